@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.20)
+project(pyacl LANGUAGES CXX)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
+  set(default_targets avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  set(default_targets neon)
+endif()
+set(PYACL_TARGETS "${default_targets}" CACHE STRING "Instruction sets to build beside the scalar kernels")
+option(PYACL_WERROR "Treat compiler warnings as errors" OFF)
+option(PYACL_PYTHON "Build the Python extension" ON)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Kernels are vectorised and unrolled by hand, so -O3 would only add build time.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# A multiply and an add fuse only where the source says so: bits must match across targets.
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${PYACL_WERROR}>:-Werror>)
+include_directories(cpp)
+
+set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+
+file(GLOB baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp cpp/cpu/scalar/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/kernels/*.cpp)
+
+add_library(baseline OBJECT ${baseline_sources})
+# The linker keeps the first copy of an inline function that several objects define, such as one of
+# the standard library's. So objects are listed from the plainest instruction set to the richest.
+set(cpu_objects $<TARGET_OBJECTS:baseline>)
+foreach(target IN ITEMS neon avx2 avx512)
+  if(target IN_LIST PYACL_TARGETS)
+    string(TOUPPER ${target} upper)
+    add_library(kernels_${target} OBJECT ${kernel_sources})
+    target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
+    target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
+    set_property(SOURCE cpp/cpu/isa.cpp cpp/cpu/kernel_table.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+                                                                                 PYACL_HAS_${upper})
+    list(APPEND cpu_objects $<TARGET_OBJECTS:kernels_${target}>)
+  endif()
+endforeach()
+
+find_package(Threads REQUIRED)
+
+if(PYACL_PYTHON)
+  add_subdirectory(cpp/opencl)
+  set(PYBIND11_FINDPYTHON ON)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  add_library(bindings OBJECT ${binding_sources})
+  target_link_libraries(bindings PRIVATE pybind11::module)
+  pybind11_add_module(_core NO_EXTRAS $<TARGET_OBJECTS:bindings> $<TARGET_OBJECTS:opencl> ${cpu_objects})
+  target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  install(TARGETS _core DESTINATION pyacl)
+endif()

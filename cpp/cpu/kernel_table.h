@@ -1,0 +1,26 @@
+// From a plan to the kernel that runs it on the active instruction set.
+#pragma once
+
+#include "cpu/kernel.h"
+#include "plan/elementwise.h"
+#include "plan/pad.h"
+#include "plan/pool.h"
+#include "plan/scale.h"
+#include "plan/unpool.h"
+
+namespace pyacl::cpu {
+
+// The kernel refers to `plan`, which must outlive it.
+std::unique_ptr<Kernel> configure(const PoolPlan& plan);
+std::unique_ptr<Kernel> configure(const ScalePlan& plan);
+std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
+std::unique_ptr<Kernel> configure(const PadPlan& plan);
+std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
+
+// Checks the data, then runs every unit on the thread pool.
+void run(const Kernel& kernel, const Buffers& buffers);
+
+// Every family in the active instruction set's tables, so that tests can show that they reach each.
+std::vector<std::string> kernel_families();
+
+}  // namespace pyacl::cpu

@@ -1,0 +1,7 @@
+#include "cpu/targets.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+KernelTable<ScalePlan> nearest_scale_kernels() { return {}; }
+
+}  // namespace pyacl::cpu::PYACL_TARGET

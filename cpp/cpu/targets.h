@@ -1,0 +1,33 @@
+// The kernel tables that each instruction set provides. The sources under kernels/ are compiled once
+// per vector instruction set, in its namespace. Those under scalar/ accept every plan.
+#pragma once
+
+#include "cpu/kernel.h"
+
+namespace pyacl {
+struct ElementwisePlan;
+struct PadPlan;
+struct PoolPlan;
+struct ScalePlan;
+struct UnpoolPlan;
+}  // namespace pyacl
+
+#define PYACL_DECLARE_TABLES(target)                  \
+  namespace pyacl::cpu::target {                      \
+  KernelTable<PoolPlan> pool_kernels();               \
+  KernelTable<ElementwisePlan> elementwise_kernels(); \
+  KernelTable<ScalePlan> nearest_scale_kernels();     \
+  KernelTable<ScalePlan> fixed_scale_kernels();       \
+  KernelTable<ScalePlan> real_scale_kernels();        \
+  }
+
+PYACL_DECLARE_TABLES(scalar)
+PYACL_DECLARE_TABLES(neon)
+PYACL_DECLARE_TABLES(avx2)
+PYACL_DECLARE_TABLES(avx512)
+
+// These only move elements, so one kernel serves every instruction set.
+namespace pyacl::cpu::scalar {
+KernelTable<PadPlan> pad_kernels();
+KernelTable<UnpoolPlan> unpool_kernels();
+}  // namespace pyacl::cpu::scalar

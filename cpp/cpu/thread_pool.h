@@ -1,0 +1,30 @@
+// Spreads units of work over threads.
+#pragma once
+
+#include "core/tensor.h"
+
+namespace pyacl::cpu {
+
+// What set_num_threads last set. Failing that: PYACL_NUM_THREADS, OMP_NUM_THREADS, 1 in a forked
+// child, or the cores that this process may use. A malformed PYACL_NUM_THREADS is a ValueError.
+int num_threads();
+void set_num_threads(int64_t count);
+
+// `check` is called about every 50 ms during a long parallel_for, on the thread that called it.
+// If it returns true, the call stops and throws Interrupted.
+void set_interrupt_check(bool (*check)());
+
+using RangeBody = void (*)(const void* context, Range units);
+void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context);
+
+// Calls `body(Range)` on disjoint ranges that cover 0..units, and rethrows the first exception.
+// Small jobs, nested ones and those that find the pool busy run on the calling thread.
+template <class Body>
+void parallel_for(int64_t units, double unit_nanoseconds, const Body& body) {
+  const RangeBody call = [](const void* context, Range range) {
+    (*static_cast<const Body*>(context))(range);
+  };
+  parallel_for(units, unit_nanoseconds, call, &body);
+}
+
+}  // namespace pyacl::cpu

@@ -1,0 +1,2 @@
+file(GLOB opencl_sources CONFIGURE_DEPENDS *.cpp)
+add_library(opencl OBJECT ${opencl_sources})

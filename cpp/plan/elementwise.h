@@ -1,0 +1,26 @@
+// Floor, quantize and dequantize. Their axes mean nothing: any array that folds to rows will do,
+// and a row may be longer than kMaxExtent.
+#pragma once
+
+#include "core/quant.h"
+#include "plan/plan.h"
+
+namespace pyacl {
+
+enum class Elementwise : uint8_t {
+  floor,       // integers are copied
+  quantize,    // saturate(round(float32(x) / scale) + zero_point); NaN gives zero_point
+  dequantize,  // float32(q - zero_point) * scale, rounded once more for halves; float64 multiplies in float64
+};
+
+struct ElementwisePlan : Plan {
+  Elementwise operation;
+  Quant quant;
+  Rounding rounding;
+};
+
+ElementwisePlan plan_floor(const Tensor& input);
+ElementwisePlan plan_quantize(const Tensor& input, Quant quant, DType dtype, Rounding rounding);
+ElementwisePlan plan_dequantize(const Tensor& input, Quant quant, DType dtype);
+
+}  // namespace pyacl

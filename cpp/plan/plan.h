@@ -1,0 +1,45 @@
+// What all plans share. A plan is checked, immutable and knows no back end.
+#pragma once
+
+#include <vector>
+
+#include "core/error.h"
+#include "core/tensor.h"
+
+namespace pyacl {
+
+struct Plan {
+  Tensor input, output;
+};
+
+// How far taps reach outside the input on one axis.
+struct Margins {
+  int64_t before = 0, after = 0;
+};
+
+// A box of a plan's output, with as many outer and inner elements as the caller has.
+struct Region {
+  int64_t outer = 1;
+  PerAxis<Range> ranges;
+  int64_t inner = 1;
+};
+
+// The plan that computes a Region, with the whole plan's bits. On each axis its input is the listed
+// ranges of the whole input, joined in order; there are several only where a border wraps.
+template <class PlanType>
+struct Part {
+  PlanType plan;
+  PerAxis<std::vector<Range>> sources;
+};
+
+// Refuses an axis that is empty or past kMaxExtent (ValueError), and a size in bytes that no machine
+// addresses (MemoryError). `role` is "input" or "result".
+void check_tensor(const Tensor& tensor, const char* role);
+
+// Refuses a Region that is empty or not within `output`.
+void check_region(const Region& region, const Tensor& output);
+
+// "depth", "height" or "width".
+const char* axis_name(int axis);
+
+}  // namespace pyacl

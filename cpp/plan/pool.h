@@ -1,0 +1,59 @@
+// Pooling, over two or three axes.
+//
+// With n the product of the axes' divisors, and under "constant" each tap outside counted as
+// `border_value`, a result is:
+//   max, min, majority   the chosen element; if requantized, Requant::store(element - input_zero)
+//   integer avg          divide_rounded(sum, n); if requantized, with s the exact sum of
+//                        (element - input_zero): Requant::store(Real(s) / Real(n))
+//   integer l2           with s the exact sum of (element - input_zero)^2:
+//                        Requant::store(sqrt(Real(s) / Real(n)))
+//   float avg and l2     any order of summation that keeps the promised accuracy
+// Real is float32 for 8-bit data, with every step correctly rounded, and more precise otherwise.
+#pragma once
+
+#include "core/quant.h"
+#include "plan/window.h"
+
+namespace pyacl {
+
+enum class PoolMode : uint8_t { max, min, avg, l2, majority };
+enum class Padding : uint8_t { given, same, same_lower };
+
+struct PoolSpec {
+  Tensor input;
+  PoolMode mode = PoolMode::max;
+  PerAxis<int64_t> kernel{1, 1, 1}, stride{1, 1, 1}, dilation{1, 1, 1};
+  Padding padding = Padding::given;
+  PerAxis<Margins> margins{};
+  bool ceil_mode = false;
+  PerAxis<int64_t> bins{0, 0, 0};  // output_size; an axis with bins ignores the settings above
+  Border border = Border::exclude;
+  Element border_value;  // as stored: already quantized
+  bool with_indices = false;
+  Quant quant, out_quant;
+  Rounding rounding = Rounding::half_even;
+};
+
+struct PoolPlan : Plan {
+  PoolMode mode;
+  PerAxis<WindowAxis> axes;
+  Border border;  // exclude whenever no tap reaches the padding
+  Element border_value;
+  Requant requant;
+  Rounding rounding;
+
+  // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Indices are int64.
+  bool with_indices;
+  int64_t index_origin;
+  PerAxis<int64_t> index_steps;
+
+  // The largest divisor.
+  int64_t window_taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+
+  PerAxis<Margins> margins() const;
+  Part<PoolPlan> part(const Region& region) const;
+};
+
+PoolPlan plan_pool(const PoolSpec& spec);
+
+}  // namespace pyacl

@@ -1,0 +1,100 @@
+// Scale, over two or three axes: a table of taps per axis, and the passes that apply them.
+#pragma once
+
+#include <optional>
+
+#include "core/quant.h"
+#include "plan/border.h"
+#include "plan/plan.h"
+
+namespace pyacl {
+
+enum class Method : uint8_t { nearest, linear, cubic, lanczos, area };
+enum class Sampling : uint8_t { center, top_left, align_corners };
+enum class Like : uint8_t { none, pillow, torch, opencv, acl };
+
+struct Interval {
+  double start, stop;
+};
+
+// What the caller gave. `like` decides the meaning of whatever is left out.
+struct ScaleSpec {
+  Tensor input;
+  int rank = 2;  // with 2, the depth is 1 and its entries below are not read
+  std::optional<PerAxis<int64_t>> size;
+  std::optional<PerAxis<double>> factor;
+  Method method = Method::linear;
+  std::optional<bool> antialias;
+  std::optional<Sampling> sampling;
+  std::optional<PerAxis<Interval>> box;
+  std::optional<double> cubic_a;
+  Like like = Like::none;
+  std::optional<Border> border;
+  double border_value = 0;  // in stored levels: already quantized
+  Quant quant, out_quant;
+};
+
+// Output `i` is the sum over k < count[i] of weights[i * width + k] * input[first[i] + k], plus
+// outside[i] * border_value. Borders are folded into the weights, so taps lie inside the input,
+// except that with `wraps` an index may reach past the end, once, and continues from 0.
+// `first` need not rise with `i`. Weights past count[i] are 0, and so may be some before it.
+struct AxisTaps {
+  int64_t size = 1, outputs = 1;
+  int32_t width = 1;
+  std::vector<int32_t> first, count;
+  std::vector<double> weights;
+  std::vector<double> outside;  // empty unless a constant border is reached
+  bool wraps = false;
+  Margins margins;
+};
+
+// One axis's turn. An axis whose taps are the identity has no pass.
+struct ScalePass {
+  int axis;
+
+  // The rest is for Arithmetic::fixed. The first pass reads bytes as 0..255: int8 is moved up by 128
+  // on the way in and down on the way out. All in exact integers, a pass gives
+  //   sum = bias[i] + the sum over k of ((weights[i * width + k] * x[k] + half(product_shift)) >>
+  //   product_shift) y   = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
+  // where half(n) is 2^n / 2, or 0 when n is 0, and >> rounds down.
+  std::vector<int32_t> weights;
+  std::vector<int64_t> bias;  // the constant border's share; empty where AxisTaps::outside is
+  int product_shift = 0;      // 0, or 15 for a rounding high multiply
+  int shift = 0;
+  bool clips = false;
+  bool needs_64_bits = false;  // whether `sum` may leave int32; `y` never does
+};
+
+enum class Arithmetic : uint8_t {
+  // Only `first` is filled, and there are no passes. Elements are copied; if requantized,
+  // Requant::store(element - input_zero).
+  nearest,
+  // All other 8-bit data: the same bits everywhere. The last pass's y, with `fraction_bits` bits after the
+  // point, is clipped and stored. Only a requantized plan has any: it stores
+  // Requant::store(float32(y) * 2^-fraction_bits - input_zero), with y moved back down for int8.
+  fixed,
+  // The rest: float32, or float64 for float64, for 32- and 64-bit integers and wherever the promised
+  // accuracy needs it. Integers round half to even and saturate; nothing is clipped between passes.
+  // A weight of 0 must not spread a NaN or an infinity.
+  real,
+};
+
+struct ScalePlan : Plan {
+  Arithmetic arithmetic;
+  PerAxis<AxisTaps> axes;
+  std::vector<ScalePass> passes;  // in order. Under `real` a back end may choose another
+  int fraction_bits = 0;
+  double border_value = 0;
+  Requant requant;
+
+  PerAxis<Margins> margins() const;
+  Part<ScalePlan> part(const Region& region) const;
+  int64_t table_bytes() const;
+};
+
+// Checks `spec` and describes the result, without building tables.
+Tensor scale_output(const ScaleSpec& spec);
+
+ScalePlan plan_scale(const ScaleSpec& spec);
+
+}  // namespace pyacl

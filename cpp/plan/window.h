@@ -1,0 +1,70 @@
+// Where the windows of pooling and pad lie on one axis.
+#pragma once
+
+#include <algorithm>
+
+#include "plan/border.h"
+#include "plan/plan.h"
+
+namespace pyacl {
+
+// `count` taps at `start`, `start + dilation` and so on. Position 0 is the input's first element.
+struct Window {
+  int64_t start, count;
+};
+
+struct WindowAxis {
+  int64_t size = 1, outputs = 1;
+  int64_t kernel = 1;  // with uneven bins, the longest
+  int64_t stride = 1, dilation = 1;
+  int64_t before = 0, after = 0;  // `before` is negative in a part that starts after its input does
+
+  // Adaptive pooling whose bins are uneven; even ones become a kernel and a stride. The sizes are the
+  // whole plan's, and the offsets place a part within it.
+  struct Bins {
+    int64_t count = 0, size = 0, first_output = 0, first_input = 0;
+  } bins;
+
+  bool is_adaptive() const { return bins.count != 0; }
+  int64_t span() const { return (kernel - 1) * dilation + 1; }
+
+  // The taps of an output, padding included, less those that overhang the padding.
+  Window window(int64_t output) const {
+    if (is_adaptive()) {
+      const int64_t bin = output + bins.first_output, start = bin * bins.size / bins.count;
+      return {start - bins.first_input, ceil_div((bin + 1) * bins.size, bins.count) - start};
+    }
+    const int64_t start = output * stride - before, room = size + after - start;
+    return {start, room >= span() ? kernel : ceil_div(room, dilation)};
+  }
+
+  // Those of its taps that lie inside the input. There may be none.
+  Window inside(int64_t output) const {
+    const Window all = window(output);
+    if (all.start >= 0 && all.start + (all.count - 1) * dilation < size) return all;
+    const int64_t skipped = all.start < 0 ? ceil_div(-all.start, dilation) : 0;
+    const int64_t start = all.start + skipped * dilation;
+    const int64_t fitting = start < size ? ceil_div(size - start, dilation) : 0;
+    return {start, std::max<int64_t>(0, std::min(all.count - skipped, fitting))};
+  }
+
+  // The taps that read the array under `border`; pass their positions through source_index.
+  Window reads(int64_t output, Border border) const {
+    return repeats_input(border) ? window(output) : inside(output);
+  }
+
+  // This axis's factor of an average's divisor.
+  int64_t divisor(int64_t output, Border border) const {
+    return (border == Border::exclude ? inside(output) : window(output)).count;
+  }
+
+  // The outputs whose `kernel` taps all lie inside the input. Empty for uneven bins.
+  Range interior() const;
+
+  Margins margins() const;
+
+  // The axis that computes the outputs in `range` from the input in `sources`.
+  WindowAxis part(Range range, Border border, std::vector<Range>& sources) const;
+};
+
+}  // namespace pyacl
