@@ -46,6 +46,9 @@ struct AxisTaps {
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
   Margins margins;
+
+  // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
+  std::vector<Range> sources(Range range) const;
 };
 
 // One axis's turn. An axis whose taps are the identity has no pass.
@@ -54,8 +57,9 @@ struct ScalePass {
 
   // The rest is for Arithmetic::fixed. The first pass reads bytes as 0..255: int8 is moved up by 128
   // on the way in and down on the way out. All in exact integers, a pass gives
-  //   sum = bias[i] + the sum over k of ((weights[i * width + k] * x[k] + half(product_shift)) >>
-  //   product_shift) y   = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
+  //   term[k] = (weights[i * width + k] * x[k] + half(product_shift)) >> product_shift
+  //   sum     = bias[i] + term[0] + term[1] + ...
+  //   y       = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
   // where half(n) is 2^n / 2, or 0 when n is 0, and >> rounds down.
   std::vector<int32_t> weights;
   std::vector<int64_t> bias;  // the constant border's share; empty where AxisTaps::outside is
@@ -66,7 +70,8 @@ struct ScalePass {
 };
 
 enum class Arithmetic : uint8_t {
-  // Only `first` is filled, and there are no passes. Elements are copied; if requantized,
+  // Any plan whose outputs are single elements. Only `first` is filled, and there are no passes. Elements are
+  // copied; if requantized,
   // Requant::store(element - input_zero).
   nearest,
   // All other 8-bit data: the same bits everywhere. The last pass's y, with `fraction_bits` bits after the

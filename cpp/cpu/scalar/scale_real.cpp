@@ -1,7 +1,77 @@
+// Scale of every dtype wider than a byte, in float64.
+#include "cpu/scalar/scale_tiles.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
+namespace {
 
-KernelTable<ScalePlan> real_scale_kernels() { return {}; }
+class RealMath {
+ public:
+  using Value = double;
+
+  // `lost` gathers what rounding took from `total`, so the error does not grow with the taps.
+  struct Sum {
+    double total, lost;
+  };
+
+  explicit RealMath(const ScalePlan& plan) : plan_(plan) {}
+
+  void load(const std::byte* elements, int64_t count, Value* values) const {
+    with_type(plan_.input.dtype, [&](auto tag) {
+      const auto* typed = reinterpret_cast<const typename decltype(tag)::type*>(elements);
+      for (int64_t k = 0; k < count; ++k) values[k] = double(typed[k]);
+    });
+  }
+
+  Sum start(const ScalePass& pass, int64_t output) const {
+    const std::vector<double>& outside = plan_.axes[pass.axis].outside;
+    return {outside.empty() || outside[output] == 0 ? 0 : outside[output] * plan_.border_value, 0};
+  }
+
+  void add(const ScalePass& pass, int64_t tap, const Value* values, int64_t count, Sum* sums) const {
+    const double weight = plan_.axes[pass.axis].weights[tap];
+    if (weight == 0) return;
+    for (int64_t k = 0; k < count; ++k) {
+      const double term = weight * values[k], total = sums[k].total + term, taken = total - sums[k].total;
+      sums[k] = {total, sums[k].lost + ((sums[k].total - (total - taken)) + (term - taken))};
+    }
+  }
+
+  Value finish(const ScalePass&, Sum sum) const {
+    return std::isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+  }
+
+  void store(const Value* values, int64_t count, std::byte* elements) const {
+    with_type(plan_.output.dtype, [&](auto tag) {
+      using T = typename decltype(tag)::type;
+      for (int64_t k = 0; k < count; ++k) reinterpret_cast<T*>(elements)[k] = narrow<T>(values[k]);
+    });
+  }
+
+ private:
+  template <class T>
+  T narrow(double value) const {
+    if constexpr (std::is_integral_v<T>) {
+      const Requant& requant = plan_.requant;
+      return requant.changes_values() ? requant.store<T>(value - requant.input_zero, Rounding::half_even)
+                                      : saturate<T>(std::nearbyint(value));
+    } else if constexpr (is_half_v<T>) {
+      return T(float(value));
+    } else {
+      return T(value);
+    }
+  }
+
+  const ScalePlan& plan_;
+};
+
+}  // namespace
+
+KernelTable<ScalePlan> real_scale_kernels() {
+  return {{"scale_real", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::real; },
+           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
+             return std::make_unique<TiledScale<RealMath>>(plan);
+           }}};
+}
 
 }  // namespace pyacl::cpu::scalar

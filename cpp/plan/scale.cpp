@@ -1,0 +1,140 @@
+#include "plan/scale.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plan/scale_passes.h"
+#include "plan/scale_rules.h"
+
+namespace pyacl {
+namespace {
+
+// Keys's family is of use from about -3 to 1.
+constexpr double kMaxCubicA = 16;
+
+const ScaleRules& rules_of(Like like) {
+  const ScaleRules* rules[] = {&kOwnRules, &kPillowRules, &kTorchRules, &kOpenCvRules, &kAclRules};
+  return *rules[static_cast<int>(like)];
+}
+
+void check_options(const ScaleSpec& spec) {
+  const char* method = method_name(spec.method);
+  if (spec.rank != 2 && spec.rank != 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 2 or 3");
+  if (spec.size.has_value() == spec.factor.has_value()) fail<ValueError>("give either size or factor");
+  if (spec.input.dtype == DType::boolean && spec.method != Method::nearest)
+    fail<TypeError>("method=\"", method, "\" cannot blend bool; use method=\"nearest\", or convert to uint8");
+  if (spec.sampling && spec.method == Method::area)
+    fail<ValueError>("sampling=\"", sampling_name(*spec.sampling),
+                     "\" has no meaning with method=\"area\"; leave it out");
+  if (spec.antialias == true && (spec.method == Method::nearest || spec.method == Method::area))
+    fail<ValueError>("antialias=True has no meaning with method=\"", method,
+                     "\"; it is for \"linear\", \"cubic\" and \"lanczos\"");
+  if (spec.cubic_a && spec.method != Method::cubic)
+    fail<ValueError>("cubic_a=", *spec.cubic_a, " has no meaning with method=\"", method,
+                     "\"; it is for \"cubic\"");
+  if (spec.cubic_a && !(std::fabs(*spec.cubic_a) <= kMaxCubicA))
+    fail<ValueError>("cubic_a is ", *spec.cubic_a, "; it must be from ", -kMaxCubicA, " to ", kMaxCubicA);
+}
+
+ScaleAxis check_axis(const ScaleSpec& spec, int index) {
+  const int64_t size = spec.input.size[index];
+  ScaleAxis axis{size, size, {0, double(size)}, 0};
+  if (index < 3 - spec.rank) return axis;
+  const char* name = axis_name(index);
+  if (spec.box) {
+    axis.box = (*spec.box)[index];
+    if (!(0 <= axis.box.start && axis.box.start < axis.box.stop && axis.box.stop <= double(size)))
+      fail<ValueError>("box is (", axis.box.start, ", ", axis.box.stop, ") for the ", name,
+                       "; it must have 0 <= start < stop <= ", size);
+  }
+  if (spec.size) {
+    axis.outputs = (*spec.size)[index];
+    if (axis.outputs < 1 || axis.outputs > kMaxExtent)
+      fail<ValueError>("size is ", axis.outputs, " for the ", name, "; it must be from 1 to ", kMaxExtent);
+    return axis;
+  }
+  axis.factor = (*spec.factor)[index];
+  if (!(axis.factor > 0) || std::isinf(axis.factor))
+    fail<ValueError>("factor is ", axis.factor, " for the ", name, "; it must be positive and finite");
+  const double outputs = rules_of(spec.like).scaled_size(double(size), axis.factor);
+  if (!(outputs >= 1 && outputs <= double(kMaxExtent)))
+    fail<ValueError>("factor ", axis.factor, " turns a ", name, " of ", size, " into ", outputs,
+                     "; it must be from 1 to ", kMaxExtent);
+  axis.outputs = int64_t(outputs);
+  return axis;
+}
+
+struct CheckedSpec {
+  ScaleOptions options;
+  PerAxis<ScaleAxis> axes;
+  Tensor output;
+};
+
+CheckedSpec check_spec(const ScaleSpec& spec) {
+  check_options(spec);
+  check_tensor(spec.input, "input");
+  CheckedSpec checked{rules_of(spec.like).options(spec), {}, spec.input};
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    checked.axes[axis] = check_axis(spec, axis);
+    checked.output.size[axis] = checked.axes[axis].outputs;
+  }
+  check_tensor(checked.output, "result");
+  return checked;
+}
+
+template <class T>
+int64_t bytes_of(const std::vector<T>& table) {
+  return int64_t(table.capacity() * sizeof(T));
+}
+
+}  // namespace
+
+const char* method_name(Method method) {
+  constexpr const char* names[] = {"nearest", "linear", "cubic", "lanczos", "area"};
+  return names[static_cast<int>(method)];
+}
+
+const char* sampling_name(Sampling sampling) {
+  constexpr const char* names[] = {"center", "top_left", "align_corners"};
+  return names[static_cast<int>(sampling)];
+}
+
+Tensor scale_output(const ScaleSpec& spec) { return check_spec(spec).output; }
+
+ScalePlan plan_scale(const ScaleSpec& spec) {
+  const CheckedSpec checked = check_spec(spec);
+  ScalePlan plan;
+  plan.input = spec.input;
+  plan.output = checked.output;
+  plan.border_value = spec.border_value;
+  plan.requant = Requant::between(spec.quant, spec.out_quant);
+  ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
+  if (carried.method != Method::nearest) carried.method = Method::area;
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    plan.axes[axis] = axis < 3 - spec.rank
+                          ? exact_taps(carried, checked.axes[axis])
+                          : rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
+  }
+  if (std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
+    plan.arithmetic = Arithmetic::nearest;
+    for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
+    return plan;
+  }
+  plan.arithmetic = size_of(spec.input.dtype) == 1 ? Arithmetic::fixed : Arithmetic::real;
+  plan_passes(plan, spec.like);
+  return plan;
+}
+
+PerAxis<Margins> ScalePlan::margins() const {
+  return {axes[kDepth].margins, axes[kHeight].margins, axes[kWidth].margins};
+}
+
+int64_t ScalePlan::table_bytes() const {
+  int64_t bytes = 0;
+  for (const AxisTaps& taps : axes)
+    bytes += bytes_of(taps.first) + bytes_of(taps.count) + bytes_of(taps.weights) + bytes_of(taps.outside);
+  for (const ScalePass& pass : passes) bytes += bytes_of(pass.weights) + bytes_of(pass.bias);
+  return bytes;
+}
+
+}  // namespace pyacl

@@ -1,0 +1,80 @@
+// A box of a scale's output as a plan of its own.
+#include <algorithm>
+
+#include "plan/scale.h"
+
+namespace pyacl {
+namespace {
+
+template <class T>
+std::vector<T> rows_of(const std::vector<T>& table, Range range, int64_t width = 1) {
+  if (table.empty()) return {};
+  return {table.begin() + range.begin * width, table.begin() + range.end * width};
+}
+
+AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>& sources) {
+  AxisTaps part;
+  part.size = 0;
+  for (Range source : sources) part.size += source.size();
+  part.outputs = range.size();
+  part.width = whole.width;
+  part.first = rows_of(whole.first, range);
+  part.count = rows_of(whole.count, range);
+  part.weights = rows_of(whole.weights, range, whole.width);
+  part.outside = rows_of(whole.outside, range);
+  for (int64_t i = 0; i < part.outputs; ++i) {
+    int32_t& first = part.first[i];
+    first -= int32_t(first < sources.front().end ? sources.front().begin : sources.back().end - part.size);
+    part.wraps |= whole.wraps && int64_t(first) + part.count[i] > part.size;
+  }
+  return part;
+}
+
+}  // namespace
+
+std::vector<Range> AxisTaps::sources(Range range) const {
+  const auto end_of = [this](int64_t i) { return int64_t(first[i]) + (count.empty() ? 1 : count[i]); };
+  Range hull{size, 0};
+  for (int64_t i = range.begin; i < range.end; ++i)
+    hull = {std::min<int64_t>(hull.begin, first[i]), std::max(hull.end, end_of(i))};
+  if (hull.end <= size) return {hull};
+
+  // Both ends are read. Leave out the widest gap between them.
+  std::vector<Range> reads;
+  for (int64_t i = range.begin; i < range.end; ++i) reads.push_back({first[i], end_of(i)});
+  std::sort(reads.begin(), reads.end(), [](Range a, Range b) { return a.begin < b.begin; });
+  Range gap;
+  int64_t covered = hull.end - size;
+  for (Range read : reads) {
+    if (read.begin - covered > gap.size()) gap = {covered, read.begin};
+    covered = std::max(covered, read.end);
+  }
+  if (gap.size() == 0) return {{0, size}};
+  return {{0, gap.begin}, {gap.end, size}};
+}
+
+Part<ScalePlan> ScalePlan::part(const Region& region) const {
+  check_region(region, output);
+  Part<ScalePlan> part;
+  ScalePlan& plan = part.plan;
+  plan.input = plan.output = {input.dtype, region.outer, {}, region.inner};
+  plan.arithmetic = arithmetic;
+  plan.fraction_bits = fraction_bits;
+  plan.border_value = border_value;
+  plan.requant = requant;
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    part.sources[axis] = axes[axis].sources(region.ranges[axis]);
+    plan.axes[axis] = axis_part(axes[axis], region.ranges[axis], part.sources[axis]);
+    plan.input.size[axis] = plan.axes[axis].size;
+    plan.output.size[axis] = plan.axes[axis].outputs;
+  }
+  for (const ScalePass& pass : passes) {
+    const Range range = region.ranges[pass.axis];
+    plan.passes.push_back({pass.axis, rows_of(pass.weights, range, axes[pass.axis].width),
+                           rows_of(pass.bias, range), pass.product_shift, pass.shift, pass.clips,
+                           pass.needs_64_bits});
+  }
+  return part;
+}
+
+}  // namespace pyacl
