@@ -29,22 +29,22 @@ class TiledScale : public Kernel {
           tile_[kInner] > 8 ? tile_[kInner] : *std::max_element(tile_.begin(), tile_.begin() + kInner);
       side = ceil_div(side, 2);
     }
-    int64_t tiles = 1;
-    for (int axis = 0; axis < 4; ++axis) tiles *= ceil_div(extent_[axis], tile_[axis]);
-    units = output.outer * tiles;
+    units = output.outer * tiles(kDepth) * tiles(kHeight);
     unit_nanoseconds = 6 * (double(plan.input.elements()) + double(output.elements())) / double(units);
+    rows_per_unit = tile_[kHeight];
   }
 
   void run(const Buffers& buffers, Range range) const override {
     Level* levels = reinterpret_cast<Level*>(scratch(4 * sizeof(Level)));
     const int passes = int(plan_.passes.size());
-    for (int64_t unit = range.begin; unit < range.end; ++unit) {
+    const int64_t per_unit = tiles(kWidth) * tiles(kInner);
+    for (int64_t tile = range.begin * per_unit; tile < range.end * per_unit; ++tile) {
       Box box;
-      int64_t outer = unit;
+      int64_t outer = tile;
       for (int axis = kInner; axis >= 0; --axis) {
-        const int64_t tiles = ceil_div(extent_[axis], tile_[axis]), begin = outer % tiles * tile_[axis];
+        const int64_t begin = outer % tiles(axis) * tile_[axis];
         box[axis] = {begin, std::min(begin + tile_[axis], extent_[axis])};
-        outer /= tiles;
+        outer /= tiles(axis);
       }
       compute(buffers.input, outer, passes, box, levels);
       for_each_run(buffers.output, outer, box, [&](std::byte* elements, int64_t offset, int64_t count) {
@@ -63,6 +63,8 @@ class TiledScale : public Kernel {
     typename Math::Sum sums[kLevelElements];
     typename Math::Value values[kLevelElements];
   };
+
+  int64_t tiles(int axis) const { return ceil_div(extent_[axis], tile_[axis]); }
 
   // Calls `body(elements, offset in the box, count)` for each run of the box that is dense in `view`.
   template <class Body>
