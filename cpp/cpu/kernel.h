@@ -24,6 +24,7 @@ class Kernel {
   virtual int64_t table_bytes() const { return 0; }
 
   int64_t units = 0;
+  int64_t rows_per_unit = 1;    // of a scale: unit u of one plane writes these output rows, and no others
   double unit_nanoseconds = 0;  // a rough guess, which decides how many threads are worth waking
   std::string name;
 };
