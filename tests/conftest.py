@@ -1,0 +1,106 @@
+"""The `backend` fixture, and the options that steer it.
+
+A test that takes `backend` runs on every instruction set and, unless it is marked `cpu`, on OpenCL.
+It passes `backend.device` on.
+"""
+
+import os
+
+import ml_dtypes  # noqa: F401  (registers "bfloat16" with NumPy)
+import pytest
+
+import pyacl
+
+pytest.register_assert_rewrite("support")
+
+from support.backends import Backend, instruction_set, instruction_sets  # noqa: E402
+
+# An OpenCL driver may take a second to build the program of each new case.
+OPENCL_CASES = 1
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("pyacl")
+    group.addoption(
+        "--backend", help="any of scalar,neon,avx2,avx512,opencl, or cpu for all instruction sets"
+    )
+    group.addoption(
+        "--cases", type=int, help="the most cases per test, 0 for all (default: all; 1 on OpenCL)"
+    )
+    group.addoption("--case-seed", type=int, default=0, help="draws another set of random cases")
+
+
+def _selected_backends(config):
+    available = [*instruction_sets(), "opencl"]
+    names = []
+    for name in (config.getoption("--backend") or "cpu,opencl").split(","):
+        if name != "cpu" and name not in available:
+            raise pytest.UsageError(f"--backend {name}: this machine has {', '.join(available)}")
+        names += instruction_sets() if name == "cpu" else [name]
+    return names
+
+
+def pytest_report_header(config):
+    return f"pyacl: {pyacl.__file__}, on {', '.join(_selected_backends(config))}"
+
+
+# Last, so that the back end varies fastest and neighbouring tests share their reference results.
+@pytest.hookimpl(trylast=True)
+def pytest_generate_tests(metafunc):
+    if "backend" in metafunc.fixturenames:
+        opencl = [] if metafunc.definition.get_closest_marker("cpu") else ["opencl"]
+        names = [*instruction_sets(), *(pytest.param(name, marks=pytest.mark.opencl) for name in opencl)]
+        metafunc.parametrize("backend", names, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    selected = _selected_backends(config)
+
+    def is_wanted(item):
+        if item.get_closest_marker("opencl"):
+            return "opencl" in selected
+        name = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        return name in selected if name else selected != ["opencl"]
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("opencl"):
+        try:
+            pyacl.asarray([0.0], device="opencl")
+        except pyacl.DeviceError as error:
+            pytest.skip(str(error))
+
+
+def _fail_skips_in_ci(report):
+    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"CI runs every test. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_skips_in_ci((yield))
+
+
+@pytest.fixture
+def backend(request):
+    name, limit = request.param, request.config.getoption("--cases")
+    if name == "opencl":
+        yield Backend(name, "opencl", OPENCL_CASES if limit is None else limit, request.node.name)
+    else:
+        with instruction_set(name):
+            yield Backend(name, "cpu", limit or 0, request.node.name)
+
+
+@pytest.fixture
+def cases(request, backend, group):
+    """The cases of the test's `group` that `backend` runs."""
+    return backend.sample(group.cases(request.config.getoption("--case-seed")))

@@ -1,0 +1,68 @@
+"""Layouts, borders, quantization and the form of an answer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NUMPY_PAD_MODES = {"replicate": "edge", "reflect": "reflect", "symmetric": "symmetric", "wrap": "wrap"}
+
+
+@dataclass
+class Expected:
+    """The result itself, or with `magnitude` its unrounded value in float64."""
+
+    values: np.ndarray
+    magnitude: np.ndarray | None = None  # the largest among each output's taps
+    indices: np.ndarray | None = None
+
+
+def is_float(dtype):
+    return "float" in np.dtype(dtype).name
+
+
+def spatial_axes(layout, rank):
+    last = layout.upper().replace("X", "W").index("W")
+    return tuple(range(last - rank + 1, last + 1))
+
+
+def per_axis(value, rank):
+    return (value,) * rank if np.isscalar(value) else tuple(value)
+
+
+def along(vector, axis, ndim):
+    """`vector`, shaped to broadcast along `axis`."""
+    return np.reshape(vector, [-1 if i == axis else 1 for i in range(ndim)])
+
+
+def append_slice(x, axis, value):
+    """`x` with one more entry on `axis`, which index -1 then reads."""
+    shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    return np.concatenate([x, np.full(shape, value, x.dtype)], axis)
+
+
+def stored_border(value, quant, dtype):
+    if quant is None:
+        return value
+    limits = np.iinfo(dtype)
+    level = np.rint(np.float32(value) / np.float32(quant.scale)) + quant.zero_point
+    return int(np.clip(level, limits.min, limits.max))
+
+
+def changes_levels(quant, out_quant):
+    return out_quant is not None and out_quant != quant
+
+
+def requantized(levels, quant, out_quant):
+    """Unrounded levels of `quant` as levels of `out_quant`."""
+    if not changes_levels(quant, out_quant):
+        return levels
+    real = (levels.astype(np.float64) - quant.zero_point) * float(quant.scale)
+    return real / float(out_quant.scale) + out_quant.zero_point
+
+
+def chosen(elements, quant, out_quant):
+    """The answer of an operator that picks elements: exact unless it is requantized."""
+    if not changes_levels(quant, out_quant):
+        return Expected(elements)
+    levels = requantized(elements, quant, out_quant)
+    return Expected(levels, np.abs(levels))

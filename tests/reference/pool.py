@@ -1,0 +1,189 @@
+"""Pooling, unpool and pad."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from .common import (
+    NUMPY_PAD_MODES,
+    Expected,
+    along,
+    append_slice,
+    changes_levels,
+    chosen,
+    is_float,
+    per_axis,
+    requantized,
+    spatial_axes,
+    stored_border,
+)
+
+ABSENT = -1
+
+
+def _pairs(padding, rank):
+    return [per_axis(entry, 2) for entry in per_axis(padding, rank)]
+
+
+def _padded(x, axes, margins, border, value):
+    widths = [dict(zip(axes, margins, strict=True)).get(axis, (0, 0)) for axis in range(x.ndim)]
+    if border == "constant":
+        return np.pad(x, widths, constant_values=np.array(value, x.dtype))
+    for axis in axes:
+        x = x.take(np.pad(np.arange(x.shape[axis]), widths[axis], NUMPY_PAD_MODES[border]), axis)
+    return x
+
+
+def pad(x, padding, *, layout, border="constant", border_value=0, quant=None):
+    rank = len(padding)
+    value = stored_border(border_value, quant, x.dtype)
+    return Expected(_padded(x, spatial_axes(layout, rank), _pairs(padding, rank), border, value))
+
+
+def _same_margins(size, span, stride, padding):
+    total = max(0, (math.ceil(size / stride) - 1) * stride + span - size)
+    return (total // 2, total - total // 2) if padding == "same" else (total - total // 2, total // 2)
+
+
+def _sliding_taps(size, kernel, stride, dilation, margins, ceil_mode, border):
+    """A row of positions per output: in the padded axis, or under "exclude" in the axis itself."""
+    before, after = margins
+    steps = (size + before + after - (kernel - 1) * dilation - 1) / stride
+    outputs = (math.ceil(steps) if ceil_mode else math.floor(steps)) + 1
+    if (outputs - 1) * stride >= before + size:
+        outputs -= 1
+    taps = np.arange(max(outputs, 0))[:, None] * stride + np.arange(kernel) * dilation
+    if border == "exclude":
+        return np.where((taps >= before) & (taps < before + size), taps - before, ABSENT)
+    return np.where(taps < before + size + after, taps, ABSENT)
+
+
+def _adaptive_taps(size, bins):
+    starts, stops = np.arange(bins) * size // bins, -(-np.arange(1, bins + 1) * size // bins)
+    taps = starts[:, None] + np.arange((stops - starts).max())
+    return np.where(taps < stops[:, None], taps, ABSENT)
+
+
+def windows(sizes, kernel=None, stride=None, padding=0, dilation=1, ceil_mode=False, border="exclude"):
+    """Margins and taps per axis. Raises ValueError where pyacl must."""
+    rank = len(sizes)
+    kernel, dilation = per_axis(kernel, rank), per_axis(dilation, rank)
+    stride = kernel if stride is None else per_axis(stride, rank)
+    if padding in ("same", "same_lower"):
+        spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)]
+        margins = [_same_margins(*axis, padding) for axis in zip(sizes, spans, stride, strict=True)]
+    else:
+        margins = _pairs(0 if padding == "valid" else padding, rank)
+    settings = zip(sizes, kernel, stride, dilation, margins, strict=True)
+    taps = [_sliding_taps(*axis, ceil_mode, border) for axis in settings]
+    if any(len(rows) == 0 or (rows == ABSENT).all(1).any() for rows in taps):
+        raise ValueError("no output, or a window with no tap")
+    return margins, taps
+
+
+def _window_sums(x, taps):
+    for axis, rows in taps.items():
+        x = append_slice(x, axis, 0).take(rows, axis).sum(axis + 1)
+    return x
+
+
+def _filled(rows):
+    """Absent taps repeat their window's first tap, which changes no extreme and no tie."""
+    first = rows[np.arange(len(rows)), (rows != ABSENT).argmax(1)]
+    return np.where(rows == ABSENT, first[:, None], rows)
+
+
+def _window_extremes(x, taps, reduce):
+    for axis, rows in taps.items():
+        x = reduce(x.take(_filled(rows), axis), axis + 1)
+    return x
+
+
+def _extreme_positions(x, taps, choose):
+    """NumPy's argmax takes the first NaN, or else the first of a tie; the last axis goes first."""
+    shape = [size if axis in taps else 1 for axis, size in enumerate(x.shape)]
+    positions = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), x.shape)
+    for axis, rows in reversed(taps.items()):
+        x, positions = x.take(_filled(rows), axis), positions.take(_filled(rows), axis)
+        best = choose(x, axis + 1, keepdims=True)
+        x, positions = (np.take_along_axis(a, best, axis + 1).squeeze(axis + 1) for a in (x, positions))
+    return positions
+
+
+def _majority(x, taps):
+    labels = np.unique(x)
+    return labels[np.argmax([_window_sums((x == label).astype(np.int32), taps) for label in labels], 0)]
+
+
+def _rounded_quotient(sums, counts, rounding):
+    below = sums // counts
+    excess = 2 * (sums - below * counts) - counts
+    tie_goes_up = {"half_even": below % 2 == 1, "half_away": below >= 0, "half_up": True}[rounding]
+    return below + ((excess > 0) | ((excess == 0) & tie_goes_up))
+
+
+def _mean(x, taps, mode, quant, out_quant, rounding):
+    counts = math.prod(along((rows != ABSENT).sum(1), axis, x.ndim) for axis, rows in taps.items())
+    if mode == "avg" and not is_float(x.dtype) and not changes_levels(quant, out_quant):
+        whole = object if x.itemsize == 8 else np.int64
+        sums = _window_sums(x.astype(whole), taps)
+        return Expected(_rounded_quotient(sums, counts.astype(whole), rounding).astype(x.dtype))
+    zero = quant.zero_point if quant else 0
+    real = x.astype(np.float64) - zero
+    if mode == "avg":
+        mean = _window_sums(real, taps) / counts
+    else:
+        mean = np.sqrt(_window_sums(real * real, taps) / counts)
+    return Expected(requantized(mean + zero, quant, out_quant), _window_extremes(np.abs(real), taps, np.max))
+
+
+def _pool(
+    rank,
+    x,
+    *,
+    layout,
+    mode="max",
+    output_size=None,
+    border="exclude",
+    border_value=0,
+    return_indices=False,
+    quant=None,
+    out_quant=None,
+    rounding="half_even",
+    **geometry,
+):
+    axes = spatial_axes(layout, rank)
+    sizes = [x.shape[axis] for axis in axes]
+    if output_size is None:
+        margins, rows = windows(sizes, border=border, **geometry)
+        if border != "exclude":
+            x = _padded(x, axes, margins, border, stored_border(border_value, quant, x.dtype))
+    else:
+        rows = [_adaptive_taps(*axis) for axis in zip(sizes, per_axis(output_size, rank), strict=True)]
+    taps = dict(zip(axes, rows, strict=True))
+
+    if mode in ("avg", "l2"):
+        return _mean(x, taps, mode, quant, out_quant, rounding)
+    if mode == "majority":
+        return chosen(_majority(x, taps), quant, out_quant)
+    ordered = x.astype(np.float64) if is_float(x.dtype) else x
+    extremes = _window_extremes(ordered, taps, np.max if mode == "max" else np.min)
+    expected = chosen(extremes.astype(x.dtype), quant, out_quant)
+    if return_indices:
+        expected.indices = _extreme_positions(ordered, taps, np.argmax if mode == "max" else np.argmin)
+    return expected
+
+
+def _unpool(rank, y, indices, size, *, layout):
+    axes, last = spatial_axes(layout, rank), tuple(range(-rank, 0))
+    y, indices = np.moveaxis(y, axes, last), np.moveaxis(indices, axes, last)
+    result = np.zeros((*y.shape[:-rank], *per_axis(size, rank)), y.dtype)
+    for plane in np.ndindex(y.shape[:-rank]):
+        latest = dict(zip(indices[plane].ravel().tolist(), y[plane].ravel(), strict=True))
+        result[plane].reshape(-1)[list(latest)] = np.array(list(latest.values()), y.dtype)
+    return Expected(np.moveaxis(result, last, axes))
+
+
+pool2d, pool3d = partial(_pool, 2), partial(_pool, 3)
+unpool2d, unpool3d = partial(_unpool, 2), partial(_unpool, 3)

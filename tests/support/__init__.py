@@ -1,0 +1,1 @@
+"""What the tests share: back ends, seeded cases, array builders and the accuracy checks."""

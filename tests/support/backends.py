@@ -1,0 +1,51 @@
+"""The instruction sets and devices that tests run on."""
+
+import os
+import zlib
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+import pyacl
+from pyacl import _core
+
+
+def instruction_sets():
+    return [pyacl.cpu_isa()] if os.environ.get("PYACL_ISA") else list(_core.supported_isas())
+
+
+@contextmanager
+def instruction_set(name):
+    previous = pyacl.cpu_isa()
+    _core.force_isa(name)
+    try:
+        yield
+    finally:
+        _core.force_isa(previous)
+
+
+@contextmanager
+def threads(count):
+    previous = pyacl.get_num_threads()
+    pyacl.set_num_threads(count)
+    try:
+        yield
+    finally:
+        pyacl.set_num_threads(previous)
+
+
+@dataclass(frozen=True)
+class Backend:
+    name: str  # an instruction set, or "opencl"
+    device: str  # for `device=`
+    case_limit: int  # 0 for none
+    test_name: str
+
+    def sample(self, cases):
+        """As many of `cases` as this back end runs in one test: always the same ones."""
+        cases = list(cases)
+        if not 0 < self.case_limit < len(cases):
+            return cases
+        rng = np.random.default_rng(zlib.crc32(self.test_name.encode()))
+        return [cases[i] for i in sorted(rng.permutation(len(cases))[: self.case_limit])]

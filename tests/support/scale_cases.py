@@ -1,0 +1,128 @@
+"""Cases for scale."""
+
+from .arrays import DTYPES, NUMBERS
+from .case import Group, between, pick, random_case
+from .choices import CHANNEL_KINDS, border_options, quant_options, row_width, shape_and_layout
+
+METHODS = {"nearest": DTYPES, "linear": NUMBERS, "cubic": NUMBERS, "lanczos": NUMBERS, "area": NUMBERS}
+FILTERS = ("linear", "cubic", "lanczos")
+SAMPLINGS = ("center", "top_left", "align_corners")
+
+# Input and output lengths in lowest terms.
+COMMON_RATIOS = [
+    (1, 2),
+    (1, 2),
+    (1, 3),
+    (1, 4),
+    (1, 8),
+    (2, 3),
+    (2, 1),
+    (3, 1),
+    (4, 1),
+    (8, 1),
+    (3, 2),
+    (7, 3),
+]
+
+
+def _repeats(dtype):
+    return 3 if dtype in ("float32", "uint8") else 1
+
+
+def _case(rng, method, dtype, shape, layout, options):
+    return random_case(rng, "scale", shape, dtype, {"method": method, **options, "layout": layout})
+
+
+def common(rng, method, dtype):
+    """Doubling, halving and other simple ratios, mostly with the default options."""
+    for kind in CHANNEL_KINDS * _repeats(dtype):
+        for source, target in COMMON_RATIOS:
+            rank = pick(rng, [2, 2, 2, 3]) if source * target <= 3 else 2
+            width = max(1, row_width(rng, dtype, kind) // pick(rng, [1, max(source, target)]))
+            units = (between(rng, 1, 3), between(rng, 1, max(2, 18 // max(source, target))), width)[-rank:]
+            options = {"size": tuple(n * target for n in units)}
+            if method in FILTERS and source > target:
+                options["antialias"] = bool(rng.integers(2))
+            if method != "area" and rng.random() < 0.3:
+                options["sampling"] = pick(rng, SAMPLINGS)
+            yield _case(
+                rng, method, dtype, *shape_and_layout(rng, dtype, kind, [n * source for n in units]), options
+            )
+
+
+def _random_box(rng, size, method):
+    start = between(rng, 0, size - 1)
+    stop = between(rng, start + 1, size)
+    if stop - start < 3 or rng.random() < 0.4:
+        return start, stop
+    # Nearest promises nothing at the ties of a fractional box, so its boxes are moved off them.
+    nudge = 2**-20 if method == "nearest" else 0
+    return start + between(rng, 0, 7) / 8 + nudge, stop - between(rng, 1, 7) / 8 + nudge
+
+
+def irregular(rng, method, dtype):
+    """Any sizes, sampling, box, border and quantization."""
+    for kind in CHANNEL_KINDS * 12 * _repeats(dtype):
+        rank = pick(rng, [2, 2, 2, 3])
+        tallest = 24 if rank == 2 else 7
+        sizes, size = (
+            (between(rng, 1, 5), between(rng, 1, tallest), row_width(rng, dtype, kind))[-rank:]
+            for _ in range(2)
+        )
+        size = tuple(n if rng.random() < 0.15 else m for n, m in zip(sizes, size, strict=True))
+        options = {"size": size, **quant_options(rng, dtype)}
+        if method != "area":
+            options["sampling"] = pick(rng, SAMPLINGS)
+        if method in FILTERS:
+            options |= {
+                "antialias": bool(rng.integers(2)),
+                **border_options(rng, dtype, options.get("quant")),
+            }
+        if method == "cubic":
+            options["cubic_a"] = pick(rng, [-0.5, -0.75, -1.0])
+        if rng.random() < 0.3:
+            options["box"] = tuple(_random_box(rng, n, method) for n in sizes)
+        yield _case(rng, method, dtype, *shape_and_layout(rng, dtype, kind, sizes), options)
+
+
+# Shape, layout, size and whether filters antialias.
+LARGE_SCALES = [
+    ((375, 500, 3), "HWC", (224, 299), True),
+    ((360, 640, 3), "HWC", (213, 379), False),
+    ((90, 121, 4), "HWC", (301, 333), False),
+    ((540, 961), "HW", (67, 120), True),
+    ((2, 24, 40, 40), "NCHW", (80, 80), False),
+    ((1, 33, 31, 72), "NHWC", (66, 62), False),
+    ((20, 50, 60), "DHW", (31, 70, 45), True),
+    ((5, 4000), "HW", (3, 8), True),
+    ((4000, 5, 3), "HWC", (8, 3), True),
+    ((3, 7), "HW", (5, 4001), False),
+    ((3, 100_003), "HW", (2, 70_001), True),
+    ((3, 4, 10_007), "HWC", (4, 3), False),
+]
+
+
+def large(rng, method, dtype):
+    """Enough work to be threaded and tiled, and extreme ratios."""
+    for shape, layout, size, antialias in LARGE_SCALES:
+        options = {"size": size, "antialias": antialias} if method in FILTERS else {"size": size}
+        yield _case(rng, method, dtype, shape, layout, options)
+
+
+SMALL = [
+    Group(generate, (method, dtype))
+    for generate in (common, irregular)
+    for method, dtypes in METHODS.items()
+    for dtype in dtypes
+]
+LARGE = [
+    Group(large, (method, dtype))
+    for method, dtypes in {
+        "nearest": ("uint8", "float32", "int64"),
+        "linear": ("uint8", "float32", "uint16", "float16", "float64"),
+        "cubic": ("uint8", "int8", "float32"),
+        "lanczos": ("uint8", "int16"),
+        "area": ("uint8", "float32", "uint16"),
+    }.items()
+    for dtype in dtypes
+]

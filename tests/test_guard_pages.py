@@ -1,0 +1,56 @@
+"""No kernel touches a byte outside the rows of its arrays. A failure here is a crash: rerun with `-s`."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import copy_cases, pool_cases, scale_cases
+from support.guard import guarded
+
+GROUPS = [*pool_cases.SMALL, *pool_cases.LARGE, *scale_cases.SMALL, *scale_cases.LARGE, *copy_cases.ALL]
+
+# Each guarded row takes two of the process's memory mappings.
+MOST_ROWS = 256
+
+
+def run_guarded(case, unguarded_results, **placement):
+    arrays = [*case.inputs, *unguarded_results]
+    placed = [guarded(a.shape, a.dtype, slot=i, **placement) for i, a in enumerate(arrays)]
+    inputs, out = placed[: len(case.inputs)], placed[len(case.inputs) :]
+    for target, x in zip(inputs, case.inputs, strict=True):
+        target[...] = x
+    results = case.run(inputs=inputs, out=out)
+    # Strides may change the order in which floats are summed.
+    if any(got.tobytes() != want.tobytes() for got, want in zip(results, unguarded_results, strict=True)):
+        case.check(results)
+
+
+@pytest.mark.parametrize("group", GROUPS, ids=str)
+@pytest.mark.cpu
+def test_arrays_against_unreadable_pages(cases, backend):
+    for case in cases:
+        with case.named():
+            results = case.run(inputs=case.inputs)
+            width_axis = case.axes[1]
+            rows = max(math.prod(a.shape[:width_axis]) for a in (*case.inputs, *results))
+            for split in {0, width_axis if rows <= MOST_ROWS else 0}:
+                for at_end in (False, True):
+                    run_guarded(case, results, at_end=at_end, split=split)
+
+
+@pytest.mark.parametrize(("at_end", "offset"), [(False, -1), (True, 5)])
+def test_the_guard_stops_a_stray_read(at_end, offset):
+    script = f"""
+import ctypes, resource, numpy
+from support.guard import guarded
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+row = guarded((3, 5), numpy.dtype("uint8"), at_end={at_end}, split=1, slot=0)[1]
+print(len(ctypes.string_at(row.ctypes.data, 5)), flush=True)
+ctypes.string_at(row.ctypes.data + {offset}, 1)[0]
+"""
+    child = subprocess.run([sys.executable, "-c", script], cwd=Path(__file__).parent, capture_output=True)
+    assert child.stdout.strip() == b"5"
+    assert child.returncode != 0

@@ -1,0 +1,86 @@
+"""Sums stay accurate, and never overflow, at any window size."""
+
+import numpy as np
+import pytest
+
+import pyacl
+
+
+@pytest.mark.parametrize("mode", ["avg", "l2"])
+@pytest.mark.parametrize(
+    ("shape", "layout"),
+    [
+        ((4096, 4096), "HW"),
+        ((1, 2**23), "HW"),
+        ((2**21, 1), "HW"),
+        ((2048, 1024, 3), "HWC"),
+        ((512, 512, 40), "HWC"),
+        ((1, 2**18, 17), "HWC"),
+    ],
+    ids=str,
+)
+def test_a_float32_mean_of_millions_does_not_drift(shape, layout, mode, backend):
+    x = np.full(shape, 0.1, np.float32)
+    y = pyacl.pool2d(x, output_size=1, mode=mode, layout=layout, device=backend.device)
+    np.testing.assert_allclose(y, 0.1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "accuracy"), [("float32", 1e-5), ("float64", 1e-13), ("float16", 0)])
+@pytest.mark.parametrize("shape", [(2, 2**20), (2**20, 2), (2**17, 2, 9)], ids=str)
+def test_shrinking_a_million_to_one_does_not_drift(shape, dtype, accuracy, backend):
+    x = np.full(shape, 0.1, dtype)
+    calls = [
+        (pyacl.scale, {"size": (1, 1), "method": "area"}),
+        (pyacl.scale, {"size": (2, 2), "antialias": True}),
+        (pyacl.pool2d, {"output_size": 1, "mode": "avg"}),
+    ]
+    for operator, options in backend.sample(calls):
+        y = operator(x, **options, layout="HWC"[: x.ndim], device=backend.device)
+        np.testing.assert_allclose(y, x.flat[0], rtol=accuracy, err_msg=str(options))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape"),
+    [
+        ("uint16", (5000, 5000)),
+        ("uint8", (5000, 5000)),
+        ("uint8", (1, 17_000_000)),
+        ("int8", (4200, 4200, 2)),
+        ("uint8", (300, 300, 40)),
+        ("int16", (300, 300, 40)),
+        ("uint16", (70_000, 1, 9)),
+        ("uint32", (1000, 1000)),
+    ],
+    ids=str,
+)
+def test_an_integer_mean_does_not_overflow(dtype, shape, backend):
+    limits = np.iinfo(dtype)
+    x = np.full(shape, limits.min or limits.max, dtype)
+    for mode, want in backend.sample([("avg", x.flat[0]), ("l2", limits.max)]):
+        y = pyacl.pool2d(x, output_size=1, mode=mode, layout="HWC"[: x.ndim], device=backend.device)
+        assert (y == want).all(), mode
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "int64", "uint64"])
+def test_an_integer_mean_tells_a_tie_from_its_neighbours(dtype, backend):
+    """Three images: a mean of just under, exactly and just over half a level below the largest."""
+    top = np.iinfo(dtype).max
+    jobs = [
+        (side, layout) for side in (2, 4, 6, 12, 16, 18, 64, 182, 256, 258, 700) for layout in ("CHW", "HWC")
+    ]
+    for side, layout in backend.sample(jobs):
+        x = np.full((3, side * side), top, dtype)
+        for image, lowered in zip(x, side * side // 2 + np.array([1, 0, -1]), strict=True):
+            image[:lowered] -= 1
+        x = np.ascontiguousarray(x.reshape(3, side, side) if layout == "CHW" else x.T.reshape(side, side, 3))
+        for rounding, tie in [("half_even", top - 1), ("half_up", top)]:
+            y = pyacl.pool2d(x, side, mode="avg", rounding=rounding, layout=layout, device=backend.device)
+            assert y.ravel().tolist() == [top - 1, tie, top], (side, layout, rounding)
+
+
+@pytest.mark.parametrize("kernel", [(1, 3), (1, 31), (3, 1), (31, 1), (15, 15)], ids=str)
+def test_a_huge_value_leaves_no_trace_in_later_windows(kernel, backend):
+    x = np.ones((100, 100), np.float32)
+    x[0, 0] = 1e30
+    y = pyacl.pool2d(x, kernel, stride=1, mode="avg", device=backend.device)
+    np.testing.assert_allclose(y.flat[1:], 1, rtol=1e-5)

@@ -1,0 +1,28 @@
+"""Pooling, unpool and pad against their definitions."""
+
+import numpy as np
+import pytest
+
+import pyacl
+
+from support import copy_cases, pool_cases
+
+
+@pytest.mark.parametrize("group", [*pool_cases.SMALL, *pool_cases.LARGE], ids=str)
+def test_pooling_matches_the_reference(cases, backend):
+    for case in cases:
+        case.verify(backend.device)
+
+
+@pytest.mark.parametrize("group", [*copy_cases.PAD, *copy_cases.UNPOOL], ids=str)
+def test_pad_and_unpool_match_the_reference(cases, backend):
+    for case in cases:
+        case.verify(backend.device)
+
+
+@pytest.mark.parametrize("position", [-1, 16, 2**40, -(2**63)])
+def test_unpool_refuses_a_position_out_of_range_and_writes_nothing(position, backend):
+    indices, out = np.array([[0, 2], [8, position]]), np.full((4, 4), 7, np.float32)
+    with pytest.raises(ValueError, match=str(position)):
+        pyacl.unpool2d(np.ones((2, 2), np.float32), indices, 4, out=out, device=backend.device)
+    assert (out == 7).all()
