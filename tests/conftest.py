@@ -21,9 +21,7 @@ OPENCL_CASES = 1
 
 def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
-    group.addoption(
-        "--backend", help="any of scalar,neon,avx2,avx512,opencl, or cpu for all instruction sets"
-    )
+    group.addoption("--backend", help="any of scalar,neon,avx2,avx512,opencl; cpu is all but opencl")
     group.addoption(
         "--cases", type=int, help="the most cases per test, 0 for all (default: all; 1 on OpenCL)"
     )
