@@ -5,6 +5,8 @@
 
 namespace pyacl::cpu {
 
+constexpr int kMaxThreads = 1024;
+
 // What set_num_threads last set. Failing that: PYACL_NUM_THREADS, OMP_NUM_THREADS, 1 in a forked
 // child, or the cores that this process may use. A malformed PYACL_NUM_THREADS is a ValueError.
 int num_threads();

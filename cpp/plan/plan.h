@@ -32,9 +32,14 @@ struct Part {
   PerAxis<std::vector<Range>> sources;
 };
 
-// Refuses an axis that is empty or past kMaxExtent (ValueError), and a size in bytes that no machine
-// addresses (MemoryError). `role` is "input" or "result".
+// Refuses a size in bytes that no machine addresses, with a MemoryError. `role` is "input" or "result".
+void check_bytes(const Tensor& tensor, const char* role);
+
+// The same, and a ValueError for a spatial axis that is empty or past kMaxExtent.
 void check_tensor(const Tensor& tensor, const char* role);
+
+// Refuses an argument's value for one axis unless it is from `lowest` to kMaxExtent.
+void check_extent(const char* argument, int axis, int64_t value, int64_t lowest);
 
 // Refuses a Region that is empty or not within `output`.
 void check_region(const Region& region, const Tensor& output);

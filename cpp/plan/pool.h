@@ -47,8 +47,8 @@ struct PoolPlan : Plan {
   int64_t index_origin;
   PerAxis<int64_t> index_steps;
 
-  // The largest divisor.
-  int64_t window_taps() const { return axes[0].kernel * axes[1].kernel * axes[2].kernel; }
+  // No divisor is larger. It is at most 2^31, or 64 times the input's spatial size.
+  int64_t window_taps() const;
 
   PerAxis<Margins> margins() const;
   Part<PoolPlan> part(const Region& region) const;

@@ -67,4 +67,20 @@ struct WindowAxis {
   WindowAxis part(Range range, Border border, std::vector<Range>& sources) const;
 };
 
+// Plan::part for the plans that are made of windows.
+template <class PlanType>
+Part<PlanType> part_by_windows(const PlanType& whole, const Region& region) {
+  check_region(region, whole.output);
+  Part<PlanType> part{whole, {}};
+  PlanType& plan = part.plan;
+  plan.input.outer = plan.output.outer = region.outer;
+  plan.input.inner = plan.output.inner = region.inner;
+  for (int axis = 0; axis < 3; ++axis) {
+    plan.axes[axis] = whole.axes[axis].part(region.ranges[axis], whole.border, part.sources[axis]);
+    plan.input.size[axis] = plan.axes[axis].size;
+    plan.output.size[axis] = plan.axes[axis].outputs;
+  }
+  return part;
+}
+
 }  // namespace pyacl

@@ -1,0 +1,102 @@
+#include "cpu/kernel_table.h"
+
+#include "cpu/isa.h"
+#include "cpu/targets.h"
+#include "cpu/thread_pool.h"
+
+namespace pyacl::cpu {
+namespace {
+
+struct Tables {
+  KernelTable<PoolPlan> (*pool)();
+  KernelTable<ElementwisePlan> (*elementwise)();
+  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)();
+};
+
+#define PYACL_TABLES(target)                                                          \
+  Tables {                                                                            \
+    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels, \
+        target::fixed_scale_kernels, target::real_scale_kernels                       \
+  }
+
+Tables tables_of(Isa isa) {
+  switch (isa) {
+#ifdef PYACL_HAS_NEON
+    case Isa::neon: return PYACL_TABLES(neon);
+#endif
+#ifdef PYACL_HAS_AVX2
+    case Isa::avx2: return PYACL_TABLES(avx2);
+#endif
+#ifdef PYACL_HAS_AVX512
+    case Isa::avx512: return PYACL_TABLES(avx512);
+#endif
+    default: return PYACL_TABLES(scalar);
+  }
+}
+
+struct EmptyKernel : Kernel {
+  void run(const Buffers&, Range) const override {}
+};
+
+template <class PlanType>
+std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa isa, const PlanType& plan) {
+  for (const KernelEntry<PlanType>& entry : table) {
+    const bool is_empty = plan.output.elements() == 0;
+    if (!is_empty && !entry.accepts(plan)) continue;
+    std::unique_ptr<Kernel> kernel = is_empty ? std::make_unique<EmptyKernel>() : entry.configure(plan);
+    kernel->name = std::string(isa_name(isa)) + "_" + short_name(plan.input.dtype) + "_" +
+                   (is_empty ? "empty" : entry.family);
+    return kernel;
+  }
+  return nullptr;
+}
+
+template <class PlanType>
+std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const PlanType& plan) {
+  for (Isa isa : {active_isa(), Isa::scalar}) {
+    if (auto kernel = first_accepting((tables_of(isa).*table)(), isa, plan)) return kernel;
+  }
+  throw std::logic_error("the scalar kernels accept every plan");
+}
+
+}  // namespace
+
+std::unique_ptr<Kernel> configure(const PoolPlan& plan) { return select(&Tables::pool, plan); }
+
+std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
+  if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
+  return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);
+}
+
+std::unique_ptr<Kernel> configure(const ElementwisePlan& plan) { return select(&Tables::elementwise, plan); }
+
+std::unique_ptr<Kernel> configure(const PadPlan& plan) {
+  return first_accepting(scalar::pad_kernels(), active_isa(), plan);
+}
+
+std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
+  return first_accepting(scalar::unpool_kernels(), Isa::scalar, plan);
+}
+
+void run(const Kernel& kernel, const Buffers& buffers) {
+  kernel.check(buffers);
+  parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) { kernel.run(buffers, units); });
+}
+
+std::vector<std::string> kernel_families() {
+  std::vector<std::string> families;
+  const auto add = [&](const auto& table) {
+    for (const auto& entry : table) families.push_back(entry.family);
+  };
+  const Tables tables = tables_of(active_isa());
+  add(tables.pool());
+  add(tables.elementwise());
+  add(tables.nearest_scale());
+  add(tables.fixed_scale());
+  add(tables.real_scale());
+  add(scalar::pad_kernels());
+  add(scalar::unpool_kernels());
+  return families;
+}
+
+}  // namespace pyacl::cpu

@@ -1,0 +1,150 @@
+// What each pooling mode makes of one window's taps. A reducer takes `add(value, times, index)` in
+// row-major order; `times` passes 1 only for a constant border.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "plan/pool.h"
+
+namespace pyacl::cpu::scalar {
+
+template <class T>
+using RealFor = std::conditional_t<sizeof(T) == 1, float, double>;
+
+template <class T>
+T requantized(const PoolPlan& plan, T value) {
+  if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+    if (plan.requant.changes_values()) {
+      return plan.requant.store<T>(RealFor<T>(value - plan.requant.input_zero), plan.rounding);
+    }
+  }
+  return value;
+}
+
+template <class T>
+struct Extremum {
+  const PoolPlan& plan;
+  T best{};
+  int64_t index = -1;
+
+  void reset() { index = -1; }
+
+  void add(T value, int64_t, int64_t at) {
+    const bool is_better = plan.mode == PoolMode::max ? !(value <= best) : !(value >= best);
+    if (index < 0 || (is_better && best == best)) best = value, index = at;
+  }
+
+  T result(int64_t) const { return requantized(plan, best); }
+};
+
+template <class T>
+struct IntegerMean {
+  using Sum = std::conditional_t<sizeof(T) <= 2, int64_t, __int128>;
+  const PoolPlan& plan;
+  Sum sum = 0;
+
+  void reset() { sum = 0; }
+  void add(T value, int64_t times, int64_t) { sum += Sum(value) * times; }
+
+  T result(int64_t count) const {
+    if (!plan.requant.changes_values()) return T(divide_rounded<Sum>(sum, count, plan.rounding));
+    const auto centred = RealFor<T>(sum - Sum(plan.requant.input_zero) * count);
+    return plan.requant.store<T>(centred / RealFor<T>(count), plan.rounding);
+  }
+};
+
+// avg of floats, and l2 of everything. The sum is compensated, so its error does not grow with the window.
+template <class T>
+struct RealMean {
+  const PoolPlan& plan;
+  double sum = 0, lost = 0;
+  double unit = 1;  // float64 taps are squared in units of this power of two, lest they underflow
+
+  void reset() { sum = lost = 0, unit = 0x1p-600; }
+
+  void add(T value, int64_t times, int64_t) {
+    double term = double(value) - plan.requant.input_zero;
+    if (plan.mode == PoolMode::l2) {
+      if constexpr (std::is_same_v<T, double>) {
+        while (std::fabs(term) > unit * 0x1p400 && unit < 0x1p600) {
+          unit *= 0x1p400;
+          sum *= 0x1p-800, lost *= 0x1p-800;
+        }
+        term /= unit;
+      }
+      term *= term;
+    }
+    term *= double(times);
+    const double total = sum + term, added = total - sum;
+    lost += (sum - (total - added)) + (term - added);
+    sum = total;
+  }
+
+  T result(int64_t count) const {
+    const double total = std::isfinite(sum) ? sum + lost : sum;
+    if constexpr (std::is_integral_v<T>) {
+      return plan.requant.store<T>(std::sqrt(RealFor<T>(total) / RealFor<T>(count)), plan.rounding);
+    } else {
+      const double mean = total / double(count);
+      if constexpr (std::is_same_v<T, double>)
+        return plan.mode == PoolMode::l2 ? std::sqrt(mean) * unit : mean;
+      return T(float(plan.mode == PoolMode::l2 ? std::sqrt(mean) : mean));
+    }
+  }
+};
+
+// Counts in a hash table, so that time follows the taps and memory the distinct labels.
+template <class T>
+class Majority {
+ public:
+  explicit Majority(const PoolPlan& plan) : plan_(plan), slots_(64) {}
+
+  void reset() {
+    for (size_t slot : used_) slots_[slot].count = 0;
+    used_.clear();
+  }
+
+  void add(T value, int64_t times, int64_t) {
+    if (used_.size() * 2 >= slots_.size()) grow();
+    insert({value, times});
+  }
+
+  T result(int64_t) const {
+    Tally best;
+    for (size_t slot : used_) {
+      const Tally& tally = slots_[slot];
+      if (tally.count > best.count || (tally.count == best.count && tally.label < best.label)) best = tally;
+    }
+    return requantized(plan_, best.label);
+  }
+
+ private:
+  struct Tally {
+    T label{};
+    int64_t count = 0;
+  };
+
+  void insert(Tally tally) {
+    const size_t mask = slots_.size() - 1;
+    size_t slot = (uint64_t(tally.label) * 0x9e3779b97f4a7c15) >> __builtin_clzll(mask);
+    while (slots_[slot].count != 0 && slots_[slot].label != tally.label) slot = (slot + 1) & mask;
+    if (slots_[slot].count == 0) used_.push_back(slot);
+    slots_[slot] = {tally.label, slots_[slot].count + tally.count};
+  }
+
+  void grow() {
+    std::vector<Tally> old(slots_.size() * 2);
+    old.swap(slots_);
+    used_.clear();
+    for (const Tally& tally : old) {
+      if (tally.count != 0) insert(tally);
+    }
+  }
+
+  const PoolPlan& plan_;
+  std::vector<Tally> slots_;
+  std::vector<size_t> used_;
+};
+
+}  // namespace pyacl::cpu::scalar

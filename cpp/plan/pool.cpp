@@ -1,0 +1,143 @@
+#include "plan/pool.h"
+
+namespace pyacl {
+namespace {
+
+void check_mode(const PoolSpec& spec) {
+  const DType dtype = spec.input.dtype;
+  const bool is_mean = spec.mode == PoolMode::avg || spec.mode == PoolMode::l2;
+  if (is_mean && dtype == DType::boolean) {
+    fail<TypeError>("mode='", spec.mode == PoolMode::avg ? "avg" : "l2",
+                    "' does not take dtype bool: use 'max', 'min' or 'majority', or convert x to a number");
+  }
+  if (spec.mode == PoolMode::majority && is_float(dtype)) {
+    fail<TypeError>("mode='majority' is for integer or bool labels, not for dtype ", numpy_name(dtype));
+  }
+  if (spec.with_indices && (is_mean || spec.mode == PoolMode::majority || spec.border != Border::exclude)) {
+    fail<ValueError>("return_indices=True needs mode 'max' or 'min', and border 'exclude'");
+  }
+}
+
+WindowAxis adaptive_axis(int64_t size, int64_t bins) {
+  WindowAxis axis;
+  axis.size = size;
+  axis.outputs = bins;
+  if (size % bins == 0) {
+    axis.kernel = axis.stride = size / bins;
+  } else {
+    axis.kernel = std::min(size, ceil_div(size, bins) + 1);
+    axis.bins = {bins, size, 0, 0};
+  }
+  return axis;
+}
+
+WindowAxis sliding_axis(const PoolSpec& spec, int index) {
+  WindowAxis axis;
+  axis.size = spec.input.size[index];
+  axis.kernel = spec.kernel[index];
+  axis.stride = spec.stride[index];
+  axis.dilation = spec.dilation[index];
+  check_extent("kernel", index, axis.kernel, 1);
+  check_extent("stride", index, axis.stride, 1);
+  check_extent("dilation", index, axis.dilation, 1);
+  if (axis.kernel == 1) axis.dilation = 1;
+
+  Margins padding = spec.margins[index];
+  if (spec.padding != Padding::given) {
+    const int64_t covered = (ceil_div(axis.size, axis.stride) - 1) * axis.stride + axis.span();
+    const int64_t total = std::max<int64_t>(covered - axis.size, 0);
+    padding.before = spec.padding == Padding::same ? total / 2 : total - total / 2;
+    padding.after = total - padding.before;
+  }
+  check_extent("padding", index, padding.before, 0);
+  check_extent("padding", index, padding.after, 0);
+  axis.before = padding.before;
+  axis.after = padding.after;
+
+  const int64_t padded = axis.size + axis.before + axis.after;
+  const int64_t travel = padded - axis.span() + (spec.ceil_mode ? axis.stride - 1 : 0);
+  axis.outputs = travel < 0 ? 0 : travel / axis.stride + 1;
+  if (spec.ceil_mode && (axis.outputs - 1) * axis.stride >= axis.before + axis.size) --axis.outputs;
+  if (axis.outputs < 1) {
+    fail<ValueError>("there is no output: kernel ", axis.kernel, " with dilation ", axis.dilation, " spans ",
+                     axis.span(), ", but the ", axis_name(index), " is ", padded, " with its padding");
+  }
+  return axis;
+}
+
+bool has_empty_window(const WindowAxis& axis) {
+  if (axis.inside(0).count == 0 || axis.inside(axis.outputs - 1).count == 0) return true;
+  if (axis.dilation <= axis.size) return false;
+  // Taps this far apart may step over the input. At most `size` phases hit it, and then they repeat.
+  for (int64_t output = 1; output < std::min(axis.outputs, axis.size + 1); ++output) {
+    if (axis.inside(output).count == 0) return true;
+  }
+  return false;
+}
+
+// Padding costs no memory, so only this keeps a window's sum from overflowing or from taking hours.
+void check_padded_window(const PoolPlan& plan) {
+  double taps = 1, volume = 1;
+  for (const WindowAxis& axis : plan.axes) taps *= double(axis.kernel), volume *= double(axis.size);
+  const double limit = std::max(plan.border == Border::constant ? 0x1p31 : 0x1p20, 64 * volume);
+  if (taps > limit) {
+    fail<ValueError>("kernel has ", taps, " taps over an input of ", volume, "; with this border at most ",
+                     limit, " are allowed");
+  }
+}
+
+}  // namespace
+
+PoolPlan plan_pool(const PoolSpec& spec) {
+  check_tensor(spec.input, "input");
+  check_mode(spec);
+
+  PoolPlan plan{};
+  plan.input = plan.output = spec.input;
+  bool reaches_padding = false;
+  for (int index = 0; index < 3; ++index) {
+    if (spec.bins[index] != 0) check_extent("output_size", index, spec.bins[index], 1);
+    const WindowAxis& axis = plan.axes[index] = spec.bins[index]
+                                                    ? adaptive_axis(spec.input.size[index], spec.bins[index])
+                                                    : sliding_axis(spec, index);
+    plan.output.size[index] = axis.outputs;
+    reaches_padding |= axis.margins().before > 0 || axis.margins().after > 0;
+    if (spec.border == Border::exclude && has_empty_window(axis)) {
+      fail<ValueError>("padding (", axis.before, ", ", axis.after, ") with kernel ", axis.kernel,
+                       " and dilation ", axis.dilation, " leaves a window with no tap inside the ",
+                       axis_name(index), " of ", axis.size, "; under border='exclude' each needs one");
+    }
+  }
+  check_tensor(plan.output, "result");
+
+  plan.mode = spec.mode;
+  plan.border = reaches_padding ? spec.border : Border::exclude;
+  if (plan.border != Border::exclude) check_padded_window(plan);
+  plan.border_value = spec.border_value;
+  plan.requant = Requant::between(spec.quant, spec.out_quant);
+  plan.rounding = spec.rounding;
+  plan.with_indices = spec.with_indices;
+  plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
+  return plan;
+}
+
+int64_t PoolPlan::window_taps() const {
+  int64_t taps = 1;
+  for (const WindowAxis& axis : axes) {
+    taps *= border == Border::exclude ? std::min(axis.kernel, axis.size) : axis.kernel;
+  }
+  return taps;
+}
+
+PerAxis<Margins> PoolPlan::margins() const {
+  return {axes[0].margins(), axes[1].margins(), axes[2].margins()};
+}
+
+Part<PoolPlan> PoolPlan::part(const Region& region) const {
+  Part<PoolPlan> part = part_by_windows(*this, region);
+  for (int axis = 0; axis < 3; ++axis)
+    part.plan.index_origin += part.sources[axis][0].begin * index_steps[axis];
+  return part;
+}
+
+}  // namespace pyacl
