@@ -85,6 +85,7 @@ def test_eight_bit_results_have_the_same_bits_in_every_layout(cases, backend):
 
 @pytest.mark.parametrize("group", [*pool_cases.LARGE, *scale_cases.LARGE], ids=str)
 @pytest.mark.cpu
+@pytest.mark.threads
 def test_results_have_the_same_bits_for_any_number_of_threads(cases, backend):
     for case in cases:
         with case.named():

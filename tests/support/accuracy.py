@@ -8,9 +8,8 @@ from reference import is_float
 def _refuse(wrong, got, want, promise):
     if wrong.any():
         first = tuple(int(i) for i in np.argwhere(wrong)[0])
-        raise AssertionError(
-            f"{wrong.sum()} of {wrong.size} are not {promise}; at {first}: {got[first]!r}, not {want[first]!r}"
-        )
+        example = f"at {first}: {got[first]!r}, not {want[first]!r}"
+        raise AssertionError(f"{wrong.sum()} of {wrong.size} are not {promise}; {example}")
 
 
 def assert_identical(got, want, *, zero_sign=True):
