@@ -9,6 +9,7 @@ endif()
 set(PYACL_TARGETS "${default_targets}" CACHE STRING "Instruction sets to build beside the scalar kernels")
 option(PYACL_WERROR "Treat compiler warnings as errors" OFF)
 option(PYACL_PYTHON "Build the Python extension" ON)
+option(PYACL_FUZZ "Build the libFuzzer target; needs clang" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -44,6 +45,10 @@ foreach(target IN ITEMS neon avx2 avx512)
 endforeach()
 
 find_package(Threads REQUIRED)
+
+if(PYACL_FUZZ)
+  add_subdirectory(fuzz)
+endif()
 
 if(PYACL_PYTHON)
   add_subdirectory(cpp/opencl)

@@ -1,0 +1,130 @@
+// Turns the fuzzer's bytes into the arguments of plans: mostly small and valid, sometimes absurd.
+#pragma once
+
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "array.h"
+#include "plan/pool.h"
+#include "plan/scale.h"
+
+namespace pyacl::fuzz {
+
+class Arguments {
+ public:
+  Arguments(const uint8_t* data, size_t size) : bytes_(data, size) {}
+
+  int64_t between(int64_t low, int64_t high) { return bytes_.ConsumeIntegralInRange(low, high); }
+  bool one_in(int64_t chances) { return between(1, chances) == chances; }
+
+  template <class Enum>
+  Enum up_to(Enum last) {
+    return Enum(between(0, int64_t(last)));
+  }
+
+  int64_t extent(int64_t low, int64_t high) {
+    if (!one_in(64)) return between(low, high);
+    return bytes_.PickValueInArray<int64_t>(
+        {-1, 0, 257, 4001, 65537, 1 << 30, kMaxExtent, kMaxExtent + 1, INT64_MAX, INT64_MIN});
+  }
+
+  double real(double low, double high) {
+    if (!one_in(64)) return low + (high - low) * double(between(0, 240)) / 240;
+    return bytes_.PickValueInArray<double>({NAN, INFINITY, -INFINITY, -1, 1e300, 1e-300});
+  }
+
+  PerAxis<int64_t> extents(int rank, int64_t high) {
+    return {rank == 3 ? extent(1, std::min<int64_t>(high, 6)) : 1, extent(1, std::min<int64_t>(high, 40)),
+            extent(1, high)};
+  }
+
+  PerAxis<Margins> margins(int rank) {
+    PerAxis<Margins> margins{};
+    for (int axis = 3 - rank; axis < 3; ++axis) margins[axis] = {extent(0, 8), extent(0, 8)};
+    return margins;
+  }
+
+  Tensor tensor(int rank) {
+    return {up_to(DType::f64), between(1, 4), extents(rank, 200),
+            one_in(4) ? between(5, 140) : between(1, 4)};
+  }
+
+  Element element(DType dtype) {
+    std::minstd_rand random(uint32_t(between(1, 255)));
+    return random_element(dtype, random, false);
+  }
+
+  Quant quant(DType dtype) {
+    if (dtype == DType::boolean || is_float(dtype) || size_of(dtype) > 2) return {};
+    return {float(between(1, 32)) / 20, int32_t(element(dtype).as_double(dtype))};
+  }
+
+  PoolSpec pool(int rank) {
+    PoolSpec spec;
+    spec.input = tensor(rank);
+    spec.mode = up_to(PoolMode::majority);
+    if (one_in(5)) {
+      spec.bins = extents(rank, one_in(2) ? 1 : 20);
+    } else {
+      spec.kernel = extents(rank, one_in(4) ? 40 : 5);
+      spec.stride = extents(rank, 4);
+      if (one_in(4)) spec.dilation = extents(rank, 4);
+      spec.padding = up_to(Padding::same_lower);
+      if (spec.padding == Padding::given && one_in(2)) spec.margins = margins(rank);
+      spec.ceil_mode = spec.padding == Padding::given && one_in(3);
+      if (one_in(2)) spec.border = up_to(Border::wrap);
+      if (spec.border == Border::constant) spec.border_value = element(spec.input.dtype);
+    }
+    spec.with_indices = one_in(5);
+    spec.rounding = up_to(Rounding::half_up);
+    draw_quants(spec);
+    return spec;
+  }
+
+  ScaleSpec scale(int rank) {
+    ScaleSpec spec;
+    spec.input = tensor(rank);
+    spec.rank = rank;
+    if (one_in(3)) {
+      spec.factor = {real(0, 2), real(0, 4), real(0, 4)};
+    } else {
+      spec.size = extents(rank, 200);
+    }
+    spec.method = up_to(Method::area);
+    if (one_in(3)) spec.antialias = one_in(2);
+    if (one_in(3)) spec.sampling = up_to(Sampling::align_corners);
+    if (one_in(3)) spec.like = up_to(Like::acl);
+    if (one_in(3)) spec.border = up_to(Border::wrap);
+    if (spec.method == Method::cubic && one_in(3)) spec.cubic_a = real(-1, 0);
+    if (spec.border == Border::constant)
+      spec.border_value = element(spec.input.dtype).as_double(spec.input.dtype);
+    if (one_in(4)) {
+      spec.box.emplace();
+      for (int axis = 0; axis < 3; ++axis) {
+        const double size = double(spec.input.size[axis]), start = real(0, size);
+        (*spec.box)[axis] = {start, real(start, size)};
+      }
+    }
+    draw_quants(spec);
+    return spec;
+  }
+
+  Region region(const Tensor& output) {
+    Region region{output.outer, {}, output.inner};
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t begin = between(0, output.size[axis] - 1);
+      region.ranges[axis] = {begin, between(begin + 1, output.size[axis])};
+    }
+    return region;
+  }
+
+ private:
+  template <class Spec>
+  void draw_quants(Spec& spec) {
+    if (one_in(3)) spec.quant = quant(spec.input.dtype);
+    spec.out_quant = one_in(4) ? quant(spec.input.dtype) : spec.quant;
+  }
+
+  FuzzedDataProvider bytes_;
+};
+
+}  // namespace pyacl::fuzz

@@ -1,0 +1,148 @@
+// A libFuzzer target. Any arguments must be planned or refused. If the job is small, every instruction
+// set must agree with the scalar kernel, and a part of the plan with the whole.
+#include <cstdio>
+#include <cstdlib>
+
+#include "arguments.h"
+#include "array.h"
+#include "cpu/isa.h"
+#include "cpu/kernel_table.h"
+
+namespace pyacl::fuzz {
+namespace {
+
+constexpr double kMostElements = 40'000, kMostTaps = 500'000;
+
+struct Result {
+  Array values, indices;
+  std::string kernel;
+};
+
+double elements(const Tensor& t) {
+  return double(t.outer) * double(t.inner) * double(t.size[0]) * double(t.size[1]) * double(t.size[2]);
+}
+
+bool is_small(const Tensor& input, const Tensor& output) {
+  return elements(input) <= kMostElements && elements(output) <= kMostElements;
+}
+
+// Runs the units in two groups, the later one first, as threads might.
+template <class PlanType>
+Result run(const PlanType& plan, const Array& input, Arguments& arguments) {
+  Tensor index_tensor = plan.output;
+  index_tensor.dtype = DType::i64;
+  const auto kernel = cpu::configure(plan);
+  Result result{Array(plan.output), Array(index_tensor), kernel->name};
+  const Buffers buffers{input.view(), result.values.view(), result.indices.view()};
+  const int64_t cut = arguments.between(0, kernel->units - 1);
+  kernel->run(buffers, {cut, kernel->units});
+  if (cut > 0) kernel->run(buffers, {0, cut});
+  return result;
+}
+
+void require_alike(const Result& got, const Result& want, bool exact, const char* what) {
+  for (const auto member : {&Result::values, &Result::indices}) {
+    const Array &a = got.*member, &b = want.*member;
+    const int64_t at = first_difference(a, b, exact || member == &Result::indices);
+    if (at < 0) continue;
+    std::fprintf(stderr, "%s: %s gives %.17g at %lld, and %s gives %.17g\n", what, got.kernel.c_str(),
+                 a.at(at).as_double(a.tensor.dtype), static_cast<long long>(at), want.kernel.c_str(),
+                 b.at(at).as_double(b.tensor.dtype));
+    std::abort();
+  }
+}
+
+template <class PlanType>
+void check(const PlanType& plan, bool exact, Arguments& arguments) {
+  if (!is_small(plan.input, plan.output)) return;
+  const Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
+  cpu::force_isa("scalar");
+  const Result whole = run(plan, input, arguments);
+  for (const cpu::Isa isa : cpu::supported_isas()) {
+    if (isa == cpu::Isa::scalar) continue;
+    cpu::force_isa(cpu::isa_name(isa));
+    require_alike(run(plan, input, arguments), whole, exact, "whole");
+  }
+  if constexpr (!std::is_same_v<PlanType, ElementwisePlan>) {
+    const Region region = arguments.region(plan.output);
+    const PerAxis<std::vector<Range>> box{{{region.ranges[0]}, {region.ranges[1]}, {region.ranges[2]}}};
+    const auto part = plan.part(region);
+    require_alike(run(part.plan, gather(input, part.sources), arguments),
+                  {gather(whole.values, box), gather(whole.indices, box), whole.kernel}, exact, "part");
+  }
+}
+
+// Calls `make`, and gives nothing if it refuses the arguments.
+template <class Make>
+auto unless_refused(const Make& make) -> std::optional<decltype(make())> {
+  try {
+    return make();
+  } catch (const ValueError&) {
+  } catch (const TypeError&) {
+  } catch (const MemoryError&) {
+  }
+  return std::nullopt;
+}
+
+void fuzz_pool(int rank, Arguments& arguments) {
+  const auto plan = unless_refused([&] { return plan_pool(arguments.pool(rank)); });
+  if (!plan) return;
+  double taps = elements(plan->output);
+  for (const WindowAxis& axis : plan->axes)
+    taps *= double(repeats_input(plan->border) ? axis.kernel : std::min(axis.kernel, axis.size));
+  if (taps > kMostTaps) return;
+  const bool sums_inexactly =
+      plan->mode == PoolMode::l2 || (plan->mode == PoolMode::avg && is_float(plan->input.dtype));
+  check(*plan, !sums_inexactly && !plan->requant.changes_values(), arguments);
+}
+
+void fuzz_scale(int rank, Arguments& arguments) {
+  const ScaleSpec spec = arguments.scale(rank);
+  const auto output = unless_refused([&] { return scale_output(spec); });
+  if (!output || !is_small(spec.input, *output)) return;
+  if (const auto plan = unless_refused([&] { return plan_scale(spec); }))
+    check(*plan, plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values(), arguments);
+}
+
+void fuzz_pad(int rank, Arguments& arguments) {
+  const Tensor input = arguments.tensor(rank);
+  const PerAxis<Margins> margins = arguments.margins(rank);
+  const Border border = arguments.up_to(Border::wrap);
+  const Element value = border == Border::constant ? arguments.element(input.dtype) : Element{};
+  if (const auto plan = unless_refused([&] { return plan_pad(input, margins, border, value); }))
+    check(*plan, true, arguments);
+}
+
+void fuzz_elementwise(Arguments& arguments) {
+  const Tensor input{arguments.up_to(DType::f64), 1, {1, 1, 1}, arguments.between(1, 600)};
+  const DType dtype = arguments.up_to(DType::f64);
+  const Rounding rounding = arguments.up_to(Rounding::half_up);
+  const auto plan = unless_refused([&] {
+    switch (arguments.up_to(Elementwise::dequantize)) {
+      case Elementwise::quantize: return plan_quantize(input, arguments.quant(dtype), dtype, rounding);
+      case Elementwise::dequantize: return plan_dequantize(input, arguments.quant(input.dtype), dtype);
+      default: return plan_floor(input);
+    }
+  });
+  if (plan) check(*plan, true, arguments);
+}
+
+}  // namespace
+}  // namespace pyacl::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace pyacl::fuzz;
+  Arguments arguments(data, size);
+  const int64_t choice = arguments.between(0, 15);
+  const int rank = arguments.one_in(4) ? 3 : 2;
+  if (choice < 7) {
+    fuzz_pool(rank, arguments);
+  } else if (choice < 14) {
+    fuzz_scale(rank, arguments);
+  } else if (choice < 15) {
+    fuzz_pad(rank, arguments);
+  } else {
+    fuzz_elementwise(arguments);
+  }
+  return 0;
+}
