@@ -1,0 +1,42 @@
+// The core's types from their Python forms. Python has checked types and spelling by now.
+#pragma once
+
+#include "bindings/bindings.h"
+#include "plan/pool.h"
+#include "plan/scale.h"
+
+namespace pyacl::bindings {
+
+// From NumPy's name, such as "uint8".
+DType dtype_named(py::handle name);
+
+Border border_named(py::handle name);
+Rounding rounding_named(py::handle name);
+
+// From (dtype, outer, sizes, inner), with no sizes, or two, or three.
+Tensor tensor_from(py::handle tensor);
+
+// From a pyacl.Quant, or None for data that has none.
+Quant quant_from(py::handle quant);
+
+// From an int or a float that `dtype` can hold.
+Element element_from(py::handle value, DType dtype);
+
+// From one entry per spatial axis. With two entries, the depth gets `depth`.
+template <class T, class Convert>
+PerAxis<T> per_axis(py::handle entries, T depth, Convert convert) {
+  const auto tuple = entries.cast<py::tuple>();
+  if (tuple.size() > 3) fail<ValueError>("there are at most three spatial axes");
+  PerAxis<T> result{depth, depth, depth};
+  for (size_t i = 0; i < tuple.size(); ++i) result[3 - tuple.size() + i] = convert(tuple[i]);
+  return result;
+}
+
+PerAxis<int64_t> sizes_from(py::handle sizes, int64_t depth = 1);
+PerAxis<Margins> margins_from(py::handle pairs);
+
+// From the Python classes of the same names.
+PoolSpec pool_spec_from(const Tensor& input, py::handle spec);
+ScaleSpec scale_spec_from(const Tensor& input, py::handle spec);
+
+}  // namespace pyacl::bindings

@@ -1,0 +1,30 @@
+// Running native code while other Python threads go on.
+#pragma once
+
+#include <Python.h>
+
+#include <exception>
+
+namespace pyacl::bindings {
+
+// Takes the GIL back. If the interpreter is shutting down, the calling thread sleeps for good.
+void restore_thread(PyThreadState* state);
+
+// Calls `body`, which must not touch Python objects, with the GIL released.
+template <class Body>
+void without_gil(Body&& body) {
+  std::exception_ptr error;
+  PyThreadState* state = PyEval_SaveThread();
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  restore_thread(state);
+  if (error) std::rethrow_exception(error);
+}
+
+// Lets signal handlers run during long calls on the main thread, so that Ctrl-C ends them.
+void watch_signals(unsigned long main_thread);
+
+}  // namespace pyacl::bindings

@@ -1,0 +1,41 @@
+#include "bindings/bindings.h"
+#include "bindings/call_cache.h"
+#include "bindings/exceptions.h"
+#include "bindings/gil.h"
+#include "cpu/isa.h"
+#include "cpu/kernel_table.h"
+#include "cpu/thread_pool.h"
+
+namespace pyacl::bindings {
+namespace {
+
+void bind_cpu(py::module_& module) {
+  module.def("num_threads", &cpu::num_threads);
+  module.def("set_num_threads", [](int64_t count) { without_gil([=] { cpu::set_num_threads(count); }); });
+  module.def("active_isa", [] { return cpu::isa_name(cpu::active_isa()); });
+  module.def("supported_isas", [] {
+    std::vector<std::string> names;
+    for (const cpu::Isa isa : cpu::supported_isas()) names.push_back(cpu::isa_name(isa));
+    return names;
+  });
+  module.def("force_isa", [](const std::string& name) {
+    cpu::force_isa(name);
+    clear_jobs();
+  });
+  module.def("kernel_families", &cpu::kernel_families);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  if (!import_numpy() || !device_error_type()) throw py::error_already_set();
+  module.add_object("DeviceError", device_error_type());
+  py::register_local_exception_translator(set_python_error);
+  watch_signals(py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>());
+
+  bind_cpu(module);
+  bind_plans(module);
+  bind_host(module);
+}
+
+}  // namespace pyacl::bindings
