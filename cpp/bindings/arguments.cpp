@@ -3,15 +3,6 @@
 namespace pyacl::bindings {
 namespace {
 
-// `names` are in the order of the enumerators.
-template <class Enum>
-Enum enumerator(py::handle name, std::initializer_list<std::string_view> names) {
-  const auto text = name.cast<std::string_view>();
-  const auto found = std::find(names.begin(), names.end(), text);
-  if (found == names.end()) fail<ValueError>("unknown name '", std::string(text), "'");
-  return Enum(found - names.begin());
-}
-
 template <class Pair, class Number>
 Pair pair_from(py::handle pair) {
   const auto [first, second] = pair.cast<std::pair<Number, Number>>();
@@ -45,6 +36,19 @@ Border border_named(py::handle name) {
 
 Rounding rounding_named(py::handle name) {
   return enumerator<Rounding>(name, {"half_even", "half_away", "half_up"});
+}
+
+Method method_named(py::handle name) {
+  return enumerator<Method>(name, {"nearest", "linear", "cubic", "lanczos", "area"});
+}
+
+Like like_named(py::handle name) {
+  return name.is_none() ? Like::none : enumerator<Like>(name, {"", "pillow", "torch", "opencv", "acl"});
+}
+
+std::optional<PerAxis<Interval>> box_from(py::handle box) {
+  if (box.is_none()) return std::nullopt;
+  return per_axis(box, Interval{0, 1}, pair_from<Interval, double>);
 }
 
 Tensor tensor_from(py::handle tensor) {
@@ -112,18 +116,14 @@ ScaleSpec scale_spec_from(const Tensor& input, py::handle spec) {
   result.size = unless_none(spec.attr("size"), [](py::handle size) { return sizes_from(size); });
   result.factor = unless_none(spec.attr("factor"),
                               [](py::handle factor) { return per_axis(factor, 1.0, number_from<double>); });
-  result.method = enumerator<Method>(spec.attr("method"), {"nearest", "linear", "cubic", "lanczos", "area"});
+  result.method = method_named(spec.attr("method"));
   result.antialias = unless_none(spec.attr("antialias"), number_from<bool>);
   result.sampling = unless_none(spec.attr("sampling"), [](py::handle name) {
     return enumerator<Sampling>(name, {"center", "top_left", "align_corners"});
   });
-  result.box = unless_none(spec.attr("box"), [](py::handle box) {
-    return per_axis(box, Interval{0, 1}, pair_from<Interval, double>);
-  });
+  result.box = box_from(spec.attr("box"));
   result.cubic_a = unless_none(spec.attr("cubic_a"), number_from<double>);
-  result.like = unless_none(spec.attr("like"), [](py::handle name) {
-                  return enumerator<Like>(name, {"", "pillow", "torch", "opencv", "acl"});
-                }).value_or(Like::none);
+  result.like = like_named(spec.attr("like"));
   result.border = unless_none(spec.attr("border"), border_named);
   result.border_value = spec.attr("border_value").cast<double>();
   result.quant = quant_from(spec.attr("quant"));

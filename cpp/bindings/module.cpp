@@ -36,6 +36,7 @@ PYBIND11_MODULE(_core, module) {
   bind_cpu(module);
   bind_plans(module);
   bind_host(module);
+  bind_preprocess(module);
 }
 
 }  // namespace pyacl::bindings

@@ -11,12 +11,13 @@ struct Tables {
   KernelTable<PoolPlan> (*pool)();
   KernelTable<ElementwisePlan> (*elementwise)();
   KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)();
+  KernelTable<ConversionPlan> (*conversion)();
 };
 
-#define PYACL_TABLES(target)                                                          \
-  Tables {                                                                            \
-    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels, \
-        target::fixed_scale_kernels, target::real_scale_kernels                       \
+#define PYACL_TABLES(target)                                                                \
+  Tables {                                                                                  \
+    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,       \
+        target::fixed_scale_kernels, target::real_scale_kernels, target::conversion_kernels \
   }
 
 Tables tables_of(Isa isa) {
@@ -70,6 +71,8 @@ std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
 
 std::unique_ptr<Kernel> configure(const ElementwisePlan& plan) { return select(&Tables::elementwise, plan); }
 
+std::unique_ptr<Kernel> configure(const ConversionPlan& plan) { return select(&Tables::conversion, plan); }
+
 std::unique_ptr<Kernel> configure(const PadPlan& plan) {
   return first_accepting(scalar::pad_kernels(), active_isa(), plan);
 }
@@ -94,6 +97,7 @@ std::vector<std::string> kernel_families() {
   add(tables.nearest_scale());
   add(tables.fixed_scale());
   add(tables.real_scale());
+  add(tables.conversion());
   add(scalar::pad_kernels());
   add(scalar::unpool_kernels());
   return families;

@@ -5,6 +5,7 @@
 #include "plan/elementwise.h"
 #include "plan/pad.h"
 #include "plan/pool.h"
+#include "plan/preprocess.h"
 #include "plan/scale.h"
 #include "plan/unpool.h"
 
@@ -14,6 +15,7 @@ namespace pyacl::cpu {
 std::unique_ptr<Kernel> configure(const PoolPlan& plan);
 std::unique_ptr<Kernel> configure(const ScalePlan& plan);
 std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
+std::unique_ptr<Kernel> configure(const ConversionPlan& plan);
 std::unique_ptr<Kernel> configure(const PadPlan& plan);
 std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
 

@@ -5,6 +5,7 @@
 #include "cpu/kernel.h"
 
 namespace pyacl {
+struct ConversionPlan;
 struct ElementwisePlan;
 struct PadPlan;
 struct PoolPlan;
@@ -19,6 +20,7 @@ struct UnpoolPlan;
   KernelTable<ScalePlan> nearest_scale_kernels();     \
   KernelTable<ScalePlan> fixed_scale_kernels();       \
   KernelTable<ScalePlan> real_scale_kernels();        \
+  KernelTable<ConversionPlan> conversion_kernels();   \
   }
 
 PYACL_DECLARE_TABLES(scalar)

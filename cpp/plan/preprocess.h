@@ -20,6 +20,8 @@ struct Framing {
   Like like = Like::none;
 };
 
+void check_framing(const Framing& framing);
+
 // The source, or its box, is scaled to `scaled` pixels, of which those in `kept` land on `canvas`.
 struct AxisPlacement {
   int64_t scaled = 1;
@@ -70,6 +72,13 @@ struct PreprocessPlan {
 };
 
 PreprocessPlan plan_preprocess(const PreprocessSpec& spec);
+
+// The conversion of scaled pixels alone. Input and output each have their channels in `outer` or in `inner`.
+// The input is scratch: the planes of a row follow one another, and kSlackPixels more may be read.
+struct ConversionPlan : Plan {
+  static constexpr int kSlackPixels = 32;
+  PreprocessPlan batch;
+};
 
 // One size of image. `scale` reads the crop `source` of it, and its output covers `canvas`.
 // The rest of the canvas is margin. `scale` has outer = 1, so the caller runs it once per plane.

@@ -13,7 +13,9 @@ from ._elementwise import dequantize, floor, quantize
 from ._info import Status, TensorInfo
 from ._operators import Floor, Pool2d, Pool3d, Scale
 from ._pad import pad
+from ._placement import placement
 from ._pool import pool2d, pool3d
+from ._preprocess import preprocess
 from ._quant import Quant
 from ._runtime import cpu_isa, get_num_threads, set_num_threads
 from ._scale import scale
@@ -35,8 +37,10 @@ __all__ = [
     "floor",
     "get_num_threads",
     "pad",
+    "placement",
     "pool2d",
     "pool3d",
+    "preprocess",
     "quantize",
     "scale",
     "set_num_threads",

@@ -6,8 +6,9 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import NDArray
 
-from ._job import Job
 from ._layout import Shape, Tensor
+from ._pipeline import Boxes, PreprocessSpec
+from ._placement import Box, Framing
 from ._pool import PoolSpec
 from ._quant import Quant
 from ._scale import ScaleSpec
@@ -99,18 +100,42 @@ def configure(plan: Plan, /) -> Kernel: ...
 def empty(shape: Shape, dtype: _DType, /) -> NDArray[Any]: ...
 def folds(array: NDArray[Any], first_spatial: int, rank: int, /) -> bool: ...
 
+# Preprocess
+
+@final
+class PreprocessPlan:
+    def __init__(self, spec: PreprocessSpec, /) -> None: ...
+
+@final
+class ImagePlan:
+    def __init__(self, plan: PreprocessPlan, image: Tensor, box: Box | None, /) -> None: ...
+    @property
+    def table_bytes(self) -> int: ...
+
+@final
+class Preprocessor:
+    def __init__(self, plan: PreprocessPlan, /) -> None: ...
+    @property
+    def table_bytes(self) -> int: ...
+    def reads(self, image: NDArray[Any], /) -> bool: ...
+    def run(self, images: tuple[NDArray[Any], ...], boxes: Boxes, batch: NDArray[Any], /) -> bool: ...
+
+def placement(
+    framing: Framing, source_size: Shape, box: Box | None, /
+) -> tuple[tuple[float, float], tuple[float, float]]: ...
+
 # The cache of the functions' jobs
 
 def dispatch(
     function: Callable[..., Any], x: object, out: object, device: object, arguments: tuple[Any, ...], /
 ) -> Any: ...
-def find_job(function: object, shape: Shape, dtype: _DType, arguments: tuple[Any, ...], /) -> Job | None: ...
+def find_job(function: object, shape: Shape, dtype: _DType, arguments: tuple[Any, ...], /) -> Any: ...
 def keep_job(
     function: object,
     shape: Shape,
     dtype: _DType,
     arguments: tuple[Any, ...],
-    job: Job,
+    job: object,
     direct: DirectCall | None,
     table_bytes: int,
     /,

@@ -1,0 +1,126 @@
+#include "plan/preprocess.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace pyacl {
+namespace {
+
+double for_channel(const std::vector<double>& values, int64_t channel) {
+  return values[values.size() == 1 ? 0 : channel];
+}
+
+void check_count(const std::vector<double>& values, int64_t channels, const char* argument) {
+  if (values.size() == 1 || int64_t(values.size()) == channels) return;
+  fail<ValueError>(argument, " has ", values.size(), " values for images of ", channels,
+                   " channels; give one, or one per channel");
+}
+
+void check_float32(double value, const char* argument) {
+  if (!(std::fabs(value) <= std::numeric_limits<float>::max()))
+    fail<ValueError>(argument, " is ", value, "; it must be a finite float32");
+}
+
+void check_normalisation(const PreprocessSpec& spec) {
+  check_count(spec.mean, spec.channels, "mean");
+  check_count(spec.std, spec.channels, "std");
+  check_float32(spec.rescale.value_or(1), "rescale");
+  for (double mean : spec.mean) check_float32(mean, "mean");
+  for (double deviation : spec.std) {
+    check_float32(deviation, "std");
+    if (!(float(deviation) > 0)) fail<ValueError>("std is ", deviation, "; it must be a positive float32");
+  }
+  const bool small = !spec.std.empty() && *std::max_element(spec.std.begin(), spec.std.end()) < 1;
+  if (small && !spec.rescale && spec.input_dtype == DType::u8)
+    fail<ValueError>("std is ", spec.std[0],
+                     ", which is meant for values from 0 to 1, but uint8 images reach "
+                     "255; pass rescale=1/255, or rescale=1 if this is intended");
+}
+
+void check_margins(const PreprocessSpec& spec) {
+  check_count(spec.border_value, spec.channels, "border_value");
+  const Framing& framing = spec.framing;
+  const int64_t longer_side = std::max(framing.canvas[kHeight], framing.canvas[kWidth]);
+  if (framing.fit == Fit::letterbox || framing.resize.value_or(longer_side) < longer_side) return;
+  for (double value : spec.border_value)
+    if (value != 0)
+      fail<ValueError>("border_value=", value, " has no margin to fill; it is for fit=\"letterbox\"");
+}
+
+std::optional<bool> antialias_of(const PreprocessSpec& spec) {
+  if (spec.method == Method::nearest || spec.method == Method::area) return std::nullopt;
+  return spec.antialias.value_or(spec.framing.like != Like::opencv && spec.framing.like != Like::acl);
+}
+
+ScaleSpec scale_spec(const PreprocessPlan& plan, const Tensor& plane, const PerAxis<int64_t>& size) {
+  ScaleSpec spec;
+  spec.input = plane;
+  spec.size = size;
+  spec.method = plan.method;
+  spec.antialias = plan.antialias;
+  spec.like = plan.framing.like;
+  return spec;
+}
+
+}  // namespace
+
+Element PreprocessPlan::convert(float value, const OutputChannel& channel) const {
+  const float normalised = (value * rescale - channel.mean) / channel.std;
+  return with_type(output.dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    if constexpr (std::is_integral_v<T>) {
+      const float level = std::nearbyint(normalised / quant.scale);
+      return Element::of(saturate<T>((level == level ? double(level) : 0) + quant.zero_point));
+    } else {
+      return Element::of(T(normalised));
+    }
+  });
+}
+
+PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
+  check_framing(spec.framing);
+  check_normalisation(spec);
+  check_margins(spec);
+  if (spec.output_dtype == DType::boolean)
+    fail<TypeError>("dtype is bool; it must be a floating-point or an integer dtype");
+  if (spec.swap_rb && spec.channels < 3)
+    fail<ValueError>("swap_rb=True needs three channels or more, and the images have ", spec.channels);
+
+  PreprocessPlan plan{spec.framing,
+                      spec.method,
+                      antialias_of(spec),
+                      spec.input_dtype,
+                      {spec.output_dtype, 1, spec.framing.canvas, 1},
+                      float(spec.rescale.value_or(1)),
+                      spec.out_quant.value_or(Quant{}),
+                      {}};
+  (spec.planar_output ? plan.output.outer : plan.output.inner) = spec.channels;
+  check_tensor(plan.output, "result");
+  scale_output(scale_spec(plan, {spec.input_dtype}, {1, 1, 1}));  // refuses what `like` lacks
+  for (int64_t index = 0; index < spec.channels; ++index) {
+    const int64_t source = spec.swap_rb && index < 3 ? 2 - index : index;
+    OutputChannel channel{
+        source, float(for_channel(spec.mean, index)), float(for_channel(spec.std, index)), {}};
+    channel.border = plan.convert(float(for_channel(spec.border_value, source)), channel);
+    plan.channels.push_back(channel);
+  }
+  return plan;
+}
+
+ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box) {
+  const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
+  Tensor plane = image;
+  plane.outer = 1;
+  ScaleSpec spec = scale_spec(plan, plane, {1, placed[kHeight].scaled, placed[kWidth].scaled});
+  spec.box = box;
+  const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, image.inner};
+  Part<ScalePlan> part = plan_scale(spec).part(kept);
+  ImagePlan result{std::move(part.plan), {}, {}};
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    result.source[axis] = part.sources[axis].front();  // the only one, as no border wraps
+    result.canvas[axis] = placed[axis].canvas;
+  }
+  return result;
+}
+
+}  // namespace pyacl
