@@ -121,7 +121,10 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
     return plan;
   }
   plan.arithmetic = size_of(spec.input.dtype) == 1 ? Arithmetic::fixed : Arithmetic::real;
-  plan_passes(plan, spec.like);
+  // No library requantizes, so there is no rounding of theirs to follow.
+  const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
+  order_passes(plan, checked.axes, format);
+  if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
   return plan;
 }
 

@@ -62,11 +62,12 @@ struct ScalePass {
   //   y       = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
   // where half(n) is 2^n / 2, or 0 when n is 0, and >> rounds down.
   std::vector<int32_t> weights;
-  std::vector<int64_t> bias;  // the constant border's share; empty where AxisTaps::outside is
+  std::vector<int64_t> bias;  // per output, or empty: the constant border's share, and any offset of y
   int product_shift = 0;      // 0, or 15 for a rounding high multiply
   int shift = 0;
   bool clips = false;
   bool needs_64_bits = false;  // whether `sum` may leave int32; `y` never does
+  int64_t swing = 0;  // bounds the distance of sum + half(shift) from its value where all levels are 128
 };
 
 enum class Arithmetic : uint8_t {

@@ -72,7 +72,7 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
     const Range range = region.ranges[pass.axis];
     plan.passes.push_back({pass.axis, rows_of(pass.weights, range, axes[pass.axis].width),
                            rows_of(pass.bias, range), pass.product_shift, pass.shift, pass.clips,
-                           pass.needs_64_bits});
+                           pass.needs_64_bits, pass.swing});
   }
   return part;
 }

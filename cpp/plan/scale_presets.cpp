@@ -78,6 +78,13 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
   return weighted_taps(axis.size, axis.outputs, reach, Border::exclude, rule);
 }
 
+// The pixels under the outputs' centres, by a running sum with all its rounding errors.
+AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
+  double next = start + step * 0.5;
+  return nearest_taps(axis.size, axis.outputs,
+                      [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
+}
+
 // Pillow ---------------------------------------------------------------------------------------------
 
 ScaleOptions pillow_options(const ScaleSpec& spec) {
@@ -85,7 +92,9 @@ ScaleOptions pillow_options(const ScaleSpec& spec) {
   limits.no_volumes();
   limits.no_sampling(Sampling::top_left);
   limits.no_sampling(Sampling::align_corners);
-  return limits.settle(true, Sampling::center, -0.5, Border::exclude);
+  ScaleOptions options = limits.settle(true, Sampling::center, -0.5, Border::exclude);
+  options.byte_format = ByteFormat::pillow;
+  return options;
 }
 
 AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int index,
@@ -97,9 +106,7 @@ AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   if (spec.input.dtype == DType::u16)
     return nearest_taps(axis.size, axis.outputs,
                         [&](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); });
-  double next = start + step * 0.5;  // a running sum, rounding errors and all
-  return nearest_taps(axis.size, axis.outputs,
-                      [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
+  return stepping_nearest(axis, start, step);
 }
 
 // torch ----------------------------------------------------------------------------------------------
@@ -113,8 +120,11 @@ ScaleOptions torch_options(const ScaleSpec& spec) {
                    "cubic, lanczos or antialias over three spatial axes");
   if (nearest || lanczos) limits.no_sampling(Sampling::align_corners);
   if (!nearest) limits.no_sampling(Sampling::top_left);
-  return limits.settle(antialias || lanczos, nearest ? Sampling::top_left : Sampling::center,
-                       antialias ? -0.5 : -0.75, antialias ? Border::exclude : Border::replicate);
+  ScaleOptions options =
+      limits.settle(antialias || lanczos, nearest ? Sampling::top_left : Sampling::center,
+                    antialias ? -0.5 : -0.75, antialias ? Border::exclude : Border::replicate);
+  if (spec.rank == 2 && spec.method != Method::area) options.byte_format = ByteFormat::torch;
+  return options;
 }
 
 double truncated_size(double size, double factor) { return std::floor(size * factor); }
@@ -136,15 +146,27 @@ AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis) {
   });
 }
 
+// Small results have a kernel of their own, which knows a kept or doubled size whatever the factor.
+template <class Real>
+AxisTaps torch_nearest(Sampling sampling, ScaleAxis axis, bool is_small) {
+  const bool centred = sampling == Sampling::center;
+  if (is_small && !centred && (axis.outputs == axis.size || axis.outputs == 2 * axis.size)) axis.factor = 0;
+  const Real step = torch_step<Real>(axis, sampling);
+  return nearest_taps(axis.size, axis.outputs, [&](int64_t i) {
+    if (centred && !is_small) return int64_t(float(std::fma(step, Real(i) + Real(0.5), Real(-0.5)) + 0.5));
+    return int64_t(float((double(i) + 0.5 * centred) * step));
+  });
+}
+
 AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int index,
                     const PerAxis<ScaleAxis>& axes) {
-  const ScaleAxis& axis = axes[index];
+  ScaleAxis axis = axes[index];
   const int64_t size = axis.size, outputs = axis.outputs;
+  const DType dtype = spec.input.dtype;
   if (options.method == Method::nearest) {
-    const float step = torch_step<float>(axis, options.sampling);
-    const double offset = options.sampling == Sampling::center ? 0.5 : 0;
-    return nearest_taps(size, outputs,
-                        [&](int64_t i) { return int64_t(float((double(i) + offset) * step)); });
+    const bool is_small = spec.rank == 2 && axes[kHeight].outputs + axes[kWidth].outputs <= 128;
+    return dtype == DType::f64 && !is_small ? torch_nearest<double>(options.sampling, axis, is_small)
+                                            : torch_nearest<float>(options.sampling, axis, is_small);
   }
   if (options.method == Method::area) {  // adaptive pooling
     const double reach = double(size / outputs + 2);
@@ -153,7 +175,10 @@ AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int inde
       return i * size / outputs;
     });
   }
-  const bool in_float32 = is_float(spec.input.dtype) && spec.input.dtype != DType::f64;
+  // An axis that keeps its size is left alone whatever the factor, except by plain cubic on floats.
+  if (outputs == size && (options.antialias || options.method == Method::linear || !is_float(dtype)))
+    axis.factor = 0;
+  const bool in_float32 = is_float(dtype) && dtype != DType::f64;
   return in_float32 ? torch_filter<float>(options, axis) : torch_filter<double>(options, axis);
 }
 
@@ -175,35 +200,56 @@ double opencv_zoom(const ScaleAxis& axis) {
   return axis.factor > 0 ? axis.factor : double(axis.outputs) / double(axis.size);
 }
 
-// A true area mean, less slivers under a thousandth of a pixel.
-AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step) {
-  return weighted_taps(axis.size, axis.outputs, step + 3, Border::exclude, [&](int64_t i, auto& weights) {
+// A true area mean, less slivers under a thousandth of a pixel. Their weight is lost, which a byte's
+// rounding hides; there, weights still sum to 1 as fixed point needs.
+AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool loses_slivers) {
+  std::vector<double> kept;
+  const auto rule = [&](int64_t i, std::vector<double>& weights) {
     const double from = double(i) * step, to = std::min(from + step, double(axis.size));
     const int64_t first = int64_t(from);
     weights.resize(std::max<int64_t>(0, int64_t(std::ceil(to)) - first));
-    for (size_t k = 0; k < weights.size(); ++k) {
-      const double covered = std::min(to, double(first + k + 1)) - std::max(from, double(first + k));
-      weights[k] = covered > 1e-3 ? covered : 0;
+    double lost = 0;
+    for (int64_t k = 0; k < int64_t(weights.size()); ++k) {
+      weights[k] = std::min(to, double(first + k + 1)) - std::max(from, double(first + k));
+      if (weights[k] <= 1e-3) lost += std::exchange(weights[k], 0);
     }
+    kept.push_back(loses_slivers && lost > 0 ? 1 - lost / (to - from) : 1);
     return first;
-  });
+  };
+  AxisTaps taps = weighted_taps(axis.size, axis.outputs, step + 3, Border::exclude, rule);
+  for (size_t k = 0; k < taps.weights.size(); ++k) taps.weights[k] *= kept[k / taps.width];
+  return taps;
 }
 
-AxisTaps opencv_taps(const ScaleSpec&, const ScaleOptions& options, int index,
+// Whether OpenCV's x86 builds pass the job to Intel's IPP, whose positions are not rounded to float32.
+// Bytes cannot tell, so they keep one rule for every layout.
+bool opencv_uses_ipp(const ScaleSpec& spec) {
+  const Tensor& input = spec.input;
+  const int64_t shortest = std::min(input.size[kHeight], input.size[kWidth]);
+  if (size_of(input.dtype) == 1 || input.inner == 2 || input.inner > 4 || shortest < 2) return false;
+  if (spec.method != Method::cubic) return spec.method == Method::linear;
+  return input.dtype != DType::f64 && (shortest >= 4 || spec.factor);
+}
+
+AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int index,
                      const PerAxis<ScaleAxis>& axes) {
   const ScaleAxis& axis = axes[index];
   const auto keeps_size = [&](int other) { return axes[other].size == axes[other].outputs; };
   const double zoom = keeps_size(kHeight) && keeps_size(kWidth) ? 1 : opencv_zoom(axis), step = 1 / zoom;
   if (options.method == Method::nearest) {
-    if (options.sampling == Sampling::center) return exact_taps(options, axis);
+    if (options.sampling == Sampling::center) return stepping_nearest(axis, 0, axis.step());
     return nearest_taps(axis.size, axis.outputs, [&](int64_t i) { return int64_t(double(i) * step); });
   }
   if (options.method != Method::area) {
+    const bool rounds = !opencv_uses_ipp(spec);
     return interpolating_taps(axis, Filter(options.method, options.cubic_a, 1, 4), options.border,
-                              [&](int64_t i) { return float((double(i) + 0.5) * step - 0.5); });
+                              [&](int64_t i) {
+                                const double position = (double(i) + 0.5) * step - 0.5;
+                                return rounds ? float(position) : position;
+                              });
   }
   if (opencv_zoom(axes[kHeight]) <= 1 && opencv_zoom(axes[kWidth]) <= 1)
-    return opencv_shrinking_area(axis, step);
+    return opencv_shrinking_area(axis, step, size_of(spec.input.dtype) > 1);
   // As soon as one axis grows, both blend two neighbours.
   return interpolating_taps(axis, Filter(Method::linear, 0, 1), Border::replicate, [&](int64_t i) {
     const double left = std::floor(double(i) * step);

@@ -5,6 +5,9 @@
 
 namespace pyacl {
 
+// Whose pass order and rounding an 8-bit scale follows.
+enum class ByteFormat { own, pillow, torch };
+
 // A ScaleSpec's options, with none left out.
 struct ScaleOptions {
   Method method;
@@ -12,12 +15,15 @@ struct ScaleOptions {
   Sampling sampling;
   double cubic_a;
   Border border;
+  ByteFormat byte_format = ByteFormat::own;
 };
 
 struct ScaleAxis {
   int64_t size, outputs;
   Interval box;
   double factor;  // 0 when a size was given
+
+  double step() const { return (box.stop - box.start) / double(outputs); }
 };
 
 struct ScaleRules {
@@ -30,7 +36,7 @@ struct ScaleRules {
 
 extern const ScaleRules kOwnRules, kPillowRules, kTorchRules, kOpenCvRules, kAclRules;
 
-// pyacl's own definition, which the presets share where their library follows it.
+// pyacl's own definition. Presets whose library has no factor share its rounding.
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
 double rounded_size(double size, double factor);
 
