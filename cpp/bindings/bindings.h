@@ -11,5 +11,6 @@ namespace py = pybind11;
 void bind_plans(py::module_& module);
 void bind_host(py::module_& module);
 void bind_preprocess(py::module_& module);
+void bind_opencl(py::module_& module);
 
 }  // namespace pyacl::bindings

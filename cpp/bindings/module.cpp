@@ -37,6 +37,7 @@ PYBIND11_MODULE(_core, module) {
   bind_plans(module);
   bind_host(module);
   bind_preprocess(module);
+  bind_opencl(module);
 }
 
 }  // namespace pyacl::bindings

@@ -9,6 +9,8 @@ import os as _os
 
 from . import _core
 from ._core import DeviceError
+from ._device_array import DeviceArray, asarray
+from ._devices import Device, devices, synchronize
 from ._elementwise import dequantize, floor, quantize
 from ._info import Status, TensorInfo
 from ._operators import Floor, Pool2d, Pool3d, Scale
@@ -24,6 +26,8 @@ from ._unpool import unpool2d, unpool3d
 __version__ = "0.1.0"
 
 __all__ = [
+    "Device",
+    "DeviceArray",
     "DeviceError",
     "Floor",
     "Pool2d",
@@ -32,8 +36,10 @@ __all__ = [
     "Scale",
     "Status",
     "TensorInfo",
+    "asarray",
     "cpu_isa",
     "dequantize",
+    "devices",
     "floor",
     "get_num_threads",
     "pad",
@@ -44,6 +50,7 @@ __all__ = [
     "quantize",
     "scale",
     "set_num_threads",
+    "synchronize",
     "unpool2d",
     "unpool3d",
 ]

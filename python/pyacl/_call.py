@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _devices
-from ._devices import Device, DeviceArray
+from . import _core, _device_array, _devices
+from ._device_array import DeviceArray
+from ._devices import Device
 from ._dtypes import BFLOAT16_BITS, dtype_name
 from ._errors import REFUSALS, named, show
 from ._foreign import Restore, is_instance, to_numpy, writable_view
@@ -91,7 +92,7 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
             return result if restore is None else _packed(job, [*map(restore, _unpacked(job, result))])
     outs = _outs(job, out)
     if target is not None and any(isinstance(given, DeviceArray) for given in outs):
-        return _execute_on_device(job, _devices.upload(x, target), out, indices)
+        return _execute_on_device(job, _device_array.upload(x, target), out, indices)
     results = run_on_host(job, x, _host_views(job, outs), target, indices)
     return _packed(
         job,
@@ -156,7 +157,7 @@ def _execute_on_device(job: Job, x: DeviceArray, out: Any, indices: Any) -> Any:
     results = _outs(job, out)
     for position, given in enumerate(results):
         if given is None:
-            results[position] = _devices.empty(job.out_shape, job.out_dtypes[position], device)
+            results[position] = _device_array.empty(job.out_shape, job.out_dtypes[position], device)
         elif not isinstance(given, DeviceArray):
             raise TypeError(f"out is a {type(given).__name__}, but x is on {device}; pass a DeviceArray")
         elif given.device != device:
@@ -168,7 +169,7 @@ def _execute_on_device(job: Job, x: DeviceArray, out: Any, indices: Any) -> Any:
             raise ValueError("out holds one array twice; values and indices each need their own")
         indices = results[1]
     elif isinstance(indices, np.ndarray):
-        indices = _devices.upload(indices, device)
+        indices = _device_array.upload(indices, device)
     if not job.is_empty:
         job.launcher(device, job.tensor).run(x, results[0], indices)
     return _packed(job, results)

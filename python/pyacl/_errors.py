@@ -2,10 +2,10 @@
 
 import reprlib
 
-from ._core import DeviceError
+from ._core import DeviceError, DeviceMemoryError
 
 #: What an operator raises when it refuses a call.
-REFUSALS = (ValueError, TypeError, MemoryError, DeviceError)
+REFUSALS = (ValueError, TypeError, DeviceMemoryError, MemoryError, DeviceError)
 
 
 def named(operator: str, error: Exception) -> Exception:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._arguments import MAX_EXTENT
-from ._devices import DeviceArray
+from ._device_array import DeviceArray
 from ._dtypes import dtype_name, native
 from ._errors import show
 from ._foreign import Restore, is_instance, to_numpy

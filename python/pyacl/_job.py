@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from . import _core, _devices
+from . import _core, _devices, _launchers
 from ._dtypes import INDEX, dtype_name, native
 from ._layout import Axes, Shape, Tensor
 
@@ -55,7 +55,7 @@ class Job:
         self.table_bytes, self.changed = 0, True
         #: Whether devices should compile programs for this very shape.
         self.recurring = False
-        self.launchers: dict[tuple[_devices.Device, Tensor], _devices.Launcher] = {}
+        self.launchers: dict[tuple[_devices.Device, Tensor], _launchers.Launcher] = {}
         self._plans: dict[Tensor, _core.Plan] = {}
         self._kernels: dict[Tensor, _core.Kernel] = {}
 
@@ -79,11 +79,11 @@ class Job:
             self._count(kernel.table_bytes)
         return kernel
 
-    def launcher(self, device: _devices.Device, tensor: Tensor) -> _devices.Launcher:
+    def launcher(self, device: _devices.Device, tensor: Tensor) -> _launchers.Launcher:
         launcher = self.launchers.get((device, tensor))
         if launcher is None:
             plan = self.plan(tensor)
-            launcher = self.launchers[device, tensor] = _devices.Launcher(plan, device, self.recurring)
+            launcher = self.launchers[device, tensor] = _launchers.Launcher(plan, device, self.recurring)
             self._count(plan.table_bytes)  # the device has a copy
         return launcher
 

@@ -36,7 +36,7 @@ class _Operator(ABC):
             elif target is None:
                 self._kernel_name = job.kernel(job.tensor).name
             else:
-                self._kernel_name = job.launcher(target, job.tensor).name
+                self._kernel_name = job.launcher(target, job.tensor).operator.name
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None
         self._info, self._job, self._device = info, job, device
@@ -101,7 +101,7 @@ class _Operator(ABC):
         """
         try:
             for launcher in list(self._job.launchers.values()):
-                launcher.tune()
+                launcher.operator.tune()
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None
 

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import _core, _devices
-from ._devices import Device, DeviceArray
+from . import _core, _device_array, _launchers
+from ._device_array import DeviceArray
+from ._devices import Device
 from ._dtypes import native, numpy_dtype
 from ._host import allocate
 from ._images import Images
@@ -44,7 +45,7 @@ class Pipeline:
         self.spec, self.dtype = spec, numpy_dtype(spec.output_dtype)
         self._plan = _core.PreprocessPlan(spec)
         self._host = _core.Preprocessor(self._plan)
-        self._launchers: dict[Device, _devices.PreprocessLauncher] = {}
+        self._launchers: dict[Device, _launchers.PreprocessLauncher] = {}
         self._image_plans: dict[tuple[Tensor, Box | None], _core.ImagePlan] = {}
         self._image_plan_bytes = 0
         #: What the cache was last told of `table_bytes`.
@@ -67,10 +68,10 @@ class Pipeline:
         elif isinstance(result, DeviceArray):
             self._run_on_device(images, boxes, result)
         else:
-            computed = _devices.empty(result.shape, self.dtype, device)
+            computed = _device_array.empty(result.shape, self.dtype, device)
             self._run_on_device(images, boxes, computed)
             if result.flags.carray and result.dtype.isnative:
-                _devices.download(computed, result)
+                _device_array.download(computed, result)
             else:
                 _copy_bits(result, computed.numpy())
 
@@ -88,12 +89,12 @@ class Pipeline:
     def _run_on_device(self, images: Images, boxes: Boxes, result: DeviceArray) -> None:
         device = result.device
         if device not in self._launchers:
-            self._launchers[device] = _devices.PreprocessLauncher(self._plan, device)
+            self._launchers[device] = _launchers.PreprocessLauncher(self._plan, device)
         outer, inner = (images.channels, 1) if images.channels_first else (1, images.channels)
         jobs: list[tuple[DeviceArray, int, Tensor, _core.ImagePlan]] = []
         for array in images.arrays:
             tensor = (self.spec.input_dtype, outer, images.size_of(array), inner)
-            sent = array if isinstance(array, DeviceArray) else _devices.upload(array, device)
+            sent = array if isinstance(array, DeviceArray) else _device_array.upload(array, device)
             for index in range(images.total if images.is_batch else 1):
                 jobs.append((sent, index, tensor, self._image_plan(tensor, boxes[len(jobs)])))
         self._launchers[device].run(jobs, result)

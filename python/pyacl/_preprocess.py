@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import _core, _devices
+from . import _core, _device_array, _devices
 from ._arguments import Sizes, choice, finite, flag, is_sequence
-from ._devices import Device, DeviceArray
+from ._device_array import DeviceArray
+from ._devices import Device
 from ._dtypes import BFLOAT16_BITS, dtype_name, requested_name
 from ._errors import REFUSALS, named, show
 from ._foreign import writable_view
@@ -110,7 +111,7 @@ def _execute(pipeline: Pipeline, images: Images, box: object, out: Any, device: 
     if out is not None:
         result = _checked_out(out, shape, pipeline.spec.output_dtype, target, resident)
     elif resident and target is not None:
-        result = _devices.empty(shape, pipeline.dtype, target)
+        result = _device_array.empty(shape, pipeline.dtype, target)
     elif pipeline.dtype is BFLOAT16_BITS and images.restore is None:
         raise TypeError("a bfloat16 result needs NumPy's bfloat16: pip install ml_dtypes")
     else:

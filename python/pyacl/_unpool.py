@@ -9,7 +9,8 @@ import numpy as np
 from . import _core
 from ._arguments import Sizes, integer, per_axis
 from ._call import Function, operand
-from ._devices import Device, DeviceArray
+from ._device_array import DeviceArray
+from ._devices import Device
 from ._dtypes import INDEX, dtype_name
 from ._errors import REFUSALS, named
 from ._job import Job

@@ -1,0 +1,124 @@
+// What every program starts with. The host defines the macros in capitals that are not defined here.
+#pragma OPENCL FP_CONTRACT OFF
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+// For loops whose length only a specialised program knows, and for those that may then be too long.
+#if SPECIALISED
+#define UNROLL_IF_SPECIALISED UNROLL
+#else
+#define UNROLL_IF_SPECIALISED
+#endif
+#if SPECIALISED && !LONG_LOOPS
+#define UNROLL_IF_SHORT UNROLL
+#else
+#define UNROLL_IF_SHORT
+#endif
+
+// For kernels whose work-items cooperate.
+#define WHOLE_GROUP __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+
+#define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+#define LEAST(a, b) ((a) < (b) ? (a) : (b))
+#define GREATEST(a, b) ((a) > (b) ? (a) : (b))
+
+#if LONG_INDEX
+typedef long Index;
+typedef ulong UnsignedIndex;
+#else
+typedef int Index;
+typedef uint UnsignedIndex;
+#endif
+
+// Takes the fastest-varying coordinate off a flat index.
+INLINE Index take(Index* flat, Index count) {
+  const Index quotient = (UnsignedIndex)*flat / (UnsignedIndex)count, coordinate = *flat - quotient * count;
+  *flat = quotient;
+  return coordinate;
+}
+
+// Elements are stored as unsigned integers, whatever they mean, and held in the low end of `Bits`.
+#if IN_BYTES == 1
+typedef uchar In;
+#elif IN_BYTES == 2
+typedef ushort In;
+#elif IN_BYTES == 4
+typedef uint In;
+#else
+typedef ulong In;
+#endif
+
+#if OUT_BYTES == 1
+typedef uchar Out;
+#elif OUT_BYTES == 2
+typedef ushort Out;
+#elif OUT_BYTES == 4
+typedef uint Out;
+#else
+typedef ulong Out;
+#endif
+
+#if IN_BYTES == 8 || OUT_BYTES == 8
+typedef ulong Bits;
+typedef long SignedBits;
+#else
+typedef uint Bits;
+typedef int SignedBits;
+#endif
+
+// Up to 16 bytes of neighbouring elements, its lanes. A pack moves in one aligned access of whole words:
+// on NVIDIA's driver, vload16 of bytes and vloada_half8 are 6 and 3 times slower than that.
+typedef struct {
+  uint word[4];
+} Pack;
+
+#define PACK_BYTES 16
+
+INLINE Pack pack_of(uint4 words) { return (Pack){{words.x, words.y, words.z, words.w}}; }
+
+#define DEFINE_PACK_ACCESS(space)                                                         \
+  INLINE Pack load_##space(space const void* from, int bytes) {                           \
+    if (bytes == 16) return pack_of(*(space const uint4*)from);                           \
+    if (bytes == 8) return pack_of((uint4)(*(space const uint2*)from, 0, 0));             \
+    if (bytes == 4) return (Pack){{*(space const uint*)from}};                            \
+    return (Pack){{bytes == 2 ? *(space const ushort*)from : *(space const uchar*)from}}; \
+  }                                                                                       \
+  INLINE void store_##space(space void* to, int bytes, Pack pack) {                       \
+    const uint4 words = (uint4)(pack.word[0], pack.word[1], pack.word[2], pack.word[3]);  \
+    if (bytes == 16) *(space uint4*)to = words;                                           \
+    if (bytes == 8) *(space uint2*)to = words.xy;                                         \
+    if (bytes == 4) *(space uint*)to = words.x;                                           \
+    if (bytes == 2) *(space ushort*)to = words.x;                                         \
+    if (bytes == 1) *(space uchar*)to = words.x;                                          \
+  }
+DEFINE_PACK_ACCESS(global)
+DEFINE_PACK_ACCESS(local)
+
+INLINE uint lane_mask(int bytes) { return 0xffffffffu >> (32 - 8 * bytes); }
+
+INLINE Bits lane_of(Pack pack, int lane, int bytes) {
+  if (bytes == 8) return upsample(pack.word[2 * lane + 1], pack.word[2 * lane]);
+  return pack.word[lane * bytes / 4] >> (lane * bytes % 4 * 8) & lane_mask(bytes);
+}
+
+// The lane must still be zero.
+INLINE void set_lane(Pack* pack, int lane, int bytes, ulong bits) {
+  if (bytes == 8) {
+    pack->word[2 * lane] = bits;
+    pack->word[2 * lane + 1] = bits >> 32;
+  } else {
+    pack->word[lane * bytes / 4] |= ((uint)bits & lane_mask(bytes)) << (lane * bytes % 4 * 8);
+  }
+}
+
+INLINE Pack splat(Bits bits, int bytes) {
+  const uint low = bytes == 8 ? bits : bits * (0xffffffffu / lane_mask(bytes));
+  const uint high = bytes == 8 ? (ulong)bits >> 32 : low;
+  return (Pack){{low, high, low, high}};
+}
+
+INLINE Pack either(bool condition, Pack yes, Pack no) {
+  UNROLL for (int i = 0; i < 4; ++i) no.word[i] = condition ? yes.word[i] : no.word[i];
+  return no;
+}

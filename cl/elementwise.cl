@@ -1,0 +1,33 @@
+// Floor, quantize and dequantize: one pack of LANES elements per work-item.
+
+enum Operation { FLOOR, QUANTIZE, DEQUANTIZE };
+
+INLINE Bits floor_bits(Bits bits) {
+  if (IN_KIND == UNSIGNED) return bits;
+  // A device may flush subnormals, and would then give -0 for a negative one.
+  const Bits sign = (Bits)1 << (8 * IN_BYTES - 1);
+  const Real value = to_real(bits, IN_BYTES, IN_KIND);
+  const Real whole = bits > sign ? fmin(floor(value), (Real)-1) : floor(value);
+  return value != value ? bits : to_float_bits(whole, IN_BYTES, IN_KIND);
+}
+
+INLINE Bits apply(Bits bits, Sizes sizes) {
+  if (OPERATION == FLOOR) return floor_bits(bits);
+  if (OPERATION == QUANTIZE) {
+    return quantize(to_real(bits, IN_BYTES, IN_KIND), as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT,
+                    ZERO_POINT, ROUNDING, OUT_BYTES, OUT_KIND);
+  }
+  const Real level = (int)(to_integer(bits, IN_BYTES, IN_KIND) - ZERO_POINT);
+  return to_float_bits(level * real_constant(SCALE), OUT_BYTES, OUT_KIND);
+}
+
+kernel void run(global const In* restrict input, global Out* restrict output, Sizes sizes) {
+  const Index item = get_global_id(0);
+  if (item >= ITEMS) return;
+  const Pack source = load_global(input + item * LANES, LANES * IN_BYTES);
+  Pack result = {{0}};
+  UNROLL for (int lane = 0; lane < LANES; ++lane) {
+    set_lane(&result, lane, OUT_BYTES, apply(lane_of(source, lane, IN_BYTES), sizes));
+  }
+  store_global(output + item * LANES, LANES * OUT_BYTES, result);
+}

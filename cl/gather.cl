@@ -1,0 +1,74 @@
+// Pad and nearest: every output is one element of the input, or the border's value.
+//
+// A work-item writes one pack of LANES elements in each of REPEATS bands, and reads it in runs of RUN
+// channels. A band is the fewest rows that hold whole packs, so rows of any length get aligned stores,
+// and the columns that a work-item looks up serve all its bands. Two rows of 6, in packs of 4:
+//
+//   | 0 0 0 0 1 1 | 1 1 2 2 2 2 |      the work-item that writes each element
+
+#define ROW_LENGTH (OUTPUTS_W * INNER)
+#define ROWS (OUTER * OUTPUTS_D * OUTPUTS_H)
+#define RUNS (LANES / RUN)
+
+#if PADS
+#define SOURCE_OF(axis, output) source_index((output) - BEFORE_##axis, SIZE_##axis, BORDER)
+#else
+#define SOURCE_OF(axis, output) (IS_IDENTITY_##axis ? (output) : tables[FIRST_##axis + (output)])
+#endif
+
+// Where a row or a run starts in the input.
+typedef struct {
+  Index offset;
+  bool inside;
+} Place;
+
+INLINE Place row_place(Index row, global const int* tables, Sizes sizes) {
+  const Index y = take(&row, OUTPUTS_H), z = take(&row, OUTPUTS_D);
+  const Index h = SOURCE_OF(H, y), d = SOURCE_OF(D, z);
+  const bool inside = !PADS || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
+  return (Place){inside ? ((row * SIZE_D + d) * SIZE_H + h) * SIZE_W * INNER : 0, inside};
+}
+
+INLINE Place run_place(Index element, global const int* tables, Sizes sizes) {
+  const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
+  const bool inside = !PADS || is_inside(w, SIZE_W);
+  return (Place){inside ? w * INNER + channel : 0, inside};
+}
+
+kernel void run(global const In* restrict input, global Out* restrict output,
+                global const int* restrict tables, Sizes sizes) {
+  Index item = get_global_id(0);
+  if (item >= ITEMS) return;
+  Index row_in_band = take(&item, BAND_ROWS * ROW_LENGTH / LANES) * LANES;
+  const Index start = take(&row_in_band, ROW_LENGTH);
+
+  Place runs[RUNS];
+  bool in_next_row[RUNS];
+  UNROLL for (int r = 0; r < RUNS; ++r) {
+    in_next_row[r] = BAND_ROWS > 1 && start + r * RUN >= ROW_LENGTH;
+    runs[r] = run_place(start + r * RUN - (in_next_row[r] ? ROW_LENGTH : 0), tables, sizes);
+  }
+
+  // Rows past the end read the last one, so that all loads are in flight before the first store.
+  const Index first_row = item * REPEATS * BAND_ROWS + row_in_band;
+  Pack results[REPEATS] = {{{0}}};
+  UNROLL for (int band = 0; band < REPEATS; ++band) {
+    const Index row = first_row + band * BAND_ROWS;
+    const Place here = row_place(LEAST(row, ROWS - 1), tables, sizes);
+    const Place next = BAND_ROWS > 1 ? row_place(LEAST(row + 1, ROWS - 1), tables, sizes) : here;
+    UNROLL for (int r = 0; r < RUNS; ++r) {
+      const Index offset = (in_next_row[r] ? next.offset : here.offset) + runs[r].offset;
+      const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;
+      const Pack pack =
+          either(inside, load_global(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
+      UNROLL for (int lane = 0; lane < RUN; ++lane) {
+        set_lane(&results[band], r * RUN + lane, IN_BYTES,
+                 STORE_PICKED(lane_of(pack, lane, IN_BYTES), HALF_EVEN));
+      }
+    }
+  }
+  UNROLL for (int band = 0; band < REPEATS; ++band) {
+    const Index row = first_row + band * BAND_ROWS;
+    if (row < ROWS) store_global(output + (row * ROW_LENGTH + start), LANES * IN_BYTES, results[band]);
+  }
+}

@@ -1,0 +1,118 @@
+// The most frequent value of a window, ties to the smallest. Values are compared as the keys of
+// reduce_extreme.cl.
+
+typedef struct {
+  Bits key;
+  Index count;
+} Tally;
+
+INLINE Tally better(Tally a, Tally b) {
+  const bool wins = b.count > a.count || (b.count == a.count && b.key < a.key);
+  return (Tally){wins ? b.key : a.key, wins ? b.count : a.count};
+}
+
+// One output's window.
+typedef struct {
+  global const In* channel;
+  Index outer, taps;
+  Box box;
+  Tally border;
+} Ballot;
+
+INLINE Ballot ballot_of(global const In* input, Index output, Sizes sizes) {
+  const Index channel = take(&output, INNER);
+  const Pixel pixel = pixel_at(output, sizes);
+  const Box box = reads_of(pixel, sizes);
+  const Tally border = {key_of(BORDER_BITS, sizes), divisor_of(pixel, sizes) - taps_in(box)};
+  return (Ballot){input + channel, pixel.outer, taps_in(box), box, border};
+}
+
+INLINE Bits vote_of(Ballot ballot, Index tap, Sizes sizes) {
+  return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, tap, sizes), sizes)], sizes);
+}
+
+#if !SORTS
+
+// For small windows, a work-item per output. Each round counts the smallest value not yet counted, until
+// too few taps are left to win. Label images have few values in a window.
+kernel void run(global const In* restrict input, global Out* restrict output, Sizes sizes) {
+  const Index item = get_global_id(0);
+  if (item >= ITEMS) return;
+  const Ballot ballot = ballot_of(input, item, sizes);
+  Tally best = {0, 0};
+  Bits from = 0;
+  for (Index left = ballot.taps + ballot.border.count; left > best.count;) {
+    Tally next = ballot.border.count > 0 && ballot.border.key >= from ? ballot.border : (Tally){~(Bits)0, 0};
+    for (Index tap = 0; tap < ballot.taps; ++tap) {
+      const Bits key = vote_of(ballot, tap, sizes);
+      if (key >= from && key < next.key) next = (Tally){key, 0};
+      next.count += key == next.key;
+    }
+    best = better(best, next);
+    left -= next.count;
+    from = next.key + 1;
+  }
+  output[item] = finish((Total){best.key}, 1, sizes);
+}
+
+#else
+
+// A bitonic network in which every exchange puts the smaller key first, so that the keys missing from
+// the next power of two can stand for the largest.
+INLINE void sort(global Bits* keys, Index count, Index capacity) {
+  for (Index block = 1; block < capacity; block *= 2) {
+    for (Index gap = block; gap > 0; gap /= 2) {
+      for (Index pair = get_local_id(0); pair < count; pair += GROUP) {
+        const Index low = 2 * pair - (pair & (gap - 1)), high = low ^ (gap == block ? 2 * gap - 1 : gap);
+        if (high >= count) continue;
+        const Bits a = keys[low], b = keys[high];
+        if (a > b) keys[low] = b, keys[high] = a;
+      }
+      barrier(CLK_GLOBAL_MEM_FENCE);
+    }
+  }
+}
+
+// How many keys equal the one at `start`, from there on.
+INLINE Index run_length(global const Bits* keys, Index start, Index count) {
+  Index last = start, end = count;
+  while (last + 1 < end) {
+    const Index middle = last + (end - last) / 2;
+    if (keys[middle] == keys[start]) {
+      last = middle;
+    } else {
+      end = middle;
+    }
+  }
+  return end - start;
+}
+
+// For large windows, a work-group per output. It sorts the window in its CAPACITY keys of scratch.
+kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
+                            global Bits* scratch, Sizes sizes) {
+  local Tally tallies[GROUP];
+  const int member = get_local_id(0);
+  global Bits* keys = scratch + get_group_id(0) * CAPACITY;
+  for (Index item = get_group_id(0); item < ITEMS; item += get_num_groups(0)) {
+    const Ballot ballot = ballot_of(input, item, sizes);
+    for (Index tap = member; tap < ballot.taps; tap += GROUP) keys[tap] = vote_of(ballot, tap, sizes);
+    barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+    sort(keys, ballot.taps, CAPACITY);
+
+    Tally best = ballot.border;
+    for (Index tap = member; tap < ballot.taps; tap += GROUP) {
+      if (tap > 0 && keys[tap - 1] == keys[tap]) continue;
+      const Index outside = keys[tap] == ballot.border.key ? ballot.border.count : 0;
+      best = better(best, (Tally){keys[tap], run_length(keys, tap, ballot.taps) + outside});
+    }
+    tallies[member] = best;
+    barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+    if (member == 0) {
+      for (int other = 1; other < GROUP; ++other) best = better(best, tallies[other]);
+      output[item] = finish((Total){best.key}, 1, sizes);
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+}
+
+#endif

@@ -1,0 +1,49 @@
+// Preprocess, as cpp/plan/preprocess.h defines it: a work-item scales, normalises and stores one element
+// of the canvas.
+
+// The places of this launch's first image in its array and in the batch.
+#define FIRST_INPUT sizes.at[0]
+#define FIRST_OUTPUT sizes.at[1]
+
+typedef struct {
+  uint source;
+  float mean, std;
+  uint border[2];
+} Channel;
+
+INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tables, Sizes sizes) {
+  const Index outputs[3] = {COORDINATE(0, 0, y, x), COORDINATE(1, 0, y, x), COORDINATE(2, 0, y, x)};
+  if (PICKS) {
+    return source[first_tap(PASS(0), tables, outputs[0]) * STRIDE_0 +
+                  first_tap(PASS(1), tables, outputs[1]) * STRIDE_1 +
+                  first_tap(PASS(2), tables, outputs[2]) * STRIDE_2];
+  }
+  Value value;
+  sample(&value, source, outputs, tables, sizes);
+  return encode(value, sizes);
+}
+
+INLINE Bits normalise(Bits bits, Channel channel, Sizes sizes) {
+  const float value = to_real(bits, IN_BYTES, IN_KIND);
+  const float result = exact_quotient(value * as_float((uint)RESCALE) - channel.mean, channel.std);
+  if (OUT_KIND > SIGNED) return to_float_bits(result, OUT_BYTES, OUT_KIND);
+  if (OUT_BYTES > 2) return result != result ? 0 : to_integer_bits(result, OUT_BYTES, OUT_KIND, HALF_EVEN);
+  return quantize(result, as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT, ZERO_POINT, HALF_EVEN, OUT_BYTES,
+                  OUT_KIND);
+}
+
+kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes sizes) {
+  const Index item = get_global_id(0);
+  if (item >= ITEMS) return;
+  Index image = item;
+  const Index inner = take(&image, CANVAS_INNER);
+  const Index x = take(&image, CANVAS_W) - LEFT, y = take(&image, CANVAS_H) - TOP;
+  const Channel channel = ((global const Channel*)(tables + CHANNELS))[take(&image, CANVAS_OUTER) + inner];
+  Bits bits = upsample(channel.border[1], channel.border[0]);
+  if (is_inside(y, OUTPUTS_H) && is_inside(x, OUTPUTS_W)) {
+    global const In* source =
+        input + (FIRST_INPUT + image) * IMAGE_STRIDE + ((Index)channel.source * CHANNEL_STRIDE + ORIGIN);
+    bits = normalise(scaled_element(source, y, x, tables, sizes), channel, sizes);
+  }
+  output[FIRST_OUTPUT * CANVAS_OUTER * CANVAS_H * CANVAS_W * CANVAS_INNER + item] = bits;
+}

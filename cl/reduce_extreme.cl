@@ -1,0 +1,70 @@
+// Maximum and minimum, with or without indices. Like the two other reductions, it defines:
+//   Total                          a partial result
+//   no_taps()                      that of nothing
+//   total_of(bits, position)       that of one element
+//   combine(earlier, later)        that of two runs of taps
+//   repeat(total, count)           that of `count` equal runs
+//   finish(total, divisor)         the element to store
+//
+// Elements become unsigned keys, of which the greatest wins. Integer comparisons are exact on devices that
+// flush subnormals or lack float64. For a float maximum:
+//
+//   element      -NaN  -inf ... -0  +0 ... +inf  +NaN
+//   ordered       0     KEY_OFFSET                 max       by flipping bits
+//   key                 0   ... -0  +0 ... +inf  +NaN  -NaN  by subtracting KEY_OFFSET, which wraps
+
+#define SPARE_BITS (8 * (int)(sizeof(Bits) - IN_BYTES))
+
+INLINE Bits flip_if_negative(Bits bits, Sizes sizes) {
+  return bits ^ (((SignedBits)bits >> (8 * sizeof(Bits) - 1)) & (Bits)KEY_MAGNITUDE);
+}
+
+INLINE Bits key_of(Bits bits, Sizes sizes) {
+  bits <<= SPARE_BITS;
+  if (WITH_INDICES && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
+    const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
+    bits = magnitude > infinity ? infinity | infinity >> 1 : magnitude ? bits : 0;
+  }
+  return (flip_if_negative(bits, sizes) ^ (Bits)KEY_FLIP) - (Bits)KEY_OFFSET;
+}
+
+INLINE Bits element_of(Bits key, Sizes sizes) {
+  return flip_if_negative((key + (Bits)KEY_OFFSET) ^ (Bits)KEY_FLIP, sizes) >> SPARE_BITS;
+}
+
+typedef struct {
+  Bits key;
+#if WITH_INDICES
+  Index position;
+#endif
+} Total;
+
+INLINE Total no_taps(void) { return (Total){0}; }
+
+#if WITH_INDICES
+INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+  return (Total){key_of(bits, sizes), position};
+}
+
+INLINE Total combine(Total earlier, Total later) {
+  const bool wins = later.key > earlier.key ||
+                    (!TAPS_IN_ORDER && later.key == earlier.key && later.position < earlier.position);
+  return (Total){wins ? later.key : earlier.key, wins ? later.position : earlier.position};
+}
+
+// Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
+INLINE long index_of(Total total, Pixel pixel, Sizes sizes) {
+  const Box box = box_of(pixel, true, sizes);
+  const Point first = {box.d.start, box.h.start, box.w.start};
+  return (long)INDEX_ORIGIN + (total.key ? total.position : position_of(first, sizes));
+}
+#else
+INLINE Total total_of(Bits bits, Index position, Sizes sizes) { return (Total){key_of(bits, sizes)}; }
+INLINE Total combine(Total earlier, Total later) { return (Total){max(earlier.key, later.key)}; }
+#endif
+
+INLINE Total repeat(Total total, Index count) { return total; }
+
+INLINE Bits finish(Total total, Index divisor, Sizes sizes) {
+  return STORE_PICKED(element_of(total.key, sizes), ROUNDING);
+}

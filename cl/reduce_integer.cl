@@ -1,0 +1,89 @@
+// Average of integers, and l2 of 8- and 16-bit ones, from exact sums of SUM_BITS. See reduce_extreme.cl.
+
+// Whether a quotient, rounded down, must go up by one.
+INLINE bool rounds_up(bool is_odd, bool is_negative, ulong remainder, ulong divisor, int rounding) {
+  if (remainder != divisor - remainder) return remainder > divisor - remainder;
+  return rounding == HALF_EVEN ? is_odd : rounding == HALF_UP || !is_negative;
+}
+
+#if SUM_BITS == 128
+
+typedef struct {
+  ulong low;
+  long high;
+} Total;
+
+INLINE Total no_taps(void) { return (Total){0, 0}; }
+
+INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+  if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return (Total){bits, 0};
+  const long level = (long)to_integer(bits, IN_BYTES, IN_KIND) - INPUT_ZERO,
+             term = SQUARES ? level * level : level;
+  return (Total){term, term >> 63};
+}
+
+INLINE Total combine(Total earlier, Total later) {
+  const ulong low = earlier.low + later.low;
+  return (Total){low, earlier.high + later.high + (low < later.low)};
+}
+
+INLINE Total repeat(Total total, Index count) {
+  return (Total){total.low * count, total.high * count + (long)mul_hi(total.low, (ulong)count)};
+}
+
+INLINE Real real_of(Total total) {
+  return total.high == (long)total.low >> 63 ? (Real)(long)total.low : total.high * (Real)0x1p64f + total.low;
+}
+
+// Long division. A mean fits in 64 bits, so the high word matters only as the first remainder.
+INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
+  ulong remainder = total.high < 0 ? total.high + divisor : total.high, quotient = 0;
+  for (int bit = 63; bit >= 0; --bit) {
+    remainder = remainder << 1 | (total.low >> bit & 1);
+    quotient = quotient << 1 | (remainder >= divisor);
+    if (remainder >= divisor) remainder -= divisor;
+  }
+  return quotient + rounds_up(quotient & 1, total.high < 0, remainder, divisor, ROUNDING);
+}
+
+#else
+
+#if SUM_BITS == 32
+typedef int Total;
+#else
+typedef long Total;
+#endif
+
+INLINE Total no_taps(void) { return 0; }
+
+INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+  const Total level =
+      (IN_KIND == UNSIGNED ? (Total)bits : (Total)to_integer(bits, IN_BYTES, IN_KIND)) - INPUT_ZERO;
+  return SQUARES ? level * level : level;
+}
+
+INLINE Total combine(Total earlier, Total later) { return earlier + later; }
+INLINE Total repeat(Total total, Index count) { return total * count; }
+INLINE Real real_of(Total total) { return total; }
+
+INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
+  if (SUM_FITS_FLOAT) {  // the corrected quotient is exact at a tie, and on the right side of any other
+    const float count = divisor, inverse = 1 / count, rough = total * inverse;
+    return round_to_int(fma(fma(-rough, count, (float)total), inverse, rough), ROUNDING);
+  }
+  Total quotient = total / (Total)divisor, remainder = total - quotient * (Total)divisor;
+  if (remainder < 0) --quotient, remainder += divisor;
+  return quotient + rounds_up(quotient & 1, total < 0, remainder, divisor, ROUNDING);
+}
+
+#endif
+
+INLINE Bits finish(Total total, Index divisor, Sizes sizes) {
+  if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) return rounded_mean(total, divisor, sizes);
+#if USES_DOUBLE
+  const Real mean = real_of(total) / divisor, root = sqrt(mean);
+#else
+  const Real mean = exact_quotient(real_of(total), divisor), root = SQUARES ? exact_root(mean) : 0;
+#endif
+  return STORE_LEVEL(SQUARES ? root : mean, ROUNDING);
+}

@@ -1,0 +1,140 @@
+// The arithmetic of scale's passes, as cpp/plan/scale.h defines it. Passes are numbered 0 to 2 in the order
+// in which they run, and an axis that does not change is a pass that IS_IDENTITY.
+
+#if FIXED_POINT
+typedef int Value;
+typedef int Weight;
+#define as_value as_int
+#if WIDE_SUMS
+typedef long Term;
+#else
+typedef int Term;
+#endif
+#else
+typedef Real Value;
+typedef Real Weight;
+typedef Real Term;
+#define as_value as_float
+#endif
+
+// Every output has `width` taps. `first`, `weights` and `bias` are offsets into the tables, in words.
+// Weights are stored tap by tap, so that neighbouring outputs read neighbouring words.
+typedef struct {
+  Index size, outputs, stride, width, first, weights, bias;
+  int product_shift, shift;
+  bool is_identity, wraps, has_bias, has_zeros, clips;
+} Pass;
+
+#define PASS(n)                                                                                              \
+  ((Pass){SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
+          SHIFT_##n, IS_IDENTITY_##n, WRAPS_##n, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n})
+
+typedef global const int* restrict Tables;
+
+INLINE Index first_tap(Pass pass, Tables tables, Index output) {
+  return pass.is_identity ? output : tables[pass.first + output];
+}
+
+// In elements of the input.
+INLINE Index tap_offset(Pass pass, Index index) {
+  return (pass.wraps && index >= pass.size ? index - pass.size : index) * pass.stride;
+}
+
+INLINE Weight weight_of(Pass pass, Tables tables, Index output, Index tap) {
+  return pass.is_identity ? 1 : ((global const Weight*)(tables + pass.weights))[tap * pass.outputs + output];
+}
+
+typedef struct {
+  Term total;
+#if COMPENSATES
+  Term lost;
+#endif
+} Sum;
+
+INLINE Term half_unit(int shift) { return ((Term)(1L << shift)) / 2; }
+
+INLINE Sum start_sum(Pass pass, Tables tables, Index output) {
+  const Term nothing = FIXED_POINT ? half_unit(pass.shift) : (Term)-0.0f;
+  return (Sum){pass.has_bias ? nothing + ((global const Term*)(tables + pass.bias))[output] : nothing};
+}
+
+#if FIXED_POINT
+
+INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
+  sum->total += ((Term)weight * value + half_unit(pass.product_shift)) >> pass.product_shift;
+}
+
+INLINE Value end_sum(Sum sum, Pass pass) {
+  const int value = sum.total >> pass.shift;
+  return pass.clips ? clamp(value, 0, 255) : value;
+}
+
+#define SIGN_BIT (IN_KIND == SIGNED ? 128 : 0)
+
+INLINE Value decode(Bits bits, Sizes sizes) { return bits ^ SIGN_BIT; }
+
+INLINE Bits encode(Value value, Sizes sizes) {
+  if (!REQUANTIZES) return clamp(value, 0, 255) ^ SIGN_BIT;
+  const float level =
+      (float)(value - (SIGN_BIT << FRACTION_BITS)) * as_float((127 - (int)FRACTION_BITS) << 23);
+  return STORE_LEVEL((Real)(level - INPUT_ZERO), HALF_EVEN);
+}
+
+#else
+
+// A weight of 0 must not spread a NaN or an infinity.
+INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
+  if (pass.has_zeros && weight == 0) return;
+#if COMPENSATES
+  add_compensated(&sum->total, &sum->lost, weight * value);
+#else
+  sum->total = fma(weight, value, sum->total);
+#endif
+}
+
+INLINE Value end_sum(Sum sum, Pass pass) { return sum.total; }
+
+INLINE Value decode(Bits bits, Sizes sizes) { return to_real(bits, IN_BYTES, IN_KIND); }
+
+INLINE Bits encode(Value value, Sizes sizes) {
+  if (IN_KIND > SIGNED) return to_float_bits(value, IN_BYTES, IN_KIND);
+  return STORE_LEVEL(value - INPUT_ZERO, HALF_EVEN);
+}
+
+#endif
+
+// Computes LANES channels of one output from all its taps. `outputs` holds its coordinate in each pass.
+INLINE void sample(Value results[LANES], global const In* source, const Index outputs[3], Tables tables,
+                   Sizes sizes) {
+  const Pass inner = PASS(0), middle = PASS(1), outer = PASS(2);
+  const Index inner_first = first_tap(inner, tables, outputs[0]),
+              middle_first = first_tap(middle, tables, outputs[1]);
+  const Index outer_first = first_tap(outer, tables, outputs[2]);
+  Sum sums[3][LANES];
+  UNROLL for (int lane = 0; lane < LANES; ++lane) sums[2][lane] = start_sum(outer, tables, outputs[2]);
+  UNROLL_IF_SHORT for (Index k = 0; k < outer.width; ++k) {
+    UNROLL for (int lane = 0; lane < LANES; ++lane) sums[1][lane] = start_sum(middle, tables, outputs[1]);
+    UNROLL_IF_SHORT for (Index j = 0; j < middle.width; ++j) {
+      global const In* line =
+          source + (tap_offset(outer, outer_first + k) + tap_offset(middle, middle_first + j));
+      UNROLL for (int lane = 0; lane < LANES; ++lane) sums[0][lane] = start_sum(inner, tables, outputs[0]);
+      UNROLL_IF_SHORT for (Index i = 0; i < inner.width; ++i) {
+        const Pack pack = load_global(line + tap_offset(inner, inner_first + i), LANES * IN_BYTES);
+        const Weight weight = weight_of(inner, tables, outputs[0], i);
+        UNROLL for (int lane = 0; lane < LANES; ++lane) {
+          add_tap(&sums[0][lane], inner, weight, decode(lane_of(pack, lane, IN_BYTES), sizes));
+        }
+      }
+      const Weight weight = weight_of(middle, tables, outputs[1], j);
+      UNROLL for (int lane = 0; lane < LANES; ++lane)
+          add_tap(&sums[1][lane], middle, weight, end_sum(sums[0][lane], inner));
+    }
+    const Weight weight = weight_of(outer, tables, outputs[2], k);
+    UNROLL for (int lane = 0; lane < LANES; ++lane)
+        add_tap(&sums[2][lane], outer, weight, end_sum(sums[1][lane], middle));
+  }
+  UNROLL for (int lane = 0; lane < LANES; ++lane) results[lane] = end_sum(sums[2][lane], outer);
+}
+
+// An output's coordinate on the axis of pass `n`.
+#define COORDINATE(n, z, y, x) (AXIS_##n == 0 ? (z) : AXIS_##n == 1 ? (y) : (x))

@@ -1,0 +1,82 @@
+// Where pooling's windows lie, as cpp/plan/window.h defines it.
+
+typedef struct {
+  Index size, taps, stride, dilation, before, after;
+  long bins, binned_size, first_bin, first_input;  // of uneven adaptive pooling; else `bins` is 0
+} Axis;
+
+#define AXIS(a)                                                                                           \
+  ((Axis){SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, BINNED_SIZE_##a, \
+          FIRST_BIN_##a, FIRST_INPUT_##a})
+
+// Taps lie at `start`, `start + dilation` and so on. Those from `limit` on count for nothing.
+typedef struct {
+  Index start, limit;
+} Window;
+
+INLINE Window window_of(Axis axis, Index output) {
+  if (!axis.bins) return (Window){output * axis.stride - axis.before, axis.size + axis.after};
+  const ulong scaled = (output + axis.first_bin) * axis.binned_size, bins = axis.bins;
+  return (Window){scaled / bins - axis.first_input,
+                  CEIL_DIV(scaled + axis.binned_size, bins) - axis.first_input};
+}
+
+// `count` taps from `start` on.
+typedef struct {
+  Index start, count;
+} Taps;
+
+// A window's taps: all, or only those inside the input.
+INLINE Taps taps_of(Axis axis, Index output, bool only_inside) {
+  const Window window = window_of(axis, output);
+  const Index end = only_inside ? min(window.limit, axis.size) : window.limit;
+  const Index skipped = only_inside ? CEIL_DIV(max(-window.start, (Index)0), axis.dilation) : 0;
+  const Index fitting = min(axis.taps, CEIL_DIV(max(end - window.start, (Index)0), axis.dilation));
+  return (Taps){window.start + skipped * axis.dilation, max(fitting - skipped, (Index)0)};
+}
+
+// An output's place.
+typedef struct {
+  Index outer, z, y, x;
+} Pixel;
+
+INLINE Pixel pixel_at(Index flat, Sizes sizes) {
+  const Index x = take(&flat, OUTPUTS_W), y = take(&flat, OUTPUTS_H), z = take(&flat, OUTPUTS_D);
+  return (Pixel){flat, z, y, x};
+}
+
+typedef struct {
+  Taps d, h, w;
+} Box;
+
+INLINE Box box_of(Pixel pixel, bool only_inside, Sizes sizes) {
+  return (Box){taps_of(AXIS(D), pixel.z, only_inside), taps_of(AXIS(H), pixel.y, only_inside),
+               taps_of(AXIS(W), pixel.x, only_inside)};
+}
+
+INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; }
+
+// The taps that read the input.
+INLINE Box reads_of(Pixel pixel, Sizes sizes) { return box_of(pixel, !repeats_input(BORDER), sizes); }
+
+INLINE Index divisor_of(Pixel pixel, Sizes sizes) { return taps_in(box_of(pixel, BORDER == EXCLUDE, sizes)); }
+
+// A place within the input's spatial axes.
+typedef struct {
+  Index d, h, w;
+} Point;
+
+// What a box's tap reads, in row-major order.
+INLINE Point point_of(Box box, Index tap, Sizes sizes) {
+  const Index w = take(&tap, box.w.count), h = take(&tap, box.h.count);
+  return (Point){source_index(box.d.start + tap * DILATION_D, SIZE_D, BORDER),
+                 source_index(box.h.start + h * DILATION_H, SIZE_H, BORDER),
+                 source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER)};
+}
+
+INLINE Index offset_of(Index outer, Point point, Sizes sizes) {
+  return (((outer * SIZE_D + point.d) * SIZE_H + point.h) * SIZE_W + point.w) * INNER;
+}
+
+// What return_indices reports, less INDEX_ORIGIN.
+INLINE Index position_of(Point point, Sizes sizes) { return point.d * STEP_D + point.h * STEP_H + point.w; }

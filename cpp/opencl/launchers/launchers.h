@@ -1,0 +1,32 @@
+// For each kind of plan, the ways to run it. The plan and the device outlive the candidates.
+#pragma once
+
+#include "opencl/recipe.h"
+#include "plan/elementwise.h"
+#include "plan/pad.h"
+#include "plan/pool.h"
+#include "plan/preprocess.h"
+#include "plan/scale.h"
+#include "plan/unpool.h"
+
+namespace pyacl::opencl {
+
+// Images of one size that follow each other in a buffer.
+struct PreprocessJob {
+  const PreprocessPlan& plan;
+  const ImagePlan& image_plan;
+  Tensor image;
+  int64_t count;
+};
+
+std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const PreprocessJob& job, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
+
+// What candidates() gives for Arithmetic::nearest.
+std::vector<Candidate> nearest_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
+
+}  // namespace pyacl::opencl

@@ -1,0 +1,18 @@
+// What pooling's families of kernels share.
+#pragma once
+
+#include "opencl/launchers/launchers.h"
+
+namespace pyacl::opencl {
+
+// The plan's windows and reduction, followed by `files`. `items` bounds the work-items.
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
+                   const DeviceInfo& device);
+
+// Such as "opencl_u8_pool_max_tiles_4x2".
+std::string pool_name(const PoolPlan& plan, const char* family, const std::vector<int64_t>& shape);
+
+std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
+Recipe team_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
+
+}  // namespace pyacl::opencl

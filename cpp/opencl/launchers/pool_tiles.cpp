@@ -1,0 +1,196 @@
+// Small windows, through cl/pool_tiles.cl and cl/pool_staged.cl.
+#include <numeric>
+#include <tuple>
+
+#include "opencl/buffer_pool.h"
+#include "opencl/launchers/pool.h"
+
+namespace pyacl::opencl {
+namespace {
+
+// Past this many taps in a tile, unrolling its rows costs seconds of compiling and gains nothing.
+constexpr int64_t kMaxUnrolledTaps = 2048;
+
+// Past this many totals, a work-item spills registers.
+constexpr int64_t kMaxTotals = 96;
+
+struct Tile {
+  int64_t height = 1, width = 1, lanes = 1;
+  int64_t row_pack = 0;  // if rows are read in packs, their lanes
+  int64_t bands = 0;     // if rows are staged, how many rows of tiles a work-group takes
+
+  auto fields() const { return std::tie(height, width, lanes, row_pack, bands); }
+  bool operator==(const Tile& other) const { return fields() == other.fields(); }
+};
+
+bool overhangs(const WindowAxis& axis, Border border) {
+  return axis.is_adaptive() ||
+         (border != Border::exclude && axis.window(axis.outputs - 1).count < axis.kernel);
+}
+
+int64_t tile_span(const WindowAxis& axis, int64_t outputs) {
+  return (outputs - 1) * axis.stride + axis.span();
+}
+
+// A tile's side of at most `most` that wastes little. Outputs of uneven or dilated windows share no taps.
+int64_t tile_side(const WindowAxis& axis, int64_t most) {
+  if (axis.is_adaptive() || axis.dilation > 1 || axis.stride > 16) return 1;
+  return ceil_div(axis.outputs, ceil_div(axis.outputs, most));
+}
+
+struct StagedPacks {
+  int64_t input, output;
+};
+
+// The most that any work-group holds, with room to start anywhere in a pack.
+StagedPacks staged_packs(const PoolPlan& plan, const Tile& tile) {
+  const WindowAxis& axis = plan.axes[kHeight];
+  const int64_t per_plane = ceil_div(axis.outputs, tile.height);
+  const auto row = [&](int64_t band, int64_t tap) {
+    const int64_t position = band % per_plane * tile.height * axis.stride - axis.before + tap;
+    return band / per_plane * axis.size + std::clamp<int64_t>(position, 0, axis.size - 1);
+  };
+  int64_t rows = 0;
+  for (int64_t band = 0; band < per_plane; band += std::gcd(tile.bands, per_plane)) {
+    rows = std::max(rows, row(band + tile.bands - 1, tile_span(axis, tile.height) - 1) - row(band, 0) + 1);
+  }
+  return {ceil_div(rows * plan.input.row_bytes(), kVectorBytes) + 1,
+          ceil_div(tile.bands * tile.height * plan.output.row_bytes(), kVectorBytes) + 1};
+}
+
+int64_t band_items(const PoolPlan& plan, const Tile& tile) {
+  return ceil_div(plan.output.size[kWidth], tile.width) * (plan.input.inner / tile.lanes);
+}
+
+Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& device, Tier tier) {
+  const auto& [depth, height, width] = plan.axes;
+  const int64_t bands = plan.output.outer * depth.outputs * ceil_div(height.outputs, tile.height);
+  const int64_t taps =
+      depth.kernel * tile_span(height, tile.height) * tile_span(width, tile.width) * tile.lanes;
+  const int64_t store_lanes =
+      tile.row_pack
+          ? lanes_dividing(std::gcd(tile.width * tile.lanes, plan.output.row_length()), plan.output.dtype)
+          : tile.lanes;
+  bool any_overhangs = false, is_even = true;
+  for (const WindowAxis& axis : plan.axes) {
+    any_overhangs |= overhangs(axis, plan.border);
+    is_even &= plan.border == Border::exclude ? axis.interior().size() == axis.outputs
+                                              : !overhangs(axis, plan.border);
+  }
+
+  std::vector<const char*> files = {"pool_tiles"};
+  if (tile.bands) files.push_back("pool_staged");
+  Source source = pool_source(plan, files, tier, 0, device);
+  source.define("TAPS_IN_ORDER", true);
+  source.define("LONG_LOOPS", tier == Tier::general || taps > kMaxUnrolledTaps);
+  source.define("TILE_H", tile.height);
+  source.define("TILE_W", tile.width);
+  source.define("LANES", tile.lanes);
+  source.define("STORE_LANES", store_lanes);
+  source.define("ROW_PACK", tile.row_pack);
+  source.define("STAGED", tile.bands > 0);
+  source.size("OVERHANGS", any_overhangs);
+  source.size("EVEN_DIVISOR", is_even ? plan.window_taps() : 0);
+  if (tile.row_pack) source.define("ROW_SKEW", -width.before * tile.lanes & (tile.row_pack - 1));
+
+  const std::vector<Slot> arguments = {Slot::input, Slot::output, Slot::indices};
+  if (!tile.bands) {
+    return {tile.row_pack ? pool_name(plan, "rows", {tile.height, tile.width, tile.row_pack})
+                          : pool_name(plan, "tiles", {tile.height, tile.width, tile.lanes}),
+            {independent_launch(std::move(source), arguments, bands * band_items(plan, tile),
+                                group_size_for(device))}};
+  }
+  const StagedPacks packs = staged_packs(plan, tile);
+  source.define("BANDS", tile.bands);
+  source.define("INPUT_PACKS", packs.input);
+  source.define("OUTPUT_PACKS", packs.output);
+  return {pool_name(plan, "staged", {tile.height, tile.width, tile.bands}),
+          {cooperative_launch(std::move(source), arguments, ceil_div(bands, tile.bands),
+                              group_size_for(device))}};
+}
+
+// The tiles that a plan allows, in the order in which they are asked for.
+class TileChoices {
+ public:
+  TileChoices(const PoolPlan& plan, const DeviceInfo& device) : plan_(plan), device_(device) {}
+
+  void by_pixel(int64_t height, int64_t width, int64_t lanes) {
+    add({tile_side(plan_.axes[kHeight], height), tile_side(plan_.axes[kWidth], width), lanes});
+  }
+
+  // A tile is `packs` times as wide as the fewest outputs that step over whole packs.
+  void by_rows(int64_t height, int64_t packs, int64_t pack_bytes) {
+    const WindowAxis& axis = plan_.axes[kWidth];
+    const int64_t inner = plan_.input.inner, pack = pack_bytes / size_of(plan_.input.dtype);
+    if (pack < 2 || plan_.input.row_length() % pack != 0 || inner >= pack + 2) return;
+    if (repeats_input(plan_.border) || overhangs(axis, plan_.border) || axis.dilation > 1 || axis.stride > 16)
+      return;
+    const int64_t width = axis.outputs == 1 ? 1 : packs * pack / std::gcd(pack, axis.stride * inner);
+    if (axis.outputs > 1 && width * inner > 64) return;
+    add({tile_side(plan_.axes[kHeight], height), width, inner, pack});
+  }
+
+  // A work-group takes as many bands as fill about `turns` turns of its work-items, and fit.
+  void staged(int64_t height, int64_t width, int64_t turns) {
+    const auto& [depth, rows, columns] = plan_.axes;
+    if (!device_.has_local_memory || plan_.border > Border::replicate || rows.is_adaptive()) return;
+    if (depth.size > 1 || depth.outputs > 1 || plan_.output.rows() * plan_.input.row_bytes() == 0) return;
+    Tile tile{tile_side(rows, height), tile_side(columns, width),
+              lanes_dividing(plan_.input.inner, plan_.input.dtype)};
+    for (tile.bands = std::max<int64_t>(1, turns * group_size_for(device_) / band_items(plan_, tile));
+         tile.bands > 0; tile.bands = tile.bands * 3 / 4) {
+      const StagedPacks packs = staged_packs(plan_, tile);
+      if ((packs.input + packs.output) * kVectorBytes <= local_budget(device_)) return add(tile);
+    }
+  }
+
+  std::vector<Tile> tiles;
+
+ private:
+  void add(const Tile& tile) {
+    if (tile.height * tile.width * tile.lanes * (plan_.with_indices ? 2 : 1) <= kMaxTotals)
+      add_once(tiles, tile);
+  }
+
+  const PoolPlan& plan_;
+  const DeviceInfo& device_;
+};
+
+std::vector<Tile> specialised_tiles(const PoolPlan& plan, const DeviceInfo& device) {
+  TileChoices choices(plan, device);
+  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype),
+                bytes = lanes * size_of(plan.input.dtype);
+  if (bytes >= 8) {
+    for (int64_t l : {lanes, std::max<int64_t>(lanes / 2, 1)}) {
+      for (auto [h, w] : {std::pair{2, 1}, {1, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {4, 4}})
+        choices.by_pixel(h, w, l);
+    }
+  } else {
+    for (int64_t h : {2, 1, 4, 8}) {
+      choices.by_rows(h, 1, 16);
+      choices.by_rows(h, 2, 16);
+      choices.by_rows(h, 1, 8);
+      if (plan.input.row_bytes() % 16) choices.by_rows(h, 1, 4), choices.by_rows(h, 2, 4);
+    }
+    for (int64_t h : {8, 4, 16}) {
+      for (int64_t turns : {1, 2, 4}) choices.staged(h, 1, turns);
+      choices.staged(h, 3, 1);
+    }
+    for (auto [h, w] : {std::pair{4, 1}, {2, 1}, {8, 1}, {16, 1}, {4, 2}, {8, 2}})
+      choices.by_pixel(h, w, lanes);
+  }
+  choices.by_pixel(1, 1, lanes);
+  return choices.tiles;
+}
+
+}  // namespace
+
+std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+  std::vector<Candidate> found;
+  for (const Tile& tile : tier == Tier::general ? std::vector<Tile>(1) : specialised_tiles(plan, device)) {
+    found.push_back([=, &plan, &device] { return tile_recipe(plan, tile, device, tier); });
+  }
+  return found;
+}
+
+}  // namespace pyacl::opencl

@@ -1,0 +1,66 @@
+#include "opencl/pipeline.h"
+
+#include <algorithm>
+
+namespace pyacl::opencl {
+
+Pipeline::Pipeline(Recipe recipe, Runtime& runtime) : recipe_(std::move(recipe)), runtime_(runtime) {
+  for (const Launch& launch : recipe_.launches) programs_.push_back(runtime.programs.get(launch.source));
+  std::vector<int32_t> tables = std::move(recipe_.tables);
+  if (tables.empty()) return;
+  // Not from the pool: filling one of its blocks would wait for the queue.
+  runtime.pool.attempt("allocate a table", [&] {
+    cl::Status status;
+    tables_.reset(api().CreateBuffer(runtime.queue.context, cl::MEM_READ_ONLY | cl::MEM_COPY_HOST_PTR,
+                                     tables.size() * sizeof tables[0], tables.data(), &status));
+    return status;
+  });
+}
+
+bool Pipeline::fits_device() const {
+  for (size_t i = 0; i < programs_.size(); ++i) {
+    const Launch& launch = recipe_.launches[i];
+    if (launch.cooperates && launch.group_size > programs_[i]->max_group_size) return false;
+  }
+  return true;
+}
+
+void Pipeline::run(const Arrays& arrays) const {
+  Queue& queue = runtime_.queue;
+  const Buffer scratch(runtime_.pool, recipe_.scratch_bytes);
+  const cl::Memory slots[] = {arrays.input, arrays.output, arrays.indices, tables_.get(), scratch.memory()};
+  for (size_t i = 0; i < programs_.size(); ++i) {
+    const Launch& launch = recipe_.launches[i];
+    if (launch.cleared.bytes) {
+      const uint32_t zero = 0;
+      runtime_.pool.attempt("clear a buffer", [&] {
+        return api().EnqueueFillBuffer(queue.handle, slots[size_t(launch.cleared.slot)], &zero, sizeof zero,
+                                       0, launch.cleared.bytes, 0, nullptr, nullptr);
+      });
+    }
+    cl::Memory buffers[std::size(slots)];
+    for (size_t k = 0; k < launch.arguments.size(); ++k) buffers[k] = slots[size_t(launch.arguments[k])];
+    std::vector<int64_t> sizes = launch.source.sizes();
+    sizes[0] = arrays.first_input, sizes[1] = arrays.first_output;
+    const int64_t group_size = std::min(launch.group_size, programs_[i]->max_group_size);
+    runtime_.pool.attempt("run a kernel", [&] {
+      return queue.launch(programs_[i]->kernel.get(), buffers, launch.arguments.size(), sizes,
+                          round_up(launch.items, group_size), group_size);
+    });
+    if (launch.refuse_index) check_indices(launch, scratch.memory(), arrays.indices);
+  }
+}
+
+// The verdict is 0, or the complement of the place of the first bad index.
+void Pipeline::check_indices(const Launch& launch, cl::Memory verdict, cl::Memory indices) const {
+  const auto read = [&](cl::Memory memory, size_t place, auto value) {
+    check(api().EnqueueReadBuffer(runtime_.queue.handle, memory, true, place * sizeof value, sizeof value,
+                                  &value, 0, nullptr, nullptr),
+          "check the indices");
+    return value;
+  };
+  if (const uint32_t found = read(verdict, 0, uint32_t{}))
+    launch.refuse_index(read(indices, ~found, int64_t{}));
+}
+
+}  // namespace pyacl::opencl

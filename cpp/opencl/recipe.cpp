@@ -1,0 +1,88 @@
+#include "opencl/recipe.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "opencl/buffer_pool.h"
+
+namespace pyacl::opencl {
+
+Launch independent_launch(Source source, std::vector<Slot> arguments, int64_t items, int64_t group_size) {
+  source.size("ITEMS", items);
+  return {std::move(source), std::move(arguments), items, group_size};
+}
+
+Launch cooperative_launch(Source source, std::vector<Slot> arguments, int64_t groups, int64_t group_size) {
+  source.define("GROUP", group_size);
+  return {std::move(source), std::move(arguments), groups * group_size, group_size, true};
+}
+
+// Mali and Adreno, which share the host's memory, have few registers for a group. A CPU runs a group as a
+// loop, and PoCL compiles that anew for each size.
+int64_t group_size_for(const DeviceInfo& device) {
+  return power_of_two_below(std::min<int64_t>(device.max_group_size, device.shares_host_memory ? 64 : 256));
+}
+
+int64_t local_budget(const DeviceInfo& device) {
+  return std::min<int64_t>(device.local_bytes * 3 / 4, 36 << 10);
+}
+
+int64_t lanes_dividing(int64_t count, DType dtype) { return std::gcd(count, kVectorBytes / size_of(dtype)); }
+
+int64_t power_of_two_above(int64_t count) { return count <= 1 ? 1 : 2 * power_of_two_below(count - 1); }
+
+int64_t power_of_two_below(int64_t count) {
+  return count <= 1 ? 1 : int64_t{1} << (63 - __builtin_clzll(count));
+}
+
+int kind_of(DType dtype) { return dtype == DType::bf16 ? 3 : is_float(dtype) ? 2 : is_signed_integer(dtype); }
+
+void define_types(Source& source, DType input, DType output, bool uses_double, const DeviceInfo& device) {
+  if ((uses_double || input == DType::f64 || output == DType::f64) && !device.has_float64) {
+    fail<DeviceError>(device.name, " has no float64, which this needs for dtype ",
+                      numpy_name(output == DType::f64 ? output : input),
+                      "; convert to float32, or use device='cpu'");
+  }
+  source.define("IN_BYTES", size_of(input));
+  source.define("OUT_BYTES", size_of(output));
+  source.define("USES_DOUBLE", uses_double);
+}
+
+void define_shapes(Source& source, const Tensor& input, const Tensor& output) {
+  source.size("OUTER", input.outer);
+  source.size("INNER", input.inner);
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    source.size(on_axis("SIZE", axis), input.size[axis]);
+    source.size(on_axis("OUTPUTS", axis), output.size[axis]);
+  }
+}
+
+void define_levels(Source& source, DType dtype, const Requant& requant, bool uses_double) {
+  const Element ratio = uses_double ? Element::of(requant.ratio) : Element::of(float(requant.ratio));
+  source.size("IN_KIND", kind_of(dtype));
+  source.size("REQUANTIZES", requant.changes_values());
+  source.size("INPUT_ZERO", requant.input_zero);
+  source.size("OUTPUT_ZERO", requant.output_zero);
+  source.bits("RATIO", ratio.bits);
+}
+
+bool requantizes_in_double(DType dtype, const Requant& requant, const DeviceInfo& device) {
+  return size_of(dtype) == 2 && requant.changes_values() && device.has_float64;
+}
+
+void define_quantizer(Source& source, Quant quant) {
+  int exponent;
+  source.bits("SCALE_MANTISSA", Element::of(std::frexp(quant.scale, &exponent)).bits);
+  source.size("SCALE_EXPONENT", exponent);
+  source.size("ZERO_POINT", quant.zero_point);
+}
+
+std::string on_axis(const char* name, int axis) { return std::string(name) + '_' + "DHW"[axis]; }
+
+std::string recipe_name(DType dtype, const std::string& family, const std::vector<int64_t>& shape) {
+  std::string name = std::string("opencl_") + short_name(dtype) + "_" + family;
+  for (size_t i = 0; i < shape.size(); ++i) name += (i == 0 ? "_" : "x") + std::to_string(shape[i]);
+  return name;
+}
+
+}  // namespace pyacl::opencl

@@ -1,0 +1,44 @@
+// The text of one program: macros that describe a plan, followed by files of cl/.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace pyacl::opencl {
+
+// A general program reads sizes from its `sizes` argument, and so serves every shape. A specialised one
+// has them compiled in. Kernels name them by the same macros in both.
+enum class Tier { general, specialised };
+
+class Source {
+ public:
+  // `extent` bounds every offset and position that the kernel computes, and picks the type `Index`.
+  Source(std::vector<const char*> files, Tier tier, int64_t extent);
+
+  // Always compiled in, so each value makes another program.
+  void define(const std::string& name, int64_t value);
+
+  // An Index, or 64 bits of any meaning, that only a specialised program has compiled in.
+  void size(const std::string& name, int64_t value);
+  void bits(const std::string& name, uint64_t value);
+
+  // Equal for equal programs within this process, and much shorter than the text.
+  std::string key() const;
+  std::string text() const;
+
+  // The value of the `sizes` argument.
+  const std::vector<int64_t>& sizes() const { return sizes_; }
+
+ private:
+  void add_macro(const std::string& name, const std::string& value);
+  std::string add_size(int64_t value);
+
+  std::vector<const char*> files_;
+  Tier tier_;
+  bool long_index_;
+  std::string macros_;
+  std::vector<int64_t> sizes_{0, 0};  // the first two are set at each call: see Arrays
+};
+
+}  // namespace pyacl::opencl

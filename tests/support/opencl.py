@@ -1,0 +1,83 @@
+"""Ways into the OpenCL back end: devices with other limits, and kernels that small inputs never get."""
+
+from dataclasses import replace
+from functools import cache
+from unittest import mock
+
+import numpy as np
+
+import pyacl
+from pyacl import _core, _launchers
+
+from .accuracy import assert_identical
+
+
+def imitation(**limits):
+    """The default device under other limits, with a pool and programs of its own."""
+    device = pyacl.asarray([0], device="opencl").device
+    has_float64 = limits.get("has_float64", device.has_float64)
+    return replace(device, has_float64=has_float64, _native=device._native.imitate(**limits))
+
+
+@cache
+def discrete_gpu():
+    return imitation(
+        shares_host_memory=False,
+        has_local_memory=True,
+        local_bytes=32 << 10,
+        max_group_size=256,
+        compute_units=16,
+    )
+
+
+@cache
+def phone_gpu():
+    return imitation(
+        shares_host_memory=True,
+        has_local_memory=True,
+        local_bytes=8 << 10,
+        max_group_size=32,
+        has_float64=False,
+    )
+
+
+def usage(device):
+    return device._native.usage()
+
+
+def operators_of(call):
+    """Makes `call()` afresh. Gives its result, and the device operators that later such calls will use."""
+    made = []
+
+    def configure(*arguments):
+        made.append(configure_on(*arguments))
+        return made[-1]
+
+    configure_on = _core.configure_on
+    _core.clear_cache()
+    with mock.patch.object(_launchers._core, "configure_on", configure):
+        return call(), made
+
+
+def verify_candidates(case, device, choose):
+    """Checks the specialised kernels of `case` that `choose` picks from the list of their names.
+
+    Each must give the general kernel's bits. Returns their names.
+    """
+    with case.named():
+        general, (operator,) = operators_of(lambda: case.run(device))
+        case.check(general)
+        names = operator.candidates()
+        chosen = list(choose(names))
+        for name in chosen:
+            operator.select(names.index(name))
+            assert operator.name == name
+            # Otherwise the pool would hand over a buffer that holds the right answer already.
+            litter = [pyacl.asarray(np.invert(y.copy().view(np.uint8)), device) for y in (*general, *general)]
+            del litter
+            for result, expected in zip(case.run(device), general, strict=True):
+                try:
+                    assert_identical(result, expected)
+                except AssertionError as error:
+                    raise AssertionError(f"{name}: {error}") from None
+        return chosen

@@ -1,0 +1,89 @@
+"""The specialised OpenCL kernels, which only large or tuned operators get, on small and awkward shapes."""
+
+import numpy as np
+import pytest
+
+from pyacl import Quant
+
+from support import copy_cases, pool_cases, scale_cases
+from support.case import Case
+from support.opencl import discrete_gpu, phone_gpu, verify_candidates
+
+pytestmark = pytest.mark.opencl
+
+
+def pool(shape, dtype, layout, **arguments):
+    op = "pool3d" if "D" in layout else "pool2d"
+    return Case(op, shape, dtype, {"layout": layout, **arguments})
+
+
+def scale(shape, dtype, layout, size, **arguments):
+    return Case("scale", shape, dtype, {"size": size, "layout": layout, **arguments})
+
+
+STEM = {"kernel": 3, "stride": 2, "padding": 1}
+BLUR = {"kernel": 3, "stride": 1, "padding": 1, "mode": "avg"}
+REQUANTIZED = {"quant": Quant(0.5, 3), "out_quant": Quant(0.7, 11)}
+
+# A family of kernels, and a case that it accepts.
+FAMILIES = [
+    ("tiles", pool((2, 11, 9, 24), "float16", "NHWC", **STEM)),
+    ("tiles", pool((2, 9, 7, 8), "float32", "NHWC", **STEM, return_indices=True)),
+    ("tiles", pool((5, 7, 6, 40), "int8", "DHWC", **BLUR, border="reflect")),
+    ("tiles", pool((11, 13, 4), "float32", "HWC", mode="l2", output_size=(4, 5))),
+    ("rows", pool((3, 13, 48), "uint8", "CHW", **STEM)),
+    ("rows", pool((3, 10, 24), "float32", "CHW", kernel=2, mode="min", return_indices=True)),
+    ("rows", pool((9, 32, 3), "uint8", "HWC", **BLUR, border="constant", border_value=2, **REQUANTIZED)),
+    ("staged", pool((70, 13, 11), "float16", "CHW", **BLUR)),
+    ("staged", pool((2, 61, 45, 3), "uint8", "NHWC", kernel=3, stride=2, ceil_mode=True)),
+    ("staged", pool((700, 7, 7), "bfloat16", "CHW", mode="avg", output_size=1)),
+    ("teams", pool((2, 150, 140), "float32", "CHW", mode="avg", output_size=1)),
+    ("teams", pool((40, 41, 5), "int16", "HWC", kernel=(30, 20), padding=3, return_indices=True)),
+    ("counted", pool((6, 8, 10), "uint16", "DHW", kernel=2, mode="majority")),
+    ("sorted", pool((2, 20, 30), "uint8", "CHW", mode="majority", output_size=(1, 2))),
+    ("height_first", scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True)),
+    ("height_first", scale((2, 45, 203, 3), "int8", "NHWC", (20, 31), method="cubic", antialias=True)),
+    ("height_first", scale((3, 50, 301), "float32", "CHW", (11, 70), method="area")),
+    ("width_first", scale((5, 9, 16), "float16", "CHW", (18, 32))),
+    ("width_first", scale((30, 41, 3), "uint8", "HWC", (47, 53), method="lanczos")),
+    ("width_first", scale((4, 5, 6, 8), "float32", "DHWC", (7, 11, 9), border="constant", border_value=2)),
+    ("direct", scale((7, 9, 16), "uint16", "HWC", (12, 5), method="cubic", border="wrap")),
+    ("nearest", scale((2, 7, 9, 3), "uint8", "NHWC", (15, 19), method="nearest")),
+    ("nearest", scale((3, 7, 8), "float32", "CHW", (14, 16), method="nearest")),
+    (
+        "pad",
+        Case("pad", (2, 5, 7), "int16", {"padding": ((2, 1), (3, 0)), "layout": "CHW", "border_value": -3}),
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("family", "case"),
+    FAMILIES,
+    ids=[f"{family}-{case.dtype}-{case.arguments['layout']}" for family, case in FAMILIES],
+)
+def test_each_family_gives_the_general_kernels_bits(family, case, request):
+    def of_family(names):
+        matching = [name for name in names if f"_{family}" in name]
+        return matching if request.config.getoption("--cases") == 0 else matching[:1]
+
+    assert verify_candidates(case, discrete_gpu(), of_family)
+
+
+@pytest.mark.parametrize("family", ["staged", "teams", "height_first", "width_first"])
+def test_cooperating_kernels_fit_small_work_groups_and_little_local_memory(family):
+    case = next(case for name, case in FAMILIES if name == family)
+    assert verify_candidates(case, phone_gpu(), lambda names: [name for name in names if family in name][:1])
+
+
+@pytest.mark.parametrize(
+    "groups", [pool_cases.SMALL, scale_cases.SMALL, copy_cases.PAD], ids=["pool", "scale", "pad"]
+)
+@pytest.mark.parametrize("draw", range(4))
+def test_random_candidates_give_the_general_kernels_bits(groups, draw, request):
+    seed, count = request.config.getoption("--case-seed"), request.config.getoption("--cases")
+    rng = np.random.default_rng([seed, draw])
+    for _ in range(1 if count is None else count or 100):
+        cases = groups[rng.integers(len(groups))].cases(seed)
+        case = cases[rng.integers(len(cases))]
+        assert verify_candidates(case, discrete_gpu(), lambda names: [names[rng.integers(len(names))]])
