@@ -101,21 +101,22 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
     has_zeros = is_float(plan.input.dtype) && std::find(table.begin(), table.end(), 0.0) != table.end();
   }
 
-  const std::pair<const char*, int64_t> sizes[] = {{"AXIS", axis},
-                                                   {"SIZE", taps.size},
-                                                   {"OUTPUTS", taps.outputs},
-                                                   {"STRIDE", stride},
-                                                   {"WIDTH", widths[axis]},
-                                                   {"FIRST", recipe.add_table(first)},
-                                                   {"WEIGHTS", weights},
-                                                   {"BIAS", bias},
-                                                   {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
-                                                   {"SHIFT", is_fixed ? pass->shift : 0},
-                                                   {"CLIPS", is_fixed && pass->clips},
-                                                   {"IS_IDENTITY", is_identity},
-                                                   {"WRAPS", taps.wraps},
-                                                   {"HAS_BIAS", pass && !taps.outside.empty()},
-                                                   {"HAS_ZEROS", has_zeros}};
+  const std::pair<const char*, int64_t> sizes[] = {
+      {"AXIS", axis},
+      {"SIZE", taps.size},
+      {"OUTPUTS", taps.outputs},
+      {"STRIDE", stride},
+      {"WIDTH", widths[axis]},
+      {"FIRST", recipe.add_table(first)},
+      {"WEIGHTS", weights},
+      {"BIAS", bias},
+      {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
+      {"SHIFT", is_fixed ? pass->shift : 0},
+      {"CLIPS", is_fixed && pass->clips},
+      {"IS_IDENTITY", is_identity},
+      {"WRAPS", taps.wraps},
+      {"HAS_BIAS", is_fixed ? !pass->bias.empty() : pass && !taps.outside.empty()},
+      {"HAS_ZEROS", has_zeros}};
   for (const auto& [name, value] : sizes) source.size(name + ("_" + std::to_string(number)), value);
 }
 
