@@ -1,7 +1,279 @@
+// 8-bit scale. Rows are pulled through a Pipeline's steps, one tile of columns at a time.
+#include "cpu/kernels/scale_fixed/pipeline.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
+namespace fixed {
+namespace {
 
-KernelTable<ScalePlan> fixed_scale_kernels() { return {}; }
+constexpr size_t kMaxSteps = 5;
+
+// What runs a Step: one or the other.
+struct Worker {
+  std::unique_ptr<RowStage> stage;
+  std::optional<WeightTable> table;
+  BlendRows blend = nullptr;
+};
+
+// A box of the output, in all columns. With a pass over the depth, `planes` are the slices of one
+// `outer`. Without one, they count through outer and depth together.
+struct Job {
+  int64_t outer;
+  Range planes, rows;
+};
+
+// A Job under way. At each step, its rows are numbered plane by plane.
+class Progress {
+ public:
+  Progress(const ScalePlan& plan, const Pipeline& pipeline, const std::vector<Worker>& workers,
+           const Buffers& buffers, const Job& job)
+      : pipeline_(pipeline),
+        workers_(workers),
+        job_(job),
+        source_planes_(pipeline.depth.sources(job.planes)),
+        source_rows_(pipeline.height.sources(job.rows)),
+        scratch_(scratch(pipeline.scratch_bytes)) {
+    const size_t steps = pipeline.steps.size();
+    intptr_t* list = reinterpret_cast<intptr_t*>(scratch_ + pipeline.lists_at);
+    for (size_t i = 0; i <= steps; ++i) {
+      const PerAxis<bool> is_scaled = i ? pipeline.steps[i - 1].is_scaled : PerAxis<bool>{};
+      Level& level = levels_[i];
+      level.rows = {list};
+      level.plane_rows = (is_scaled[kHeight] ? job.rows : source_rows_).size();
+      level.total = level.plane_rows * (is_scaled[kDepth] ? job.planes : source_planes_).size();
+      if (i == 0) {
+        list_view(buffers.input, plan.input, source_planes_, source_rows_, pipeline.depth, pipeline.height,
+                  list);
+      } else if (i == steps) {
+        list_view(buffers.output, plan.output, job.planes, job.rows, {}, {}, list);
+      } else {
+        list_ring(pipeline.steps[i - 1], level.total, list);
+      }
+      const int64_t spare = pipeline.depth.has_pass() ? level.plane_rows : 1;  // for a tap of weight 0
+      list = std::fill_n(list + level.total, spare, list[level.total - 1]);
+    }
+  }
+
+  void run_tile(size_t index) {
+    const Columns& columns = pipeline_.columns;
+    const Tile& tile = columns.tiles[tile_ = index];
+    const size_t steps = pipeline_.steps.size();
+    lengths_[0] = columns.readable(tile);
+    lengths_[1] = std::max<int64_t>(columns.output_length(tile), kVectorBytes);
+    levels_[0].rows.offset =
+        pipeline_.steps[0].kind == Step::read ? 0 : tile.sources.begin * columns.channels;
+    levels_[0].done = levels_[0].total;
+    levels_[steps].rows.offset = tile.outputs.begin * columns.channels;
+    for (size_t i = 1; i <= steps; ++i) levels_[i].done = levels_[i].plane = levels_[i].row = 0;
+    need(steps, levels_[steps].total);
+  }
+
+ private:
+  // The input, or a step's result.
+  struct Level {
+    Rows rows;
+    int64_t plane_rows, total;
+    int64_t done, plane, row;  // how many rows are made, and which comes next
+  };
+
+  void list_view(const View& view, const Tensor& tensor, Range planes, Range rows, const RowAxis& depth,
+                 const RowAxis& height, intptr_t* list) const {
+    const int64_t slices = tensor.size[kDepth];
+    for (int64_t entry = planes.begin; entry < planes.end; ++entry) {
+      const int64_t plane = job_.outer * slices + depth.input_index(entry);
+      const std::byte* top = slices == 1 ? view.row<std::byte>(plane, 0, 0)
+                                         : view.row<std::byte>(plane / slices, plane % slices, 0);
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        *list++ = intptr_t(top) + height.input_index(row) * view.row_stride;
+    }
+  }
+
+  void list_ring(const Step& step, int64_t total, intptr_t* list) const {
+    const intptr_t first = intptr_t(scratch_ + step.ring_at), stride = step.ring_stride;
+    for (int64_t row = 0; row < total;)
+      for (int64_t slot = 0, slots = std::min(step.ring_rows, total - row); slot < slots; ++slot)
+        list[row++] = first + slot * stride;
+  }
+
+  // Makes at least the first `rows` rows of a level.
+  void need(size_t index, int64_t rows) {
+    while (levels_[index].done < rows) {
+      const Step& step = pipeline_.steps[index - 1];
+      levels_[index].done += step.kind == Step::height  ? blend_heights(index, rows - levels_[index].done)
+                             : step.kind == Step::depth ? blend_depths(index)
+                                                        : map_rows(index);
+    }
+  }
+
+  // These three make some more rows, and return how many.
+
+  int64_t map_rows(size_t index) {
+    const Level& level = levels_[index];
+    const int64_t count = std::min(pipeline_.steps[index - 1].batch, level.total - level.done);
+    need(index - 1, level.done + count);
+    workers_[index - 1].stage->run(tile_, levels_[index - 1].rows.from(level.done),
+                                   level.rows.from(level.done), count, scratch_ + pipeline_.stage_scratch_at);
+    return count;
+  }
+
+  int64_t blend_heights(size_t index, int64_t wanted) {
+    Level &level = levels_[index], &source = levels_[index - 1];
+    const RowAxis& axis = pipeline_.height;
+    const int64_t origin = level.plane * source.plane_rows - source_rows_.begin;
+    Range outputs{job_.rows.begin + level.row, job_.rows.begin + level.row + 1};
+    need(index - 1, origin + axis.end_of(outputs.begin));
+    const int64_t limit = std::min(job_.rows.end, outputs.begin + wanted);
+    while (outputs.end < limit && origin + axis.end_of(outputs.end) <= source.done) ++outputs.end;
+    blend(index, outputs, origin, 1);
+    return advance(level, outputs.size());
+  }
+
+  int64_t blend_depths(size_t index) {
+    Level& level = levels_[index];
+    const int64_t slice = job_.planes.begin + level.plane,
+                  origin = level.row - source_planes_.begin * level.plane_rows;
+    need(index - 1, origin + (pipeline_.depth.end_of(slice) - 1) * level.plane_rows + 1);
+    blend(index, {slice, slice + 1}, origin, level.plane_rows);
+    return advance(level, 1);
+  }
+
+  void blend(size_t index, Range outputs, int64_t origin, int64_t step) const {
+    const Worker& worker = workers_[index - 1];
+    worker.blend(*worker.table, outputs, {levels_[index - 1].rows, origin, step},
+                 levels_[index].rows.from(levels_[index].done),
+                 lengths_[pipeline_.steps[index - 1].is_scaled[kWidth]]);
+  }
+
+  static int64_t advance(Level& level, int64_t rows) {
+    if ((level.row += rows) == level.plane_rows) level.row = 0, ++level.plane;
+    return rows;
+  }
+
+  const Pipeline& pipeline_;
+  const std::vector<Worker>& workers_;
+  Job job_;
+  Range source_planes_, source_rows_;
+  std::byte* scratch_;
+  Level levels_[kMaxSteps + 1];
+  size_t tile_;
+  int64_t lengths_[2];  // of a row, before and after the width's pass
+};
+
+// A unit is a band of rows in one plane. Units run through the bands first, or through the slices if
+// those are kept in a ring.
+class FixedScale : public Kernel {
+ public:
+  explicit FixedScale(const ScalePlan& plan) : plan_(plan) {
+    if (!hire(true)) hire(false);
+    rows_per_unit = pipeline_.band;
+    bands_ = ceil_div(plan.output.size[kHeight], pipeline_.band);
+    units = plan.output.outer * plan.output.size[kDepth] * bands_;
+    unit_nanoseconds = estimate_nanoseconds() / double(units);
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    while (range.size() > 0) {
+      const Job job = next_job(range);
+      Progress progress(plan_, pipeline_, workers_, buffers, job);
+      for (size_t tile = 0; tile < pipeline_.columns.tiles.size(); ++tile) progress.run_tile(tile);
+      range.begin += job.planes.size() * ceil_div(job.rows.size(), pipeline_.band);
+    }
+  }
+
+  int64_t table_bytes() const override {
+    int64_t bytes = pipeline_.depth.bytes() + pipeline_.height.bytes() +
+                    int64_t(pipeline_.columns.first.size() * sizeof(int32_t));
+    for (const Worker& worker : workers_)
+      bytes += worker.table ? worker.table->bytes() : worker.stage->table_bytes();
+    return bytes;
+  }
+
+ private:
+  // Sets up the pipeline and its workers, unless picking turns out not to suit the weights.
+  bool hire(bool may_pick) {
+    std::optional<Pipeline> pipeline = Pipeline::for_plan(plan_, may_pick);
+    if (!pipeline) return false;
+    pipeline_ = std::move(*pipeline);
+    const Columns& columns = pipeline_.columns;
+    workers_ = std::vector<Worker>(pipeline_.steps.size());
+    SumFormat totals = *general_format(plan_, plan_.passes.size() - 1);
+    for (size_t i = 0; i < workers_.size(); ++i) {
+      const Step& step = pipeline_.steps[i];
+      Worker& worker = workers_[i];
+      switch (step.kind) {
+        case Step::depth:
+        case Step::height:
+          worker.table.emplace(plan_, step.pass,
+                               (step.kind == Step::depth ? pipeline_.depth : pipeline_.height).first(), true);
+          worker.blend = blend_rows_for(worker.table->format());
+          totals = worker.table->format();
+          break;
+        case Step::picking:
+          if (!(worker.stage = picking_stage(plan_, step.pass, columns, totals))) return false;
+          break;
+        case Step::transposing: worker.stage = transposing_stage(plan_, step.pass, columns); break;
+        case Step::wide_pixels: worker.stage = wide_pixel_stage(plan_, step.pass, columns); break;
+        case Step::read: worker.stage = reading_stage(plan_, columns); break;
+        case Step::write:
+          worker.stage =
+              writing_stage(plan_, columns,
+                            pipeline_.steps[i - 1].element_bytes == 2 ? std::optional(totals) : std::nullopt);
+      }
+    }
+    return true;
+  }
+
+  double estimate_nanoseconds() const {
+    double elements = double(plan_.input.elements()), total = 4 * double(plan_.output.rows());
+    for (const ScalePass& pass : plan_.passes) {
+      const AxisTaps& taps = plan_.axes[pass.axis];
+      elements *= double(taps.outputs) / double(taps.size);
+      total += elements * (taps.width + 2) * 0.02;
+    }
+    return total;
+  }
+
+  // The largest box that the first of `range` make, and whose rows fit in the lists.
+  Job next_job(Range range) const {
+    const int64_t slices = plan_.output.size[kDepth], height = plan_.output.size[kHeight],
+                  band = pipeline_.band;
+    int64_t plane = range.begin / bands_, first_band = range.begin % bands_;
+    int64_t bands = std::min(range.size(), bands_ - first_band),
+            planes = bands == bands_ ? range.size() / bands_ : 1;
+    if (pipeline_.rolls_slices) {
+      plane = range.begin / slices / bands_ * slices + range.begin % slices;
+      first_band = range.begin / slices % bands_;
+      bands = 1, planes = range.size();
+    }
+    int64_t outer = 0;
+    if (pipeline_.depth.has_pass()) {
+      outer = plane / slices, plane %= slices;
+      planes = std::min(planes, slices - plane);
+    }
+    for (;; (planes > 1 ? planes : bands) /= 2) {
+      const Job job{
+          outer, {plane, plane + planes}, {first_band * band, std::min(height, (first_band + bands) * band)}};
+      const int64_t rows = std::max(pipeline_.height.sources(job.rows).size(), job.rows.size());
+      if (std::max(pipeline_.depth.sources(job.planes).size(), planes) * rows <= pipeline_.max_rows)
+        return job;
+    }
+  }
+
+  const ScalePlan& plan_;
+  Pipeline pipeline_;
+  std::vector<Worker> workers_;
+  int64_t bands_;
+};
+
+}  // namespace
+}  // namespace fixed
+
+KernelTable<ScalePlan> fixed_scale_kernels() {
+  return {{"scale_fixed",
+           [](const ScalePlan& plan) { return fixed::Pipeline::for_plan(plan, false).has_value(); },
+           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
+             return std::make_unique<fixed::FixedScale>(plan);
+           }}};
+}
 
 }  // namespace pyacl::cpu::PYACL_TARGET

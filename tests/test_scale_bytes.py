@@ -1,0 +1,91 @@
+"""The vector kernels of the 8-bit scale give the scalar kernel's bits, and are the ones that run."""
+
+import numpy as np
+import pytest
+
+import pyacl
+
+from support.backends import instruction_set
+
+BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
+CHANNELS = [1, 1, 2, 3, 3, 4, 5, 8, 19, 24, 40, 70]
+RATIOS = [1 / 16, 1 / 7, 1 / 4, 0.3, 1 / 2, 1 / 2, 0.7, 1, 1, 1.3, 1.5, 2, 2, 3.7, 8]
+
+# The input's shape without its channels, as ranges to draw from.
+FAMILIES = {
+    "small planes": [(2, 40), (1, 16), (1, 16)],
+    "images": [(1, 3), (10, 90), (10, 150)],
+    "long rows": [(1, 2), (1, 7), (1500, 6000)],
+    "long columns": [(1, 2), (1500, 6000), (1, 12)],
+    "volumes": [(1, 3), (1, 14), (1, 45), (1, 45)],
+}
+MOST_ELEMENTS = 400_000
+
+
+def draw_arguments(rng, sizes):
+    ratios = rng.choice(RATIOS, len(sizes)) if rng.random() < 0.6 else [rng.choice(RATIOS)] * len(sizes)
+    size = tuple(max(1, int(n * ratio)) for n, ratio in zip(sizes, ratios, strict=True))
+    arguments = {"size": size, "method": str(rng.choice(["linear", "linear", "cubic", "lanczos", "area"]))}
+    if len(sizes) == 2 and rng.random() < 0.25:
+        return {**arguments, "like": str(rng.choice(["pillow", "torch", "opencv"]))}
+    if arguments["method"] != "area":
+        arguments["antialias"] = bool(rng.integers(2))
+        arguments["sampling"] = str(rng.choice(["center", "center", "top_left", "align_corners"]))
+        arguments["border"] = str(rng.choice(BORDERS))
+        arguments["border_value"] = int(rng.integers(128)) * (arguments["border"] == "constant")
+    if rng.random() < 0.15:
+        arguments["box"] = [tuple(sorted(rng.uniform(0, n, 2).tolist())) for n in sizes]
+    if rng.random() < 0.2:
+        arguments["quant"] = pyacl.Quant(2, int(rng.integers(64)))
+        arguments["out_quant"] = pyacl.Quant(float(rng.uniform(0.4, 6)), int(rng.integers(128)))
+    return arguments
+
+
+def draw_case(family, seed):
+    rng = np.random.default_rng(seed)
+    while True:
+        shape = (*(int(rng.integers(*limits)) for limits in FAMILIES[family]), int(rng.choice(CHANNELS)))
+        arguments = draw_arguments(rng, shape[1:-1])
+        if shape[0] * np.maximum(shape[1:-1], arguments["size"]).prod() * shape[-1] <= MOST_ELEMENTS:
+            break
+    # Black and white drives sums to their limits.
+    x = (
+        rng.integers(0, 256, shape, "uint8")
+        if seed % 2
+        else rng.integers(0, 2, shape, "uint8") * np.uint8(255)
+    )
+    return (x.view("int8") ^ np.int8(-128) if rng.random() < 0.25 else x), arguments
+
+
+def configure(x, arguments, device="cpu"):
+    arguments = dict(arguments)
+    layout = "NDHWC" if x.ndim == 5 else "NHWC"
+    info = pyacl.TensorInfo(x.shape, x.dtype, layout=layout, quant=arguments.pop("quant", None))
+    return pyacl.Scale(info, device=device, **arguments)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("family", FAMILIES)
+def test_vector_kernels_match_the_scalar_one(request, backend, family):
+    first = 1000 * request.config.getoption("--case-seed")
+    for seed in backend.sample(list(range(first, first + (100 if backend.name != "scalar" else 2)))):
+        x, arguments = draw_case(family, seed)
+        operator = configure(x, arguments)
+        assert operator.kernel_name.startswith(backend.name) or "nearest" in operator.kernel_name, (
+            x.shape,
+            arguments,
+        )
+        with instruction_set("scalar"):
+            want = configure(x, arguments)(x)
+        assert np.array_equal(operator(x), want), (seed, x.shape, x.dtype, arguments)
+
+
+@pytest.mark.parametrize("method", ["linear", "cubic", "lanczos", "area"])
+def test_a_requantized_constant_stays_constant_at_a_tie(backend, method):
+    x = np.full((37, 53), 101, "uint8")  # becomes 50.5
+    quants = {"quant": pyacl.Quant(1), "out_quant": pyacl.Quant(2)}
+    for size in backend.sample([(11, 90), (80, 7), (3, 3)]):
+        result = pyacl.scale(
+            x, size, method=method, antialias=method != "area", device=backend.device, **quants
+        )
+        assert np.unique(result).tolist() == [50]
