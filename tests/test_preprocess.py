@@ -191,7 +191,7 @@ def test_nearest_and_area_ignore_antialias(method):
 
 
 def like_torchvision(image, resize, size, resample):
-    """Resize, CenterCrop, ToTensor and Normalize. Pillow crops with zeros past the edge, as CenterCrop pads."""
+    """Resize, CenterCrop, ToTensor and Normalize. Pillow pads a crop with zeros, as CenterCrop does."""
     scaled = image.resize([int(resize * side / min(image.size)) for side in image.size], resample)
     left, top = (round((n - size) / 2) if n >= size else -((size - n) // 2) for n in scaled.size)
     pixels = np.asarray(scaled.crop((left, top, left + size, top + size))).astype(np.float32) / 255

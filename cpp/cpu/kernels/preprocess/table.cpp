@@ -124,7 +124,7 @@ class Conversion : public Kernel {
     with_type(plan.output.dtype, [&](auto tag) {
       using To = typename decltype(tag)::type;
       if constexpr (sizeof(To) <= 2 || std::is_same_v<To, float>) {
-        const bool plain = plan.input.dtype == DType::u8 && table_.steps() == 1 &&
+        const bool plain = plan.input.dtype == DType::u8 && table_.loads() == 1 &&
                            std::all_of(normalisers_.begin(), normalisers_.end(),
                                        std::mem_fn(&Normaliser::is_quick_for_bytes<To>));
         convert_ = plain ? &Conversion::convert_rows<To, true> : &Conversion::convert_rows<To, false>;
@@ -144,13 +144,21 @@ class Conversion : public Kernel {
   void convert_rows(const Buffers& buffers, Range rows) const {
     const DType dtype = Plain ? DType::u8 : plan_.input.dtype;
     const int64_t width = plan_.output.size[kWidth], inner = plan_.output.inner;
-    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype);
+    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype), loads = Plain ? 1 : table_.loads();
     const int32_t zero_point = plan_.batch.quant.zero_point;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const std::byte* source = buffers.input.row<std::byte>(0, 0, row);
       for (int64_t vector = 0; vector < int64_t(normalisers_.size()); ++vector) {
         const Normaliser normaliser = normalisers_[vector];
-        const ShuffleTable::Gatherer<Plain ? 1 : 0> gather(table_, vector);
+        const Vec<uint8_t> picks = table_.picks(vector * loads);
+        int64_t windows[kGroups];
+        std::copy_n(table_.windows(vector * loads), kGroups, windows);
+        const auto gather = [&](const std::byte* block) PYACL_INLINED {
+          Vec<uint8_t> lanes = lookup_groups(load_groups(block, windows), picks);
+          for (int64_t load = vector * loads + 1; load < (vector + 1) * loads; ++load)
+            lanes |= lookup_groups(load_groups(block, table_.windows(load)), table_.picks(load));
+          return lanes;
+        };
         const auto write = [&](To* target, int64_t pixel) PYACL_INLINED {
           const Vec<float> values = to_float(as<uint32_t>(gather(source + pixel * pixel_bytes)), dtype);
           store_result(target, normaliser.apply<To, Plain>(values), zero_point);

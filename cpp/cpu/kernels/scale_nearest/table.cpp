@@ -42,8 +42,7 @@ void requantize(std::byte* row, int64_t length, Requant requant) {
   std::memcpy(elements, tail, length * sizeof(T));
 }
 
-// Finds the rows. `Picker` has
-//   pick(sources, targets, count)   up to kShuffledRows rows; the rest of both lists repeats the last
+// Finds the rows. `Picker` has pick(batch), and kGroup: the multiple of rows that it needs.
 template <class Picker>
 class NearestScale : public Kernel {
  public:
@@ -60,24 +59,18 @@ class NearestScale : public Kernel {
   }
 
   void run(const Buffers& buffers, Range rows) const override {
-    const Tensor output = plan_.output;
-    const View from = buffers.input, to = buffers.output;
-    const int32_t *depths = plan_.axes[kDepth].first.data(), *heights = plan_.axes[kHeight].first.data();
-    RowCursor cursor(output, rows.begin);
-    for (int64_t row = rows.begin; row < rows.end; row += kShuffledRows) {
-      const int count = int(std::min<int64_t>(kShuffledRows, rows.end - row));
-      const std::byte* sources[kShuffledRows];
-      std::byte* targets[kShuffledRows];
-      PYACL_UNROLL
-      for (int i = 0; i < kShuffledRows; ++i) {
-        sources[i] = from.row<std::byte>(cursor.outer, depths[cursor.depth], heights[cursor.height]);
-        targets[i] = cursor.in<std::byte>(to);
-        if (row + i + 1 < rows.end) cursor.advance(output);
-      }
-      picker_.pick(sources, targets, count);
-      for (int i = 0; requantize_ && i < count; ++i)
-        requantize_(targets[i], output.row_length(), plan_.requant);
-    }
+    const auto slice = [&](int64_t outer, int64_t depth) PYACL_INLINED {
+      return [first = buffers.input.row<std::byte>(outer, plan_.axes[kDepth].first[depth], 0),
+              stride = buffers.input.row_stride, heights = plan_.axes[kHeight].first.data()](int64_t row)
+                 PYACL_INLINED { return first + heights[row] * stride; };
+    };
+    for_row_batches(plan_.output, rows, buffers.output, Picker::kGroup, slice,
+                    [&](RowBatch& batch) PYACL_INLINED {
+                      picker_.pick(batch);
+                      for (int i = 0; requantize_ && i < batch.count; ++i)
+                        if (i == 0 || batch.targets[i] != batch.targets[i - 1])
+                          requantize_(batch.targets[i], plan_.output.row_length(), plan_.requant);
+                    });
   }
 
   int64_t table_bytes() const override { return picker_.table_bytes(); }
@@ -91,6 +84,8 @@ class NearestScale : public Kernel {
 // For rows that are only cropped.
 class RowCopier {
  public:
+  static constexpr int kGroup = 1;
+
   explicit RowCopier(const ScalePlan& plan)
       : offset_(plan.axes[kWidth].first[0] * pixel_bytes(plan)), bytes_(plan.output.row_bytes()) {}
 
@@ -101,8 +96,8 @@ class RowCopier {
            std::adjacent_find(columns.begin(), columns.end(), jumps) == columns.end();
   }
 
-  void pick(const std::byte* const* sources, std::byte* const* targets, int count) const {
-    for (int i = 0; i < count; ++i) std::memcpy(targets[i], sources[i] + offset_, bytes_);
+  void pick(const RowBatch& rows) const {
+    for (int i = 0; i < rows.count; ++i) std::memcpy(rows.targets[i], rows.sources[i] + offset_, bytes_);
   }
 
   int64_t table_bytes() const { return 0; }
@@ -113,16 +108,18 @@ class RowCopier {
 
 class PixelCopier {
  public:
+  static constexpr int kGroup = 1;
+
   explicit PixelCopier(const ScalePlan& plan)
       : columns_(plan.axes[kWidth].first), bytes_(pixel_bytes(plan)) {}
 
   static bool accepts(const ScalePlan&) { return true; }
 
-  void pick(const std::byte* const* sources, std::byte* const* targets, int count) const {
+  void pick(const RowBatch& rows) const {
     const int64_t bytes = bytes_;
-    for (int i = 0; i < count; ++i) {
-      const std::byte* const row = sources[i];
-      std::byte* target = targets[i];
+    for (int i = 0; i < rows.count; ++i) {
+      const std::byte* const row = rows.sources[i];
+      std::byte* target = rows.targets[i];
       for (const int64_t column : columns_) {
         copy(target, row + column * bytes, bytes);
         target += bytes;
@@ -150,6 +147,8 @@ class PixelCopier {
 
 class PixelShuffler {
  public:
+  static constexpr int kGroup = kShuffledRows;
+
   explicit PixelShuffler(const ScalePlan& plan)
       : source_bytes_(plan.input.row_bytes()),
         bytes_(plan.output.row_bytes()),
@@ -162,21 +161,20 @@ class PixelShuffler {
            plan.input.row_bytes() < kMaxExtent;
   }
 
-  PYACL_INLINE void pick(const std::byte* const* sources, std::byte* const* targets, int) const {
-    Bytes16 short_rows[kShuffledRows];
-    const std::byte* padded[kShuffledRows];
-    if (source_bytes_ < kGroupBytes) {
-      for (int i = 0; i < kShuffledRows; ++i) {
-        copy_few<kGroupBytes / 2>(&short_rows[i], sources[i], source_bytes_);
-        padded[i] = reinterpret_cast<const std::byte*>(&short_rows[i]);
-      }
-      sources = padded;
+  void pick(RowBatch& rows) const {
+    Bytes16 short_rows[RowBatch::kCapacity];
+    for (int i = 0; source_bytes_ < kGroupBytes && i < rows.count; ++i) {
+      copy_few<kGroupBytes / 2>(&short_rows[i], rows.sources[i], source_bytes_);
+      rows.sources[i] = reinterpret_cast<const std::byte*>(&short_rows[i]);
     }
     const auto zero = [](int64_t) PYACL_INLINED { return Vec<uint8_t>{}; };
     const auto join = [](Vec<uint8_t> so_far, Vec<uint8_t> picked, int64_t)
                           PYACL_INLINED { return so_far | picked; };
-    if (table_.steps() == 1) return table_.apply<1>(0, bytes_, sources, targets, zero, join);
-    table_.apply<0>(0, bytes_, sources, targets, zero, join);
+    if (table_.loads() > 1) return table_.apply<0, 1>(0, bytes_, rows, zero, join);
+    int paired = 0;
+    while (paired < rows.count && rows.sources[paired] == rows.sources[paired + 1]) paired += 2;
+    if (paired == rows.count) return table_.apply<1, 1, 2>(0, bytes_, rows, zero, join);
+    table_.apply<1, 1>(0, bytes_, rows, zero, join);
   }
 
   int64_t table_bytes() const { return table_.table_bytes(); }

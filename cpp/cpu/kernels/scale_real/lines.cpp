@@ -2,30 +2,30 @@
 
 #include <algorithm>
 
-#include "cpu/simd/simd.h"
-
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
 template <class T>
-using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
+PYACL_INLINE T* moved(const void* pointer, int64_t bytes) {
+  return reinterpret_cast<T*>(static_cast<std::byte*>(const_cast<void*>(pointer)) + bytes);
+}
+
+template <int Bytes>
+PYACL_INLINE void prefetch_bytes(const void* base, int64_t ahead) {
+  PYACL_UNROLL
+  for (int at = 0; at < Bytes; at += 64) prefetch(base, ahead + at);
+}
 
 // Moves whole vectors.
 struct Whole {
   template <class T>
   PYACL_INLINE Vec<RealOf<T>> get(const T* source) const {
-    if constexpr (sizeof(T) == 2)
-      return load_float(source);
-    else
-      return load(source);
+    return load_real(source);
   }
 
   template <class T>
   PYACL_INLINE void put(T* target, Vec<RealOf<T>> v) const {
-    if constexpr (sizeof(T) == 2)
-      store_float(target, v);
-    else
-      store(target, v);
+    store_real(target, v);
   }
 };
 
@@ -37,13 +37,13 @@ struct Short {
   PYACL_INLINE Vec<RealOf<T>> get(const T* source) const {
     T padded[kLanes<T>];
     store(padded, load_partial<Vec<uint8_t>>(source, length * sizeof(T)));
-    return Whole{}.get(padded);
+    return load_real(padded);
   }
 
   template <class T>
   PYACL_INLINE void put(T* target, Vec<RealOf<T>> v) const {
     T padded[kLanes<RealOf<T>>];
-    Whole{}.put(padded, v);
+    store_real(padded, v);
     copy_few<sizeof padded / 2>(target, padded, length * sizeof(T));
   }
 };
@@ -56,12 +56,8 @@ struct Sum {
 
   const int32_t* indices;
   const Real* weights;
-  int64_t count, stride;
+  int64_t count, stride, source_ahead, target_ahead;
   Vec<Real> bias;
-
-  PYACL_INLINE const From* line(const From* source, int64_t tap) const {
-    return reinterpret_cast<const From*>(reinterpret_cast<const std::byte*>(source) + indices[tap] * stride);
-  }
 
   template <int Vectors, class Access>
   PYACL_INLINE void add_chunk(const From* source, int64_t first, Vec<Real> start, Vec<Real>* sums,
@@ -69,7 +65,8 @@ struct Sum {
     PYACL_UNROLL
     for (int i = 0; i < Vectors; ++i) sums[i] = start;
     for (int64_t tap = first; tap < std::min<int64_t>(count, first + kChunkTaps); ++tap) {
-      const From* values = line(source, tap);
+      const From* values = moved<const From>(source, indices[tap] * stride);
+      if (Vectors > 1 && source_ahead) prefetch_bytes<Vectors * kStep * sizeof(From)>(values, source_ahead);
       const Vec<Real> weight = splat(weights[tap]);
       PYACL_UNROLL
       for (int i = 0; i < Vectors; ++i) sums[i] = fma(access.get(values + i * kStep), weight, sums[i]);
@@ -85,6 +82,7 @@ struct Sum {
       PYACL_UNROLL
       for (int i = 0; i < Vectors; ++i) sums[i] += chunk[i];
     }
+    if (Vectors > 1) prefetch_bytes<Vectors * kStep * sizeof(To)>(target, target_ahead);
     PYACL_UNROLL
     for (int i = 0; i < Vectors; ++i) access.put(target + i * kStep, sums[i]);
   }
@@ -101,47 +99,74 @@ struct Sum {
   }
 };
 
-// Linear interpolation's two taps, held in registers.
-template <class From, class To>
-PYACL_INLINE void blend(const Sum<From, To>& sum, const Lines& source, const Lines& target, int64_t repeats,
-                        int64_t length) {
-  constexpr int kStep = Sum<From, To>::kStep;
-  const auto first_weight = splat(sum.weights[0]), second_weight = splat(sum.weights[1]), bias = sum.bias;
-  const int64_t first_offset = sum.indices[0] * sum.stride, second_offset = sum.indices[1] * sum.stride;
-  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-    const std::byte* lines = source.data + repeat * source.repeat_stride;
-    const From* first = reinterpret_cast<const From*>(lines + first_offset);
-    const From* second = reinterpret_cast<const From*>(lines + second_offset);
-    To* result = reinterpret_cast<To*>(target.data + repeat * target.repeat_stride);
+// Linear and cubic interpolation, with the weights in registers. It stops at the first output that has not
+// `Taps` taps.
+template <int Taps, class From, class To>
+PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range outputs,
+                                   const Lines& source_lines, const Lines& target_lines, int64_t repeats,
+                                   int64_t length) {
+  using Real = RealOf<From>;
+  constexpr int kStep = kLanes<Real>;
+  const Lines source = source_lines, target = target_lines;
+  const int32_t *const starts = taps.starts.data(), *indices = taps.indices.data() + starts[outputs.begin];
+  const Real *all_weights = taps.weights.data() + starts[outputs.begin], *const biases = taps.biases.data();
+  const int64_t last = length - kStep;
+  int64_t i = outputs.begin;
+  for (std::byte* line = target.data; i < outputs.end && starts[i + 1] - starts[i] == Taps;
+       ++i, line += target.stride) {
+    const Vec<Real> bias = splat(biases[i]);
+    Vec<Real> weights[Taps];
+    const From* lines[Taps];
+    PYACL_UNROLL
+    for (int k = 0; k < Taps; ++k) {
+      weights[k] = splat(*all_weights++);
+      lines[k] = moved<const From>(source.data, *indices++ * source.stride);
+    }
+    To* result = moved<To>(line, 0);
     const auto write = [&](int64_t at) PYACL_INLINED {
-      const Whole access;
-      access.put(result + at, fma(access.get(second + at), second_weight,
-                                  fma(access.get(first + at), first_weight, bias)));
+      Vec<Real> sum = bias;
+      PYACL_UNROLL
+      for (int k = 0; k < Taps; ++k) sum = fma(load_real(lines[k] + at), weights[k], sum);
+      store_real(result + at, sum);
     };
-    int64_t at = 0;
-    for (; at + 2 * kStep < length; at += 2 * kStep) write(at), write(at + kStep);
-    if (at + kStep < length) write(at);
-    write(length - kStep);
+    for (int64_t left = repeats;;) {
+      int64_t at = 0;
+      for (; at + kStep < last; at += 2 * kStep) {
+        prefetch(result + at, target.ahead);
+        write(at), write(at + kStep);
+      }
+      if (at < last) write(at);
+      write(last);
+      if (--left == 0) break;
+      PYACL_UNROLL
+      for (const From*& each : lines) each = moved<const From>(each, source.repeat_stride);
+      result = moved<To>(result, target.repeat_stride);
+    }
   }
+  return i;
 }
 
 template <class From, class To>
-void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, Lines source, Lines target,
-                 int64_t repeats, int64_t length) {
+void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const Lines& source,
+                 const Lines& target, int64_t repeats, int64_t length) {
   const int32_t *starts = taps.starts.data(), *indices = taps.indices.data();
   const auto *weights = taps.weights.data(), *biases = taps.biases.data();
-  for (int64_t i = outputs.begin; i < outputs.end; ++i, target.data += target.stride) {
+  for (int64_t i = outputs.begin; i < outputs.end;) {
     const int64_t first = starts[i];
     const Sum<From, To> sum{indices + first, weights + first, starts[i + 1] - first, source.stride,
-                            splat(biases[i])};
-    if (sum.count == 2 && length >= sum.kStep) {
-      blend(sum, source, target, repeats, length);
+                            source.ahead,    target.ahead,    splat(biases[i])};
+    Lines lines = target;
+    lines.data += (i - outputs.begin) * target.stride;
+    if ((sum.count == 2 || sum.count == 4) && length >= sum.kStep) {
+      i = (sum.count == 2 ? blend_lines<2, From, To>
+                          : blend_lines<4, From, To>)(taps, {i, outputs.end}, source, lines, repeats, length);
       continue;
     }
     for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-      sum.write_line(reinterpret_cast<const From*>(source.data + repeat * source.repeat_stride),
-                     reinterpret_cast<To*>(target.data + repeat * target.repeat_stride), length);
+      sum.write_line(moved<const From>(source.data, repeat * source.repeat_stride),
+                     moved<To>(lines.data, repeat * target.repeat_stride), length);
     }
+    ++i;
   }
 }
 

@@ -2,19 +2,45 @@
 #pragma once
 
 #include "cpu/kernels/scale_real/tiling.h"
+#include "cpu/simd/simd.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
+
+// What elements of type T are computed in.
+template <class T>
+using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <class T>
+PYACL_INLINE Vec<RealOf<T>> load_real(const T* source) {
+  if constexpr (sizeof(T) == 2)
+    return load_float(source);
+  else
+    return load(source);
+}
+
+template <class T>
+PYACL_INLINE void store_real(T* target, Vec<RealOf<T>> v) {
+  if constexpr (sizeof(T) == 2)
+    store_float(target, v);
+  else
+    store(target, v);
+}
 
 // Line `i` of repeat `r` begins at data + i * stride + r * repeat_stride.
 struct Lines {
   std::byte* data;
   int64_t stride, repeat_stride;
+  int64_t ahead = 0;  // from a byte to one that is needed soon and is worth prefetching
+
+  Lines at(const View& view, int64_t plane, int64_t depth) const {
+    return {view.row<std::byte>(plane, depth, 0), stride, repeat_stride, ahead};
+  }
 };
 
 // For each of `repeats`, makes target lines of `length` elements, the first of them for outputs.begin.
 template <class Real>
-using WeighLines = void (*)(const SparseTaps<Real>& taps, Range outputs, Lines source, Lines target,
-                            int64_t repeats, int64_t length);
+using WeighLines = void (*)(const SparseTaps<Real>& taps, Range outputs, const Lines& source,
+                            const Lines& target, int64_t repeats, int64_t length);
 
 // One side or both hold `Real`. The other may hold any 16-bit dtype, if that is float.
 template <class Real>

@@ -6,28 +6,15 @@
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
-// Calls `body(sources, targets)` with the rows of `shape`, `Count` at a time. The last row fills the last
-// call.
-template <int Count, class Body>
-PYACL_INLINE void for_row_groups(const View& source, const View& target, const Tensor& shape, Body body) {
-  const std::byte* sources[Count];
-  std::byte* targets[Count];
-  int held = 0;
-  int64_t left = shape.rows();
-  for (int64_t plane = 0; plane < shape.outer; ++plane) {
-    for (int64_t depth = 0; depth < shape.size[kDepth]; ++depth) {
-      const std::byte* from = source.row<std::byte>(plane, depth, 0);
-      std::byte* to = target.row<std::byte>(plane, depth, 0);
-      for (int64_t row = 0; row < shape.size[kHeight]; ++row) {
-        --left;
-        do {
-          sources[held] = from + row * source.row_stride;
-          targets[held] = to + row * target.row_stride;
-        } while (++held < Count && left == 0);
-        if (held == Count) body(sources, targets), held = 0;
-      }
-    }
-  }
+// Calls `body(batch)` for all the rows of `shape`.
+template <class Body>
+PYACL_INLINE void for_all_rows(const View& source, const View& target, const Tensor& shape, int group,
+                               Body body) {
+  const auto slice = [&](int64_t plane, int64_t depth) PYACL_INLINED {
+    return [first = source.row<std::byte>(plane, depth, 0), stride = source.row_stride](int64_t row)
+               PYACL_INLINED { return first + row * stride; };
+  };
+  for_row_batches(shape, {0, shape.rows()}, target, group, slice, body);
 }
 
 // Gathers each tap by a ShuffleTable. A lane without a tap gets 0 times 0, so no NaN spreads.
@@ -57,12 +44,15 @@ class RowShuffler {
                           PYACL_INLINED { return biases ? biases[vector].lanes : nothing(vector); };
     const auto add = [=](Vec<Real> sum, Vec<uint8_t> values, int64_t step)
                          PYACL_INLINED { return fma(as<Real>(values), weights[step].lanes, sum); };
-    for_row_groups<kShuffledRows>(source, target, shape, [&](auto sources, auto targets) PYACL_INLINED {
-      if (table_.steps() == 2 && !biases)
-        return table_.template apply<2>(segment, bytes, sources, targets, nothing, add);
-      table_.template apply<0>(segment, bytes, sources, targets, bias, add);
+    for_all_rows(source, target, shape, kShuffledRows, [&](const RowBatch& rows) PYACL_INLINED {
+      if (table_.reuse() == 1) return table_.template apply<0, 1>(segment, bytes, rows, bias, add);
+      if (table_.loads() > 1 || biases) return table_.template apply<0, 2>(segment, bytes, rows, bias, add);
+      table_.template apply<1, 2>(segment, bytes, rows, nothing, add);
     });
   }
+
+  const ShuffleTable& table() const { return table_; }
+  Vec<Real> weights(int64_t step) const { return weights_[step].lanes; }
 
   int64_t table_bytes() const {
     return table_.table_bytes() + int64_t((weights_.size() + biases_.size()) * sizeof(Lanes));
@@ -128,7 +118,7 @@ PYACL_NOINLINE void weigh_transposed(const SparseTaps<Real>& taps, const Segment
   std::byte* const columns = scratch;
   std::byte* const results = scratch + round_up(source_length, kSide) * kVectorBytes;
   const int64_t pixel_bytes = shape.inner * kVectorBytes;
-  for_row_groups<kSide>(source, target, shape, [&](auto sources, auto targets) PYACL_INLINED {
+  const auto weigh_rows = [&](const std::byte* const* sources, std::byte* const* targets) PYACL_INLINED {
     Vec<Real> square[kSide];
     for (int64_t at = 0; at < source_length; at += kSide) {
       PYACL_UNROLL
@@ -154,6 +144,9 @@ PYACL_NOINLINE void weigh_transposed(const SparseTaps<Real>& taps, const Segment
         for (int i = 0; i < kSide; ++i) store(targets[i] + at * sizeof(Real), square[i]);
       }
     }
+  };
+  for_all_rows(source, target, shape, kSide, [&](const RowBatch& rows) PYACL_INLINED {
+    for (int row = 0; row < rows.count; row += kSide) weigh_rows(rows.sources + row, rows.targets + row);
   });
 }
 

@@ -2,25 +2,34 @@
 #include <cmath>
 #include <optional>
 
-#include "cpu/kernels/scale_real/narrow_pixels.h"
+#include "cpu/kernels/scale_real/bilinear.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace real {
 namespace {
 
+constexpr int64_t kPrefetchBytes = 2048;
+
 template <class Real>
 class TiledScale : public Kernel {
  public:
-  explicit TiledScale(const ScalePlan& plan) : plan_(plan), tiling_(plan) {
+  explicit TiledScale(const ScalePlan& plan) : plan_(plan), tiling_(plan, true) {
+    prepare_along_rows();
+    if (bilinear_ && !takes_two_steps()) {
+      tiling_ = Tiling<Real>(plan, false);
+      prepare_along_rows();
+    }
     const DType dtype = plan.input.dtype, real = sizeof(Real) == 4 ? DType::f32 : DType::f64;
     for (const Stage& stage : tiling_.stages) {
       weighers_.push_back(line_weigher<Real>(&stage == &tiling_.stages.front() ? dtype : real,
                                              &stage == &tiling_.stages.back() ? dtype : real));
-      if (stage.kind == StageKind::shuffle) shuffler_.emplace(plan, tiling_);
     }
     units = ceil_div(plan.output.outer, tiling_.planes) * tiles(kDepth) * tiles(kHeight);
     rows_per_unit = tiling_.segments[kHeight].front().outputs.size();
+    const int64_t rows_per_output = ceil_div(plan.input.size[kHeight], plan.output.size[kHeight]);
+    source_rows_ahead_ = std::max(rows_per_output, ceil_div(kPrefetchBytes, plan.input.row_bytes()));
+    target_rows_ahead_ = ceil_div(kPrefetchBytes, plan.output.row_bytes());
     Tensor passed = plan.input;
     for (const ScalePass& pass : plan.passes) {
       passed.size[pass.axis] = plan.output.size[pass.axis];
@@ -40,7 +49,8 @@ class TiledScale : public Kernel {
   }
 
   int64_t table_bytes() const override {
-    return 2 * plan_.table_bytes() + (shuffler_ ? shuffler_->table_bytes() : 0);
+    return tiling_.table_bytes() + (shuffler_ ? shuffler_->table_bytes() : 0) +
+           (bilinear_ ? bilinear_->table_bytes() : 0);
   }
 
  private:
@@ -48,6 +58,24 @@ class TiledScale : public Kernel {
     Range planes;
     PerAxis<int64_t> index;
   };
+
+  void prepare_along_rows() {
+    bilinear_.reset();
+    for (const Stage& stage : tiling_.stages) {
+      if (stage.axis != kWidth) continue;
+      if (kind_along_rows(plan_) == StageKind::shuffle) shuffler_.emplace(plan_, tiling_);
+      if (stage.kind == StageKind::bilinear) bilinear_.emplace(plan_, tiling_.taps[kHeight], *shuffler_);
+    }
+  }
+
+  // What Bilinear needs of a table, which only building it shows.
+  bool takes_two_steps() const {
+    const auto is_short = [&](const Segment& columns) {
+      return columns.outputs.size() * plan_.input.inner < kLanes<Real>;
+    };
+    return shuffler_->table().loads() * shuffler_->table().reuse() == 2 &&
+           !is_short(tiling_.segments[kWidth].back());
+  }
 
   int64_t tiles(int axis) const { return int64_t(tiling_.segments[axis].size()); }
   const Segment& segment(const Tile& tile, int axis) const {
@@ -76,8 +104,8 @@ class TiledScale : public Kernel {
     }
     View source = moved(buffers.input, tile.planes.begin, {}, 0);
     for (size_t index = 0; index < tiling_.stages.size(); ++index) {
-      const int axis = tiling_.stages[index].axis;
-      if (axis != Stage::kNoAxis) shape.size[axis] = segment(tile, axis).outputs.size();
+      for (int axis : {kDepth, kHeight, kWidth})
+        if (tiling_.stages[index].scales(axis)) shape.size[axis] = segment(tile, axis).outputs.size();
       const int64_t row = scratch_stride(shape.row_length() * sizeof(Real)),
                     slice = row * shape.size[kHeight];
       const View target =
@@ -95,11 +123,9 @@ class TiledScale : public Kernel {
 
   // Once for each box of the input that the runs of the other axes make.
   void run_first_stage(const Tile& tile, const View& input, const View& target, Tensor shape) const {
-    const int own = tiling_.stages.front().axis;
-    const Run whole{0, own == Stage::kNoAxis ? 0 : shape.size[own], 0};
     const auto for_runs = [&](int axis, const auto& body) PYACL_INLINED {
       const std::vector<Run>& runs = segment(tile, axis).runs;
-      const Run* first = axis == own ? &whole : runs.data();
+      const Run whole{0, shape.size[axis], 0}, *first = runs.empty() ? &whole : runs.data();
       for (size_t i = 0; i < std::max<size_t>(runs.size(), 1); ++i) body(first[i]);
     };
     for_runs(kDepth, [&](Run d) {
@@ -118,6 +144,8 @@ class TiledScale : public Kernel {
                                 const Tensor& shape, std::byte* transposed) const {
     const Stage stage = tiling_.stages[index];
     if (stage.kind == StageKind::shuffle) return shuffler_->run(tile.index[kWidth], source, target, shape);
+    if (stage.kind == StageKind::bilinear)
+      return bilinear_->run(segment(tile, kHeight).outputs, tile.index[kWidth], source, target, shape);
     if (stage.kind == StageKind::transpose)
       return weigh_transposed(tiling_.taps[kWidth], segment(tile, kWidth),
                               line_weigher<Real>(DType::f32, DType::f32), source, target, shape, transposed);
@@ -126,25 +154,30 @@ class TiledScale : public Kernel {
     const bool copies = stage.kind == StageKind::copy;
     const SparseTaps<Real>& taps = copies ? identity_ : tiling_.taps[stage.axis];
     const Range outputs = copies ? Range{0, 1} : segment(tile, stage.axis).outputs;
-    const auto lines = [&](const View& view, int64_t plane, int64_t depth, int64_t pixel) -> Lines {
-      std::byte* first = view.row<std::byte>(plane, depth, 0);
-      if (stage.axis == kHeight) return {first, view.row_stride, view.outer_stride};
-      return {first, stage.axis == kDepth ? view.depth_stride : pixel, view.row_stride};
+    const auto lines = [&](const View& view, int64_t pixel, int64_t ahead) -> Lines {
+      if (stage.axis == kHeight) return {view.data, view.row_stride, view.outer_stride, ahead};
+      return {view.data, stage.axis == kDepth ? view.depth_stride : pixel, view.row_stride, ahead};
     };
+
+    const Lines from =
+        lines(source, pixel_bytes(index), index == 0 ? source_rows_ahead_ * source.row_stride : 0);
+    const Lines to = lines(target, pixel_bytes(index + 1),
+                           index + 1 == tiling_.stages.size() ? target_rows_ahead_ * target.row_stride : 0);
     // Along the height the repeats are planes, and otherwise rows.
     const int64_t repeats = stage.axis == kHeight ? shape.outer : shape.size[kHeight];
     const int64_t length = stage.axis == kWidth ? shape.inner : shape.row_length();
     for (int64_t plane = 0; plane < (stage.axis == kHeight ? 1 : shape.outer); ++plane)
       for (int64_t depth = 0; depth < (stage.axis == kDepth ? 1 : shape.size[kDepth]); ++depth)
-        weigh(taps, outputs, lines(source, plane, depth, pixel_bytes(index)),
-              lines(target, plane, depth, pixel_bytes(index + 1)), repeats, length);
+        weigh(taps, outputs, from.at(source, plane, depth), to.at(target, plane, depth), repeats, length);
   }
 
   const ScalePlan& plan_;
-  const Tiling<Real> tiling_;
+  Tiling<Real> tiling_;
   const SparseTaps<Real> identity_{{0, 1}, {0}, {1}, {-Real(0)}};
   std::vector<WeighLines<Real>> weighers_;
   std::optional<RowShuffler<Real>> shuffler_;
+  std::optional<Bilinear<Real>> bilinear_;
+  int64_t source_rows_ahead_, target_rows_ahead_;
 };
 
 // The largest sum of |weight| of an output.

@@ -8,11 +8,12 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int64_t kRowBytes = 8 << 10;      // of a tile: long enough for the hardware to prefetch
-constexpr int64_t kSmallBytes = 12 << 10;   // tiles grow to this size at least
+constexpr int64_t kRowBytes = 32 << 10;     // of a tile at most; memory streams best in long rows
+constexpr int64_t kSmallBytes = 16 << 10;   // tiles grow to this size at least
 constexpr int64_t kCachedBytes = 96 << 10;  // and past this size only to keep their overlap down
 constexpr int64_t kMaxBytes = 640 << 10;    // of each of the two buffers, and of the transposed rows
 constexpr int64_t kMaxRows = 64;
+constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that leaves each little to do
 
 int real_bytes(const ScalePlan& plan) { return plan.input.dtype == DType::f64 ? 8 : 4; }
 int64_t lanes(const ScalePlan& plan) { return kVectorBytes / real_bytes(plan); }
@@ -35,18 +36,41 @@ struct Reach {
   }
 };
 
-// Only StageKind::lines converts as it reads or writes.
-std::vector<Stage> stages_of(const ScalePlan& plan) {
+// Whether the passes along rows and then columns suit StageKind::bilinear.
+bool suits_bilinear(const ScalePlan& plan) {
+  const auto suits = [](const AxisTaps& taps) { return taps.width == 2 && taps.outside.empty(); };
+  return suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
+         kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
+}
+
+std::vector<Stage> passes_of(const ScalePlan& plan, bool may_fuse) {
   std::vector<Stage> stages;
   for (const ScalePass& pass : plan.passes)
     stages.push_back({pass.axis == kWidth ? kind_along_rows(plan) : StageKind::lines, pass.axis});
+  // Unless the height shrinks first, the depth is cheapest on the input, where tiles need no overlap for it.
+  // This rule reads only the plan's order, which a part shares.
+  if (stages.front().axis == kWidth && stages.back().axis == kDepth)
+    std::rotate(stages.begin(), stages.end() - 1, stages.end());
+  const size_t count = stages.size();
+  if (may_fuse && count > 1 && stages[count - 2].axis == kWidth && stages.back().axis == kHeight &&
+      suits_bilinear(plan)) {
+    stages.pop_back();
+    stages.back().kind = StageKind::bilinear;
+  }
+  return stages;
+}
+
+// Only StageKind::lines converts as it reads, and only that and StageKind::bilinear as they write.
+std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
+  std::vector<Stage> stages = passes_of(plan, may_fuse);
   const bool converts = size_of(plan.input.dtype) != real_bytes(plan);
   const Stage copy{StageKind::copy, Stage::kNoAxis};
-  const StageKind first = stages.front().kind;
+  const StageKind first = stages.front().kind, last = stages.back().kind;
   if (first == StageKind::transpose ||
-      (first == StageKind::shuffle && (converts || plan.input.row_bytes() < kGroupBytes)))
+      (first != StageKind::lines && (converts || plan.input.row_bytes() < kGroupBytes)))
     stages.insert(stages.begin(), copy);
-  if (converts && (stages.size() == 1 || stages.back().kind != StageKind::lines)) stages.push_back(copy);
+  if (converts && (stages.size() == 1 || last == StageKind::shuffle || last == StageKind::transpose))
+    stages.push_back(copy);
   return stages;
 }
 
@@ -65,12 +89,16 @@ class TileShape {
     for (int axis : {kWidth, kHeight, kDepth}) {
       const int64_t useful = std::max({tile[axis], least(axis, 8), axis == kHeight ? rows_together() : 1});
       tile[axis] = std::min(axis == kHeight ? std::min(useful, kMaxRows) : useful, whole[axis]);
-      while (axis != kWidth && tile[axis] < whole[axis] && 2 * output_bytes(tile) <= kSmallBytes * 1.5)
+      while (axis != kWidth && tile[axis] < whole[axis] && bytes(tile) < kSmallBytes &&
+             output_bytes(tile) < 8 * kSmallBytes)
         tile[axis] = std::min(2 * tile[axis], whole[axis]);
     }
     for (int axis : {kDepth, kWidth, kHeight})
       while (bytes(tile) > kCachedBytes && tile[axis] >= 2 * std::max(least(axis, 4), shortest(axis)))
         tile[axis] = ceil_div(tile[axis], 2);
+    while (tile[kHeight] >= 2 * least(kHeight, 4) && bands(tile) < kWantedBands &&
+           plan_.input.bytes() + plan_.output.bytes() > 4 * bands(tile) * kCachedBytes)
+      tile[kHeight] = ceil_div(tile[kHeight], 2);
     tile[kWidth] = ceil_div(whole[kWidth], ceil_div(whole[kWidth], tile[kWidth]));
     return tile;
   }
@@ -80,6 +108,12 @@ class TileShape {
   }
 
  private:
+  int64_t bands(const PerAxis<int64_t>& tile) const {
+    const Tensor& output = plan_.output;
+    return output.outer * ceil_div(output.size[kDepth], tile[kDepth]) *
+           ceil_div(output.size[kHeight], tile[kHeight]);
+  }
+
   double block_bytes(const PerAxis<double>& extent) const {
     const int64_t row = int64_t(extent[kWidth]) * plan_.input.inner * real_bytes(plan_);
     return extent[kDepth] * extent[kHeight] * double(scratch_stride(row));
@@ -99,7 +133,7 @@ class TileShape {
 
   // Tiles repeat the earlier stages where they overlap.
   int64_t least(int axis, double parts) const {
-    return axis == stages_.front().axis ? 1
+    return stages_.front().scales(axis) ? 1
                                         : std::max<int64_t>(1, reach_[axis].outputs_to_dwarf_overlap(parts));
   }
 
@@ -109,7 +143,9 @@ class TileShape {
 
   int64_t rows_together() const {
     const auto transposes = [](Stage stage) { return stage.kind == StageKind::transpose; };
-    return std::any_of(stages_.begin(), stages_.end(), transposes) ? lanes(plan_) : kShuffledRows;
+    return std::any_of(stages_.begin(), stages_.end(), transposes) ? lanes(plan_)
+           : stages_.back().kind == StageKind::bilinear            ? kMaxRows
+                                                                   : kShuffledRows;
   }
 
   const ScalePlan& plan_;
@@ -225,17 +261,20 @@ StageKind kind_along_rows(const ScalePlan& plan) {
 bool can_tile(const ScalePlan& plan) {
   PerAxis<int64_t> sources;
   for (int axis : {kDepth, kHeight, kWidth}) sources[axis] = plan.axes[axis].width + gap_of(plan, axis);
-  return plan.input.inner <= kMaxBytes && Scratch(plan, stages_of(plan), sources, {1, 1, 1}).fits();
+  const auto fits = [&](bool may_fuse) {
+    return Scratch(plan, stages_of(plan, may_fuse), sources, {1, 1, 1}).fits();
+  };
+  return plan.input.inner <= kMaxBytes && fits(false) && fits(true);
 }
 
 template <class Real>
-Tiling<Real>::Tiling(const ScalePlan& plan) : stages(stages_of(plan)) {
+Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse) : stages(stages_of(plan, may_fuse)) {
   const TileShape shape(plan, stages);
   PerAxis<int64_t> tile = shape.choose();
   for (;;) {
     PerAxis<int64_t> sources{};
     for (int axis : {kDepth, kHeight, kWidth}) {
-      segments[axis] = cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), axis == stages.front().axis);
+      segments[axis] = cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), stages.front().scales(axis));
       for (const Segment& segment : segments[axis]) sources[axis] = std::max(sources[axis], segment.sources);
     }
     const Scratch scratch(plan, stages, sources, tile);
@@ -254,6 +293,17 @@ Tiling<Real>::Tiling(const ScalePlan& plan) : stages(stages_of(plan)) {
   }
   for (const ScalePass& pass : plan.passes)
     taps[pass.axis] = sparse_taps<Real>(plan.axes[pass.axis], segments[pass.axis], plan.border_value);
+}
+
+template <class Real>
+int64_t Tiling<Real>::table_bytes() const {
+  size_t bytes = 0;
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    bytes += (taps[axis].starts.size() + taps[axis].indices.size()) * (sizeof(int32_t) + sizeof(Real));
+    for (const Segment& segment : segments[axis])
+      bytes += sizeof segment + segment.runs.capacity() * sizeof(Run);
+  }
+  return int64_t(bytes);
 }
 
 template struct Tiling<float>;

@@ -18,12 +18,15 @@ enum class StageKind {
   lines,      // weighs whole slices, rows or wide pixels
   shuffle,    // along rows of narrow pixels, with few taps
   transpose,  // along rows of narrow pixels, with many
+  bilinear,   // along rows and columns at once, with two taps each
 };
 
 struct Stage {
   static constexpr int kNoAxis = -1;
   StageKind kind;
   int axis;
+
+  bool scales(int other) const { return other == axis || (kind == StageKind::bilinear && other == kHeight); }
 };
 
 // `size` consecutive indices of the input, which lie from `position` on in scratch.
@@ -31,7 +34,7 @@ struct Run {
   int64_t begin, size, position;
 };
 
-// A tile's extent on one axis. The first stage reads its own axis in place, which then has no runs.
+// A tile's extent on one axis. The first stage reads its own axes in place, and they have no runs.
 struct Segment {
   Range outputs;
   std::vector<Run> runs;
@@ -49,7 +52,10 @@ struct SparseTaps {
 
 template <class Real>
 struct Tiling {
-  explicit Tiling(const ScalePlan& plan);
+  // Without `may_fuse` there is no StageKind::bilinear.
+  Tiling(const ScalePlan& plan, bool may_fuse);
+
+  int64_t table_bytes() const;
 
   std::vector<Stage> stages;
   int64_t planes = 1;  // of a tile
