@@ -25,7 +25,8 @@ include_directories(cpp)
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
-file(GLOB baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp cpp/cpu/scalar/*.cpp)
+file(GLOB baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp cpp/cpu/pool/*.cpp
+     cpp/cpu/scalar/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/kernels/*.cpp)
 
 add_library(baseline OBJECT ${baseline_sources})

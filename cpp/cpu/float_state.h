@@ -44,6 +44,8 @@ inline void set_float_flags(uint64_t bits) { asm volatile("msr fpsr, %0" ::"r"(b
 constexpr uint64_t kDefaultModes = 0, kModeBits = 0;
 inline uint64_t float_modes() { return 0; }
 inline void set_float_modes(uint64_t) {}
+inline uint64_t float_flags() { return 0; }
+inline void set_float_flags(uint64_t) {}
 
 #endif
 

@@ -1,6 +1,7 @@
 // A CPU kernel, configured for one plan.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -27,6 +28,11 @@ class Kernel {
   int64_t rows_per_unit = 1;    // of a scale: unit u of one plane writes these output rows, and no others
   double unit_nanoseconds = 0;  // a rough guess, which decides how many threads are worth waking
   std::string name;
+
+  // Some kernels are quick because they ignore a rare case, which raises a floating-point flag. If
+  // one of these is raised, the call starts again with the twin.
+  uint64_t doubtful_flags = 0;
+  std::function<std::unique_ptr<Kernel>()> careful_twin;
 };
 
 // A row of a kernel table. The first row that accepts a plan runs it. Plans outlive their kernels,

@@ -1,5 +1,8 @@
 #include "cpu/kernel_table.h"
 
+#include <atomic>
+
+#include "cpu/float_state.h"
 #include "cpu/isa.h"
 #include "cpu/targets.h"
 #include "cpu/thread_pool.h"
@@ -83,7 +86,17 @@ std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
 
 void run(const Kernel& kernel, const Buffers& buffers) {
   kernel.check(buffers);
-  parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) { kernel.run(buffers, units); });
+  std::atomic<bool> is_doubtful{false};
+  parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) {
+    if (kernel.doubtful_flags == 0) return kernel.run(buffers, units);
+    if (is_doubtful.load(std::memory_order_relaxed)) return;
+    if (const uint64_t flags = float_flags(); flags & kernel.doubtful_flags) {
+      set_float_flags(flags & ~kernel.doubtful_flags);
+    }
+    kernel.run(buffers, units);
+    if (float_flags() & kernel.doubtful_flags) is_doubtful = true;
+  });
+  if (is_doubtful) run(*kernel.careful_twin(), buffers);
 }
 
 std::vector<std::string> kernel_families() {
