@@ -32,7 +32,7 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reductio
   lead = round_up(margins.before * pixel_bytes, reduction.vector_bytes());
   // Short rows are read and written as whole vectors, two at a time for pairs.
   const int64_t slack = std::max(2 * reduction.vector_bytes(), kWidestVector);
-  pitch = lead + round_up((inside + margins.after) * pixel_bytes + slack, reduction.vector_bytes());
+  pitch = lead + round_up(std::max(inside + margins.after, columns) * pixel_bytes + slack, reduction.vector_bytes());
 
   const int64_t lines = std::max<int64_t>(kBlockBytes / pitch, 1);
   planes = std::min(plan.input.outer, 2 * lines / height.outputs / 4 * 4);
