@@ -20,6 +20,9 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 # A multiply and an add fuse only where the source says so: bits must match across targets.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${PYACL_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-psabi>)  # notes on the ABI of gcc before 10
+endif()
 include_directories(cpp)
 
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)

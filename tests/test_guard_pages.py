@@ -5,12 +5,22 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from pyacl import _core
 
 from support import copy_cases, pool_cases, scale_cases
 from support.guard import guarded
 
-GROUPS = [*pool_cases.SMALL, *pool_cases.LARGE, *scale_cases.SMALL, *scale_cases.LARGE, *copy_cases.ALL]
+GROUPS = [
+    *copy_cases.ALL,
+    *pool_cases.LARGE,
+    *scale_cases.LARGE,
+    *scale_cases.PRESETS,
+    *scale_cases.SMALL,
+    *pool_cases.SMALL,
+]
 
 # Each guarded row takes two of the process's memory mappings.
 MOST_ROWS = 256
@@ -41,6 +51,30 @@ def test_arrays_against_unreadable_pages(cases, backend):
                     run_guarded(case, results, at_end=at_end, split=split)
 
 
+@pytest.mark.cpu
+def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
+    unreached, configure = set(_core.kernel_families()), _core.configure
+
+    class ChosenError(Exception):
+        """Ends a call once its kernel is known."""
+
+    def note_the_family(plan):
+        isa, _, family = configure(plan).name.split("_", 2)
+        if isa == backend.name or family in ("pad", "unpool"):
+            unreached.discard(family)
+        raise ChosenError
+
+    monkeypatch.setattr(_core, "configure", note_the_family)
+    for case in (case for group in GROUPS for case in group.cases()):
+        indices = [np.zeros(case.shape, np.int64)] if case.op.startswith("unpool") else []
+        with pytest.raises(ChosenError):
+            case.run(inputs=[np.empty(case.shape, case.dtype), *indices])
+        if not unreached:
+            break
+    assert not unreached
+
+
+@pytest.mark.uninstrumented
 @pytest.mark.parametrize(("at_end", "offset"), [(False, -1), (True, 5)])
 def test_the_guard_stops_a_stray_read(at_end, offset):
     script = f"""

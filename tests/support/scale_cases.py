@@ -109,6 +109,17 @@ def large(rng, method, dtype):
         yield _case(rng, method, dtype, shape, layout, options)
 
 
+def presets(rng, like):
+    """Other libraries' 8-bit arithmetic, which has kernels of its own and no reference here."""
+    for method in ("nearest", "linear") if like == "acl" else METHODS:
+        for kind in CHANNEL_KINDS * 8:
+            sizes, size = ((between(rng, 1, 40), row_width(rng, "uint8", kind)) for _ in range(2))
+            options = {"size": size, "like": like}
+            if like == "torch" and method in ("linear", "cubic"):
+                options["antialias"] = bool(rng.integers(2))
+            yield _case(rng, method, "uint8", *shape_and_layout(rng, "uint8", kind, sizes), options)
+
+
 SMALL = [
     Group(generate, (method, dtype))
     for generate in (common, irregular)
@@ -126,3 +137,4 @@ LARGE = [
     }.items()
     for dtype in dtypes
 ]
+PRESETS = [Group(presets, (like,)) for like in ("pillow", "torch", "opencv", "acl")]
