@@ -16,14 +16,14 @@ pytest.register_assert_rewrite("support")
 from support.backends import Backend, instruction_set, instruction_sets  # noqa: E402
 
 # An OpenCL driver may take a second to build the program of each new case.
-OPENCL_CASES = 1
+OPENCL_CASES = 2
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
     group.addoption("--backend", help="any of scalar,neon,avx2,avx512,opencl; cpu is all but opencl")
     group.addoption(
-        "--cases", type=int, help="the most cases per test, 0 for all (default: all; 1 on OpenCL)"
+        "--cases", type=int, help="the most cases per test, 0 for all (default: all; 2 on OpenCL)"
     )
     group.addoption("--case-seed", type=int, default=0, help="draws another set of random cases")
 

@@ -21,7 +21,7 @@ FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 def skip_without_what_it_needs(source):
     for package in OPTIONAL_PACKAGES.intersection(re.findall(r"(?:import|from) (\w+)", source)):
         pytest.importorskip(package)
-    if '"opencl' in source and not any("opencl" in str(device) for device in pyacl.devices()):
+    if re.search(r"opencl|devices\(\)", source) and not pyacl.devices():
         pytest.skip("no OpenCL device")
 
 
