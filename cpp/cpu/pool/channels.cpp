@@ -15,6 +15,7 @@ class ChannelsKernel : public Kernel {
         reduction_(reduction),
         border_(plan, reduction),
         interior_(plan.axes[kWidth].interior()) {
+    if (const FusedLoops* loops = reduction.fused_for(plan.axes[kWidth])) shared_columns_ = loops->columns;
     const int64_t inner = plan.input.inner, width = plan.output.size[kWidth];
     const int64_t pixel_work = inner * reduction.element_size * plan.window_taps();
     const bool is_small = plan.output.rows() < 64;
@@ -57,22 +58,34 @@ class ChannelsKernel : public Kernel {
 
     for_each_alike(pixels, interior_, [&](Range alike) {
       const Window columns = axis.reads(alike.begin, plan_.border);
+      const int64_t divisor = rows.divisor * axis.divisor(alike.begin, plan_.border);
+      const bool is_fused = shared_columns_ && alike.size() >= kPixelsTogether && rows.count == rows.divisor;
       int64_t taps[kMostTaps], count = 0;
-      for (int64_t i = 0; i < columns.count; ++i) {
+      for (int64_t i = 0; i < (is_fused ? 1 : columns.count); ++i) {
         const int64_t column =
             source_index(columns.start + i * axis.dilation, axis.size, plan_.border) * pixel;
         for (int64_t j = 0; j < rows.count; ++j) taps[count++] = rows.offsets[j] + column;
       }
-      const int64_t divisor = rows.divisor * axis.divisor(alike.begin, plan_.border);
-      Sweep sweep{
-          image,        output + alike.begin * pixel, taps, count, channels.size(), border_(divisor - count),
-          alike.size(), axis.stride * pixel,          pixel};
+      Sweep sweep{image,
+                  output + alike.begin * pixel,
+                  taps,
+                  count,
+                  channels.size(),
+                  border_(divisor - rows.count * columns.count),
+                  alike.size(),
+                  axis.stride * pixel,
+                  pixel};
       if (reduction_.divisor) sweep.divisor = reduction_.divisor(divisor);
       if (plan_.input.bytes() >= kPrefetchFromBytes) {
         sweep.fresh_taps = std::min(count, rows.count * fresh_reads(axis));
         sweep.ahead = axis.outputs == 1 ? 256 : TUNE(0, 1024);
       }
-      reduction_.direct(sweep, reduction_.constants);
+      if (is_fused && sweep.fresh_taps > 0) {
+        sweep.fresh_taps = std::min(count, fresh_reads(plan_.axes[kHeight]) * plan_.axes[kDepth].kernel);
+        sweep.ahead = round_up(TUNE(12, 1024), kPixelsTogether * sweep.source_step) +
+                      (axis.kernel - axis.stride) * pixel;
+      }
+      (is_fused ? shared_columns_ : reduction_.direct)(sweep, reduction_.constants);
     });
   }
 
@@ -80,6 +93,7 @@ class ChannelsKernel : public Kernel {
   Reduction reduction_;
   BorderShare border_;
   Range interior_;
+  Reduction::Loop shared_columns_ = nullptr;
   int64_t pixels_, channel_pieces_, pieces_;
 };
 
@@ -90,6 +104,7 @@ bool channels_fits(const PoolPlan& plan, const Reduction& reduction) {
   const int64_t rows = most_rows(plan), columns = most_reads(axis, plan.border);
   if (!reduction.direct || reduction.requantize || plan.input.inner < reduction.lanes) return false;
   if (rows * columns > std::min(kMostTaps, reduction.longest_chain)) return false;
+  if (reduction.fused_for(axis) && axis.interior().size() >= kPixelsTogether && rows <= 9) return true;
   // Loads and stores per output vector, here and in two passes.
   const int64_t separable_cost = fresh_reads(axis) * (rows + 2) + columns + TUNE(1, 3);
   return rows * columns <= separable_cost || !separable_fits(plan, reduction);

@@ -19,6 +19,10 @@ std::unique_ptr<Kernel> channels_kernel(const PoolPlan& plan, const Reduction& r
 bool halving_fits(const PoolPlan& plan, const Reduction& reduction);
 std::unique_ptr<Kernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction);
 
+// The commonest square windows over few channels, with every total in a register.
+bool strips_fits(const PoolPlan& plan, const Reduction& reduction);
+std::unique_ptr<Kernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction);
+
 // Anything: down the rows into scratch, then along them.
 bool separable_fits(const PoolPlan& plan, const Reduction& reduction);
 std::unique_ptr<Kernel> separable_kernel(const PoolPlan& plan, const Reduction& reduction);

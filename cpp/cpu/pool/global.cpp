@@ -42,12 +42,8 @@ class GlobalKernel : public Kernel {
       sweep.reciprocals = reciprocals;
       r.finish(sweep, r.constants);
       if (r.requantize) r.requantize(to, planes, r.constants);
-      std::byte* output = buffers.output.row<std::byte>(first, 0, 0);
-      if (buffers.output.outer_stride == r.element_size) {
-        std::memcpy(output, to, planes * r.element_size);
-      } else {
-        copy_short_lines(to, output, r.element_size, {planes, r.element_size, buffers.output.outer_stride});
-      }
+      copy_lines(to, buffers.output.row<std::byte>(first, 0, 0), r.element_size,
+                 {planes, r.element_size, buffers.output.outer_stride});
     }
   }
 

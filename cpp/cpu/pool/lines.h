@@ -37,6 +37,18 @@ void copy_short_lines(const std::byte* source, std::byte* target, int64_t bytes,
   }
 }
 
+inline void copy_lines(const std::byte* source, std::byte* target, int64_t bytes, Lines lines) {
+  if (lines.source_step == bytes && lines.target_step == bytes) {
+    std::memcpy(target, source, lines.count * bytes);
+  } else if (bytes <= 64) {
+    copy_short_lines(source, target, bytes, lines);
+  } else {
+    for (int64_t line = 0; line < lines.count; ++line) {
+      std::memcpy(target + line * lines.target_step, source + line * lines.source_step, bytes);
+    }
+  }
+}
+
 // Hands out consecutive pieces of scratch memory, as offsets, each aligned to 64 bytes.
 struct ScratchLayout {
   int64_t bytes = 0;

@@ -9,7 +9,8 @@
 #pragma once
 
 #include "core/quant.h"
-#include "core/tensor.h"
+#include "cpu/pool/lines.h"
+#include "plan/window.h"
 
 namespace pyacl::cpu::pool {
 
@@ -59,6 +60,27 @@ struct Slide {
   int64_t source_step, target_step;
 };
 
+// Square windows over a band of rows, in each of several planes.
+struct Strips {
+  const std::byte* source;  // the first tap's column of the first row that is present
+  std::byte* target;
+  Lines rows, planes;  // of the output, but with the step from one input row to the next
+  Range present;       // the input rows that exist, counted from the first window's top
+  int64_t length, tap_step;
+  const std::byte* gates;
+  const std::byte* const* divisors;  // for each output row: `length` counts, then their reciprocals
+  int64_t source_ahead = 0, target_ahead = 0;
+};
+
+constexpr int kPixelsTogether = 4;
+
+// Loops with a window compiled in; see fused_sweeps.h.
+struct FusedLoops {
+  int kernel, stride;
+  void (*columns)(const Sweep&, const Constants&);  // null if the windows do not overlap
+  void (*strips)(const Strips&, const Constants&);
+};
+
 struct Reduction {
   using Loop = void (*)(const Sweep&, const Constants&);
 
@@ -84,6 +106,8 @@ struct Reduction {
   Loop direct, direct_pairs, finish_pairs;
   void (*slide)(const Sweep&, const Slide&, const Constants&);
 
+  std::array<FusedLoops, 4> fused;
+
   // Requantizes finished extrema in place; null if there is no need.
   void (*requantize)(std::byte* elements, int64_t count, const Constants&);
 
@@ -94,7 +118,14 @@ struct Reduction {
   int vector_bytes() const { return lanes * total_size; }
 
   Element total_of(Element element) const;
+
+  // Null if there are none for this axis's window.
+  const FusedLoops* fused_for(const WindowAxis& axis) const;
 };
+
+// Writes the Divisor of each of `length` positions along a row whose windows have `rows` rows.
+void write_divisors(const Reduction& reduction, const WindowAxis& width, Border border, int64_t inner,
+                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
 
 }  // namespace pyacl::cpu::pool
 #include <cstdlib>

@@ -193,13 +193,7 @@ class TileRun {
       for (const Range side : {Range{-margins.before, 0}, Range{tile_.size, tile_.size + margins.after}}) {
         for (int64_t x = side.begin; x < side.end; ++x) {
           const std::byte* source = totals_ + source_index(x, tile_.size, plan_.border) * pixel;
-          if (pixel <= 64) {
-            copy_short_lines(source, totals_ + x * pixel, pixel, {lines, pitch, pitch});
-            continue;
-          }
-          for (int64_t line = 0; line < lines; ++line) {
-            std::memcpy(totals_ + x * pixel + line * pitch, source + line * pitch, pixel);
-          }
+          copy_lines(source, totals_ + x * pixel, pixel, {lines, pitch, pitch});
         }
       }
     } else if (!border_.is_neutral()) {
@@ -224,14 +218,8 @@ class TileRun {
     sweep.reciprocals = counts + layout_.divisor_bytes;
     if (!is_new) return;
     divisor_rows_[slot] = rows;
-    for_each_alike({0, tile_.outputs}, tile_.interior(), [&](Range alike) {
-      const Divisor divisor = r_.divisor(rows * tile_.divisor(alike.begin, plan_.border));
-      const int64_t begin = alike.begin * plan_.input.inner;
-      const int64_t count =
-          (alike.end == tile_.outputs ? sweep.length : alike.end * plan_.input.inner) - begin;
-      fill(counts + begin * r_.total_size, count, divisor.count, r_.total_size);
-      fill(counts + layout_.divisor_bytes + begin * r_.total_size, count, divisor.reciprocal, r_.total_size);
-    });
+    write_divisors(r_, tile_, plan_.border, plan_.input.inner, rows, sweep.length, counts,
+                   counts + layout_.divisor_bytes);
   }
 
   void finish(const Block& block, Range alike, Sweep sweep) {

@@ -28,14 +28,14 @@ struct DoubleMean {
 
   static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
 
-  PYACL_INLINE V add(V total, const T* items) const {
+  PYACL_INLINE V read(const T* items) const {
     V values;
     if constexpr (std::is_integral_v<T>) {
       values = to_double(load_half_vector(items) ^ flip) + (shift - zero);
     } else {
       values = to_double(load_half_vector(items));
     }
-    return squares ? fma(values, values, total) : total + values;
+    return squares ? values * values : values;
   }
 
   PYACL_NOINLINE void finish(T* items, V total, V count, V) const {

@@ -56,7 +56,9 @@ ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care c
   const bool border_is_nan =
       plan.border == Border::constant && std::isnan(plan.border_value.as_double(dtype));
   if (dtype == DType::f32 && care == Care::quick && !border_is_nan && max_reveals_nan()) {
-    return {make_reduction<FlippedExtremum<float>, Loops::all>(constants), kMaxKeepsNan ? 0 : kInvalidFlag};
+    return {plan.mode == PoolMode::max ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
+                                       : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
+            kMaxKeepsNan ? 0 : kInvalidFlag};
   }
   const int fraction_bits = dtype == DType::f16    ? 10
                             : dtype == DType::bf16 ? 7
@@ -65,8 +67,8 @@ ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care c
   constants.magnitude = sign - 1;
   constants.negative_nan = (uint64_t{1} << fraction_bits) - 1;
   if (size_of(dtype) == 2) return {make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants)};
-  if (size_of(dtype) == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::all>(constants)};
-  return {make_reduction<OrderedExtremum<int64_t>, Loops::all>(constants)};
+  if (size_of(dtype) == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
+  return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
 }
 
 ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
@@ -74,8 +76,8 @@ ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
   const bool keys_are_signed = size > 2;
   constants.flip = plan.mode == PoolMode::min ? ~uint64_t{0} : 0;
   if (is_signed_integer(plan.input.dtype) != keys_are_signed) constants.flip ^= uint64_t{1} << (8 * size - 1);
-  if (size == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::all>(constants)};
-  if (size == 8) return {make_reduction<OrderedExtremum<int64_t>, Loops::all>(constants)};
+  if (size == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
+  if (size == 8) return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
   Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
                                   : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
   if (plan.requant.changes_values())

@@ -6,6 +6,18 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
+// The commonest case needs no keys.
+template <class T>
+struct PlainMaximum {
+  using Item = T;
+  using Join = Maximum<T>;
+
+  explicit PlainMaximum(const pool::Constants&) {}
+
+  PYACL_INLINE Vec<T> read(const T* items) const { return load(items); }
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, total); }
+};
+
 // Flipping bits turns signed into unsigned and min into max; for floats it negates.
 template <class T>
 struct FlippedExtremum {
@@ -17,7 +29,7 @@ struct FlippedExtremum {
   explicit FlippedExtremum(const pool::Constants& constants) : flip(splat(Bits(constants.flip))) {}
 
   PYACL_INLINE Vec<T> key(Vec<T> items) const { return as<T>(as<Bits>(items) ^ flip); }
-  PYACL_INLINE Vec<T> add(Vec<T> total, const T* items) const { return max(total, key(load(items))); }
+  PYACL_INLINE Vec<T> read(const T* items) const { return key(load(items)); }
   PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, key(total)); }
 };
 
@@ -42,8 +54,8 @@ struct OrderedExtremum {
 
   PYACL_INLINE Vec<T> order(Vec<T> bits) const { return bits ^ ((bits < 0) & magnitude); }
 
-  PYACL_INLINE Vec<T> add(Vec<T> total, const T* items) const {
-    return max(total, as<T>(as<Unsigned>(order(load(items) ^ flip)) - negative_nan));
+  PYACL_INLINE Vec<T> read(const T* items) const {
+    return as<T>(as<Unsigned>(order(load(items) ^ flip)) - negative_nan);
   }
 
   PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const {

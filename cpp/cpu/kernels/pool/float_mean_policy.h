@@ -17,14 +17,14 @@ struct FloatMean {
 
   static pool::Divisor divisor(int64_t count) { return {{}, Element::of(1 / Real(count))}; }
 
-  PYACL_INLINE V add(V total, const T* items) const {
+  PYACL_INLINE V read(const T* items) const {
     V values;
     if constexpr (is_half_v<T>) {
       values = load_float(items);
     } else {
       values = load(items);
     }
-    return Squares ? fma(values, values, total) : total + values;
+    return Squares ? values * values : values;
   }
 
   PYACL_INLINE void finish(T* items, V total, V, V reciprocal) const {

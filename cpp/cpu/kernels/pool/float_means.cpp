@@ -8,10 +8,11 @@ namespace {
 
 template <class T>
 ChosenReduction mean_of(const PoolPlan& plan) {
+  constexpr Loops loops = std::is_same_v<T, double> ? Loops::most : Loops::all;
   constexpr Loops square_loops = std::is_same_v<T, float> ? Loops::all : Loops::few;
   const Constants constants = constants_for(plan);
   ChosenReduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
-                                              : make_reduction<FloatMean<T, false>, Loops::all>(constants)};
+                                              : make_reduction<FloatMean<T, false>, loops>(constants)};
   // The promised accuracy over half an ulp, less a few steps for finishing.
   reduction.longest_chain = std::is_same_v<T, double> ? 880 : 160;
   if (constants.squares && !std::is_same_v<T, Half>) reduction.doubtful_flags = kUnderflowFlag;

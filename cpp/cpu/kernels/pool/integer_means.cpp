@@ -40,7 +40,7 @@ struct ByteMean {
             Element::of(uint16_t(std::min<int64_t>((65536 + count / 2) / count, 65535)))};
   }
 
-  PYACL_INLINE V add(V total, const T* items) const { return total + load_wide<uint16_t>(items); }
+  PYACL_INLINE V read(const T* items) const { return load_wide<uint16_t>(items); }
 
   PYACL_INLINE void finish(T* items, V total, V count, V reciprocal) const {
     const V sum = total + count * kOffset;
@@ -62,8 +62,7 @@ struct LevelSum {
     return {Element::of(uint32_t(count)), Element::of(1 / float(count))};
   }
 
-  PYACL_INLINE V levels(const T* items) const { return load_wide<uint32_t>(items) ^ sign; }
-  PYACL_INLINE V add(V total, const T* items) const { return total + levels(items); }
+  PYACL_INLINE V read(const T* items) const { return load_wide<uint32_t>(items) ^ sign; }
 };
 
 template <class T>
@@ -90,9 +89,9 @@ struct RequantizedByteMean : LevelSum<uint8_t> {
         zero(sign + uint32_t(constants.requant.input_zero)),
         requantize(constants.requant, constants.rounding, constants.lowest, constants.highest) {}
 
-  PYACL_INLINE V add(V total, const uint8_t* items) const {
-    const V level = levels(items);
-    return total + (Squares ? (level - zero) * (level - zero) : level);
+  PYACL_INLINE V read(const uint8_t* items) const {
+    const V level = LevelSum::read(items);
+    return Squares ? (level - zero) * (level - zero) : level;
   }
 
   PYACL_INLINE void finish(uint8_t* items, V total, V count, V) const {

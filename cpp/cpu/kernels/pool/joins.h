@@ -8,6 +8,18 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
+// The bits of `a` where `mask` has ones, and of `b` elsewhere.
+template <class V>
+PYACL_INLINE V mask_select(V mask, V a, V b) {
+  return V((as<uint32_t>(mask) & as<uint32_t>(a)) | (~as<uint32_t>(mask) & as<uint32_t>(b)));
+}
+
+template <int Bytes>
+PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {
+  PYACL_UNROLL
+  for (int line = 0; line < Bytes; line += 64) prefetch(base, offset + line);
+}
+
 template <class T>
 struct Maximum {
   using Total = T;
@@ -18,6 +30,16 @@ struct Maximum {
   static PYACL_INLINE Vec<T> join(Vec<T> a, Vec<T> b) { return max(a, b); }
   static PYACL_INLINE Vec<T> join_pairs(Vec<T> a, Vec<T> b) { return pairwise_max(a, b); }
   static Element repeat(Element total, int64_t) { return total; }
+
+  // `pass(gate(mask), v)` is `v` where the mask is all ones, and neutral where it is 0. For floats,
+  // x86 adds -0 or -inf, which leaves the units that take maxima free; a NaN from that is flagged.
+  static constexpr bool kAddsGate = std::is_floating_point_v<T> && !kMaxKeepsNan;
+  static PYACL_INLINE Vec<T> gate(Vec<T> mask) {
+    return kAddsGate ? mask_select(mask, -Vec<T>{}, splat(kNeutral)) : mask;
+  }
+  static PYACL_INLINE Vec<T> pass(Vec<T> gate, Vec<T> v) {
+    return kAddsGate ? v + gate : mask_select(gate, v, splat(kNeutral));
+  }
 };
 
 template <class T>
@@ -29,6 +51,9 @@ struct Sum {
   static PYACL_INLINE Vec<T> join(Vec<T> a, Vec<T> b) { return a + b; }
   static PYACL_INLINE Vec<T> join_pairs(Vec<T> a, Vec<T> b) { return pairwise_add(a, b); }
   static Element repeat(Element total, int64_t times) { return Element::of(T(total.as<T>() * T(times))); }
+
+  static PYACL_INLINE Vec<T> gate(Vec<T> mask) { return mask; }
+  static PYACL_INLINE Vec<T> pass(Vec<T> gate, Vec<T> v) { return mask_select(gate, v, Vec<T>{}); }
 };
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -2,13 +2,13 @@
 //
 //   Item, Join                       the type of an element; Maximum or Sum of the type of a total
 //   Policy(constants)                puts its constants in vectors
-//   add(total, items)                joins a vector's worth of elements to `total`
+//   read(items)                      a vector's worth of elements, each as a total
 //   finish(items, total, count, reciprocal)   stores the results
 #pragma once
 
 #include <algorithm>
 
-#include "cpu/kernels/pool/joins.h"
+#include "cpu/kernels/pool/fused_sweeps.h"
 #include "cpu/pool/reduction.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -26,9 +26,7 @@ struct Totals {
   using Item = typename Join::Total;
 
   explicit Totals(const Constants&) {}
-  PYACL_INLINE Vec<Item> add(Vec<Item> total, const Item* items) const {
-    return Join::join(total, load(items));
-  }
+  PYACL_INLINE Vec<Item> read(const Item* items) const { return load(items); }
   PYACL_INLINE void finish(Item* items, Vec<Item> total, Vec<Item>, Vec<Item>) const { store(items, total); }
 };
 
@@ -87,8 +85,7 @@ PYACL_INLINE void prefetch_four(const std::byte* source, int64_t offset, const F
   PYACL_UNROLL
   for (int j = 0; j < 4; ++j) {
     if (__builtin_constant_p(four.source[3]) && j * Bytes % 64 != 0) continue;
-    PYACL_UNROLL
-    for (int line = 0; line < Bytes; line += 64) prefetch(source, offset + four.source[j] + line);
+    prefetch_span<Bytes>(source, offset + four.source[j]);
   }
 }
 
@@ -131,7 +128,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
     for (V& total : totals) total = seed;
     for (const int64_t* tap = taps; tap != end; ++tap) {
       PYACL_UNROLL
-      for (int i = 0; i < 4 * Width; ++i) totals[i] = reader.add(totals[i], items(*tap, i));
+      for (int i = 0; i < 4 * Width; ++i) totals[i] = Join::join(totals[i], reader.read(items(*tap, i)));
     }
     if constexpr (may_end_single) {
       if (ends_single) {
@@ -184,7 +181,7 @@ void sweep_sliding(const Sweep& sweep, const Slide& given, const Constants& cons
       if (is_fresh) prefetch_four<kLanesOf<V> * sizeof(In)>(from, ahead, four);
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j)
-        totals[j] = policy.add(totals[j], reinterpret_cast<const In*>(from + four.source[j]));
+        totals[j] = Join::join(totals[j], policy.read(reinterpret_cast<const In*>(from + four.source[j])));
     };
     for (int64_t row = std::min(slide.kernel, std::max(slide.present.end, slide.outputs)) - 1; row >= 0;
          --row) {
@@ -225,21 +222,21 @@ void sweep_run(const Sweep& given, const Constants& constants) {
 
   for (int64_t line = 0; line < sweep.lines; ++line) {
     const In* items = reinterpret_cast<const In*>(sweep.source + line * sweep.source_step);
-    V totals[4] = {policy.add(neutral, items + last), neutral, neutral, neutral};
+    V totals[4] = {policy.read(items + last), neutral, neutral, neutral};
     if (!Join::kIsIdempotent) totals[0] = is_new ? totals[0] : neutral;
     int64_t x = 0;
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j) {
         if (j * lanes * sizeof(In) % 64 == 0) prefetch(items + x + j * lanes, sweep.ahead);
-        totals[j] = policy.add(totals[j], items + x + j * lanes);
+        totals[j] = Join::join(totals[j], policy.read(items + x + j * lanes));
       }
     }
     prefetch(items + x, sweep.ahead);
     PYACL_UNROLL
     for (int j = 1; j < 4; ++j, x += lanes) {
       if (x >= last) break;
-      totals[j] = policy.add(totals[j], items + x);
+      totals[j] = Join::join(totals[j], policy.read(items + x));
     }
     V total = Join::join(Join::join(totals[0], totals[1]), Join::join(totals[2], totals[3]));
     std::byte* target = sweep.target + line * sweep.target_step;
@@ -258,7 +255,7 @@ inline void decimate(const std::byte* source, int64_t source_step, std::byte* ta
 }
 
 // Only policies that are common enough to be worth their build time get the optional loops.
-enum class Loops { few, all };
+enum class Loops { few, most, all };
 
 template <class Policy, Loops loops>
 Reduction make_reduction(const Constants& constants) {
@@ -280,6 +277,10 @@ Reduction make_reduction(const Constants& constants) {
   reduction.gather_run = sweep_run<Policy>;
   reduction.decimate = decimate;
   if constexpr (loops == Loops::all) {
+    reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 3, 2>(), fused_loops<Policy, 3, 1>(),
+                       fused_loops<Policy, 5, 1>()};
+  }
+  if constexpr (loops != Loops::few) {
     reduction.direct = sweep_taps<Policy, Policy, 1>;
     reduction.direct_pairs = sweep_taps<Policy, Policy, 2>;
     reduction.finish_pairs = sweep_taps<Totals<Join>, Policy, 2>;

@@ -69,6 +69,7 @@ KernelTable<PoolPlan> pool_kernels() {
           driven<pool::global_fits, pool::global_kernel, Care::careful>("pool_global_careful"),
           driven<pool::channels_fits, pool::channels_kernel>("pool_channels"),
           driven<pool::halving_fits, pool::halving_kernel>("pool_halving"),
+          driven<pool::strips_fits, pool::strips_kernel>("pool_strips"),
           driven<pool::separable_fits, pool::separable_kernel>("pool_separable"),
           driven<pool::separable_fits, pool::separable_kernel, Care::careful>("pool_separable_careful")};
 }
