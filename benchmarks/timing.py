@@ -16,7 +16,7 @@ def keep_freed_memory():
     libc.mallopt(mmap_max, 0)
 
 
-def median_seconds(call, budget=0.06):
+def median_seconds(call, budget):
     time.sleep(budget)  # lets the previous library's threads stop spinning
     call()
     samples, stop = [], time.perf_counter() + budget
@@ -27,7 +27,7 @@ def median_seconds(call, budget=0.06):
     return statistics.median(samples)
 
 
-def best_seconds(calls, rounds=5):
+def best_seconds(calls, rounds=5, budget=0.06):
     """Name -> seconds, for name -> call. Interleaving exposes every contender to the same noise."""
-    medians = [{name: median_seconds(call) for name, call in calls.items()} for _ in range(rounds)]
+    medians = [{name: median_seconds(call, budget) for name, call in calls.items()} for _ in range(rounds)]
     return {name: min(times[name] for times in medians) for name in calls}
