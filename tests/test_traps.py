@@ -124,3 +124,12 @@ def test_a_weight_of_zero_spreads_nothing(method, backend):
         options = {"method": method, "layout": "HWC", "device": backend.device}
         np.testing.assert_allclose(pyacl.scale(x, factor=3, **options)[1::3, 1::3], x, rtol=1e-5)
         np.testing.assert_allclose(pyacl.scale(x, (3, 13), **options), x[1::3, 1::3], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "unit"), [("float32", 1e-30), ("float64", 1e-200)])
+def test_l2_survives_squares_that_underflow(dtype, unit, backend):
+    for shape, layout in backend.sample([((4, 40), "HW"), ((4, 6, 20), "HWC")]):
+        x = np.full(shape, unit, dtype)
+        for window in [{"kernel": 2}, {"kernel": 3, "stride": 1}, {"output_size": 1}]:
+            y = pyacl.pool2d(x, **window, mode="l2", layout=layout, device=backend.device)
+            np.testing.assert_allclose(y, unit, rtol=1e-5)

@@ -51,7 +51,7 @@ def _sliding_taps(size, kernel, stride, dilation, margins, ceil_mode, border):
     before, after = margins
     steps = (size + before + after - (kernel - 1) * dilation - 1) / stride
     outputs = (math.ceil(steps) if ceil_mode else math.floor(steps)) + 1
-    if (outputs - 1) * stride >= before + size:
+    if ceil_mode and (outputs - 1) * stride >= before + size:
         outputs -= 1
     taps = np.arange(max(outputs, 0))[:, None] * stride + np.arange(kernel) * dilation
     if border == "exclude":
