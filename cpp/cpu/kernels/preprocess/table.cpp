@@ -5,8 +5,6 @@
 //
 //   r0 g0 b0 r1 g1 b1 r2 ...  ->  r0 r1 r2 r3 | g0 g1 g2 g3 | b0 b1 b2 b3    to planes
 //                             ->  b0 g0 r0 b1 | g1 r1 b2 g2 | r2 b3 g3 r3    to pixels, swapped
-#include <functional>
-
 #include "cpu/kernels/shuffle_table.h"
 #include "cpu/targets.h"
 #include "plan/preprocess.h"
@@ -16,36 +14,66 @@ namespace {
 
 constexpr int kBlock = kLanes<float>;
 
+// Ways to the plan's result. The quicker two serve uint8 input, where trying all its values proves them
+// equal.
+enum class Route {
+  affine,      // one fused multiply-add
+  reciprocal,  // each division as a product, corrected once by its exact remainder
+  literal,
+};
+
 struct Divisor {
   Vec<float> value, reciprocal;
 
   explicit Divisor(Vec<float> divisor) : value(divisor), reciprocal(1 / divisor) {}
 
-  // One correction by the exact remainder rounds as a division does, bar extremes, and takes less time.
-  template <bool Quick>
+  template <Route Way>
   PYACL_INLINE Vec<float> divide(Vec<float> dividend) const {
-    if (!Quick) return dividend / value;
+    if (Way == Route::literal) return dividend / value;
     const Vec<float> estimate = dividend * reciprocal;
     return fma(fma(-estimate, value, dividend), reciprocal, estimate);
   }
 };
 
-// PreprocessPlan's arithmetic for the lanes of one output vector, up to the rounding.
+// PreprocessPlan's arithmetic for the lanes of one output vector.
 struct Normaliser {
   Vec<float> rescale, mean;
   Divisor std, level;
+  Vec<float> gain, bias;
+  int32_t zero_point;
 
-  template <class To, bool Quick>
-  PYACL_INLINE Vec<float> apply(Vec<float> values) const {
-    const Vec<float> normalised = std.divide<Quick>(values * rescale - mean);
-    return std::is_integral_v<To> ? level.divide<Quick>(normalised) : normalised;
+  Normaliser(const PreprocessPlan& plan, Vec<float> means, Vec<float> deviations)
+      : rescale(splat(plan.rescale)),
+        mean(means),
+        std(deviations),
+        level(splat(plan.quant.scale)),
+        gain(rescale / deviations / level.value),
+        bias(-means / deviations / level.value),
+        zero_point(plan.quant.zero_point) {}
+
+  template <Route Way, class To>
+  PYACL_INLINE void store_result(To* target, Vec<float> values) const {
+    constexpr bool is_affine = Way == Route::affine;
+    Vec<float> result = is_affine ? fma(values, gain, bias) : std.divide<Way>(values * rescale - mean);
+    if constexpr (std::is_integral_v<To>) {
+      if (!is_affine) result = level.divide<Way>(result);
+      const Vec<float> limit = splat(0x1p20f);
+      if (Way == Route::literal) result = min(max(result == result ? result : Vec<float>{}, -limit), limit);
+      store_narrow(target, as<int32_t>(as<uint32_t>(round_to_int(result)) + uint32_t(zero_point)));
+    } else {
+      store_float(target, result);
+    }
   }
 
-  template <class To>
-  bool is_quick_for_bytes() const {
-    for (int byte = 0; byte < 256; ++byte) {
-      const Vec<float> values = splat(float(byte));
-      if (any(apply<To, true>(values) != apply<To, false>(values))) return false;
+  // With `one_channel` all lanes are alike, so each can try another value.
+  template <Route Way, class To>
+  bool is_exact_for_bytes(bool one_channel) const {
+    for (int byte = 0; byte < 256; byte += one_channel ? kBlock : 1) {
+      const Vec<float> values = float(byte) + (one_channel ? convert<float>(iota<int32_t>()) : Vec<float>{});
+      To quick[kBlock], literal[kBlock];
+      store_result<Way>(quick, values);
+      store_result<Route::literal>(literal, values);
+      if (std::memcmp(quick, literal, sizeof quick) != 0) return false;
     }
     return true;
   }
@@ -64,16 +92,6 @@ PYACL_INLINE Vec<float> to_float(Vec<uint32_t> bits, DType dtype) {
     case DType::i8: return convert<float>(as<int32_t>(bits << 24) >> 24);
     case DType::i16: return convert<float>(as<int32_t>(bits << 16) >> 16);
     default: return convert<float>(as<int32_t>(bits));
-  }
-}
-
-template <class To>
-PYACL_INLINE void store_result(To* target, Vec<float> values, int32_t zero_point) {
-  if constexpr (std::is_integral_v<To>) {
-    const Vec<float> limit = splat(0x1p20f), numbers = values == values ? values : Vec<float>{};
-    store_narrow(target, round_to_int(min(max(numbers, -limit), limit)) + zero_point);
-  } else {
-    store_float(target, values);
   }
 }
 
@@ -111,7 +129,7 @@ std::vector<Normaliser> normalisers(const ConversionPlan& plan) {
       mean[lane] = channel.mean;
       std[lane] = channel.std;
     }
-    result.push_back({splat(plan.batch.rescale), mean, Divisor(std), Divisor(splat(plan.batch.quant.scale))});
+    result.emplace_back(plan.batch, mean, std);
   }
   return result;
 }
@@ -123,12 +141,7 @@ class Conversion : public Kernel {
     units = plan.output.size[kHeight];
     with_type(plan.output.dtype, [&](auto tag) {
       using To = typename decltype(tag)::type;
-      if constexpr (sizeof(To) <= 2 || std::is_same_v<To, float>) {
-        const bool plain = plan.input.dtype == DType::u8 && table_.loads() == 1 &&
-                           std::all_of(normalisers_.begin(), normalisers_.end(),
-                                       std::mem_fn(&Normaliser::is_quick_for_bytes<To>));
-        convert_ = plain ? &Conversion::convert_rows<To, true> : &Conversion::convert_rows<To, false>;
-      }
+      if constexpr (sizeof(To) <= 2 || std::is_same_v<To, float>) convert_ = quickest<To>();
     });
   }
 
@@ -139,13 +152,29 @@ class Conversion : public Kernel {
   }
 
  private:
-  // `Plain` is the usual case: bytes, gathered in one step and divided the quick way.
-  template <class To, bool Plain>
+  using Converter = void (Conversion::*)(const Buffers&, Range) const;
+
+  template <class To>
+  Converter quickest() const {
+    bool affine = plan_.input.dtype == DType::u8 && table_.loads() == 1, reciprocal = affine;
+    const bool planar = plan_.output.inner == 1;
+    for (const Normaliser& each : normalisers_)
+      affine = affine && each.is_exact_for_bytes<Route::affine, To>(planar);
+    if (affine) return &Conversion::convert_rows<To, Route::affine>;
+    for (const Normaliser& each : normalisers_)
+      reciprocal = reciprocal && each.is_exact_for_bytes<Route::reciprocal, To>(planar);
+    return reciprocal ? &Conversion::convert_rows<To, Route::reciprocal>
+                      : &Conversion::convert_rows<To, Route::literal>;
+  }
+
+  template <class To, Route Way>
   void convert_rows(const Buffers& buffers, Range rows) const {
-    const DType dtype = Plain ? DType::u8 : plan_.input.dtype;
+    constexpr bool kOneLoadOfBytes = Way != Route::literal;
+    const DType dtype = kOneLoadOfBytes ? DType::u8 : plan_.input.dtype;
     const int64_t width = plan_.output.size[kWidth], inner = plan_.output.inner;
-    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype), loads = Plain ? 1 : table_.loads();
-    const int32_t zero_point = plan_.batch.quant.zero_point;
+    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype),
+                  loads = kOneLoadOfBytes ? 1 : table_.loads();
+    const int64_t ahead = ceil_div(1024, plan_.output.row_bytes()) * buffers.output.row_stride;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const std::byte* source = buffers.input.row<std::byte>(0, 0, row);
       for (int64_t vector = 0; vector < int64_t(normalisers_.size()); ++vector) {
@@ -161,7 +190,8 @@ class Conversion : public Kernel {
         };
         const auto write = [&](To* target, int64_t pixel) PYACL_INLINED {
           const Vec<float> values = to_float(as<uint32_t>(gather(source + pixel * pixel_bytes)), dtype);
-          store_result(target, normaliser.apply<To, Plain>(values), zero_point);
+          prefetch(target, ahead);
+          normaliser.store_result<Way>(target, values);
         };
         const int64_t skipped = inner == 1 ? 0 : vector * kBlock;
         To* const target = buffers.output.row<To>(inner == 1 ? vector : 0, 0, row) + skipped;
@@ -181,7 +211,7 @@ class Conversion : public Kernel {
   const ConversionPlan& plan_;
   ShuffleTable table_;
   std::vector<Normaliser> normalisers_;
-  void (Conversion::*convert_)(const Buffers&, Range) const = nullptr;
+  Converter convert_ = nullptr;
 };
 
 bool accepts(const ConversionPlan& plan) {

@@ -170,11 +170,14 @@ class PixelShuffler {
     const auto zero = [](int64_t) PYACL_INLINED { return Vec<uint8_t>{}; };
     const auto join = [](Vec<uint8_t> so_far, Vec<uint8_t> picked, int64_t)
                           PYACL_INLINED { return so_far | picked; };
-    if (table_.loads() > 1) return table_.apply<0, 1>(0, bytes_, rows, zero, join);
     int paired = 0;
     while (paired < rows.count && rows.sources[paired] == rows.sources[paired + 1]) paired += 2;
-    if (paired == rows.count) return table_.apply<1, 1, 2>(0, bytes_, rows, zero, join);
-    table_.apply<1, 1>(0, bytes_, rows, zero, join);
+    const bool twice = paired == rows.count;
+    if (table_.loads() == 1)
+      return twice ? table_.apply<1, 1, 2>(0, bytes_, rows, zero, join)
+                   : table_.apply<1, 1>(0, bytes_, rows, zero, join);
+    twice ? table_.apply<0, 1, 2>(0, bytes_, rows, zero, join)
+          : table_.apply<0, 1>(0, bytes_, rows, zero, join);
   }
 
   int64_t table_bytes() const { return table_.table_bytes(); }

@@ -3,7 +3,7 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int kColumns = kVectorBytes == 16 ? 4 : 2;
+constexpr int kColumns = std::max(kLineVectors, 2);
 
 // One vector of a row: two steps, from one window or from two.
 template <class Real, int Loads>
@@ -40,7 +40,7 @@ struct Prefetcher {
 
   PYACL_INLINE void next() {
     PYACL_UNROLL
-    for (int line = 0; line < Bytes; line += 64) prefetch(base, offset + line);
+    for (int line = 0; line < Bytes; line += kCacheLine) prefetch(base, offset + line);
     offset += step;
   }
 };
@@ -78,8 +78,9 @@ Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
 template <class Real>
 void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source, const View& target,
                          const Tensor& shape) const {
-  // Rows far apart share few sets of the cache.
-  const int64_t most = std::clamp<int64_t>((32 << 10) / shape.row_bytes(), 8, 64);
+  // Rows that are a multiple of 2048 bytes apart compete for two sets of the cache.
+  const int64_t most =
+      std::clamp<int64_t>((32 << 10) / shape.row_bytes(), target.row_stride % 2048 ? 16 : 8, 64);
   const int64_t step = ceil_div(rows.size(), ceil_div(rows.size(), most));
   for (int64_t plane = 0; plane < shape.outer; ++plane) {
     for (int64_t depth = 0; depth < shape.size[kDepth]; ++depth) {

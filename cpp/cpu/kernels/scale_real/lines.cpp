@@ -13,7 +13,7 @@ PYACL_INLINE T* moved(const void* pointer, int64_t bytes) {
 template <int Bytes>
 PYACL_INLINE void prefetch_bytes(const void* base, int64_t ahead) {
   PYACL_UNROLL
-  for (int at = 0; at < Bytes; at += 64) prefetch(base, ahead + at);
+  for (int at = 0; at < Bytes; at += kCacheLine) prefetch(base, ahead + at);
 }
 
 // Moves whole vectors.
@@ -53,49 +53,57 @@ template <class From, class To>
 struct Sum {
   using Real = RealOf<From>;
   static constexpr int kStep = kLanes<Real>;
+  static constexpr int kFew = kLineVectors,
+                       kMany = 8;  // independent sums, which hide the latency of a multiply-add
 
   const int32_t* indices;
   const Real* weights;
-  int64_t count, stride, source_ahead, target_ahead;
+  int64_t count;
   Vec<Real> bias;
-
-  template <int Vectors, class Access>
-  PYACL_INLINE void add_chunk(const From* source, int64_t first, Vec<Real> start, Vec<Real>* sums,
-                              Access access) const {
-    PYACL_UNROLL
-    for (int i = 0; i < Vectors; ++i) sums[i] = start;
-    for (int64_t tap = first; tap < std::min<int64_t>(count, first + kChunkTaps); ++tap) {
-      const From* values = moved<const From>(source, indices[tap] * stride);
-      if (Vectors > 1 && source_ahead) prefetch_bytes<Vectors * kStep * sizeof(From)>(values, source_ahead);
-      const Vec<Real> weight = splat(weights[tap]);
-      PYACL_UNROLL
-      for (int i = 0; i < Vectors; ++i) sums[i] = fma(access.get(values + i * kStep), weight, sums[i]);
-    }
-  }
+  const Lines &source_lines, &target_lines;
 
   template <int Vectors, class Access = Whole>
   PYACL_INLINE void write(const From* source, To* target, Access access = {}) const {
-    Vec<Real> sums[Vectors], chunk[Vectors];
-    add_chunk<Vectors>(source, 0, bias, sums, access);
-    for (int64_t first = kChunkTaps; __builtin_expect(first < count, false); first += kChunkTaps) {
-      add_chunk<Vectors>(source, first, Vec<Real>{}, chunk, access);
+    const int64_t stride = source_lines.stride, ahead = source_lines.ahead,
+                  first_fresh = count - source_lines.fresh;
+    Vec<Real> sums[Vectors], chunks[Vectors]{};
+    PYACL_UNROLL
+    for (Vec<Real>& sum : sums) sum = bias;
+    for (int64_t tap = 0;;) {
+      for (const int64_t end = std::min(count, tap + kChunkTaps); tap < end; ++tap) {
+        const From* values = moved<const From>(source, indices[tap] * stride);
+        if (Vectors == kMany && tap >= first_fresh)
+          prefetch_bytes<Vectors * kStep * sizeof(From)>(values, ahead);
+        const Vec<Real> weight = splat(weights[tap]);
+        PYACL_UNROLL
+        for (int i = 0; i < Vectors; ++i) sums[i] = fma(access.get(values + i * kStep), weight, sums[i]);
+      }
+      if (__builtin_expect(count <= kChunkTaps, true)) break;
       PYACL_UNROLL
-      for (int i = 0; i < Vectors; ++i) sums[i] += chunk[i];
+      for (int i = 0; i < Vectors; ++i) {
+        chunks[i] += sums[i];
+        sums[i] = tap == count ? chunks[i] : Vec<Real>{};
+      }
+      if (tap == count) break;
     }
-    if (Vectors > 1) prefetch_bytes<Vectors * kStep * sizeof(To)>(target, target_ahead);
+    if (Vectors == kMany) prefetch_bytes<Vectors * kStep * sizeof(To)>(target, target_lines.ahead);
     PYACL_UNROLL
     for (int i = 0; i < Vectors; ++i) access.put(target + i * kStep, sums[i]);
   }
 
-  // A line ends with a vector that overlaps the one before.
+  // A line ends with vectors that overlap those before.
   PYACL_INLINE void write_line(const From* source, To* target, int64_t length) const {
     if (length < kStep) return write<1>(source, target, Short{length});
+    const auto write_from = [&](int64_t at, auto vectors) PYACL_INLINED {
+      for (; at < length; at += vectors * kStep) {
+        const int64_t from = std::min(at, length - vectors * kStep);
+        write<vectors>(source + from, target + from);
+      }
+    };
+    if (length < kFew * kStep) return write_from(0, std::integral_constant<int, 1>{});
     int64_t at = 0;
-    for (; at + 4 * kStep <= length; at += 4 * kStep) write<4>(source + at, target + at);
-    for (; at < length; at += kStep) {
-      const int64_t from = std::min(at, length - kStep);
-      write<1>(source + from, target + from);
-    }
+    for (; at + kMany * kStep <= length; at += kMany * kStep) write<kMany>(source + at, target + at);
+    write_from(at, std::integral_constant<int, kFew>{});
   }
 };
 
@@ -133,6 +141,8 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
       int64_t at = 0;
       for (; at + kStep < last; at += 2 * kStep) {
         prefetch(result + at, target.ahead);
+        if (source.ahead)
+          prefetch(lines[Taps - 2] + at, source.ahead), prefetch(lines[Taps - 1] + at, source.ahead);
         write(at), write(at + kStep);
       }
       if (at < last) write(at);
@@ -153,8 +163,8 @@ void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const Line
   const auto *weights = taps.weights.data(), *biases = taps.biases.data();
   for (int64_t i = outputs.begin; i < outputs.end;) {
     const int64_t first = starts[i];
-    const Sum<From, To> sum{indices + first, weights + first, starts[i + 1] - first, source.stride,
-                            source.ahead,    target.ahead,    splat(biases[i])};
+    const Sum<From, To> sum{indices + first,  weights + first, starts[i + 1] - first,
+                            splat(biases[i]), source,          target};
     Lines lines = target;
     lines.data += (i - outputs.begin) * target.stride;
     if ((sum.count == 2 || sum.count == 4) && length >= sum.kStep) {

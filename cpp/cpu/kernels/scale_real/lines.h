@@ -6,6 +6,11 @@
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
+constexpr int kLineVectors = kCacheLine / kVectorBytes;
+
+template <class Real>
+constexpr DType kDTypeOf = sizeof(Real) == 4 ? DType::f32 : DType::f64;
+
 // What elements of type T are computed in.
 template <class T>
 using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -31,9 +36,10 @@ struct Lines {
   std::byte* data;
   int64_t stride, repeat_stride;
   int64_t ahead = 0;  // from a byte to one that is needed soon and is worth prefetching
+  int64_t fresh = 0;  // of a source: for how many of an output's last taps that is so
 
   Lines at(const View& view, int64_t plane, int64_t depth) const {
-    return {view.row<std::byte>(plane, depth, 0), stride, repeat_stride, ahead};
+    return {view.row<std::byte>(plane, depth, 0), stride, repeat_stride, ahead, fresh};
   }
 };
 

@@ -104,50 +104,59 @@ PYACL_INLINE void transpose_square(Vec<double>* rows) {
   if constexpr (2 * Block < kLanes<double>) transpose_square<2 * Block>(rows);
 }
 
-// Turns kLanes rows on their side, so that a column is a vector and the pass is one over lines:
-//   a0 a1 a2 ...      a0 b0 c0 d0      A0 B0 C0 D0      A0 A1 ...
-//   b0 b1 b2 ...  ->  a1 b1 c1 d1  ->  A1 B1 C1 D1  ->  B0 B1 ...
-//   ...               a2 b2 c2 d2      ...              ...
-// The source is scratch, whose rows may be read to the end of a vector.
+// Turns rows on their side, so that a column is a cache line and the pass is one over lines:
+//   a0 a1 a2 ...      a0 b0 c0 ...      A0 B0 C0 ...      A0 A1 ...
+//   b0 b1 b2 ...  ->  a1 b1 c1 ...  ->  A1 B1 C1 ...  ->  B0 B1 ...
+//   ...               a2 b2 c2 ...      ...               ...
 template <class Real>
-PYACL_NOINLINE void weigh_transposed(const SparseTaps<Real>& taps, const Segment& segment,
-                                     WeighLines<Real> weigh, const View& source, const View& target,
-                                     const Tensor& shape, std::byte* scratch) {
-  constexpr int kSide = kLanes<Real>;
-  const int64_t source_length = segment.sources * shape.inner, length = shape.row_length();
-  std::byte* const columns = scratch;
-  std::byte* const results = scratch + round_up(source_length, kSide) * kVectorBytes;
-  const int64_t pixel_bytes = shape.inner * kVectorBytes;
-  const auto weigh_rows = [&](const std::byte* const* sources, std::byte* const* targets) PYACL_INLINED {
-    Vec<Real> square[kSide];
-    for (int64_t at = 0; at < source_length; at += kSide) {
+class Transposer {
+ public:
+  static constexpr int kSide = kLanes<Real>, kRows = kCacheLine / sizeof(Real);
+
+  // `shape` is that of the target. The source is scratch, whose rows may be read to the end of a vector.
+  static PYACL_NOINLINE void run(const SparseTaps<Real>& taps, const Segment& segment, const View& source,
+                                 const View& target, const Tensor& shape, std::byte* scratch) {
+    const int64_t source_length = segment.sources * shape.inner, pixel_bytes = shape.inner * kCacheLine;
+    const Lines columns{scratch, pixel_bytes, 0};
+    const Lines results{scratch + round_up(source_length, kSide) * kCacheLine, pixel_bytes, 0};
+    const WeighLines<Real> weigh = line_weigher<Real>(kDTypeOf<Real>, kDTypeOf<Real>);
+    for_all_rows(source, target, shape, kRows, [&](const RowBatch& rows) PYACL_INLINED {
+      for (int first = 0; first < rows.count; first += kRows) {
+        for (int row = 0; row < kRows; row += kSide)
+          turn(rows.sources + first + row, source_length, columns.data + row * sizeof(Real));
+        weigh(taps, segment.outputs, columns, results, 1, shape.inner * kRows);
+        for (int row = 0; row < kRows; row += kSide)
+          turn_back(results.data + row * sizeof(Real), shape.row_length(), rows.targets + first + row);
+      }
+    });
+  }
+
+ private:
+  static PYACL_INLINE void turn(const std::byte* const* rows, int64_t length, std::byte* columns) {
+    for (int64_t at = 0; at < length; at += kSide) {
+      Vec<Real> square[kSide];
       PYACL_UNROLL
-      for (int i = 0; i < kSide; ++i) square[i] = load_as<Vec<Real>>(sources[i] + at * sizeof(Real));
+      for (int i = 0; i < kSide; ++i) square[i] = load_as<Vec<Real>>(rows[i] + at * sizeof(Real));
       transpose_square(square);
       PYACL_UNROLL
-      for (int i = 0; i < kSide; ++i) store(columns + (at + i) * kVectorBytes, square[i]);
+      for (int i = 0; i < kSide; ++i) store(columns + (at + i) * kCacheLine, square[i]);
     }
-    weigh(taps, segment.outputs, {columns, pixel_bytes, 0}, {results, pixel_bytes, 0}, 1,
-          shape.inner * kSide);
+  }
+
+  static PYACL_INLINE void turn_back(std::byte* columns, int64_t length, std::byte* const* rows) {
     for (int64_t next = 0; next < length; next += kSide) {
       const int64_t at = std::max<int64_t>(0, std::min(next, length - kSide));
+      Vec<Real> square[kSide];
       PYACL_UNROLL
-      for (int i = 0; i < kSide; ++i) square[i] = load_as<Vec<Real>>(results + (at + i) * kVectorBytes);
+      for (int i = 0; i < kSide; ++i) square[i] = load_as<Vec<Real>>(columns + (at + i) * kCacheLine);
       transpose_square(square);
-      if (length < kSide) {
-        PYACL_UNROLL
-        for (int i = 0; i < kSide; ++i) store(results + i * kVectorBytes, square[i]);
-        for (int i = 0; i < kSide; ++i)
-          copy_few(targets[i], results + i * kVectorBytes, length * sizeof(Real));
-      } else {
-        PYACL_UNROLL
-        for (int i = 0; i < kSide; ++i) store(targets[i] + at * sizeof(Real), square[i]);
-      }
+      PYACL_UNROLL
+      for (int i = 0; i < kSide; ++i)
+        store(length < kSide ? columns + i * kCacheLine : rows[i] + at * sizeof(Real), square[i]);
     }
-  };
-  for_all_rows(source, target, shape, kSide, [&](const RowBatch& rows) PYACL_INLINED {
-    for (int row = 0; row < rows.count; row += kSide) weigh_rows(rows.sources + row, rows.targets + row);
-  });
-}
+    for (int i = 0; length < kSide && i < kSide; ++i)
+      copy_few(rows[i], columns + i * kCacheLine, length * sizeof(Real));
+  }
+};
 
 }  // namespace pyacl::cpu::PYACL_TARGET::real

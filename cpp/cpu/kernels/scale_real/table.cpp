@@ -20,15 +20,15 @@ class TiledScale : public Kernel {
       tiling_ = Tiling<Real>(plan, false);
       prepare_along_rows();
     }
-    const DType dtype = plan.input.dtype, real = sizeof(Real) == 4 ? DType::f32 : DType::f64;
+    const DType dtype = plan.input.dtype, real = kDTypeOf<Real>;
     for (const Stage& stage : tiling_.stages) {
       weighers_.push_back(line_weigher<Real>(&stage == &tiling_.stages.front() ? dtype : real,
                                              &stage == &tiling_.stages.back() ? dtype : real));
     }
     units = ceil_div(plan.output.outer, tiling_.planes) * tiles(kDepth) * tiles(kHeight);
     rows_per_unit = tiling_.segments[kHeight].front().outputs.size();
-    const int64_t rows_per_output = ceil_div(plan.input.size[kHeight], plan.output.size[kHeight]);
-    source_rows_ahead_ = std::max(rows_per_output, ceil_div(kPrefetchBytes, plan.input.row_bytes()));
+    rows_per_output_ = ceil_div(plan.input.size[kHeight], plan.output.size[kHeight]);
+    source_rows_ahead_ = std::max(rows_per_output_, ceil_div(kPrefetchBytes, plan.input.row_bytes()));
     target_rows_ahead_ = ceil_div(kPrefetchBytes, plan.output.row_bytes());
     Tensor passed = plan.input;
     for (const ScalePass& pass : plan.passes) {
@@ -147,22 +147,23 @@ class TiledScale : public Kernel {
     if (stage.kind == StageKind::bilinear)
       return bilinear_->run(segment(tile, kHeight).outputs, tile.index[kWidth], source, target, shape);
     if (stage.kind == StageKind::transpose)
-      return weigh_transposed(tiling_.taps[kWidth], segment(tile, kWidth),
-                              line_weigher<Real>(DType::f32, DType::f32), source, target, shape, transposed);
+      return Transposer<Real>::run(tiling_.taps[kWidth], segment(tile, kWidth), source, target, shape,
+                                   transposed);
 
     const WeighLines<Real> weigh = weighers_[index];
     const bool copies = stage.kind == StageKind::copy;
     const SparseTaps<Real>& taps = copies ? identity_ : tiling_.taps[stage.axis];
     const Range outputs = copies ? Range{0, 1} : segment(tile, stage.axis).outputs;
-    const auto lines = [&](const View& view, int64_t pixel, int64_t ahead) -> Lines {
-      if (stage.axis == kHeight) return {view.data, view.row_stride, view.outer_stride, ahead};
-      return {view.data, stage.axis == kDepth ? view.depth_stride : pixel, view.row_stride, ahead};
+    const auto lines = [&](const View& view, int64_t pixel) -> Lines {
+      if (stage.axis == kHeight) return {view.data, view.row_stride, view.outer_stride};
+      return {view.data, stage.axis == kDepth ? view.depth_stride : pixel, view.row_stride};
     };
-
-    const Lines from =
-        lines(source, pixel_bytes(index), index == 0 ? source_rows_ahead_ * source.row_stride : 0);
-    const Lines to = lines(target, pixel_bytes(index + 1),
-                           index + 1 == tiling_.stages.size() ? target_rows_ahead_ * target.row_stride : 0);
+    Lines from = lines(source, pixel_bytes(index)), to = lines(target, pixel_bytes(index + 1));
+    if (index == 0) {
+      from.ahead = source_rows_ahead_ * source.row_stride;
+      from.fresh = stage.axis == kHeight ? rows_per_output_ : kMaxExtent;
+    }
+    if (index + 1 == tiling_.stages.size()) to.ahead = target_rows_ahead_ * target.row_stride;
     // Along the height the repeats are planes, and otherwise rows.
     const int64_t repeats = stage.axis == kHeight ? shape.outer : shape.size[kHeight];
     const int64_t length = stage.axis == kWidth ? shape.inner : shape.row_length();
@@ -177,7 +178,7 @@ class TiledScale : public Kernel {
   std::vector<WeighLines<Real>> weighers_;
   std::optional<RowShuffler<Real>> shuffler_;
   std::optional<Bilinear<Real>> bilinear_;
-  int64_t source_rows_ahead_, target_rows_ahead_;
+  int64_t rows_per_output_, source_rows_ahead_, target_rows_ahead_;
 };
 
 // The largest sum of |weight| of an output.

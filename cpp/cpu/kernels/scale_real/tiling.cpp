@@ -96,7 +96,9 @@ class TileShape {
     for (int axis : {kDepth, kWidth, kHeight})
       while (bytes(tile) > kCachedBytes && tile[axis] >= 2 * std::max(least(axis, 4), shortest(axis)))
         tile[axis] = ceil_div(tile[axis], 2);
-    while (tile[kHeight] >= 2 * least(kHeight, 4) && bands(tile) < kWantedBands &&
+    // The steeper the height shrinks, the less it matters that the pass along rows gets too few of them.
+    const int64_t fewest = std::max(least(kHeight, 4), int64_t(16 / std::max(1.0, reach_[kHeight].step / 8)));
+    while (tile[kHeight] >= 2 * fewest && bands(tile) < kWantedBands &&
            plan_.input.bytes() + plan_.output.bytes() > 4 * bands(tile) * kCachedBytes)
       tile[kHeight] = ceil_div(tile[kHeight], 2);
     tile[kWidth] = ceil_div(whole[kWidth], ceil_div(whole[kWidth], tile[kWidth]));
@@ -143,7 +145,7 @@ class TileShape {
 
   int64_t rows_together() const {
     const auto transposes = [](Stage stage) { return stage.kind == StageKind::transpose; };
-    return std::any_of(stages_.begin(), stages_.end(), transposes) ? lanes(plan_)
+    return std::any_of(stages_.begin(), stages_.end(), transposes) ? kCacheLine / real_bytes(plan_)
            : stages_.back().kind == StageKind::bilinear            ? kMaxRows
                                                                    : kShuffledRows;
   }
@@ -227,8 +229,7 @@ struct Scratch {
     const int64_t pixel_bytes = plan.input.inner * real_bytes(plan);
     for (const Stage& stage : stages) {
       if (stage.kind == StageKind::transpose)
-        transposed =
-            lanes(plan) * (extent[kWidth] + outputs[kWidth]) * pixel_bytes + 2 * lanes(plan) * kVectorBytes;
+        transposed = ((extent[kWidth] + outputs[kWidth]) * plan.input.inner + 2 * lanes(plan)) * kCacheLine;
       if (stage.kind != StageKind::copy) extent[stage.axis] = outputs[stage.axis];
       if (&stage == &stages.back()) break;
       buffer =
@@ -287,7 +288,8 @@ Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse) : stages(stages_of(pl
   if (tile == plan.output.size) {
     const int64_t rows = tile[kDepth] * tile[kHeight],
                   fitting = int64_t(kSmallBytes / shape.output_bytes(tile));
-    planes = std::min(std::max(fitting, lanes(plan) / rows), kMaxBytes / std::max<int64_t>(buffer_bytes, 1));
+    planes = std::min(std::max(fitting, kCacheLine / real_bytes(plan) / rows),
+                      kMaxBytes / std::max<int64_t>(buffer_bytes, 1));
     planes = std::clamp<int64_t>(planes, 1, plan.output.outer);
     buffer_bytes *= planes;
   }

@@ -13,6 +13,8 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 // Summing chunks apart keeps the rounding error of thousands of taps near that of a few dozen.
 constexpr int kChunkTaps = 32;
 
+constexpr int kCacheLine = 64;
+
 enum class StageKind {
   copy,       // only converts, and joins the runs of the input
   lines,      // weighs whole slices, rows or wide pixels
@@ -68,8 +70,8 @@ struct Tiling {
 // The stride of scratch rows of `bytes`: whole cache lines, and never a multiple of 1024, so that
 // neighbouring rows fall in different sets of the cache.
 constexpr int64_t scratch_stride(int64_t bytes) {
-  const int64_t stride = round_up(bytes, 64);
-  return stride % 1024 == 0 ? stride + 64 : stride;
+  const int64_t stride = round_up(bytes, kCacheLine);
+  return stride % 1024 == 0 ? stride + kCacheLine : stride;
 }
 
 StageKind kind_along_rows(const ScalePlan& plan);
