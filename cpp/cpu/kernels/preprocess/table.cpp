@@ -13,6 +13,7 @@ namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 constexpr int kBlock = kLanes<float>;
+constexpr int kLinePixels = 16;  // as float32, they fill a cache line
 
 // Ways to the plan's result. The quicker two serve uint8 input, where trying all its values proves them
 // equal.
@@ -190,15 +191,21 @@ class Conversion : public Kernel {
         };
         const auto write = [&](To* target, int64_t pixel) PYACL_INLINED {
           const Vec<float> values = to_float(as<uint32_t>(gather(source + pixel * pixel_bytes)), dtype);
-          prefetch(target, ahead);
           normaliser.store_result<Way>(target, values);
         };
         const int64_t skipped = inner == 1 ? 0 : vector * kBlock;
         To* const target = buffers.output.row<To>(inner == 1 ? vector : 0, 0, row) + skipped;
         if (width >= kBlock) {
-          for (int64_t pixel = 0; pixel < width - kBlock; pixel += kBlock)
-            write(target + pixel * inner, pixel);
-          write(target + (width - kBlock) * inner, width - kBlock);
+          int64_t pixel = 0;
+          for (; pixel + kLinePixels <= width; pixel += kLinePixels) {
+            prefetch(target + pixel * inner, ahead);
+            PYACL_UNROLL
+            for (int k = 0; k < kLinePixels; k += kBlock) write(target + (pixel + k) * inner, pixel + k);
+          }
+          for (; pixel < width; pixel += kBlock) {
+            const int64_t start = std::min(pixel, width - kBlock);
+            write(target + start * inner, start);
+          }
         } else if (skipped < width * inner) {
           To padded[kBlock];
           write(padded, 0);

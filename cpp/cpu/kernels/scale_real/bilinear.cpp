@@ -39,8 +39,7 @@ struct Prefetcher {
   int64_t offset, step;
 
   PYACL_INLINE void next() {
-    PYACL_UNROLL
-    for (int line = 0; line < Bytes; line += kCacheLine) prefetch(base, offset + line);
+    prefetch_bytes<Bytes>(base, offset);
     offset += step;
   }
 };

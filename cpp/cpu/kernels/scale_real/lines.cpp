@@ -10,12 +10,6 @@ PYACL_INLINE T* moved(const void* pointer, int64_t bytes) {
   return reinterpret_cast<T*>(static_cast<std::byte*>(const_cast<void*>(pointer)) + bytes);
 }
 
-template <int Bytes>
-PYACL_INLINE void prefetch_bytes(const void* base, int64_t ahead) {
-  PYACL_UNROLL
-  for (int at = 0; at < Bytes; at += kCacheLine) prefetch(base, ahead + at);
-}
-
 // Moves whole vectors.
 struct Whole {
   template <class T>
@@ -114,7 +108,7 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
                                    const Lines& source_lines, const Lines& target_lines, int64_t repeats,
                                    int64_t length) {
   using Real = RealOf<From>;
-  constexpr int kStep = kLanes<Real>;
+  constexpr int kStep = kLanes<Real>, kUnrolled = std::max(kLineVectors, 2);
   const Lines source = source_lines, target = target_lines;
   const int32_t *const starts = taps.starts.data(), *indices = taps.indices.data() + starts[outputs.begin];
   const Real *all_weights = taps.weights.data() + starts[outputs.begin], *const biases = taps.biases.data();
@@ -139,13 +133,15 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
     };
     for (int64_t left = repeats;;) {
       int64_t at = 0;
-      for (; at + kStep < last; at += 2 * kStep) {
-        prefetch(result + at, target.ahead);
-        if (source.ahead)
-          prefetch(lines[Taps - 2] + at, source.ahead), prefetch(lines[Taps - 1] + at, source.ahead);
-        write(at), write(at + kStep);
+      for (; at + (kUnrolled - 1) * kStep < last; at += kUnrolled * kStep) {
+        prefetch_bytes<kUnrolled * kStep * sizeof(To)>(result + at, target.ahead);
+        PYACL_UNROLL
+        for (int k = Taps - 2; k < Taps; ++k)
+          if (source.ahead) prefetch_bytes<kUnrolled * kStep * sizeof(From)>(lines[k] + at, source.ahead);
+        PYACL_UNROLL
+        for (int k = 0; k < kUnrolled; ++k) write(at + k * kStep);
       }
-      if (at < last) write(at);
+      for (; at < last; at += kStep) write(at);
       write(last);
       if (--left == 0) break;
       PYACL_UNROLL

@@ -31,6 +31,12 @@ PYACL_INLINE void store_real(T* target, Vec<RealOf<T>> v) {
     store(target, v);
 }
 
+template <int Bytes>
+PYACL_INLINE void prefetch_bytes(const void* base, int64_t ahead) {
+  PYACL_UNROLL
+  for (int at = 0; at < Bytes; at += kCacheLine) prefetch(base, ahead + at);
+}
+
 // Line `i` of repeat `r` begins at data + i * stride + r * repeat_stride.
 struct Lines {
   std::byte* data;

@@ -39,7 +39,7 @@ class TiledScale : public Kernel {
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    std::byte* const memory = scratch(2 * tiling_.buffer_bytes + tiling_.transposed_bytes);
+    std::byte* const memory = scratch(tiling_.scratch_bytes);
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       const int64_t slab = unit / tiles(kHeight), plane = slab / tiles(kDepth) * tiling_.planes;
       Tile tile{{plane, std::min(plane + tiling_.planes, plan_.output.outer)},
@@ -110,12 +110,12 @@ class TiledScale : public Kernel {
                     slice = row * shape.size[kHeight];
       const View target =
           index + 1 < tiling_.stages.size()
-              ? View{memory + index % 2 * tiling_.buffer_bytes, slice * shape.size[kDepth], slice, row}
+              ? View{memory + tiling_.buffer_offsets[index % 2], slice * shape.size[kDepth], slice, row}
               : moved(buffers.output, tile.planes.begin, corner, stored_pixel_bytes());
       if (index == 0) {
         run_first_stage(tile, source, target, shape);
       } else {
-        run_stage(index, tile, source, target, shape, memory + 2 * tiling_.buffer_bytes);
+        run_stage(index, tile, source, target, shape, memory);
       }
       source = target;
     }

@@ -11,7 +11,7 @@ namespace {
 constexpr int64_t kRowBytes = 32 << 10;     // of a tile at most; memory streams best in long rows
 constexpr int64_t kSmallBytes = 16 << 10;   // tiles grow to this size at least
 constexpr int64_t kCachedBytes = 96 << 10;  // and past this size only to keep their overlap down
-constexpr int64_t kMaxBytes = 640 << 10;    // of each of the two buffers, and of the transposed rows
+constexpr int64_t kMaxBytes = 2 << 20;      // of all the scratch
 constexpr int64_t kMaxRows = 64;
 constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that leaves each little to do
 
@@ -222,10 +222,11 @@ SparseTaps<Real> sparse_taps(const AxisTaps& taps, const std::vector<Segment>& s
 
 // The scratch of tiles with at most these sources and outputs per axis.
 struct Scratch {
-  int64_t buffer = 0, transposed = 0;
+  int64_t buffers, buffer = 0, transposed = 0;
 
   Scratch(const ScalePlan& plan, const std::vector<Stage>& stages, PerAxis<int64_t> extent,
-          const PerAxis<int64_t>& outputs) {
+          const PerAxis<int64_t>& outputs)
+      : buffers(std::min<int64_t>(2, stages.size() - 1)) {
     const int64_t pixel_bytes = plan.input.inner * real_bytes(plan);
     for (const Stage& stage : stages) {
       if (stage.kind == StageKind::transpose)
@@ -237,7 +238,8 @@ struct Scratch {
     }
   }
 
-  bool fits() const { return std::max(buffer, transposed) <= kMaxBytes; }
+  int64_t total() const { return buffers * buffer + transposed; }
+  bool fits() const { return total() <= kMaxBytes; }
 };
 
 // Skipping fewer pixels than this costs more than it saves.
@@ -272,27 +274,28 @@ template <class Real>
 Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse) : stages(stages_of(plan, may_fuse)) {
   const TileShape shape(plan, stages);
   PerAxis<int64_t> tile = shape.choose();
-  for (;;) {
+  const auto cut = [&] {
     PerAxis<int64_t> sources{};
     for (int axis : {kDepth, kHeight, kWidth}) {
       segments[axis] = cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), stages.front().scales(axis));
       for (const Segment& segment : segments[axis]) sources[axis] = std::max(sources[axis], segment.sources);
     }
-    const Scratch scratch(plan, stages, sources, tile);
-    buffer_bytes = scratch.buffer;
-    transposed_bytes = scratch.transposed;
-    if (scratch.fits()) break;
+    return Scratch(plan, stages, sources, tile);
+  };
+  Scratch scratch = cut();
+  for (; !scratch.fits(); scratch = cut()) {
     int64_t& longest = *std::max_element(tile.begin(), tile.end());
     longest = ceil_div(longest, 2);
   }
   if (tile == plan.output.size) {
-    const int64_t rows = tile[kDepth] * tile[kHeight],
-                  fitting = int64_t(kSmallBytes / shape.output_bytes(tile));
-    planes = std::min(std::max(fitting, kCacheLine / real_bytes(plan) / rows),
-                      kMaxBytes / std::max<int64_t>(buffer_bytes, 1));
-    planes = std::clamp<int64_t>(planes, 1, plan.output.outer);
-    buffer_bytes *= planes;
+    const int64_t small = int64_t(kSmallBytes / shape.output_bytes(tile));
+    const int64_t with_enough_rows = kCacheLine / real_bytes(plan) / (tile[kDepth] * tile[kHeight]);
+    const int64_t most = std::min(plan.output.outer, kMaxBytes / std::max<int64_t>(scratch.total(), 1));
+    planes = std::clamp<int64_t>(std::max(small, with_enough_rows), 1, most);
   }
+  scratch.buffer *= planes;
+  scratch_bytes = scratch.total();
+  buffer_offsets = {scratch.transposed, scratch.transposed + scratch.buffer};
   for (const ScalePass& pass : plan.passes)
     taps[pass.axis] = sparse_taps<Real>(plan.axes[pass.axis], segments[pass.axis], plan.border_value);
 }

@@ -63,8 +63,10 @@ struct Tiling {
   int64_t planes = 1;  // of a tile
   PerAxis<std::vector<Segment>> segments;
   PerAxis<SparseTaps<Real>> taps;
-  int64_t buffer_bytes = 0;      // enough for a tile between any two stages
-  int64_t transposed_bytes = 0;  // for StageKind::transpose
+
+  // Scratch begins with the room of StageKind::transpose. The stages write two buffers in turn.
+  int64_t scratch_bytes = 0;
+  std::array<int64_t, 2> buffer_offsets{};
 };
 
 // The stride of scratch rows of `bytes`: whole cache lines, and never a multiple of 1024, so that
