@@ -21,7 +21,8 @@ bool height_first_is_cheaper(const ScalePlan& plan, const PerAxis<ScaleAxis>& ax
   const double column_taps = double(round_up(plan.axes[kWidth].width, 2));
   const double height_first = column_step * (2.5 * row_taps + 8) + 2 * column_taps + 6;
 
-  const double windows = std::min(4.0, std::ceil(0.55 * column_step + 0.1));
+  // The loads for one shuffle, as a mean over gray and colour images.
+  const double windows = column_step <= 1.2 ? 1 : std::clamp(0.75 * column_step, 1.6, 4.0);
   const double shuffled = column_taps / 2 * (3 * windows + 3) + 3;
   const double transposed = 3.5 * column_step + 3 * column_taps + 8;
   const double width_first = std::min(row_step, row_taps) * std::min(shuffled, transposed) + 2 * row_taps + 3;

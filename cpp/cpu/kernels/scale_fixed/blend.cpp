@@ -66,19 +66,36 @@ PYACL_INLINE void blend_few(const Blend& blend, const SumFormat& format) {
   blend_at(last);
 }
 
+// Two ways through an output's taps. Rows at even distances need no list, which is a tenth faster.
+struct ListedRows {
+  Rows rows;
+  int64_t step;
+
+  PYACL_INLINE const uint8_t* operator[](int tap) const { return rows[tap * step]; }
+  PYACL_INLINE void next_pair() { rows = rows.from(2 * step); }
+};
+
+struct SpacedRows {
+  intptr_t row, distance;
+
+  PYACL_INLINE const uint8_t* operator[](int tap) const {
+    return reinterpret_cast<uint8_t*>(row + tap * distance);
+  }
+  PYACL_INLINE void next_pair() { row += 2 * distance; }
+};
+
 // Any number of taps, with each row's address and weight shared by `Blocks` blocks.
-template <class Sum, class In, class Out, int Blocks>
-PYACL_INLINE void blend_blocks(const Blend& blend, int64_t at, const SumFormat& format) {
+template <class Sum, class In, class Out, int Blocks, class Taps>
+PYACL_INLINE void blend_blocks(const Blend& blend, Taps rows, int64_t at, const SumFormat& format) {
   Block<Sum, In, Out> blocks[Blocks];
   PYACL_UNROLL
   for (auto& block : blocks) block.low = block.high = Sum::start(blend.cells);
-  Rows rows{blend.sources.addresses, intptr_t(blend.sources.offset + at * sizeof(In))};
   const uint32_t *cells = blend.cells + kWeights, *end = cells + 2 * blend.cells[kPairs];
   do {
     const typename Sum::Weights weights(cells);
     PYACL_UNROLL
-    for (int i = 0; i < Blocks; ++i) blocks[i].add(rows[0], rows[blend.step], i * kVectorBytes, weights);
-    rows = rows.from(2 * blend.step);
+    for (int i = 0; i < Blocks; ++i) blocks[i].add(rows[0], rows[1], i * kVectorBytes, weights);
+    rows.next_pair();
   } while ((cells += 2) != end);
   PYACL_UNROLL
   for (int i = 0; i < Blocks; ++i) blocks[i].finish(blend.target, at + i * kVectorBytes, format);
@@ -86,14 +103,35 @@ PYACL_INLINE void blend_blocks(const Blend& blend, int64_t at, const SumFormat& 
 
 template <class Sum, class In, class Out>
 PYACL_NOINLINE void blend_many(const Blend blend, const SumFormat format) {
-  constexpr int kBlocks = Sum::kRegisters > 2 ? 1 : 2;
-  int64_t at = 0;
-  if constexpr (kBlocks > 1) {
-    for (; at + kBlocks * kVectorBytes <= blend.length; at += kBlocks * kVectorBytes)
-      blend_blocks<Sum, In, Out, kBlocks>(blend, at, format);
+  constexpr int kBlocks = Sum::kRegisters > 2 ? 1 : 2, kStride = kBlocks * kVectorBytes;
+  const auto listed = [&](int64_t at) {
+    return ListedRows{{blend.sources.addresses, blend.sources.offset + at * intptr_t{sizeof(In)}},
+                      blend.step};
+  };
+  const auto blend_rest = [&](int64_t at, int64_t end) PYACL_INLINED {
+    for (; at < end; at += kVectorBytes) {
+      const int64_t start = std::min(at, blend.length - kVectorBytes);
+      blend_blocks<Sum, In, Out, 1>(blend, listed(start), start, format);
+    }
+  };
+  const ListedRows taps = listed(0);
+  const intptr_t first = intptr_t(taps[0]), distance = intptr_t(taps[1]) - first;
+  bool is_spaced = sizeof(In) == 1;
+  for (int tap = 2; is_spaced && tap < int(2 * blend.cells[kPairs]); ++tap)
+    is_spaced = intptr_t(taps[tap]) == first + tap * distance;
+
+  // NumPy aligns to 16 bytes only. From here on, the loads from a long row do not straddle cache lines.
+  int64_t at = -first & (kVectorBytes - 1);
+  if (!is_spaced || at % kLaneBytes != 0 || blend.length < 16 * kVectorBytes) at = 0;
+  blend_rest(0, at);
+  if (is_spaced) {
+    for (; at + kStride <= blend.length; at += kStride)
+      blend_blocks<Sum, In, Out, kBlocks>(blend, SpacedRows{first + at, distance}, at, format);
+  } else if constexpr (kBlocks > 1) {
+    for (; at + kStride <= blend.length; at += kStride)
+      blend_blocks<Sum, In, Out, kBlocks>(blend, listed(at), at, format);
   }
-  for (; at < blend.length; at += kVectorBytes)
-    blend_blocks<Sum, In, Out, 1>(blend, std::min(at, blend.length - kVectorBytes), format);
+  blend_rest(at, blend.length);
 }
 
 template <class Sum, class In, class Out>

@@ -30,17 +30,6 @@ struct TileTable {
   std::vector<int32_t> offsets;  // [outputs][windows][lanes]
 };
 
-// Unrolled if `End` is known. Otherwise that is 0, and `end` says.
-template <int End, class Body>
-PYACL_INLINE void repeat_for(int begin, int end, const Body& body) {
-  if constexpr (End == 0) {
-    for (int i = begin; i < end; ++i) body(i);
-  } else {
-    PYACL_UNROLL
-    for (int i = begin; i < End; ++i) body(i);
-  }
-}
-
 // `Pairs` and `Windows` are 0 where only the shape knows them.
 template <int Pairs, int Windows, bool HasLow>
 void pick_rows(const TileTable& table, Shape shape, const SumFormat format, Rows sources, Rows targets,
@@ -94,9 +83,10 @@ template <bool HasLow>
 PickRows pick_rows_for(const Shape& shape) {
   constexpr PickRows unrolled[2][3] = {
       {pick_rows<1, 1, HasLow>, pick_rows<1, 2, HasLow>, pick_rows<1, 3, HasLow>},
-      {pick_rows<2, 1, HasLow>, pick_rows<2, 2, HasLow>, pick_rows<0, 3, HasLow>}};
+      {pick_rows<2, 1, HasLow>, pick_rows<2, 2, HasLow>, pick_rows<2, 3, HasLow>}};
   if (shape.pairs <= 2 && shape.windows <= 3) return unrolled[shape.pairs - 1][shape.windows - 1];
-  return shape.windows == 1 ? pick_rows<0, 1, HasLow> : pick_rows<0, 0, HasLow>;
+  if (shape.windows <= 2) return shape.windows == 1 ? pick_rows<0, 1, true> : pick_rows<0, 2, true>;
+  return pick_rows<0, 0, true>;
 }
 
 // The eight elements of a lane, and the fewest windows that hold their first pairs of taps.

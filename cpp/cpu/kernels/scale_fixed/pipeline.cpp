@@ -5,8 +5,8 @@
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
-// The elements in a tile's row, so that rings stay in the caches.
-constexpr int64_t kTileOutputs = 2048, kTileSources = 12288;
+// In elements. Narrower tiles would fit the first-level cache, but break up the streams from memory.
+constexpr int64_t kTileLength = 12288;
 // Short rows go in larger batches, which spreads the cost of a call.
 constexpr int64_t kBatchElements = 2048, kMaxBatch = 64;
 constexpr int64_t kJobRows = 4096;
@@ -105,13 +105,10 @@ void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
 }
 
 int64_t first_tile_count(const ScalePlan& plan) {
-  const ScalePass* width = pass_over(plan, kWidth);
   // Tiles overlap by an output's taps.
-  const int64_t sources = std::max(kTileSources, 16 * plan.axes[kWidth].width * plan.input.inner);
-  if (!width) return ceil_div(plan.input.row_length(), kTileSources);
-  const bool is_first = width == &plan.passes.front();
-  return std::max(ceil_div(plan.input.row_length(), sources),
-                  ceil_div(plan.output.row_length(), is_first ? kTileOutputs : kTileSources));
+  const int64_t overlap = pass_over(plan, kWidth) ? plan.axes[kWidth].width * plan.input.inner : 0;
+  return std::max(ceil_div(plan.input.row_length(), std::max(kTileLength, 16 * overlap)),
+                  ceil_div(plan.output.row_length(), kTileLength));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 //                                      Bytes count as kPixelOffset less than they are
 //   dot_picked(sum, picked, weights)   the same for one vector that holds both taps, and weights of each
 //                                      output's own. picked_byte(output, tap) is their place in a lane
-//   multiply_rounded(a, b)             (a * b + 2^14) >> 15
+//   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
 //   pack(low, high)                    in each lane, both at half the size, saturated as signed
 //   pick(windows, indices)             in each lane, the bytes at `indices`, or 0 for 0x80
 //   pick_more(picked, windows, ...)    fills in bytes that an earlier pick left 0

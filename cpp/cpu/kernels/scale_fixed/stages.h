@@ -15,6 +15,7 @@ struct Rows {
   intptr_t offset = 0;
 
   uint8_t* operator[](int64_t row) const { return reinterpret_cast<uint8_t*>(addresses[row] + offset); }
+  Rows shifted(intptr_t bytes) const { return {addresses, offset + bytes}; }
   Rows from(int64_t row) const { return {addresses + row, offset}; }
 };
 

@@ -19,6 +19,17 @@ struct WordTaps {
   Words a, b;
 };
 
+// Unrolled if `End` is known. Otherwise that is 0, and `end` says.
+template <int End, class Body>
+PYACL_INLINE void repeat_for(int begin, int end, const Body& body) {
+  if constexpr (End == 0) {
+    for (int i = begin; i < end; ++i) body(i);
+  } else {
+    PYACL_UNROLL
+    for (int i = begin; i < End; ++i) body(i);
+  }
+}
+
 PYACL_INLINE Words repeat(uint32_t cell) { return Words(splat(cell)); }
 
 // Without `HasLow`, for weights such as 1/4 and 3/4, half the work is left out.
@@ -60,8 +71,7 @@ struct RoundedSum {
   static PYACL_INLINE RoundedSum start(const uint32_t* cells) { return {repeat(cells[kHighStart])}; }
 
   PYACL_INLINE void add(WordTaps taps, const Weights& weights) {
-    sum = wrapping_add(
-        sum, wrapping_add(multiply_rounded(taps.a, weights.a), multiply_rounded(taps.b, weights.b)));
+    sum = add_rounded(add_rounded(sum, taps.a, weights.a), taps.b, weights.b);
   }
 
   PYACL_INLINE Words total(const SumFormat&) const { return sum; }

@@ -7,6 +7,7 @@ namespace fixed {
 namespace {
 
 constexpr size_t kMaxSteps = 5;
+constexpr int64_t kPiece = 2048;  // elements
 
 // What runs a Step: one or the other.
 struct Worker {
@@ -139,9 +140,18 @@ class Progress {
 
   void blend(size_t index, Range outputs, int64_t origin, int64_t step) const {
     const Worker& worker = workers_[index - 1];
-    worker.blend(*worker.table, outputs, {levels_[index - 1].rows, origin, step},
-                 levels_[index].rows.from(levels_[index].done),
-                 lengths_[pipeline_.steps[index - 1].is_scaled[kWidth]]);
+    const SumFormat& format = worker.table->format();
+    const int64_t length = lengths_[pipeline_.steps[index - 1].is_scaled[kWidth]];
+    // Neighbouring outputs share rows, which stay in the first-level cache if taken a piece at a time.
+    const int64_t piece =
+        outputs.size() > 1 && worker.table->pairs() > 1 && !format.reads_bytes ? kPiece : length;
+    for (int64_t at = 0, count; at < length; at += count) {
+      count = length - at < piece + piece / 2 ? length - at : piece;
+      const Rows sources = levels_[index - 1].rows.shifted(at * (format.reads_bytes ? 1 : 2));
+      const Rows targets =
+          levels_[index].rows.from(levels_[index].done).shifted(at * (format.writes_bytes ? 1 : 2));
+      worker.blend(*worker.table, outputs, {sources, origin, step}, targets, count);
+    }
   }
 
   static int64_t advance(Level& level, int64_t rows) {

@@ -60,8 +60,7 @@ PYACL_NOINLINE void rows_to_columns(const Strip& rows, Range elements, Words* co
 }
 
 template <class T>
-PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const Strip& rows,
-                                    const SumFormat format) {
+PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const Strip& rows, uint8_t flip) {
   for_blocks<T>(elements, [&](int64_t at) PYACL_INLINED {
     Vec<T> v[8];
     PYACL_UNROLL
@@ -69,7 +68,7 @@ PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const 
       if constexpr (sizeof(T) == 2) {
         v[i] = columns[at + i];
       } else {
-        v[i] = pack_totals(columns[at + 2 * i], columns[at + 2 * i + 1], format);
+        v[i] = pack(columns[at + 2 * i], columns[at + 2 * i + 1]) ^ flip;
       }
     }
     riffle<sizeof(T) == 2 ? 3 : 4>(v);
@@ -80,11 +79,13 @@ PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const 
 }
 
 // `columns` starts at element `origin` of the tile. `Group` channels share each load of a weight.
-template <class Sum, int Group, bool IsWholePixel>
+// `Pairs` is 0 where only the table knows it. Results for bytes are left shifted.
+template <class Sum, int Group, bool IsWholePixel, int Pairs>
 void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels, const Words* columns,
                    int64_t origin, Words* results) {
   const SumFormat format = table.format();
   const int64_t channels = IsWholePixel ? Group : any_channels, stride = table.stride();
+  const int pairs = table.pairs();
   const uint32_t* cells = table.cells(outputs.begin);
   for (int64_t i = 0; i < outputs.size(); ++i, cells += stride, results += channels) {
     for (int64_t next = 0; next < channels; next += Group) {
@@ -93,31 +94,39 @@ void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels
       Sum sums[Group];
       PYACL_UNROLL
       for (Sum& sum : sums) sum = Sum::start(cells);
-      const uint32_t* pair = cells + kWeights;
-      do {
-        const typename Sum::Weights weights(pair);
+      repeat_for<Pairs>(0, pairs, [&](int pair) PYACL_INLINED {
+        const typename Sum::Weights weights(cells + kWeights + 2 * pair);
         PYACL_UNROLL
         for (int c = 0; c < Group; ++c) sums[c].add(WordTaps{taps[c], taps[channels + c]}, weights);
         taps += 2 * channels;
-      } while ((pair += 2) != cells + stride);
+      });
       PYACL_UNROLL
-      for (int c = 0; c < Group; ++c) results[channel + c] = sums[c].total(format);
+      for (int c = 0; c < Group; ++c) {
+        const Words total = sums[c].total(format);
+        results[channel + c] = std::is_same_v<Sum, RoundedSum> ? total >> format.byte_shift : total;
+      }
     }
   }
 }
 
-using BlendColumns = decltype(&blend_columns<RoundedSum, 1, true>);
+using BlendColumns = decltype(&blend_columns<RoundedSum, 1, true, 0>);
+
+template <class Sum, int Group, bool IsWholePixel>
+BlendColumns unrolled_for(int pairs) {
+  constexpr BlendColumns choices[] = {
+      blend_columns<Sum, Group, IsWholePixel, 0>, blend_columns<Sum, Group, IsWholePixel, 1>,
+      blend_columns<Sum, Group, IsWholePixel, 2>, blend_columns<Sum, Group, IsWholePixel, 3>};
+  return choices[pairs <= 3 ? pairs : 0];
+}
 
 template <class Sum>
-BlendColumns blend_columns_for(int64_t channels) {
-  if (channels == 1) return blend_columns<Sum, 1, true>;
-  if constexpr (Sum::kRegisters > 2) {
-    return channels % 2 ? blend_columns<Sum, 1, false> : blend_columns<Sum, 2, false>;
-  } else {
-    if (channels == 2) return blend_columns<Sum, 2, true>;
-    if (channels == 3) return blend_columns<Sum, 3, true>;
-    return channels % 4 ? blend_columns<Sum, 3, false> : blend_columns<Sum, 4, false>;
+BlendColumns blend_columns_for(int64_t channels, int pairs) {
+  if (channels == 1) return unrolled_for<Sum, 1, true>(pairs);
+  if (channels == 3) return unrolled_for<Sum, 3, true>(pairs);
+  if constexpr (Sum::kRegisters == 1) {
+    if (channels > 3 && channels != 5) return unrolled_for<Sum, 4, false>(pairs);
   }
+  return unrolled_for<Sum, 2, false>(pairs);
 }
 
 // In elements. Neighbouring chunks overlap by an output's taps, so a chunk holds several outputs' worth.
@@ -137,9 +146,9 @@ class TransposingStage : public RowStage {
   TransposingStage(const ScalePlan& plan, size_t index, const Columns& columns)
       : columns_(columns), table_(plan, index, columns.first, false) {
     const SumKind kind = table_.format().kind;
-    blend_ = kind == SumKind::rounded ? blend_columns_for<RoundedSum>(columns.channels)
-             : kind == SumKind::exact ? blend_columns_for<ExactSum<false>>(columns.channels)
-                                      : blend_columns_for<ExactSum<true>>(columns.channels);
+    blend_ = kind == SumKind::rounded ? blend_columns_for<RoundedSum>(columns.channels, table_.pairs())
+             : kind == SumKind::exact ? blend_columns_for<ExactSum<false>>(columns.channels, table_.pairs())
+                                      : blend_columns_for<ExactSum<true>>(columns.channels, table_.pairs());
     const AxisTaps& taps = plan.axes[kWidth];
     const int64_t capacity = chunk_capacity(taps, columns);
     results_at_ = capacity + chunk_slack(taps, columns);
@@ -199,7 +208,7 @@ class TransposingStage : public RowStage {
       const int64_t end = chunk.outputs.end == tile.outputs.end ? std::max<int64_t>(ready, kLaneBytes)
                                                                 : ready / kLaneBytes * kLaneBytes;
       (format.writes_bytes ? columns_to_rows<uint8_t> : columns_to_rows<int16_t>)(results, {written, end}, to,
-                                                                                  format);
+                                                                                  format.flip);
       written = end;
     }
   }

@@ -24,8 +24,20 @@ using WordWeights = Words;
 constexpr int kPixelOffset = 0;
 constexpr int picked_byte(int output, int tap) { return 2 * output + tap; }
 
-PYACL_INLINE BytePairs pair_up(Bytes a, Bytes b) { return {{zip_lanes<0>(a, b), zip_lanes<1>(a, b)}}; }
-PYACL_INLINE WordPairs pair_up(Words a, Words b) { return {{zip_lanes<0>(a, b), zip_lanes<1>(a, b)}}; }
+// Has `v` in a register by this point. Left alone, GCC loads a tap once for each use, and holds all
+// products of a sum back until it runs out of registers.
+template <class V>
+PYACL_INLINE V settle(V v) {
+  asm volatile("" : "+v"(v));
+  return v;
+}
+
+template <class V>
+PYACL_INLINE auto pair_up(V a, V b) {
+  a = settle(a), b = settle(b);
+  return std::conditional_t<sizeof(Lane<V>) == 1, BytePairs, WordPairs>{
+      {zip_lanes<0>(a, b), zip_lanes<1>(a, b)}};
+}
 
 template <int Half>
 PYACL_INLINE WordPairs widen(BytePairs pairs) {
@@ -37,7 +49,7 @@ PYACL_INLINE ByteWeights byte_weights(const uint32_t* cell) { return Bytes(splat
 PYACL_INLINE WordWeights word_weights(const uint32_t* cell) { return Words(splat(*cell)); }
 
 PYACL_INLINE Words dot_picked(Words sum, Bytes picked, Bytes weights) {
-  return wrapping_add(sum, Words(PYACL_X86(maddubs_epi16, picked, weights)));
+  return settle(wrapping_add(sum, Words(PYACL_X86(maddubs_epi16, picked, weights))));
 }
 
 template <int Half>
@@ -47,10 +59,12 @@ PYACL_INLINE Words dot(Words sum, BytePairs pairs, ByteWeights weights) {
 
 template <int Half>
 PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
-  return wrapping_add(sum, Ints(PYACL_X86(madd_epi16, pairs.halves[Half], weights)));
+  return settle(wrapping_add(sum, Ints(PYACL_X86(madd_epi16, pairs.halves[Half], weights))));
 }
 
-PYACL_INLINE Words multiply_rounded(Words a, Words b) { return Words(PYACL_X86(mulhrs_epi16, a, b)); }
+PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
+  return settle(wrapping_add(sum, Words(PYACL_X86(mulhrs_epi16, a, b))));
+}
 
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
