@@ -1,6 +1,9 @@
 // Running plans on host arrays: kernels, direct calls and the cache of both.
+#include <numeric>
+
 #include "bindings/bindings.h"
 #include "bindings/call_cache.h"
+#include "bindings/strided_copy.h"
 #include "cpu/kernel_table.h"
 
 namespace pyacl::bindings {
@@ -35,13 +38,25 @@ struct OwningCall : DirectCall {
   py::object dtypes;
 };
 
-std::shared_ptr<OwningCall> direct_call(std::shared_ptr<HostKernel> kernel, int first_spatial, int rank,
-                                        Shape input_shape, Shape output_shape, py::tuple dtypes) {
+const AxisOrder& checked_order(const AxisOrder& order, const Shape& shape) {
+  AxisOrder axes(std::min<size_t>(shape.size(), kMostAxes));
+  std::iota(axes.begin(), axes.end(), 0);
+  if (!order.empty() && (order.size() != shape.size() ||
+                         !std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()))) {
+    fail<ValueError>("order must name each axis once");
+  }
+  return order;
+}
+
+std::shared_ptr<OwningCall> direct_call(std::shared_ptr<HostKernel> kernel, const AxisOrder& order,
+                                        int first_spatial, int rank, const Shape& input_shape,
+                                        const Shape& output_shape, py::tuple dtypes) {
   if (kernel->indices == Indices::read) fail<ValueError>("a direct call takes one array");
   return std::make_shared<OwningCall>(OwningCall{{std::move(kernel),
+                                                  checked_order(order, input_shape),
                                                   {first_spatial, rank},
-                                                  std::move(input_shape),
-                                                  std::move(output_shape),
+                                                  input_shape,
+                                                  output_shape,
                                                   &as_dtype(dtypes[0]),
                                                   &as_dtype(dtypes[1]),
                                                   &as_dtype(dtypes[2])},
@@ -74,8 +89,20 @@ void bind_kernels(py::module_& module) {
 }
 
 void bind_arrays(py::module_& module) {
-  module.def("empty",
-             [](const Shape& shape, py::handle dtype) { return checked(new_array(shape, as_dtype(dtype))); });
+  module.def(
+      "empty",
+      [](const Shape& shape, py::handle dtype, const AxisOrder& order) {
+        return checked(new_array(shape, as_dtype(dtype), checked_order(order, shape)));
+      },
+      py::arg("shape"), py::arg("dtype"), py::arg("order") = py::tuple());
+  module.def("copy", [](py::handle target, py::handle source) {
+    const NdArray *to = NdArray::from(target.ptr()), *from = NdArray::from(source.ptr());
+    if (!to || !from || !to->is_writable() || to->dtype->item_size != from->dtype->item_size ||
+        !std::equal(to->shape, to->shape + to->ndim, from->shape, from->shape + from->ndim)) {
+      fail<ValueError>("a copy needs two arrays of one shape and item size");
+    }
+    copy_strided(*to, *from);
+  });
   module.def("folds", [](py::handle object, int first_spatial, int rank) {
     const NdArray* array = NdArray::from(object.ptr());
     return array && first_spatial >= 0 && rank >= 0 && first_spatial + rank <= array->ndim &&

@@ -61,23 +61,24 @@ void HostKernel::run(Folding folding, PyObject* input, PyObject* output, PyObjec
 PyObject* DirectCall::operator()(PyObject* x, PyObject* out) const {
   const NdArray* input = NdArray::from(x);
   if (!input || !input->has(input_shape, *input_type)) return decline();
-  const std::optional<View> input_view = fold(*input, folding);
+  const std::optional<View> input_view = fold(*Transposed(*input, order), folding);
   if (!input_view) return decline();
 
   const Tensor& tensor = kernel->plan->output;
-  Owned result(out == Py_None ? new_array(output_shape, *output_type) : Py_NewRef(out));
-  const NdArray* output = result ? NdArray::from(result.get()) : nullptr;
-  if (!output) return decline();
-  if (out != Py_None && !(output->has(output_shape, *output_type) && output->is_c_contiguous() &&
-                          output->is_writable() && fold(*output, folding) && !output->may_overlap(*input))) {
-    return decline();
+  if (out != Py_None) {
+    const NdArray* output = NdArray::from(out);
+    if (!output || !output->has(output_shape, *output_type) || !output->is_writable()) return decline();
+    const std::optional<View> output_view = fold(*Transposed(*output, order), folding);
+    if (!output_view || !output_view->is_dense(tensor) || output->may_overlap(*input)) return decline();
   }
+  Owned result(out == Py_None ? new_array(output_shape, *output_type, order) : Py_NewRef(out));
+  if (!result) return decline();
 
   if (kernel->indices == Indices::none) {
     kernel->run({*input_view, dense_view(result, tensor), {}});
     return result.release();
   }
-  const Owned indices(new_array(output_shape, *index_type));
+  const Owned indices(new_array(output_shape, *index_type, order));
   if (!indices) return decline();
   kernel->run({*input_view, dense_view(result, tensor), dense_view(indices, as_indices(tensor))});
   return PyTuple_Pack(2, result.get(), indices.get());

@@ -25,9 +25,11 @@ struct HostKernel {
   void run(Folding folding, PyObject* input, PyObject* output, PyObject* index_array) const;
 };
 
-// A whole call with no Python in it, for the common case: NumPy arrays that fold as they are.
+// A whole call with no Python in it, for the common case: NumPy arrays that fold once their
+// axes are put in `order`.
 struct DirectCall {
   std::shared_ptr<const HostKernel> kernel;
+  AxisOrder order;
   Folding folding;
   Shape input_shape, output_shape;
   const NdType *input_type, *output_type, *index_type;  // their owner keeps them alive

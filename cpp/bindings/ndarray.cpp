@@ -24,10 +24,17 @@ T api(Slot slot) {
   return reinterpret_cast<T>(numpy_api[slot]);
 }
 
-PyObject* allocate(const Shape& shape, const NdType& dtype) {
+PyObject* allocate(const Shape& shape, const NdType& dtype, const AxisOrder& order) {
+  Py_ssize_t strides[kMostAxes];
+  size_t stride = size_t(dtype.item_size);  // NumPy refuses a shape for which this wraps
+  for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    strides[*axis] = Py_ssize_t(stride);
+    stride *= size_t(shape[*axis]);
+  }
   PyObject* stolen = Py_NewRef(const_cast<PyObject*>(&dtype.base));
   return api<NewFromDescr>(kNewFromDescr)(api<PyTypeObject*>(kArrayType), stolen, int(shape.size()),
-                                          shape.data(), nullptr, nullptr, 0, nullptr);
+                                          shape.data(), order.empty() ? nullptr : strides, nullptr, 0,
+                                          nullptr);
 }
 
 int64_t product(const NdArray& array, int begin, int end) {
@@ -97,20 +104,30 @@ bool NdArray::may_overlap(const NdArray& other) const {
 
 bool is_numpy_scalar(PyObject* object) { return PyObject_TypeCheck(object, api<PyTypeObject*>(kScalarType)); }
 
-PyObject* new_array(const Shape& shape, const NdType& dtype) {
+PyObject* new_array(const Shape& shape, const NdType& dtype, const AxisOrder& order) {
   double bytes = double(dtype.item_size);
   for (const Py_ssize_t size : shape) bytes *= double(size);
-  if (bytes < kAlignedFromBytes) return allocate(shape, dtype);
+  if (bytes < kAlignedFromBytes) return allocate(shape, dtype, order);
 
   PyObject* usual = api<SetHandler>(kSetHandler)(memory_handler);
   if (!usual) return nullptr;
-  PyObject* array = allocate(shape, dtype);
+  PyObject* array = allocate(shape, dtype, order);
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
   Py_XDECREF(api<SetHandler>(kSetHandler)(usual));
   Py_DECREF(usual);
   PyErr_Restore(type, value, traceback);
   return array;
+}
+
+Transposed::Transposed(const NdArray& array, const AxisOrder& order) : array_(array) {
+  if (order.empty()) return;
+  for (int axis = 0; axis < array.ndim; ++axis) {
+    shape_[axis] = array.shape[order[axis]];
+    strides_[axis] = array.strides[order[axis]];
+  }
+  array_.shape = shape_;
+  array_.strides = strides_;
 }
 
 std::optional<View> fold(const NdArray& array, Folding folding) {

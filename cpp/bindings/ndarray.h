@@ -12,6 +12,8 @@
 namespace pyacl::bindings {
 
 using Shape = std::vector<Py_ssize_t>;
+using AxisOrder = std::vector<int>;
+constexpr int kMostAxes = 64;
 
 // Must succeed before anything else here is used. On failure a Python error is set.
 bool import_numpy();
@@ -45,7 +47,6 @@ struct NdArray {
 
   static const NdArray* from(PyObject* object);  // null unless it is exactly a numpy.ndarray
 
-  bool is_c_contiguous() const { return flags & 0x1; }
   bool is_writable() const { return flags & 0x400; }
   bool has(const Shape& expected, const NdType& type) const;
   bool may_overlap(const NdArray& other) const;
@@ -53,8 +54,21 @@ struct NdArray {
 
 bool is_numpy_scalar(PyObject* object);
 
-// A new array in C order, or null with a Python error set.
-PyObject* new_array(const Shape& shape, const NdType& dtype);
+// A new dense array, or null with a Python error set. `order` lists its axes from the outermost in
+// memory to the innermost; an empty one is C order.
+PyObject* new_array(const Shape& shape, const NdType& dtype, const AxisOrder& order = {});
+
+// The description of array.transpose(order).
+class Transposed {
+ public:
+  Transposed(const NdArray& array, const AxisOrder& order);
+  Transposed(const Transposed&) = delete;
+  const NdArray& operator*() const { return array_; }
+
+ private:
+  NdArray array_;
+  Py_ssize_t shape_[kMostAxes], strides_[kMostAxes];
+};
 
 // Which of an array's axes are spatial. Those before them are outer, and those after them inner.
 struct Folding {

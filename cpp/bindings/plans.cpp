@@ -1,5 +1,6 @@
 // Making plans, and cutting them into parts. Axes cross to Python as (depth, height, width).
 #include "bindings/arguments.h"
+#include "cpu/scalar/pool_reducers.h"
 #include "plan/elementwise.h"
 #include "plan/pad.h"
 #include "plan/unpool.h"
@@ -43,6 +44,32 @@ py::tuple part_of(const PlanType& plan, int64_t outer, py::handle ranges, int64_
   return py::make_tuple(std::move(part.plan), as_tuples(part.sources));
 }
 
+// (start, stop) of each output's taps inside the input, on an axis without dilation.
+py::tuple windows_of(const PoolPlan& plan, size_t index) {
+  const WindowAxis& axis = plan.axes.at(index);
+  py::list pairs;
+  for (int64_t output = 0; output < axis.outputs; ++output) {
+    const Window window = axis.inside(output);
+    pairs.append(py::make_tuple(window.start, window.start + window.count));
+  }
+  return pairs;
+}
+
+// The stored result of integer avg or l2, from the sum of a window's taps or of their centred squares.
+py::object integer_mean(const PoolPlan& plan, int64_t sum_high, uint64_t sum_low, int64_t count) {
+  const __int128 sum = __int128(sum_high) * (__int128(1) << 64) + sum_low;
+  return with_type(plan.input.dtype, [&](auto tag) -> py::object {
+    using T = typename decltype(tag)::type;
+    if constexpr (std::is_integral_v<T>) {
+      if (count > 0 && plan.mode == PoolMode::l2)
+        return py::int_(cpu::scalar::RealMean<T>{plan, double(sum)}.result(count));
+      using Mean = cpu::scalar::IntegerMean<T>;
+      if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
+    }
+    fail<ValueError>("an integer mean needs an integer dtype and at least one tap");
+  });
+}
+
 }  // namespace
 
 void bind_plans(py::module_& module) {
@@ -51,7 +78,9 @@ void bind_plans(py::module_& module) {
       .def_property_readonly("table_bytes", [](const Plan&) { return 0; });
   PlanClass<PoolPlan>(module, "PoolPlan")
       .def("margins", &margins_of<PoolPlan>)
-      .def("part", &part_of<PoolPlan>);
+      .def("part", &part_of<PoolPlan>)
+      .def("windows", &windows_of)
+      .def("integer_mean", &integer_mean);
   PlanClass<ScalePlan>(module, "ScalePlan")
       .def_property_readonly("table_bytes", &ScalePlan::table_bytes)
       .def("margins", &margins_of<ScalePlan>)

@@ -6,7 +6,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from . import _core, _devices, _launchers
+from . import _core, _device_array, _devices, _launchers
+from ._arguments import Margins
 from ._dtypes import INDEX, dtype_name, native
 from ._layout import Axes, Shape, Tensor
 
@@ -49,7 +50,7 @@ class Job:
         if math.prod(filter(None, self.out_shape)) * self.out_dtypes[-1].itemsize > sys.maxsize:
             raise MemoryError(f"the result would have shape {self.out_shape}, which no machine can hold")
 
-        #: Runs plain NumPy arrays without Python's help. It comes with the kernel for C order.
+        #: Runs NumPy arrays in the memory order last seen, without Python's help.
         self.direct: _core.DirectCall | None = None
         #: The memory held in tables, and whether anything was made since the cache last looked.
         self.table_bytes, self.changed = 0, True
@@ -69,15 +70,25 @@ class Job:
             self._count(plan.table_bytes)
         return plan
 
+    def margins(self) -> Margins:
+        """(before, after) per spatial axis: how far taps reach outside the input."""
+        plan = self.plan(self.tensor)
+        return (
+            plan.margins()[3 - self.axes.rank :] if isinstance(plan, _core.PoolPlan | _core.ScalePlan) else ()
+        )
+
     def kernel(self, tensor: Tensor) -> _core.Kernel:
         kernel = self._kernels.get(tensor)
         if kernel is None:
             kernel = self._kernels[tensor] = _core.configure(self.plan(tensor))
-            if tensor == self.tensor and self.indices != "read":
-                dtypes = (self.dtype, self.out_dtype, INDEX)
-                self.direct = _core.DirectCall(kernel, *self.axes, self.shape, self.out_shape, dtypes)
             self._count(kernel.table_bytes)
         return kernel
+
+    def go_direct(self, kernel: _core.Kernel, order: tuple[int, ...], axes: Axes) -> None:
+        """Lets `direct` run the arrays that fold to `kernel`'s tensor, when transposed by `order`."""
+        dtypes = (self.dtype, self.out_dtype, INDEX)
+        self.direct = _core.DirectCall(kernel, order, *axes, self.shape, self.out_shape, dtypes)
+        self.changed = True
 
     def launcher(self, device: _devices.Device, tensor: Tensor) -> _launchers.Launcher:
         launcher = self.launchers.get((device, tensor))

@@ -34,14 +34,15 @@ class _Operator(ABC):
             if job.is_empty:
                 self._kernel_name = "empty"
             elif target is None:
-                self._kernel_name = job.kernel(job.tensor).name
+                kernel = job.kernel(job.tensor)
+                job.go_direct(kernel, (), job.axes)
+                self._kernel_name = kernel.name
             else:
                 self._kernel_name = job.launcher(target, job.tensor).operator.name
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None
         self._info, self._job, self._device = info, job, device
         self._arguments = copy.deepcopy(arguments) | {"device": device}
-        self._direct = job.direct if target is None else None
 
     @classmethod
     def validate(cls, /, *arguments: Any, **keywords: Any) -> Status:
@@ -70,24 +71,20 @@ class _Operator(ABC):
     @property
     def border_size(self) -> Margins:
         """(before, after) per spatial axis: how far taps reach outside the input."""
-        job = self._job
-        return job.plan(job.tensor).margins()[3 - job.axes.rank :] if job.axes.rank else ()
+        return self._job.margins()
 
     def __call__(self, x: Any, out: Any = None) -> Any:
         """Runs on `x`, which has the shape and dtype of `info`. Many threads may do so at once."""
-        if self._direct is not None:
-            result = self._direct.run(x, out)
+        job = self._job
+        if job.direct is not None:  # only an operator that runs on the CPU has one
+            result = job.direct.run(x, out)
             if result is not None:
                 return result
-        job = self._job
         try:
             array, restore = operand(x)
-            if array.shape != job.shape or (
-                array.dtype is not job.dtype and dtype_name(array.dtype) != job.dtype_name
-            ):
-                raise ValueError(
-                    f"x has shape {array.shape} and dtype {dtype_name(array.dtype)}; it must match {self._info}"
-                )
+            dtype = job.dtype_name if array.dtype is job.dtype else dtype_name(array.dtype)
+            if array.shape != job.shape or dtype != job.dtype_name:
+                raise ValueError(f"x has shape {array.shape} and dtype {dtype}; it must match {self._info}")
             return execute(job, array, restore, out, self._device)
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None

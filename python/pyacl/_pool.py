@@ -167,8 +167,8 @@ def pool2d(
     array([[ 2.5,  4.5],
            [10.5, 12.5]], dtype=float32)
     """
-    arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border, border_value,
-                 return_indices, quant, out_quant, rounding)  # fmt: skip
+    arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
+                 border_value, return_indices, quant, out_quant, rounding)  # fmt: skip
     return _core.dispatch(_POOL2D, x, out, device, arguments)
 
 
@@ -201,6 +201,6 @@ def pool3d(
     >>> pyacl.pool3d(labels, 2, mode="majority")
     array([[[7]]], dtype=uint32)
     """
-    arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border, border_value,
-                 return_indices, quant, out_quant, rounding)  # fmt: skip
+    arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
+                 border_value, return_indices, quant, out_quant, rounding)  # fmt: skip
     return _core.dispatch(_POOL3D, x, out, device, arguments)

@@ -29,36 +29,41 @@ _ITEM_BYTES, _ROW_BYTES = 16 << 10, 128
 
 def run_in_slabs(job: Job, axes: Axes, x: Array, results: Sequence[Array], in_place: bool = False) -> None:
     """Fills `results`, which do not overlap `x` unless an elementwise job runs `in_place`."""
-    if not in_place and all(_core.folds(array, *axes) for array in (x, *results)):
-        _run(job.kernel(axes.tensor(job.dtype_name, x.shape)), axes, x, results)
-        return
     if axes.rank == 0:
         axes = Axes(0 if in_place else _first_dense_axis(x, results[0]), 0)
     if in_place or not _run_per_item(job, axes, x, results):
         _Slabs(job, axes, x, results, in_place).run(tuple((0, size) for size in results[0].shape))
 
 
-def part_of(job: Job, axes: Axes, plan: _core.Plan | None, box: Box) -> tuple[_core.Plan, Sources]:
-    """The plan that computes `box`, and the input that it needs. Elementwise jobs have no whole `plan`."""
-    tensor = axes.tensor(job.dtype_name, _extents(box))
+def part_of(job: Job, axes: Axes, plan: _core.Plan, box: Box) -> tuple[_core.Plan, Sources]:
+    """The part of the job's whole `plan` that computes `box`, and the input that it needs."""
+    tensor = axes.tensor(job.dtype_name, extents(box))
     sources: Sources = tuple((span,) for span in box)
-    if plan is None:
+    if not isinstance(plan, _core.PoolPlan | _core.ScalePlan | _core.PadPlan):
         return job.spec.plan(tensor), sources
     part, spatial = plan.part(tensor[1], box[axes.first : axes.stop], tensor[3])
     return part, (*sources[: axes.first], *spatial[3 - axes.rank :], *sources[axes.stop :])
 
 
+def copy(target: Array, source: Array) -> None:
+    if target.dtype.isnative == source.dtype.isnative:
+        _core.copy(target, source)
+    else:
+        np.copyto(target, source)
+
+
 def dense_copy(x: Array) -> Array:
-    copy = _core.empty(x.shape, native(x.dtype))
-    np.copyto(copy, x)
-    return copy
+    dense = _core.empty(x.shape, native(x.dtype))
+    copy(dense, x)
+    return dense
 
 
-def _run(kernel: _core.Kernel, axes: Axes, x: Array, results: Sequence[Array]) -> None:
-    kernel.run(*axes, x, results[0], results[1] if len(results) > 1 else None)
+def kernel_arrays(x: Array, others: Sequence[Array]) -> tuple[Array, Array, Array | None]:
+    """Input, output and indices, as kernels and launchers take them."""
+    return x, others[0], others[1] if len(others) > 1 else None
 
 
-def _extents(box: Box) -> Shape:
+def extents(box: Box) -> Shape:
     return tuple([stop - start for start, stop in box])
 
 
@@ -82,7 +87,7 @@ def _run_per_item(job: Job, axes: Axes, x: Array, results: Sequence[Array]) -> b
         if aligned and all(_core.folds(item, *item_axes) for item in items):
             kernel = job.kernel(item_axes.tensor(job.dtype_name, items[0].shape))
             for index in np.ndindex(x.shape[:looped]):
-                _run(kernel, item_axes, x[index], [result[index] for result in results])
+                kernel.run(*item_axes, *kernel_arrays(x[index], [result[index] for result in results]))
             return True
     return False
 
@@ -92,7 +97,7 @@ class _Slabs:
 
     def __init__(self, job: Job, axes: Axes, x: Array, results: Sequence[Array], in_place: bool) -> None:
         self.job, self.axes, self.x, self.results, self.in_place = job, axes, x, results, in_place
-        self.plan = job.plan(axes.tensor(job.dtype_name, x.shape)) if axes.rank else None
+        self.plan = job.plan(axes.tensor(job.dtype_name, x.shape) if axes.rank else job.tensor)
 
     def run(self, box: Box, part: tuple[_core.Plan, Sources] | None = None) -> None:
         plan, sources = part or part_of(self.job, self.axes, self.plan, box)
@@ -115,7 +120,7 @@ class _Slabs:
     def _bytes(self, box: Box, sources: Sources) -> int:
         read, written = self.x.itemsize, sum(result.itemsize for result in self.results)
         for (start, stop), ranges in zip(box, sources, strict=True):
-            read *= sum(_extents(ranges))
+            read *= sum(extents(ranges))
             written *= stop - start
         return read + written
 
@@ -126,25 +131,25 @@ class _Slabs:
             view if _core.folds(view, *self.axes) else _core.empty(view.shape, native(view.dtype))
             for view in views
         ]
-        _run(_core.configure(plan), self.axes, source, targets)
+        _core.configure(plan).run(*self.axes, *kernel_arrays(source, targets))
         for view, target in zip(views, targets, strict=True):
             if target is not view:
-                np.copyto(view, target)
+                copy(view, target)
 
     def _gather(self, sources: Sources) -> Array:
         if all(len(ranges) == 1 for ranges in sources):
             view = self.x[(*(slice(*ranges[0]) for ranges in sources), ...)]
             return view if not self.in_place and _core.folds(view, *self.axes) else dense_copy(view)
-        gathered = _core.empty(tuple(sum(_extents(ranges)) for ranges in sources), native(self.x.dtype))
-        for moves in itertools.product(*map(_moves, sources)):
-            targets, origins = zip(*moves, strict=True)
-            gathered[targets] = self.x[origins]
+        gathered = _core.empty(tuple(sum(extents(ranges)) for ranges in sources), native(self.x.dtype))
+        for places in itertools.product(*map(moves, sources)):
+            targets, origins = zip(*places, strict=True)
+            copy(gathered[targets], self.x[origins])
         return gathered
 
 
-def _moves(ranges: Box) -> list[tuple[slice, slice]]:
+def moves(ranges: Box) -> list[tuple[slice, slice]]:
     """For each range, where it goes when all are joined, and where it comes from."""
-    ends = itertools.accumulate(_extents(ranges))
+    ends = itertools.accumulate(extents(ranges))
     return [
         (slice(end - (stop - start), end), slice(start, stop))
         for (start, stop), end in zip(ranges, ends, strict=True)

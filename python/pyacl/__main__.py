@@ -1,0 +1,16 @@
+"""`python -m pyacl` prints the version, the instruction set, the threads and the devices."""
+
+from . import __version__, _core, cpu_isa, devices, get_num_threads
+
+
+def main() -> None:
+    print(f"pyacl {__version__}")
+    print(f"instruction set: {cpu_isa()} (supported: {', '.join(_core.supported_isas())})")
+    print(f"threads: {get_num_threads()}")
+    print("devices:")
+    for device in devices():
+        print(f"  {device!r}")
+
+
+if __name__ == "__main__":
+    main()

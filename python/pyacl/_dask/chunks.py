@@ -1,0 +1,79 @@
+"""Where the chunks of a result begin and end, and which chunks of the input a range falls in."""
+
+import bisect
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import dask
+from dask.utils import parse_bytes
+
+from .._job import Job
+from .._pad import PadSpec
+from .._pool import PoolSpec
+from .._scale import ScaleSpec
+
+Chunks = Sequence[Sequence[int]]
+#: On one axis, where each chunk starts, and then where the last one stops.
+Bounds = list[int]
+
+
+class Piece(NamedTuple):
+    """A range within one chunk of an axis."""
+
+    chunk: int
+    start: int
+    stop: int
+
+
+def bounds_of(sizes: Sequence[int]) -> Bounds:
+    return [0, *itertools.accumulate(map(int, sizes))]
+
+
+def pieces_of(bounds: Bounds, start: int, stop: int) -> Iterator[Piece]:
+    """The pieces that make up `start:stop`, in order."""
+    while start < stop:
+        chunk = bisect.bisect_right(bounds, start) - 1
+        end = min(stop, bounds[chunk + 1])
+        yield Piece(chunk, start - bounds[chunk], end - bounds[chunk])
+        start = end
+
+
+def output_bounds(job: Job, chunks: Chunks) -> list[Bounds]:
+    """Each output goes with the input chunk under its centre, so that a task needs little else.
+
+    Where the result is larger than the input, its chunks are cut to Dask's usual size.
+    """
+    bounds = [bounds_of(sizes) for sizes in chunks]
+    spatial = range(job.axes.first, job.axes.stop)
+    for axis in spatial:
+        outputs = job.out_shape[axis]
+        firsts = (_first_output(job, axis - job.axes.first, position) for position in bounds[axis][1:-1])
+        bounds[axis] = sorted({0, outputs, *(first for first in firsts if 0 < first < outputs)})
+
+    longest = [max(stop - start for start, stop in itertools.pairwise(axis)) for axis in bounds]
+    usual = parse_bytes(dask.config.get("array.chunk-size")) // sum(
+        dtype.itemsize for dtype in job.out_dtypes
+    )
+    limit = max(usual, math.prod(map(max, chunks)))
+    while math.prod(longest) > limit:
+        axis = max(spatial, key=longest.__getitem__)
+        longest[axis] = -(-longest[axis] // 2)
+    for axis in spatial:
+        cuts = (range(start, stop, longest[axis]) for start, stop in itertools.pairwise(bounds[axis]))
+        bounds[axis] = [*itertools.chain.from_iterable(cuts), job.out_shape[axis]]
+    return bounds
+
+
+def _first_output(job: Job, axis: int, position: int) -> int:
+    """The first output on a spatial axis whose centre lies at or past `position` of the input."""
+    spec, size, outputs = job.spec, job.axes.sizes(job.shape)[axis], job.axes.sizes(job.out_shape)[axis]
+    if isinstance(spec, PadSpec):
+        return position + spec.padding[axis][0]
+    if isinstance(spec, PoolSpec) and not spec.bins:
+        before = job.margins()[axis][0]
+        centre = (spec.kernel[axis] - 1) * spec.dilation[axis] // 2
+        return -((centre - before - position) // spec.stride[axis])
+    start, stop = spec.box[axis] if isinstance(spec, ScaleSpec) and spec.box else (0, size)
+    return round(min(max((position - start) / (stop - start), 0), 1) * outputs)
