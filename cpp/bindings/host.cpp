@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/call_cache.h"
+#include "bindings/dlpack.h"
 #include "bindings/strided_copy.h"
 #include "cpu/kernel_table.h"
 
@@ -103,6 +104,7 @@ void bind_arrays(py::module_& module) {
     }
     copy_strided(*to, *from);
   });
+  module.def("relabel_bfloat16", [](py::handle capsule) { return relabel_bfloat16(capsule.ptr()); });
   module.def("folds", [](py::handle object, int first_spatial, int rank) {
     const NdArray* array = NdArray::from(object.ptr());
     return array && first_spatial >= 0 && rank >= 0 && first_spatial + rank <= array->ndim &&

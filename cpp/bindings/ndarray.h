@@ -47,6 +47,7 @@ struct NdArray {
 
   static const NdArray* from(PyObject* object);  // null unless it is exactly a numpy.ndarray
 
+  bool is_c_contiguous() const { return flags & 0x1; }
   bool is_writable() const { return flags & 0x400; }
   bool has(const Shape& expected, const NdType& type) const;
   bool may_overlap(const NdArray& other) const;

@@ -7,9 +7,7 @@ def main() -> None:
     print(f"pyacl {__version__}")
     print(f"instruction set: {cpu_isa()} (supported: {', '.join(_core.supported_isas())})")
     print(f"threads: {get_num_threads()}")
-    print("devices:")
-    for device in devices():
-        print(f"  {device!r}")
+    print("devices:", "cpu", *map(repr, devices()), sep="\n  ")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from ._device_array import DeviceArray
 from ._devices import Device
 from ._dtypes import BFLOAT16_BITS, dtype_name
 from ._errors import REFUSALS, named, show
-from ._foreign import Restore, is_instance, to_numpy, writable_view
+from ._foreign import Restore, is_instance, to_numpy, to_torch, writable_view
 from ._host import run_on_host
 from ._job import Job
 
@@ -75,7 +75,7 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
                 f"device is {show(device)}, but x is on {x.device}; move x there, or leave device out"
             )
         return _execute_on_device(job, x, out, indices)
-    if restore is None and job.out_dtype is BFLOAT16_BITS and out is None:
+    if job.out_dtype is BFLOAT16_BITS and restore is not to_torch and out is None:
         raise TypeError("a bfloat16 result needs NumPy's bfloat16: pip install ml_dtypes")
     if type(x) is not np.ndarray:
         if out is not None:

@@ -18,9 +18,13 @@ _names: dict[np.dtype[Any], str] = {np.dtype(name): name for name in NAMES if na
 _names[BFLOAT16_BITS] = "bfloat16"
 
 
+def any_dtype_name(dtype: np.dtype[Any]) -> str:
+    return _names.get(dtype) or dtype.name  # NumPy takes microseconds to work a name out
+
+
 def dtype_name(dtype: np.dtype[Any], argument: str = "x") -> str:
     """The name of an array's dtype, in either byte order. An unsupported one is a TypeError."""
-    name = _names.get(dtype) or dtype.name
+    name = any_dtype_name(dtype)
     if name in NAMES:
         return name
     if dtype.kind == "c":
@@ -35,7 +39,7 @@ def requested_name(dtype: object, argument: str = "dtype") -> str:
     if isinstance(dtype, str) and dtype in NAMES:
         return dtype
     try:
-        if dtype is not None:  # to NumPy it means float64
+        if dtype is not None and not isinstance(dtype, np.generic):  # NumPy would take these too
             return dtype_name(np.dtype(dtype))  # type: ignore[call-overload]
     except (TypeError, ValueError, SyntaxError):
         # Libraries with dtype classes of their own print them as "torch.uint8".

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._dtypes import BFLOAT16_BITS, NAMES, dtype_name
+from . import _core
+from ._dtypes import BFLOAT16_BITS, NAMES, dtype_name, numpy_dtype
 from ._errors import show
 
 #: Turns a NumPy result into the input's kind of array.
@@ -31,7 +32,7 @@ def to_numpy(x: Any, name: str = "x") -> tuple[NDArray[Any], Restore | None]:
     if type(x) is np.ndarray:
         return x, None
     if is_instance(x, "torch", "Tensor"):
-        return _from_torch(x, name), _to_torch
+        return _from_torch(x, name), to_torch
     if is_instance(x, "numpy.ma", "MaskedArray"):
         raise TypeError(f"{name} is a masked array, whose mask would be lost; pass {name}.filled(value)")
     if isinstance(x, np.ndarray):
@@ -95,7 +96,7 @@ def _from_torch(x: Any, name: str) -> NDArray[Any]:
     return array
 
 
-def _to_torch(result: NDArray[Any]) -> Any:
+def to_torch(result: NDArray[Any]) -> Any:
     torch = sys.modules["torch"]
     if dtype_name(result.dtype) == "bfloat16":
         return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
@@ -119,7 +120,7 @@ def _to_jax(result: NDArray[Any], x: Any) -> Any:
     if result.itemsize < 8:
         return jax.device_put(result, device)
     # JAX would otherwise narrow int64 indices to int32 without a word.
-    with (getattr(jax, "enable_x64", None) or jax.experimental.enable_x64)(True):
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
         return jax.device_put(result, device)
 
 
@@ -141,23 +142,27 @@ def _from_dlpack(x: Any, name: str) -> NDArray[Any]:
         raise _not_on_host(
             name, f"a CUDA or other device (DLPack type {int(kind)})", "its library's transfer"
         )
+    producer = _Producer(x)
     try:
-        try:
-            return np.from_dlpack(x)
-        except ValueError:  # a namespace older than DLPack 1 may refuse its keywords so
-            return np.from_dlpack(_OldProducer(x))
+        array = np.from_dlpack(producer)  # type: ignore[arg-type,unused-ignore]
     except (BufferError, RuntimeError, ValueError) as error:
         raise TypeError(f"{name} cannot be read through DLPack ({error}); pass a NumPy array") from None
+    return array.view(numpy_dtype("bfloat16")) if producer.is_bfloat16 else array
 
 
-class _OldProducer:
-    """Asks for an array's capsule without any keywords."""
+class _Producer:
+    """Passes an array's capsule on in a form that NumPy accepts."""
 
     def __init__(self, array: Any) -> None:
-        self._array = array
+        self._array, self.is_bfloat16 = array, False
 
-    def __dlpack__(self, /, **_: object) -> Any:
-        return self._array.__dlpack__()
+    def __dlpack__(self, /, **keywords: object) -> object:
+        try:
+            capsule = self._array.__dlpack__(**keywords)
+        except ValueError:  # how some older namespaces refuse DLPack 1's keywords
+            capsule = self._array.__dlpack__()
+        self.is_bfloat16 = _core.relabel_bfloat16(capsule)
+        return capsule
 
 
 def _to_namespace(result: NDArray[Any], x: Any) -> Any:

@@ -21,7 +21,7 @@ def run_on_host(
     """The job's results: those of `outs` that are given, else new arrays in the memory order of `x`."""
     order, axes = ((), job.axes) if x.flags.c_contiguous else _memory_order(x, job.axes)
     results = [
-        _allocate(job.out_shape, dtype, order) if out is None else out
+        allocate(job.out_shape, dtype, order) if out is None else out
         for out, dtype in zip(outs, job.out_dtypes, strict=True)
     ]
     if job.is_empty:
@@ -39,7 +39,7 @@ def run_on_host(
     return results
 
 
-def _allocate(shape: Shape, dtype: np.dtype[Any], order: Order = ()) -> Array:
+def allocate(shape: Shape, dtype: np.dtype[Any], order: Order = ()) -> Array:
     try:
         return _core.empty(shape, dtype, order)
     except MemoryError as error:
@@ -102,7 +102,7 @@ def _run_at_once(
 
 
 def _stand_in(output: Array) -> Array:
-    return _allocate(output.shape, native(output.dtype))
+    return allocate(output.shape, native(output.dtype))
 
 
 def _is_same_view(x: Array, y: Array) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
-from . import _core, _device_array, _devices, _launchers
+from . import _core, _devices, _launchers
 from ._arguments import Margins
 from ._dtypes import INDEX, dtype_name, native
 from ._layout import Axes, Shape, Tensor

@@ -10,7 +10,7 @@ from . import _devices
 from ._arguments import Margins, Padding, Sizes
 from ._call import execute, operand
 from ._devices import Device
-from ._dtypes import dtype_name
+from ._dtypes import any_dtype_name
 from ._elementwise import prepare_floor
 from ._errors import REFUSALS, named, show
 from ._info import Status, TensorInfo
@@ -82,7 +82,7 @@ class _Operator(ABC):
                 return result
         try:
             array, restore = operand(x)
-            dtype = job.dtype_name if array.dtype is job.dtype else dtype_name(array.dtype)
+            dtype = job.dtype_name if array.dtype is job.dtype else any_dtype_name(array.dtype)
             if array.shape != job.shape or dtype != job.dtype_name:
                 raise ValueError(f"x has shape {array.shape} and dtype {dtype}; it must match {self._info}")
             return execute(job, array, restore, out, self._device)
