@@ -45,25 +45,25 @@ def make_workload(op, args, layout, dtype, channels, width, window=None, ratio=N
     return {"op": op, "shape": shape, "dtype": dtype, "args": args | {"layout": layout}}
 
 
+def contexts(setting):
+    """Yields the dtypes and layouts in which one setting varies: a title, and the other settings."""
+    for dtype in ["any"] if setting == "dtype" else ["uint8", "float32"]:
+        if setting == "channels":  # channels first, they would only add planes
+            yield f"{dtype} NHWC", {"dtype": dtype, "layout": "NHWC"}
+            continue
+        for layout, channels in [("NCHW", 16), ("NHWC", 3), ("NHWC", 64)]:
+            yield f"{dtype} {layout} C={channels}", {"dtype": dtype, "layout": layout, "channels": channels}
+
+
 def rows():
     """Yields a title and, for each value of the setting that varies, a workload."""
     for job, (op, args, usual) in JOBS.items():
-        settings = SHAPES | ({"window": WINDOWS} if op == "pool2d" else {"ratio": RATIOS}) | {"dtype": DTYPES}
-        for setting, values in settings.items():
-            for layout in ("NCHW", "NHWC"):
-                for dtype in ["any"] if setting == "dtype" else ["uint8", "float32"]:
-                    for channels in [3, 64] if layout == "NHWC" and setting != "channels" else [16]:
-                        if layout == "NCHW" and setting == "channels":
-                            continue  # there they only add planes
-                        fixed = {"dtype": dtype, "channels": channels, "width": 112} | usual
-                        title = f"{op} {job} {layout} {dtype} {setting}"
-                        title += (
-                            f", {channels} channels" if layout == "NHWC" and setting != "channels" else ""
-                        )
-                        yield (
-                            title,
-                            {v: make_workload(op, args, layout, **fixed | {setting: v}) for v in values},
-                        )
+        geometry = {"window": WINDOWS} if op == "pool2d" else {"ratio": RATIOS}
+        for setting, values in (SHAPES | geometry | {"dtype": DTYPES}).items():
+            for title, context in contexts(setting):
+                fixed = {"width": 112} | usual | context
+                workloads = {value: make_workload(op, args, **fixed | {setting: value}) for value in values}
+                yield f"{op} {job} {title} by {setting}", workloads
 
 
 def measure(workload, options):

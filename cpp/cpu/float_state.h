@@ -41,13 +41,16 @@ inline void set_float_flags(uint64_t bits) { asm volatile("msr fpsr, %0" ::"r"(b
 
 #else
 
-constexpr uint64_t kDefaultModes = 0, kModeBits = 0;
+constexpr uint64_t kDefaultModes = 0, kModeBits = 0, kInvalidFlag = 0, kUnderflowFlag = 0;
 inline uint64_t float_modes() { return 0; }
 inline void set_float_modes(uint64_t) {}
 inline uint64_t float_flags() { return 0; }
 inline void set_float_flags(uint64_t) {}
 
 #endif
+
+// Whether arithmetic raises those flags: some emulators leave that out.
+bool float_flags_work();
 
 // Rounds to nearest and keeps subnormals while it lives, whatever another library has asked for.
 class DefaultFloatModes {

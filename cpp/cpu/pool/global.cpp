@@ -74,7 +74,7 @@ class GlobalKernel : public Kernel {
           std::memcpy(earlier, totals, r.vector_bytes());
           sweep.carry = intptr_t(earlier) - intptr_t(totals);
         }
-        if (plan_.input.bytes() >= kPrefetchFromBytes) sweep.ahead = TUNE(3, 2048);
+        if (plan_.input.bytes() >= kPrefetchFromBytes) sweep.ahead = 2048;
         r.gather_run(sweep, r.constants);
       }
     }

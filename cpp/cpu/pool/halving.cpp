@@ -40,9 +40,8 @@ class HalvingKernel : public Kernel {
         if (reduction_.divisor) sweep.divisor = reduction_.divisor(2 * rows.divisor);
         if (plan_.input.bytes() >= kPrefetchFromBytes) {
           sweep.fresh_taps = rows.count;
-          sweep.ahead = plan_.input.row_bytes() >= 4096
-                            ? 1024
-                            : round_up(TUNE(2, 2048), axis.stride * plan_.input.row_bytes());
+          sweep.ahead =
+              plan_.input.row_bytes() >= 4096 ? 1024 : round_up(1024, axis.stride * plan_.input.row_bytes());
         }
         reduction_.direct_pairs(sweep, reduction_.constants);
       });

@@ -1,7 +1,7 @@
 // The input rows under one output row.
 #pragma once
 
-#include "cpu/pool/reduction.h"
+#include "cpu/pool/blocks.h"
 #include "plan/pool.h"
 
 namespace pyacl::cpu::pool {
@@ -46,15 +46,6 @@ struct RowTaps {
         plan.border == Border::constant ? slices.window(depth).count * rows.window(height).count : count;
   }
 };
-
-// Calls `body(Range)` on the outputs in `range`: the interior ones together, each other one alone.
-template <class Body>
-void for_each_alike(Range range, Range interior, const Body& body) {
-  for (int64_t begin = range.begin, end; begin < range.end; begin = end) {
-    end = begin >= interior.begin && begin < interior.end ? std::min(range.end, interior.end) : begin + 1;
-    body(Range{begin, end});
-  }
-}
 
 // What the taps on a constant border add to a window.
 class BorderShare {

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "cpu/pool/drivers.h"
 #include "cpu/pool/lines.h"
 #include "cpu/pool/row_taps.h"
@@ -7,24 +5,6 @@
 
 namespace pyacl::cpu::pool {
 namespace {
-
-// Runs `loop` on rows of several planes, in as few sweeps as their strides allow.
-template <class Loop>
-void sweep_block(Sweep sweep, Lines rows, Lines planes, const Loop& loop) {
-  if (planes.source_step == rows.count * rows.source_step &&
-      planes.target_step == rows.count * rows.target_step) {
-    rows.count *= std::exchange(planes.count, 1);
-  }
-  if (planes.count > rows.count) std::swap(rows, planes);
-  sweep.lines = rows.count, sweep.source_step = rows.source_step, sweep.target_step = rows.target_step;
-  const std::byte* source = sweep.source;
-  std::byte* target = sweep.target;
-  for (int64_t i = 0; i < planes.count; ++i) {
-    sweep.source = source + i * planes.source_step;
-    sweep.target = target + i * planes.target_step;
-    loop(sweep);
-  }
-}
 
 struct Block {
   Range planes;
@@ -277,9 +257,6 @@ class SeparableKernel : public Kernel {
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    const auto piece = [](int64_t index, int64_t size, int64_t limit) {
-      return Range{index * size, std::min((index + 1) * size, limit)};
-    };
     const Tensor& output = plan_.output;
     for (int64_t unit = range.begin; unit < range.end;) {
       const int64_t tile = unit / blocks_.rows(), end = std::min(range.end, (tile + 1) * blocks_.rows());

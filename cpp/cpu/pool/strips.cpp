@@ -6,6 +6,7 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr int64_t kMostRows = 64;
+constexpr int64_t kBandBytes = 20 << 10;
 constexpr int64_t kLongestRowBytes = 16 << 10;
 
 // A unit is a band of output rows of one plane.
@@ -22,8 +23,8 @@ class StripsKernel : public Kernel {
     const WindowAxis& height = plan.axes[kHeight];
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
-    const int64_t rows = std::clamp<int64_t>(TUNE(8, 12 << 10) / bytes_per_row,
-                                             TUNE(9, 4) * height.kernel / height.stride / 2, kMostRows);
+    const int64_t rows =
+        std::clamp<int64_t>(kBandBytes / bytes_per_row, 2 * height.kernel / height.stride, kMostRows);
     rows_ = ceil_div(height.outputs, ceil_div(height.outputs, rows));
     bands_.outer = plan.output.outer;
     bands_.size = {plan.output.size[kDepth], ceil_div(height.outputs, rows_), 1};
@@ -78,7 +79,7 @@ class StripsKernel : public Kernel {
                   width.stride * pixel,
                   gates_.data(),
                   divisors};
-    strips.source_ahead = round_up(TUNE(10, 2048), std::min(rows * height.stride, height.size) * row_bytes);
+    strips.source_ahead = round_up(2048, std::min(rows * height.stride, height.size) * row_bytes);
     if (rows < height.outputs) strips.source_ahead += (height.kernel - height.stride) * row_bytes;
     strips.target_ahead = round_up(1024, rows * out_bytes);
 
@@ -170,7 +171,7 @@ bool strips_fits(const PoolPlan& plan, const Reduction& reduction) {
       return false;
   }
   return !repeats_input(plan.border) && BorderShare(plan, reduction).is_neutral() &&
-         plan.input.row_bytes() <= TUNE(11, kLongestRowBytes);
+         plan.input.row_bytes() <= kLongestRowBytes;
 }
 
 std::unique_ptr<Kernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction) {

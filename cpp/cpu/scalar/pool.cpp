@@ -1,4 +1,6 @@
 // Pooling by its definition: every tap of every window.
+#include <utility>
+
 #include "cpu/row_pieces.h"
 #include "cpu/scalar/pool_reducers.h"
 #include "cpu/targets.h"
@@ -6,7 +8,59 @@
 namespace pyacl::cpu::scalar {
 namespace {
 
+struct Tap {
+  const std::byte* element;
+  int64_t index;
+};
+
+// A reducer with its element type hidden, so that the walk over windows is compiled once.
+struct AnyReducer {
+  virtual ~AnyReducer() = default;
+  virtual void add(const Tap* taps, int count) = 0;
+
+  // Adds `outside` taps of the constant border, stores the result and starts afresh. Returns its index.
+  virtual int64_t finish(int64_t outside, int64_t divisor, std::byte* result) = 0;
+};
+
 template <class T, class Reducer>
+class TypedReducer : public AnyReducer {
+ public:
+  explicit TypedReducer(const PoolPlan& plan) : reducer_{plan}, border_value_(plan.border_value.as<T>()) {
+    reducer_.reset();
+  }
+
+  void add(const Tap* taps, int count) override {
+    for (int i = 0; i < count; ++i)
+      reducer_.add(*reinterpret_cast<const T*>(taps[i].element), 1, taps[i].index);
+  }
+
+  int64_t finish(int64_t outside, int64_t divisor, std::byte* result) override {
+    if (outside > 0) reducer_.add(border_value_, outside, 0);
+    *reinterpret_cast<T*>(result) = reducer_.result(divisor);
+    int64_t index = 0;
+    if constexpr (std::is_same_v<Reducer, Extremum<T>>) index = reducer_.index;
+    reducer_.reset();
+    return index;
+  }
+
+ private:
+  Reducer reducer_;
+  T border_value_;
+};
+
+AnyReducer* new_reducer(const PoolPlan& plan) {
+  return with_type(plan.input.dtype, [&](auto tag) -> AnyReducer* {
+    using T = typename decltype(tag)::type;
+    if (plan.mode == PoolMode::max || plan.mode == PoolMode::min)
+      return new TypedReducer<T, Extremum<T>>(plan);
+    if constexpr (std::is_integral_v<T>) {
+      if (plan.mode == PoolMode::majority) return new TypedReducer<T, Majority<T>>(plan);
+      if (plan.mode == PoolMode::avg) return new TypedReducer<T, IntegerMean<T>>(plan);
+    }
+    return new TypedReducer<T, RealMean<T>>(plan);
+  });
+}
+
 class PoolKernel : public Kernel {
  public:
   explicit PoolKernel(const PoolPlan& plan)
@@ -16,43 +70,42 @@ class PoolKernel : public Kernel {
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    Reducer reducer{plan_};
-    pieces_.for_each(range,
-                     [&](const RowCursor& row, Range elements) { run_row(buffers, row, elements, reducer); });
+    const std::unique_ptr<AnyReducer> reducer(new_reducer(plan_));
+    pieces_.for_each(
+        range, [&](const RowCursor& row, Range elements) { run_row(buffers, row, elements, *reducer); });
   }
 
  private:
-  void run_row(const Buffers& buffers, const RowCursor& row, Range elements, Reducer& reducer) const {
+  void run_row(const Buffers& buffers, const RowCursor& row, Range elements, AnyReducer& reducer) const {
     const auto& [depth, height, width] = plan_.axes;
     const Border border = plan_.border;
-    const int64_t inner = plan_.input.inner;
+    const int64_t inner = plan_.input.inner, size = size_of(plan_.input.dtype);
     const Window slices = depth.reads(row.depth, border), rows = height.reads(row.height, border);
     const int64_t row_divisor = depth.divisor(row.depth, border) * height.divisor(row.height, border);
 
     int64_t x = elements.begin / inner, channel = elements.begin % inner;
     for (int64_t i = elements.begin; i < elements.end; ++i) {
       const Window columns = width.reads(x, border);
-      reducer.reset();
+      Tap taps[64];
+      int count = 0;
       for (int64_t kd = 0; kd < slices.count; ++kd) {
         const int64_t d = source_index(slices.start + kd * depth.dilation, depth.size, border);
         for (int64_t kh = 0; kh < rows.count; ++kh) {
           const int64_t h = source_index(rows.start + kh * height.dilation, height.size, border);
-          const T* input = buffers.input.row<T>(row.outer, d, h) + channel;
+          const std::byte* input = buffers.input.row<std::byte>(row.outer, d, h) + channel * size;
           const int64_t row_index = plan_.index_origin + d * plan_.index_steps[0] + h * plan_.index_steps[1];
           for (int64_t kw = 0; kw < columns.count; ++kw) {
             const int64_t w = source_index(columns.start + kw * width.dilation, width.size, border);
-            reducer.add(input[w * inner], 1, row_index + w);
+            taps[count++] = {input + w * inner * size, row_index + w};
+            if (count == int{std::size(taps)}) reducer.add(taps, std::exchange(count, 0));
           }
         }
       }
+      reducer.add(taps, count);
       const int64_t divisor = row_divisor * (border == Border::constant ? width.window(x) : columns).count;
       const int64_t outside = divisor - slices.count * rows.count * columns.count;
-      if (outside > 0) reducer.add(plan_.border_value.as<T>(), outside, 0);
-
-      row.in<T>(buffers.output)[i] = reducer.result(divisor);
-      if constexpr (std::is_same_v<Reducer, Extremum<T>>) {
-        if (plan_.with_indices) row.in<int64_t>(buffers.indices)[i] = reducer.index;
-      }
+      const int64_t index = reducer.finish(outside, divisor, row.in<std::byte>(buffers.output) + i * size);
+      if (plan_.with_indices) row.in<int64_t>(buffers.indices)[i] = index;
       if (++channel == inner) channel = 0, ++x;
     }
   }
@@ -61,19 +114,7 @@ class PoolKernel : public Kernel {
   RowPieces pieces_;
 };
 
-std::unique_ptr<Kernel> configure_pool(const PoolPlan& plan) {
-  return with_type(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
-    using T = typename decltype(tag)::type;
-    if (plan.mode == PoolMode::max || plan.mode == PoolMode::min) {
-      return std::make_unique<PoolKernel<T, Extremum<T>>>(plan);
-    }
-    if constexpr (std::is_integral_v<T>) {
-      if (plan.mode == PoolMode::majority) return std::make_unique<PoolKernel<T, Majority<T>>>(plan);
-      if (plan.mode == PoolMode::avg) return std::make_unique<PoolKernel<T, IntegerMean<T>>>(plan);
-    }
-    return std::make_unique<PoolKernel<T, RealMean<T>>>(plan);
-  });
-}
+std::unique_ptr<Kernel> configure_pool(const PoolPlan& plan) { return std::make_unique<PoolKernel>(plan); }
 
 }  // namespace
 

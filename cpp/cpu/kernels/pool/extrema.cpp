@@ -34,28 +34,14 @@ void requantize(std::byte* elements, int64_t count, const Constants& constants) 
   std::memcpy(items, rest, count * sizeof(T));
 }
 
-// x86's maximum may drop a NaN, but it raises a flag, unless an emulator leaves that out.
-bool max_reveals_nan() {
-  if (kMaxKeepsNan) return true;
-  static const bool reveals = [] {
-    const uint64_t saved = float_flags();
-    set_float_flags(kDefaultModes);
-    volatile float nan = std::numeric_limits<float>::quiet_NaN(), one = 1;
-    one = max(splat<float>(nan), splat<float>(one))[0];
-    const bool is_raised = float_flags() & kInvalidFlag;
-    set_float_flags(saved);
-    return is_raised;
-  }();
-  return reveals;
-}
-
 ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
   const DType dtype = plan.input.dtype;
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
   constants.flip = plan.mode == PoolMode::min ? sign : 0;
   const bool border_is_nan =
       plan.border == Border::constant && std::isnan(plan.border_value.as_double(dtype));
-  if (dtype == DType::f32 && care == Care::quick && !border_is_nan && max_reveals_nan()) {
+  if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan) && !border_is_nan) {
+    // x86's maximum may drop a NaN, but it raises a flag.
     return {plan.mode == PoolMode::max ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
                                        : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
             kMaxKeepsNan ? 0 : kInvalidFlag};

@@ -18,7 +18,7 @@ struct ChosenReduction : pool::Reduction {
 std::optional<ChosenReduction> extremum_reduction(const PoolPlan& plan, Care care);
 std::optional<ChosenReduction> integer_mean_reduction(const PoolPlan& plan);
 std::optional<ChosenReduction> float_mean_reduction(const PoolPlan& plan, Care care);
-std::optional<ChosenReduction> double_mean_reduction(const PoolPlan& plan);
+std::optional<ChosenReduction> double_mean_reduction(const PoolPlan& plan, Care care);
 
 // Those that do not depend on the policy.
 pool::Constants constants_for(const PoolPlan& plan);

@@ -1,3 +1,4 @@
+#include "cpu/float_state.h"
 #include "cpu/kernels/pool/reductions.h"
 #include "cpu/kernels/pool/whole_windows.h"
 #include "cpu/pool/drivers.h"
@@ -22,10 +23,11 @@ namespace {
 
 std::optional<ChosenReduction> reduction_for(const PoolPlan& plan, Care care) {
   if (plan.with_indices || plan.mode == PoolMode::majority) return std::nullopt;
+  if (!float_flags_work()) care = Care::careful;
   if (plan.mode == PoolMode::max || plan.mode == PoolMode::min) return extremum_reduction(plan, care);
   const auto narrow =
       is_float(plan.input.dtype) ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
-  return narrow ? narrow : double_mean_reduction(plan);
+  return narrow ? narrow : double_mean_reduction(plan, care);
 }
 
 template <auto fits, auto make, Care care = Care::quick>
