@@ -101,4 +101,4 @@ def backend(request):
 @pytest.fixture
 def cases(request, backend, group):
     """The cases of the test's `group` that `backend` runs."""
-    return backend.sample(group.cases(request.config.getoption("--case-seed")))
+    return backend.sample(group.cases(request.config.getoption("--case-seed")), group.weight)

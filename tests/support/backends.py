@@ -42,10 +42,10 @@ class Backend:
     case_limit: int  # 0 for none
     test_name: str
 
-    def sample(self, cases):
-        """As many of `cases` as this back end runs in one test: always the same ones."""
-        cases = list(cases)
-        if not 0 < self.case_limit < len(cases):
+    def sample(self, cases, weight=1):
+        """As many of `cases` as this back end runs in one test, each counting `weight` times."""
+        cases, limit = list(cases), -(-self.case_limit // weight)
+        if not 0 < limit < len(cases):
             return cases
         rng = np.random.default_rng(zlib.crc32(self.test_name.encode()))
-        return [cases[i] for i in sorted(rng.permutation(len(cases))[: self.case_limit])]
+        return [cases[i] for i in sorted(rng.permutation(len(cases))[:limit])]

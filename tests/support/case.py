@@ -92,6 +92,7 @@ class Group:
 
     generate: Callable
     parameters: tuple
+    weight: int = 1  # how much each counts towards `--cases`
 
     def __str__(self):
         return "-".join([self.generate.__name__, *self.parameters])

@@ -159,7 +159,7 @@ SMALL = [
     for dtype in dtypes
 ]
 LARGE = [
-    Group(large, (mode, dtype))
+    Group(large, (mode, dtype), weight=10)
     for mode, dtypes in {
         "max": ("float32", "uint8", "float16"),
         "min": ("int16",),

@@ -127,7 +127,7 @@ SMALL = [
     for dtype in dtypes
 ]
 LARGE = [
-    Group(large, (method, dtype))
+    Group(large, (method, dtype), weight=10)
     for method, dtypes in {
         "nearest": ("uint8", "float32", "int64"),
         "linear": ("uint8", "float32", "uint16", "float16", "float64"),
