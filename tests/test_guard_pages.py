@@ -53,7 +53,8 @@ def test_arrays_against_unreadable_pages(cases, backend):
 
 @pytest.mark.cpu
 def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    unreached, configure = set(_core.kernel_families()), _core.configure
+    # test_preprocess.py guards that family, whose kernels do not come through `configure`.
+    unreached, configure = set(_core.kernel_families()) - {"preprocess"}, _core.configure
 
     class ChosenError(Exception):
         """Ends a call once its kernel is known."""

@@ -201,7 +201,8 @@ def like_torchvision(image, resize, size, resample):
 @pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos", "nearest"])
 @pytest.mark.parametrize("resize", [None, 33, 35, 40, 25])
 def test_torchvision(backend, method, resize):
-    sizes = np.random.default_rng(3).integers(20, 130, (12, 2))
+    # None is twice as tall as wide: there the order of Pillow's passes depends on its version.
+    sizes = [(h, w) for h, w in np.random.default_rng(3).integers(20, 130, (16, 2)) if h < 1.8 * w]
     images = [Image.fromarray(noise(*size, 3)) for size in backend.sample(sizes)]
     options = {"fit": "crop", "resize": resize, "method": method, "like": "pillow"}
     got = pyacl.preprocess(images, 32, device=backend.device, **options, **IMAGENET)

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cpu/kernels/scale_real/bilinear.h"
+#include "cpu/kernels/scale_real/wide_bilinear.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -224,7 +225,10 @@ bool accepts_along_rows(const ScalePlan& plan) {
 
 KernelTable<ScalePlan> real_scale_kernels() {
   using namespace real;
-  return {{"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
+  return {{"scale_real_bilinear_channels",
+           [](const ScalePlan& plan) { return suits_wide_bilinear(plan) && accepts(plan); },
+           configure_wide_bilinear},
+          {"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
           {"scale_real_shuffle", accepts_along_rows<StageKind::shuffle>, configure},
           {"scale_real_transpose", accepts_along_rows<StageKind::transpose>, configure}};
 }
