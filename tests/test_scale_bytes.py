@@ -80,6 +80,19 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
         assert np.array_equal(operator(x), want), (seed, x.shape, x.dtype, arguments)
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("method", ["linear", "area"])
+def test_halving_is_the_rounded_mean_of_four(backend, method, channels):
+    rng = np.random.default_rng(channels)
+    for width in [*range(1, 100), 333]:
+        x = rng.integers(0, 256, (2, 7, 2 * width + 1, channels), "uint8")
+        want = (x[:, 1:, 1:].reshape(2, 3, 2, width, 2, channels).sum((2, 4)) + 2) // 4
+        arguments = {"size": (3, width), "method": method, "layout": "NHWC"}
+        assert np.array_equal(pyacl.scale(x, box=((1, 7), (1, 2 * width + 1)), **arguments), want)
+        assert np.array_equal(pyacl.scale(x[:, 1:, 1:], **arguments), want)
+
+
 @pytest.mark.parametrize("method", ["linear", "cubic", "lanczos", "area"])
 def test_a_requantized_constant_stays_constant_at_a_tie(backend, method):
     x = np.full((37, 53), 101, "uint8")  # becomes 50.5

@@ -148,14 +148,15 @@ PYACL_INLINE void blend_output(const Blend& blend, const SumFormat& format) {
 template <class Sum, class In, class Out>
 void blend_rows(const WeightTable& table, Range outputs, const TapRows& sources, Rows targets,
                 int64_t length) {
-  const auto [rows, origin, step] = sources;
+  const auto [rows, origin, step, run] = sources;
   const SumFormat format = table.format();
   const int64_t stride = table.stride();
   const uint32_t* cells = table.cells(outputs.begin);
-  for (int64_t i = 0; i < outputs.size(); ++i, cells += stride) {
-    const Blend blend{cells, rows.from(origin + cells[kFirstTap] * step), step, targets[i], length};
+  for (int64_t i = 0, row = 0, end = outputs.size() * run; i < end; ++i) {
+    const Blend blend{cells, rows.from(origin + row + cells[kFirstTap] * step), step, targets[i], length};
+    if (++row == run) row = 0, cells += stride;
     if constexpr (std::is_same_v<Sum, SplitSum<true>>) {
-      if (!cells[kHasLow]) {
+      if (!blend.cells[kHasLow]) {
         blend_output<SplitSum<false>, In, Out>(blend, format);
         continue;
       }

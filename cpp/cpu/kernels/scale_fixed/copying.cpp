@@ -65,7 +65,8 @@ struct NarrowTotals {
   }
 };
 
-// Requant::store. What comes before its multiply-add is exact in float32, however it is arranged.
+// Requant::store. What comes before its multiply-add is exact in float32, however it is arranged. A plan
+// that gets by with words has a ratio of at most 128, so the result fits an int32.
 template <class T>
 struct Requantize {
   float unit, middle, ratio, zero;
@@ -79,8 +80,7 @@ struct Requantize {
   PYACL_INLINE Bytes operator()(const uint8_t* row, int64_t at) const {
     const auto quarter = [&](int i) PYACL_INLINED {
       const Vec<float> total = load_float(reinterpret_cast<const int16_t*>(row) + at + i * kLanes<float>);
-      const Vec<float> level = fma(fma(total, splat(unit), splat(middle)), splat(ratio), splat(zero));
-      return round_to_int(min(max(level, splat(-256.0f)), splat(256.0f)));
+      return round_to_int(fma(fma(total, splat(unit), splat(middle)), splat(ratio), splat(zero)));
     };
     return Bytes(narrow<T>(narrow<int16_t>(quarter(0), quarter(1)), narrow<int16_t>(quarter(2), quarter(3))));
   }

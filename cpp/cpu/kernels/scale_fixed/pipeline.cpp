@@ -75,7 +75,7 @@ void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
                           : step.kind == Step::picking   ? kPickedRows
                                                          : 1;
     const int64_t rows = std::clamp<int64_t>(kBatchElements / std::max(lengths[0], lengths[1]), 1, kMaxBatch);
-    step.batch = step.blends_rows() ? 1 : round_up(rows, grain);
+    step.batch = round_up(rows, grain);
   }
   const int64_t band_sources = most_sources(pipeline.height, plan.output.size[kHeight], pipeline.band);
   const int64_t slice_rows = std::max(band_sources, pipeline.band);

@@ -13,8 +13,6 @@ struct Step {
   PerAxis<bool> is_scaled{};
   int64_t batch = 1;                                    // rows that it makes at a time
   int64_t ring_rows = 0, ring_stride = 0, ring_at = 0;  // in scratch. The last step has no ring
-
-  bool blends_rows() const { return kind == depth || kind == height; }
 };
 
 // The steps and their scratch. It is quick to make, as it has no weights.

@@ -19,13 +19,14 @@ struct Rows {
   Rows from(int64_t row) const { return {addresses + row, offset}; }
 };
 
-// The tap at index i of an axis reads rows[origin + i * step].
+// The tap at index i of an axis reads rows[origin + i * step]. Over the depth, an output is a `run` of rows
+// of a slice, and each reads one row further.
 struct TapRows {
   Rows rows;
-  int64_t origin, step;
+  int64_t origin, step, run = 1;
 };
 
-// Weighted sums of whole rows, one for each of `outputs`. An odd count of taps reads one more.
+// Weighted sums of whole rows, a run for each of `outputs`. An odd count of taps reads one more.
 // `length` is in elements, and at least kVectorBytes.
 using BlendRows = void (*)(const WeightTable& table, Range outputs, const TapRows& sources, Rows targets,
                            int64_t length);

@@ -68,6 +68,7 @@ PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
 
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
+PYACL_INLINE Bytes pack_unsigned(Words low, Words high) { return Bytes(PYACL_X86(packus_epi16, low, high)); }
 
 PYACL_INLINE Bytes pick(Bytes windows, Bytes indices) {
   return Bytes(PYACL_X86(shuffle_epi8, windows, indices));
