@@ -63,7 +63,9 @@ PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
                         weights, 1);
 }
 
-PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) { return wrapping_add(sum, vqrdmulhq_s16(a, b)); }
+PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
+  return wrapping_add(sum, Words(vqrdmulhq_s16(a, b)));
+}
 
 PYACL_INLINE Words pack(Ints low, Ints high) { return narrow<int16_t>(low, high); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(narrow<int8_t>(low, high)); }
