@@ -1,6 +1,7 @@
 """The method that the CPU benchmarks share: the best of several interleaved rounds' medians."""
 
 import ctypes
+import resource
 import statistics
 import sys
 import time
@@ -31,3 +32,8 @@ def best_seconds(calls, rounds=5, budget=0.06):
     """Name -> seconds, for name -> call. Interleaving exposes every contender to the same noise."""
     medians = [{name: median_seconds(call, budget) for name, call in calls.items()} for _ in range(rounds)]
     return {name: min(times[name] for times in medians) for name in calls}
+
+
+def peak_mebibytes():
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)

@@ -52,6 +52,11 @@ def test_memory_mapped_input_and_out(tmp_path):
     assert type(pyacl.pool2d(mapped, 2)) is np.ndarray
 
 
+def test_a_dtype_may_spell_out_the_native_byte_order():
+    x = noise((4, 6), np.dtype("uint16").newbyteorder("<"))  # as Zarr's do
+    assert_identical(pyacl.pool2d(x, 1), x.astype("uint16"))
+
+
 def test_results_are_ordinary_arrays():
     x = noise((512, 512), "int32")
     for _ in range(2):

@@ -44,6 +44,7 @@ BAD_VALUES = [
     ("pool2d", F32, {**ADAPTIVE, "stride": 1}, "stride is 1, but output_size"),
     ("pool2d", F32, {**ADAPTIVE, "dilation": 2}, "dilation is 2, but output_size"),
     ("pool2d", F32, {**ADAPTIVE, "ceil_mode": True}, "ceil_mode is True, but output_size"),
+    ("pool2d", F32, {**ADAPTIVE, "border": "wrap"}, "border is 'wrap', but .* output_size"),
     ("pool2d", U8, {"out_quant": Q}, "out_quant .* needs quant"),
     ("pool2d", U8, {"quant": Quant(1, -1)}, "zero_point must be from 0 to 255"),
     ("pool2d", F32, {"layout": "NHW"}, r"layout is 'NHW'; .* \(6, 6\)"),

@@ -68,7 +68,7 @@ def test_an_array_that_does_not_match_is_refused(x):
     [
         ((INFO, 30), {}, "no output"),
         ((INFO, "3"), {}, "kernel has '3'"),
-        ((INFO, 3), {"layout": "NHWC"}, "layout"),
+        ((INFO, 3), {"layout": "NHWC"}, "Pool2d got an unexpected keyword argument 'layout'"),
         ((INFO, 3), {"device": "opencl:99"}, "opencl:99"),
         ((X, 3), {}, "TensorInfo"),
         ((), {}, "info"),

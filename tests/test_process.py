@@ -94,7 +94,7 @@ class TestInItsOwnProcess:
         before = tasks()
         import pyacl
         assert tasks() == before
-        pyacl.pool2d([[1.5]], 1), pyacl.scale(numpy.ones((4, 4)), 2), pyacl.quantize(1.5, pyacl.Quant(1), "int8")
+        pyacl.quantize(pyacl.scale(pyacl.pool2d([[1.5]], 1), 2), pyacl.Quant(1), "int8")
         assert not {"dask", "ml_dtypes", "torch", "jax", "PIL", "array_api_compat"} & set(sys.modules)
         assert sys.platform != "linux" or "OpenCL" not in open("/proc/self/maps").read()
         """
@@ -192,7 +192,8 @@ class TestInItsOwnProcess:
         x, out = np.ones((4, 6), np.float32), np.ones((2, 3), np.float32)
         def calls():
             for size in range(1, 1200):
-                pyacl.pool2d(x, 2, out=out), pyacl.pool2d(x.T, 2, return_indices=True), pyacl.scale(x, (1, size))
+                pyacl.pool2d(x, 2, out=out), pyacl.pool2d(x.T, 2, return_indices=True)
+                pyacl.scale(x, (1, size))
             gc.collect()
             return sys.getallocatedblocks(), [sys.getrefcount(each) for each in (x, out, x.dtype)]
         (blocks, references), (later_blocks, later_references) = calls(), calls()

@@ -18,7 +18,10 @@ CONFIGURED_POOL = (
     f"(info, {WINDOWS}, border='exclude', border_value=0, return_indices=False, out_quant=None, "
     "rounding='half_even', device=None)"
 )
-FILTER = "size=None, *, factor=None, method='linear', antialias=None, sampling=None, box=None, cubic_a=None, like=None"
+FILTER = (
+    "size=None, *, factor=None, method='linear', antialias=None, sampling=None, box=None, "
+    "cubic_a=None, like=None"
+)
 UNPOOL = "(y, indices, size, *, layout=None, out=None, device=None)"
 
 SIGNATURES = {
@@ -29,7 +32,8 @@ SIGNATURES = {
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,
-    "pad": "(x, padding, *, layout=None, border='constant', border_value=0, quant=None, out=None, device=None)",
+    "pad": "(x, padding, *, layout=None, border='constant', border_value=0, quant=None, "
+    "out=None, device=None)",
     "quantize": "(x, quant, dtype, *, rounding='half_even', out=None, device=None)",
     "dequantize": "(x, quant, dtype='float32', *, out=None, device=None)",
     "preprocess": "(images, size, *, fit='stretch', resize=None, box=None, method='linear', antialias=None, "

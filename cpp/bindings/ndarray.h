@@ -29,7 +29,7 @@ struct NdType {
 
   static const NdType* from(PyObject* object);  // null if it is no dtype
 
-  bool is_native() const { return byte_order == '=' || byte_order == '|'; }
+  bool is_native() const { return byte_order != (PY_LITTLE_ENDIAN ? '>' : '<'); }
 
   // The same for all dtypes of one element type. Void dtypes share a class, so each stands alone.
   const void* identity() const { return kind == 'V' ? static_cast<const void*>(this) : base.ob_type; }

@@ -24,16 +24,15 @@ Margins = tuple[tuple[int, int], ...]
 
 
 def integer(name: str, value: Any, minimum: int = 1, maximum: int = MAX_EXTENT) -> int:
-    if type(value) is not int:
-        try:
-            if isinstance(value, bool | np.bool_):
-                raise TypeError
-            value = int(operator.index(value))
-        except TypeError:
-            raise TypeError(f"{name} has {show(value)} where it needs an integer") from None
-    if not minimum <= value <= maximum:
-        raise ValueError(f"{name} has {show(value)}; it must be from {minimum} to {maximum}")
-    return value
+    try:
+        if isinstance(value, (bool, np.bool_)):
+            raise TypeError
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} has {show(value)} where it needs an integer") from None
+    if not minimum <= number <= maximum:
+        raise ValueError(f"{name} has {show(number)}; it must be from {minimum} to {maximum}")
+    return number
 
 
 def real(name: str, value: Any) -> float:

@@ -54,10 +54,10 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name != "bfloat16":
         return np.dtype(name)
     try:
-        import ml_dtypes
+        import ml_dtypes  # noqa: F401  (registers the name with NumPy)
     except ImportError:
         return BFLOAT16_BITS
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype("bfloat16")
 
 
 def native(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -20,9 +20,6 @@ class ElementwiseSpec(NamedTuple):
     dtype: str = ""
     rounding: str = "half_even"
 
-    def output_size(self, tensor: Tensor) -> Shape:
-        return self.plan(tensor).output_size
-
     def plan(self, tensor: Tensor) -> _core.ElementwisePlan:
         if self.quant is None:
             return _core.plan_floor(tensor)

@@ -9,7 +9,7 @@ from . import _core, _devices
 from ._dtypes import native
 from ._job import Job
 from ._layout import ELEMENTWISE, Axes, Shape
-from ._slabs import Array, copy, dense_copy, kernel_arrays, run_in_slabs
+from ._slabs import Array, copy, dense_copy, kernel_arrays, run_in_slabs, run_kernel
 
 #: A transposition. The empty one leaves the axes as they are.
 Order = tuple[int, ...]
@@ -73,7 +73,7 @@ def _run_on_cpu(job: Job, order: Order, axes: Axes, x: Array, outputs: list[Arra
     targets = [_stand_in(output) if np.may_share_memory(x, output) else output for output in outputs]
     if all(_core.folds(array, *axes) for array in (x, *targets)):
         kernel = job.kernel(axes.tensor(job.dtype_name, x.shape))
-        kernel.run(*axes, *kernel_arrays(x, targets))
+        run_kernel(kernel, axes, x, targets)
         job.go_direct(kernel, order, axes)
     else:
         run_in_slabs(job, axes, x, targets)
@@ -93,11 +93,11 @@ def _run_at_once(
         )
 
     targets = [output if is_usable(output) else _stand_in(output) for output in outputs]
-    tensor, arrays = axes.tensor(job.dtype_name, x.shape), kernel_arrays(x, targets + indices)
+    tensor = axes.tensor(job.dtype_name, x.shape)
     if device is None:
-        job.kernel(tensor).run(*axes, *arrays)
+        run_kernel(job.kernel(tensor), axes, x, targets + indices)
     else:
-        job.launcher(device, tensor).run_host(*arrays)
+        job.launcher(device, tensor).run_host(*kernel_arrays(x, targets + indices))
     return targets
 
 

@@ -1,7 +1,5 @@
 """An operator with checked arguments, for inputs of one shape and dtype."""
 
-import math
-import sys
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -17,9 +15,6 @@ IndexUse = Literal["none", "written", "read"]
 
 class Spec(Protocol):
     """An operator's checked arguments. It is immutable plain data, so it hashes and pickles."""
-
-    def output_size(self, tensor: Tensor) -> Shape:
-        """Checks the geometry, and gives the result's spatial sizes without building tables."""
 
     def plan(self, tensor: Tensor) -> _core.Plan: ...
 
@@ -39,16 +34,13 @@ class Job:
         axes: Axes,
         out_dtype: np.dtype[Any] | None = None,
         indices: IndexUse = "none",
+        size: Shape | None = None,
     ) -> None:
-        self.spec, self.shape, self.dtype, self.axes, self.indices = spec, shape, native(dtype), axes, indices
-        self.dtype_name = dtype_name(dtype)
+        """With the result's spatial `size`, a plan's tables can wait until the result is allocated."""
+        self.spec, self.shape, self.axes, self.indices = spec, shape, axes, indices
+        self.dtype, self.dtype_name = native(dtype), dtype_name(dtype)
         self.tensor = axes.tensor(self.dtype_name, shape)
-        self.out_shape = axes.resized(shape, spec.output_size(self.tensor)[3 - axes.rank :])
-        self.out_dtype = self.dtype if out_dtype is None else out_dtype
-        self.out_dtypes = (self.out_dtype, INDEX) if indices == "written" else (self.out_dtype,)
         self.is_empty = 0 in shape
-        if math.prod(filter(None, self.out_shape)) * self.out_dtypes[-1].itemsize > sys.maxsize:
-            raise MemoryError(f"the result would have shape {self.out_shape}, which no machine can hold")
 
         #: Runs NumPy arrays in the memory order last seen, without Python's help.
         self.direct: _core.DirectCall | None = None
@@ -60,8 +52,13 @@ class Job:
         self._plans: dict[Tensor, _core.Plan] = {}
         self._kernels: dict[Tensor, _core.Kernel] = {}
 
+        self._size = size or self.plan(self.tensor).output_size
+        self.out_shape = axes.resized(shape, self._size[3 - axes.rank :])
+        self.out_dtype = self.dtype if out_dtype is None else out_dtype
+        self.out_dtypes = (self.out_dtype, INDEX) if indices == "written" else (self.out_dtype,)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self.spec, self.shape, self.dtype, self.axes, self.out_dtype, self.indices)
+        return Job, (self.spec, self.shape, self.dtype, self.axes, self.out_dtype, self.indices, self._size)
 
     def plan(self, tensor: Tensor) -> _core.Plan:
         plan = self._plans.get(tensor)

@@ -42,7 +42,7 @@ class _Operator(ABC):
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None
         self._info, self._job, self._device = info, job, device
-        self._arguments = copy.deepcopy(arguments) | {"device": device}
+        self._arguments: dict[str, Any] = copy.deepcopy(arguments) | {"device": device}
 
     @classmethod
     def validate(cls, /, *arguments: Any, **keywords: Any) -> Status:
@@ -54,7 +54,8 @@ class _Operator(ABC):
         try:
             cls(*arguments, **keywords)
         except Exception as error:
-            return Status(str(error) or repr(error))
+            # Python names the constructor when the arguments do not fit its signature.
+            return Status(str(error).replace(f"{cls.__init__.__qualname__}()", cls.__name__) or repr(error))
         return Status()
 
     @property

@@ -20,9 +20,6 @@ class PadSpec(NamedTuple):
     border: str
     border_value: float
 
-    def output_size(self, tensor: Tensor) -> Shape:
-        return self.plan(tensor).output_size
-
     def plan(self, tensor: Tensor) -> _core.PadPlan:
         return _core.plan_pad(tensor, *self)
 

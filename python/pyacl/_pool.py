@@ -36,9 +36,6 @@ class PoolSpec(NamedTuple):
     out_quant: Quant | None
     rounding: str
 
-    def output_size(self, tensor: Tensor) -> Shape:
-        return self.plan(tensor).output_size
-
     def plan(self, tensor: Tensor) -> _core.PoolPlan:
         return _core.plan_pool(tensor, self)
 
@@ -68,6 +65,8 @@ def prepare_pool(
     rounding = choice("rounding", rounding, ROUNDINGS)
     if rounding != "half_even" and name in FLOATS:
         raise ValueError(f"rounding is {rounding!r}, but it is for integer results, not {name}; leave it out")
+    if border != "exclude" and output_size is not None:
+        raise ValueError(f"border is {border!r}, but the bins of output_size never leave x; leave it out")
     quant, out_quant = quant_pair(quant, out_quant, name)
     spec = PoolSpec(
         choice("mode", mode, _MODES),

@@ -38,9 +38,6 @@ class ScaleSpec(NamedTuple):
     quant: Quant | None = None
     out_quant: Quant | None = None
 
-    def output_size(self, tensor: Tensor) -> Shape:
-        return _core.scale_output(tensor, self)
-
     def plan(self, tensor: Tensor) -> _core.ScalePlan:
         return _core.plan_scale(tensor, self)
 
@@ -97,7 +94,7 @@ def prepare_scale(
         quant,
         out_quant,
     )
-    return Job(spec, shape, dtype, axes)
+    return Job(spec, shape, dtype, axes, size=_core.scale_output(axes.tensor(name, shape), spec))
 
 
 _SCALE = Function("scale", prepare_scale)

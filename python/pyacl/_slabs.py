@@ -5,7 +5,8 @@ arrays are cut into slabs that either have that, or are small enough to copy wit
 """
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,9 +59,19 @@ def dense_copy(x: Array) -> Array:
     return dense
 
 
+def run_kernel(kernel: _core.Kernel, axes: Axes, x: Array, others: Sequence[Array]) -> None:
+    kernel.run(axes.first, axes.rank, *kernel_arrays(x, others))
+
+
 def kernel_arrays(x: Array, others: Sequence[Array]) -> tuple[Array, Array, Array | None]:
     """Input, output and indices, as kernels and launchers take them."""
     return x, others[0], others[1] if len(others) > 1 else None
+
+
+def view_of(x: Array, box: Box) -> Array:
+    index: tuple[Any, ...] = (*itertools.starmap(slice, box), ...)  # the dots keep a 0-d array an array
+    view: Array = x[index]
+    return view
 
 
 def extents(box: Box) -> Shape:
@@ -87,7 +98,7 @@ def _run_per_item(job: Job, axes: Axes, x: Array, results: Sequence[Array]) -> b
         if aligned and all(_core.folds(item, *item_axes) for item in items):
             kernel = job.kernel(item_axes.tensor(job.dtype_name, items[0].shape))
             for index in np.ndindex(x.shape[:looped]):
-                kernel.run(*item_axes, *kernel_arrays(x[index], [result[index] for result in results]))
+                run_kernel(kernel, item_axes, x[index], [result[index] for result in results])
             return True
     return False
 
@@ -118,39 +129,32 @@ class _Slabs:
         self._compute(plan, box, sources)
 
     def _bytes(self, box: Box, sources: Sources) -> int:
-        read, written = self.x.itemsize, sum(result.itemsize for result in self.results)
-        for (start, stop), ranges in zip(box, sources, strict=True):
-            read *= sum(extents(ranges))
-            written *= stop - start
-        return read + written
+        written = math.prod(extents(box)) * sum(result.itemsize for result in self.results)
+        return math.prod(joined_shape(sources)) * self.x.itemsize + written
 
     def _compute(self, plan: _core.Plan, box: Box, sources: Sources) -> None:
-        source = self._gather(sources)
-        views = [result[(*itertools.starmap(slice, box), ...)] for result in self.results]
+        pieces = [view_of(self.x, piece) for piece in itertools.product(*sources)]
+        is_usable = len(pieces) == 1 and not self.in_place and _core.folds(pieces[0], *self.axes)
+        source = pieces[0] if is_usable else join(pieces, sources, self.job.dtype)
+        views = [view_of(result, box) for result in self.results]
         targets = [
             view if _core.folds(view, *self.axes) else _core.empty(view.shape, native(view.dtype))
             for view in views
         ]
-        _core.configure(plan).run(*self.axes, *kernel_arrays(source, targets))
+        run_kernel(_core.configure(plan), self.axes, source, targets)
         for view, target in zip(views, targets, strict=True):
             if target is not view:
                 copy(view, target)
 
-    def _gather(self, sources: Sources) -> Array:
-        if all(len(ranges) == 1 for ranges in sources):
-            view = self.x[(*(slice(*ranges[0]) for ranges in sources), ...)]
-            return view if not self.in_place and _core.folds(view, *self.axes) else dense_copy(view)
-        gathered = _core.empty(tuple(sum(extents(ranges)) for ranges in sources), native(self.x.dtype))
-        for places in itertools.product(*map(moves, sources)):
-            targets, origins = zip(*places, strict=True)
-            copy(gathered[targets], self.x[origins])
-        return gathered
+
+def joined_shape(sources: Sources) -> Shape:
+    return tuple(sum(extents(ranges)) for ranges in sources)
 
 
-def moves(ranges: Box) -> list[tuple[slice, slice]]:
-    """For each range, where it goes when all are joined, and where it comes from."""
-    ends = itertools.accumulate(extents(ranges))
-    return [
-        (slice(end - (stop - start), end), slice(start, stop))
-        for (start, stop), end in zip(ranges, ends, strict=True)
-    ]
+def join(pieces: Iterable[Array], sources: Sources, dtype: np.dtype[Any]) -> Array:
+    """One dense array from `pieces`, which are the product of the axes' ranges, in row-major order."""
+    joined = _core.empty(joined_shape(sources), dtype)
+    places = (itertools.pairwise([0, *itertools.accumulate(extents(ranges))]) for ranges in sources)
+    for piece, place in zip(pieces, itertools.product(*places), strict=True):
+        copy(view_of(joined, place), piece)
+    return joined

@@ -20,9 +20,6 @@ from ._layout import Shape, Tensor, spatial_axes
 class UnpoolSpec(NamedTuple):
     size: Shape
 
-    def output_size(self, tensor: Tensor) -> Shape:
-        return self.plan(tensor).output_size
-
     def plan(self, tensor: Tensor) -> _core.UnpoolPlan:
         return _core.plan_unpool(tensor, self.size)
 

@@ -29,7 +29,7 @@ def lazy_result(job: Job, x: Any, device: Device | None) -> Any:
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=[x])
     chunks = tuple(tuple(stop - start for start, stop in itertools.pairwise(axis)) for axis in bounds)
     metas = [np.empty((0,) * x.ndim, dtype) for dtype in job.out_dtypes]
-    result = dask.array.Array(graph, name, chunks, meta=metas[0])
+    result = dask.array.Array(graph, name, chunks, meta=metas[0])  # type: ignore[no-untyped-call]
     if job.indices != "written":
         return result
     # Each block is a pair. Dask would take operator.getitem for a slice, and fuse it with the next one.

@@ -10,7 +10,7 @@ from .._dtypes import dtype_name
 from .._foreign import to_numpy
 from .._job import Job
 from .._layout import ELEMENTWISE
-from .._slabs import Array, Box, copy, dense_copy, extents, kernel_arrays, moves, part_of
+from .._slabs import Array, Box, dense_copy, extents, join, kernel_arrays, part_of, run_kernel, view_of
 from .chunks import Bounds, Piece, bounds_of, pieces_of
 
 Tasks = dict[Any, Any]
@@ -69,7 +69,7 @@ def cut_out(job: Job, chunk: Any, cut: Box | None) -> Array:
     array, _ = to_numpy(chunk, "a chunk")
     if dtype_name(array.dtype) != job.dtype_name:
         raise TypeError(f"a chunk has dtype {array.dtype}, but its Dask array declares {job.dtype_name}")
-    return array[(*itertools.starmap(slice, cut or ()), ...)]
+    return view_of(array, cut or ())
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,17 +96,13 @@ class _Block:
         results = [_core.empty(extents(self.box), dtype) for dtype in job.out_dtypes]
         if results[0].size:
             plan, _ = part_of(job, job.axes, whole_plan(job), self.box)
-            x = self._join([cut_out(job, chunk, cut) for chunk, cut in zip(chunks, self.cuts, strict=True)])
+            pieces = [cut_out(job, chunk, cut) for chunk, cut in zip(chunks, self.cuts, strict=True)]
+            is_usable = len(pieces) == 1 and _core.folds(
+                pieces[0], *(ELEMENTWISE if self.device else job.axes)
+            )
+            x = pieces[0] if is_usable else join(pieces, self.grid, job.dtype)
             if self.device is None:
-                _core.configure(plan).run(*job.axes, *kernel_arrays(x, results))
+                run_kernel(_core.configure(plan), job.axes, x, results)
             else:
-                _launchers.Launcher(plan, self.device, False).run_host(*kernel_arrays(x, results))
+                _launchers.Launcher(plan, self.device, recurring=False).run_host(*kernel_arrays(x, results))
         return tuple(results) if len(results) == 2 else results[0]
-
-    def _join(self, pieces: list[Array]) -> Array:
-        if len(pieces) == 1 and _core.folds(pieces[0], *(ELEMENTWISE if self.device else self.job.axes)):
-            return pieces[0]
-        joined = _core.empty(tuple(sum(extents(ranges)) for ranges in self.grid), self.job.dtype)
-        for piece, places in zip(pieces, itertools.product(*map(moves, self.grid)), strict=True):
-            copy(joined[(*(target for target, _ in places), ...)], piece)
-        return joined

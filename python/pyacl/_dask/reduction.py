@@ -188,7 +188,8 @@ class _Merge:
             return means.astype(self.job.dtype)
         plan = cast(_core.PoolPlan, whole_plan(self.job))
         stored = [
-            plan.integer_mean(*divmod(total, 2**64), count) for total, count in np.broadcast(sums, counts)
+            plan.integer_mean(total >> 64, total % 2**64, count)
+            for total, count in np.broadcast(sums, counts)
         ]
         return np.array(stored, self.job.dtype).reshape(sums.shape)
 
