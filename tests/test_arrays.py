@@ -132,6 +132,12 @@ def test_a_strided_out_is_filled_a_slab_at_a_time(call):
     assert_identical(out, wanted)
 
 
+def test_a_broadcast_value_is_not_copied_out_for_a_large_window():
+    x = np.broadcast_to(np.uint8(7), (2000, 2000))
+    assert extra_bytes(lambda: pyacl.pool2d(x, output_size=1, mode="avg")) < 30_000
+    assert pyacl.pool2d(x, output_size=1, mode="avg") == 7
+
+
 def test_the_result_has_the_inputs_memory_order():
     first = noise((2, 5, 8, 6), "float32")
     last = UNCOPIED["channels last"](first)

@@ -244,6 +244,8 @@ def test_refusals():
         pyacl.pool2d(x[x[:, 0] > 0], 2)
     with pytest.raises(ValueError, match="no output"):
         pyacl.pool2d(x, 9)
+    with pytest.raises(MemoryError, match="chunks"):
+        pyacl.pad(x, 2**24)
     with pytest.raises(TypeError, match="masked"):
         pyacl.floor(da.ma.masked_equal(x, 0))
     with pytest.raises(TypeError, match="unpool2d: y is a Dask array"):

@@ -71,7 +71,7 @@ void release(void*, void* block, size_t) {
   idle_bytes += bytes;
 }
 
-// The next two serve ndarray.resize and the like. NumPy may call them without the GIL.
+// The next two serve ndarray.resize and the like.
 void* allocate_zeros(void*, size_t count, size_t item_size) {
   size_t bytes;
   void* block = __builtin_mul_overflow(count, item_size, &bytes) ? nullptr : new_block(bytes);

@@ -32,6 +32,8 @@ def run_in_slabs(job: Job, axes: Axes, x: Array, results: Sequence[Array], in_pl
     """Fills `results`, which do not overlap `x` unless an elementwise job runs `in_place`."""
     if axes.rank == 0:
         axes = Axes(0 if in_place else _first_dense_axis(x, results[0]), 0)
+    else:
+        x = _with_dense_rows(x, axes)
     if in_place or not _run_per_item(job, axes, x, results):
         _Slabs(job, axes, x, results, in_place).run(tuple((0, size) for size in results[0].shape))
 
@@ -76,6 +78,16 @@ def view_of(x: Array, box: Box) -> Array:
 
 def extents(box: Box) -> Shape:
     return tuple([stop - start for start, stop in box])
+
+
+def _with_dense_rows(x: Array, axes: Axes) -> Array:
+    """If `x` only repeats a few rows, those rows made dense and repeated again. Otherwise `x`."""
+    box = tuple(
+        (0, 1 if axis < axes.stop - 1 and not x.strides[axis] else size) for axis, size in enumerate(x.shape)
+    )
+    distinct = view_of(x, box)
+    is_few = distinct.size < x.size and distinct.nbytes <= _SLAB_BYTES
+    return np.broadcast_to(dense_copy(distinct), x.shape) if is_few else x
 
 
 def _first_dense_axis(x: Array, result: Array) -> int:

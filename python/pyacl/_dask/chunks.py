@@ -19,6 +19,9 @@ Chunks = Sequence[Sequence[int]]
 Bounds = list[int]
 
 
+_MOST_NEW_CHUNKS = 2**22
+
+
 class Piece(NamedTuple):
     """A range within one chunk of an axis."""
 
@@ -60,6 +63,9 @@ def output_bounds(job: Job, chunks: Chunks) -> list[Bounds]:
     while math.prod(longest) > limit:
         axis = max(spatial, key=longest.__getitem__)
         longest[axis] = -(-longest[axis] // 2)
+    fewest = math.prod(-(-size // max(step, 1)) for size, step in zip(job.out_shape, longest, strict=True))
+    if fewest > _MOST_NEW_CHUNKS + math.prod(map(len, chunks)):
+        raise MemoryError(f"a result of shape {job.out_shape} needs {fewest} chunks, which no graph can hold")
     for axis in spatial:
         cuts = (range(start, stop, longest[axis]) for start, stop in itertools.pairwise(bounds[axis]))
         bounds[axis] = [*itertools.chain.from_iterable(cuts), job.out_shape[axis]]
