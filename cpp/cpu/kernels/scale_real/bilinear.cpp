@@ -114,6 +114,7 @@ void Bilinear<Real>::run_band(const Band& band) const {
       columns[i].offset = std::min(vector * kLanes<Real>, band.length - kLanes<Real>);
       columns[i].read_table(shuffler_, band.first_vector + vector);
     }
+    const bool are_adjacent = (first + kColumns) * kLanes<Real> <= band.length;
     Vec<Real> upper[kColumns], lower[kColumns]{};
     const Row* row = band.begin;
     std::byte* target = band.target;
@@ -125,9 +126,15 @@ void Bilinear<Real>::run_band(const Band& band) const {
     };
     const auto write = [&](auto result) PYACL_INLINED {
       next_target.next();
-      PYACL_UNROLL
-      for (int i = 0; i < kColumns; ++i)
-        store_real(reinterpret_cast<To*>(target) + columns[i].offset, result(i));
+      To* const results = reinterpret_cast<To*>(target);
+      if (std::is_integral_v<To> && are_adjacent) {
+        PYACL_UNROLL
+        for (int i = 0; i < kColumns; i += 2)
+          store_reals(results + columns[i].offset, result(i), result(i + 1));
+      } else {
+        PYACL_UNROLL
+        for (int i = 0; i < kColumns; ++i) store_real(results + columns[i].offset, result(i));
+      }
       target += target_stride;
     };
     const auto blend = [&](Real upper_weight, Real lower_weight) PYACL_INLINED {

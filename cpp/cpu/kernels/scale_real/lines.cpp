@@ -125,11 +125,11 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
       lines[k] = moved<const From>(source.data, *indices++ * source.stride);
     }
     To* result = moved<To>(line, 0);
-    const auto write = [&](int64_t at) PYACL_INLINED {
+    const auto weigh = [&](int64_t at) PYACL_INLINED {
       Vec<Real> sum = bias;
       PYACL_UNROLL
       for (int k = 0; k < Taps; ++k) sum = fma(load_real(lines[k] + at), weights[k], sum);
-      store_real(result + at, sum);
+      return sum;
     };
     for (int64_t left = repeats;;) {
       int64_t at = 0;
@@ -139,10 +139,11 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
         for (int k = Taps - 2; k < Taps; ++k)
           if (source.ahead) prefetch_bytes<kUnrolled * kStep * sizeof(From)>(lines[k] + at, source.ahead);
         PYACL_UNROLL
-        for (int k = 0; k < kUnrolled; ++k) write(at + k * kStep);
+        for (int k = 0; k < kUnrolled * kStep; k += 2 * kStep)
+          store_reals(result + at + k, weigh(at + k), weigh(at + k + kStep));
       }
-      for (; at < last; at += kStep) write(at);
-      write(last);
+      for (; at < last; at += kStep) store_real(result + at, weigh(at));
+      store_real(result + last, weigh(last));
       if (--left == 0) break;
       PYACL_UNROLL
       for (const From*& each : lines) each = moved<const From>(each, source.repeat_stride);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/kernels/scale_real/tiling.h"
-#include "cpu/simd/simd.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
@@ -29,6 +28,17 @@ PYACL_INLINE void store_real(T* target, Vec<RealOf<T>> v) {
     store_float(target, v);
   else
     store(target, v);
+}
+
+// Two vectors in a row. Integers narrow in fewer steps that way.
+template <class T>
+PYACL_INLINE void store_reals(T* target, Vec<RealOf<T>> first, Vec<RealOf<T>> second) {
+  if constexpr (std::is_integral_v<T>) {
+    store(target, narrow<T>(round_to_int(first), round_to_int(second)));
+  } else {
+    store_real(target, first);
+    store_real(target + kLanes<RealOf<T>>, second);
+  }
 }
 
 template <int Bytes>

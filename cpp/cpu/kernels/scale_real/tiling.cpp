@@ -1,159 +1,13 @@
 #include "cpu/kernels/scale_real/tiling.h"
 
 #include <algorithm>
-#include <cmath>
 
-#include "cpu/kernels/shuffle_table.h"
+#include "cpu/kernels/scale_real/tile_shape.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int64_t kRowBytes = 32 << 10;     // of a tile at most; memory streams best in long rows
-constexpr int64_t kSmallBytes = 16 << 10;   // tiles grow to this size at least
-constexpr int64_t kCachedBytes = 96 << 10;  // and past this size only to keep their overlap down
-constexpr int64_t kMaxBytes = 2 << 20;      // of all the scratch
-constexpr int64_t kMaxRows = 64;
-constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that leaves each little to do
-
-int real_bytes(const ScalePlan& plan) { return plan.input.dtype == DType::f64 ? 8 : 4; }
-int64_t lanes(const ScalePlan& plan) { return kVectorBytes / real_bytes(plan); }
-
-// Roughly how an axis's outputs map to its input.
-struct Reach {
-  double step = 1, width = 1, size = 1;
-
-  explicit Reach(const AxisTaps& taps) : width(taps.width), size(double(taps.size)) {
-    const int64_t from = taps.outputs / 4, to = taps.outputs - 1 - from;  // clear of the borders
-    const int64_t moved = taps.first[to] - taps.first[from];
-    step = moved > 0 ? double(moved) / double(to - from) : size / double(taps.outputs);
-  }
-
-  double sources(int64_t outputs) const { return std::min(size, double(outputs - 1) * step + width); }
-
-  // How many outputs a tile needs for its overlap with the next to be one part in `parts`.
-  int64_t outputs_to_dwarf_overlap(double parts) const {
-    return int64_t(std::ceil(parts * std::max(0.0, width - std::max(step, 1.0)) / step));
-  }
-};
-
-// Whether the passes along rows and then columns suit StageKind::bilinear.
-bool suits_bilinear(const ScalePlan& plan) {
-  const auto suits = [](const AxisTaps& taps) { return taps.width == 2 && taps.outside.empty(); };
-  return suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
-         kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
-}
-
-std::vector<Stage> passes_of(const ScalePlan& plan, bool may_fuse) {
-  std::vector<Stage> stages;
-  for (const ScalePass& pass : plan.passes)
-    stages.push_back({pass.axis == kWidth ? kind_along_rows(plan) : StageKind::lines, pass.axis});
-  // Unless the height shrinks first, the depth is cheapest on the input, where tiles need no overlap for it.
-  // This rule reads only the plan's order, which a part shares.
-  if (stages.front().axis == kWidth && stages.back().axis == kDepth)
-    std::rotate(stages.begin(), stages.end() - 1, stages.end());
-  const size_t count = stages.size();
-  if (may_fuse && count > 1 && stages[count - 2].axis == kWidth && stages.back().axis == kHeight &&
-      suits_bilinear(plan)) {
-    stages.pop_back();
-    stages.back().kind = StageKind::bilinear;
-  }
-  return stages;
-}
-
-// Only StageKind::lines converts as it reads, and only that and StageKind::bilinear as they write.
-std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
-  std::vector<Stage> stages = passes_of(plan, may_fuse);
-  const bool converts = size_of(plan.input.dtype) != real_bytes(plan);
-  const Stage copy{StageKind::copy, Stage::kNoAxis};
-  const StageKind first = stages.front().kind, last = stages.back().kind;
-  if (first == StageKind::transpose ||
-      (first != StageKind::lines && (converts || plan.input.row_bytes() < kGroupBytes)))
-    stages.insert(stages.begin(), copy);
-  if (converts && (stages.size() == 1 || last == StageKind::shuffle || last == StageKind::transpose))
-    stages.push_back(copy);
-  return stages;
-}
-
-// Chooses a tile's outputs per axis.
-class TileShape {
- public:
-  TileShape(const ScalePlan& plan, const std::vector<Stage>& stages)
-      : plan_(plan),
-        stages_(stages),
-        reach_{Reach(plan.axes[kDepth]), Reach(plan.axes[kHeight]), Reach(plan.axes[kWidth])} {}
-
-  PerAxis<int64_t> choose() const {
-    const PerAxis<int64_t>& whole = plan_.output.size;
-    const double pixel_bytes = double(plan_.input.inner * real_bytes(plan_));
-    PerAxis<int64_t> tile{1, 1, int64_t(kRowBytes / (pixel_bytes * std::max(1.0, reach_[kWidth].step)))};
-    for (int axis : {kWidth, kHeight, kDepth}) {
-      const int64_t useful = std::max({tile[axis], least(axis, 8), axis == kHeight ? rows_together() : 1});
-      tile[axis] = std::min(axis == kHeight ? std::min(useful, kMaxRows) : useful, whole[axis]);
-      while (axis != kWidth && tile[axis] < whole[axis] && bytes(tile) < kSmallBytes &&
-             output_bytes(tile) < 8 * kSmallBytes)
-        tile[axis] = std::min(2 * tile[axis], whole[axis]);
-    }
-    for (int axis : {kDepth, kWidth, kHeight})
-      while (bytes(tile) > kCachedBytes && tile[axis] >= 2 * std::max(least(axis, 4), shortest(axis)))
-        tile[axis] = ceil_div(tile[axis], 2);
-    // The steeper the height shrinks, the less it matters that the pass along rows gets too few of them.
-    const int64_t fewest = std::max(least(kHeight, 4), int64_t(16 / std::max(1.0, reach_[kHeight].step / 8)));
-    while (tile[kHeight] >= 2 * fewest && bands(tile) < kWantedBands &&
-           plan_.input.bytes() + plan_.output.bytes() > 4 * bands(tile) * kCachedBytes)
-      tile[kHeight] = ceil_div(tile[kHeight], 2);
-    tile[kWidth] = ceil_div(whole[kWidth], ceil_div(whole[kWidth], tile[kWidth]));
-    return tile;
-  }
-
-  double output_bytes(const PerAxis<int64_t>& tile) const {
-    return std::max(bytes(tile), block_bytes({double(tile[0]), double(tile[1]), double(tile[2])}));
-  }
-
- private:
-  int64_t bands(const PerAxis<int64_t>& tile) const {
-    const Tensor& output = plan_.output;
-    return output.outer * ceil_div(output.size[kDepth], tile[kDepth]) *
-           ceil_div(output.size[kHeight], tile[kHeight]);
-  }
-
-  double block_bytes(const PerAxis<double>& extent) const {
-    const int64_t row = int64_t(extent[kWidth]) * plan_.input.inner * real_bytes(plan_);
-    return extent[kDepth] * extent[kHeight] * double(scratch_stride(row));
-  }
-
-  // The most that lies between two stages.
-  double bytes(const PerAxis<int64_t>& tile) const {
-    PerAxis<double> extent;
-    for (int axis : {kDepth, kHeight, kWidth}) extent[axis] = reach_[axis].sources(tile[axis]);
-    double most = 0;
-    for (size_t i = 0; i + 1 < stages_.size(); ++i) {
-      if (stages_[i].kind != StageKind::copy) extent[stages_[i].axis] = double(tile[stages_[i].axis]);
-      most = std::max(most, block_bytes(extent));
-    }
-    return most;
-  }
-
-  // Tiles repeat the earlier stages where they overlap.
-  int64_t least(int axis, double parts) const {
-    return stages_.front().scales(axis) ? 1
-                                        : std::max<int64_t>(1, reach_[axis].outputs_to_dwarf_overlap(parts));
-  }
-
-  int64_t shortest(int axis) const {
-    return axis == kWidth ? ceil_div(512, plan_.input.inner) : axis == kHeight ? rows_together() : 1;
-  }
-
-  int64_t rows_together() const {
-    const auto transposes = [](Stage stage) { return stage.kind == StageKind::transpose; };
-    return std::any_of(stages_.begin(), stages_.end(), transposes) ? kCacheLine / real_bytes(plan_)
-           : stages_.back().kind == StageKind::bilinear            ? kMaxRows
-                                                                   : kShuffledRows;
-  }
-
-  const ScalePlan& plan_;
-  const std::vector<Stage>& stages_;
-  PerAxis<Reach> reach_;
-};
+constexpr int64_t kMaxBytes = 2 << 20;  // of all the scratch
 
 // What `outputs` read. Reads that are at most `gap` apart make one run.
 Segment segment_of(const AxisTaps& taps, Range outputs, int64_t gap, std::vector<Range>& reads) {
@@ -246,20 +100,6 @@ struct Scratch {
 int64_t gap_of(const ScalePlan& plan, int axis) { return axis == kWidth ? 32 / plan.input.inner : 0; }
 
 }  // namespace
-
-// Costs are in shuffles per vector of output.
-StageKind kind_along_rows(const ScalePlan& plan) {
-  const int64_t inner = plan.input.inner, group = kGroupBytes / real_bytes(plan);
-  if (inner >= lanes(plan)) return StageKind::lines;
-  const Reach reach(plan.axes[kWidth]);
-  const int64_t pixels =
-      inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
-  const double shuffles = reach.width * std::clamp(reach.step, 1.0, double(pixels));
-  const double transposing = 1.2 * reach.step + reach.width + 2;
-  const bool fits = reach.width <= kChunkTaps / 2 && plan.output.row_length() <= 1 << 16 &&
-                    plan.input.row_bytes() <= kMaxExtent;
-  return fits && shuffles <= transposing ? StageKind::shuffle : StageKind::transpose;
-}
 
 bool can_tile(const ScalePlan& plan) {
   PerAxis<int64_t> sources;

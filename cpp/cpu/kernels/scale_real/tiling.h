@@ -1,35 +1,11 @@
-// How a floating-point scale is cut into tiles, and the stages that take a tile from input to output.
-//
-// Every stage sums an output's non-zero taps in the plan's order, one fused multiply-add each, in chunks
-// of kChunkTaps. So neither the tiles, nor the kind of stage, nor the layout changes a bit of the result.
+// How a floating-point scale is cut into tiles, and the taps of each.
 #pragma once
 
 #include <vector>
 
-#include "plan/scale.h"
+#include "cpu/kernels/scale_real/stages.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
-
-// Summing chunks apart keeps the rounding error of thousands of taps near that of a few dozen.
-constexpr int kChunkTaps = 32;
-
-constexpr int kCacheLine = 64;
-
-enum class StageKind {
-  copy,       // only converts, and joins the runs of the input
-  lines,      // weighs whole slices, rows or wide pixels
-  shuffle,    // along rows of narrow pixels, with few taps
-  transpose,  // along rows of narrow pixels, with many
-  bilinear,   // along rows and columns at once, with two taps each
-};
-
-struct Stage {
-  static constexpr int kNoAxis = -1;
-  StageKind kind;
-  int axis;
-
-  bool scales(int other) const { return other == axis || (kind == StageKind::bilinear && other == kHeight); }
-};
 
 // `size` consecutive indices of the input, which lie from `position` on in scratch.
 struct Run {
@@ -54,7 +30,6 @@ struct SparseTaps {
 
 template <class Real>
 struct Tiling {
-  // Without `may_fuse` there is no StageKind::bilinear.
   Tiling(const ScalePlan& plan, bool may_fuse);
 
   int64_t table_bytes() const;
@@ -68,15 +43,6 @@ struct Tiling {
   int64_t scratch_bytes = 0;
   std::array<int64_t, 2> buffer_offsets{};
 };
-
-// The stride of scratch rows of `bytes`: whole cache lines, and never a multiple of 1024, so that
-// neighbouring rows fall in different sets of the cache.
-constexpr int64_t scratch_stride(int64_t bytes) {
-  const int64_t stride = round_up(bytes, kCacheLine);
-  return stride % 1024 == 0 ? stride + kCacheLine : stride;
-}
-
-StageKind kind_along_rows(const ScalePlan& plan);
 
 // Whether the smallest tile stays within the scratch budget.
 bool can_tile(const ScalePlan& plan);

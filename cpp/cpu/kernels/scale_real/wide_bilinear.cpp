@@ -135,8 +135,11 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
     if (pass.axis == kDepth || plan.axes[pass.axis].width > 2 || !plan.axes[pass.axis].outside.empty())
       return false;
   if (plan.passes.size() != 2 || kind_along_rows(plan) != StageKind::lines) return false;
-  // Only floats may depart from the plan's order.
-  return plan.passes.front().axis == kHeight || is_float(plan.input.dtype);
+  if (plan.passes.front().axis == kHeight) return true;
+  // Only floats may depart from the plan's order. Many rows from each pair, of few channels, are quicker in
+  // it.
+  const bool is_steep = plan.output.size[kHeight] > 4 * plan.input.size[kHeight];
+  return is_float(plan.input.dtype) && !(is_steep && plan.input.inner < 4 * kLanes<float>);
 }
 
 std::unique_ptr<Kernel> configure_wide_bilinear(const ScalePlan& plan) {
