@@ -86,8 +86,9 @@ def _with_dense_rows(x: Array, axes: Axes) -> Array:
         (0, 1 if axis < axes.stop - 1 and not x.strides[axis] else size) for axis, size in enumerate(x.shape)
     )
     distinct = view_of(x, box)
-    is_few = distinct.size < x.size and distinct.nbytes <= _SLAB_BYTES
-    return np.broadcast_to(dense_copy(distinct), x.shape) if is_few else x
+    if distinct.size == x.size or distinct.nbytes > _SLAB_BYTES or _core.folds(distinct, *axes):
+        return x
+    return np.broadcast_to(dense_copy(distinct), x.shape)
 
 
 def _first_dense_axis(x: Array, result: Array) -> int:
