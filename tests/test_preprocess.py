@@ -399,6 +399,7 @@ RGB = np.zeros((8, 9, 3), np.uint8)
         (ValueError, "fit is 'pad'", {"fit": "pad"}),
         (ValueError, 'resize=5 needs fit="crop"', {"resize": 5}),
         (ValueError, "would scale an axis", {"fit": "crop", "resize": 2**31 - 1}),
+        (ValueError, "pass a box instead", {"fit": "crop", "resize": 2**25}),
         (ValueError, "box.*fit", {"fit": "crop", "box": ((0, 4), (0, 4))}),
         (ValueError, "box has 3 boxes for 2", {"box": [((0, 4), (0, 4))] * 3}),
         (ValueError, "box must have.*width", {"box": [((0, 4), (0, 4)), ((0, 4), (0, 10))]}),

@@ -47,6 +47,14 @@ void check_margins(const PreprocessSpec& spec) {
       fail<ValueError>("border_value=", value, " has no margin to fill; it is for fit=\"letterbox\"");
 }
 
+// The taps of the whole scaled axis are worked out, however little of it is kept.
+void check_cut(const AxisPlacement& placed, int64_t size) {
+  const int64_t limit = std::max({int64_t{1} << 22, size, 4 * placed.kept.size()});
+  if (placed.scaled > limit)
+    fail<ValueError>("fit=\"crop\" would scale an axis of ", size, " to ", placed.scaled, " and keep ",
+                     placed.kept.size(), "; the limit is ", limit, ", so pass a box instead");
+}
+
 std::optional<bool> antialias_of(const PreprocessSpec& spec) {
   if (spec.method == Method::nearest || spec.method == Method::area) return std::nullopt;
   return spec.antialias.value_or(spec.framing.like != Like::opencv && spec.framing.like != Like::acl);
@@ -109,6 +117,7 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
 
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box) {
   const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
+  for (int axis : {kHeight, kWidth}) check_cut(placed[axis], image.size[axis]);
   Tensor plane = image;
   plane.outer = 1;
   ScaleSpec spec = scale_spec(plan, plane, {1, placed[kHeight].scaled, placed[kWidth].scaled});

@@ -8,10 +8,11 @@ namespace {
 // Whether the passes along rows and then columns suit StageKind::bilinear.
 bool suits_bilinear(const ScalePlan& plan) {
   const auto suits = [](const AxisTaps& taps) { return taps.width == 2 && taps.outside.empty(); };
-  // Narrowing the results lengthens the walk's chain of latencies, which pays only where it saves most.
+  // Narrowing lengthens the walk's chain of latencies, so long rows that are each used often are better
+  // stored.
+  const double growth = double(plan.output.size[kHeight]) / double(plan.input.size[kHeight]);
   const bool narrows = size_of(plan.input.dtype) < real_bytes(plan);
-  if (narrows && plan.output.row_length() > 64 && plan.output.size[kHeight] != 2 * plan.input.size[kHeight])
-    return false;
+  if (narrows && plan.output.row_length() > 64 && growth > 1.4 && growth != 2) return false;
   return suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
          kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
 }
