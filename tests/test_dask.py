@@ -115,6 +115,13 @@ def test_windows_that_span_many_chunks(dtype, mode):
         assert_matches_memory(pyacl.pool2d, x, chunks, mode=mode, output_size=2, **REQUANTIZED)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64"])
+def test_majority_over_many_chunks(dtype):
+    x = np.random.default_rng(0).choice(noise(300, dtype), (101, 110, 3))
+    for windows in LARGE_WINDOWS:
+        assert_matches_memory(pyacl.pool2d, x, (20, 22, (2, 0, 1)), mode="majority", **windows)
+
+
 @pytest.mark.parametrize("mode", ["max", "min"])
 def test_first_tie_and_first_nan_win_across_chunks(mode):
     x = np.random.default_rng(0).integers(0, 3, (2, 12, 30, 31)).astype(np.float32)
@@ -191,6 +198,7 @@ def test_large_chunks_pass_on_only_their_halos():
     [
         lambda x: pyacl.pool2d(x, 3, stride=2, padding=1, border="wrap"),
         lambda x: pyacl.pool2d(x, output_size=1, mode="avg"),
+        lambda x: pyacl.pool2d(x, output_size=1, mode="majority"),
         lambda x: pyacl.pool2d(x, output_size=2, return_indices=True)[1],
         lambda x: pyacl.scale(x, (100, 77), antialias=True, border="reflect"),
         lambda x: pyacl.pad(x, 3, border="wrap"),

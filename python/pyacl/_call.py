@@ -94,13 +94,10 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
     if target is not None and any(isinstance(given, DeviceArray) for given in outs):
         return _execute_on_device(job, _device_array.upload(x, target), out, indices)
     results = run_on_host(job, x, _host_views(job, outs), target, indices)
-    return _packed(
-        job,
-        [
-            given if given is not None else result if restore is None else restore(result)
-            for given, result in zip(outs, results, strict=True)
-        ],
-    )
+    for position, given in enumerate(outs):
+        if given is None:
+            outs[position] = results[position] if restore is None else restore(results[position])
+    return _packed(job, outs)
 
 
 def _packed(job: Job, results: list[Any]) -> Any:

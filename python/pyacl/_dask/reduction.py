@@ -6,6 +6,8 @@ them into results, so the bits are those of the kernels.
 
 import itertools
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
 
@@ -14,8 +16,9 @@ import numpy as np
 from .. import _core
 from .._dtypes import FLOATS, QUANTIZED
 from .._job import Job
+from .._layout import Shape
 from .._pool import PoolSpec, pool2d
-from .._slabs import Array, Box, extents
+from .._slabs import Array, Box, extents, view_of
 from .blocks import Tasks, cut_out, whole_plan
 from .chunks import Bounds, Chunks, bounds_of, pieces_of
 
@@ -23,7 +26,7 @@ from .chunks import Bounds, Chunks, bounds_of, pieces_of
 _FEWEST_TAPS = 1024
 _NO_INDEX = np.iinfo(np.int64).max
 
-#: [sums], [extremes] or [extremes, indices].
+#: [sums], [tallies of labels], [extremes] or [extremes, indices].
 Share = list[Array]
 
 
@@ -38,7 +41,7 @@ class _Overlap(NamedTuple):
 
 def reduces_by_parts(job: Job, chunks: Chunks) -> bool:
     spec = job.spec
-    if not isinstance(spec, PoolSpec) or job.is_empty or spec.mode == "majority":
+    if not isinstance(spec, PoolSpec) or job.is_empty:
         return False
     if spec.mode == "l2" and job.dtype_name not in FLOATS + QUANTIZED:
         return False  # summed in float64, so the order of the taps decides the last bits
@@ -113,6 +116,8 @@ class _Reduce:
     def __call__(self, chunk: Any) -> Share:
         job, spec = self.job, cast(PoolSpec, self.job.spec)
         x = cut_out(job, chunk, None)
+        if spec.mode == "majority":
+            return [self._tallies(x)]
         with np.errstate(all="ignore"):
             if spec.mode in ("max", "min"):
                 return self._extremes(spec, x)
@@ -131,6 +136,16 @@ class _Reduce:
         """The spatial axes, starting with the one that shrinks the chunk most."""
         spatial = [(axis, overlap) for axis, overlap in enumerate(self.overlaps) if overlap.windows]
         return sorted(spatial, key=lambda entry: -max(extents(entry[1].windows)))
+
+    def _tallies(self, x: Array) -> Array:
+        windows = [
+            overlap.windows or [(i, i + 1) for i in range(*overlap.outputs)] for overlap in self.overlaps
+        ]
+        tallies = np.empty([len(axis) for axis in windows], object)
+        for output, box in enumerate(itertools.product(*windows)):
+            labels, counts = np.unique(view_of(x, box), return_counts=True)
+            tallies.flat[output] = dict(zip(labels.tolist(), counts.tolist(), strict=True))
+        return tallies
 
     def _sums(self, x: Array, dtype: Any) -> Array:
         for axis, overlap in self._axes():
@@ -171,7 +186,8 @@ class _Merge:
                 for place, (share,) in zip(places, shares, strict=True):
                     sums[place] += share
                 return self._means(spec, sums)
-            values, *indices = self._extremes(spec, shape, places, shares)
+            merge = self._majorities if spec.mode == "majority" else self._extremes
+            values, *indices = merge(shape, places, shares)
         if spec.quant != spec.out_quant and values.size:
             row = pool2d(
                 values.reshape(1, -1), 1, quant=spec.quant, out_quant=spec.out_quant, rounding=spec.rounding
@@ -193,20 +209,24 @@ class _Merge:
         ]
         return np.array(stored, self.job.dtype).reshape(sums.shape)
 
-    def _extremes(
-        self,
-        spec: PoolSpec,
-        shape: tuple[int, ...],
-        places: list[tuple[slice, ...]],
-        shares: tuple[Share, ...],
-    ) -> Share:
+    def _majorities(self, shape: Shape, places: Sequence[Any], shares: Sequence[Share]) -> Share:
+        totals = np.array([Counter() for _ in range(math.prod(shape))], object).reshape(shape)
+        for place, (tallies,) in zip(places, shares, strict=True):
+            for total, tally in zip(totals[place].flat, tallies.flat, strict=True):
+                total.update(tally)
+        winners = [
+            max(sorted(total), key=total.__getitem__) for total in totals.flat
+        ]  # the first is the least
+        return [np.array(winners, self.job.dtype).reshape(shape)]
+
+    def _extremes(self, shape: Shape, places: Sequence[Any], shares: Sequence[Share]) -> Share:
         # Each output starts as any of its shares. Meeting that one again changes nothing.
         merged = [np.empty(shape, dtype) for dtype in self.job.out_dtypes]
         for compares in (False, True):
             for place, share in zip(places, shares, strict=True):
                 if compares:
                     pairs = [np.stack([held[place], new]) for held, new in zip(merged, share, strict=True)]
-                    share = _extreme(spec.mode, pairs, 0)
+                    share = _extreme(cast(PoolSpec, self.job.spec).mode, pairs, 0)
                 for held, new in zip(merged, share, strict=True):
                     held[place] = new
         return merged
