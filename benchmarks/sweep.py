@@ -84,13 +84,9 @@ def measure(workload, options):
 
 
 def label(value):
-    return (
-        "{}/{}".format(*value)
-        if isinstance(value, tuple)
-        else f"{value:.3g}"
-        if isinstance(value, float)
-        else value
-    )
+    if isinstance(value, tuple):
+        return "{}/{}".format(*value)
+    return f"{value:.3g}" if isinstance(value, float) else value
 
 
 def main():

@@ -1,6 +1,7 @@
 #include "cpu/thread_pool.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 
 #include <algorithm>
@@ -46,6 +47,24 @@ bool spin_until(Predicate done) {
   }
   return false;
 }
+
+#ifdef __linux__
+int current_core() { return sched_getcpu(); }
+
+// Linux often wakes a thread on its waker's core, and is slow to part two that both keep busy.
+void leave_core(int core) {
+  cpu_set_t allowed, others;
+  if (core < 0 || core != current_core() || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  others = allowed;
+  CPU_CLR(core, &others);
+  if (CPU_COUNT(&others) > 0 && sched_setaffinity(0, sizeof others, &others) == 0) {
+    sched_setaffinity(0, sizeof allowed, &allowed);
+  }
+}
+#else
+int current_core() { return -1; }
+void leave_core(int) {}
+#endif
 
 // One thread's units. It gets the same ones in each call, which keeps them in its cache; others
 // take from them once they have finished their own.
@@ -147,6 +166,7 @@ class Pool {
  private:
   struct alignas(128) Worker {
     std::atomic<bool> is_called{false}, is_asleep{false};
+    std::atomic<int> waker_core{-1};
     std::mutex mutex;
     std::condition_variable bell;
   };
@@ -173,6 +193,7 @@ class Pool {
   void wake_children(int thread, int threads) {
     for (int child = 3 * thread + 1; child <= 3 * thread + 3 && child < threads; ++child) {
       Worker& worker = *workers_[child];
+      worker.waker_core.store(current_core(), std::memory_order_relaxed);
       worker.is_called = true;
       if (worker.is_asleep) {
         const std::lock_guard lock(worker.mutex);
@@ -191,6 +212,7 @@ class Pool {
         self.bell.wait(lock, is_called);
         self.is_asleep = false;
       }
+      leave_core(self.waker_core.load(std::memory_order_relaxed));
       self.is_called = false;
       ++visitors_;
       if (Job* job = job_; job && thread < job->threads()) {

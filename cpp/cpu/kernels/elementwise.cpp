@@ -11,6 +11,8 @@ PYACL_INLINE void for_each_vector(const void* input, void* output, int64_t count
   const From* from = static_cast<const From*>(input);
   To* to = static_cast<To*>(output);
   for (; count >= 4 * Lanes; count -= 4 * Lanes, from += 4 * Lanes, to += 4 * Lanes) {
+    prefetch_span<4 * Lanes * sizeof(From)>(from, 1024);
+    prefetch_span<4 * Lanes * sizeof(To)>(to, 1024);
     PYACL_UNROLL
     for (int j = 0; j < 4; ++j) step(from + j * Lanes, to + j * Lanes);
   }

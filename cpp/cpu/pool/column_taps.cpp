@@ -22,7 +22,7 @@ int32_t column_of(const WindowAxis& axis, Border border, int64_t output, int64_t
 ColumnTaps::Tap classify(const int32_t* offsets, int lanes, int64_t row_length) {
   const auto steps_by = [&](int64_t step) {
     for (int lane = 0; lane < lanes; ++lane) {
-      if (offsets[lane] < 0 || offsets[lane] != offsets[0] + lane * step) return false;
+      if (offsets[lane] != offsets[0] + lane * step) return false;
     }
     return true;
   };
@@ -55,9 +55,11 @@ ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
         const int64_t output = std::min(std::min(group * group_length_, last_group_) + lane, length - 1);
         const int32_t column = column_of(plan.axes[kWidth], plan.border, output / inner, tap, repeats_edge);
         columns_.push_back(column);
-        offsets_.push_back(column < 0 ? column : int32_t(column * inner + output % inner));
+        offsets_.push_back(column < 0 ? 0 : int32_t(column * inner + output % inner));
       }
-      taps_.push_back(classify(&offsets_[offsets_.size() - lanes], lanes, plan.input.row_length()));
+      const bool all_read = *std::min_element(columns_.end() - lanes, columns_.end()) >= 0;
+      taps_.push_back(all_read ? classify(&offsets_[offsets_.size() - lanes], lanes, plan.input.row_length())
+                               : Tap{Kind::scattered, 0});
     }
   }
 }

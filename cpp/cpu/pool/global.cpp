@@ -21,7 +21,7 @@ class GlobalKernel : public Kernel {
 
   void run(const Buffers& buffers, Range range) const override {
     const Reduction& r = reduction_;
-    alignas(64) std::byte totals[2][kMostPlanes * kWidestVector], counts[kMostPlanes * 8],
+    alignas(64) std::byte totals[2][(kMostPlanes + 3) * kWidestVector], counts[kMostPlanes * 8],
         reciprocals[kMostPlanes * 8];
     if (r.divisor) {
       const Divisor divisor = r.divisor(plane_length(plan_));
@@ -68,8 +68,7 @@ class GlobalKernel : public Kernel {
                     end - begin,
                     r.neutral,
                     together,
-                    input.outer_stride,
-                    r.vector_bytes()};
+                    input.outer_stride};
         if (begin > 0) {
           std::memcpy(earlier, totals, r.vector_bytes());
           sweep.carry = intptr_t(earlier) - intptr_t(totals);

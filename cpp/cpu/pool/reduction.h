@@ -49,6 +49,7 @@ struct Sweep {
   Divisor divisor{};                                          // direct
   const std::byte *counts = nullptr, *reciprocals = nullptr;  // finish: a Divisor per position
 
+  int64_t second_row = 0;           // columns_of_two_rows: from the target to the row below
   bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
 };
 
@@ -77,7 +78,8 @@ constexpr int kPixelsTogether = 4;
 // Loops with a window compiled in; see fused_sweeps.h.
 struct FusedLoops {
   int kernel, stride;
-  void (*columns)(const Sweep&, const Constants&);  // null if the windows do not overlap
+  void (*columns)(const Sweep&, const Constants&);              // null if the windows do not overlap
+  void (*columns_of_two_rows)(const Sweep&, const Constants&);  // null unless the stride is 1
   void (*strips)(const Strips&, const Constants&);
 };
 
@@ -99,7 +101,8 @@ struct Reduction {
   // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
   Loop fold_pairs;
 
-  // Gathers `length` consecutive elements per line into one vector of totals. No taps.
+  // Gathers `length` consecutive elements per line into one vector of totals. There are no taps;
+  // the target is dense, with room for three more vectors.
   Loop gather_run;
 
   // The rest may be null: the loops above can do their work, more slowly.
@@ -128,10 +131,3 @@ void write_divisors(const Reduction& reduction, const WindowAxis& width, Border 
                     int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
 
 }  // namespace pyacl::cpu::pool
-#include <cstdlib>
-#include <string>
-#define TUNE(i, d)                                                         \
-  ([] {                                                                    \
-    static const int64_t v = getenv("T" #i) ? atoll(getenv("T" #i)) : (d); \
-    return v;                                                              \
-  }())

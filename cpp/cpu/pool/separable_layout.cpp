@@ -5,21 +5,26 @@
 
 namespace pyacl::cpu::pool {
 
+namespace {
+
+// Of totals: a block, one of its rows, and one row of a block that is as tall as a sliding window.
+constexpr int64_t kBlockBytes = 10 << 10, kTileBytes = 6 << 10, kSlidingTileBytes = 2 << 10;
+
+}  // namespace
+
 SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reduction)
     : row_pass(plan.axes[kWidth], plan.input.inner, reduction) {
   const auto& [depth, height, width] = plan.axes;
   const int64_t pixel_bytes = plan.input.inner * reduction.total_size;
-  const int64_t kBlockBytes = TUNE(4, 8 << 10), kTileBytes = TUNE(5, 8 << 10);
 
   slides = reduction.slide && depth.kernel == 1 && depth.interior().size() == depth.outputs &&
-           !height.is_adaptive() && height.stride == 1 && height.dilation == 1 &&
-           height.kernel >= TUNE(6, 7) && height.outputs >= 4 &&
-           height.kernel + width.kernel <= reduction.longest_chain;
+           !height.is_adaptive() && height.stride == 1 && height.dilation == 1 && height.kernel >= 7 &&
+           height.outputs >= 4 && height.kernel + width.kernel <= reduction.longest_chain;
 
   // Tiles overlap by a window, so each holds several. A wrapping border needs the whole row.
   const int64_t step = width.is_adaptive() ? ceil_div(width.bins.size, width.bins.count) : width.stride;
-  columns = std::max((slides ? TUNE(7, 2048) : kTileBytes) / pixel_bytes / step,
-                     8 * (width.span() - step) / step + 1);
+  columns = std::max((slides ? kSlidingTileBytes : kTileBytes) / pixel_bytes / step,
+                     8 * std::max<int64_t>(width.span() - step, 0) / step + 1);
   if (plan.border == Border::wrap || columns >= width.outputs) columns = width.outputs;
   columns = ceil_div(width.outputs, ceil_div(width.outputs, columns));
 
@@ -32,7 +37,8 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reductio
   lead = round_up(margins.before * pixel_bytes, reduction.vector_bytes());
   // Short rows are read and written as whole vectors, two at a time for pairs.
   const int64_t slack = std::max(2 * reduction.vector_bytes(), kWidestVector);
-  pitch = lead + round_up(std::max(inside + margins.after, columns) * pixel_bytes + slack, reduction.vector_bytes());
+  pitch = lead +
+          round_up(std::max(inside + margins.after, columns) * pixel_bytes + slack, reduction.vector_bytes());
 
   const int64_t lines = std::max<int64_t>(kBlockBytes / pitch, 1);
   planes = std::min(plan.input.outer, 2 * lines / height.outputs / 4 * 4);

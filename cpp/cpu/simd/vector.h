@@ -139,4 +139,10 @@ PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes));
 }
 
+template <int Bytes>
+PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {
+  PYACL_UNROLL
+  for (int line = 0; line < Bytes; line += 64) prefetch(base, offset + line);
+}
+
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -25,7 +25,9 @@ PYACL_INLINE V join_all(const V* totals) {
 //   columns   0 1 2 3 4 5 6 7 8      kernel 3, stride 2
 //   outputs   '-0-'   '-2-'
 //                 '-1-'   '-3-'
-template <class Policy, int Kernel, int Stride>
+//
+// With TwoRows, the row below is done too: it shares every tap but the first, and has the last to itself.
+template <class Policy, int Kernel, int Stride, bool TwoRows>
 void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
@@ -37,6 +39,7 @@ void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
   const V count = splat(sweep.divisor.count.as<Total>()),
           reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
   const int64_t pixel = sweep.target_step, *const end = sweep.taps + sweep.tap_count;
+  const int64_t *const first = sweep.taps + TwoRows, *const last = end - TwoRows;
 
   for (int64_t next_line = 0; next_line < sweep.lines; next_line += pixels) {
     const int64_t line = std::min(next_line, sweep.lines - pixels);
@@ -50,20 +53,34 @@ void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
       const auto read = [&](int64_t row, int column) PYACL_INLINED {
         return policy.read(reinterpret_cast<const Item*>(block + x + row + column * pixel));
       };
+      const auto finish = [&](const V* columns, std::byte* target) PYACL_INLINED {
+        PYACL_UNROLL
+        for (int i = 0; i < pixels; ++i) {
+          // Two neighbours join the columns that they share only once.
+          const V shared = join_all<Join, Kernel - Stride>(columns + (i | 1) * Stride);
+          const V own = join_all<Join, Stride>(columns + i * Stride + i % 2 * (Kernel - Stride));
+          policy.finish(reinterpret_cast<Item*>(target + (line + i) * pixel + x), Join::join(shared, own),
+                        count, reciprocal);
+        }
+      };
       V columns[span];
       PYACL_UNROLL
-      for (int i = 0; i < span; ++i) columns[i] = read(sweep.taps[0], i);
-      for (const int64_t* tap = sweep.taps + 1; tap != end; ++tap) {
+      for (int i = 0; i < span; ++i) columns[i] = read(*first, i);
+      for (const int64_t* tap = first + 1; tap != last; ++tap) {
         PYACL_UNROLL
         for (int i = 0; i < span; ++i) columns[i] = Join::join(columns[i], read(*tap, i));
       }
-      PYACL_UNROLL
-      for (int i = 0; i < pixels; ++i) {
-        // Two neighbours join the columns that they share only once.
-        const V shared = join_all<Join, Kernel - Stride>(columns + (i | 1) * Stride);
-        const V own = join_all<Join, Stride>(columns + i * Stride + i % 2 * (Kernel - Stride));
-        policy.finish(reinterpret_cast<Item*>(sweep.target + (line + i) * pixel + x), Join::join(shared, own),
-                      count, reciprocal);
+      if constexpr (TwoRows) {
+        PYACL_UNROLL
+        for (int row = 0; row < 2; ++row) {
+          V whole[span];
+          PYACL_UNROLL
+          for (int i = 0; i < span; ++i)
+            whole[i] = Join::join(columns[i], read(row == 0 ? first[-1] : *last, i));
+          finish(whole, sweep.target + row * sweep.second_row);
+        }
+      } else {
+        finish(columns, sweep.target);
       }
     }
   }
@@ -148,8 +165,9 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
 
 template <class Policy, int Kernel, int Stride>
 constexpr pool::FusedLoops fused_loops() {
-  pool::FusedLoops loops{Kernel, Stride, nullptr, sweep_strips<Policy, Kernel, Stride>};
-  if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride>;
+  pool::FusedLoops loops{Kernel, Stride, nullptr, nullptr, sweep_strips<Policy, Kernel, Stride>};
+  if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride, false>;
+  if constexpr (Stride == 1) loops.columns_of_two_rows = sweep_columns<Policy, Kernel, Stride, true>;
   return loops;
 }
 

@@ -48,6 +48,47 @@ struct ByteMean {
   }
 };
 
+// ByteMean's direct loop for whole vectors of bytes, which it sums without widening them. In each
+// 16-bit lane, `both` adds up  even + 256 * odd,  so the even sum is what is left of it in the end.
+template <class T>
+void sweep_byte_pairs(const Sweep& sweep, const Constants& constants) {
+  if (sweep.length < kVectorBytes) return sweep_taps<ByteMean<T>, ByteMean<T>, 1>(sweep, constants);
+  using V = Vec<uint16_t>;
+  constexpr uint16_t offset = ByteMean<T>::kOffset, flip = offset * 0x101;
+  const ExactDivision<uint16_t> divide(constants);
+  const V count = splat(sweep.divisor.count.as<uint16_t>()),
+          reciprocal = splat(sweep.divisor.reciprocal.as<uint16_t>());
+  const V seed = splat(uint16_t(sweep.seed.as<uint16_t>() + offset * (count[0] - sweep.tap_count)));
+  const int64_t *const taps = sweep.taps, *const end = taps + sweep.tap_count;
+  const int64_t *const fresh = end - sweep.fresh_taps, ahead = sweep.ahead;
+
+  for_each_four<kVectorBytes, 1, 1>(sweep, [&](const std::byte* source, std::byte* target, int64_t,
+                                               const Four& four) PYACL_INLINED {
+    V both[4], odd[4];
+    PYACL_UNROLL
+    for (int j = 0; j < 4; ++j) both[j] = seed * 0x101, odd[j] = seed;
+    for (const int64_t* tap = taps; tap != end; ++tap) {
+      if (tap >= fresh) prefetch_four<kVectorBytes>(source, *tap + ahead, four);
+      PYACL_UNROLL
+      for (int j = 0; j < 4; ++j) {
+        const V pairs = load_as<V>(source + *tap + four.source[j]) ^ flip;
+        both[j] += pairs, odd[j] += pairs >> 8;
+      }
+    }
+    const auto mean = [&](V sum) PYACL_INLINED { return divide(sum, count, multiply_high(sum, reciprocal)); };
+    PYACL_UNROLL
+    for (int j = 0; j < 4; ++j)
+      store(target + four.target[j], (mean(both[j] - (odd[j] << 8)) | mean(odd[j]) << 8) ^ flip);
+  });
+}
+
+template <class T>
+Reduction byte_mean(const Constants& constants) {
+  Reduction reduction = make_reduction<ByteMean<T>, Loops::all>(constants);
+  reduction.direct = sweep_byte_pairs<T>;
+  return reduction;
+}
+
 // T is unsigned from here on, and stands for its signed twin too.
 template <class T>
 struct LevelSum {
@@ -125,8 +166,7 @@ std::optional<ChosenReduction> integer_mean_reduction(const PoolPlan& plan) {
   }
   if (size_of(dtype) == 2) return {{make_reduction<ExactMean<uint16_t>, Loops::all>(constants)}};
   if (taps > 256) return {{make_reduction<ExactMean<uint8_t>, Loops::few>(constants)}};
-  if (dtype == DType::i8) return {{make_reduction<ByteMean<int8_t>, Loops::all>(constants)}};
-  return {{make_reduction<ByteMean<uint8_t>, Loops::all>(constants)}};
+  return {{dtype == DType::i8 ? byte_mean<int8_t>(constants) : byte_mean<uint8_t>(constants)}};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -14,12 +14,6 @@ PYACL_INLINE V mask_select(V mask, V a, V b) {
   return V((as<uint32_t>(mask) & as<uint32_t>(a)) | (~as<uint32_t>(mask) & as<uint32_t>(b)));
 }
 
-template <int Bytes>
-PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {
-  PYACL_UNROLL
-  for (int line = 0; line < Bytes; line += 64) prefetch(base, offset + line);
-}
-
 template <class T>
 struct Maximum {
   using Total = T;

@@ -53,10 +53,11 @@ class MajorityKernel : public Kernel {
     for (int64_t i = 0; i < columns_.count(); ++i) {
       const ColumnTaps::Tap tap = columns_.taps(group)[i];
       const int32_t* offsets = columns_.offsets(group) + i * lanes;
+      const int32_t* columns = columns_.columns(group) + i * lanes;
       V vote = splat<T>(-1), is_constant{};
       for (int lane = 0; tap.kind == ColumnTaps::Kind::scattered && lane < lanes; ++lane) {
-        vote[lane] = -T(offsets[lane] != ColumnTaps::kLeftOut);
-        is_constant[lane] = -T(offsets[lane] == ColumnTaps::kConstant);
+        vote[lane] = -T(columns[lane] != ColumnTaps::kLeftOut);
+        is_constant[lane] = -T(columns[lane] == ColumnTaps::kConstant);
       }
       for (int64_t row = 0; row < rows.count; ++row) {
         const V labels =

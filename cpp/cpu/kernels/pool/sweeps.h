@@ -219,11 +219,36 @@ void sweep_run(const Sweep& given, const Constants& constants) {
   // The last vector ends where the run does, and its lanes that others have covered are left out.
   const int64_t last = sweep.length - lanes;
   const auto is_new = iota<Index>() >= Index(-sweep.length & (lanes - 1));
+  const auto read_last = [&](const In* items) PYACL_INLINED {
+    return Join::kIsIdempotent ? policy.read(items + last)
+                               : mask_select(V(is_new), policy.read(items + last), neutral);
+  };
+
+  // Short runs share their loop, four at a time.
+  if (sweep.length <= 16 * lanes && sweep.carry == 0) {
+    for (int64_t first = 0; first < sweep.lines; first += 4) {
+      const In* runs[4];
+      V totals[4];
+      PYACL_UNROLL
+      for (int j = 0; j < 4; ++j) {
+        runs[j] = reinterpret_cast<const In*>(sweep.source +
+                                              std::min(first + j, sweep.lines - 1) * sweep.source_step);
+        totals[j] = read_last(runs[j]);
+      }
+      for (int64_t x = 0; x < last; x += lanes) {
+        prefetch_span<4 * lanes * sizeof(In)>(runs[0], sweep.ahead + 4 * x * int64_t{sizeof(In)});
+        PYACL_UNROLL
+        for (int j = 0; j < 4; ++j) totals[j] = Join::join(totals[j], policy.read(runs[j] + x));
+      }
+      PYACL_UNROLL
+      for (int j = 0; j < 4; ++j) store(sweep.target + (first + j) * sizeof(V), totals[j]);
+    }
+    return;
+  }
 
   for (int64_t line = 0; line < sweep.lines; ++line) {
     const In* items = reinterpret_cast<const In*>(sweep.source + line * sweep.source_step);
-    V totals[4] = {policy.read(items + last), neutral, neutral, neutral};
-    if (!Join::kIsIdempotent) totals[0] = is_new ? totals[0] : neutral;
+    V totals[4] = {read_last(items), neutral, neutral, neutral};
     int64_t x = 0;
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL
@@ -239,7 +264,7 @@ void sweep_run(const Sweep& given, const Constants& constants) {
       totals[j] = Join::join(totals[j], policy.read(items + x));
     }
     V total = Join::join(Join::join(totals[0], totals[1]), Join::join(totals[2], totals[3]));
-    std::byte* target = sweep.target + line * sweep.target_step;
+    std::byte* target = sweep.target + line * sizeof(V);
     if (sweep.carry != 0) total = Join::join(total, load_as<V>(target + sweep.carry));
     store(target, total);
   }

@@ -27,7 +27,7 @@ PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_
   Vec<SignedOfSize<sizeof(T)>, lanes> picked{};
   PYACL_UNROLL
   for (int lane = 0; lane < lanes; ++lane)
-    picked[lane] = bit_cast<SignedOfSize<sizeof(T)>>(row[std::max(offsets[lane], 0)]);
+    picked[lane] = bit_cast<SignedOfSize<sizeof(T)>>(row[offsets[lane]]);
   T copy[lanes];
   store(copy, picked);
   return read(copy);
