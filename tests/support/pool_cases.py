@@ -126,6 +126,16 @@ def adaptive(rng, mode, dtype):
             )
 
 
+def long_rows(rng, mode, dtype):
+    """Rows that outgrow a kernel's strips and tiles, also under strides that skip most of them."""
+    for kind in ("planes", "planes", "pixels") * 8:
+        kernel, stride = pick(rng, [1, 2, 3, 3, 5]), pick(rng, [1, 2, 2, 3, 4, 7, 12])
+        geometry = {"kernel": kernel, "stride": stride, "padding": pick(rng, [0, kernel // 2, "same"])}
+        sizes = (between(rng, 1, 3) * min(stride, 4) + kernel, between(rng, 250, 2100))
+        shape, layout = (sizes, "HW") if kind == "planes" else ((*sizes, between(rng, 2, 4)), "HWC")
+        yield from _case(rng, mode, dtype, shape, layout, geometry)
+
+
 LARGE_POOLS = [
     ((2, 24, 112, 112), "NCHW", {"kernel": 3, "stride": 2, "padding": 1}),
     ((2, 57, 59, 72), "NHWC", {"kernel": 3, "stride": 2, "padding": 1}),
@@ -157,6 +167,11 @@ SMALL = [
     for generate in (network, irregular, adaptive)
     for mode, dtypes in MODES.items()
     for dtype in dtypes
+]
+SMALL += [
+    Group(long_rows, (mode, dtype), weight=3)
+    for mode in ("max", "argmax", "avg", "l2")
+    for dtype in ("float32", "float16", "uint8", "int16")
 ]
 LARGE = [
     Group(large, (mode, dtype), weight=10)
