@@ -3,6 +3,7 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 
 // For loops whose length only a specialised program knows, and for those that may then be too long.
 #if SPECIALISED
@@ -13,7 +14,7 @@
 #if SPECIALISED && !LONG_LOOPS
 #define UNROLL_IF_SHORT UNROLL
 #else
-#define UNROLL_IF_SHORT
+#define UNROLL_IF_SHORT NO_UNROLL
 #endif
 
 // For kernels whose work-items cooperate.
@@ -99,7 +100,12 @@ INLINE uint lane_mask(int bytes) { return 0xffffffffu >> (32 - 8 * bytes); }
 
 INLINE Bits lane_of(Pack pack, int lane, int bytes) {
   if (bytes == 8) return upsample(pack.word[2 * lane + 1], pack.word[2 * lane]);
-  return pack.word[lane * bytes / 4] >> (lane * bytes % 4 * 8) & lane_mask(bytes);
+  const uint word = pack.word[lane * bytes / 4];
+  if (bytes == 1) {  // one instruction, where a shift and a mask are two
+    const uchar4 parts = as_uchar4(word);
+    return lane % 4 == 0 ? parts.x : lane % 4 == 1 ? parts.y : lane % 4 == 2 ? parts.z : parts.w;
+  }
+  return word >> (lane * bytes % 4 * 8) & lane_mask(bytes);
 }
 
 // The lane must still be zero.

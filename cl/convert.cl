@@ -7,8 +7,10 @@ enum Rounding { HALF_EVEN, HALF_AWAY, HALF_UP };
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double Real;
+#define LARGEST_REAL DBL_MAX
 #else
 typedef float Real;
+#define LARGEST_REAL FLT_MAX
 #endif
 
 // A constant that the host gave as the bits of a Real.
@@ -54,9 +56,11 @@ INLINE Bits to_float_bits(Real value, int bytes, int kind) {
   return kind == BFLOAT ? float_to_bfloat(value) : float_to_half(value);
 }
 
-// `value` must be within an int's range.
+// For magnitudes below 2^22. A float's sum with 1.5 * 2^23 is rounded to a whole number, which shows in its
+// low bits; GPUs add several times faster than they convert.
 INLINE int round_to_int(Real value, int rounding) {
-  const int even = convert_int_rte(value);
+  const int even =
+      sizeof(Real) == 4 ? as_int((float)value + 0x1.8p23f) - as_int(0x1.8p23f) : convert_int_rte(value);
   if (rounding == HALF_EVEN) return even;
   const Real excess = value - even;
   const bool goes_up = rounding == HALF_UP || value > 0;

@@ -23,12 +23,13 @@ INLINE Ballot ballot_of(global const In* input, Index output, Sizes sizes) {
   const Index channel = take(&output, INNER);
   const Pixel pixel = pixel_at(output, sizes);
   const Box box = reads_of(pixel, sizes);
-  const Tally border = {key_of(BORDER_BITS, sizes), divisor_of(pixel, sizes) - taps_in(box)};
+  const Tally border = {key_of(BORDER_BITS, sizes), taps_outside(pixel, sizes)};
   return (Ballot){input + channel, pixel.outer, taps_in(box), box, border};
 }
 
 INLINE Bits vote_of(Ballot ballot, Index tap, Sizes sizes) {
-  return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, tap, sizes), sizes)], sizes);
+  const Index w = take(&tap, ballot.box.w.count), h = take(&tap, ballot.box.h.count), d = tap;
+  return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes)], sizes);
 }
 
 #if !SORTS
@@ -52,7 +53,7 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
     left -= next.count;
     from = next.key + 1;
   }
-  output[item] = finish((Total){best.key}, 1, sizes);
+  output[item] = STORE_PICKED(element_of(best.key, sizes), ROUNDING);
 }
 
 #else
@@ -109,7 +110,7 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
     if (member == 0) {
       for (int other = 1; other < GROUP; ++other) best = better(best, tallies[other]);
-      output[item] = finish((Total){best.key}, 1, sizes);
+      output[item] = STORE_PICKED(element_of(best.key, sizes), ROUNDING);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

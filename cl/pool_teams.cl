@@ -5,7 +5,7 @@
 // Work-items, fastest first: COLUMNS packs of channels, the team, further channels, pixels, splits.
 
 #define PIXELS (OUTER * OUTPUTS_D * OUTPUTS_H * OUTPUTS_W)
-#define LOADS_IN_FLIGHT 4
+#define LOADS_IN_FLIGHT (LANES * RUN * IN_BYTES >= 8 ? 4 : 8)
 
 // A sum of many reals, which must not drift.
 typedef struct {
@@ -20,19 +20,22 @@ INLINE void accumulate(LongTotal* sum, Total term) {
 #endif
 }
 
+// Taps are numbered within the largest box that any window reads, whose sides are known when compiling.
 INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pixel, Index first,
                          Sizes sizes) {
   const Box box = reads_of(pixel, sizes);
-  const Index taps = taps_in(box), step = TEAM * SPLITS * RUN;
-  for (Index tap = first * RUN; tap < taps; tap += LOADS_IN_FLIGHT * step) {
+  const Index step = TEAM * SPLITS * RUN;
+  for (Index tap = first * RUN; tap < READS_D * READS_H * READS_W; tap += LOADS_IN_FLIGHT * step) {
     Pack packs[LOADS_IN_FLIGHT];
     Index positions[LOADS_IN_FLIGHT];
     UNROLL for (int i = 0; i < LOADS_IN_FLIGHT; ++i) {
-      const bool exists = tap + i * step < taps;
-      const Point point = point_of(box, exists ? tap + i * step : tap, sizes);
-      const Pack pack = load_global(input + offset_of(pixel.outer, point, sizes), LANES * RUN * IN_BYTES);
-      packs[i] = either(exists, pack, splat(NEUTRAL_BITS, IN_BYTES));
-      positions[i] = position_of(point, sizes);
+      Index d = tap + i * step;
+      const Index w = take(&d, READS_W), h = take(&d, READS_H);
+      const bool exists = d < box.d.count && h < box.h.count && w < box.w.count;
+      const Point point = point_of(box, d, h, w, sizes);
+      packs[i] = exists ? load_global(input + offset_of(pixel.outer, point, sizes), LANES * RUN * IN_BYTES)
+                        : splat(NEUTRAL_BITS, IN_BYTES);
+      positions[i] = exists ? position_of(point, sizes) : 0;
     }
     UNROLL for (int lane = 0; lane < LANES; ++lane) {
       Total total = no_taps();
@@ -47,10 +50,10 @@ INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pi
 
 INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* output, global long* indices,
                          Sizes sizes) {
-  const Index divisor = divisor_of(pixel, sizes), outside = divisor - taps_in(reads_of(pixel, sizes));
+  const Index outside = taps_outside(pixel, sizes);
   if (BORDER == CONSTANT && outside > 0)
     total = combine(total, repeat(total_of(BORDER_BITS, 0, sizes), outside));
-  output[offset] = finish(total, divisor, sizes);
+  output[offset] = finish(total, divisor_of(pixel, sizes), sizes);
 #if WITH_INDICES
   indices[offset] = index_of(total, pixel, sizes);
 #endif

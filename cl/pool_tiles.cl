@@ -28,11 +28,44 @@ typedef struct {
   bool counts;  // whether it does not overhang the padding
 } Tap;
 
-INLINE Tap tap_of(Axis axis, Window window, Index tap, Sizes sizes) {
-  const Index position = window.start + tap * axis.dilation;
-  const bool counts = !OVERHANGS || position < window.limit;
+// One axis of a tile.
+typedef struct {
+  Axis axis;
+  Index first, last_first;  // its first output, and that of the last tile
+  Window window;            // of its first output
+} Side;
+
+INLINE Side side_of(Axis axis, Index first, Index last_first) {
+  return (Side){axis, first, last_first, window_of(axis, first)};
+}
+
+// Whether any tile has `tap` before the input, or at `end` or after. Most taps never do, and a specialised
+// program drops their tests.
+INLINE bool may_leave(Side side, Index tap, Index end) {
+  const Index offset = tap * side.axis.dilation - side.axis.before;
+  return !SPECIALISED || side.axis.bins || offset < 0 || side.last_first * side.axis.stride + offset >= end;
+}
+
+INLINE Tap tap_of(Side side, Index tap, Sizes sizes) {
+  const Axis axis = side.axis;
+  const Index position = side.window.start + tap * axis.dilation;
+  if (!may_leave(side, tap, axis.size)) return (Tap){position, true, true};
+  const bool may_overhang = axis.bins || (BORDER != EXCLUDE && may_leave(side, tap, axis.size + axis.after));
+  const bool counts = !may_overhang || position < side.window.limit;
   const bool inside = counts && (repeats_input(BORDER) || is_inside(position, axis.size));
   return (Tap){source_index(position, axis.size, BORDER), inside, counts};
+}
+
+// This axis's factor of the divisor of the tile's `output`. One past the end may have no taps.
+INLINE Index factor_of(Side side, int output, Sizes sizes) {
+  const Axis axis = side.axis;
+  const Index tap = output * axis.stride;
+  if (!may_leave(side, tap, axis.size) && !may_leave(side, tap + axis.taps - 1, axis.size)) return axis.taps;
+  return max(taps_of(axis, side.first + output, BORDER == EXCLUDE).count, (Index)1);
+}
+
+INLINE bool has_output(Side side, int output, Index outputs) {
+  return output == 0 || side.last_first + output < outputs || side.first + output < outputs;
 }
 
 INLINE Tap both(Tap outer, Tap inner, Index inner_size) {
@@ -50,9 +83,9 @@ INLINE bool covers(int output, Index tap, Axis axis) {
   return is_inside(tap - output * axis.stride, axis.taps);
 }
 
-// Reduces the input row at `source` for each column of the tile.
+// Reduces an input row for each column of the tile. `source` is where the tile's first window starts in it.
 INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap row, Index row_position,
-                       Window window, Sizes sizes) {
+                       Side width, Sizes sizes) {
   UNROLL for (int x = 0; x < TILE_W; ++x) {
     UNROLL for (int lane = 0; lane < LANES; ++lane) totals[x][lane] = no_taps();
   }
@@ -60,15 +93,18 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
   // The window starts ROW_SKEW elements into a pack. A pack lies wholly inside the row or wholly outside.
   Pack packs[CEIL_DIV(ROW_SKEW + ((SPAN_W - 1) * DILATION_W + 1) * LANES, ROW_PACK)];
   UNROLL for (int p = 0; p < sizeof packs / sizeof(Pack); ++p) {
-    const Index start = window.start * LANES - ROW_SKEW + p * ROW_PACK;
-    const Tap tap = {0, row.inside && is_inside(start, ROW_LENGTH), row.counts};
-    packs[p] = read_tap(source + start, ROW_PACK, tap, sizes);
+    const Index offset = p * ROW_PACK - ROW_SKEW, start = width.window.start * LANES + offset;
+    const bool never_leaves =
+        offset >= BEFORE_W * LANES && (width.last_first * STRIDE_W - BEFORE_W) * LANES + offset < ROW_LENGTH;
+    const Tap tap = {0, row.inside && (never_leaves || is_inside(start, ROW_LENGTH)), row.counts};
+    packs[p] = read_tap(source + offset, ROW_PACK, tap, sizes);
   }
 #endif
   UNROLL_IF_SPECIALISED for (Index t = 0; t < SPAN_W; ++t) {
-    const Tap column = tap_of(AXIS(W), window, t, sizes);
+    const Tap column = tap_of(width, t, sizes);
 #if !ROW_PACK
-    const Pack pack = read_tap(source + column.index * INNER, LANES, both(row, column, 0), sizes);
+    const Pack pack =
+        read_tap(source + (column.index - width.window.start) * INNER, LANES, both(row, column, 0), sizes);
 #endif
     UNROLL for (int lane = 0; lane < LANES; ++lane) {
 #if ROW_PACK
@@ -86,20 +122,22 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
 }
 
 // `start` is the offset of the tile's first channel in its outer slice.
-INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* input, Index start,
-                        Pixel corner, Sizes sizes) {
+INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* input, Index start, Side depth,
+                        Side height, Side width, Sizes sizes) {
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int i = 0; i < TILE_W * LANES; ++i) totals[y][i / LANES][i % LANES] = no_taps();
   }
-  const Window depth = window_of(AXIS(D), corner.z), height = window_of(AXIS(H), corner.y);
-  const Window width = window_of(AXIS(W), corner.x);
+  const Index corner_row = depth.window.start * SIZE_H + height.window.start;
+  MEMORY const In* corner = input + (start + corner_row * ROW_LENGTH + width.window.start * INNER);
   UNROLL_IF_SHORT for (Index s = 0; s < TAPS_D; ++s) {
-    const Tap slice = tap_of(AXIS(D), depth, s, sizes);
+    const Tap slice = tap_of(depth, s, sizes);
     UNROLL_IF_SHORT for (Index t = 0; t < SPAN_H; ++t) {
-      const Tap line = tap_of(AXIS(H), height, t, sizes), row = both(slice, line, SIZE_H);
+      const Tap line = tap_of(height, t, sizes), row = both(slice, line, SIZE_H);
       const Index position = position_of((Point){slice.index, line.index, 0}, sizes);
       Total across[TILE_W][LANES];
-      reduce_row(across, input + start + row.index * ROW_LENGTH, row, position, width, sizes);
+      // Offsets from the tile's corner are constants, unless a border folds them.
+      const Index row_offset = (row.index - corner_row) * ROW_LENGTH;
+      reduce_row(across, corner + row_offset, row, position, width, sizes);
       UNROLL for (int y = 0; y < TILE_H; ++y) {
         if (TILE_H > 1 && !covers(y, t, AXIS(H))) continue;
         UNROLL for (int i = 0; i < TILE_W * LANES; ++i) {
@@ -117,36 +155,38 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
                       Index output_origin, global long* indices, Sizes sizes) {
   const Index channel = take(&item, INNER / LANES) * LANES, left = take(&item, TILES_W) * TILE_W;
   const Index top = take(&item, TILES_H) * TILE_H, z = take(&item, OUTPUTS_D), outer = item;
+  const Side depth = side_of(AXIS(D), z, OUTPUTS_D - 1),
+             height = side_of(AXIS(H), top, (TILES_H - 1) * TILE_H);
+  const Side width = side_of(AXIS(W), left, (TILES_W - 1) * TILE_W);
   Total totals[TILE_H][TILE_W][LANES];
-  reduce_tile(totals, input, outer * SIZE_D * SIZE_H * ROW_LENGTH + channel - input_origin,
-              (Pixel){outer, z, top, left}, sizes);
+  reduce_tile(totals, input, outer * SIZE_D * SIZE_H * ROW_LENGTH + channel - input_origin, depth, height,
+              width, sizes);
 
   const Index corner = (((outer * OUTPUTS_D + z) * OUTPUTS_H + top) * OUTPUTS_W + left) * INNER + channel;
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int first = 0; first < TILE_W * LANES; first += STORE_LANES) {
-      const bool is_wanted = (OUTPUTS_H % TILE_H == 0 || top + y < OUTPUTS_H) &&
-                             (OUTPUTS_W % TILE_W == 0 || left + first / LANES < OUTPUTS_W);
-      const Index offset = corner + (y * OUTPUTS_W + first / LANES) * INNER + first % LANES;
+      const bool is_wanted = has_output(height, y, OUTPUTS_H) && has_output(width, first / LANES, OUTPUTS_W);
+      const Index offset = (y * OUTPUTS_W + first / LANES) * INNER + first % LANES;
       Pack pack = {{0}};
       long found[STORE_LANES];
       UNROLL for (int i = 0; i < STORE_LANES; ++i) {
-        const Pixel pixel = {outer, z, top + y, left + (first + i) / LANES};
-        const Total total = totals[y][(first + i) / LANES][(first + i) % LANES];
-        // Outputs past the end may have no taps, and nothing may be divided by 0.
-        const Index divisor = EVEN_DIVISOR ? EVEN_DIVISOR : max(divisor_of(pixel, sizes), (Index)1);
+        const int x = (first + i) / LANES;
+        const Total total = totals[y][x][(first + i) % LANES];
+        const Divisor divisor = {factor_of(depth, 0, sizes) * factor_of(height, y, sizes),
+                                 factor_of(width, x, sizes)};
         set_lane(&pack, i, OUT_BYTES, finish(total, divisor, sizes));
 #if WITH_INDICES
-        found[i] = index_of(total, pixel, sizes);
+        found[i] = index_of(total, (Pixel){outer, z, top + y, left + x}, sizes);
 #endif
       }
       if (!is_wanted) continue;
-      store_pack(output + (offset - output_origin), STORE_LANES * OUT_BYTES, pack);
+      store_pack(output + (corner - output_origin) + offset, STORE_LANES * OUT_BYTES, pack);
 #if WITH_INDICES && STORE_LANES > 1
       UNROLL for (int i = 0; i < STORE_LANES; i += 2) {
-        *(global long2*)(indices + offset + i) = (long2)(found[i], found[i + 1]);
+        *(global long2*)(indices + corner + offset + i) = (long2)(found[i], found[i + 1]);
       }
 #elif WITH_INDICES
-      indices[offset] = found[0];
+      indices[corner + offset] = found[0];
 #endif
     }
   }

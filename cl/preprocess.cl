@@ -12,15 +12,11 @@ typedef struct {
 } Channel;
 
 INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tables, Sizes sizes) {
-  const Index outputs[3] = {COORDINATE(0, 0, y, x), COORDINATE(1, 0, y, x), COORDINATE(2, 0, y, x)};
-  if (PICKS) {
-    return source[first_tap(PASS(0), tables, outputs[0]) * STRIDE_0 +
-                  first_tap(PASS(1), tables, outputs[1]) * STRIDE_1 +
-                  first_tap(PASS(2), tables, outputs[2]) * STRIDE_2];
-  }
-  Value value;
-  sample(&value, source, outputs, tables, sizes);
-  return encode(value, sizes);
+  const Index z = 0;
+  if (!PICKS) return lane_of(sample(source, 1, z, y, x, tables, sizes), 0, IN_BYTES);
+  return source[first_tap(PASS(0), tables, COORDINATE(0)) * STRIDE_0 +
+                first_tap(PASS(1), tables, COORDINATE(1)) * STRIDE_1 +
+                first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2];
 }
 
 INLINE Bits normalise(Bits bits, Channel channel, Sizes sizes) {

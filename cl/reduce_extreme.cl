@@ -65,6 +65,6 @@ INLINE Total combine(Total earlier, Total later) { return (Total){max(earlier.ke
 
 INLINE Total repeat(Total total, Index count) { return total; }
 
-INLINE Bits finish(Total total, Index divisor, Sizes sizes) {
+INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
   return STORE_PICKED(element_of(total.key, sizes), ROUNDING);
 }

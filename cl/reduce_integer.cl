@@ -67,10 +67,6 @@ INLINE Total repeat(Total total, Index count) { return total * count; }
 INLINE Real real_of(Total total) { return total; }
 
 INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
-  if (SUM_FITS_FLOAT) {  // the corrected quotient is exact at a tie, and on the right side of any other
-    const float count = divisor, inverse = 1 / count, rough = total * inverse;
-    return round_to_int(fma(fma(-rough, count, (float)total), inverse, rough), ROUNDING);
-  }
   Total quotient = total / (Total)divisor, remainder = total - quotient * (Total)divisor;
   if (remainder < 0) --quotient, remainder += divisor;
   return quotient + rounds_up(quotient & 1, total < 0, remainder, divisor, ROUNDING);
@@ -78,12 +74,16 @@ INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
 
 #endif
 
-INLINE Bits finish(Total total, Index divisor, Sizes sizes) {
-  if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) return rounded_mean(total, divisor, sizes);
+INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
+  if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) {
+    // Then a float's mean is exact at a tie, and on the right side of every other.
+    if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);
+    return rounded_mean(total, count_of(divisor), sizes);
+  }
 #if USES_DOUBLE
-  const Real mean = real_of(total) / divisor, root = sqrt(mean);
+  const Real mean = real_of(total) / count_of(divisor), root = sqrt(mean);
 #else
-  const Real mean = exact_quotient(real_of(total), divisor), root = SQUARES ? exact_root(mean) : 0;
+  const Real mean = exact_quotient(real_of(total), count_of(divisor)), root = SQUARES ? exact_root(mean) : 0;
 #endif
   return STORE_LEVEL(SQUARES ? root : mean, ROUNDING);
 }

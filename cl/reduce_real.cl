@@ -14,14 +14,9 @@ INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
 INLINE Total combine(Total earlier, Total later) { return earlier + later; }
 INLINE Total repeat(Total total, Index count) { return total * count; }
 
-// The outputs of a work-item share the inverse. One correction makes up for its error.
-INLINE Real mean_of(Real sum, Real count) {
-  const Real inverse = 1 / count, rough = sum * inverse;
-  return isinf(sum) ? sum : fma(fma(-rough, count, sum), inverse, rough);
-}
-
-INLINE Bits finish(Total total, Index divisor, Sizes sizes) {
-  const Real mean = mean_of(total, divisor), value = SQUARES ? sqrt(mean) : mean;
+INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
+  const Real mean = IN_BYTES == 2 ? rough_mean(total, divisor) : mean_of(total, divisor, true);
+  const Real value = SQUARES ? sqrt(mean) : mean;
   if (IN_BYTES >= 4 && IN_KIND <= SIGNED) return to_integer_bits(value, IN_BYTES, IN_KIND, ROUNDING);
   return to_float_bits(value, IN_BYTES, IN_KIND);
 }

@@ -7,15 +7,11 @@ kernel void run(global const In* restrict input, global Out* restrict output, Ta
   const Index rows = OUTER * OUTPUTS_D * OUTPUTS_H, first_row = item * REPEATS;
 
   // Rows past the end repeat the last one, so that all loads are in flight before the first store.
-  Pack packs[REPEATS] = {{{0}}};
+  Pack packs[REPEATS];
   UNROLL for (int r = 0; r < REPEATS; ++r) {
     Index outer = min(first_row + r, rows - 1);
     const Index y = take(&outer, OUTPUTS_H), z = take(&outer, OUTPUTS_D);
-    const Index outputs[3] = {COORDINATE(0, z, y, x), COORDINATE(1, z, y, x), COORDINATE(2, z, y, x)};
-    Value values[LANES];
-    sample(values, input + (outer * OUTER_STRIDE + channel), outputs, tables, sizes);
-    UNROLL for (int lane = 0; lane < LANES; ++lane)
-        set_lane(&packs[r], lane, OUT_BYTES, encode(values[lane], sizes));
+    packs[r] = sample(input + (outer * OUTER_STRIDE + channel), LANES, z, y, x, tables, sizes);
   }
   UNROLL for (int r = 0; r < REPEATS; ++r) {
     const Index offset = ((first_row + r) * OUTPUTS_W + x) * INNER + channel;

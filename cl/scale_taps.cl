@@ -36,7 +36,8 @@ INLINE Index first_tap(Pass pass, Tables tables, Index output) {
 }
 
 // In elements of the input.
-INLINE Index tap_offset(Pass pass, Index index) {
+INLINE Index tap_offset(Pass pass, Index first, Index tap) {
+  const Index index = first + tap;
   return (pass.wraps && index >= pass.size ? index - pass.size : index) * pass.stride;
 }
 
@@ -53,14 +54,15 @@ typedef struct {
 
 INLINE Term half_unit(int shift) { return ((Term)(1L << shift)) / 2; }
 
+INLINE Sum sum_from(Pass pass, Term bias) { return (Sum){FIXED_POINT ? bias + half_unit(pass.shift) : bias}; }
+
 INLINE Sum start_sum(Pass pass, Tables tables, Index output) {
-  const Term nothing = FIXED_POINT ? half_unit(pass.shift) : (Term)-0.0f;
-  return (Sum){pass.has_bias ? nothing + ((global const Term*)(tables + pass.bias))[output] : nothing};
+  return sum_from(pass, pass.has_bias ? ((global const Term*)(tables + pass.bias))[output] : 0);
 }
 
 #if FIXED_POINT
 
-INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
+INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
   sum->total += ((Term)weight * value + half_unit(pass.product_shift)) >> pass.product_shift;
 }
 
@@ -82,13 +84,11 @@ INLINE Bits encode(Value value, Sizes sizes) {
 
 #else
 
-// A weight of 0 must not spread a NaN or an infinity.
-INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
-  if (pass.has_zeros && weight == 0) return;
+INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
 #if COMPENSATES
   add_compensated(&sum->total, &sum->lost, weight * value);
 #else
-  sum->total = fma(weight, value, sum->total);
+  sum->total = pass.is_identity ? value : fma(weight, value, sum->total);
 #endif
 }
 
@@ -103,38 +103,47 @@ INLINE Bits encode(Value value, Sizes sizes) {
 
 #endif
 
-// Computes LANES channels of one output from all its taps. `outputs` holds its coordinate in each pass.
-INLINE void sample(Value results[LANES], global const In* source, const Index outputs[3], Tables tables,
-                   Sizes sizes) {
-  const Pass inner = PASS(0), middle = PASS(1), outer = PASS(2);
-  const Index inner_first = first_tap(inner, tables, outputs[0]),
-              middle_first = first_tap(middle, tables, outputs[1]);
-  const Index outer_first = first_tap(outer, tables, outputs[2]);
-  Sum sums[3][LANES];
-  UNROLL for (int lane = 0; lane < LANES; ++lane) sums[2][lane] = start_sum(outer, tables, outputs[2]);
-  UNROLL_IF_SHORT for (Index k = 0; k < outer.width; ++k) {
-    UNROLL for (int lane = 0; lane < LANES; ++lane) sums[1][lane] = start_sum(middle, tables, outputs[1]);
-    UNROLL_IF_SHORT for (Index j = 0; j < middle.width; ++j) {
-      global const In* line =
-          source + (tap_offset(outer, outer_first + k) + tap_offset(middle, middle_first + j));
-      UNROLL for (int lane = 0; lane < LANES; ++lane) sums[0][lane] = start_sum(inner, tables, outputs[0]);
-      UNROLL_IF_SHORT for (Index i = 0; i < inner.width; ++i) {
-        const Pack pack = load_global(line + tap_offset(inner, inner_first + i), LANES * IN_BYTES);
-        const Weight weight = weight_of(inner, tables, outputs[0], i);
-        UNROLL for (int lane = 0; lane < LANES; ++lane) {
-          add_tap(&sums[0][lane], inner, weight, decode(lane_of(pack, lane, IN_BYTES), sizes));
-        }
-      }
-      const Weight weight = weight_of(middle, tables, outputs[1], j);
-      UNROLL for (int lane = 0; lane < LANES; ++lane)
-          add_tap(&sums[1][lane], middle, weight, end_sum(sums[0][lane], inner));
-    }
-    const Weight weight = weight_of(outer, tables, outputs[2], k);
-    UNROLL for (int lane = 0; lane < LANES; ++lane)
-        add_tap(&sums[2][lane], outer, weight, end_sum(sums[1][lane], middle));
-  }
-  UNROLL for (int lane = 0; lane < LANES; ++lane) results[lane] = end_sum(sums[2][lane], outer);
+// A weight of 0 must not spread a NaN or an infinity.
+INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
+  if (!pass.has_zeros || weight != 0) add_product(sum, pass, weight, value);
 }
 
 // An output's coordinate on the axis of pass `n`.
-#define COORDINATE(n, z, y, x) (AXIS_##n == 0 ? (z) : AXIS_##n == 1 ? (y) : (x))
+#define COORDINATE(n) (AXIS_##n == 0 ? z : AXIS_##n == 1 ? y : x)
+
+// Computes `lanes` channels of one output from all its taps, in the input's dtype.
+INLINE Pack sample(global const In* source, int lanes, Index z, Index y, Index x, Tables tables,
+                   Sizes sizes) {
+  const Pass inner = PASS(0), middle = PASS(1), outer = PASS(2);
+  const Index at[3] = {COORDINATE(0), COORDINATE(1), COORDINATE(2)};
+  const Index first[3] = {first_tap(inner, tables, at[0]), first_tap(middle, tables, at[1]),
+                          first_tap(outer, tables, at[2])};
+  const Sum start[3] = {start_sum(inner, tables, at[0]), start_sum(middle, tables, at[1]),
+                        start_sum(outer, tables, at[2])};
+  Sum sums[3][LANES];
+  UNROLL for (int lane = 0; lane < lanes; ++lane) sums[2][lane] = start[2];
+  UNROLL_IF_SHORT for (Index k = 0; k < outer.width; ++k) {
+    UNROLL for (int lane = 0; lane < lanes; ++lane) sums[1][lane] = start[1];
+    UNROLL_IF_SHORT for (Index j = 0; j < middle.width; ++j) {
+      global const In* line = source + (tap_offset(outer, first[2], k) + tap_offset(middle, first[1], j));
+      UNROLL for (int lane = 0; lane < lanes; ++lane) sums[0][lane] = start[0];
+      UNROLL_IF_SHORT for (Index i = 0; i < inner.width; ++i) {
+        const Pack pack = load_global(line + tap_offset(inner, first[0], i), lanes * IN_BYTES);
+        const Weight weight = weight_of(inner, tables, at[0], i);
+        UNROLL for (int lane = 0; lane < lanes; ++lane) {
+          add_tap(&sums[0][lane], inner, weight, decode(lane_of(pack, lane, IN_BYTES), sizes));
+        }
+      }
+      const Weight weight = weight_of(middle, tables, at[1], j);
+      UNROLL for (int lane = 0; lane < lanes; ++lane)
+          add_tap(&sums[1][lane], middle, weight, end_sum(sums[0][lane], inner));
+    }
+    const Weight weight = weight_of(outer, tables, at[2], k);
+    UNROLL for (int lane = 0; lane < lanes; ++lane)
+        add_tap(&sums[2][lane], outer, weight, end_sum(sums[1][lane], middle));
+  }
+  Pack result = {{0}};
+  UNROLL for (int lane = 0; lane < lanes; ++lane)
+      set_lane(&result, lane, IN_BYTES, encode(end_sum(sums[2][lane], outer), sizes));
+  return result;
+}

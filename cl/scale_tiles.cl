@@ -5,15 +5,21 @@
 //   first step     down:   input -> held        across: input -> held
 //   second step    across: held -> output       down:   held -> output
 //
-// Going down, a work-item takes packs of DOWN_LANES elements along a row, which all share their weights.
-// Going across, it takes LANES channels of one pixel, and keeps their weights for many rows.
-// Depth is pass 0, and is applied as the input is read.
+// Going across, a work-item takes LANES channels of one pixel, and keeps their weights for many rows.
+// Going down, it takes CHUNKS packs of DOWN_LANES elements in a block of BLOCK_ROWS rows, and reads each
+// source row once. For that, row b of every block has BLOCK_TAPS taps from BLOCK_OFFSETS[b] on, with
+// weights of 0 where it needs fewer. To shrink by 2.5:
+//
+//   source row   0 1 2 3 4 5 6 7 8 9
+//   row 0        w w w w w 0
+//   row 1            0 w w w w w
+//
+// Depth is pass 0. It is applied as the input is read, and then a tile keeps within one slice.
 
 #define DEPTH PASS(0)
 #if HEIGHT_FIRST
 #define DOWN PASS(1)
 #define ACROSS PASS(2)
-#define DOWN_WIDTH WIDTH_1
 #define ACROSS_WIDTH WIDTH_2
 #define FIRST_LANES DOWN_LANES
 #define SECOND_LANES LANES
@@ -21,40 +27,40 @@
 #define ACROSS PASS(1)
 #define DOWN PASS(2)
 #define ACROSS_WIDTH WIDTH_1
-#define DOWN_WIDTH WIDTH_2
 #define FIRST_LANES LANES
 #define SECOND_LANES DOWN_LANES
 #endif
 
-#define SLICES (OUTER * OUTPUTS_D)
-#define ROWS (SLICES * OUTPUTS_H)
+#define TILE_ROWS (TILE_BLOCKS * BLOCK_ROWS)
+#define BLOCKS (OUTER * OUTPUTS_D * SLICE_BLOCKS)
 #define INPUT_LENGTH (SIZE_W * INNER)
 #define OUTPUT_LENGTH (OUTPUTS_W * INNER)
 #define VALUES_PER_PACK (PACK_BYTES / 4)
 
-// Where a tile starts, and where the part of the input that it holds does.
 typedef struct {
-  Index top, left, held_top, held_left;
+  global const In* input;
+  global Out* output;
+  local uint* held;
+  Index first_block, left;    // where it starts in the output
+  Index held_top, held_left;  // where what it holds starts in the tall image
+  Index depth_shift;  // from rows of the tall image to those of the input's first slice that they read
+  Sum depth_start;
+  Weight depth_weights[WIDTH_0];
 } Tile;
 
-// A step covers a grid of rows by packs. Work-items stand in rows as wide as fit, and take turns.
-#define ITEMS_ACROSS(packs) CEIL_DIV(packs, CEIL_DIV(packs, GROUP))
-#define ITEMS_DOWN(packs) (GROUP / ITEMS_ACROSS(packs))
-
-// `row` is a row of the tall image whose depth is already scaled.
-INLINE void read_input(Value values[FIRST_LANES], global const In* input, Index row, Index element,
-                       Tables tables, Sizes sizes) {
-  Index outer = row;
-  const Index h = take(&outer, SIZE_H), z = take(&outer, OUTPUTS_D);
-  if (!IS_IDENTITY_0) row = (outer * SIZE_D + first_tap(DEPTH, tables, z)) * SIZE_H + h;
+// Reads `row` rows below `source`, which is in the input's row `top`. Rows that only zeros weigh may lie
+// outside the array. The host says how many from either end can, and those alone are clamped.
+INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source, Index top,
+                       int row, int spread, Sizes sizes) {
+  const Index last = (OUTER * SIZE_D - WIDTH_0 + 1) * SIZE_H - 1;
+  const bool is_safe = row >= ROWS_ABOVE && row + spread <= SAFE_ROWS;
+  source += (is_safe ? row : clamp(top + row, (Index)0, last) - top) * (Index)INPUT_LENGTH;
   Sum sums[FIRST_LANES];
-  UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) sums[lane] = start_sum(DEPTH, tables, z);
+  UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) sums[lane] = tile->depth_start;
   UNROLL for (int tap = 0; tap < WIDTH_0; ++tap) {
-    const Pack pack =
-        load_global(input + row * INPUT_LENGTH + element + tap * STRIDE_0, FIRST_LANES * IN_BYTES);
-    const Weight weight = weight_of(DEPTH, tables, z, tap);
+    const Pack pack = load_global(source + tap * STRIDE_0, FIRST_LANES * IN_BYTES);
     UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) {
-      add_tap(&sums[lane], DEPTH, weight, decode(lane_of(pack, lane, IN_BYTES), sizes));
+      add_product(&sums[lane], DEPTH, tile->depth_weights[tap], decode(lane_of(pack, lane, IN_BYTES), sizes));
     }
   }
   UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) values[lane] = end_sum(sums[lane], DEPTH);
@@ -62,7 +68,7 @@ INLINE void read_input(Value values[FIRST_LANES], global const In* input, Index 
 
 INLINE void hold(local uint* to, const Sum sums[FIRST_LANES], Pass pass) {
   UNROLL for (int first = 0; first < FIRST_LANES; first += VALUES_PER_PACK) {
-    Pack pack;
+    Pack pack = {{0}};
     UNROLL for (int i = 0; i < LEAST(FIRST_LANES, VALUES_PER_PACK); ++i) {
       pack.word[i] = as_uint(end_sum(sums[first + i], pass));
     }
@@ -73,126 +79,198 @@ INLINE void hold(local uint* to, const Sum sums[FIRST_LANES], Pass pass) {
 INLINE void read_held(Value values[SECOND_LANES], local const uint* from) {
   UNROLL for (int first = 0; first < SECOND_LANES; first += VALUES_PER_PACK) {
     const Pack pack = load_local(from + first, LEAST(SECOND_LANES, VALUES_PER_PACK) * 4);
-    UNROLL for (int i = 0; i < LEAST(SECOND_LANES, VALUES_PER_PACK); ++i) values[first + i] =
-        as_value(pack.word[i]);
+    UNROLL for (int i = 0; i < LEAST(SECOND_LANES, VALUES_PER_PACK); ++i) {
+      values[first + i] = as_value(pack.word[i]);
+    }
   }
 }
 
-INLINE void write_output(global Out* output, Index row, Index element, const Sum sums[SECOND_LANES],
-                         Pass pass, Sizes sizes) {
+// `check` becomes NaN if a result is. It may also if two are infinite, which only costs a second look.
+INLINE void write_output(global Out* to, bool exists, const Sum sums[SECOND_LANES], Pass pass, float* check,
+                         Sizes sizes) {
   Pack pack = {{0}};
   UNROLL for (int lane = 0; lane < SECOND_LANES; ++lane) {
-    set_lane(&pack, lane, OUT_BYTES, encode(end_sum(sums[lane], pass), sizes));
+    const Value value = end_sum(sums[lane], pass);
+    set_lane(&pack, lane, OUT_BYTES, encode(value, sizes));
+    *check += value;
   }
-  if ((ROWS % TILE_ROWS == 0 || row < ROWS) &&
-      (OUTPUT_LENGTH % TILE_LENGTH == 0 || element < OUTPUT_LENGTH)) {
-    store_global(output + row * OUTPUT_LENGTH + element, SECOND_LANES * OUT_BYTES, pack);
-  }
+  if (exists) store_global(to, SECOND_LANES * OUT_BYTES, pack);
 }
 
-#define DOWN_PACKS ((HEIGHT_FIRST ? HELD_LENGTH : TILE_LENGTH) / DOWN_LANES)
+// The output's row for a row of the tile, or -1. Each slice is padded to whole blocks.
+INLINE Index output_row(const Tile* tile, int row) {
+  Index slice = tile->first_block * BLOCK_ROWS + row;
+  const Index y = take(&slice, SLICE_BLOCKS * BLOCK_ROWS);
+  const bool exists = y < OUTPUTS_H && (BLOCKS % TILE_BLOCKS == 0 || slice < OUTER * OUTPUTS_D);
+  return exists ? slice * OUTPUTS_H + y : -1;
+}
 
-INLINE void step_down(Tile tile, global const In* input, local uint* held, global Out* output, Tables tables,
-                      Sizes sizes) {
-  Index item_row = get_local_id(0);
-  const int item_column = take(&item_row, ITEMS_ACROSS(DOWN_PACKS));
-  if (item_row >= ITEMS_DOWN(DOWN_PACKS)) return;
-  UNROLL for (int first_row = 0; first_row < TILE_ROWS; first_row += ITEMS_DOWN(DOWN_PACKS)) {
-    const int row = first_row + item_row;
-    if (first_row + ITEMS_DOWN(DOWN_PACKS) > TILE_ROWS && row >= TILE_ROWS) break;
-    Index slice = ROWS % TILE_ROWS == 0 ? tile.top + row : min(tile.top + row, (Index)ROWS - 1);
-    const Index y = take(&slice, OUTPUTS_H), source_row = slice * SIZE_H + first_tap(DOWN, tables, y);
-    const Sum start = start_sum(DOWN, tables, y);
-    Weight weights[DOWN_WIDTH];
-    UNROLL for (int tap = 0; tap < DOWN_WIDTH; ++tap) weights[tap] = weight_of(DOWN, tables, y, tap);
+#define DOWN_ITEMS (HELD_LENGTH / DOWN_LANES / CHUNKS)
+#define CHUNK_STEP (DOWN_ITEMS * DOWN_LANES)
 
-    UNROLL for (int first_pack = 0; first_pack < DOWN_PACKS; first_pack += ITEMS_ACROSS(DOWN_PACKS)) {
-      const int element = (first_pack + item_column) * DOWN_LANES;
-      if (first_pack + ITEMS_ACROSS(DOWN_PACKS) > DOWN_PACKS && element >= DOWN_PACKS * DOWN_LANES) break;
-      Sum sums[DOWN_LANES];
-      UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane) sums[lane] = start;
-      UNROLL for (int tap = 0; tap < DOWN_WIDTH; ++tap) {
-        Value values[DOWN_LANES];
+// A block's record has its first source row, then a bias for each of its rows if there is any, then weights.
+#define RECORD_WEIGHTS (RECORD_HAS_BIAS ? 1 + BLOCK_ROWS : 1)
+#define RECORD_PACKS CEIL_DIV(RECORD_WEIGHTS + BLOCK_ROWS * BLOCK_TAPS, VALUES_PER_PACK)
+
+INLINE uint word_of(const Pack record[RECORD_PACKS], int word) { return record[word / 4].word[word % 4]; }
+
+INLINE void scale_block(const Tile* tile, int block, int element, Tables tables, float* check, Sizes sizes) {
+  const int offsets[BLOCK_ROWS] = BLOCK_OFFSETS;
+  Index slice = tile->first_block + block;
+  const Index in_slice = take(&slice, SLICE_BLOCKS);
+  global const uint4* entry = (global const uint4*)(tables + RECORDS) + in_slice * RECORD_PACKS;
+  Pack record[RECORD_PACKS];
+  UNROLL for (int p = 0; p < RECORD_PACKS; ++p) record[p] = pack_of(entry[p]);
+  const Index top = slice * SIZE_H + (int)word_of(record, 0);
+
+  UNROLL for (int chunk = 0; chunk < CHUNKS; ++chunk) {
+    const int column = element + chunk * CHUNK_STEP;
+    Sum sums[BLOCK_ROWS][DOWN_LANES];
+    UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
+      const Sum start = sum_from(DOWN, RECORD_HAS_BIAS ? as_value(word_of(record, 1 + b)) : 0);
+      UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane) sums[b][lane] = start;
+    }
+    UNROLL for (int row = 0; row < BLOCK_SPAN; ++row) {
+      Value values[DOWN_LANES];
 #if HEIGHT_FIRST
-        const Index source = min(tile.held_left + element, (Index)INPUT_LENGTH - DOWN_LANES);
-        read_input(values, input, source_row + tap, source, tables, sizes);
+      const Index input_top = top + tile->depth_shift;
+      const Index start =
+          input_top * INPUT_LENGTH + min(tile->held_left + column, (Index)INPUT_LENGTH - DOWN_LANES);
+      read_input(values, tile, tile->input + start, input_top, row, 1, sizes);
 #else
-        read_held(values, held + (source_row - tile.held_top + tap) * HELD_LENGTH + element);
+      local const uint* source = tile->held + ((int)(top - tile->held_top) * HELD_LENGTH + element);
+      read_held(values, source + (row * HELD_LENGTH + chunk * CHUNK_STEP));
 #endif
+      UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
+        if (row < offsets[b] || row >= offsets[b] + BLOCK_TAPS) continue;
+        const Weight weight = as_value(word_of(record, RECORD_WEIGHTS + b * BLOCK_TAPS + row - offsets[b]));
         UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane)
-            add_tap(&sums[lane], DOWN, weights[tap], values[lane]);
+            add_product(&sums[b][lane], DOWN, weight, values[lane]);
       }
-#if HEIGHT_FIRST
-      hold(held + row * HELD_LENGTH + element, sums, DOWN);
-#else
-      write_output(output, tile.top + row, tile.left + element, sums, DOWN, sizes);
-#endif
     }
-  }
-}
-
-#define ACROSS_PACKS (TILE_LENGTH / LANES)
-
-INLINE void step_across(Tile tile, global const In* input, local uint* held, global Out* output,
-                        Tables tables, Sizes sizes) {
-  Index item_row = get_local_id(0);
-  const int item_column = take(&item_row, ITEMS_ACROSS(ACROSS_PACKS));
-  if (item_row >= ITEMS_DOWN(ACROSS_PACKS)) return;
-  UNROLL for (int first_pack = 0; first_pack < ACROSS_PACKS; first_pack += ITEMS_ACROSS(ACROSS_PACKS)) {
-    const int element = (first_pack + item_column) * LANES;
-    if (first_pack + ITEMS_ACROSS(ACROSS_PACKS) > ACROSS_PACKS && element >= TILE_LENGTH) break;
-    Index x = min(tile.left + element, (Index)OUTPUT_LENGTH - LANES);
-    const Index channel = take(&x, INNER), source = first_tap(ACROSS, tables, x) * INNER + channel;
-    const Sum start = start_sum(ACROSS, tables, x);
-    Weight weights[ACROSS_WIDTH];
-    UNROLL for (int tap = 0; tap < ACROSS_WIDTH; ++tap) weights[tap] = weight_of(ACROSS, tables, x, tap);
-
-    UNROLL for (int first_row = 0; first_row < HELD_ROWS; first_row += ITEMS_DOWN(ACROSS_PACKS)) {
-      // A work-item past the last row repeats it and stores nothing: a branch would hold its loads back.
+    UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
+#if HEIGHT_FIRST
+      hold(tile->held + (block * BLOCK_ROWS * HELD_LENGTH + element) + (b * HELD_LENGTH + chunk * CHUNK_STEP),
+           sums[b], DOWN);
+#else
+      const Index y = in_slice * BLOCK_ROWS, last_left = (OUTPUT_LENGTH - 1) / TILE_LENGTH * TILE_LENGTH;
       const bool exists =
-          first_row + ITEMS_DOWN(ACROSS_PACKS) <= HELD_ROWS || first_row + item_row < HELD_ROWS;
-      const int row = exists ? first_row + item_row : HELD_ROWS - 1;
-      Sum sums[LANES];
-      UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = start;
-      UNROLL for (int tap = 0; tap < ACROSS_WIDTH; ++tap) {
-        Value values[LANES];
-#if HEIGHT_FIRST
-        read_held(values, held + row * HELD_LENGTH + (source - tile.held_left) + tap * INNER);
-#else
-        const Index source_row = min(tile.held_top + row, (Index)SLICES * SIZE_H - 1);
-        read_input(values, input + tap * INNER, source_row, source, tables, sizes);
-#endif
-        UNROLL for (int lane = 0; lane < LANES; ++lane)
-            add_tap(&sums[lane], ACROSS, weights[tap], values[lane]);
-      }
-#if HEIGHT_FIRST
-      if (exists) write_output(output, tile.top + row, tile.left + element, sums, ACROSS, sizes);
-#else
-      if (exists) hold(held + row * HELD_LENGTH + element, sums, ACROSS);
+          ((SLICE_BLOCKS - 1) * BLOCK_ROWS + b < OUTPUTS_H || y + b < OUTPUTS_H) &&
+          (last_left + (chunk + 1) * CHUNK_STEP <= OUTPUT_LENGTH || tile->left + column < OUTPUT_LENGTH);
+      global Out* corner = tile->output + ((slice * OUTPUTS_H + y) * OUTPUT_LENGTH + tile->left + element);
+      write_output(corner + (b * OUTPUT_LENGTH + chunk * CHUNK_STEP), exists, sums[b], DOWN, check, sizes);
 #endif
     }
   }
 }
 
-// The table at LOWEST has, for each output of the second step, the first input that it or a later one reads.
+INLINE void step_down(const Tile* tile, Tables tables, float* check, Sizes sizes) {
+  const int blocks = BLOCKS % TILE_BLOCKS == 0 ? TILE_BLOCKS : LEAST(TILE_BLOCKS, BLOCKS - tile->first_block);
+  NO_UNROLL for (int item = get_local_id(0); item < blocks * DOWN_ITEMS; item += GROUP) {
+    scale_block(tile, (uint)item / DOWN_ITEMS, (uint)item % DOWN_ITEMS * DOWN_LANES, tables, check, sizes);
+  }
+}
+
+// Going across, work-items stand in rows as wide as fit, and take turns.
+#define ACROSS_PACKS (TILE_LENGTH / LANES)
+#define ITEMS_ACROSS CEIL_DIV(ACROSS_PACKS, CEIL_DIV(ACROSS_PACKS, GROUP))
+#define ITEMS_DOWN LEAST(GROUP / ITEMS_ACROSS, HELD_ROWS)
+
+// Scales one column of the tile in every ITEMS_DOWN-th row from `item_row` on.
+INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tables, float* check,
+                         Sizes sizes) {
+  const bool in_row = OUTPUT_LENGTH % TILE_LENGTH == 0 || tile->left + element < OUTPUT_LENGTH;
+  Index x = in_row ? tile->left + element : OUTPUT_LENGTH - LANES;
+  const Index channel = take(&x, INNER), column = first_tap(ACROSS, tables, x) * INNER + channel;
+  const Sum start = start_sum(ACROSS, tables, x);
+  Weight weights[ACROSS_WIDTH];
+  UNROLL for (int tap = 0; tap < ACROSS_WIDTH; ++tap) weights[tap] = weight_of(ACROSS, tables, x, tap);
+
+  UNROLL for (int row = 0; row < HELD_ROWS; row += ITEMS_DOWN) {
+    const bool in_tile = row + ITEMS_DOWN <= HELD_ROWS || row + item_row < HELD_ROWS;
+#if HEIGHT_FIRST
+    const Index target = output_row(tile, row + item_row);
+    if (!in_tile || target < 0) continue;
+#endif
+    Sum sums[LANES];
+    UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = start;
+    UNROLL for (int tap = 0; tap < ACROSS_WIDTH; ++tap) {
+      Value values[LANES];
+#if HEIGHT_FIRST
+      local const uint* source = tile->held + (item_row * HELD_LENGTH + (int)(column - tile->held_left));
+      read_held(values, source + (row * HELD_LENGTH + tap * INNER));
+#else
+      const Index top = tile->held_top + tile->depth_shift + item_row;
+      read_input(values, tile, tile->input + (top * INPUT_LENGTH + column) + tap * INNER, top, row,
+                 ITEMS_DOWN, sizes);
+#endif
+      UNROLL for (int lane = 0; lane < LANES; ++lane)
+          add_product(&sums[lane], ACROSS, weights[tap], values[lane]);
+    }
+#if HEIGHT_FIRST
+    write_output(tile->output + (target * OUTPUT_LENGTH + tile->left + element), in_row, sums, ACROSS, check,
+                 sizes);
+#else
+    if (in_tile) hold(tile->held + (item_row * HELD_LENGTH + element) + row * HELD_LENGTH, sums, ACROSS);
+#endif
+  }
+}
+
+INLINE void step_across(const Tile* tile, Tables tables, float* check, Sizes sizes) {
+  const uint item_row = (uint)get_local_id(0) / ITEMS_ACROSS,
+             item_column = (uint)get_local_id(0) % ITEMS_ACROSS;
+  if (ITEMS_DOWN * ITEMS_ACROSS < GROUP && item_row >= ITEMS_DOWN) return;
+  NO_UNROLL for (int pack = item_column; pack < ACROSS_PACKS; pack += ITEMS_ACROSS) {
+    scale_column(tile, item_row, pack * LANES, tables, check, sizes);
+  }
+}
+
+// The steps multiply by every weight, so a 0 turns an infinity or a NaN into a NaN that should not be.
+// Outputs that came out as NaN are computed again, with care.
+INLINE void repair(const Tile* tile, Tables tables, Sizes sizes) {
+  NO_UNROLL for (int item = get_local_id(0); item < TILE_ROWS * TILE_LENGTH; item += GROUP) {
+    Index outer = output_row(tile, item / TILE_LENGTH), x = tile->left + item % TILE_LENGTH;
+    if (outer < 0 || x >= OUTPUT_LENGTH) continue;
+    global Out* result = tile->output + (outer * OUTPUT_LENGTH + x);
+    if (!isnan((float)decode(*result, sizes))) continue;
+    const Index channel = take(&x, INNER), y = take(&outer, OUTPUTS_H), z = take(&outer, OUTPUTS_D);
+    *result = sample(tile->input + (outer * SIZE_D * STRIDE_0 + channel), 1, z, y, x, tables, sizes).word[0];
+  }
+}
+
+// The table at LOWEST has, for each pixel or block of the second step, the first input that it or a later
+// one reads.
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output, Tables tables,
                             Sizes sizes) {
   local uint4 held[CEIL_DIV(HELD_ROWS * HELD_LENGTH, VALUES_PER_PACK)];
+  local int needs_repair;
+  Tile tile = {input, output, (local uint*)held};
   Index group = get_group_id(0);
-  Tile tile;
   tile.left = take(&group, CEIL_DIV(OUTPUT_LENGTH, TILE_LENGTH)) * TILE_LENGTH;
-  tile.top = group * TILE_ROWS;
+  tile.first_block = group * TILE_BLOCKS;
+
+  const Index slice = (UnsignedIndex)tile.first_block / SLICE_BLOCKS, z = (UnsignedIndex)slice % OUTPUTS_D;
+  tile.depth_shift =
+      IS_IDENTITY_0 ? 0 : (slice / OUTPUTS_D * SIZE_D + first_tap(DEPTH, tables, z) - slice) * SIZE_H;
+  tile.depth_start = start_sum(DEPTH, tables, z);
+  UNROLL for (int tap = 0; tap < WIDTH_0; ++tap) tile.depth_weights[tap] = weight_of(DEPTH, tables, z, tap);
+
+  const bool has_floats = IN_KIND > SIGNED;
+  if (has_floats && get_local_id(0) == 0) needs_repair = false;
+  float check = 0;
 #if HEIGHT_FIRST
-  tile.held_left = tables[LOWEST + tile.left / INNER] * (Index)INNER / DOWN_LANES * DOWN_LANES;
-  step_down(tile, input, (local uint*)held, output, tables, sizes);
+  tile.held_left = tables[LOWEST + tile.left / INNER] * (Index)INNER & -DOWN_LANES;
+  step_down(&tile, tables, &check, sizes);
   barrier(CLK_LOCAL_MEM_FENCE);
-  step_across(tile, input, (local uint*)held, output, tables, sizes);
+  step_across(&tile, tables, &check, sizes);
 #else
-  Index slice = tile.top;
-  const Index y = take(&slice, OUTPUTS_H);
-  tile.held_top = slice * SIZE_H + tables[LOWEST + y];
-  step_across(tile, input, (local uint*)held, output, tables, sizes);
+  tile.held_top = slice * SIZE_H + tables[LOWEST + tile.first_block - slice * SLICE_BLOCKS];
+  step_across(&tile, tables, &check, sizes);
   barrier(CLK_LOCAL_MEM_FENCE);
-  step_down(tile, input, (local uint*)held, output, tables, sizes);
+  step_down(&tile, tables, &check, sizes);
 #endif
+  if (!has_floats) return;
+  if (isnan(check)) atomic_or(&needs_repair, true);
+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+  if (needs_repair) repair(&tile, tables, sizes);
 }

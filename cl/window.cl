@@ -59,17 +59,49 @@ INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; 
 // The taps that read the input.
 INLINE Box reads_of(Pixel pixel, Sizes sizes) { return box_of(pixel, !repeats_input(BORDER), sizes); }
 
-INLINE Index divisor_of(Pixel pixel, Sizes sizes) { return taps_in(box_of(pixel, BORDER == EXCLUDE, sizes)); }
+// An average's divisor is `rows * columns`. Outputs that share a factor share the work of inverting it.
+typedef struct {
+  Index rows, columns;
+} Divisor;
+
+INLINE Divisor divisor_of(Pixel pixel, Sizes sizes) {
+  const Box box = box_of(pixel, BORDER == EXCLUDE, sizes);
+  return (Divisor){box.d.count * box.h.count, box.w.count};
+}
+
+INLINE Index count_of(Divisor divisor) { return divisor.rows * divisor.columns; }
+
+// A step of Newton's method gives the same bits whether the compiler or the device inverts.
+INLINE Real inverse_of(Real count) {
+  const Real rough = sizeof(Real) == 4 ? native_recip((float)count) : 1 / count;
+  return fma(fma(-rough, count, 1), rough, rough);
+}
+
+// Within three units in the last place.
+INLINE Real rough_mean(Real sum, Divisor divisor) {
+  return sum * (inverse_of(divisor.rows) * inverse_of(divisor.columns));
+}
+
+// Exact wherever the mean can be held. An infinite sum leaves a remainder of NaN, which fmin drops.
+INLINE Real mean_of(Real sum, Divisor divisor, bool may_be_infinite) {
+  const Real rough = rough_mean(sum, divisor);
+  const Real remainder = fma(-rough, (Real)divisor.rows * (Real)divisor.columns, sum);
+  return fma(may_be_infinite ? fmin(remainder, LARGEST_REAL) : remainder, rough_mean(1, divisor), rough);
+}
+
+// The taps that a constant border adds to those that read the input.
+INLINE Index taps_outside(Pixel pixel, Sizes sizes) {
+  return count_of(divisor_of(pixel, sizes)) - taps_in(reads_of(pixel, sizes));
+}
 
 // A place within the input's spatial axes.
 typedef struct {
   Index d, h, w;
 } Point;
 
-// What a box's tap reads, in row-major order.
-INLINE Point point_of(Box box, Index tap, Sizes sizes) {
-  const Index w = take(&tap, box.w.count), h = take(&tap, box.h.count);
-  return (Point){source_index(box.d.start + tap * DILATION_D, SIZE_D, BORDER),
+// What a box's tap reads.
+INLINE Point point_of(Box box, Index d, Index h, Index w, Sizes sizes) {
+  return (Point){source_index(box.d.start + d * DILATION_D, SIZE_D, BORDER),
                  source_index(box.h.start + h * DILATION_H, SIZE_H, BORDER),
                  source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER)};
 }

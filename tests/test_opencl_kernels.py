@@ -87,3 +87,13 @@ def test_random_candidates_give_the_general_kernels_bits(groups, draw, request):
         cases = groups[rng.integers(len(groups))].cases(seed)
         case = cases[rng.integers(len(cases))]
         assert verify_candidates(case, discrete_gpu(), lambda names: [names[rng.integers(len(names))]])
+
+
+@pytest.mark.parametrize("size", [(40, 50), (9, 11)], ids=["enlarge", "shrink"])
+def test_tiles_keep_nan_and_infinity_from_outputs_that_give_them_no_weight(size):
+    arguments = {"size": size, "method": "cubic", "antialias": True, "layout": "CHW"}
+    case = Case("scale", (3, 20, 29), "float32", arguments, data="special")
+    assert not np.isfinite(case.inputs[0]).all()
+    assert verify_candidates(
+        case, discrete_gpu(), lambda names: [name for name in names if "_first" in name][:1]
+    )

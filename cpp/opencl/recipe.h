@@ -37,10 +37,10 @@ struct Recipe {
   std::vector<int32_t> tables = {};
   int64_t scratch_bytes = 0;
 
-  // Appends `values` to the tables, and returns their offset in words.
+  // Appends `values` to the tables, and returns their offset in words, which is aligned for a pack.
   template <class T>
   int64_t add_table(const std::vector<T>& values) {
-    const int64_t offset = round_up(tables.size(), 2);
+    const int64_t offset = round_up(tables.size(), 4);
     tables.resize(offset + values.size() * sizeof(T) / sizeof tables[0]);
     if (!values.empty()) std::memcpy(&tables[offset], values.data(), values.size() * sizeof(T));
     return offset;

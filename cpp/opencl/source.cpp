@@ -34,6 +34,12 @@ std::string Source::add_size(int64_t value) {
 
 void Source::define(const std::string& name, int64_t value) { add_macro(name, std::to_string(value)); }
 
+void Source::define(const std::string& name, const std::vector<int64_t>& values) {
+  macros_ += "#define " + name + " {";
+  for (const int64_t value : values) macros_ += std::to_string(value) + ",";
+  macros_ += "}\n";
+}
+
 void Source::size(const std::string& name, int64_t value) {
   if (tier_ == Tier::general) return add_macro(name, "(Index)" + add_size(value));
   add_macro(name, std::to_string(value) + (long_index_ ? "L" : ""));

@@ -18,6 +18,7 @@ class Source {
 
   // Always compiled in, so each value makes another program.
   void define(const std::string& name, int64_t value);
+  void define(const std::string& name, const std::vector<int64_t>& values);  // as an initialiser
 
   // An Index, or 64 bits of any meaning, that only a specialised program has compiled in.
   void size(const std::string& name, int64_t value);

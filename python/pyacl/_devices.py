@@ -22,8 +22,8 @@ class Device:
         memory: Its memory in bytes.
         has_float64: Whether it can take float64 arrays.
 
-    >>> str(pyacl.devices()[0])
-    'opencl:0'
+    >>> pyacl.asarray([1, 2], device="opencl:0").device.index
+    0
     """
 
     index: int

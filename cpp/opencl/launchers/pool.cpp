@@ -66,11 +66,8 @@ void define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_poin
 }
 
 Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
-  int64_t reads = 1;
-  for (const WindowAxis& axis : plan.axes) {
-    reads *= repeats_input(plan.border) ? axis.kernel : std::min(axis.kernel, axis.size);
-  }
-  const int64_t outputs = plan.output.elements(), capacity = power_of_two_above(reads);
+  const int64_t reads = most_reads(plan), outputs = plan.output.elements(),
+                capacity = power_of_two_above(reads);
   const bool sorts = reads > kMaxCountedTaps;
   // Scratch for all the work-groups is at most 64 MB, or one window.
   const int64_t key_bytes = std::max(4, size_of(plan.input.dtype));

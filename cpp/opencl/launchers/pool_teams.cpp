@@ -56,7 +56,7 @@ Teams choose_teams(const PoolPlan& plan, const DeviceInfo& device) {
     teams.run = run_length(plan);
   }
   teams.columns = std::min({power_of_two_above(plan.input.inner / teams.lanes), int64_t{32}, group_size});
-  const int64_t loads = plan.window_taps() / teams.run;
+  const int64_t loads = most_reads(plan) / teams.run;
   teams.team = std::min(power_of_two_below(loads / 8), group_size / teams.columns);
   const int64_t groups = ceil_div(items_of(plan, teams), group_size);
   teams.splits =
@@ -66,11 +66,12 @@ Teams choose_teams(const PoolPlan& plan, const DeviceInfo& device) {
 
 Launch team_launch(const PoolPlan& plan, const Teams& teams, const DeviceInfo& device, Tier tier) {
   const int64_t items = items_of(plan, teams), group_size = group_size_for(device);
-  const int64_t reach = plan.window_taps() + 4 * teams.team * teams.splits * teams.run;
+  const int64_t reach = plan.window_taps() + 8 * teams.team * teams.splits * teams.run;
   Source source = pool_source(plan, {"pool_teams"}, tier, std::max(items * teams.lanes, reach), device);
   source.define("TAPS_IN_ORDER", false);
   source.define("LANES", teams.lanes);
   source.define("RUN", teams.run);
+  for (int axis : {kDepth, kHeight, kWidth}) source.size(on_axis("READS", axis), most_reads(plan, axis));
   source.size("COLUMNS", teams.columns);
   source.size("TEAM", teams.team);
   source.size("SPLITS", teams.splits);

@@ -71,12 +71,6 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
       tile.row_pack
           ? lanes_dividing(std::gcd(tile.width * tile.lanes, plan.output.row_length()), plan.output.dtype)
           : tile.lanes;
-  bool any_overhangs = false, is_even = true;
-  for (const WindowAxis& axis : plan.axes) {
-    any_overhangs |= overhangs(axis, plan.border);
-    is_even &= plan.border == Border::exclude ? axis.interior().size() == axis.outputs
-                                              : !overhangs(axis, plan.border);
-  }
 
   std::vector<const char*> files = {"pool_tiles"};
   if (tile.bands) files.push_back("pool_staged");
@@ -89,8 +83,6 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
   source.define("STORE_LANES", store_lanes);
   source.define("ROW_PACK", tile.row_pack);
   source.define("STAGED", tile.bands > 0);
-  source.size("OVERHANGS", any_overhangs);
-  source.size("EVEN_DIVISOR", is_even ? plan.window_taps() : 0);
   if (tile.row_pack) source.define("ROW_SKEW", -width.before * tile.lanes & (tile.row_pack - 1));
 
   const std::vector<Slot> arguments = {Slot::input, Slot::output, Slot::indices};
@@ -134,7 +126,7 @@ class TileChoices {
   void staged(int64_t height, int64_t width, int64_t turns) {
     const auto& [depth, rows, columns] = plan_.axes;
     if (!device_.has_local_memory || plan_.border > Border::replicate || rows.is_adaptive()) return;
-    if (depth.size > 1 || depth.outputs > 1 || plan_.output.rows() * plan_.input.row_bytes() == 0) return;
+    if (depth.size > 1 || depth.outputs > 1) return;
     Tile tile{tile_side(rows, height), tile_side(columns, width),
               lanes_dividing(plan_.input.inner, plan_.input.dtype)};
     for (tile.bands = std::max<int64_t>(1, turns * group_size_for(device_) / band_items(plan_, tile));
@@ -162,21 +154,20 @@ std::vector<Tile> specialised_tiles(const PoolPlan& plan, const DeviceInfo& devi
                 bytes = lanes * size_of(plan.input.dtype);
   if (bytes >= 8) {
     for (int64_t l : {lanes, std::max<int64_t>(lanes / 2, 1)}) {
-      for (auto [h, w] : {std::pair{2, 1}, {1, 1}, {2, 2}, {4, 1}, {4, 2}, {8, 1}, {4, 4}})
-        choices.by_pixel(h, w, l);
+      for (auto [h, w] : {std::pair{2, 1}, {1, 1}, {2, 2}, {4, 1}, {4, 2}, {4, 4}}) choices.by_pixel(h, w, l);
     }
+    for (auto [h, w] : {std::pair{4, 4}, {8, 4}, {5, 5}})
+      choices.by_pixel(h, w, std::max<int64_t>(lanes / 4, 1));
   } else {
-    for (int64_t h : {2, 1, 4, 8}) {
+    for (int64_t h : {2, 4, 8}) {
       choices.by_rows(h, 1, 16);
-      choices.by_rows(h, 2, 16);
       choices.by_rows(h, 1, 8);
-      if (plan.input.row_bytes() % 16) choices.by_rows(h, 1, 4), choices.by_rows(h, 2, 4);
+      if (plan.input.row_bytes() % 16) choices.by_rows(h, 2, 4);
     }
     for (int64_t h : {8, 4, 16}) {
-      for (int64_t turns : {1, 2, 4}) choices.staged(h, 1, turns);
-      choices.staged(h, 3, 1);
+      for (int64_t w : {1, 3, 5, 7}) choices.staged(h, w, w == 1 ? 2 : 1);
     }
-    for (auto [h, w] : {std::pair{4, 1}, {2, 1}, {8, 1}, {16, 1}, {4, 2}, {8, 2}})
+    for (auto [h, w] : {std::pair{4, 1}, {2, 1}, {8, 1}, {16, 1}, {4, 2}, {8, 2}, {4, 3}})
       choices.by_pixel(h, w, lanes);
   }
   choices.by_pixel(1, 1, lanes);

@@ -43,7 +43,7 @@ ScalePasses::ScalePasses(const ScalePlan& scale, const DeviceInfo& device)
   for (const ScalePass& pass : plan.passes) {
     for (const int64_t count : plan.axes[pass.axis].count)
       widths[pass.axis] = std::max(widths[pass.axis], count);
-    wide_sums_ |= pass.needs_64_bits;
+    wide_sums |= pass.needs_64_bits;
   }
   order = choose_order(plan, widths);
   const DType dtype = plan.input.dtype;
@@ -58,6 +58,12 @@ const ScalePass* ScalePasses::pass_of(int axis) const {
     if (pass.axis == axis) return &pass;
   }
   return nullptr;
+}
+
+bool ScalePasses::has_bias(int axis) const {
+  const ScalePass* pass = pass_of(axis);
+  return pass &&
+         !(plan.arithmetic == Arithmetic::fixed ? pass->bias.empty() : plan.axes[axis].outside.empty());
 }
 
 int64_t ScalePasses::first_tap(int axis, int64_t output) const {
@@ -91,32 +97,32 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
   bool has_zeros = false;
   if (is_fixed) {
     weights = recipe.add_table(by_tap<int32_t>(axis, pass->weights));
-    bias = wide_sums_ ? recipe.add_table(pass->bias) : recipe.add_table(converted<int32_t>(pass->bias));
+    bias = wide_sums ? recipe.add_table(pass->bias) : recipe.add_table(converted<int32_t>(pass->bias));
   } else if (pass) {
     const std::vector<double> table = by_tap<double>(axis, taps.weights);
-    std::vector<double> outside = taps.outside;
-    for (double& share : outside) share = share == 0 ? 0 : share * plan.border_value;
+    std::vector<double> outside(taps.outside.size());
+    for (size_t output = 0; output < outside.size(); ++output)
+      outside[output] = border_share(plan, axis, output);
     weights = uses_double ? recipe.add_table(table) : recipe.add_table(converted<float>(table));
     bias = uses_double ? recipe.add_table(outside) : recipe.add_table(converted<float>(outside));
     has_zeros = is_float(plan.input.dtype) && std::find(table.begin(), table.end(), 0.0) != table.end();
   }
 
-  const std::pair<const char*, int64_t> sizes[] = {
-      {"AXIS", axis},
-      {"SIZE", taps.size},
-      {"OUTPUTS", taps.outputs},
-      {"STRIDE", stride},
-      {"WIDTH", widths[axis]},
-      {"FIRST", recipe.add_table(first)},
-      {"WEIGHTS", weights},
-      {"BIAS", bias},
-      {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
-      {"SHIFT", is_fixed ? pass->shift : 0},
-      {"CLIPS", is_fixed && pass->clips},
-      {"IS_IDENTITY", is_identity},
-      {"WRAPS", taps.wraps},
-      {"HAS_BIAS", is_fixed ? !pass->bias.empty() : pass && !taps.outside.empty()},
-      {"HAS_ZEROS", has_zeros}};
+  const std::pair<const char*, int64_t> sizes[] = {{"AXIS", axis},
+                                                   {"SIZE", taps.size},
+                                                   {"OUTPUTS", taps.outputs},
+                                                   {"STRIDE", stride},
+                                                   {"WIDTH", widths[axis]},
+                                                   {"FIRST", recipe.add_table(first)},
+                                                   {"WEIGHTS", weights},
+                                                   {"BIAS", bias},
+                                                   {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
+                                                   {"SHIFT", is_fixed ? pass->shift : 0},
+                                                   {"CLIPS", is_fixed && pass->clips},
+                                                   {"IS_IDENTITY", is_identity},
+                                                   {"WRAPS", taps.wraps},
+                                                   {"HAS_BIAS", has_bias(axis)},
+                                                   {"HAS_ZEROS", has_zeros}};
   for (const auto& [name, value] : sizes) source.size(name + ("_" + std::to_string(number)), value);
 }
 
@@ -134,7 +140,7 @@ Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files
   define_shapes(source, plan.input, plan.output);
   define_levels(source, input.dtype, plan.requant, uses_double);
   source.define("FIXED_POINT", plan.arithmetic == Arithmetic::fixed);
-  source.define("WIDE_SUMS", wide_sums_);
+  source.define("WIDE_SUMS", wide_sums);
   source.define("COMPENSATES", compensates);
   source.size("FRACTION_BITS", plan.fraction_bits);
   const PerAxis<int64_t> strides = {input.size[kHeight] * input.row_length(), input.row_length(),

@@ -5,6 +5,12 @@
 
 namespace pyacl::opencl {
 
+// The constant border's part of a real sum. The border may be infinite.
+inline double border_share(const ScalePlan& plan, int axis, int64_t output) {
+  const double weight = plan.axes[axis].outside[output];
+  return weight == 0 ? 0 : weight * plan.border_value;
+}
+
 class ScalePasses {
  public:
   ScalePasses(const ScalePlan& plan, const DeviceInfo& device);
@@ -17,19 +23,21 @@ class ScalePasses {
   // Every output gets `widths[axis]` taps from here on, all of them inside unless the axis wraps.
   int64_t first_tap(int axis, int64_t output) const;
 
+  // Null where the axis does not change.
+  const ScalePass* pass_of(int axis) const;
+  bool has_bias(int axis) const;
+
   const ScalePlan& plan;
   PerAxis<int> order;  // the axes, as their passes run
   PerAxis<int64_t> widths;
-  bool uses_double, compensates;
+  bool uses_double, compensates, wide_sums = false;
 
  private:
-  const ScalePass* pass_of(int axis) const;
   void define_pass(Source& source, Recipe& recipe, int number, int64_t stride) const;
   template <class Weight, class Given>
   std::vector<Weight> by_tap(int axis, const std::vector<Given>& weights) const;
 
   const DeviceInfo& device_;
-  bool wide_sums_ = false;
 };
 
 }  // namespace pyacl::opencl

@@ -1,0 +1,150 @@
+"""What the OpenCL back end keeps: buffers, programs and the tuner's choices."""
+
+import os
+
+import numpy as np
+import pytest
+
+import pyacl
+
+from support.accuracy import assert_identical
+from support.opencl import imitation, operators_of, usage
+
+pytestmark = pytest.mark.opencl
+
+MEGABYTE = 1 << 20
+VALUES = np.float32([-1.5, 0.25, 7])
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYACL_CACHE_DIR", str(tmp_path / "kernels"))
+    return tmp_path / "kernels"
+
+
+def floor_on_a_fresh_device():
+    """How many programs it compiled and how many it loaded, as a new process would."""
+    device = imitation()
+    assert_identical(pyacl.floor(VALUES, device=device), np.floor(VALUES))
+    return usage(device)["compiled"], usage(device)["loaded"]
+
+
+def test_a_second_start_loads_what_the_first_compiled(cache):
+    assert floor_on_a_fresh_device() == (1, 0)
+    assert floor_on_a_fresh_device() == (0, 1)
+    assert len(list(cache.iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: data[:-40],
+        lambda data: data[:-99] + bytes([data[-99] ^ 1]) + data[-98:],
+    ],
+    ids=["empty", "cut", "flipped"],
+)
+def test_a_damaged_entry_is_a_miss_and_is_replaced(cache, damage):
+    floor_on_a_fresh_device()
+    (entry,) = cache.iterdir()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert floor_on_a_fresh_device() == (1, 0)
+    assert floor_on_a_fresh_device() == (0, 1)
+
+
+def test_another_programs_entry_is_a_miss(cache):
+    pyacl.floor(VALUES.astype(np.float16), device=imitation())
+    (other,) = cache.iterdir()
+    floor_on_a_fresh_device()
+    (entry,) = set(cache.iterdir()) - {other}
+    entry.write_bytes(other.read_bytes())
+    assert floor_on_a_fresh_device() == (1, 0)
+
+
+def test_a_cache_that_cannot_be_written_is_only_a_miss(cache):
+    cache.write_text("a file where the folder should be")
+    assert floor_on_a_fresh_device() == floor_on_a_fresh_device() == (1, 0)
+
+
+def test_the_disk_cache_drops_its_oldest_entries_and_nothing_else(cache):
+    cache.mkdir()
+    names = ["notes.txt", "0" * 16 + ".pyacl", "1" * 16 + ".pyacl"]
+    for age, name in enumerate(names):
+        (cache / name).touch()
+        os.truncate(cache / name, 100 * MEGABYTE)
+        os.utime(cache / name, (age, age))
+    floor_on_a_fresh_device()
+    assert [(cache / name).exists() for name in names] == [True, False, True]
+
+
+def test_ever_changing_sizes_share_their_programs():
+    device, rng = imitation(), np.random.default_rng(0)
+    for height, width in rng.integers(300, 800, (12, 2)):
+        image = pyacl.asarray(np.zeros((height, width, 3), np.uint8), device)
+        pyacl.pad(pyacl.pool2d(image, 3, stride=2, padding="same"), int(height % 5))
+        pyacl.scale(image, (24, 24), antialias=True)
+    assert usage(device)["compiled"] + usage(device)["loaded"] == 3
+
+
+def test_a_large_shape_gets_its_own_kernel_once_it_recurs():
+    x = pyacl.asarray(np.random.default_rng(0).random((64, 512, 512), np.float32), device="opencl")
+
+    def call():
+        return pyacl.pool2d(x, 2, stride=8, mode="avg", layout="CHW")
+
+    first, (operator,) = operators_of(call)
+    names = []
+    for _ in range(10):
+        names.append(operator.name)
+        assert_identical(call().numpy(), first.numpy())
+    assert names == [names[0]] * 8 + [operator.candidates()[0]] * 2
+    assert names[0] != names[-1]
+
+
+def test_tuning_keeps_the_results_and_is_remembered(cache):
+    x = np.random.default_rng(0).random(MEGABYTE, np.float32) * 9
+    info = pyacl.TensorInfo(x.shape, x.dtype)
+    floor, (operator,) = operators_of(lambda: pyacl.Floor(info, device="opencl"))
+    seconds = operator.tune()
+    assert list(seconds) == operator.candidates()
+    assert seconds[operator.name] <= min(seconds.values()) / 0.99
+    floor.tune()
+    assert_identical(floor(x), np.floor(x))
+    assert pyacl.Floor(info, device=imitation()).kernel_name == floor.kernel_name == operator.name
+    assert any(entry.read_bytes().startswith(b"tuning") for entry in cache.iterdir())
+
+
+def test_freed_buffers_are_used_again():
+    device = imitation()
+    x = pyacl.asarray(np.zeros(1000, np.float32), device)
+    for _ in range(50):
+        x = pyacl.floor(x)
+    assert usage(device)["allocations"] == 2
+    del x
+    assert usage(device)["live_bytes"] == 0
+
+
+def test_idle_buffers_are_bounded():
+    device = imitation(memory_bytes=32 * MEGABYTE)
+    for length in range(MEGABYTE // 4, 3 * MEGABYTE, MEGABYTE // 8):
+        pyacl.asarray(np.zeros(length, np.uint8), device)
+        assert 0 < usage(device)["idle_bytes"] <= usage(device)["idle_limit"] == 4 * MEGABYTE
+
+
+@pytest.mark.parametrize("kind", [pyacl.DeviceError, MemoryError])
+def test_running_out_of_memory_leaves_the_device_usable(kind):
+    device, x = imitation(memory_bytes=4 * MEGABYTE), np.ones(MEGABYTE // 4, np.float32)
+    held = [pyacl.asarray(x, device) for _ in range(4)]
+    with pytest.raises(kind, match=r"floor: .* out of memory"):
+        pyacl.floor(held[0])
+    held.pop()
+    assert_identical(pyacl.floor(held[0]).numpy(), x)
+
+
+def test_a_buffer_may_reach_the_devices_limit_but_not_pass_it():
+    device = imitation(max_buffer_bytes=1_000_000)
+    assert pyacl.asarray(np.zeros(1_000_000, np.uint8), device).nbytes == 1_000_000
+    with pytest.raises(pyacl.DeviceError, match=r"1000001 bytes .* limit of 1000000"):
+        pyacl.asarray(np.zeros(1_000_001, np.uint8), device)
+    with pytest.raises(MemoryError, match=r"scale: .* limit"):
+        pyacl.scale(pyacl.asarray(np.zeros((2, 2), np.uint8), device), 2**30)
