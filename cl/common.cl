@@ -96,15 +96,42 @@ INLINE Pack pack_of(uint4 words) { return (Pack){{words.x, words.y, words.z, wor
 DEFINE_PACK_ACCESS(global)
 DEFINE_PACK_ACCESS(local)
 
+// NVIDIA's GPUs do each of these two in one instruction, which its compiler does not find by itself.
+
+// Each hexadecimal digit of `order` picks a byte: 0 to 3 of `low`, 4 to 7 of `high`.
+INLINE uint permute_bytes(uint low, uint high, uint order) {
+  uint result = 0;
+#if HAS_BYTE_INSTRUCTIONS
+  __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(order));
+#else
+  UNROLL for (int i = 0; i < 4; ++i) {
+    const uint pick = order >> 4 * i & 7;
+    result |= ((pick < 4 ? low : high) >> pick % 4 * 8 & 0xff) << 8 * i;
+  }
+#endif
+  return result;
+}
+
+// Adds to `sum` the products of two int16 `weights` with the two low or the two high `bytes`.
+INLINE int add_byte_pair(int sum, uint weights, uint bytes, bool high) {
+#if HAS_BYTE_INSTRUCTIONS
+  if (high) __asm__("dp2a.hi.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+  if (!high) __asm__("dp2a.lo.s32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(weights), "r"(bytes));
+  return sum;
+#else
+  const int pair = bytes >> (high ? 16 : 0);
+  return sum + (short)weights * (pair & 0xff) + ((int)weights >> 16) * (pair >> 8 & 0xff);
+#endif
+}
+
 INLINE uint lane_mask(int bytes) { return 0xffffffffu >> (32 - 8 * bytes); }
 
 INLINE Bits lane_of(Pack pack, int lane, int bytes) {
   if (bytes == 8) return upsample(pack.word[2 * lane + 1], pack.word[2 * lane]);
   const uint word = pack.word[lane * bytes / 4];
-  if (bytes == 1) {  // one instruction, where a shift and a mask are two
-    const uchar4 parts = as_uchar4(word);
-    return lane % 4 == 0 ? parts.x : lane % 4 == 1 ? parts.y : lane % 4 == 2 ? parts.z : parts.w;
-  }
+#if HAS_BYTE_INSTRUCTIONS
+  if (bytes == 1 && (lane % 4 == 1 || lane % 4 == 2)) return permute_bytes(word, 0, 0x4440 + lane % 4);
+#endif
   return word >> (lane * bytes % 4 * 8) & lane_mask(bytes);
 }
 

@@ -61,6 +61,10 @@ kernel void run(global const In* restrict input, global Out* restrict output,
       const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;
       const Pack pack =
           either(inside, load_global(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
+      if (SPECIALISED && RUNS == 1 && !REQUANTIZES) {
+        results[band] = pack;
+        continue;
+      }
       UNROLL for (int lane = 0; lane < RUN; ++lane) {
         set_lane(&results[band], r * RUN + lane, IN_BYTES,
                  STORE_PICKED(lane_of(pack, lane, IN_BYTES), HALF_EVEN));

@@ -48,13 +48,16 @@ typedef struct {
   Weight depth_weights[WIDTH_0];
 } Tile;
 
-// Reads `row` rows below `source`, which is in the input's row `top`. Rows that only zeros weigh may lie
+// Moves `source`, which is in the input's row `top`, down by `row`. Rows that only zeros weigh may lie
 // outside the array. The host says how many from either end can, and those alone are clamped.
-INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source, Index top,
-                       int row, int spread, Sizes sizes) {
+// `spread` is how far apart the `top` of a tile's work-items lie.
+INLINE global const In* rows_below(global const In* source, Index top, int row, int spread) {
   const Index last = (OUTER * SIZE_D - WIDTH_0 + 1) * SIZE_H - 1;
   const bool is_safe = row >= ROWS_ABOVE && row + spread <= SAFE_ROWS;
-  source += (is_safe ? row : clamp(top + row, (Index)0, last) - top) * (Index)INPUT_LENGTH;
+  return source + (is_safe ? row : clamp(top + row, (Index)0, last) - top) * (Index)INPUT_LENGTH;
+}
+
+INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source, Sizes sizes) {
   Sum sums[FIRST_LANES];
   UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) sums[lane] = tile->depth_start;
   UNROLL for (int tap = 0; tap < WIDTH_0; ++tap) {
@@ -64,6 +67,27 @@ INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const
     }
   }
   UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) values[lane] = end_sum(sums[lane], DEPTH);
+}
+
+// Where weights have 16 bits, bytes go down ROW_STEP = 2 rows at a time. Two lanes share a value:
+//
+//   upper row   a b c d        values   a A b B   a A b B   c C d D   c C d D
+//   lower row   A B C D        lane     0         1         2         3
+INLINE void read_row_pair(Value values[DOWN_LANES], global const In* upper_row, global const In* lower_row) {
+  const Pack upper = load_global(upper_row, DOWN_LANES), lower = load_global(lower_row, DOWN_LANES);
+  const uint signs = IN_KIND == SIGNED ? 0x80808080 : 0;
+  UNROLL for (int lane = 0; lane < DOWN_LANES; lane += 2) {
+    const uint order = lane % 4 == 0 ? 0x5140 : 0x7362;
+    values[lane] = values[lane + 1] = permute_bytes(upper.word[lane / 4], lower.word[lane / 4], order) ^ signs;
+  }
+}
+
+INLINE void add_down(Sum* sum, Weight weight, Value value, int lane, Sizes sizes) {
+#if ROW_STEP == 2
+  sum->total = add_byte_pair(sum->total, weight, value, lane % 2);
+#else
+  add_product(sum, DOWN, weight, value);
+#endif
 }
 
 INLINE void hold(local uint* to, const Sum sums[FIRST_LANES], Pass pass) {
@@ -110,7 +134,7 @@ INLINE Index output_row(const Tile* tile, int row) {
 
 // A block's record has its first source row, then a bias for each of its rows if there is any, then weights.
 #define RECORD_WEIGHTS (RECORD_HAS_BIAS ? 1 + BLOCK_ROWS : 1)
-#define RECORD_PACKS CEIL_DIV(RECORD_WEIGHTS + BLOCK_ROWS * BLOCK_TAPS, VALUES_PER_PACK)
+#define RECORD_PACKS CEIL_DIV(RECORD_WEIGHTS + BLOCK_ROWS * BLOCK_TAPS / ROW_STEP, VALUES_PER_PACK)
 
 INLINE uint word_of(const Pack record[RECORD_PACKS], int word) { return record[word / 4].word[word % 4]; }
 
@@ -130,22 +154,24 @@ INLINE void scale_block(const Tile* tile, int block, int element, Tables tables,
       const Sum start = sum_from(DOWN, RECORD_HAS_BIAS ? as_value(word_of(record, 1 + b)) : 0);
       UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane) sums[b][lane] = start;
     }
-    UNROLL for (int row = 0; row < BLOCK_SPAN; ++row) {
+    UNROLL for (int row = 0; row < BLOCK_SPAN; row += ROW_STEP) {
       Value values[DOWN_LANES];
 #if HEIGHT_FIRST
       const Index input_top = top + tile->depth_shift;
       const Index start =
           input_top * INPUT_LENGTH + min(tile->held_left + column, (Index)INPUT_LENGTH - DOWN_LANES);
-      read_input(values, tile, tile->input + start, input_top, row, 1, sizes);
+      global const In* source = rows_below(tile->input + start, input_top, row, 1);
+      if (ROW_STEP == 1) read_input(values, tile, source, sizes);
+      if (ROW_STEP == 2) read_row_pair(values, source, rows_below(tile->input + start, input_top, row + 1, 1));
 #else
       local const uint* source = tile->held + ((int)(top - tile->held_top) * HELD_LENGTH + element);
       read_held(values, source + (row * HELD_LENGTH + chunk * CHUNK_STEP));
 #endif
       UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
         if (row < offsets[b] || row >= offsets[b] + BLOCK_TAPS) continue;
-        const Weight weight = as_value(word_of(record, RECORD_WEIGHTS + b * BLOCK_TAPS + row - offsets[b]));
+        const Weight weight = as_value(word_of(record, RECORD_WEIGHTS + (b * BLOCK_TAPS + row - offsets[b]) / ROW_STEP));
         UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane)
-            add_product(&sums[b][lane], DOWN, weight, values[lane]);
+            add_down(&sums[b][lane], weight, values[lane], lane, sizes);
       }
     }
     UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
@@ -201,8 +227,8 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
       read_held(values, source + (row * HELD_LENGTH + tap * INNER));
 #else
       const Index top = tile->held_top + tile->depth_shift + item_row;
-      read_input(values, tile, tile->input + (top * INPUT_LENGTH + column) + tap * INNER, top, row,
-                 ITEMS_DOWN, sizes);
+      global const In* source = rows_below(tile->input + (top * INPUT_LENGTH + column), top, row, ITEMS_DOWN);
+      read_input(values, tile, source + tap * INNER, sizes);
 #endif
       UNROLL for (int lane = 0; lane < LANES; ++lane)
           add_product(&sums[lane], ACROSS, weights[tap], values[lane]);

@@ -9,6 +9,7 @@ import pytest
 CHECKS = """
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <CL/cl_ext.h>
 
 #include <type_traits>
 

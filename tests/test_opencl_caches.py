@@ -147,4 +147,4 @@ def test_a_buffer_may_reach_the_devices_limit_but_not_pass_it():
     with pytest.raises(pyacl.DeviceError, match=r"1000001 bytes .* limit of 1000000"):
         pyacl.asarray(np.zeros(1_000_001, np.uint8), device)
     with pytest.raises(MemoryError, match=r"scale: .* limit"):
-        pyacl.scale(pyacl.asarray(np.zeros((2, 2), np.uint8), device), 2**30)
+        pyacl.scale(pyacl.asarray(np.zeros((2, 2), np.uint8), device), 2**10)

@@ -43,6 +43,7 @@ FAMILIES = [
     ("sorted", pool((2, 20, 30), "uint8", "CHW", mode="majority", output_size=(1, 2))),
     ("height_first", scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True)),
     ("height_first", scale((2, 45, 203, 3), "int8", "NHWC", (20, 31), method="cubic", antialias=True)),
+    ("height_first", scale((2, 45, 88), "int8", "CHW", (19, 31), method="lanczos", antialias=True)),
     ("height_first", scale((3, 50, 301), "float32", "CHW", (11, 70), method="area")),
     ("width_first", scale((5, 9, 16), "float16", "CHW", (18, 32))),
     ("width_first", scale((30, 41, 3), "uint8", "HWC", (47, 53), method="lanczos")),

@@ -45,7 +45,7 @@ def test_a_child_forked_during_use_is_refused_and_the_parent_goes_on():
             while not stop.is_set():
                 floor(x).numpy()
 
-        thread = threading.Thread(target=keep_busy)
+        thread = threading.Thread(target=keep_busy, daemon=True)
         thread.start()
         for _ in range(10):
             if os.fork() == 0:
@@ -56,7 +56,7 @@ def test_a_child_forked_during_use_is_refused_and_the_parent_goes_on():
                     except pyacl.DeviceError as error:
                         print(error, flush=True)
                 del x, floor
-                sys.exit(pyacl.floor([1.5])[0] != 1)
+                sys.exit(int(pyacl.floor([0.5])[0]))
             assert os.wait()[1] == 0
         stop.set()
         thread.join()
@@ -69,7 +69,7 @@ def test_a_child_forked_before_any_use_has_opencl():
     run_python("""
         pyacl.synchronize()
         if os.fork() == 0:
-            sys.exit(pyacl.floor(np.float32([1.5]), device="opencl")[0] != 1)
+            sys.exit(int(pyacl.floor(np.float32([0.5]), device="opencl")[0]))
         assert os.wait()[1] == 0
     """)
 

@@ -54,6 +54,7 @@ struct _cl_event;
   X(DEVICE_VERSION, 0x102f)             \
   X(DEVICE_DOUBLE_FP_CONFIG, 0x1032)    \
   X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035) \
+  X(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000) \
   X(LOCAL, 1)                           \
   X(CONTEXT_PLATFORM, 0x1084)           \
   X(MEM_READ_WRITE, 1 << 0)             \

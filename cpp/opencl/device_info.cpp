@@ -46,6 +46,8 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
   info.is_gpu = type & cl::DEVICE_TYPE_GPU;
   info.is_cpu = !info.is_gpu && (type & cl::DEVICE_TYPE_CPU);
   info.has_float64 = property<cl::Flags>(id, cl::DEVICE_DOUBLE_FP_CONFIG) != 0;
+  info.has_byte_instructions = info.platform_name == "NVIDIA CUDA" &&
+                               property<cl::Uint>(id, cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7;
   info.shares_host_memory = property<cl::Uint>(id, cl::DEVICE_HOST_UNIFIED_MEMORY);
   info.has_local_memory = property<cl::Uint>(id, cl::DEVICE_LOCAL_MEM_TYPE) == cl::LOCAL;
   info.memory_bytes = property<int64_t>(id, cl::DEVICE_GLOBAL_MEM_SIZE);

@@ -15,6 +15,7 @@ struct DeviceInfo {
   std::string identity;  // all that may change a compiled program: vendors, names and versions
   bool is_gpu, is_cpu;
   bool has_float64;
+  bool has_byte_instructions;  // NVIDIA's prmt and dp2a
   bool shares_host_memory;
   bool has_local_memory;  // of its own. Mali and CPUs imitate it in global memory
   int64_t memory_bytes, max_buffer_bytes, local_bytes;

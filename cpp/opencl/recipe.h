@@ -79,7 +79,7 @@ int64_t power_of_two_below(int64_t count);  // or equal
 // As cl/convert.cl has it.
 int kind_of(DType dtype);
 
-// Defines IN_BYTES, OUT_BYTES and USES_DOUBLE, and refuses a device that lacks what they need.
+// Defines what cl/common.cl and cl/convert.cl read, and refuses a device that lacks a type.
 void define_types(Source& source, DType input, DType output, bool uses_double, const DeviceInfo& device);
 
 // Defines OUTER, INNER, SIZE_* and OUTPUTS_*.

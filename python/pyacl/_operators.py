@@ -100,6 +100,8 @@ class _Operator(ABC):
         try:
             for launcher in list(self._job.launchers.values()):
                 launcher.operator.tune()
+                if self._device is not None and self._device != "cpu":
+                    self._kernel_name = launcher.operator.name
         except REFUSALS as error:
             raise named(type(self).__name__, error) from None
 

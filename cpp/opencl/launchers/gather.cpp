@@ -1,6 +1,7 @@
 // Pad and nearest, through cl/gather.cl.
 #include <numeric>
 
+#include "opencl/buffer_pool.h"
 #include "opencl/launchers/launchers.h"
 
 namespace pyacl::opencl {
@@ -45,9 +46,9 @@ std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo&
   // A pack may reach into the next row, and no further.
   const Tensor& output = gather.plan.output;
   const int64_t widest = lanes_dividing(power_of_two_below(output.row_length()), output.dtype);
-  const int64_t usual = std::min(widest, std::max<int64_t>(4, lanes_dividing(output.inner, output.dtype)));
-  std::vector<std::pair<int64_t, int64_t>> shapes = {{usual, 4}};
-  for (int64_t lanes = widest; lanes >= std::max<int64_t>(1, widest / 4); lanes /= 2) {
+  const int64_t usual = std::min(widest, std::max<int64_t>(8, lanes_dividing(output.inner, output.dtype)));
+  std::vector<std::pair<int64_t, int64_t>> shapes = {{usual, usual * size_of(output.dtype) < kVectorBytes ? 4 : 2}};
+  for (const int64_t lanes : {usual, std::max<int64_t>(usual / 2, 1)}) {
     for (const int64_t repeats : {1, 2, 4, 8}) add_once(shapes, {lanes, repeats});
   }
   std::vector<Candidate> found;

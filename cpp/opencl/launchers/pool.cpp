@@ -97,7 +97,7 @@ bool needs_teams(const PoolPlan& plan) {
   const int64_t rows = plan.axes[kDepth].kernel * plan.axes[kHeight].kernel;
   if (width.kernel > kMaxTileTerms || rows > kMaxTileTerms) return true;
   const bool overlaps = width.outputs > 1 && !width.is_adaptive() && width.stride < width.kernel;
-  return !overlaps && rows * width.kernel >= (width.outputs < 8 ? 64 : 1024);
+  return !overlaps && rows * width.kernel >= (width.outputs < 4 ? 64 : 1024);
 }
 
 }  // namespace

@@ -148,28 +148,48 @@ class TileChoices {
   const DeviceInfo& device_;
 };
 
+// How many windows cover an element, along one axis.
+int64_t overlap_of(const WindowAxis& axis) { return axis.outputs > 1 && !axis.is_adaptive() ? axis.kernel / axis.stride : 1; }
+
+// The more windows overlap, the larger the tile, and the fewer its channels so that it stays in registers.
+void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
+  const int64_t size = size_of(plan.input.dtype), overlap = overlap_of(plan.axes[kWidth]);
+  const int64_t usual = std::max<int64_t>(8 / size, 1), few = std::min<int64_t>(lanes, size == 1 ? 4 : 2);
+  if (overlap >= 4 || (overlap >= 2 && size == 1)) choices.by_pixel(4, 4, few);
+  if (overlap >= 2) choices.by_pixel(4, 2, std::min<int64_t>(lanes, 4));
+  if (plan.axes[kDepth].kernel > 2) choices.by_pixel(1, 1, lanes);
+  choices.by_pixel(size == 1 ? 4 : 2, 1, usual);
+
+  for (const int64_t tried : {lanes, usual}) {
+    for (const auto& [height, width] : {std::pair{2, 1}, {4, 1}, {4, 2}}) choices.by_pixel(height, width, tried);
+  }
+  choices.by_pixel(4, 4, few);
+}
+
+// Aligned rows go through registers. Others are staged, unless plain loads are wide enough to keep up.
+void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
+  const WindowAxis& width = plan.axes[kWidth];
+  const int64_t size = size_of(plan.input.dtype), overlap = overlap_of(width);
+  const int64_t height = overlap >= 2 || size == 1 ? 4 : 2;
+  const int64_t pack_bytes = overlap >= 2 && size >= 4 ? 16 : 8;
+  if (plan.input.row_bytes() % pack_bytes == 0 && width.outputs > 1) choices.by_rows(height, 1, pack_bytes);
+  if (size >= 4 && overlap < 2 && width.kernel <= 4) choices.by_pixel(4, 1, lanes);
+  if (size == 1 && overlap < 2 && plan.input.inner == 1) choices.staged(8, 1, 2);
+  choices.staged(overlap >= 4 ? 10 : 8, 3, 1);
+  choices.by_rows(4, 2, 2 * size);
+  choices.by_pixel(overlap >= 2 ? 8 : 4, overlap >= 2 ? 2 : 1, lanes);
+
+  for (const int64_t tried : {2, 4}) choices.by_rows(tried, 1, 16), choices.by_rows(tried, 1, 8);
+  for (const auto& [rows, columns] : {std::pair{8, 1}, {16, 1}, {4, 3}, {4, 7}}) choices.staged(rows, columns, columns == 1 ? 2 : 1);
+  for (const auto& [rows, columns] : {std::pair{2, 1}, {8, 1}, {4, 3}}) choices.by_pixel(rows, columns, lanes);
+}
+
+// The static rule's choice first, then what the tuner tries.
 std::vector<Tile> specialised_tiles(const PoolPlan& plan, const DeviceInfo& device) {
   TileChoices choices(plan, device);
-  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype),
-                bytes = lanes * size_of(plan.input.dtype);
-  if (bytes >= 8) {
-    for (int64_t l : {lanes, std::max<int64_t>(lanes / 2, 1)}) {
-      for (auto [h, w] : {std::pair{2, 1}, {1, 1}, {2, 2}, {4, 1}, {4, 2}, {4, 4}}) choices.by_pixel(h, w, l);
-    }
-    for (auto [h, w] : {std::pair{4, 4}, {8, 4}, {5, 5}})
-      choices.by_pixel(h, w, std::max<int64_t>(lanes / 4, 1));
-  } else {
-    for (int64_t h : {2, 4, 8}) {
-      choices.by_rows(h, 1, 16);
-      choices.by_rows(h, 1, 8);
-      if (plan.input.row_bytes() % 16) choices.by_rows(h, 2, 4);
-    }
-    for (int64_t h : {8, 4, 16}) {
-      for (int64_t w : {1, 3, 5, 7}) choices.staged(h, w, w == 1 ? 2 : 1);
-    }
-    for (auto [h, w] : {std::pair{4, 1}, {2, 1}, {8, 1}, {16, 1}, {4, 2}, {8, 2}, {4, 3}})
-      choices.by_pixel(h, w, lanes);
-  }
+  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype);
+  const bool is_wide = lanes * size_of(plan.input.dtype) >= 8;
+  (is_wide ? choose_for_wide_pixels : choose_for_narrow_pixels)(choices, plan, lanes);
   choices.by_pixel(1, 1, lanes);
   return choices.tiles;
 }

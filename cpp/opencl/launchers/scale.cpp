@@ -23,19 +23,26 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
   return recipe;
 }
 
+// The static rule's choice first, then what the tuner tries.
 std::vector<TileWish> tile_wishes(const ScalePasses& passes) {
-  std::vector<TileWish> wishes;
+  const Tensor &input = passes.plan.input, &output = passes.plan.output;
   if (passes.order[1] == kHeight) {
-    for (auto [rows, lanes] : {std::pair{4, 8}, {8, 4}, {4, 4}, {2, 16}, {2, 8}, {8, 2}, {8, 8}, {4, 16}}) {
-      for (int items : {256, 128, 64}) wishes.push_back({rows, lanes, items, 1});
-    }
-  } else {
-    for (auto [rows, lanes] : {std::pair{4, 4}, {8, 4}, {4, 8}, {2, 8}, {8, 2}, {8, 1}}) {
-      for (auto [items, turns] : {std::pair{64, 2}, {64, 1}, {32, 2}, {256, 2}, {64, 4}})
-        wishes.push_back({rows, lanes, items, turns});
-    }
+    // The more outputs share a source row, the more a tall block saves.
+    const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
+    const bool is_aligned = lanes_dividing(input.row_length(), input.dtype) >= 4;
+    const TileWish tall{8, 4, 128, 1}, wide{4, 8, 256, 1};
+    return {shares_much || !is_aligned ? tall : wide, wide, tall, {4, 8, 128, 1}, {2, 8, 256, 1}, {2, 16, 128, 1}, {4, 4, 256, 1}, {1, 8, 256, 1}, {8,4,256,1},{8,4,64,1},{4,8,64,1},{2,16,256,1}};
   }
-  return wishes;
+  // Rows that do not hold whole packs are best written whole, so that few cache lines are shared.
+  const bool is_aligned = lanes_dividing(output.row_length(), output.dtype) >= 4;
+  const TileWish packed{8, 4, 32, 2}, long_rows{8, size_of(output.dtype) < 4 ? 2 : 1, 256, 2};
+  return {is_aligned ? packed : long_rows, {4, 4, 32, 2}, {4, 4, 256, 2}, {8, 4, 256, 2}, {4, 4, 64, 4}, {2, 4, 64, 1}, long_rows, {8,2,256,1},{16,2,256,1},{16,1,256,2},{16,4,32,1}};
+}
+
+// Whether outputs share so few taps that a tile would only add work.
+bool shares_no_taps(const ScalePasses& passes) {
+  const double taps = double(passes.widths[0]) * passes.widths[1] * passes.widths[2];
+  return taps <= 16 && taps * passes.plan.output.elements() <= 1.25 * passes.plan.input.elements();
 }
 
 }  // namespace
@@ -55,8 +62,8 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });
-  for (const int64_t rows : {4, 2, 8})
-    found.push_back(direct(rows, lanes_dividing(plan.input.inner, plan.input.dtype)));
+  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
+  found.insert(shares_no_taps(passes) ? found.begin() : found.end(), {direct(rows, lanes), direct(2 * rows, lanes)});
   return found;
 }
 

@@ -24,7 +24,7 @@ int64_t place_blocks(const AxisTaps& height, const std::vector<int64_t>& offsets
 }  // namespace
 
 // The offsets are tried from blocks in the middle, where no border has cut the taps short.
-RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows) : taps(INT64_MAX) {
+RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows, int64_t row_step) : taps(INT64_MAX), step(row_step) {
   constexpr int64_t kTrials = 8;
   const int64_t blocks = ceil_div(height.outputs, rows),
                 first_trial = std::max<int64_t>(0, (blocks - kTrials) / 2);
@@ -33,8 +33,8 @@ RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows) : taps(INT64_MAX) {
     for (int64_t y = block * rows; y < (block + 1) * rows; ++y)
       tried.push_back(height.first[std::min(y, height.outputs - 1)]);
     const int64_t least = *std::min_element(tried.begin(), tried.end());
-    for (int64_t& offset : tried) offset -= least;
-    const int64_t needed = place_blocks(height, tried, placed);
+    for (int64_t& offset : tried) offset = (offset - least) / step * step;
+    const int64_t needed = round_up(place_blocks(height, tried, placed), step);
     if (needed < taps) taps = needed, offsets = tried, tops = placed;
   }
 }
@@ -45,7 +45,7 @@ std::vector<int32_t> RowBlocks::records(const ScalePasses& passes, int64_t count
   const bool is_fixed = passes.plan.arithmetic == Arithmetic::fixed;
   const auto real = [](double value) { return bit_cast<int32_t>(float(value)); };
   const int64_t rows = offsets.size(), weights = passes.has_bias(kHeight) ? 1 + rows : 1;
-  const int64_t words = round_up(weights + rows * taps, 4);
+  const int64_t words = round_up(weights + rows * taps / step, 4);
 
   std::vector<int32_t> table(count * words);
   for (int64_t block = 0; block < count; ++block) table[block * words] = int32_t(top(block));
@@ -54,9 +54,10 @@ std::vector<int32_t> RowBlocks::records(const ScalePasses& passes, int64_t count
     int32_t* record = &table[y / rows * words];
     if (weights > 1)
       record[1 + row] = is_fixed ? int32_t(pass->bias[y]) : real(border_share(passes.plan, kHeight, y));
-    int32_t* first = record + weights + row * taps + (height.first[y] - offsets[row] - record[0]);
-    for (int64_t k = 0, from = y * height.width; k < height.count[y]; ++k, ++from) {
-      first[k] = !is_fixed ? real(height.weights[from]) : pass ? pass->weights[from] : 1;
+    int64_t tap = row * taps + height.first[y] - offsets[row] - record[0];
+    for (int64_t k = y * height.width; k < y * height.width + height.count[y]; ++k, ++tap) {
+      const uint32_t weight = !is_fixed ? real(height.weights[k]) : pass ? pass->weights[k] : 1;
+      record[weights + tap / step] |= step == 1 ? weight : (weight & 0xffff) << (tap % 2 * 16);
     }
   }
   return table;

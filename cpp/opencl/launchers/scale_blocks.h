@@ -6,8 +6,8 @@
 namespace pyacl::opencl {
 
 struct RowBlocks {
-  // With the offsets that need the fewest taps.
-  RowBlocks(const AxisTaps& height, int64_t rows);
+  // With the offsets that need the fewest taps. Both are multiples of `row_step`, which is 1 or 2.
+  RowBlocks(const AxisTaps& height, int64_t rows, int64_t row_step);
 
   // The source rows that a block reads.
   int64_t span() const { return *std::max_element(offsets.begin(), offsets.end()) + taps; }
@@ -20,7 +20,7 @@ struct RowBlocks {
 
   std::vector<int64_t> offsets;  // per row of a block
   std::vector<int64_t> tops;     // per block
-  int64_t taps;
+  int64_t taps, step;
 };
 
 }  // namespace pyacl::opencl

@@ -19,6 +19,14 @@ bool allows_tiles(const ScalePasses& passes, const DeviceInfo& device) {
          passes.widths[kWidth] <= kMaxAcrossWeights;
 }
 
+// Whether the pass down can take two rows of bytes in one step.
+bool pairs_rows(const ScalePasses& passes, int64_t down_lanes) {
+  const ScalePass* pass = passes.pass_of(kHeight);
+  if (passes.plan.arithmetic != Arithmetic::fixed || !is_height_first(passes) || down_lanes < 2) return false;
+  return pass && !passes.pass_of(kDepth) && pass->product_shift == 0 &&
+         std::all_of(pass->weights.begin(), pass->weights.end(), [](int32_t weight) { return weight == int16_t(weight); });
+}
+
 // With a pass over the depth, tiles do not cross from one slice into the next.
 int64_t slice_blocks(const ScalePasses& passes, const ScaleTile& tile) {
   return round_up(tile.blocks.tops.size(), passes.pass_of(kDepth) ? tile.tile_blocks : 1);
@@ -77,7 +85,7 @@ bool fit_width_first(const ScalePasses& passes, const TileWish& wish, int64_t gr
   const int64_t row = passes.plan.output.row_length(), item_lanes = tile.chunks * tile.down_lanes;
   tile.held_length = tile.length =
       round_up(ceil_div(row, ceil_div(row, wish.items * item_lanes)), item_lanes);
-  for (int64_t most = wish.turns * group_size * item_lanes / tile.length; most > 0; most = most * 3 / 4) {
+  for (int64_t most = wish.turns * group_size * item_lanes / tile.length; most > 0; most /= 2) {
     tile.tile_blocks = even_blocks(passes, tile, most);
     const std::vector<int32_t> lowest = lowest_sources(passes, tile);
     const int64_t blocks = lowest.size();
@@ -115,11 +123,11 @@ std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wis
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   const int64_t row = (is_height_first(passes) ? input : output).row_length();
   const int64_t down_lanes = std::min(lanes_dividing(row, input.dtype), wish.item_lanes);
-  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], wish.block_rows),
+  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes, down_lanes) ? 2 : 1),
                  std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
                  wish.item_lanes / down_lanes};
   // Far apart, the rows of a block share nothing.
-  if (wish.block_rows * tile.blocks.taps > kMaxBlockWeights || tile.blocks.span() > 2 * kMaxBlockWeights)
+  if (wish.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights || tile.blocks.span() > 2 * kMaxBlockWeights)
     return std::nullopt;
   const auto fit = is_height_first(passes) ? fit_height_first : fit_width_first;
   if (!fit(passes, wish, group_size_for(device), local_budget(device) / 4 - 4, tile)) return std::nullopt;
@@ -152,7 +160,8 @@ Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const Devi
       {"HELD_LENGTH", tile.held_length},
       {"BLOCK_ROWS", block_rows},
       {"BLOCK_TAPS", tile.blocks.taps},
-      {"BLOCK_SPAN", tile.blocks.span()},
+      {"ROW_STEP", tile.blocks.step},
+{"BLOCK_SPAN", tile.blocks.span()},
       {"SLICE_BLOCKS", slice_blocks(passes, tile)},
       {"RECORD_HAS_BIAS", passes.has_bias(kHeight)},
       {"RECORDS", recipe.add_table(tile.blocks.records(passes, slice_blocks(passes, tile)))},
