@@ -35,8 +35,7 @@ cl::Status Queue::launch(cl::Kernel kernel, const cl::Memory* buffers, size_t bu
   if (status != cl::SUCCESS) return status;
   Owned<cl::Event> passed = event ? std::exchange(milestone_, Owned<cl::Event>(event)) : nullptr;
   lock.unlock();
-  static const bool kSkip = std::getenv("NOFLUSH");
-  if (!kSkip) status = api().Flush(handle);
+  status = api().Flush(handle);
   wait_for(std::move(passed));
   return status;
 }

@@ -47,7 +47,8 @@ std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo&
   const Tensor& output = gather.plan.output;
   const int64_t widest = lanes_dividing(power_of_two_below(output.row_length()), output.dtype);
   const int64_t usual = std::min(widest, std::max<int64_t>(8, lanes_dividing(output.inner, output.dtype)));
-  std::vector<std::pair<int64_t, int64_t>> shapes = {{usual, usual * size_of(output.dtype) < kVectorBytes ? 4 : 2}};
+  std::vector<std::pair<int64_t, int64_t>> shapes = {
+      {usual, usual * size_of(output.dtype) < kVectorBytes ? 4 : 2}};
   for (const int64_t lanes : {usual, std::max<int64_t>(usual / 2, 1)}) {
     for (const int64_t repeats : {1, 2, 4, 8}) add_once(shapes, {lanes, repeats});
   }

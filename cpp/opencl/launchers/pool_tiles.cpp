@@ -149,7 +149,9 @@ class TileChoices {
 };
 
 // How many windows cover an element, along one axis.
-int64_t overlap_of(const WindowAxis& axis) { return axis.outputs > 1 && !axis.is_adaptive() ? axis.kernel / axis.stride : 1; }
+int64_t overlap_of(const WindowAxis& axis) {
+  return axis.outputs > 1 && !axis.is_adaptive() ? axis.kernel / axis.stride : 1;
+}
 
 // The more windows overlap, the larger the tile, and the fewer its channels so that it stays in registers.
 void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
@@ -161,7 +163,8 @@ void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t 
   choices.by_pixel(size == 1 ? 4 : 2, 1, usual);
 
   for (const int64_t tried : {lanes, usual}) {
-    for (const auto& [height, width] : {std::pair{2, 1}, {4, 1}, {4, 2}}) choices.by_pixel(height, width, tried);
+    for (const auto& [height, width] : {std::pair{2, 1}, {4, 1}, {4, 2}})
+      choices.by_pixel(height, width, tried);
   }
   choices.by_pixel(4, 4, few);
 }
@@ -177,11 +180,14 @@ void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_
   if (size == 1 && overlap < 2 && plan.input.inner == 1) choices.staged(8, 1, 2);
   choices.staged(overlap >= 4 ? 10 : 8, 3, 1);
   choices.by_rows(4, 2, 2 * size);
-  choices.by_pixel(overlap >= 2 ? 8 : 4, overlap >= 2 ? 2 : 1, lanes);
+  if (overlap >= 2) choices.by_pixel(8, 2, lanes);
+  choices.by_pixel(4, plan.axes[kDepth].kernel > 2 ? 3 : 1, lanes);
 
   for (const int64_t tried : {2, 4}) choices.by_rows(tried, 1, 16), choices.by_rows(tried, 1, 8);
-  for (const auto& [rows, columns] : {std::pair{8, 1}, {16, 1}, {4, 3}, {4, 7}}) choices.staged(rows, columns, columns == 1 ? 2 : 1);
-  for (const auto& [rows, columns] : {std::pair{2, 1}, {8, 1}, {4, 3}}) choices.by_pixel(rows, columns, lanes);
+  for (const auto& [rows, columns] : {std::pair{8, 1}, {16, 1}, {4, 3}, {4, 7}})
+    choices.staged(rows, columns, columns == 1 ? 2 : 1);
+  for (const auto& [rows, columns] : {std::pair{2, 1}, {8, 1}, {4, 3}})
+    choices.by_pixel(rows, columns, lanes);
 }
 
 // The static rule's choice first, then what the tuner tries.

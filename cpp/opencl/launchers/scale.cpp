@@ -27,16 +27,36 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
 std::vector<TileWish> tile_wishes(const ScalePasses& passes) {
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   if (passes.order[1] == kHeight) {
-    // The more outputs share a source row, the more a tall block saves.
-    const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
-    const bool is_aligned = lanes_dividing(input.row_length(), input.dtype) >= 4;
+    // The more outputs share a source row, the more conversions a tall block saves.
+    const bool shares_much =
+        is_float(input.dtype) && passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
+    const bool is_aligned = lanes_dividing(input.row_length(), input.dtype) * size_of(input.dtype) >= 8;
     const TileWish tall{8, 4, 128, 1}, wide{4, 8, 256, 1};
-    return {shares_much || !is_aligned ? tall : wide, wide, tall, {4, 8, 128, 1}, {2, 8, 256, 1}, {2, 16, 128, 1}, {4, 4, 256, 1}, {1, 8, 256, 1}, {8,4,256,1},{8,4,64,1},{4,8,64,1},{2,16,256,1}};
+    return {shares_much || !is_aligned ? tall : wide,
+            wide,
+            tall,
+            {4, 8, 128, 1},
+            {2, 8, 256, 1},
+            {2, 16, 128, 1},
+            {1, 8, 256, 1},
+            {8, 4, 128, 2},
+            {4, 8, 256, 2},
+            {4, 8, 128, 2},
+            {2, 8, 256, 2},
+            {8, 4, 64, 2},
+            {4, 4, 128, 4}};
   }
   // Rows that do not hold whole packs are best written whole, so that few cache lines are shared.
   const bool is_aligned = lanes_dividing(output.row_length(), output.dtype) >= 4;
   const TileWish packed{8, 4, 32, 2}, long_rows{8, size_of(output.dtype) < 4 ? 2 : 1, 256, 2};
-  return {is_aligned ? packed : long_rows, {4, 4, 32, 2}, {4, 4, 256, 2}, {8, 4, 256, 2}, {4, 4, 64, 4}, {2, 4, 64, 1}, long_rows, {8,2,256,1},{16,2,256,1},{16,1,256,2},{16,4,32,1}};
+  return {is_aligned ? packed : long_rows,
+          {4, 4, 32, 2},
+          {4, 4, 256, 2},
+          {8, 4, 256, 2},
+          {4, 4, 64, 4},
+          {16, 4, 32, 1},
+          {2, 4, 64, 1},
+          long_rows};
 }
 
 // Whether outputs share so few taps that a tile would only add work.
@@ -63,7 +83,8 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });
   const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
-  found.insert(shares_no_taps(passes) ? found.begin() : found.end(), {direct(rows, lanes), direct(2 * rows, lanes)});
+  found.insert(shares_no_taps(passes) ? found.begin() : found.end(),
+               {direct(rows, lanes), direct(2 * rows, lanes)});
   return found;
 }
 

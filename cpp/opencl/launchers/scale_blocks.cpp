@@ -24,7 +24,8 @@ int64_t place_blocks(const AxisTaps& height, const std::vector<int64_t>& offsets
 }  // namespace
 
 // The offsets are tried from blocks in the middle, where no border has cut the taps short.
-RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows, int64_t row_step) : taps(INT64_MAX), step(row_step) {
+RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows, int64_t row_step)
+    : taps(INT64_MAX), step(row_step) {
   constexpr int64_t kTrials = 8;
   const int64_t blocks = ceil_div(height.outputs, rows),
                 first_trial = std::max<int64_t>(0, (blocks - kTrials) / 2);

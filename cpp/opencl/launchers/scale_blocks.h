@@ -1,4 +1,4 @@
-// The pass down the height, cut into the blocks of rows that cl/scale_tiles.cl describes.
+// The pass down the height, cut into the blocks of rows that cl/scale_tile.cl describes.
 #pragma once
 
 #include "opencl/launchers/scale_passes.h"

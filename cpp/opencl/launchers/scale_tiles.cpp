@@ -19,12 +19,34 @@ bool allows_tiles(const ScalePasses& passes, const DeviceInfo& device) {
          passes.widths[kWidth] <= kMaxAcrossWeights;
 }
 
-// Whether the pass down can take two rows of bytes in one step.
-bool pairs_rows(const ScalePasses& passes, int64_t down_lanes) {
+// Whether the first step is a plain weighted sum of the input's bytes, down the height.
+bool reads_bytes_down(const ScalePasses& passes) {
   const ScalePass* pass = passes.pass_of(kHeight);
-  if (passes.plan.arithmetic != Arithmetic::fixed || !is_height_first(passes) || down_lanes < 2) return false;
-  return pass && !passes.pass_of(kDepth) && pass->product_shift == 0 &&
-         std::all_of(pass->weights.begin(), pass->weights.end(), [](int32_t weight) { return weight == int16_t(weight); });
+  return passes.plan.arithmetic == Arithmetic::fixed && is_height_first(passes) && !passes.pass_of(kDepth) &&
+         pass && pass->product_shift == 0;
+}
+
+// Whether it can take two rows at once.
+bool pairs_rows(const ScalePasses& passes, int64_t down_lanes) {
+  if (!reads_bytes_down(passes) || down_lanes < 2) return false;
+  const std::vector<int32_t>& weights = passes.pass_of(kHeight)->weights;
+  return std::all_of(weights.begin(), weights.end(),
+                     [](int32_t weight) { return weight == int16_t(weight); });
+}
+
+// The bytes of a value between the steps: 2 if the pass down gives int16 for any bytes that it reads.
+int64_t held_bytes(const ScalePasses& passes) {
+  const ScalePass* pass = passes.pass_of(kHeight);
+  if (!reads_bytes_down(passes)) return 4;
+  const AxisTaps& taps = passes.plan.axes[kHeight];
+  for (int64_t y = 0; y < taps.outputs; ++y) {
+    int64_t least = pass->bias.empty() ? 0 : pass->bias[y], most = least;
+    for (int64_t k = y * taps.width; k < (y + 1) * taps.width; ++k) {
+      (pass->weights[k] < 0 ? least : most) += 255 * int64_t{pass->weights[k]};
+    }
+    if (least >> pass->shift < INT16_MIN || most >> pass->shift >= INT16_MAX) return 4;
+  }
+  return 2;
 }
 
 // With a pass over the depth, tiles do not cross from one slice into the next.
@@ -123,14 +145,17 @@ std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wis
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   const int64_t row = (is_height_first(passes) ? input : output).row_length();
   const int64_t down_lanes = std::min(lanes_dividing(row, input.dtype), wish.item_lanes);
-  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes, down_lanes) ? 2 : 1),
-                 std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
-                 wish.item_lanes / down_lanes};
+  ScaleTile tile{
+      RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes, down_lanes) ? 2 : 1),
+      std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
+      wish.item_lanes / down_lanes};
   // Far apart, the rows of a block share nothing.
-  if (wish.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights || tile.blocks.span() > 2 * kMaxBlockWeights)
+  if (wish.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights ||
+      tile.blocks.span() > 2 * kMaxBlockWeights)
     return std::nullopt;
   const auto fit = is_height_first(passes) ? fit_height_first : fit_width_first;
-  if (!fit(passes, wish, group_size_for(device), local_budget(device) / 4 - 4, tile)) return std::nullopt;
+  if (!fit(passes, wish, group_size_for(device), (local_budget(device) - 32) / held_bytes(passes), tile))
+    return std::nullopt;
   return tile;
 }
 
@@ -147,7 +172,8 @@ Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const Devi
   Recipe recipe{recipe_name(input.dtype, is_height_first(passes) ? "scale_height_first" : "scale_width_first",
                             tile.shape()),
                 {}};
-  Source source = passes.source(recipe, {"scale_tiles"}, Tier::specialised, input, input.dtype, extent);
+  Source source = passes.source(recipe, {"scale_tile", "scale_steps", "scale_tiled"}, Tier::specialised,
+                                input, input.dtype, extent);
   const std::pair<const char*, int64_t> constants[] = {
       {"LONG_LOOPS", true},
       {"HEIGHT_FIRST", is_height_first(passes)},
@@ -156,12 +182,13 @@ Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const Devi
       {"CHUNKS", tile.chunks},
       {"TILE_BLOCKS", tile.tile_blocks},
       {"TILE_LENGTH", tile.length},
+      {"HELD_BYTES", held_bytes(passes)},
       {"HELD_ROWS", tile.held_rows},
       {"HELD_LENGTH", tile.held_length},
       {"BLOCK_ROWS", block_rows},
       {"BLOCK_TAPS", tile.blocks.taps},
       {"ROW_STEP", tile.blocks.step},
-{"BLOCK_SPAN", tile.blocks.span()},
+      {"BLOCK_SPAN", tile.blocks.span()},
       {"SLICE_BLOCKS", slice_blocks(passes, tile)},
       {"RECORD_HAS_BIAS", passes.has_bias(kHeight)},
       {"RECORDS", recipe.add_table(tile.blocks.records(passes, slice_blocks(passes, tile)))},

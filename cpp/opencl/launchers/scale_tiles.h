@@ -1,4 +1,4 @@
-// Scale through local memory, with cl/scale_tiles.cl.
+// Scale through local memory, with cl/scale_tile.cl.
 #pragma once
 
 #include <optional>
