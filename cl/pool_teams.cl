@@ -14,7 +14,7 @@ typedef struct {
 
 INLINE void accumulate(LongTotal* sum, Total term) {
 #if SUMS_REALS
-  add_compensated(&sum->total, &sum->lost, term);
+  UNROLL for (int i = 0; i < SUMS; ++i) add_compensated(&sum->total.sum[i], &sum->lost.sum[i], term.sum[i]);
 #else
   sum->total = combine(sum->total, term);
 #endif

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core
 from ._core import DeviceError
 from ._devices import Device, resolve
-from ._dtypes import dtype_name, native
+from ._dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
 from ._errors import REFUSALS, named
 from ._foreign import to_numpy
 from ._layout import Shape
@@ -117,7 +117,10 @@ def asarray(x: Any, device: str | Device | None = None) -> Any:
             return x
         target = resolve("opencl" if device is None else device)
         array = x.numpy() if isinstance(x, DeviceArray) else to_numpy(x)[0]
-        if dtype_name(array.dtype) == "float64" and target and not target.has_float64:
+        name = dtype_name(array.dtype)
+        if array.dtype is BFLOAT16_BITS:
+            array = array.view(numpy_dtype(name))
+        if name == "float64" and target and not target.has_float64:
             raise DeviceError(f"x has dtype float64, which {target.name} lacks; convert it to float32")
         return array if target is None else upload(array, target)
     except REFUSALS as error:

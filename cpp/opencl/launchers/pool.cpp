@@ -61,6 +61,7 @@ void define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_poin
   const int bits = 8 * size_of(plan.input.dtype);
   const double largest = std::ldexp(double(plan.window_taps()), plan.mode == PoolMode::l2 ? 2 * bits : bits);
   source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
+  source.size("SQUARES", plan.mode == PoolMode::l2);
   source.size("SUM_FITS_FLOAT", largest <= 0x1p22);
   source.bits("NEUTRAL_BITS", uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits));
 }
@@ -127,8 +128,8 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.size("BORDER", int(plan.border));
   source.bits("BORDER_BITS", plan.border_value.bits);
   source.size("ROUNDING", int(plan.rounding));
-  source.size("SQUARES", squares);
   if (sums_reals) {
+    source.define("SQUARES", squares);
     source.define("NEUTRAL_BITS", 0);
   } else if (sums) {
     define_integer_sums(source, plan, requant.input_zero);
