@@ -13,8 +13,10 @@
 #endif
 #if SPECIALISED && !LONG_LOOPS
 #define UNROLL_IF_SHORT UNROLL
+#define UNROLL_INNERMOST UNROLL
 #else
 #define UNROLL_IF_SHORT NO_UNROLL
+#define UNROLL_INNERMOST _Pragma("unroll 4")
 #endif
 
 // For kernels whose work-items cooperate.

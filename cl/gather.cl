@@ -61,7 +61,7 @@ kernel void run(global const In* restrict input, global Out* restrict output,
       const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;
       const Pack pack =
           either(inside, load_global(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
-      if (SPECIALISED && RUNS == 1 && !REQUANTIZES) {
+      if (RUNS == 1 && !REQUANTIZES) {
         results[band] = pack;
         continue;
       }

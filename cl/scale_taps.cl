@@ -127,7 +127,7 @@ INLINE Pack sample(global const In* source, int lanes, Index z, Index y, Index x
     UNROLL_IF_SHORT for (Index j = 0; j < middle.width; ++j) {
       global const In* line = source + (tap_offset(outer, first[2], k) + tap_offset(middle, first[1], j));
       UNROLL for (int lane = 0; lane < lanes; ++lane) sums[0][lane] = start[0];
-      UNROLL_IF_SHORT for (Index i = 0; i < inner.width; ++i) {
+      UNROLL_INNERMOST for (Index i = 0; i < inner.width; ++i) {
         const Pack pack = load_global(line + tap_offset(inner, first[0], i), lanes * IN_BYTES);
         const Weight weight = weight_of(inner, tables, at[0], i);
         UNROLL for (int lane = 0; lane < lanes; ++lane) {

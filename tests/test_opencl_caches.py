@@ -79,7 +79,7 @@ def test_the_disk_cache_drops_its_oldest_entries_and_nothing_else(cache):
 
 def test_ever_changing_sizes_share_their_programs():
     device, rng = imitation(), np.random.default_rng(0)
-    for height, width in rng.integers(300, 800, (12, 2)):
+    for height, width in rng.integers(620, 900, (12, 2)):
         image = pyacl.asarray(np.zeros((height, width, 3), np.uint8), device)
         pyacl.pad(pyacl.pool2d(image, 3, stride=2, padding="same"), int(height % 5))
         pyacl.scale(image, (24, 24), antialias=True)

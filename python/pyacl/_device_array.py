@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _core
+from ._copies import dense_copy
 from ._core import DeviceError
 from ._devices import Device, resolve
 from ._dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
@@ -136,7 +137,7 @@ def empty(shape: Shape, dtype: np.dtype[Any], device: Device) -> DeviceArray:
 
 def upload(x: NDArray[Any], device: Device) -> DeviceArray:
     array = empty(x.shape, native(x.dtype), device)
-    device._native.upload(np.asarray(x, array._dtype, order="C"), array._buffer)
+    device._native.upload(x if x.flags.c_contiguous and x.dtype.isnative else dense_copy(x), array._buffer)
     return array
 
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from . import _core, _devices
+from ._copies import copy, dense_copy
 from ._dtypes import native
 from ._job import Job
 from ._layout import ELEMENTWISE, Axes, Shape
-from ._slabs import Array, copy, dense_copy, kernel_arrays, run_in_slabs, run_kernel
+from ._slabs import Array, kernel_arrays, run_in_slabs, run_kernel
 
 #: A transposition. The empty one leaves the axes as they are.
 Order = tuple[int, ...]

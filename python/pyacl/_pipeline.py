@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core, _device_array, _launchers
+from ._copies import dense_copy
 from ._device_array import DeviceArray
 from ._devices import Device
 from ._dtypes import native, numpy_dtype
@@ -15,7 +16,6 @@ from ._images import Images
 from ._layout import Shape, Tensor
 from ._placement import Box, Framing
 from ._quant import Quant
-from ._slabs import dense_copy
 
 Boxes = tuple[Box | None, ...]
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._copies import copy, dense_copy
 from ._dtypes import native
 from ._job import Job
 from ._layout import Axes, Shape
@@ -46,19 +47,6 @@ def part_of(job: Job, axes: Axes, plan: _core.Plan, box: Box) -> tuple[_core.Pla
         return job.spec.plan(tensor), sources
     part, spatial = plan.part(tensor[1], box[axes.first : axes.stop], tensor[3])
     return part, (*sources[: axes.first], *spatial[3 - axes.rank :], *sources[axes.stop :])
-
-
-def copy(target: Array, source: Array) -> None:
-    if target.dtype.isnative == source.dtype.isnative:
-        _core.copy(target, source)
-    else:
-        np.copyto(target, source)
-
-
-def dense_copy(x: Array) -> Array:
-    dense = _core.empty(x.shape, native(x.dtype))
-    copy(dense, x)
-    return dense
 
 
 def run_kernel(kernel: _core.Kernel, axes: Axes, x: Array, others: Sequence[Array]) -> None:

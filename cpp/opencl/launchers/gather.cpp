@@ -42,9 +42,12 @@ Recipe gather_recipe(const Gather& gather, Tier tier, int64_t lanes, int64_t rep
 }
 
 std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo& device, Tier tier) {
-  if (tier == Tier::general) return {[=, &device] { return gather_recipe(gather, tier, 1, 1, device); }};
-  // A pack may reach into the next row, and no further.
   const Tensor& output = gather.plan.output;
+  if (tier == Tier::general) {
+    const int64_t lanes = output.bytes() < kLargeBytes ? 1 : lanes_dividing(output.inner, output.dtype);
+    return {[=, &device] { return gather_recipe(gather, tier, lanes, 1, device); }};
+  }
+  // A pack may reach into the next row, and no further.
   const int64_t widest = lanes_dividing(power_of_two_below(output.row_length()), output.dtype);
   const int64_t usual = std::min(widest, std::max<int64_t>(8, lanes_dividing(output.inner, output.dtype)));
   std::vector<std::pair<int64_t, int64_t>> shapes = {

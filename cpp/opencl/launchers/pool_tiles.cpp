@@ -32,10 +32,14 @@ int64_t tile_span(const WindowAxis& axis, int64_t outputs) {
   return (outputs - 1) * axis.stride + axis.span();
 }
 
-// A tile's side of at most `most` that wastes little. Outputs of uneven or dilated windows share no taps.
+// Whether a tile may have several outputs along `axis`.
+bool can_tile(const WindowAxis& axis) {
+  return !axis.is_adaptive() && axis.dilation == 1 && axis.stride <= 16;
+}
+
+// A tile's side of at most `most` that wastes little.
 int64_t tile_side(const WindowAxis& axis, int64_t most) {
-  if (axis.is_adaptive() || axis.dilation > 1 || axis.stride > 16) return 1;
-  return ceil_div(axis.outputs, ceil_div(axis.outputs, most));
+  return can_tile(axis) ? ceil_div(axis.outputs, ceil_div(axis.outputs, most)) : 1;
 }
 
 struct StagedPacks {
@@ -115,8 +119,7 @@ class TileChoices {
     const WindowAxis& axis = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, pack = pack_bytes / size_of(plan_.input.dtype);
     if (pack < 2 || plan_.input.row_length() % pack != 0 || inner >= pack + 2) return;
-    if (repeats_input(plan_.border) || overhangs(axis, plan_.border) || axis.dilation > 1 || axis.stride > 16)
-      return;
+    if (repeats_input(plan_.border) || overhangs(axis, plan_.border) || !can_tile(axis)) return;
     const int64_t width = axis.outputs == 1 ? 1 : packs * pack / std::gcd(pack, axis.stride * inner);
     if (axis.outputs > 1 && width * inner > 64) return;
     add({tile_side(plan_.axes[kHeight], height), width, inner, pack});
@@ -147,6 +150,14 @@ class TileChoices {
   const PoolPlan& plan_;
   const DeviceInfo& device_;
 };
+
+// The same for all sizes of one kind of call, or a stream of images would keep compiling.
+Tile general_tile(const PoolPlan& plan) {
+  if (plan.input.bytes() < kLargeBytes) return {};
+  const WindowAxis& height = plan.axes[kHeight];
+  const int64_t lanes = std::min<int64_t>(lanes_dividing(plan.input.inner, plan.input.dtype), 8);
+  return {height.stride <= height.kernel && height.outputs > 1 && can_tile(height) ? 4 : 1, 1, lanes};
+}
 
 // How many windows cover an element, along one axis.
 int64_t overlap_of(const WindowAxis& axis) {
@@ -204,7 +215,8 @@ std::vector<Tile> specialised_tiles(const PoolPlan& plan, const DeviceInfo& devi
 
 std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
   std::vector<Candidate> found;
-  for (const Tile& tile : tier == Tier::general ? std::vector<Tile>(1) : specialised_tiles(plan, device)) {
+  for (const Tile& tile :
+       tier == Tier::general ? std::vector{general_tile(plan)} : specialised_tiles(plan, device)) {
     found.push_back([=, &plan, &device] { return tile_recipe(plan, tile, device, tier); });
   }
   return found;

@@ -73,7 +73,8 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   const auto direct = [&](int64_t rows, int64_t lanes) -> Candidate {
     return [=, &device] { return direct_recipe(passes, rows, lanes, device, tier); };
   };
-  if (tier == Tier::general) return {direct(1, 1)};
+  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
+  if (tier == Tier::general) return {direct(1, plan.output.bytes() < kLargeBytes ? 1 : lanes)};
 
   std::vector<ScaleTile> tiles;
   for (const TileWish& wish : tile_wishes(passes)) {
@@ -82,7 +83,6 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });
-  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
   found.insert(shares_no_taps(passes) ? found.begin() : found.end(),
                {direct(rows, lanes), direct(2 * rows, lanes)});
   return found;

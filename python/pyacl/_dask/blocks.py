@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import _core, _devices, _launchers
+from .._copies import dense_copy
 from .._dtypes import dtype_name
 from .._foreign import to_numpy
 from .._job import Job
 from .._layout import ELEMENTWISE
-from .._slabs import Array, Box, dense_copy, extents, join, kernel_arrays, part_of, run_kernel, view_of
+from .._slabs import Array, Box, extents, join, kernel_arrays, part_of, run_kernel, view_of
 from .chunks import Bounds, Piece, bounds_of, pieces_of
 
 Tasks = dict[Any, Any]
