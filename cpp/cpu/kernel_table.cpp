@@ -55,9 +55,30 @@ std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa 
   return nullptr;
 }
 
+// Unless it is forced, AVX-512 runs only what benchmarks/scaling.py and sweep.py find it to win.
+// It loses where its vectors stay part empty, and where the work is all unaligned loads and stores.
+template <class PlanType>
+bool avx512_wins(const PlanType&) {
+  return true;
+}
+
+bool avx512_wins(const PoolPlan& plan) {
+  const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
+  if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
+  const bool slides_a_mean = plan.mode == PoolMode::avg && plan.axes[kWidth].stride == 1;
+  return !slides_a_mean || (pixel < 32 ? size > 1 : size < 4);
+}
+
+bool avx512_wins(const ScalePlan& plan) {
+  if (plan.arithmetic == Arithmetic::nearest) return false;
+  return std::min(plan.input.row_length(), plan.output.row_length()) >= 32;
+}
+
 template <class PlanType>
 std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const PlanType& plan) {
-  for (Isa isa : {active_isa(), Isa::scalar}) {
+  Isa best = active_isa();
+  if (best == Isa::avx512 && !isa_is_forced() && !avx512_wins(plan)) best = Isa::avx2;
+  for (Isa isa : {best, Isa::scalar}) {
     if (auto kernel = first_accepting((tables_of(isa).*table)(), isa, plan)) return kernel;
   }
   throw std::logic_error("the scalar kernels accept every plan");
