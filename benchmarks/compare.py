@@ -15,10 +15,11 @@ from pathlib import Path
 
 import ml_dtypes  # noqa: F401 (teaches NumPy the name bfloat16)
 import numpy as np
-import pyacl
 import torch
 from peers import PEERS
 from timing import best_seconds, keep_freed_memory
+
+import pyacl
 
 
 def make_input(workload):
