@@ -32,7 +32,16 @@ file(GLOB baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/c
      cpp/cpu/scalar/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/kernels/*.cpp)
 
+# System headers take most of a small file's time. A compiler cache does better without this.
+function(precompile_system_headers target)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <memory> <optional>
+                              <stdexcept> <string> <vector> ${ARGN})
+  endif()
+endfunction()
+
 add_library(baseline OBJECT ${baseline_sources})
+precompile_system_headers(baseline)
 # The linker keeps the first copy of an inline function that several objects define, such as one of
 # the standard library's. So objects are listed from the plainest instruction set to the richest.
 set(cpu_objects $<TARGET_OBJECTS:baseline>)
@@ -42,6 +51,7 @@ foreach(target IN ITEMS neon avx2 avx512)
     add_library(kernels_${target} OBJECT ${kernel_sources})
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
+    precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)
     set_property(SOURCE cpp/cpu/isa.cpp cpp/cpu/kernel_table.cpp APPEND PROPERTY COMPILE_DEFINITIONS
                                                                                  PYACL_HAS_${upper})
     list(APPEND cpu_objects $<TARGET_OBJECTS:kernels_${target}>)
@@ -56,6 +66,7 @@ endif()
 
 if(PYACL_PYTHON)
   add_subdirectory(cpp/opencl)
+  precompile_system_headers(opencl <atomic> <list> <map> <mutex> <unordered_map>)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB call_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
