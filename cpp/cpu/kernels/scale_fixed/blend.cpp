@@ -54,12 +54,18 @@ PYACL_INLINE void blend_few(const Blend& blend, const SumFormat& format) {
     a[pair] = blend.sources[2 * pair * blend.step], b[pair] = blend.sources[(2 * pair + 1) * blend.step];
     weights[pair] = typename Sum::Weights(blend.cells + kWeights + 2 * pair);
   }
+  const intptr_t distance = intptr_t(b[0]) - intptr_t(a[0]);
   const Sum start = Sum::start(blend.cells);
   const auto blend_at = [&](int64_t at) PYACL_INLINED {
     Block<Sum, In, Out> block{start, start};
     PYACL_UNROLL
     for (int pair = 0; pair < Pairs; ++pair) block.add(a[pair], b[pair], at, weights[pair]);
     block.finish(blend.target, at, format);
+    // With this little to compute, memory is the limit: fetch the rows that the next output adds.
+    if constexpr (sizeof(In) == 1 && Sum::kRegisters <= 2 && Pairs == 2) {
+      prefetch(b[1] + at, distance);
+      prefetch(b[1] + at, 2 * (distance));
+    }
   };
   const int64_t last = blend.length - kVectorBytes;
   for (int64_t at = 0; at < last; at += kVectorBytes) blend_at(at);

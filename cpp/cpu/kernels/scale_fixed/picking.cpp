@@ -13,7 +13,6 @@ namespace {
 
 struct Shape {
   int pairs, windows;
-  bool has_low;
   int64_t pair_step;  // in bytes
 
   // Each vector of outputs has its shuffles, its two starts, and a high and a low vector for each pair.
@@ -26,14 +25,15 @@ struct alignas(kVectorBytes) TableVector {
 
 struct TileTable {
   int64_t outputs;  // vectors
+  Range plain;      // the longest run of those whose weights have no low bytes
   std::vector<TableVector> vectors;
   std::vector<int32_t> offsets;  // [outputs][windows][lanes]
 };
 
 // `Pairs` and `Windows` are 0 where only the shape knows them.
 template <int Pairs, int Windows, bool HasLow>
-void pick_rows(const TileTable& table, Shape shape, const SumFormat format, Rows sources, Rows targets,
-               int64_t rows) {
+void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumFormat format, Rows sources,
+               Rows targets, int64_t rows) {
   if (Pairs) shape.pairs = Pairs;
   if (Windows) shape.windows = Windows;
   const uint8_t* from[kPickedRows];
@@ -43,9 +43,9 @@ void pick_rows(const TileTable& table, Shape shape, const SumFormat format, Rows
     from[r] = sources[std::min<int64_t>(r, rows - 1)];
     to[r] = targets[std::min<int64_t>(r, rows - 1)];
   }
-  const TableVector* vectors = table.vectors.data();
-  const int32_t* offsets = table.offsets.data();
-  for (int64_t at = 0, end = table.outputs * kVectorBytes; at < end; at += kVectorBytes) {
+  const TableVector* vectors = table.vectors.data() + outputs.begin * shape.vectors();
+  const int32_t* offsets = table.offsets.data() + outputs.begin * shape.windows * kVectorLanes;
+  for (int64_t at = outputs.begin * kVectorBytes; at < outputs.end * kVectorBytes; at += kVectorBytes) {
     const TableVector* weights = vectors + shape.windows;
     SplitSum<HasLow> sums[kPickedRows];
     PYACL_UNROLL
@@ -158,21 +158,37 @@ class PickingStage : public RowStage {
   PickingStage(const WeightTable& weights, const Columns& columns, Shape shape)
       : shape_(shape),
         format_(weights.format()),
-        pick_(shape.has_low ? pick_rows_for<true>(shape) : pick_rows_for<false>(shape)) {
+        pick_(pick_rows_for<true>(shape)),
+        pick_plain_(pick_rows_for<false>(shape)) {
     for (const Tile& tile : columns.tiles) {
       TileTable& table = tables_.emplace_back();
       table.outputs = ceil_div(columns.output_length(tile), kVectorWords);
       table.vectors.resize(table.outputs * shape.vectors());
       table.offsets.resize(table.outputs * shape.windows * kVectorLanes);
+      int64_t plain_from = 0;
       for_each_lane(weights, columns, tile, [&](int64_t lane, const LanePicks& picks) {
         fill_lane(picks, shape, lane / kVectorLanes, lane % kVectorLanes, table);
+        for (const uint32_t* cells : picks.cells)
+          if (cells[kHasLow]) plain_from = lane / kVectorLanes + 1;
+        const Range plain{plain_from, (lane + 1) / kVectorLanes};
+        if (plain.size() > table.plain.size()) table.plain = plain;
       });
+      // A short run does not pay for its call.
+      if (table.plain.size() < std::min<int64_t>(table.outputs, 16)) table.plain = {};
     }
   }
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
-    for (int64_t row = 0; row < rows; row += kPickedRows)
-      pick_(tables_[tile], shape_, format_, sources.from(row), targets.from(row), rows - row);
+    const TileTable& table = tables_[tile];
+    for (int64_t row = 0; row < rows; row += kPickedRows) {
+      const auto pick = [&](PickRows function, Range outputs) {
+        if (outputs.size() > 0)
+          function(table, outputs, shape_, format_, sources.from(row), targets.from(row), rows - row);
+      };
+      pick(pick_, {0, table.plain.begin});
+      pick(pick_plain_, table.plain);
+      pick(pick_, {table.plain.end, table.outputs});
+    }
   }
 
   int64_t table_bytes() const override {
@@ -185,7 +201,7 @@ class PickingStage : public RowStage {
  private:
   Shape shape_;
   SumFormat format_;
-  PickRows pick_;
+  PickRows pick_, pick_plain_;
   std::vector<TileTable> tables_;
 };
 
@@ -208,8 +224,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
   const WeightTable weights(plan, index, columns.first, true, lead);
   if (weights.format().kind != SumKind::split) return nullptr;
 
-  Shape shape{weights.pairs(), 1, false, 2 * columns.channels};
-  for (size_t i = 0; i < lead.size(); ++i) shape.has_low |= weights.cells(i)[kHasLow] != 0;
+  Shape shape{weights.pairs(), 1, 2 * columns.channels};
   for (const Tile& tile : columns.tiles)
     for_each_lane(weights, columns, tile, [&](int64_t, const LanePicks& picks) {
       shape.windows = std::max(shape.windows, picks.count);
