@@ -59,7 +59,10 @@ PYACL_INLINE void blend_few(const Blend& blend, const SumFormat& format) {
   const auto blend_at = [&](int64_t at) PYACL_INLINED {
     Block<Sum, In, Out> block{start, start};
     PYACL_UNROLL
-    for (int pair = 0; pair < Pairs; ++pair) block.add(a[pair], b[pair], at, weights[pair]);
+    for (int pair = 0; pair < Pairs; ++pair) {
+      block.add(a[pair], b[pair], at, weights[pair]);
+      block.low.settle(), block.high.settle();
+    }
     block.finish(blend.target, at, format);
     // With this little to compute, memory is the limit: fetch the rows that the next output adds.
     if constexpr (sizeof(In) == 1 && Sum::kRegisters <= 2 && Pairs == 2) {

@@ -12,6 +12,16 @@ using Ints = Vec<int32_t>;
 constexpr int kLaneBytes = 16, kLaneWords = 8;
 constexpr int kVectorLanes = kVectorBytes / kLaneBytes, kVectorWords = kLanes<int16_t>;
 
+// Has `v` in a register by this point. In unrolled code, GCC would otherwise hold all products of a sum
+// back until x86 runs out of registers.
+template <class V>
+PYACL_INLINE V settled(V v) {
+#ifndef PYACL_TARGET_NEON
+  asm volatile("" : "+v"(v));
+#endif
+  return v;
+}
+
 // A partial sum may overflow, as long as the whole one does not.
 template <class V>
 PYACL_INLINE V wrapping_add(V a, V b) {

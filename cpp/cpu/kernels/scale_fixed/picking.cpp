@@ -67,6 +67,7 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
       for (int r = 0; r < kPickedRows; ++r) {
         sums[r].high = dot_picked(sums[r].high, picked[r], load_as<Bytes>(weights + 2 + 2 * pair));
         if (HasLow) sums[r].low = dot_picked(sums[r].low, picked[r], load_as<Bytes>(weights + 3 + 2 * pair));
+        sums[r].settle();
       }
     };
     repeat_for<Pairs>(0, shape.pairs, add_pair);

@@ -2,6 +2,7 @@
 //   start(cells)              an output's sum before any tap
 //   Weights(cells)            those of one pair of taps
 //   add(taps, weights)
+//   settle()                  after an `add` in unrolled code
 //   total(format)
 #pragma once
 
@@ -54,6 +55,11 @@ struct SplitSum {
     if (HasLow) low = dot<Half>(low, taps.pairs, weights.low);
   }
 
+  PYACL_INLINE void settle() {
+    high = settled(high);
+    if (HasLow) low = settled(low);
+  }
+
   PYACL_INLINE Words total(const SumFormat& format) const {
     return HasLow ? wrapping_add(high, low >> format.low_bits) : high;
   }
@@ -73,6 +79,8 @@ struct RoundedSum {
   PYACL_INLINE void add(WordTaps taps, const Weights& weights) {
     sum = add_rounded(add_rounded(sum, taps.a, weights.a), taps.b, weights.b);
   }
+
+  PYACL_INLINE void settle() { sum = settled(sum); }
 
   PYACL_INLINE Words total(const SumFormat&) const { return sum; }
 };
@@ -102,6 +110,11 @@ struct ExactSum {
   template <int Half>
   PYACL_INLINE void add(ByteTaps<Half> taps, const Weights& weights) {
     add(widen<Half>(taps.pairs), weights);
+  }
+
+  PYACL_INLINE void settle() {
+    high0 = settled(high0), high1 = settled(high1);
+    if (HasLow) low0 = settled(low0), low1 = settled(low1);
   }
 
   PYACL_INLINE Words total(const SumFormat& format) const {

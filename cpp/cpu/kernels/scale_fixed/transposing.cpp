@@ -79,13 +79,12 @@ PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const 
 }
 
 // `columns` starts at element `origin` of the tile. `Group` channels share each load of a weight.
-// `Pairs` is 0 where only the table knows it. Results for bytes are left shifted.
+// `Pairs` is the most of any output, or 0 to go by each output's own. Results for bytes are left shifted.
 template <class Sum, int Group, bool IsWholePixel, int Pairs>
 void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels, const Words* columns,
                    int64_t origin, Words* results) {
   const SumFormat format = table.format();
   const int64_t channels = IsWholePixel ? Group : any_channels, stride = table.stride();
-  const int pairs = table.pairs();
   const uint32_t* cells = table.cells(outputs.begin);
   for (int64_t i = 0; i < outputs.size(); ++i, cells += stride, results += channels) {
     for (int64_t next = 0; next < channels; next += Group) {
@@ -94,10 +93,13 @@ void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels
       Sum sums[Group];
       PYACL_UNROLL
       for (Sum& sum : sums) sum = Sum::start(cells);
-      repeat_for<Pairs>(0, pairs, [&](int pair) PYACL_INLINED {
+      repeat_for<Pairs>(0, int(cells[kPairs]), [&](int pair) PYACL_INLINED {
         const typename Sum::Weights weights(cells + kWeights + 2 * pair);
         PYACL_UNROLL
-        for (int c = 0; c < Group; ++c) sums[c].add(WordTaps{taps[c], taps[channels + c]}, weights);
+        for (int c = 0; c < Group; ++c) {
+          sums[c].add(WordTaps{taps[c], taps[channels + c]}, weights);
+          if (Pairs) sums[c].settle();
+        }
         taps += 2 * channels;
       });
       PYACL_UNROLL

@@ -24,17 +24,9 @@ using WordWeights = Words;
 constexpr int kPixelOffset = 0;
 constexpr int picked_byte(int output, int tap) { return 2 * output + tap; }
 
-// Has `v` in a register by this point. Left alone, GCC loads a tap once for each use, and holds all
-// products of a sum back until it runs out of registers.
-template <class V>
-PYACL_INLINE V settle(V v) {
-  asm volatile("" : "+v"(v));
-  return v;
-}
-
 template <class V>
 PYACL_INLINE auto pair_up(V a, V b) {
-  a = settle(a), b = settle(b);
+  a = settled(a), b = settled(b);  // or GCC loads each of them twice
   return std::conditional_t<sizeof(Lane<V>) == 1, BytePairs, WordPairs>{
       {zip_lanes<0>(a, b), zip_lanes<1>(a, b)}};
 }
@@ -49,7 +41,7 @@ PYACL_INLINE ByteWeights byte_weights(const uint32_t* cell) { return Bytes(splat
 PYACL_INLINE WordWeights word_weights(const uint32_t* cell) { return Words(splat(*cell)); }
 
 PYACL_INLINE Words dot_picked(Words sum, Bytes picked, Bytes weights) {
-  return settle(wrapping_add(sum, Words(PYACL_X86(maddubs_epi16, picked, weights))));
+  return wrapping_add(sum, Words(PYACL_X86(maddubs_epi16, picked, weights)));
 }
 
 template <int Half>
@@ -59,11 +51,11 @@ PYACL_INLINE Words dot(Words sum, BytePairs pairs, ByteWeights weights) {
 
 template <int Half>
 PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
-  return settle(wrapping_add(sum, Ints(PYACL_X86(madd_epi16, pairs.halves[Half], weights))));
+  return wrapping_add(sum, Ints(PYACL_X86(madd_epi16, pairs.halves[Half], weights)));
 }
 
 PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
-  return settle(wrapping_add(sum, Words(PYACL_X86(mulhrs_epi16, a, b))));
+  return wrapping_add(sum, Words(PYACL_X86(mulhrs_epi16, a, b)));
 }
 
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
