@@ -102,3 +102,15 @@ def test_a_requantized_constant_stays_constant_at_a_tie(backend, method):
             x, size, method=method, antialias=method != "area", device=backend.device, **quants
         )
         assert np.unique(result).tolist() == [50]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("magnification", [1, 30, 3000])
+@pytest.mark.parametrize("shape", [(9, 11), (700, 900), (40, 60_000), (60_000, 40)])
+def test_any_ratio_is_within_a_level_however_errors_are_magnified(backend, shape, magnification):
+    x = np.full(shape, 200, "uint8")
+    x[::7, ::5] += np.uint8(magnification < 100)
+    x[shape[0] // 2, 3] = 199
+    exact = (x.mean() - 200) * magnification + 128
+    quants = {"quant": pyacl.Quant(magnification, 200), "out_quant": pyacl.Quant(1, 128)}
+    assert abs(pyacl.scale(x, (1, 1), method="area", **quants).item() - exact) < 1

@@ -54,27 +54,11 @@ class Formatter {
   void add(ScalePass& pass, const Extremes& extremes) {
     const bool is_first = &pass == &plan_.passes.front(), is_last = &pass == &plan_.passes.back();
     const AxisTaps& taps = plan_.axes[pass.axis];
-    const double reach = reach_ * extremes.gain + 2;
-    int fraction = std::max(0, (tier_ == Tier::widest ? 28 : 14) - std::ilogb(reach));
-    int bits = extremes.int16_bits(is_first ? 22 : 30 - held_ - std::ilogb(reach));
-    pass.product_shift = 0;
-    if (tier_ == Tier::widest) {
-      bits = std::min(36, extremes.int16_bits(22) + 15);
-    } else if (tier_ == Tier::wide) {
-      bits = 22;
-      if (taps.width > 256 || plan_.axes[plan_.passes.back().axis].width > 256)
-        fraction = std::min(fraction, 5);
-    } else if (is_first && tier_ != Tier::full && taps.width <= 24) {
-      // Such weights split into two bytes whose products with pixels add up in 16 bits.
-      if (extremes.pair > 1.001) fraction = std::min(fraction, 6);
-      bits = fraction + (taps.width <= 10 ? 6 : 5);
-    } else if (!is_first && tier_ == Tier::brief && extremes.int16_bits(15) + held_ > 15) {
-      bits = std::min(extremes.int16_bits(15), 15 + fraction - held_);
-      pass.product_shift = 15;
-    }
-    const int sum_bits = bits + held_ - pass.product_shift;
+    const auto [bits, most_fraction, product_shift] = choose(taps, extremes, is_first);
+    const int sum_bits = bits + held_ - product_shift;
+    pass.product_shift = product_shift;
     pass.clips = is_last && !plan_.requant.changes_values();
-    fraction = pass.clips ? 0 : std::min(fraction, sum_bits);
+    const int fraction = pass.clips ? 0 : std::max(0, std::min(most_fraction, sum_bits));
     pass.shift = sum_bits - fraction;
     round_weights(taps, bits, is_first, is_last, pass);
     if (!pass.clips && pass.shift > 0) error_ += 0.5 / power_of_two(fraction);
@@ -88,6 +72,30 @@ class Formatter {
   double error() const { return error_ * plan_.requant.ratio; }
 
  private:
+  struct Choice {
+    int weight_bits, fraction_bits, product_shift = 0;
+  };
+
+  Choice choose(const AxisTaps& taps, const Extremes& extremes, bool is_first) const {
+    const int whole_bits = std::ilogb(reach_ * extremes.gain + 2) + 1;  // of the result's magnitude
+    const int fraction = 15 - whole_bits;                               // what an int16 has left
+    if (tier_ == Tier::widest) {  // the bits go to the result if its error is magnified, else to the weights
+      return {std::min(extremes.int16_bits(22) + 15, 61 - held_ - whole_bits),
+              fraction + (plan_.requant.ratio > 1 ? 14 : 6)};
+    }
+    if (tier_ == Tier::wide) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
+      return {22, plan_.axes[plan_.passes.back().axis].width > 256 ? std::min(fraction, 5) : fraction};
+    }
+    if (is_first && tier_ != Tier::full && taps.width <= 24) {
+      // Such weights split into two bytes whose products with pixels add up in 16 bits.
+      const int high_bits = extremes.pair > 1.001 ? std::min(fraction, 6) : fraction;
+      return {high_bits + (taps.width <= 10 ? 6 : 5), high_bits};
+    }
+    if (!is_first && tier_ == Tier::brief && extremes.int16_bits(15) + held_ > 15 && fraction > 0)
+      return {std::min(extremes.int16_bits(15), 15 + fraction - held_), fraction, 15};
+    return {extremes.int16_bits(is_first ? 22 : 31 - held_ - whole_bits), fraction};
+  }
+
   void round_weights(const AxisTaps& taps, int bits, bool is_first, bool is_last, ScalePass& pass) {
     const double one = power_of_two(bits), sum_one = power_of_two(bits + held_ - pass.product_shift);
     const double border = plan_.border_value - (plan_.input.dtype == DType::i8 ? 0 : kMiddle);
