@@ -88,8 +88,7 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
   UNROLL for (int row = 0; row < HELD_ROWS; row += ITEMS_DOWN) {
     const bool in_tile = row + ITEMS_DOWN <= HELD_ROWS || row + item_row < HELD_ROWS;
 #if HEIGHT_FIRST
-    const Index target = output_row(tile, row + item_row);
-    if (!in_tile || target < 0) continue;
+    if (!in_tile) break;
 #endif
     Sum sums[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = start;
@@ -107,7 +106,10 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
           add_product(&sums[lane], ACROSS, weights[tap], values[lane]);
     }
 #if HEIGHT_FIRST
-    write_output(tile->output + (target * OUTPUT_LENGTH + tile->left + element), in_row, sums, ACROSS, check,
+    const Index top = target_of(tile, item_row).row;
+    const Target target = target_of(tile, item_row + row);
+    global Out* corner = tile->output + (top * OUTPUT_LENGTH + tile->left + element);
+    write_output(corner + (target.row - top) * OUTPUT_LENGTH, target.exists && in_row, sums, ACROSS, check,
                  sizes);
 #else
     if (in_tile) hold(tile->held + (item_row * HELD_LENGTH + element) + row * HELD_LENGTH, sums, ACROSS);

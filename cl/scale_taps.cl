@@ -27,12 +27,12 @@ typedef struct {
 
 #define PASS(n)                                                                                              \
   ((Pass){SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
-          SHIFT_##n, IS_IDENTITY_##n, WRAPS_##n, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n})
+          SHIFT_##n, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n})
 
 typedef global const int* restrict Tables;
 
 INLINE Index first_tap(Pass pass, Tables tables, Index output) {
-  return pass.is_identity ? output : tables[pass.first + output];
+  return SPECIALISED && pass.is_identity ? output : tables[pass.first + output];
 }
 
 // In elements of the input.
@@ -42,7 +42,8 @@ INLINE Index tap_offset(Pass pass, Index first, Index tap) {
 }
 
 INLINE Weight weight_of(Pass pass, Tables tables, Index output, Index tap) {
-  return pass.is_identity ? 1 : ((global const Weight*)(tables + pass.weights))[tap * pass.outputs + output];
+  global const Weight* weights = (global const Weight*)(tables + pass.weights) + output;
+  return SPECIALISED && pass.is_identity ? 1 : weights[tap * pass.outputs];
 }
 
 typedef struct {
@@ -76,7 +77,7 @@ INLINE Value end_sum(Sum sum, Pass pass) {
 INLINE Value decode(Bits bits, Sizes sizes) { return bits ^ SIGN_BIT; }
 
 INLINE Bits encode(Value value, Sizes sizes) {
-  if (!REQUANTIZES) return clamp(value, 0, 255) ^ SIGN_BIT;
+  if (!REQUANTIZES) return (SPECIALISED && CLIPS_2 ? value : clamp(value, 0, 255)) ^ SIGN_BIT;
   const float level =
       (float)(value - (SIGN_BIT << FRACTION_BITS)) * as_float((127 - (int)FRACTION_BITS) << 23);
   return STORE_LEVEL((Real)(level - INPUT_ZERO), HALF_EVEN);
@@ -105,7 +106,7 @@ INLINE Bits encode(Value value, Sizes sizes) {
 
 // A weight of 0 must not spread a NaN or an infinity.
 INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
-  if (!pass.has_zeros || weight != 0) add_product(sum, pass, weight, value);
+  if (FIXED_POINT || !pass.has_zeros || weight != 0) add_product(sum, pass, weight, value);
 }
 
 // An output's coordinate on the axis of pass `n`.

@@ -129,10 +129,20 @@ INLINE void write_output(global Out* to, bool exists, const Sum sums[SECOND_LANE
   if (exists) store_global(to, SECOND_LANES * OUT_BYTES, pack);
 }
 
-// The output's row for a row of the tile, or -1. Each slice is padded to whole blocks.
-INLINE Index output_row(const Tile* tile, int row) {
-  Index slice = tile->first_block * BLOCK_ROWS + row;
+// Each slice is padded to whole blocks.
+#define PADS_SLICES (SLICE_BLOCKS * BLOCK_ROWS > OUTPUTS_H)
+
+// The row of the output that a row of the tile is, if it exists.
+typedef struct {
+  Index row;
+  bool exists;
+} Target;
+
+INLINE Target target_of(const Tile* tile, int row) {
+  const Index padded = tile->first_block * BLOCK_ROWS + row;
+  const bool in_array = BLOCKS % TILE_BLOCKS == 0 || padded < BLOCKS * BLOCK_ROWS;
+  if (!PADS_SLICES) return (Target){padded, in_array};
+  Index slice = padded;
   const Index y = take(&slice, SLICE_BLOCKS * BLOCK_ROWS);
-  const bool exists = y < OUTPUTS_H && (BLOCKS % TILE_BLOCKS == 0 || slice < OUTER * OUTPUTS_D);
-  return exists ? slice * OUTPUTS_H + y : -1;
+  return (Target){slice * OUTPUTS_H + y, in_array && y < OUTPUTS_H};
 }

@@ -4,8 +4,9 @@
 // Outputs that came out as NaN are computed again, with care.
 INLINE void repair(const Tile* tile, Tables tables, Sizes sizes) {
   NO_UNROLL for (int item = get_local_id(0); item < TILE_ROWS * TILE_LENGTH; item += GROUP) {
-    Index outer = output_row(tile, item / TILE_LENGTH), x = tile->left + item % TILE_LENGTH;
-    if (outer < 0 || x >= OUTPUT_LENGTH) continue;
+    const Target target = target_of(tile, item / TILE_LENGTH);
+    Index outer = target.row, x = tile->left + item % TILE_LENGTH;
+    if (!target.exists || x >= OUTPUT_LENGTH) continue;
     global Out* result = tile->output + (outer * OUTPUT_LENGTH + x);
     if (!isnan((float)decode(*result, sizes))) continue;
     const Index channel = take(&x, INNER), y = take(&outer, OUTPUTS_H), z = take(&outer, OUTPUTS_D);

@@ -55,13 +55,19 @@ FAMILIES = [
         "pad",
         Case("pad", (2, 5, 7), "int16", {"padding": ((2, 1), (3, 0)), "layout": "CHW", "border_value": -3}),
     ),
+    ("unpool", Case("unpool2d", (2, 4, 5), "float32", {"size": (3, 4), "layout": "CHW"})),
+    ("unpool", Case("unpool2d", (4, 5, 3), "uint8", {"size": (7, 9), "layout": "HWC"})),
+    ("floor", Case("floor", (3, 7), "float16", {})),
+    ("quantize", Case("quantize", (3, 7), "float32", {"quant": Quant(0.3, 5), "dtype": "int8"})),
+    # Positions pass 2^31, so offsets take 64 bits.
+    ("tiles", pool((5, 6, 4), "float32", "HWC", kernel=2, stride=(2**31 - 1, 1), padding=1)),
 ]
 
 
 @pytest.mark.parametrize(
     ("family", "case"),
     FAMILIES,
-    ids=[f"{family}-{case.dtype}-{case.arguments['layout']}" for family, case in FAMILIES],
+    ids=[f"{family}-{case.dtype}-{case.arguments.get('layout')}" for family, case in FAMILIES],
 )
 def test_each_family_gives_the_general_kernels_bits(family, case, request):
     def of_family(names):

@@ -23,41 +23,28 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
   return recipe;
 }
 
-// The static rule's choice first, then what the tuner tries.
-std::vector<TileWish> tile_wishes(const ScalePasses& passes) {
+// The static rule.
+TileWish usual_wish(const ScalePasses& passes) {
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
-  if (passes.order[1] == kHeight) {
-    // The more outputs share a source row, the more conversions a tall block saves.
-    const bool shares_much =
-        is_float(input.dtype) && passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
-    const bool is_aligned = lanes_dividing(input.row_length(), input.dtype) * size_of(input.dtype) >= 8;
-    const TileWish tall{8, 4, 128, 1}, wide{4, 8, 256, 1};
-    return {shares_much || !is_aligned ? tall : wide,
-            wide,
-            tall,
-            {4, 8, 128, 1},
-            {2, 8, 256, 1},
-            {2, 16, 128, 1},
-            {1, 8, 256, 1},
-            {8, 4, 128, 2},
-            {4, 8, 256, 2},
-            {4, 8, 128, 2},
-            {2, 8, 256, 2},
-            {8, 4, 64, 2},
-            {4, 4, 128, 4}};
+  const int64_t size = size_of(input.dtype);
+  if (passes.order[1] == kWidth) {
+    // Rows that do not hold whole packs are best written whole, so that few cache lines are shared.
+    if (lanes_dividing(output.row_length(), output.dtype) < 4) return {8, size < 4 ? 2 : 1, 256, 2};
+    return {passes.pass_of(kDepth) ? 4 : 8, 4, 32, 2};
   }
-  // Rows that do not hold whole packs are best written whole, so that few cache lines are shared.
-  const bool is_aligned = lanes_dividing(output.row_length(), output.dtype) >= 4;
-  const TileWish packed{8, 4, 32, 2}, long_rows{8, size_of(output.dtype) < 4 ? 2 : 1, 256, 2};
-  return {is_aligned ? packed : long_rows,
-          {4, 4, 32, 2},
-          {4, 4, 256, 2},
-          {8, 4, 256, 2},
-          {4, 4, 64, 4},
-          {16, 4, 32, 1},
-          {2, 4, 64, 1},
-          long_rows};
+  // A tall block saves most where loads are narrow, or many outputs share a row that must be converted.
+  const int64_t load_bytes = lanes_dividing(input.row_length(), input.dtype) * size;
+  if (size == 1 && load_bytes == 4) return {8, 4, 64, 2};
+  const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
+  if (load_bytes < 8 || (shares_much && is_float(input.dtype))) return {8, 4, 128, 1};
+  return {4, 8, 256, 1};
 }
+
+// What the tuner tries as well, and what takes the usual tile's place where that does not fit.
+constexpr TileWish kHeightFirstWishes[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
+                                           {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
+constexpr TileWish kWidthFirstWishes[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
+                                          {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
 
 // Whether outputs share so few taps that a tile would only add work.
 bool shares_no_taps(const ScalePasses& passes) {
@@ -77,9 +64,12 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   if (tier == Tier::general) return {direct(1, plan.output.bytes() < kLargeBytes ? 1 : lanes)};
 
   std::vector<ScaleTile> tiles;
-  for (const TileWish& wish : tile_wishes(passes)) {
+  const auto try_wish = [&](const TileWish& wish) {
     if (const auto tile = fit_tile(passes, wish, device)) add_once(tiles, *tile);
-  }
+  };
+  try_wish(usual_wish(passes));
+  for (const TileWish& wish : passes.order[1] == kHeight ? kHeightFirstWishes : kWidthFirstWishes)
+    try_wish(wish);
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });

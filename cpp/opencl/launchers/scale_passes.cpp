@@ -44,6 +44,7 @@ ScalePasses::ScalePasses(const ScalePlan& scale, const DeviceInfo& device)
     for (const int64_t count : plan.axes[pass.axis].count)
       widths[pass.axis] = std::max(widths[pass.axis], count);
     wide_sums |= pass.needs_64_bits;
+    wraps |= plan.axes[pass.axis].wraps;
   }
   order = choose_order(plan, widths);
   const DType dtype = plan.input.dtype;
@@ -91,8 +92,11 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
   const bool is_identity = !pass && plan.arithmetic != Arithmetic::nearest;
   const bool is_fixed = pass && plan.arithmetic == Arithmetic::fixed;
 
-  std::vector<int32_t> first(is_identity ? 0 : taps.outputs);
+  std::vector<int32_t> first(taps.outputs);
   for (size_t output = 0; output < first.size(); ++output) first[output] = int32_t(first_tap(axis, output));
+  const auto add_reals = [&](const std::vector<double>& values) {
+    return uses_double ? recipe.add_table(values) : recipe.add_table(converted<float>(values));
+  };
   int64_t weights = 0, bias = 0;
   bool has_zeros = false;
   if (is_fixed) {
@@ -103,9 +107,13 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
     std::vector<double> outside(taps.outside.size());
     for (size_t output = 0; output < outside.size(); ++output)
       outside[output] = border_share(plan, axis, output);
-    weights = uses_double ? recipe.add_table(table) : recipe.add_table(converted<float>(table));
-    bias = uses_double ? recipe.add_table(outside) : recipe.add_table(converted<float>(outside));
+    weights = add_reals(table);
+    bias = add_reals(outside);
     has_zeros = is_float(plan.input.dtype) && std::find(table.begin(), table.end(), 0.0) != table.end();
+  } else if (plan.arithmetic == Arithmetic::fixed) {
+    weights = recipe.add_table(std::vector<int32_t>(taps.outputs, 1));
+  } else if (is_identity) {
+    weights = add_reals(std::vector<double>(taps.outputs, 1));
   }
 
   const std::pair<const char*, int64_t> sizes[] = {{"AXIS", axis},
@@ -120,7 +128,7 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
                                                    {"SHIFT", is_fixed ? pass->shift : 0},
                                                    {"CLIPS", is_fixed && pass->clips},
                                                    {"IS_IDENTITY", is_identity},
-                                                   {"WRAPS", taps.wraps},
+
                                                    {"HAS_BIAS", has_bias(axis)},
                                                    {"HAS_ZEROS", has_zeros}};
   for (const auto& [name, value] : sizes) source.size(name + ("_" + std::to_string(number)), value);
@@ -140,6 +148,7 @@ Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files
   define_shapes(source, plan.input, plan.output);
   define_levels(source, input.dtype, plan.requant, uses_double);
   source.define("FIXED_POINT", plan.arithmetic == Arithmetic::fixed);
+  source.define("WRAPS", wraps);
   source.define("WIDE_SUMS", wide_sums);
   source.define("COMPENSATES", compensates);
   source.size("FRACTION_BITS", plan.fraction_bits);

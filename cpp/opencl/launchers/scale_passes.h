@@ -30,7 +30,7 @@ class ScalePasses {
   const ScalePlan& plan;
   PerAxis<int> order;  // the axes, as their passes run
   PerAxis<int64_t> widths;
-  bool uses_double, compensates, wide_sums = false;
+  bool uses_double, compensates, wide_sums = false, wraps = false;
 
  private:
   void define_pass(Source& source, Recipe& recipe, int number, int64_t stride) const;

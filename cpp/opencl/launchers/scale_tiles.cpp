@@ -11,11 +11,8 @@ constexpr int64_t kMaxAcrossWeights = 64, kMaxBlockWeights = 128, kMaxDepthWeigh
 bool is_height_first(const ScalePasses& passes) { return passes.order[1] == kHeight; }
 
 bool allows_tiles(const ScalePasses& passes, const DeviceInfo& device) {
-  for (const AxisTaps& taps : passes.plan.axes) {
-    if (taps.wraps) return false;
-  }
-  return device.has_local_memory && !passes.uses_double && !passes.wide_sums && !passes.compensates &&
-         passes.order[0] == kDepth && passes.widths[kDepth] <= kMaxDepthWeights &&
+  return device.has_local_memory && !passes.wraps && !passes.uses_double && !passes.wide_sums &&
+         !passes.compensates && passes.order[0] == kDepth && passes.widths[kDepth] <= kMaxDepthWeights &&
          passes.widths[kWidth] <= kMaxAcrossWeights;
 }
 
