@@ -2,6 +2,10 @@
 #include "cpu/simd/rounding.h"
 #include "cpu/targets.h"
 
+#ifdef PYACL_TARGET_NEON
+#include "cpu/simd/neon_half.h"
+#endif
+
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
@@ -36,6 +40,13 @@ void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t 
                     as<uint32_t>(floor(as<float>(pairs & 0xffff0000))));
     });
   } else if constexpr (std::is_same_v<T, Half>) {
+#ifdef PYACL_TARGET_NEON
+    if (has_half_arithmetic()) {
+      const auto step = [](const T* from, T* to)
+                            PYACL_INLINED { store(to, floor_halves(load_as<Halves>(from))); };
+      return for_each_vector<kLanes<T>, T, T>(input, output, count, step);
+    }
+#endif
     for_each_vector<kLanes<float>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
       store_float(to, floor(load_float(from)));
     });

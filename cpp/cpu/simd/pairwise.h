@@ -13,6 +13,7 @@ template <class V>
 PYACL_INLINE V pairwise_max(V a, V b) {
   using T = Lane<V>;
   if constexpr (std::is_same_v<T, uint8_t>) return vpmaxq_u8(a, b);
+  if constexpr (std::is_same_v<T, int8_t>) return vpmaxq_s8(a, b);
   if constexpr (std::is_same_v<T, uint16_t>) return vpmaxq_u16(a, b);
   if constexpr (std::is_same_v<T, int16_t>) return vpmaxq_s16(a, b);
   if constexpr (std::is_same_v<T, int32_t>) return vpmaxq_s32(a, b);

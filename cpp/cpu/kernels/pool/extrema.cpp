@@ -5,6 +5,10 @@
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
 
+#ifdef PYACL_TARGET_NEON
+#include "cpu/simd/neon_half.h"
+#endif
+
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
@@ -71,10 +75,35 @@ ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
   return {reduction};
 }
 
+#ifdef PYACL_TARGET_NEON
+
+struct HalfMaximum : Maximum<uint16_t> {
+  static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
+
+  static PYACL_INLINE Halves join(Halves a, Halves b) { return max_halves(a, b); }
+  static PYACL_INLINE Halves join_pairs(Halves a, Halves b) { return pairwise_max_halves(a, b); }
+  static PYACL_INLINE Halves pass(Halves gate, Halves v) { return mask_select(gate, v, splat(kNeutral)); }
+};
+
+// Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
+std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
+  if (plan.mode != PoolMode::max || plan.requant.changes_values()) return std::nullopt;
+  const DType dtype = plan.input.dtype;
+  if (dtype == DType::u8) return {{make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants)}};
+  if (dtype == DType::i8) return {{make_reduction<PlainMaximum<int8_t>, Loops::all>(constants)}};
+  if (dtype != DType::f16 || !has_half_arithmetic()) return std::nullopt;
+  return {{make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants)}};
+}
+
+#endif
+
 }  // namespace
 
 std::optional<ChosenReduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = constants_for(plan);
+#ifdef PYACL_TARGET_NEON
+  if (const auto reduction = keyless_maximum(plan, constants)) return reduction;
+#endif
   return is_float(plan.input.dtype) ? float_extremum(plan, constants, care)
                                     : integer_extremum(plan, constants);
 }

@@ -7,10 +7,10 @@
 namespace pyacl::cpu::PYACL_TARGET {
 
 // The commonest case needs no keys.
-template <class T>
+template <class T, class JoinType = Maximum<T>>
 struct PlainMaximum {
   using Item = T;
-  using Join = Maximum<T>;
+  using Join = JoinType;
 
   explicit PlainMaximum(const pool::Constants&) {}
 
