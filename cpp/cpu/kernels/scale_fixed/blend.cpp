@@ -147,8 +147,12 @@ template <class Sum, class In, class Out>
 PYACL_INLINE void blend_output(const Blend& blend, const SumFormat& format) {
   const uint32_t pairs = blend.cells[kPairs];
   if (pairs == 1) return blend_few<Sum, In, Out, 1>(blend, format);
-  if (pairs == 2) return blend_few<Sum, In, Out, 2>(blend, format);
-  if constexpr (Sum::kRegisters <= 2) {
+  // Sums in 32 bits are the rule only where a preset keeps bytes between passes.
+  constexpr bool is_brief = !std::is_same_v<Sum, ExactSum<false>> && !std::is_same_v<Sum, ExactSum<true>>;
+  if constexpr (is_brief || sizeof(In) + sizeof(Out) == 2) {
+    if (pairs == 2) return blend_few<Sum, In, Out, 2>(blend, format);
+  }
+  if constexpr (is_brief) {
     if (pairs == 3) return blend_few<Sum, In, Out, 3>(blend, format);
   }
   blend_many<Sum, In, Out>(blend, format);

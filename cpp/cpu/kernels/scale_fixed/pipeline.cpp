@@ -36,8 +36,7 @@ std::vector<Step> list_steps(const ScalePlan& plan, Columns& columns, bool may_p
                             : pass.axis == kHeight ? Step::height
                                                    : width_kind(plan, index, may_pick);
     if (kind == Step::picking)
-      columns.least_readable =
-          std::max<int64_t>(kVectorBytes, picking_least_readable(plan.axes[kWidth], columns.channels));
+      columns.least_readable = picking_least_readable(plan.axes[kWidth], columns.channels);
     is_scaled[pass.axis] = true;
     steps.push_back({kind, index, pass.clips && kind != Step::picking ? 1 : 2, is_scaled});
   }

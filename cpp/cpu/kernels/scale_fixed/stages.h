@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "cpu/kernels/scale_fixed/geometry.h"
-#include "cpu/kernels/scale_fixed/lanes.h"
 #include "cpu/kernels/scale_fixed/weights.h"
+#include "cpu/simd/vector.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 
@@ -55,7 +55,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
                                         SumFormat& format);
 
 // Transposes strips of kStripRows rows, so that columns become vectors.
-constexpr int kStripRows = kVectorWords;
+constexpr int kStripRows = kLanes<int16_t>;
 int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns);
 std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const Columns& columns);
 

@@ -128,7 +128,7 @@ BlendColumns blend_columns_for(int64_t channels, int pairs) {
   if constexpr (Sum::kRegisters == 1) {
     if (channels > 3 && channels != 5) return unrolled_for<Sum, 4, false>(pairs);
   }
-  return unrolled_for<Sum, 2, false>(pairs);
+  return pairs == 2 ? blend_columns<Sum, 2, false, 2> : blend_columns<Sum, 2, false, 0>;
 }
 
 // In elements. Neighbouring chunks overlap by an output's taps, so a chunk holds several outputs' worth.
