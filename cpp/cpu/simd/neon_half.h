@@ -8,6 +8,13 @@
 
 #include "cpu/simd/simd.h"
 
+// Older clang lacks the second spelling, and in gcc the first would last for the rest of the file.
+#ifdef __clang__
+#define PYACL_ALLOW_HALF ".arch armv8.2-a+fp16\n\t"
+#else
+#define PYACL_ALLOW_HALF ".arch_extension fp16\n\t"
+#endif
+
 namespace pyacl::cpu::neon {
 
 inline bool has_half_arithmetic() {
@@ -24,20 +31,20 @@ using Halves = Vec<uint16_t>;
 
 PYACL_INLINE Halves max_halves(Halves a, Halves b) {
   Halves result;
-  asm(".arch_extension fp16\n\tfmax %0.8h, %1.8h, %2.8h" : "=w"(result) : "w"(a), "w"(b));
+  asm(PYACL_ALLOW_HALF "fmax %0.8h, %1.8h, %2.8h" : "=w"(result) : "w"(a), "w"(b));
   return result;
 }
 
 // a0 a1 a2 a3 ..., b0 b1 b2 b3 ...  ->  a01 a23 ... b01 b23 ...
 PYACL_INLINE Halves pairwise_max_halves(Halves a, Halves b) {
   Halves result;
-  asm(".arch_extension fp16\n\tfmaxp %0.8h, %1.8h, %2.8h" : "=w"(result) : "w"(a), "w"(b));
+  asm(PYACL_ALLOW_HALF "fmaxp %0.8h, %1.8h, %2.8h" : "=w"(result) : "w"(a), "w"(b));
   return result;
 }
 
 PYACL_INLINE Halves floor_halves(Halves v) {
   Halves result;
-  asm(".arch_extension fp16\n\tfrintm %0.8h, %1.8h" : "=w"(result) : "w"(v));
+  asm(PYACL_ALLOW_HALF "frintm %0.8h, %1.8h" : "=w"(result) : "w"(v));
   return result;
 }
 
