@@ -1,10 +1,7 @@
 #include "cpu/elementwise_kernel.h"
+#include "cpu/simd/neon_half.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/targets.h"
-
-#ifdef PYACL_TARGET_NEON
-#include "cpu/simd/neon_half.h"
-#endif
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -40,7 +37,7 @@ void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t 
                     as<uint32_t>(floor(as<float>(pairs & 0xffff0000))));
     });
   } else if constexpr (std::is_same_v<T, Half>) {
-#ifdef PYACL_TARGET_NEON
+#ifdef PYACL_NEON_HALF
     if (has_half_arithmetic()) {
       const auto step = [](const T* from, T* to)
                             PYACL_INLINED { store(to, floor_halves(load_as<Halves>(from))); };

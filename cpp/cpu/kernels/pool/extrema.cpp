@@ -3,11 +3,8 @@
 #include "cpu/kernels/pool/reductions.h"
 #include "cpu/kernels/pool/sweeps.h"
 #include "cpu/simd/doubles.h"
-#include "cpu/simd/rounding.h"
-
-#ifdef PYACL_TARGET_NEON
 #include "cpu/simd/neon_half.h"
-#endif
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -75,8 +72,7 @@ ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
   return {reduction};
 }
 
-#ifdef PYACL_TARGET_NEON
-
+#ifdef PYACL_NEON_HALF
 struct HalfMaximum : Maximum<uint16_t> {
   static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
 
@@ -84,17 +80,22 @@ struct HalfMaximum : Maximum<uint16_t> {
   static PYACL_INLINE Halves join_pairs(Halves a, Halves b) { return pairwise_max_halves(a, b); }
   static PYACL_INLINE Halves pass(Halves gate, Halves v) { return mask_select(gate, v, splat(kNeutral)); }
 };
+#endif
 
+#ifdef PYACL_TARGET_NEON
 // Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
 std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
   if (plan.mode != PoolMode::max || plan.requant.changes_values()) return std::nullopt;
   const DType dtype = plan.input.dtype;
   if (dtype == DType::u8) return {{make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants)}};
   if (dtype == DType::i8) return {{make_reduction<PlainMaximum<int8_t>, Loops::all>(constants)}};
-  if (dtype != DType::f16 || !has_half_arithmetic()) return std::nullopt;
-  return {{make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants)}};
+#ifdef PYACL_NEON_HALF
+  if (dtype == DType::f16 && has_half_arithmetic()) {
+    return {{make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants)}};
+  }
+#endif
+  return std::nullopt;
 }
-
 #endif
 
 }  // namespace
