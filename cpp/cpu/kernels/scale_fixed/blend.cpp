@@ -5,6 +5,8 @@
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
+constexpr int kCacheLine = 64;
+
 // The sums of kVectorBytes neighbouring elements.
 template <class Sum, class In, class Out>
 struct Block {
@@ -129,8 +131,8 @@ PYACL_NOINLINE void blend_many(const Blend blend, const SumFormat format) {
   for (int tap = 2; is_spaced && tap < int(2 * blend.cells[kPairs]); ++tap)
     is_spaced = intptr_t(taps[tap]) == first + tap * distance;
 
-  // NumPy aligns to 16 bytes only. From here on, the loads from a long row do not straddle cache lines.
-  int64_t at = -first & (kVectorBytes - 1);
+  // NumPy aligns to 16 bytes only. From here on, each step through a long row takes whole cache lines.
+  int64_t at = -first & (kCacheLine - 1);
   if (!is_spaced || at % kLaneBytes != 0 || blend.length < 16 * kVectorBytes) at = 0;
   blend_rest(0, at);
   if (is_spaced) {
