@@ -92,7 +92,13 @@ struct SpacedRows {
   PYACL_INLINE const uint8_t* operator[](int tap) const {
     return reinterpret_cast<uint8_t*>(row + tap * distance);
   }
-  PYACL_INLINE void next_pair() { row += 2 * distance; }
+
+  // There are more rows than the processor follows by itself. They go to the second-level cache only.
+  PYACL_INLINE void next_pair() {
+    __builtin_prefetch(reinterpret_cast<void*>(row + 4 * kCacheLine), 0, 2);
+    __builtin_prefetch(reinterpret_cast<void*>(row + distance + 4 * kCacheLine), 0, 2);
+    row += 2 * distance;
+  }
 };
 
 // Any number of taps, with each row's address and weight shared by `Blocks` blocks.
