@@ -88,7 +88,8 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
   UNROLL for (int row = 0; row < HELD_ROWS; row += ITEMS_DOWN) {
     const bool in_tile = row + ITEMS_DOWN <= HELD_ROWS || row + item_row < HELD_ROWS;
 #if HEIGHT_FIRST
-    if (!in_tile) break;
+    const Target target = target_of(tile, item_row + row);
+    if (!in_tile || (PADS_SLICES && !target.exists)) continue;
 #endif
     Sum sums[LANES];
     UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = start;
@@ -107,7 +108,6 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
     }
 #if HEIGHT_FIRST
     const Index top = target_of(tile, item_row).row;
-    const Target target = target_of(tile, item_row + row);
     global Out* corner = tile->output + (top * OUTPUT_LENGTH + tile->left + element);
     write_output(corner + (target.row - top) * OUTPUT_LENGTH, target.exists && in_row, sums, ACROSS, check,
                  sizes);

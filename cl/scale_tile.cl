@@ -83,10 +83,9 @@ INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const
 INLINE void read_row_pair(Value values[DOWN_LANES], global const In* upper_row, global const In* lower_row) {
   const Pack upper = load_global(upper_row, DOWN_LANES), lower = load_global(lower_row, DOWN_LANES);
   const uint signs = IN_KIND == SIGNED ? 0x80808080 : 0;
-  UNROLL for (int lane = 0; lane < DOWN_LANES; lane += 2) {
-    const uint order = lane % 4 == 0 ? 0x5140 : 0x7362;
-    values[lane] = values[lane + 1] =
-        permute_bytes(upper.word[lane / 4], lower.word[lane / 4], order) ^ signs;
+  UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane) {
+    const uint order = lane % 4 < 2 ? 0x5140 : 0x7362;
+    values[lane] = permute_bytes(upper.word[lane / 4], lower.word[lane / 4], order) ^ signs;
   }
 }
 

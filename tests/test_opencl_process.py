@@ -119,7 +119,8 @@ def test_memory_stays_flat_over_100000_calls_with_ever_changing_shapes():
                 x = pyacl.asarray(image[:height, :width], device="opencl")
                 pyacl.floor(pyacl.scale(pyacl.pool2d(x, 2, stride=9), (3, 5), method="nearest"))
             pyacl.synchronize()
-            print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // (1024 if sys.platform == "darwin" else 1))
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            print(peak // 1024 if sys.platform == "darwin" else peak)
     """)
     kilobytes = list(map(int, done.stdout.split()))
     assert kilobytes[-1] - kilobytes[1] < 4096
