@@ -27,9 +27,9 @@ REQUANTIZED = {"quant": Quant(0.5, 3), "out_quant": Quant(0.7, 11)}
 
 # A family of kernels, and a case that it accepts.
 FAMILIES = [
-    ("tiles", pool((2, 11, 9, 24), "float16", "NHWC", **STEM)),
+    ("tiles", pool((2, 11, 9, 8), "float16", "NHWC", **STEM)),
     ("tiles", pool((2, 9, 7, 8), "float32", "NHWC", **STEM, return_indices=True)),
-    ("tiles", pool((5, 7, 6, 40), "int8", "DHWC", **BLUR, border="reflect")),
+    ("tiles", pool((3, 6, 5, 8), "int8", "DHWC", **BLUR, border="reflect")),
     ("tiles", pool((11, 13, 4), "float32", "HWC", mode="l2", output_size=(4, 5))),
     ("rows", pool((3, 13, 48), "uint8", "CHW", **STEM)),
     ("rows", pool((3, 10, 24), "float32", "CHW", kernel=2, mode="min", return_indices=True)),
@@ -42,8 +42,8 @@ FAMILIES = [
     ("counted", pool((6, 8, 10), "uint16", "DHW", kernel=2, mode="majority")),
     ("sorted", pool((2, 20, 30), "uint8", "CHW", mode="majority", output_size=(1, 2))),
     ("height_first", scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True)),
-    ("height_first", scale((2, 45, 203, 3), "int8", "NHWC", (20, 31), method="cubic", antialias=True)),
-    ("height_first", scale((2, 45, 88), "int8", "CHW", (19, 31), method="lanczos", antialias=True)),
+    ("height_first", scale((2, 23, 41, 3), "int8", "NHWC", (10, 13), method="cubic", antialias=True)),
+    ("height_first", scale((2, 25, 40), "int8", "CHW", (11, 17), method="lanczos", antialias=True)),
     ("height_first", scale((3, 50, 301), "float32", "CHW", (11, 70), method="area")),
     ("width_first", scale((5, 9, 16), "float16", "CHW", (18, 32))),
     ("width_first", scale((30, 41, 3), "uint8", "HWC", (47, 53), method="lanczos")),

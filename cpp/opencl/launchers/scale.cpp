@@ -34,7 +34,7 @@ TileWish usual_wish(const ScalePasses& passes) {
   }
   // A tall block saves most where loads are narrow, or many outputs share a row that must be converted.
   const int64_t load_bytes = lanes_dividing(input.row_length(), input.dtype) * size;
-  if (size == 1 && load_bytes == 4) return {8, 4, 64, 2};
+  if (size == 1 && load_bytes < 8) return load_bytes == 4 ? TileWish{2, 16, 128, 2} : TileWish{8, 4, 256, 2};
   const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
   if (load_bytes < 8 || (shares_much && is_float(input.dtype))) return {8, 4, 128, 1};
   return {4, 8, 256, 1};

@@ -24,8 +24,8 @@ bool reads_bytes_down(const ScalePasses& passes) {
 }
 
 // Whether it can take two rows at once.
-bool pairs_rows(const ScalePasses& passes, int64_t down_lanes) {
-  if (!reads_bytes_down(passes) || down_lanes < 2) return false;
+bool pairs_rows(const ScalePasses& passes) {
+  if (!reads_bytes_down(passes)) return false;
   const std::vector<int32_t>& weights = passes.pass_of(kHeight)->weights;
   return std::all_of(weights.begin(), weights.end(),
                      [](int32_t weight) { return weight == int16_t(weight); });
@@ -142,10 +142,9 @@ std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wis
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   const int64_t row = (is_height_first(passes) ? input : output).row_length();
   const int64_t down_lanes = std::min(lanes_dividing(row, input.dtype), wish.item_lanes);
-  ScaleTile tile{
-      RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes, down_lanes) ? 2 : 1),
-      std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
-      wish.item_lanes / down_lanes};
+  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes) ? 2 : 1),
+                 std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
+                 wish.item_lanes / down_lanes};
   // Far apart, the rows of a block share nothing.
   if (wish.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights ||
       tile.blocks.span() > 2 * kMaxBlockWeights)
