@@ -4,6 +4,8 @@ from . import _core
 from ._arguments import integer
 from ._errors import REFUSALS, named
 
+_MOST_THREADS = 1024
+
 
 def set_num_threads(n: int) -> None:
     """Sets how many threads a call on the CPU may use. Results do not depend on it.
@@ -15,7 +17,7 @@ def set_num_threads(n: int) -> None:
     >>> pyacl.set_num_threads(before)
     """
     try:
-        _core.set_num_threads(integer("n", n))
+        _core.set_num_threads(integer("n", n, maximum=_MOST_THREADS))
     except REFUSALS as error:
         raise named("set_num_threads", error) from None
 
