@@ -71,7 +71,8 @@ bool avx512_wins(const PoolPlan& plan) {
 
 bool avx512_wins(const ScalePlan& plan) {
   if (plan.arithmetic == Arithmetic::nearest) return false;
-  return std::min(plan.input.row_length(), plan.output.row_length()) >= 32;
+  const int64_t shortest_row = std::min(plan.input.row_length(), plan.output.row_length());
+  return shortest_row >= (plan.arithmetic == Arithmetic::fixed ? 64 : 32);
 }
 
 template <class PlanType>

@@ -19,7 +19,7 @@ int32_t column_of(const WindowAxis& axis, Border border, int64_t output, int64_t
   return border == Border::constant ? ColumnTaps::kConstant : ColumnTaps::kLeftOut;
 }
 
-ColumnTaps::Tap classify(const int32_t* offsets, int lanes, int64_t row_length) {
+ColumnTaps::Tap classify(const int32_t* offsets, int64_t lanes, int64_t length, int64_t row_length) {
   const auto steps_by = [&](int64_t step) {
     for (int lane = 0; lane < lanes; ++lane) {
       if (offsets[lane] != offsets[0] + lane * step) return false;
@@ -28,7 +28,7 @@ ColumnTaps::Tap classify(const int32_t* offsets, int lanes, int64_t row_length) 
   };
   if (steps_by(1)) return {ColumnTaps::Kind::adjacent, offsets[0]};
   if (steps_by(2)) {
-    if (offsets[0] + int64_t{2} * lanes <= row_length) return {ColumnTaps::Kind::even, offsets[0]};
+    if (offsets[0] + 2 * length <= row_length) return {ColumnTaps::Kind::even, offsets[0]};
     if (offsets[0] > 0) return {ColumnTaps::Kind::odd, offsets[0] - 1};
   }
   return {ColumnTaps::Kind::scattered, 0};
@@ -39,28 +39,49 @@ ColumnTaps::Tap classify(const int32_t* offsets, int lanes, int64_t row_length) 
 bool ColumnTaps::fits(const PoolPlan& plan, int lanes) {
   const int64_t groups = ceil_div(plan.output.row_length(), std::max<int64_t>(plan.input.inner, lanes));
   return plan.output.row_length() > 1 && plan.input.row_length() <= kMaxExtent &&
-         double(groups) * double(plan.axes[kWidth].kernel) * (8 + 8 * lanes) <= kMostBytes;
+         double(groups) * double(plan.axes[kWidth].kernel) * (64 + 8 * lanes) <= kMostBytes;
 }
 
 ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
-    : lanes_(lanes),
-      count_(plan.axes[kWidth].kernel),
-      group_length_(std::max<int64_t>(plan.input.inner, lanes)) {
+    : lanes_(lanes), count_(plan.axes[kWidth].kernel) {
+  add_groups(plan);
+  for (const Group& group : groups_) add_taps(plan, group, repeats_edge);
+  int64_t tap = 0;
+  for (Group& group : groups_) {
+    group.taps = &taps_[tap], group.columns = &columns_[tap * lanes], group.offsets = &offsets_[tap * lanes];
+    tap += count_;
+  }
+}
+
+void ColumnTaps::add_groups(const PoolPlan& plan) {
+  const WindowAxis& axis = plan.axes[kWidth];
   const int64_t inner = plan.input.inner, length = plan.output.row_length();
-  groups_ = ceil_div(length, group_length_);
-  last_group_ = std::max<int64_t>(length - group_length_, 0);
-  for (int64_t group = 0; group < groups_; ++group) {
-    for (int64_t tap = 0; tap < count_; ++tap) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        const int64_t output = std::min(std::min(group * group_length_, last_group_) + lane, length - 1);
-        const int32_t column = column_of(plan.axes[kWidth], plan.border, output / inner, tap, repeats_edge);
-        columns_.push_back(column);
-        offsets_.push_back(column < 0 ? 0 : int32_t(column * inner + output % inner));
-      }
-      const bool all_read = *std::min_element(columns_.end() - lanes, columns_.end()) >= 0;
-      taps_.push_back(all_read ? classify(&offsets_[offsets_.size() - lanes], lanes, plan.input.row_length())
-                               : Tap{Kind::scattered, 0});
+  const Range interior = axis.interior();
+  const bool is_regular = inner == 1 && axis.stride <= std::min<int64_t>(axis.kernel, 2);
+  for (int64_t next = 0; next < length; next += groups_.back().length) {
+    Group group{std::clamp<int64_t>(length - lanes_, 0, next), std::max(inner, lanes_), 1, 0, {}, {}, {}};
+    if (is_regular && next >= interior.begin && interior.end - next > lanes_) {
+      group.length = interior.end - next;
+      group.step = group.column_step = int(axis.stride);
     }
+    groups_.push_back(group);
+  }
+}
+
+void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge) {
+  const int64_t inner = plan.input.inner, last = plan.output.row_length() - 1;
+  for (int64_t tap = 0; tap < count_; ++tap) {
+    bool all_read = true;
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      const int64_t output = std::min(group.output + lane, last);
+      const int32_t column = column_of(plan.axes[kWidth], plan.border, output / inner, tap, repeats_edge);
+      columns_.push_back(column);
+      offsets_.push_back(column < 0 ? 0 : int32_t(column * inner + output % inner));
+      all_read &= column >= 0;
+    }
+    const int32_t* offsets = &offsets_[offsets_.size() - lanes_];
+    taps_.push_back(all_read ? classify(offsets, lanes_, group.length, plan.input.row_length())
+                             : Tap{Kind::scattered, 0});
   }
 }
 

@@ -28,33 +28,29 @@ class ColumnTaps {
   // With `repeats_edge`, a tap that is left out reads the nearest one of its window instead.
   ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge);
 
+  ColumnTaps(const ColumnTaps&) = delete;
+
   static bool fits(const PoolPlan& plan, int lanes);
 
-  // Calls `body(output, group, shift)` for each vector of an output row: its first element, the group
-  // whose taps it has, and what to add to their offsets. Only a row shorter than a vector has spare lanes.
-  template <class Body>
-  __attribute__((always_inline)) void for_each_vector(const Body& body) const {
-    const int64_t groups = groups_, channels = group_length_, lanes = lanes_, last = last_group_;
-    for (int64_t group = 0; group < groups; ++group) {
-      for (int64_t next = 0; next < channels; next += lanes) {
-        const int64_t shift = std::min(next, channels - lanes);
-        body(std::min(group * channels, last) + shift, group, shift);
-      }
-    }
-  }
+  // Output elements whose vectors all find their taps alike: a pixel's channels, the interior of a row
+  // of one channel, or else a single vector. Only in a row shorter than a vector are some lanes spare.
+  struct Group {
+    int64_t output, length;
+    int step, column_step;  // what a tap's offset and its column gain from one output element to the next
+    const Tap* taps;
+    const int32_t *columns, *offsets;  // of the first vector: for each tap, then each lane
+  };
 
+  const std::vector<Group>& groups() const { return groups_; }
   int64_t count() const { return count_; }
-  const Tap* taps(int64_t group) const { return &taps_[group * count_]; }
-
-  // For each tap and then each lane.
-  const int32_t* columns(int64_t group) const { return &columns_[group * count_ * lanes_]; }
-  const int32_t* offsets(int64_t group) const { return &offsets_[group * count_ * lanes_]; }
-
-  int64_t bytes() const { return int64_t(taps_.size()) * (8 + 8 * lanes_); }
+  int64_t bytes() const { return int64_t(taps_.size() * (8 + 8 * lanes_) + groups_.size() * sizeof(Group)); }
 
  private:
-  // A group is a pixel whose channels fill vectors, or else one vector of several pixels.
-  int64_t lanes_, count_, group_length_, groups_, last_group_;
+  void add_groups(const PoolPlan& plan);
+  void add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge);
+
+  int64_t lanes_, count_;
+  std::vector<Group> groups_;
   std::vector<Tap> taps_;
   std::vector<int32_t> columns_, offsets_;
 };

@@ -14,6 +14,9 @@ class HalvingKernel : public Kernel {
         reduction_(reduction),
         border_(plan, reduction),
         interior_(plan.axes[kHeight].interior()) {
+    const WindowAxis &depth = plan.axes[kDepth], &height = plan.axes[kHeight];
+    tiles_exactly_ = depth.size == 1 && depth.outputs == 1 && interior_.size() == height.outputs &&
+                     height.outputs * height.stride == height.size;
     units = plan.output.rows();
     unit_nanoseconds = double(plan.input.row_bytes() * most_rows(plan)) / 50 + 2;
   }
@@ -23,9 +26,13 @@ class HalvingKernel : public Kernel {
     RowTaps rows{offsets};
     const WindowAxis& axis = plan_.axes[kHeight];
     RowCursor row(plan_.output, range.begin);
+    // Dense planes that their windows tile exactly are one tall plane.
+    const bool is_one_plane =
+        tiles_exactly_ && buffers.input.is_dense(plan_.input) && buffers.output.is_dense(plan_.output);
     for (int64_t left = range.size(); left > 0; row.advance(plan_.output)) {
-      const Range heights{row.height, std::min(row.height + left, axis.outputs)};
-      for_each_alike(heights, interior_, [&](Range alike) {
+      const Range heights{row.height,
+                          is_one_plane ? row.height + left : std::min(row.height + left, axis.outputs)};
+      for_each_alike(heights, is_one_plane ? heights : interior_, [&](Range alike) {
         row.height = alike.begin;
         rows.locate(plan_, buffers.input, row.depth, row.height);
         Sweep sweep{buffers.input.row<std::byte>(row.outer, 0, 0),
@@ -55,6 +62,7 @@ class HalvingKernel : public Kernel {
   Reduction reduction_;
   BorderShare border_;
   Range interior_;
+  bool tiles_exactly_;
 };
 
 }  // namespace

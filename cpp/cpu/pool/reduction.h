@@ -114,9 +114,8 @@ struct Reduction {
   // Requantizes finished extrema in place; null if there is no need.
   void (*requantize)(std::byte* elements, int64_t count, const Constants&);
 
-  // From each of `groups` runs of 16 bytes, `source_step` apart, stores the bytes at `picks`.
-  void (*decimate)(const std::byte* source, int64_t source_step, std::byte* target, int64_t target_step,
-                   int64_t groups, const uint8_t* picks);
+  // From each run of 16 bytes in each row, stores the bytes at `picks`.
+  void (*decimate)(const std::byte* source, std::byte* target, Lines runs, Lines rows, const uint8_t* picks);
 
   int vector_bytes() const { return lanes * total_size; }
 

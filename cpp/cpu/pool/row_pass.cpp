@@ -102,7 +102,9 @@ Sweep RowPass::prepare(const WindowAxis& tile, const TotalRows& rows, int64_t* o
     sweep.length = at_least_a_vector(picking_ == Picking::bytes ? starts : 1);
     if (picking_ == Picking::bytes) {
       r.fold(sweep, r.constants);
-      decimate(tile, rows, sweep.target, picked);
+      const int64_t together = pixels_per_shuffle(tile.stride), bytes = together * pixel_bytes_;
+      r.decimate(sweep.target, picked, {ceil_div(tile.outputs, together), bytes * tile.stride, bytes},
+                 {rows.count, rows.pitch, rows.pitch}, picks_);
     } else {
       fold_pixels(tile, rows, sweep);
     }
@@ -135,15 +137,6 @@ void RowPass::fold_pixels(const WindowAxis& tile, const TotalRows& rows, Sweep s
     sweep.source = source + row * rows.pitch;
     sweep.target = target + row * rows.pitch;
     reduction_.fold(sweep, reduction_.constants);
-  }
-}
-
-void RowPass::decimate(const WindowAxis& tile, const TotalRows& rows, const std::byte* source,
-                       std::byte* target) const {
-  const int64_t together = pixels_per_shuffle(tile.stride), groups = ceil_div(tile.outputs, together);
-  for (int64_t row = 0; row < rows.count; ++row) {
-    reduction_.decimate(source + row * rows.pitch, together * tile.stride * pixel_bytes_,
-                        target + row * rows.pitch, together * pixel_bytes_, groups, picks_);
   }
 }
 

@@ -61,8 +61,6 @@ class RowPass {
   Choice cheapest_picking(const WindowAxis& axis, int64_t taps) const;
   int64_t pixels_per_shuffle(int64_t stride) const;
   void fold_pixels(const WindowAxis& tile, const TotalRows& rows, Sweep sweep) const;
-  void decimate(const WindowAxis& tile, const TotalRows& rows, const std::byte* source,
-                std::byte* target) const;
 
   const Reduction& reduction_;
   int64_t inner_, pixel_bytes_;

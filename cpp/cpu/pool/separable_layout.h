@@ -7,7 +7,7 @@
 namespace pyacl::cpu::pool {
 
 // More input rows than this at once defeat the processor's prefetcher.
-constexpr int64_t kRowsAtOnce = 8;
+constexpr int64_t kRowsAtOnce = 9;
 constexpr int kDivisorTables = 8;
 
 // A block is some planes by some output rows by a tile of columns. Its totals fit the nearest cache.

@@ -44,7 +44,11 @@ class IndicesKernel : public Kernel {
       }
       const int64_t origin =
           plan_.index_origin + d.start * plan_.index_steps[kDepth] + h.start * plan_.index_steps[kHeight];
-      run_row(rows, end, origin, at.in<T>(buffers.output), at.in<int64_t>(buffers.indices));
+      const Results results{at.in<T>(buffers.output), at.in<int64_t>(buffers.indices), origin};
+      for (const ColumnTaps::Group& group : columns_.groups()) {
+        group.length > 2 * lanes ? run_group<4>(rows, end, group, results)
+                                 : run_group<1>(rows, end, group, results);
+      }
     }
   }
 
@@ -52,6 +56,12 @@ class IndicesKernel : public Kernel {
   struct Row {
     const T* items;
     Index index;  // from the window's first row
+  };
+
+  struct Results {
+    T* values;
+    int64_t* indices;
+    int64_t origin;  // the index of the window's first row
   };
 
   static PYACL_INLINE Vec<Key> widen(const T* items) {
@@ -79,39 +89,59 @@ class IndicesKernel : public Kernel {
       store(indices + i, load_wide<int64_t>(narrow + i) + origin);
   }
 
-  PYACL_INLINE void run_row(const Row* rows, const Row* end, int64_t origin, T* values,
-                            int64_t* indices) const {
-    const int64_t count = columns_.count(), length = plan_.output.row_length();
+  // `Count` vectors at a time; the last ones overlap.
+  template <int Count>
+  PYACL_INLINE void run_group(const Row* rows, const Row* end, const ColumnTaps::Group group,
+                              const Results results) const {
+    using Limits = std::numeric_limits<Key>;
+    const int64_t taps = columns_.count(), length = plan_.output.row_length();
     const Vec<Index> flip = splat(flip_);
-    columns_.for_each_vector([&](int64_t output, int64_t group, int64_t shift) PYACL_INLINED {
-      const ColumnTaps::Tap* taps = columns_.taps(group);
-      const int32_t *columns = columns_.columns(group), *offsets = columns_.offsets(group);
-      using Limits = std::numeric_limits<Key>;
-      Vec<Key> best = splat<Key>(Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
-      const auto column = [&](int64_t tap) PYACL_INLINED {
-        return convert<Index>(load_as<Vec<int32_t, lanes>>(columns + tap * lanes));
-      };
-      Vec<Index> index = column(0);
+    const auto column = [&](int64_t tap) PYACL_INLINED {
+      return convert<Index>(load_as<Vec<int32_t, lanes>>(group.columns + tap * lanes));
+    };
+    for (int64_t next = 0; next < group.length; next += Count * lanes) {
+      int64_t shifts[Count];
+      Vec<Key> best[Count];
+      Vec<Index> index[Count];
+      PYACL_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        shifts[j] = std::min(next + j * lanes, group.length - lanes);
+        best[j] = splat<Key>(Limits::has_infinity ? -Limits::infinity() : Limits::lowest());
+        index[j] = column(0);
+      }
       for (const Row* row = rows; row != end; ++row) {
-        const T* items = row->items + shift;
-        prefetch(items + taps[0].offset, 2048);
-        for (int64_t tap = 0; tap < count; ++tap) {
-          const Vec<Key> key =
-              as<Key>(as<Index>(load_tap(items, taps[tap], offsets + tap * lanes, widen)) ^ flip);
-          // A NaN beats every number, and nothing beats a NaN.
-          const auto wins = ~(key <= best) & (best == best);
-          best = wins ? key : best;
-          index = wins ? column(tap) + row->index : index;
+        for (int64_t tap = 0; tap < taps; ++tap) {
+          const Vec<Index> here = column(tap) + row->index;
+          // With stride 2, two taps' prefetches together cover what they read.
+          const int64_t first =
+              group.taps[tap].offset + next * group.step + tap % 2 * (group.step - 1) * Count * lanes;
+          prefetch_span<Count * lanes * sizeof(T)>(row->items, first * int64_t{sizeof(T)} + 2048);
+          PYACL_UNROLL
+          for (int j = 0; j < Count; ++j) {
+            const auto items = load_tap<Count == 1>(row->items + shifts[j] * group.step, group.taps[tap],
+                                                    group.offsets + tap * lanes, widen);
+            const Vec<Key> key = as<Key>(as<Index>(items) ^ flip);
+            // A NaN beats every number, and nothing beats a NaN.
+            const auto wins = ~(key <= best[j]) & (best[j] == best[j]);
+            best[j] = wins ? key : best[j];
+            index[j] = wins ? here : index[j];
+          }
         }
       }
-      best = as<Key>(as<Index>(best) ^ flip);
-      if (length >= lanes) return store_results(values + output, indices + output, best, index, origin);
-      T few_values[lanes];
-      int64_t few_indices[lanes];
-      store_results(few_values, few_indices, best, index, origin);
-      copy_few<sizeof few_values / 2>(values, few_values, length * sizeof(T));
-      copy_few<sizeof few_indices / 2>(indices, few_indices, length * sizeof(int64_t));
-    });
+      PYACL_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        T few_values[lanes];
+        int64_t few_indices[lanes];
+        const bool is_short = Count == 1 && length < lanes;
+        const int64_t output = group.output + shifts[j];
+        store_results(is_short ? few_values : results.values + output,
+                      is_short ? few_indices : results.indices + output, as<Key>(as<Index>(best[j]) ^ flip),
+                      index[j], results.origin + shifts[j] * group.column_step);
+        if (!is_short) continue;
+        copy_few<sizeof few_values / 2>(results.values, few_values, length * sizeof(T));
+        copy_few<sizeof few_indices / 2>(results.indices, few_indices, length * sizeof(int64_t));
+      }
+    }
   }
 
   const PoolPlan& plan_;

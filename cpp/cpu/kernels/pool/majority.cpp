@@ -37,23 +37,27 @@ class MajorityKernel : public Kernel {
       rows.locate(plan_, buffers.input, at.depth, at.height);
       const std::byte* image = buffers.input.row<std::byte>(at.outer, 0, 0);
       T* results = at.in<T>(buffers.output);
-      columns_.for_each_vector([&](int64_t output, int64_t group, int64_t shift) PYACL_INLINED {
-        Ballot ballots[kMostTaps];
-        const V winner = elect(ballots, collect(image + shift * sizeof(T), rows, group, ballots), flip);
-        length >= lanes ? store(results + output, winner)
-                        : store_partial(results, winner, length * sizeof(T));
-      });
+      for (const ColumnTaps::Group& group : columns_.groups()) {
+        for (int64_t next = 0; next < group.length; next += lanes) {
+          const int64_t shift = std::min(next, group.length - lanes);
+          Ballot ballots[kMostTaps];
+          const V winner =
+              elect(ballots, collect(image + shift * group.step * sizeof(T), rows, group, ballots), flip);
+          length >= lanes ? store(results + group.output + shift, winner)
+                          : store_partial(results, winner, length * sizeof(T));
+        }
+      }
     }
   }
 
  private:
-  PYACL_INLINE Ballot* collect(const std::byte* image, const pool::RowTaps& rows, int64_t group,
-                               Ballot* next) const {
+  PYACL_INLINE Ballot* collect(const std::byte* image, const pool::RowTaps& rows,
+                               const ColumnTaps::Group& group, Ballot* next) const {
     const V constant = splat(plan_.border_value.as<T>());
     for (int64_t i = 0; i < columns_.count(); ++i) {
-      const ColumnTaps::Tap tap = columns_.taps(group)[i];
-      const int32_t* offsets = columns_.offsets(group) + i * lanes;
-      const int32_t* columns = columns_.columns(group) + i * lanes;
+      const ColumnTaps::Tap tap = group.taps[i];
+      const int32_t* offsets = group.offsets + i * lanes;
+      const int32_t* columns = group.columns + i * lanes;
       V vote = splat<T>(-1), is_constant{};
       for (int lane = 0; tap.kind == ColumnTaps::Kind::scattered && lane < lanes; ++lane) {
         vote[lane] = -T(columns[lane] != ColumnTaps::kLeftOut);

@@ -118,7 +118,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
     const auto items = [&](int64_t tap, int i) PYACL_INLINED {
       return reinterpret_cast<const In*>(source + tap + four.source[i / Width]) + i % Width * lanes;
     };
-    if constexpr (reads_input) {
+    if (reads_input && (four.lane[3] != 0 || x * Width * sizeof(In) % 64 == 0)) {
       for (const int64_t* tap = fresh; tap != end; ++tap) {
         prefetch_four<Width * lanes * sizeof(In)>(source, *tap + ahead, four);
       }
@@ -270,12 +270,18 @@ void sweep_run(const Sweep& given, const Constants& constants) {
   }
 }
 
-inline void decimate(const std::byte* source, int64_t source_step, std::byte* target, int64_t target_step,
-                     int64_t groups, const uint8_t* picks) {
+inline void decimate(const std::byte* source, std::byte* target, pool::Lines runs, pool::Lines rows,
+                     const uint8_t* picks) {
   const auto indices = load_as<Bytes16>(picks);
+  if (runs.count < 8)
+    std::swap(runs, rows);  // either way, a run is stored before the one that it spills into
+  for (int64_t row = 0; row < rows.count; ++row) {
+    const std::byte* from = source + row * rows.source_step;
+    std::byte* to = target + row * rows.target_step;
 #pragma GCC unroll 4
-  for (int64_t i = 0; i < groups; ++i) {
-    store(target + i * target_step, lookup(load_as<Bytes16>(source + i * source_step), indices));
+    for (int64_t i = 0; i < runs.count; ++i) {
+      store(to + i * runs.target_step, lookup(load_as<Bytes16>(from + i * runs.source_step), indices));
+    }
   }
 }
 

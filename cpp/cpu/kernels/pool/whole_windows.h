@@ -15,7 +15,7 @@ std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);
 
 // One tap of a vector of outputs. `read(items)` loads a vector of consecutive elements.
 // A lane whose tap reads nothing gets the row's first element.
-template <class T, class Read>
+template <bool MayScatter = true, class T, class Read>
 PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_t* offsets,
                            const Read& read) {
   using Kind = pool::ColumnTaps::Kind;
@@ -23,7 +23,7 @@ PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_
   const T* items = row + tap.offset;
   if (tap.kind == Kind::adjacent) return read(items);
   if (tap.kind == Kind::even) return every_second<0>(read(items), read(items + lanes));
-  if (tap.kind == Kind::odd) return every_second<1>(read(items), read(items + lanes));
+  if (!MayScatter || tap.kind == Kind::odd) return every_second<1>(read(items), read(items + lanes));
   Vec<SignedOfSize<sizeof(T)>, lanes> picked{};
   PYACL_UNROLL
   for (int lane = 0; lane < lanes; ++lane)
