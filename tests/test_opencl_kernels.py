@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 
+import pyacl
 from pyacl import Quant
 
 from support import copy_cases, pool_cases, scale_cases
+from support.accuracy import assert_identical
 from support.case import Case
-from support.opencl import discrete_gpu, phone_gpu, verify_candidates
+from support.opencl import discrete_gpu, operators_of, phone_gpu, verify_candidates
 
 pytestmark = pytest.mark.opencl
 
@@ -104,3 +106,39 @@ def test_tiles_keep_nan_and_infinity_from_outputs_that_give_them_no_weight(size)
     assert verify_candidates(
         case, discrete_gpu(), lambda names: [name for name in names if "_first" in name][:1]
     )
+
+
+@pytest.mark.parametrize(("method", "fit"), [("cubic", "letterbox"), ("nearest", "crop")])
+def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
+    first, second = np.random.default_rng(0).integers(0, 256, (2, 3, 19, 30, 3), np.uint8)
+    options = {
+        "fit": fit,
+        "method": method,
+        "mean": (9, 50, 120),
+        "std": 57,
+        "swap_rb": True,
+        "layout": "NHWC",
+    }
+    _, (operator,) = operators_of(
+        lambda: pyacl.preprocess(first, 12, **options, device="opencl"), "configure_preprocess"
+    )
+    operator.select(0)
+    assert_identical(
+        pyacl.preprocess(second, 12, **options, device="opencl"), pyacl.preprocess(second, 12, **options)
+    )
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pool((2, 131, 130, 16), "float16", "NHWC", **STEM),
+        pool((2, 131, 130, 16), "float16", "NHWC", mode="avg", output_size=1),
+        pool((2, 520, 256), "float32", "CHW", output_size=(1, 2), return_indices=True),
+        scale((9, 11, 64), "uint8", "HWC", (130, 131)),
+        scale((9, 11, 64), "uint8", "HWC", (130, 131), method="nearest"),
+    ],
+    ids=["tiles", "teams-of-channels", "teams-of-runs", "direct", "nearest"],
+)
+def test_large_arrays_get_general_kernels_with_wide_loads(case):
+    _, (operator,) = operators_of(lambda: case.verify("opencl"))
+    assert not operator.name.endswith("x1")

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 import pyacl
-from pyacl import _core, _launchers
+from pyacl import _core
 
 from .accuracy import assert_identical
 
@@ -45,17 +45,17 @@ def usage(device):
     return device._native.usage()
 
 
-def operators_of(call):
+def operators_of(call, maker="configure_on"):
     """Makes `call()` afresh. Gives its result, and the device operators that later such calls will use."""
     made = []
 
     def configure(*arguments):
-        made.append(configure_on(*arguments))
+        made.append(make(*arguments))
         return made[-1]
 
-    configure_on = _core.configure_on
+    make = getattr(_core, maker)
     _core.clear_cache()
-    with mock.patch.object(_launchers._core, "configure_on", configure):
+    with mock.patch.object(_core, maker, configure):
         return call(), made
 
 
