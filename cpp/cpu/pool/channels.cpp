@@ -17,18 +17,14 @@ class ChannelsKernel : public Kernel {
         interior_rows_(plan.axes[kHeight].interior()),
         interior_columns_(plan.axes[kWidth].interior()),
         prefetches_(plan.input.bytes() >= kPrefetchFromBytes) {
-    if (const FusedLoops* loops = reduction.fused_for(plan.axes[kWidth])) {
-      shared_columns_ = loops->columns;
-      const bool is_square = loops == reduction.fused_for(plan.axes[kHeight]);
-      if (is_square && plan.axes[kDepth].kernel == 1) shared_rows_ = loops->columns_of_two_rows;
-    }
+    if (const FusedLoops* loops = reduction.fused_for(plan.axes[kWidth])) shared_columns_ = loops->columns;
     const Tensor& output = plan.output;
     const int64_t width = output.size[kWidth], height = output.size[kHeight];
     const int64_t pixel_bytes = std::max(plan.input.bytes() / output.elements(), int64_t{1}) * output.inner;
     const int64_t pixels = std::max<int64_t>(kBlockBytes / pixel_bytes, 1);
     // Rows and then pixels are only cut up to give every thread some.
-    columns_ = output.rows() < 64 ? std::min(width, round_up(pixels, kPixelsTogether)) : width;
-    rows_ = std::min(height, round_up(std::max<int64_t>(pixels / width, 1), shared_rows_ ? 2 : 1));
+    columns_ = output.rows() < 64 ? std::min(width, std::max<int64_t>(pixels, 16)) : width;
+    rows_ = std::clamp<int64_t>(pixels / width, 1, height);
     planes_ = std::clamp<int64_t>(pixels / width / height, 1, output.outer);
     channels_ = output.inner;
     if (output.rows() * width < 16 && pixel_bytes > kBlockBytes && output.inner >= 512) channels_ = 256;
@@ -80,8 +76,8 @@ class ChannelsKernel : public Kernel {
     const Window columns = width.reads(block.columns.begin, plan_.border);
     const int64_t divisor =
         rows.divisor * (plan_.border == Border::constant ? width.window(block.columns.begin) : columns).count;
-    const bool shares_columns =
-        shared_columns_ && block.columns.size() >= kPixelsTogether && rows.count == rows.divisor;
+    const bool shares_columns = shared_columns_ && block.columns.size() > 1 && rows.count == rows.divisor &&
+                                rows.count >= width.kernel;
 
     int64_t taps[kMostTaps], count = 0;
     for (int64_t row = 0; row < rows.count; ++row) {
@@ -100,31 +96,17 @@ class ChannelsKernel : public Kernel {
     if (reduction_.divisor) sweep.divisor = reduction_.divisor(divisor);
 
     const Lines along{block.columns.size(), width.stride * pixel, pixel};
-    Lines down{block.rows.size(), height.stride * buffers.input.row_stride, buffers.output.row_stride};
+    const Lines down{block.rows.size(), height.stride * buffers.input.row_stride, buffers.output.row_stride};
     const Lines planes{block.planes.size(), buffers.input.outer_stride, buffers.output.outer_stride};
-    const int64_t fresh_rows = std::min(rows.count, fresh_reads(height) * depth.kernel);
     if (prefetches_ && (along.count > 1 || width.outputs == 1)) {
-      sweep.fresh_taps = shares_columns ? fresh_rows : fresh_rows * columns.count;
-      sweep.ahead = width.outputs == 1 ? 256 : round_up(512, kPixelsTogether * along.source_step);
-      if (shares_columns) sweep.ahead += (width.kernel - width.stride) * pixel;
+      sweep.fresh_taps = std::min(count, fresh_reads(height) * depth.kernel * columns.count);
+      sweep.ahead = width.outputs == 1 ? 256 : round_up(512, 4 * along.source_step);
     }
-    const auto run_rows = [&](Reduction::Loop loop, const Sweep& first, Lines lines) {
-      const auto run = [&](const Sweep& row) { loop(row, reduction_.constants); };
-      if (along.count == 1) return sweep_block(first, lines, planes, run);
-      for_each_line(with_lines(first, along), planes,
-                    [&](const Sweep& plane) { for_each_line(plane, lines, run); });
-    };
-    if (const int64_t pairs = shares_columns && shared_rows_ ? down.count / 2 : 0) {
-      Sweep two_rows = sweep;
-      taps[two_rows.tap_count++] = taps[count - 1] + down.source_step;
-      two_rows.fresh_taps *= 2;
-      two_rows.second_row = down.target_step;
-      run_rows(shared_rows_, two_rows, {pairs, 2 * down.source_step, 2 * down.target_step});
-      if ((down.count -= 2 * pairs) == 0) return;
-      sweep.source += 2 * pairs * down.source_step;
-      sweep.target += 2 * pairs * down.target_step;
-    }
-    run_rows(shares_columns ? shared_columns_ : reduction_.direct, sweep, down);
+    const Reduction::Loop loop = shares_columns ? shared_columns_ : reduction_.direct;
+    const auto run = [&](const Sweep& lines) { loop(lines, reduction_.constants); };
+    if (along.count == 1) return sweep_block(sweep, down, planes, run);
+    for_each_line(with_lines(sweep, along), planes,
+                  [&](const Sweep& plane) { for_each_line(plane, down, run); });
   }
 
   const PoolPlan& plan_;
@@ -132,7 +114,7 @@ class ChannelsKernel : public Kernel {
   BorderShare border_;
   Range interior_rows_, interior_columns_;
   bool prefetches_;
-  Reduction::Loop shared_columns_ = nullptr, shared_rows_ = nullptr;
+  Reduction::Loop shared_columns_ = nullptr;
   int64_t planes_, rows_, columns_, channels_;  // of a block
   Tensor blocks_;                               // counted like elements
 };
@@ -144,7 +126,8 @@ bool channels_fits(const PoolPlan& plan, const Reduction& reduction) {
   const int64_t rows = most_rows(plan), columns = most_reads(axis, plan.border);
   if (!reduction.direct || reduction.requantize || plan.input.inner < reduction.lanes) return false;
   if (rows * columns > std::min(kMostTaps, reduction.longest_chain)) return false;
-  if (reduction.fused_for(axis) && axis.interior().size() >= kPixelsTogether && rows <= 9) return true;
+  if (reduction.fused_for(axis) && axis.interior().size() > 1 && rows >= axis.kernel && rows <= 9)
+    return true;
   // Loads and stores per output vector, here and in two passes.
   const int64_t separable_cost = fresh_reads(axis) * (rows + 3) + columns + 6;
   return rows * columns <= separable_cost || !separable_fits(plan, reduction);

@@ -49,7 +49,6 @@ struct Sweep {
   Divisor divisor{};                                          // direct
   const std::byte *counts = nullptr, *reciprocals = nullptr;  // finish: a Divisor per position
 
-  int64_t second_row = 0;           // columns_of_two_rows: from the target to the row below
   bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
 };
 
@@ -73,13 +72,10 @@ struct Strips {
   int64_t source_ahead = 0, target_ahead = 0;
 };
 
-constexpr int kPixelsTogether = 4;
-
 // Loops with a window compiled in; see fused_sweeps.h.
 struct FusedLoops {
   int kernel, stride;
-  void (*columns)(const Sweep&, const Constants&);              // null if the windows do not overlap
-  void (*columns_of_two_rows)(const Sweep&, const Constants&);  // null unless the stride is 1
+  void (*columns)(const Sweep&, const Constants&);  // null if the windows do not overlap
   void (*strips)(const Strips&, const Constants&);
 };
 

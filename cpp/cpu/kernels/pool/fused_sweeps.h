@@ -19,69 +19,78 @@ PYACL_INLINE V join_all(const V* totals) {
   }
 }
 
-// Channels last: four pixels at a time, which share the columns that their windows overlap in.
-// Lines are pixels, and taps are the rows of a window's first column.
+// Channels last: pixel by pixel, so that memory is read and written in order. The columns that a window
+// shares with the next wait in a ring. Lines are pixels, and taps, at least Kernel of them, are the
+// rows of a window's first column.
 //
-//   columns   0 1 2 3 4 5 6 7 8      kernel 3, stride 2
+//   columns   0 1 2 3 4 5 6      kernel 3, stride 2
 //   outputs   '-0-'   '-2-'
-//                 '-1-'   '-3-'
-//
-// With TwoRows, the row below is done too: it shares every tap but the first, and has the last to itself.
-template <class Policy, int Kernel, int Stride, bool TwoRows>
+//                 '-1-'
+template <class Policy, int Kernel, int Stride>
 void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using Item = typename Policy::Item;
   using V = Vec<Total>;
-  constexpr int lanes = kLanes<Total>, pixels = pool::kPixelsTogether, span = (pixels - 1) * Stride + Kernel;
+  constexpr int lanes = kLanes<Total>, kept = Kernel - Stride, ring_vectors = 4096 / kVectorBytes;
+  static_assert(Stride == 1 || kept == 1, "one column a pixel enters the ring");
+  constexpr int64_t step = lanes * sizeof(Item);
   const Policy policy(constants);
   const pool::Sweep sweep = given;
   const V count = splat(sweep.divisor.count.as<Total>()),
           reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
-  const int64_t pixel = sweep.target_step, *const end = sweep.taps + sweep.tap_count;
-  const int64_t *const first = sweep.taps + TwoRows, *const last = end - TwoRows;
+  const int64_t pixel = sweep.target_step, bytes = sweep.length * sizeof(Item),
+                extra_rows = sweep.tap_count - Kernel;
+  int64_t rows[Kernel];
+  std::copy_n(sweep.taps + extra_rows, Kernel, rows);
 
-  for (int64_t next_line = 0; next_line < sweep.lines; next_line += pixels) {
-    const int64_t line = std::min(next_line, sweep.lines - pixels);
-    const std::byte* block = sweep.source + line * sweep.source_step;
-    for (int64_t next = 0; next < sweep.length; next += lanes) {
-      const int64_t x = std::min(next, sweep.length - lanes) * int64_t{sizeof(Item)};
-      for (const int64_t* tap = end - sweep.fresh_taps; tap != end; ++tap) {
-        prefetch_span<pixels * Stride * lanes * sizeof(Item)>(block,
-                                                              *tap + sweep.ahead + pixels * Stride * x);
-      }
-      const auto read = [&](int64_t row, int column) PYACL_INLINED {
-        return policy.read(reinterpret_cast<const Item*>(block + x + row + column * pixel));
-      };
-      const auto finish = [&](const V* columns, std::byte* target) PYACL_INLINED {
-        PYACL_UNROLL
-        for (int i = 0; i < pixels; ++i) {
-          // Two neighbours join the columns that they share only once.
-          const V shared = join_all<Join, Kernel - Stride>(columns + (i | 1) * Stride);
-          const V own = join_all<Join, Stride>(columns + i * Stride + i % 2 * (Kernel - Stride));
-          policy.finish(reinterpret_cast<Item*>(target + (line + i) * pixel + x), Join::join(shared, own),
-                        count, reciprocal);
-        }
-      };
-      V columns[span];
+  // Columns 0 to count - 1 from `source`; `count` is a constant.
+  const auto read_columns = [&](const std::byte* source, V* columns, int count) PYACL_INLINED {
+    const auto read = [&](int64_t row, int i) PYACL_INLINED {
+      return policy.read(reinterpret_cast<const Item*>(source + i * pixel + row));
+    };
+    PYACL_UNROLL
+    for (int i = 0; i < count; ++i) {
+      V taps[Kernel];
       PYACL_UNROLL
-      for (int i = 0; i < span; ++i) columns[i] = read(*first, i);
-      for (const int64_t* tap = first + 1; tap != last; ++tap) {
-        PYACL_UNROLL
-        for (int i = 0; i < span; ++i) columns[i] = Join::join(columns[i], read(*tap, i));
+      for (int row = 0; row < Kernel; ++row) taps[row] = read(rows[row], i);
+      columns[i] = join_all<Join, Kernel>(taps);
+    }
+    for (int64_t row = 0; __builtin_expect(row < extra_rows, 0); ++row) {
+      PYACL_UNROLL
+      for (int i = 0; i < count; ++i) columns[i] = Join::join(columns[i], read(sweep.taps[row], i));
+    }
+  };
+
+  V memory[kept][ring_vectors + 2];  // the spare ones keep the columns out of each other's cache sets
+  for (int64_t begin = 0; begin < bytes; begin += ring_vectors * step) {
+    const int64_t end = std::min(begin + ring_vectors * step, bytes), last = bytes - step;
+    V* ring[kept];
+    for (int i = 0; i < kept; ++i) {
+      ring[i] = memory[i];
+      for (int64_t next = begin; next < end; next += step) {
+        read_columns(sweep.source + i * pixel + std::min(next, last), memory[i] + (next - begin) / step, 1);
       }
-      if constexpr (TwoRows) {
+    }
+    for (int64_t line = 0; line < sweep.lines; ++line) {
+      const std::byte* source = sweep.source + line * sweep.source_step + kept * pixel;
+      std::byte* target = sweep.target + line * pixel;
+      for (int64_t next = begin, slot = 0; next < end; next += step, ++slot) {
+        const int64_t x = std::min(next, last);
         PYACL_UNROLL
-        for (int row = 0; row < 2; ++row) {
-          V whole[span];
-          PYACL_UNROLL
-          for (int i = 0; i < span; ++i)
-            whole[i] = Join::join(columns[i], read(row == 0 ? first[-1] : *last, i));
-          finish(whole, sweep.target + row * sweep.second_row);
-        }
-      } else {
-        finish(columns, sweep.target);
+        for (int row = kept; row < Kernel; ++row)
+          prefetch_span<Stride * step>(source, rows[row] + Stride * x + 2048);
+        V columns[Kernel];
+        read_columns(source + x, columns + kept, Stride);
+        PYACL_UNROLL
+        for (int i = 0; i < kept; ++i) columns[i] = ring[i][slot];
+        ring[0][slot] = columns[Kernel - 1];
+        policy.finish(reinterpret_cast<Item*>(target + x), join_all<Join, Kernel>(columns), count,
+                      reciprocal);
       }
+      V* const newest = ring[0];
+      PYACL_UNROLL
+      for (int i = 0; i < kept; ++i) ring[i] = i + 1 < kept ? ring[i + 1] : newest;
     }
   }
 }
@@ -165,9 +174,8 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
 
 template <class Policy, int Kernel, int Stride>
 constexpr pool::FusedLoops fused_loops() {
-  pool::FusedLoops loops{Kernel, Stride, nullptr, nullptr, sweep_strips<Policy, Kernel, Stride>};
-  if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride, false>;
-  if constexpr (Stride == 1) loops.columns_of_two_rows = sweep_columns<Policy, Kernel, Stride, true>;
+  pool::FusedLoops loops{Kernel, Stride, nullptr, sweep_strips<Policy, Kernel, Stride>};
+  if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride>;
   return loops;
 }
 
