@@ -27,7 +27,7 @@ WITHOUT_A_DEVICE = """
 
 
 def test_without_a_loader_the_cpu_works_and_the_error_says_what_to_install(tmp_path):
-    errors = run_python(WITHOUT_A_DEVICE, PYACL_OPENCL_LIBRARY=str(tmp_path / "missing.so")).stdout
+    errors = run_python(WITHOUT_A_DEVICE, _PYACL_OPENCL_LIBRARY=str(tmp_path / "missing.so")).stdout
     assert [("ocl-icd-libopencl1" in line) for line in errors.splitlines()] == [True] * 3
 
 

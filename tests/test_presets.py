@@ -72,6 +72,7 @@ def test_pillow(backend, dtype, channels, method):
 @pytest.mark.parametrize("method", PILLOW_FILTERS)
 @pytest.mark.parametrize("whole_pixels", [True, False])
 def test_pillow_box(backend, whole_pixels, method):
+    pytest.importorskip("PIL", minversion="13")  # earlier ones give other pixels for a box
     rng = np.random.default_rng(2)
     for shape, size in backend.sample(sizes(2)):
         box = [sorted(rng.uniform(0, n, 2).tolist()) for n in shape]

@@ -73,7 +73,7 @@ def plain_signature(function):
 
 
 def test_names():
-    assert public_names(pyacl) == set(pyacl.__all__) == {*SIGNATURES, *MEMBERS, "Device", "DeviceError"}
+    assert public_names(pyacl) == set(pyacl.__all__) == {*SIGNATURES, *MEMBERS, "DeviceError"}
     assert {name: public_names(getattr(pyacl, name)) for name in MEMBERS} == MEMBERS
     assert issubclass(pyacl.DeviceError, RuntimeError)
 

@@ -36,7 +36,7 @@ std::optional<cl::Functions> open_library(const char* path) {
 }
 
 std::optional<cl::Functions> find_library() {
-  const char* chosen = std::getenv("PYACL_OPENCL_LIBRARY");
+  const char* chosen = std::getenv("_PYACL_OPENCL_LIBRARY");
   if (chosen && *chosen) return open_library(chosen);
   for (const char* path : kLibraries) {
     if (auto functions = open_library(path)) return functions;

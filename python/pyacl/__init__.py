@@ -10,7 +10,7 @@ import os as _os
 from . import _core
 from ._core import DeviceError
 from ._device_array import DeviceArray, asarray
-from ._devices import Device, devices, synchronize
+from ._devices import devices, synchronize
 from ._elementwise import dequantize, floor, quantize
 from ._info import Status, TensorInfo
 from ._operators import Floor, Pool2d, Pool3d, Scale
@@ -26,7 +26,6 @@ from ._unpool import unpool2d, unpool3d
 __version__ = "0.1.0"
 
 __all__ = [
-    "Device",
     "DeviceArray",
     "DeviceError",
     "Floor",
