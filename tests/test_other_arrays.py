@@ -20,7 +20,9 @@ def torch():
 
 @pytest.fixture
 def jax():
-    return pytest.importorskip("jax")
+    module = pytest.importorskip("jax")
+    with module.default_device(module.devices("cpu")[0]):  # arrays on a GPU are refused
+        yield module
 
 
 def pooled(x, **arguments):

@@ -54,6 +54,7 @@ PILLOW_FILTERS = {
 
 
 def pillow_resize(x, size, method, box=None):
+    pytest.importorskip("PIL", minversion="13")  # earlier ones order the passes by another rule
     image = pytest.importorskip("PIL.Image")
     corners = box and (box[1][0], box[0][0], box[1][1], box[0][1])
     return np.asarray(
@@ -72,7 +73,6 @@ def test_pillow(backend, dtype, channels, method):
 @pytest.mark.parametrize("method", PILLOW_FILTERS)
 @pytest.mark.parametrize("whole_pixels", [True, False])
 def test_pillow_box(backend, whole_pixels, method):
-    pytest.importorskip("PIL", minversion="13")  # earlier ones give other pixels for a box
     rng = np.random.default_rng(2)
     for shape, size in backend.sample(sizes(2)):
         box = [sorted(rng.uniform(0, n, 2).tolist()) for n in shape]
@@ -130,6 +130,8 @@ def torch_interpolate(x, **arguments):
     ],
 )
 def test_torch(backend, mode, dtype):
+    if mode == "lanczos":
+        pytest.importorskip("torch", minversion="2.13")
     ours, theirs = TORCH_MODES[mode]
     # torch's separable kernels misread their input when the result is one pixel wide.
     cases = [(shape, {"size": (h, max(w, 2))}) for shape, (h, w) in sizes(4)]

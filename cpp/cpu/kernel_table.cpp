@@ -65,8 +65,9 @@ bool avx512_wins(const PlanType&) {
 bool avx512_wins(const PoolPlan& plan) {
   const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
   if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
-  const bool slides_a_mean = plan.mode == PoolMode::avg && plan.axes[kWidth].stride == 1;
-  return !slides_a_mean || (pixel < 32 ? size > 1 : size < 4);
+  const bool slides = plan.axes[kWidth].stride == 1;
+  if (plan.input.dtype == DType::f32) return plan.with_indices || (slides && pixel < 32);
+  return !(slides && plan.mode == PoolMode::avg && size == 1 && pixel < 32);
 }
 
 bool avx512_wins(const ScalePlan& plan) {
