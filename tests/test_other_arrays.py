@@ -134,6 +134,12 @@ class OnlyDLPack:
 
 def test_a_dlpack_producer_gives_numpy():
     assert_identical(pooled(OnlyDLPack(X))[0], VALUES)
+    out = np.zeros_like(X)
+    pyacl.floor(X, out=OnlyDLPack(out))
+    assert_identical(out, np.floor(X))
+    out.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        pyacl.floor(X, out=OnlyDLPack(out))
 
 
 def test_bfloat16_through_dlpack(torch):

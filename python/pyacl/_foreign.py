@@ -3,8 +3,10 @@
 No library is imported here: if an array is one of theirs, it is loaded already.
 """
 
+import ctypes
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -147,7 +149,13 @@ def _from_dlpack(x: Any, name: str) -> NDArray[Any]:
         array = np.from_dlpack(producer)  # type: ignore[arg-type,unused-ignore]
     except (BufferError, RuntimeError, ValueError) as error:
         raise TypeError(f"{name} cannot be read through DLPack ({error}); pass a NumPy array") from None
+    if not array.flags.writeable and producer.is_writable():  # NumPy 2.1 imports everything read-only
+        interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
     return array.view(numpy_dtype("bfloat16")) if producer.is_bfloat16 else array
+
+
+_TAKEN_CAPSULE, _FLAGS_OFFSET, _READ_ONLY_FLAG = b"used_dltensor_versioned", 24, 1
 
 
 class _Producer:
@@ -161,8 +169,17 @@ class _Producer:
             capsule = self._array.__dlpack__(**keywords)
         except ValueError:  # how some older namespaces refuse DLPack 1's keywords
             capsule = self._array.__dlpack__()
-        self.is_bfloat16 = _core.relabel_bfloat16(capsule)
+        self.is_bfloat16, self._capsule = _core.relabel_bfloat16(capsule), capsule
         return capsule
+
+    def is_writable(self) -> bool:
+        """Whether the capsule, which NumPy has taken and still holds, says so. Only DLPack 1 can."""
+        prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        try:
+            tensor = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(self._capsule, _TAKEN_CAPSULE)
+        except ValueError:
+            return False
+        return not ctypes.c_uint64.from_address(tensor + _FLAGS_OFFSET).value & _READ_ONLY_FLAG
 
 
 def _to_namespace(result: NDArray[Any], x: Any) -> Any:
