@@ -19,7 +19,8 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reductio
 
   slides = reduction.slide && depth.kernel == 1 && depth.interior().size() == depth.outputs &&
            !height.is_adaptive() && height.stride == 1 && height.dilation == 1 && height.kernel >= 7 &&
-           height.outputs >= 4 && height.kernel + width.kernel <= reduction.longest_chain;
+           height.outputs >= 4 && height.kernel <= 2 * height.size &&
+           height.kernel + width.kernel <= reduction.longest_chain;
 
   // Tiles overlap by a window, so each holds several. A wrapping border needs the whole row.
   const int64_t step = width.is_adaptive() ? ceil_div(width.bins.size, width.bins.count) : width.stride;
