@@ -38,6 +38,7 @@ CHEAP = [
     "pyacl.pool2d(x.astype('uint8'), 2**30, stride=1, padding='same', mode='majority')",
     "pyacl.pool2d(x, 2**30, stride=1, padding='same', return_indices=True)[0]",
     "pyacl.pool2d(x, 1, stride=2**31 - 1)",
+    "pyacl.pool2d(np.ones((9, 40, 47), 'f'), (2**31 - 1, 1), stride=1, padding='same', layout='NHW')",
     "pyacl.pool2d(x, 3, stride=1, dilation=2**29, padding='same', border='reflect')",
     "pyacl.scale(x, factor=1e-300, antialias=True)",
     "pyacl.scale(x, 3, box=((1, 1 + 1e-9), (0, 1e-300)), method='area')",

@@ -242,14 +242,16 @@ class TileRun {
   uint32_t next_slot_ = 0;
 };
 
-// A unit is a block. Tiles change slowest, as each sets up its margins and divisors.
+// A unit is a block in every tile, so that threads do not write side by side in one row. Only where
+// that leaves too few is it a block of one tile. Tiles change slowest, as each has margins to set up.
 class SeparableKernel : public Kernel {
  public:
   SeparableKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan), reduction_(reduction), layout_(plan, reduction_), border_(plan, reduction) {
     blocks_.outer = ceil_div(plan.output.outer, layout_.planes);
     blocks_.size = {plan.output.size[kDepth], ceil_div(plan.output.size[kHeight], layout_.rows), 1};
-    units = blocks_.rows() * ceil_div(plan.output.size[kWidth], layout_.columns);
+    tiles_ = ceil_div(plan.output.size[kWidth], layout_.columns);
+    units = blocks_.rows() * (blocks_.rows() < 32 ? tiles_ : 1);
     const double down =
         double(plan.input.row_length()) / reduction.lanes * double(layout_.slides ? 6 : most_rows(plan) + 2);
     const double along = double(plan.output.size[kWidth]) * layout_.row_pass.cost_per_pixel();
@@ -257,23 +259,35 @@ class SeparableKernel : public Kernel {
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    const Tensor& output = plan_.output;
-    for (int64_t unit = range.begin; unit < range.end;) {
-      const int64_t tile = unit / blocks_.rows(), end = std::min(range.end, (tile + 1) * blocks_.rows());
-      TileRun run(plan_, reduction_, layout_, border_, buffers,
-                  piece(tile, layout_.columns, output.size[kWidth]));
-      for (RowCursor at(blocks_, unit % blocks_.rows()); unit < end; ++unit, at.advance(blocks_)) {
-        run.run({piece(at.outer, layout_.planes, output.outer), at.depth,
-                 piece(at.height, layout_.rows, output.size[kHeight])});
-      }
+    const int64_t blocks = blocks_.rows();
+    if (units == blocks) {
+      for (int64_t tile = 0; tile < tiles_; ++tile) run_tile(buffers, tile, range);
+      return;
+    }
+    for (int64_t tile = range.begin / blocks; tile * blocks < range.end; ++tile) {
+      run_tile(
+          buffers, tile,
+          {std::max<int64_t>(range.begin - tile * blocks, 0), std::min(range.end - tile * blocks, blocks)});
     }
   }
 
  private:
+  void run_tile(const Buffers& buffers, int64_t tile, Range blocks) const {
+    const Tensor& output = plan_.output;
+    TileRun run(plan_, reduction_, layout_, border_, buffers,
+                piece(tile, layout_.columns, output.size[kWidth]));
+    RowCursor at(blocks_, blocks.begin);
+    for (int64_t left = blocks.size(); left > 0; --left, at.advance(blocks_)) {
+      run.run({piece(at.outer, layout_.planes, output.outer), at.depth,
+               piece(at.height, layout_.rows, output.size[kHeight])});
+    }
+  }
+
   const PoolPlan& plan_;
   Reduction reduction_;
   SeparableLayout layout_;
   BorderShare border_;
+  int64_t tiles_;
   Tensor blocks_;  // of one tile, counted like rows
 };
 
