@@ -1,0 +1,72 @@
+"""What a release computed and stored, for later ones to repeat and to open."""
+
+import functools
+import hashlib
+import math
+from pathlib import Path
+
+import numpy as np
+
+import pyacl
+from pyacl import Quant, TensorInfo
+
+#: Written by commit 5ab3008. Never write these files again: add a folder for a new format.
+FOLDER = Path(__file__).parent.parent / "data" / "release1"
+
+
+def noise(shape, dtype, labels=False):
+    """Bytes from SHAKE-128, which no version of NumPy can change."""
+    stream = hashlib.shake_128(repr(tuple(shape)).encode()).digest(math.prod(shape))
+    levels = np.frombuffer(stream, np.uint8).reshape(shape)
+    if np.dtype(dtype).kind == "f":
+        return (levels.astype(dtype) - 128) / 8
+    return (levels // 64 * 85 if labels else levels).astype(dtype)
+
+
+def digest(results):
+    arrays = results if isinstance(results, tuple) else (results,)
+    described = b"".join(f"{y.shape}{y.dtype}".encode() + y.tobytes() for y in arrays)
+    return hashlib.sha256(described).hexdigest()[:12]
+
+
+def recorded_calls():
+    """(digest, function's name, shape, dtype, keywords) for each line of digests.txt."""
+    lines = (FOLDER / "digests.txt").read_text().splitlines()
+    return [eval(line, {"Quant": Quant}) for line in lines]
+
+
+def input_of(shape, dtype, keywords):
+    return noise(shape, dtype, labels=keywords.get("mode") == "majority")
+
+
+def objects():
+    """What pickles.pickle holds, made anew."""
+    quant, image = Quant(0.05, 3), TensorInfo((2, 9, 11, 3), "uint8", "NHWC", Quant(0.05, 3))
+    keywords = {
+        "pool2d": {"kernel": 3, "mode": "avg", "stride": 2, "quant": quant, "out_quant": Quant(0.1)},
+        "pool3d": {"kernel": 2, "return_indices": True},
+        "scale": {"size": (5, 20), "method": "cubic", "like": "pillow"},
+        "floor": {"device": "cpu"},
+        "unpool2d": {"size": 16},
+        "unpool3d": {"size": (4, 8, 8)},
+        "pad": {"padding": ((1, 2), 3), "border": "reflect"},
+        "quantize": {"quant": quant, "dtype": "int8"},
+        "dequantize": {"quant": quant, "dtype": np.float16},
+        "preprocess": {"size": 8, "fit": "letterbox", "rescale": 1 / 255, "mean": (0.4, 0.5, 0.6)},
+        "placement": {"size": 8, "fit": "crop"},
+        "asarray": {"device": "cpu"},
+        **{name: {} for name in ("devices", "synchronize", "set_num_threads", "get_num_threads", "cpu_isa")},
+    }
+    return {
+        **{name: functools.partial(getattr(pyacl, name), **given) for name, given in keywords.items()},
+        "Pool2d": pyacl.Pool2d(image, 3, mode="avg", padding="same", out_quant=Quant(0.1), device="cpu"),
+        "Pool3d": pyacl.Pool3d(TensorInfo((4, 6, 8), "float32"), 2, return_indices=True),
+        "Scale": pyacl.Scale(image, (4, 30), method="lanczos", antialias=True, box=((1, 8.5), (0, 11))),
+        "Floor": pyacl.Floor(TensorInfo((7,), "float16")),
+        "Quant": quant,
+        "TensorInfo": image,
+        "Status": pyacl.Status("no"),
+        "Placement": pyacl.placement((720, 1280), 640, fit="letterbox"),
+        "Quant.fixed_point": Quant.fixed_point,
+        "classes": [pyacl.Pool2d, pyacl.Scale, pyacl.DeviceArray, pyacl.DeviceError],
+    }
