@@ -18,6 +18,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Kernels are vectorised and unrolled by hand, so -O3 would only add build time.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+# A switch that lacks an enumerator stops every build, not only CI's.
+add_compile_options(-Werror=switch)
 # A multiply and an add fuse only where the source says so: bits must match across targets.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno $<$<BOOL:${PYACL_WERROR}>:-Werror>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -28,9 +30,9 @@ include_directories(cpp)
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 
-file(GLOB baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp cpp/cpu/pool/*.cpp
-     cpp/cpu/scalar/*.cpp)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/kernels/*.cpp)
+file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/vector/*.cpp)
+list(REMOVE_ITEM baseline_sources ${kernel_sources})
 
 # System headers take most of a small file's time. A compiler cache does better without this.
 function(precompile_system_headers target)
@@ -52,8 +54,8 @@ foreach(target IN ITEMS neon avx2 avx512)
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
     precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)
-    set_property(SOURCE cpp/cpu/isa.cpp cpp/cpu/kernel_table.cpp APPEND PROPERTY COMPILE_DEFINITIONS
-                                                                                 PYACL_HAS_${upper})
+    set_property(SOURCE cpp/cpu/runtime/isa.cpp cpp/cpu/kernel_table.cpp
+                 APPEND PROPERTY COMPILE_DEFINITIONS PYACL_HAS_${upper})
     list(APPEND cpu_objects $<TARGET_OBJECTS:kernels_${target}>)
   endif()
 endforeach()
@@ -69,11 +71,9 @@ if(PYACL_PYTHON)
   precompile_system_headers(opencl <atomic> <list> <map> <mutex> <unordered_map>)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
-  file(GLOB call_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+  file(GLOB call_sources CONFIGURE_DEPENDS cpp/bindings/cpython/*.cpp)
   # pybind11 takes seconds in each file that includes it, so those compile as one. None of them is hot.
-  set(pybind_sources arguments.cpp host.cpp module.cpp opencl.cpp plans.cpp preprocess.cpp)
-  list(TRANSFORM pybind_sources PREPEND ${PROJECT_SOURCE_DIR}/cpp/bindings/)
-  list(REMOVE_ITEM call_sources ${pybind_sources})
+  file(GLOB pybind_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   add_library(bindings OBJECT ${pybind_sources})
   set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -5,8 +5,8 @@
 
 #include "arguments.h"
 #include "array.h"
-#include "cpu/isa.h"
 #include "cpu/kernel_table.h"
+#include "cpu/runtime/isa.h"
 
 namespace pyacl::fuzz {
 namespace {

@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "bindings/bindings.h"
-#include "bindings/call_cache.h"
-#include "bindings/dlpack.h"
-#include "bindings/strided_copy.h"
+#include "bindings/cpython/call_cache.h"
+#include "bindings/cpython/dlpack.h"
+#include "bindings/cpython/strided_copy.h"
 #include "cpu/kernel_table.h"
 
 namespace pyacl::bindings {

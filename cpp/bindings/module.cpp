@@ -1,10 +1,10 @@
 #include "bindings/bindings.h"
-#include "bindings/call_cache.h"
-#include "bindings/exceptions.h"
-#include "bindings/gil.h"
-#include "cpu/isa.h"
+#include "bindings/cpython/call_cache.h"
+#include "bindings/cpython/exceptions.h"
+#include "bindings/cpython/gil.h"
 #include "cpu/kernel_table.h"
-#include "cpu/thread_pool.h"
+#include "cpu/runtime/isa.h"
+#include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::bindings {
 namespace {

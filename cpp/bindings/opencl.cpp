@@ -3,12 +3,12 @@
 #include <thread>
 
 #include "bindings/arguments.h"
-#include "bindings/exceptions.h"
-#include "bindings/gil.h"
-#include "bindings/ndarray.h"
-#include "cpu/thread_pool.h"
-#include "opencl/launchers/launchers.h"
+#include "bindings/cpython/exceptions.h"
+#include "bindings/cpython/gil.h"
+#include "bindings/cpython/ndarray.h"
+#include "cpu/runtime/thread_pool.h"
 #include "opencl/operator.h"
+#include "opencl/recipes/candidates.h"
 
 namespace pyacl::bindings {
 namespace {

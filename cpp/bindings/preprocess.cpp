@@ -1,12 +1,12 @@
 // Preprocess: its plans, and running it on host arrays. Images cross from Python as (H, W, C) views.
-#include "cpu/preprocess.h"
+#include "cpu/geometry/preprocess.h"
 
 #include <map>
 
 #include "bindings/arguments.h"
-#include "bindings/gil.h"
-#include "bindings/ndarray.h"
-#include "cpu/thread_pool.h"
+#include "bindings/cpython/gil.h"
+#include "bindings/cpython/ndarray.h"
+#include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::bindings {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <atomic>
 
-#include "cpu/float_state.h"
-#include "cpu/isa.h"
+#include "cpu/runtime/float_state.h"
+#include "cpu/runtime/isa.h"
+#include "cpu/runtime/thread_pool.h"
 #include "cpu/targets.h"
-#include "cpu/thread_pool.h"
 
 namespace pyacl::cpu {
 namespace {

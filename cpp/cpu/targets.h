@@ -1,4 +1,4 @@
-// The kernel tables that each instruction set provides. The sources under kernels/ are compiled once
+// The kernel tables that each instruction set provides. The sources under vector/ are compiled once
 // per vector instruction set, in its namespace. Those under scalar/ accept every plan.
 #pragma once
 

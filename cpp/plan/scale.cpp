@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "plan/scale_passes.h"
-#include "plan/scale_rules.h"
+#include "plan/scale/passes.h"
+#include "plan/scale/rules.h"
 
 namespace pyacl {
 namespace {

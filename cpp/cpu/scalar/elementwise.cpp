@@ -1,4 +1,4 @@
-#include "cpu/elementwise_kernel.h"
+#include "cpu/geometry/elementwise.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {

@@ -1,6 +1,6 @@
 #include "plan/pad.h"
 
-#include "cpu/row_pieces.h"
+#include "cpu/geometry/row_pieces.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {

@@ -1,7 +1,7 @@
 // Pooling by its definition: every tap of every window.
 #include <utility>
 
-#include "cpu/row_pieces.h"
+#include "cpu/geometry/row_pieces.h"
 #include "cpu/scalar/pool_reducers.h"
 #include "cpu/targets.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/runtime/thread_pool.h"
 #include "cpu/targets.h"
-#include "cpu/thread_pool.h"
 
 namespace pyacl::cpu::scalar {
 namespace {

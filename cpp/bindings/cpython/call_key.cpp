@@ -1,0 +1,90 @@
+#include "bindings/cpython/call_key.h"
+
+#include <cstring>
+
+namespace pyacl::bindings {
+namespace {
+
+constexpr int kDeepestNesting = 3;
+
+PyTypeObject* quant_type;
+PyObject* quant_fields[2];
+
+}  // namespace
+
+void set_quant_type(PyObject* type) {
+  quant_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(type));
+  quant_fields[0] = PyUnicode_InternFromString("scale");
+  quant_fields[1] = PyUnicode_InternFromString("zero_point");
+}
+
+inline void CallKey::append(const void* data, size_t size) {
+  if (size > sizeof buffer_ - size_) {
+    valid_ = false;
+  } else if (size != 0) {
+    std::memcpy(buffer_ + size_, data, size);
+    size_ += size;
+  }
+}
+
+template <class T>
+inline void CallKey::append(char tag, T value) {
+  append(&tag, 1);
+  append(&value, sizeof value);
+}
+
+CallKey::CallKey(PyObject* function, const Py_ssize_t* shape, int ndim, const NdType& dtype,
+                 PyObject* arguments) {
+  append(char(ndim), function);
+  append(dtype.is_native(), dtype.identity());
+  append(shape, size_t(ndim) * sizeof *shape);
+  append_value(arguments, 0);
+}
+
+void CallKey::append_value(PyObject* value, int depth) {
+  if (value == Py_None || PyBool_Check(value)) {
+    append(value == Py_None ? "N" : value == Py_True ? "T" : "F", 1);
+  } else if (PyLong_CheckExact(value)) {
+    int overflow;
+    const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (overflow) valid_ = false;
+    number == int8_t(number) ? append('b', int8_t(number)) : append('i', number);
+  } else if (PyUnicode_CheckExact(value) && PyUnicode_IS_COMPACT_ASCII(value)) {
+    append('s', uint16_t(PyUnicode_GET_LENGTH(value)));
+    append(PyUnicode_DATA(value), size_t(PyUnicode_GET_LENGTH(value)));
+  } else if (PyFloat_CheckExact(value)) {
+    append('f', PyFloat_AS_DOUBLE(value));
+  } else if ((PyTuple_Check(value) || PyList_CheckExact(value)) && depth < kDeepestNesting) {
+    append('(', uint16_t(PySequence_Fast_GET_SIZE(value)));
+    for (Py_ssize_t i = 0; valid_ && i < PySequence_Fast_GET_SIZE(value); ++i) {
+      append_value(PySequence_Fast_GET_ITEM(value, i), depth + 1);
+    }
+  } else {
+    append_rare_value(value, depth);
+  }
+}
+
+void CallKey::append_rare_value(PyObject* value, int depth) {
+  Py_buffer scalar;
+  if (Py_TYPE(value) == quant_type) {
+    append("Q", 1);
+    for (PyObject* name : quant_fields) {
+      PyObject* field = PyObject_GetAttr(value, name);
+      field ? append_value(field, kDeepestNesting) : void(valid_ = false);
+      Py_XDECREF(field);
+    }
+  } else if (depth == 1 && (PyType_Check(value) || NdType::from(value))) {
+    append('@', value);
+  } else if (is_numpy_scalar(value) && !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) &&
+             PyObject_GetBuffer(value, &scalar, PyBUF_SIMPLE) == 0) {
+    append('n', Py_TYPE(value));
+    append('#', scalar.len);
+    append(scalar.buf, size_t(scalar.len));
+    PyBuffer_Release(&scalar);
+  } else {
+    valid_ = false;
+  }
+  if (!valid_) PyErr_Clear();
+}
+
+}  // namespace pyacl::bindings

@@ -1,0 +1,35 @@
+// The bytes that identify a call in the plan cache.
+#pragma once
+
+#include <string_view>
+
+#include "bindings/cpython/ndarray.h"
+
+namespace pyacl::bindings {
+
+// Equal keys mean equal types too, as 2, 2.0 and True do not pass the same checks. A key holds the
+// addresses of `function`, `dtype` and `arguments`' dtypes and classes: keep those alive with it.
+class CallKey {
+ public:
+  CallKey(PyObject* function, const Py_ssize_t* shape, int ndim, const NdType& dtype, PyObject* arguments);
+
+  // False if an argument is of a type that we cannot compare by value, or is absurdly long.
+  bool is_valid() const { return valid_; }
+  std::string_view bytes() const { return {buffer_, size_}; }
+
+ private:
+  void append(const void* data, size_t size);
+  template <class T>
+  void append(char tag, T value);
+  void append_value(PyObject* value, int depth);
+  void append_rare_value(PyObject* value, int depth);
+
+  char buffer_[1024];
+  size_t size_ = 0;
+  bool valid_ = true;
+};
+
+// Instances of `type` are keyed by their `scale` and `zero_point`.
+void set_quant_type(PyObject* type);
+
+}  // namespace pyacl::bindings

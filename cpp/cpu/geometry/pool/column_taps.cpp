@@ -1,0 +1,88 @@
+#include "cpu/geometry/pool/column_taps.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+constexpr double kMostBytes = 16 << 20;
+
+int32_t column_of(const WindowAxis& axis, Border border, int64_t output, int64_t tap, bool repeats_edge) {
+  const Window window = axis.window(output);
+  int64_t position = window.start + tap * axis.dilation;
+  if (repeats_edge) {
+    const Window inside = axis.inside(output);
+    position = std::clamp(position, inside.start, inside.start + (inside.count - 1) * axis.dilation);
+  } else if (tap >= window.count) {
+    return ColumnTaps::kLeftOut;
+  }
+  const int64_t column = source_index(position, axis.size, border);
+  if (column != kOutside) return int32_t(column);
+  return border == Border::constant ? ColumnTaps::kConstant : ColumnTaps::kLeftOut;
+}
+
+ColumnTaps::Tap classify(const int32_t* offsets, int64_t lanes, int64_t length, int64_t row_length) {
+  const auto steps_by = [&](int64_t step) {
+    for (int lane = 0; lane < lanes; ++lane) {
+      if (offsets[lane] != offsets[0] + lane * step) return false;
+    }
+    return true;
+  };
+  if (steps_by(1)) return {ColumnTaps::Kind::adjacent, offsets[0]};
+  if (steps_by(2)) {
+    if (offsets[0] + 2 * length <= row_length) return {ColumnTaps::Kind::even, offsets[0]};
+    if (offsets[0] > 0) return {ColumnTaps::Kind::odd, offsets[0] - 1};
+  }
+  return {ColumnTaps::Kind::scattered, 0};
+}
+
+}  // namespace
+
+bool ColumnTaps::fits(const PoolPlan& plan, int lanes) {
+  const int64_t groups = ceil_div(plan.output.row_length(), std::max<int64_t>(plan.input.inner, lanes));
+  return plan.output.row_length() > 1 && plan.input.row_length() <= kMaxExtent &&
+         double(groups) * double(plan.axes[kWidth].kernel) * (64 + 8 * lanes) <= kMostBytes;
+}
+
+ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
+    : lanes_(lanes), count_(plan.axes[kWidth].kernel) {
+  add_groups(plan);
+  for (const Group& group : groups_) add_taps(plan, group, repeats_edge);
+  int64_t tap = 0;
+  for (Group& group : groups_) {
+    group.taps = &taps_[tap], group.columns = &columns_[tap * lanes], group.offsets = &offsets_[tap * lanes];
+    tap += count_;
+  }
+}
+
+void ColumnTaps::add_groups(const PoolPlan& plan) {
+  const WindowAxis& axis = plan.axes[kWidth];
+  const int64_t inner = plan.input.inner, length = plan.output.row_length();
+  const Range interior = axis.interior();
+  const bool is_regular = inner == 1 && axis.stride <= std::min<int64_t>(axis.kernel, 2);
+  for (int64_t next = 0; next < length; next += groups_.back().length) {
+    Group group{std::clamp<int64_t>(length - lanes_, 0, next), std::max(inner, lanes_), 1, 0, {}, {}, {}};
+    if (is_regular && next >= interior.begin && interior.end - next > lanes_) {
+      group.length = interior.end - next;
+      group.step = group.column_step = int(axis.stride);
+    }
+    groups_.push_back(group);
+  }
+}
+
+void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge) {
+  const int64_t inner = plan.input.inner, last = plan.output.row_length() - 1;
+  for (int64_t tap = 0; tap < count_; ++tap) {
+    bool all_read = true;
+    for (int64_t lane = 0; lane < lanes_; ++lane) {
+      const int64_t output = std::min(group.output + lane, last);
+      const int32_t column = column_of(plan.axes[kWidth], plan.border, output / inner, tap, repeats_edge);
+      columns_.push_back(column);
+      offsets_.push_back(column < 0 ? 0 : int32_t(column * inner + output % inner));
+      all_read &= column >= 0;
+    }
+    const int32_t* offsets = &offsets_[offsets_.size() - lanes_];
+    taps_.push_back(all_read ? classify(offsets, lanes_, group.length, plan.input.row_length())
+                             : Tap{Kind::scattered, 0});
+  }
+}
+
+}  // namespace pyacl::cpu::pool

@@ -1,0 +1,116 @@
+#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/lines.h"
+#include "cpu/geometry/pool/row_taps.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+constexpr int64_t kChunkVectors = 128;
+constexpr int64_t kMostPlanes = 128;
+
+int64_t plane_length(const PoolPlan& plan) { return plan.input.elements() / plan.input.outer; }
+
+// A unit is a plane. Each is gathered to one vector; then those of many planes are halved together:
+//   a0 a1 a2 a3 | b0 b1 b2 b3 | ...  ->  a01 a23 b01 b23 | ...  ->  a b c d
+class GlobalKernel : public Kernel {
+ public:
+  GlobalKernel(const PoolPlan& plan, const Reduction& reduction) : plan_(plan), reduction_(reduction) {
+    units = plan.input.outer;
+    unit_nanoseconds = double(plane_length(plan) * reduction.total_size) / 50 + 1;
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    const Reduction& r = reduction_;
+    alignas(64) std::byte totals[2][(kMostPlanes + 3) * kWidestVector], counts[kMostPlanes * 8],
+        reciprocals[kMostPlanes * 8];
+    if (r.divisor) {
+      const Divisor divisor = r.divisor(plane_length(plan_));
+      fill(counts, kMostPlanes, divisor.count, r.total_size);
+      fill(reciprocals, kMostPlanes, divisor.reciprocal, r.total_size);
+    }
+    const int64_t tap = 0;
+    for (int64_t first = range.begin; first < range.end; first += kMostPlanes) {
+      const int64_t planes = std::min(kMostPlanes, range.end - first), padded = round_up(planes, r.lanes);
+      std::byte *from = totals[0], *to = totals[1];
+      gather(buffers.input, {first, first + planes}, from);
+      fill(from + planes * r.vector_bytes(), (padded - planes) * r.lanes, r.neutral, r.total_size);
+      for (int64_t length = padded * r.lanes / 2; length >= padded; length /= 2, std::swap(from, to)) {
+        r.fold_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
+      }
+      Sweep sweep{from, to, &tap, 1, padded, r.neutral};
+      sweep.counts = counts;
+      sweep.reciprocals = reciprocals;
+      r.finish(sweep, r.constants);
+      if (r.requantize) r.requantize(to, planes, r.constants);
+      copy_lines(to, buffers.output.row<std::byte>(first, 0, 0), r.element_size,
+                 {planes, r.element_size, buffers.output.outer_stride});
+    }
+  }
+
+ private:
+  void gather(const View& input, Range planes, std::byte* totals) const {
+    const Reduction& r = reduction_;
+    Tensor plane = plan_.input;
+    plane.outer = 1;
+    const bool is_dense = input.is_dense(plane);
+    const int64_t length = plane.elements(), chunk = kChunkVectors * r.lanes;
+    const int64_t together = is_dense && length < 2 * chunk ? planes.size() : 1;
+    alignas(64) std::byte packed[2 * kChunkVectors * kWidestVector], earlier[kWidestVector];
+    for (int64_t outer = planes.begin; outer < planes.end; outer += together, totals += r.vector_bytes()) {
+      // Short chunks keep the chains of roundings short. The last takes the remainder too.
+      for (int64_t begin = 0, end; begin < length; begin = end) {
+        end = length - begin < 2 * chunk ? length : begin + chunk;
+        if (!is_dense) pack(input, outer, {begin, end}, packed);
+        Sweep sweep{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.element_size : packed,
+                    totals,
+                    nullptr,
+                    0,
+                    end - begin,
+                    r.neutral,
+                    together,
+                    input.outer_stride};
+        if (begin > 0) {
+          std::memcpy(earlier, totals, r.vector_bytes());
+          sweep.carry = intptr_t(earlier) - intptr_t(totals);
+        }
+        if (plan_.input.bytes() >= kPrefetchFromBytes) sweep.ahead = 2048;
+        r.gather_run(sweep, r.constants);
+      }
+    }
+  }
+
+  // Copies a range of a plane's elements from its rows.
+  void pack(const View& input, int64_t outer, Range elements, std::byte* target) const {
+    const int64_t width = plan_.input.size[kWidth], size = reduction_.element_size;
+    RowCursor row(plan_.input, elements.begin / width);
+    row.outer = outer;
+    for (int64_t x = elements.begin % width, left = elements.size(); left > 0;
+         x = 0, row.advance(plan_.input)) {
+      const int64_t count = std::min(left, width - x);
+      std::memcpy(target, row.in<std::byte>(input) + x * size, count * size);
+      target += count * size;
+      left -= count;
+    }
+  }
+
+  const PoolPlan& plan_;
+  Reduction reduction_;
+};
+
+}  // namespace
+
+bool global_fits(const PoolPlan& plan, const Reduction& reduction) {
+  for (const WindowAxis& axis : plan.axes) {
+    if (axis.outputs != 1 || axis.kernel != axis.size || axis.before != 0 || axis.interior().size() != 1)
+      return false;
+  }
+  const int64_t length = plane_length(plan);
+  const int64_t chain = kChunkVectors / 2 + length / (kChunkVectors * reduction.lanes) + 10;
+  return plan.input.inner == 1 && length >= reduction.lanes && chain <= reduction.longest_chain;
+}
+
+std::unique_ptr<Kernel> global_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return std::make_unique<GlobalKernel>(plan, reduction);
+}
+
+}  // namespace pyacl::cpu::pool

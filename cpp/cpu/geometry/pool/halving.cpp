@@ -1,0 +1,82 @@
+#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/row_taps.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+constexpr int64_t kMostRows = 16;
+
+// A unit is an output row.
+class HalvingKernel : public Kernel {
+ public:
+  HalvingKernel(const PoolPlan& plan, const Reduction& reduction)
+      : plan_(plan),
+        reduction_(reduction),
+        border_(plan, reduction),
+        interior_(plan.axes[kHeight].interior()) {
+    const WindowAxis &depth = plan.axes[kDepth], &height = plan.axes[kHeight];
+    tiles_exactly_ = depth.size == 1 && depth.outputs == 1 && interior_.size() == height.outputs &&
+                     height.outputs * height.stride == height.size;
+    units = plan.output.rows();
+    unit_nanoseconds = double(plan.input.row_bytes() * most_rows(plan)) / 50 + 2;
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    int64_t offsets[kMostRows];
+    RowTaps rows{offsets};
+    const WindowAxis& axis = plan_.axes[kHeight];
+    RowCursor row(plan_.output, range.begin);
+    // Dense planes that their windows tile exactly are one tall plane.
+    const bool is_one_plane =
+        tiles_exactly_ && buffers.input.is_dense(plan_.input) && buffers.output.is_dense(plan_.output);
+    for (int64_t left = range.size(); left > 0; row.advance(plan_.output)) {
+      const Range heights{row.height,
+                          is_one_plane ? row.height + left : std::min(row.height + left, axis.outputs)};
+      for_each_alike(heights, is_one_plane ? heights : interior_, [&](Range alike) {
+        row.height = alike.begin;
+        rows.locate(plan_, buffers.input, row.depth, row.height);
+        Sweep sweep{buffers.input.row<std::byte>(row.outer, 0, 0),
+                    row.in<std::byte>(buffers.output),
+                    offsets,
+                    rows.count,
+                    plan_.output.size[kWidth],
+                    border_(rows.divisor - rows.count),
+                    alike.size(),
+                    axis.stride * buffers.input.row_stride,
+                    buffers.output.row_stride};
+        if (reduction_.divisor) sweep.divisor = reduction_.divisor(2 * rows.divisor);
+        if (plan_.input.bytes() >= kPrefetchFromBytes) {
+          sweep.fresh_taps = rows.count;
+          sweep.ahead =
+              plan_.input.row_bytes() >= 4096 ? 1024 : round_up(1024, axis.stride * plan_.input.row_bytes());
+        }
+        reduction_.direct_pairs(sweep, reduction_.constants);
+      });
+      left -= heights.size();
+      row.height = heights.end - 1;
+    }
+  }
+
+ private:
+  const PoolPlan& plan_;
+  Reduction reduction_;
+  BorderShare border_;
+  Range interior_;
+  bool tiles_exactly_;
+};
+
+}  // namespace
+
+bool halving_fits(const PoolPlan& plan, const Reduction& reduction) {
+  const WindowAxis& axis = plan.axes[kWidth];
+  return reduction.direct_pairs && !reduction.requantize && plan.input.inner == 1 && axis.kernel == 2 &&
+         axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
+         axis.interior().size() == axis.outputs && axis.outputs >= reduction.lanes &&
+         most_rows(plan) <= kMostRows && (axis.outputs <= 16384 || plan.output.rows() >= 64);
+}
+
+std::unique_ptr<Kernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return std::make_unique<HalvingKernel>(plan, reduction);
+}
+
+}  // namespace pyacl::cpu::pool

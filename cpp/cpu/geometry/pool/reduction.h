@@ -1,0 +1,128 @@
+// Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("sweeps"), compiled for
+// each instruction set and kind of element. A driver is the geometry: it knows windows, borders and
+// tiles, calls those loops, and is compiled once.
+//
+//   elements --gather--> totals --fold--> totals --finish--> elements
+//       '-------------------------direct------------------------^
+//
+// A total is a running maximum or sum, in a type of the Reduction's choice.
+#pragma once
+
+#include "core/quant.h"
+#include "cpu/geometry/pool/lines.h"
+#include "plan/window.h"
+
+namespace pyacl::cpu::pool {
+
+constexpr int kWidestVector = 64;
+
+// What lets one compiled loop serve several dtypes and modes.
+struct Constants {
+  uint64_t flip = 0;                         // XORed with each element: signed to unsigned, min to max
+  uint64_t magnitude = 0, negative_nan = 0;  // floats as ordered integers
+  uint32_t tie_mask = 0, tie_stays = 0;      // a tie rounds down if (quotient & tie_mask) == tie_stays
+  int64_t lowest = 0, highest = 0;           // of an integer dtype
+  bool squares = false;
+  Requant requant;
+  Rounding rounding = Rounding::half_even;
+};
+
+// Both in the type of a total.
+struct Divisor {
+  Element count, reciprocal;
+};
+
+// For each of `lines` lines and `length` positions: combine what lies at `taps` from that position.
+// Offsets and steps are in bytes. `length` is at least a vector; the last vector overlaps the one before.
+struct Sweep {
+  const std::byte* source;
+  std::byte* target;
+  const int64_t* taps;
+  int64_t tap_count;
+  int64_t length;
+  Element seed;  // the total to start from
+  int64_t lines = 1, source_step = 0, target_step = 0;
+
+  int64_t carry = 0;  // gather: if not 0, start from the totals this far from the target instead
+  int64_t fresh_taps = 0, ahead = 0;  // prefetch this far past each of the last few taps
+
+  Divisor divisor{};                                          // direct
+  const std::byte *counts = nullptr, *reciprocals = nullptr;  // finish: a Divisor per position
+
+  bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
+};
+
+// `outputs` consecutive rows of a stride-1 window of `kernel` rows, at a constant cost per row.
+// Output g takes rows g to g + kernel - 1. Only those in `present` exist; the sweep's source is the first.
+struct Slide {
+  int64_t outputs, kernel;
+  Range present;
+  int64_t source_step, target_step;
+};
+
+// Square windows over a band of rows, in each of several planes.
+struct Strips {
+  const std::byte* source;  // the first tap's column of the first row that is present
+  std::byte* target;
+  Lines rows, planes;  // of the output, but with the step from one input row to the next
+  Range present;       // the input rows that exist, counted from the first window's top
+  int64_t length, tap_step;
+  const std::byte* gates;
+  const std::byte* const* divisors;  // for each output row: `length` counts, then their reciprocals
+  int64_t source_ahead = 0, target_ahead = 0;
+};
+
+// Loops with a window compiled in; see fused_sweeps.h.
+struct FusedLoops {
+  int kernel, stride;
+  void (*columns)(const Sweep&, const Constants&);  // null if the windows do not overlap
+  void (*strips)(const Strips&, const Constants&);
+};
+
+struct Reduction {
+  using Loop = void (*)(const Sweep&, const Constants&);
+
+  int lanes, element_size, total_size;
+  Constants constants;
+  Element neutral;
+  bool is_idempotent;                               // a tap may be taken twice
+  Element (*repeat)(Element total, int64_t times);  // the total of so many equal taps
+  Divisor (*divisor)(int64_t count);                // null for an extremum
+
+  // How many roundings in a row a total can take and keep its accuracy.
+  int64_t longest_chain = INT64_MAX;
+
+  Loop gather, fold, finish;
+
+  // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
+  Loop fold_pairs;
+
+  // Gathers `length` consecutive elements per line into one vector of totals. There are no taps;
+  // the target is dense, with room for three more vectors.
+  Loop gather_run;
+
+  // The rest may be null: the loops above can do their work, more slowly.
+  Loop direct, direct_pairs, finish_pairs;
+  void (*slide)(const Sweep&, const Slide&, const Constants&);
+
+  std::array<FusedLoops, 4> fused;
+
+  // Requantizes finished extrema in place; null if there is no need.
+  void (*requantize)(std::byte* elements, int64_t count, const Constants&);
+
+  // From each run of 16 bytes in each row, stores the bytes at `picks`.
+  void (*decimate)(const std::byte* source, std::byte* target, Lines runs, Lines rows, const uint8_t* picks);
+
+  int vector_bytes() const { return lanes * total_size; }
+
+  Element total_of(Element element) const;
+
+  // Null if there are none for this axis's window.
+  const FusedLoops* fused_for(const WindowAxis& axis) const;
+};
+
+// Writes the Divisor of each of `length` positions along a row whose windows have `rows` rows.
+void write_divisors(const Reduction& reduction, const WindowAxis& width, Border border, int64_t inner,
+                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
+
+}  // namespace pyacl::cpu::pool

@@ -1,0 +1,68 @@
+// The input rows under one output row.
+#pragma once
+
+#include "cpu/geometry/pool/blocks.h"
+#include "plan/pool.h"
+
+namespace pyacl::cpu::pool {
+
+// Inputs smaller than this are likely in a near cache, where prefetching only costs.
+constexpr int64_t kPrefetchFromBytes = 512 << 10;
+
+// The most taps of one window that read the input.
+inline int64_t most_reads(const WindowAxis& axis, Border border) {
+  return repeats_input(border) ? axis.kernel : std::min(axis.kernel, axis.size);
+}
+
+inline int64_t most_rows(const PoolPlan& plan) {
+  return most_reads(plan.axes[kDepth], plan.border) * most_reads(plan.axes[kHeight], plan.border);
+}
+
+// The taps of a window that the window before it did not read.
+inline int64_t fresh_reads(const WindowAxis& axis) {
+  return axis.is_adaptive() ? axis.kernel : std::min(axis.kernel, axis.stride);
+}
+
+struct RowTaps {
+  int64_t* offsets;  // in bytes from an image's first row; room for most_rows
+  int64_t count = 0;
+  int64_t divisor = 0;  // more than `count` where rows of a constant border count too
+
+  // Rows are listed with the depth changing fastest, which puts the fresh ones last.
+  void locate(const PoolPlan& plan, const View& input, int64_t depth, int64_t height) {
+    const WindowAxis &slices = plan.axes[kDepth], &rows = plan.axes[kHeight];
+    const Window d = slices.reads(depth, plan.border), h = rows.reads(height, plan.border);
+    int64_t* next = offsets;
+    for (int64_t i = 0; i < h.count; ++i) {
+      const int64_t row =
+          source_index(h.start + i * rows.dilation, rows.size, plan.border) * input.row_stride;
+      for (int64_t j = 0; j < d.count; ++j) {
+        *next++ =
+            row + source_index(d.start + j * slices.dilation, slices.size, plan.border) * input.depth_stride;
+      }
+    }
+    count = d.count * h.count;
+    divisor =
+        plan.border == Border::constant ? slices.window(depth).count * rows.window(height).count : count;
+  }
+};
+
+// What the taps on a constant border add to a window.
+class BorderShare {
+ public:
+  BorderShare(const PoolPlan& plan, const Reduction& reduction)
+      : repeat_(reduction.repeat), neutral_(reduction.neutral), tap_(neutral_) {
+    if (plan.border == Border::constant) tap_ = reduction.total_of(plan.border_value);
+  }
+
+  bool is_neutral() const { return tap_.bits == neutral_.bits; }
+  Element operator()(int64_t taps) const {
+    return taps == 0 || is_neutral() ? neutral_ : repeat_(tap_, taps);
+  }
+
+ private:
+  Element (*repeat_)(Element, int64_t);
+  Element neutral_, tap_;
+};
+
+}  // namespace pyacl::cpu::pool

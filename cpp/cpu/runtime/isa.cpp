@@ -1,0 +1,72 @@
+#include "cpu/runtime/isa.h"
+
+#include <atomic>
+
+#include "core/error.h"
+
+namespace pyacl::cpu {
+namespace {
+
+constexpr int kNotForced = -1;
+std::atomic<int> forced{kNotForced};
+
+bool is_supported(Isa isa) {
+  switch (isa) {
+    case Isa::scalar: return true;
+#ifdef PYACL_HAS_NEON
+    case Isa::neon: return true;
+#endif
+#ifdef PYACL_HAS_AVX2
+    // Every processor with these three has F16C, which older compilers cannot ask for.
+    case Isa::avx2:
+      return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+             __builtin_cpu_supports("bmi2");
+#endif
+#ifdef PYACL_HAS_AVX512
+    case Isa::avx512:
+      return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+             __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+#endif
+    default: return false;
+  }
+}
+
+}  // namespace
+
+const char* isa_name(Isa isa) {
+  constexpr const char* names[] = {"scalar", "neon", "avx2", "avx512"};
+  return names[static_cast<int>(isa)];
+}
+
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas;
+  for (Isa isa : {Isa::scalar, Isa::neon, Isa::avx2, Isa::avx512}) {
+    if (is_supported(isa)) isas.push_back(isa);
+  }
+  return isas;
+}
+
+Isa active_isa() {
+  const int choice = forced;
+  return choice == kNotForced ? supported_isas().back() : static_cast<Isa>(choice);
+}
+
+void force_isa(const std::string& name) {
+  if (name.empty()) {
+    forced = kNotForced;
+    return;
+  }
+  std::string allowed;
+  for (Isa isa : supported_isas()) {
+    if (name == isa_name(isa)) {
+      forced = static_cast<int>(isa);
+      return;
+    }
+    allowed += (allowed.empty() ? "" : ", ") + std::string(isa_name(isa));
+  }
+  fail<ValueError>("PYACL_ISA='", name, "' is not supported on this machine; it may be one of: ", allowed);
+}
+
+bool isa_is_forced() { return forced != kNotForced; }
+
+}  // namespace pyacl::cpu

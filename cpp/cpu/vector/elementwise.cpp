@@ -1,0 +1,132 @@
+#include "cpu/geometry/elementwise.h"
+#include "cpu/simd/neon_half.h"
+#include "cpu/simd/rounding.h"
+#include "cpu/targets.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+// Calls `step(input, output)` on each `Lanes` elements; the last few pass through a copy.
+template <int Lanes, class From, class To, class Step>
+PYACL_INLINE void for_each_vector(const void* input, void* output, int64_t count, const Step& step) {
+  const From* from = static_cast<const From*>(input);
+  To* to = static_cast<To*>(output);
+  for (; count >= 4 * Lanes; count -= 4 * Lanes, from += 4 * Lanes, to += 4 * Lanes) {
+    prefetch_span<4 * Lanes * sizeof(From)>(from, 1024);
+    prefetch_span<4 * Lanes * sizeof(To)>(to, 1024);
+    PYACL_UNROLL
+    for (int j = 0; j < 4; ++j) step(from + j * Lanes, to + j * Lanes);
+  }
+  for (; count > 0; count -= Lanes, from += Lanes, to += Lanes) {
+    const int64_t few = std::min<int64_t>(count, Lanes);
+    From items[Lanes] = {};
+    To results[Lanes];
+    std::memcpy(items, from, few * sizeof(From));
+    step(items, results);
+    std::memcpy(to, results, few * sizeof(To));
+  }
+}
+
+template <class T>
+void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t count) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    // Each half of a 32-bit lane is a float32's upper half, and its floor loses no bit of that.
+    for_each_vector<kLanes<T>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
+      const auto pairs = load_as<Vec<uint32_t>>(from);
+      store(to, as<uint32_t>(floor(as<float>(pairs << 16))) >> 16 |
+                    as<uint32_t>(floor(as<float>(pairs & 0xffff0000))));
+    });
+  } else if constexpr (std::is_same_v<T, Half>) {
+#ifdef PYACL_NEON_HALF
+    if (has_half_arithmetic()) {
+      const auto step = [](const T* from, T* to)
+                            PYACL_INLINED { store(to, floor_halves(load_as<Halves>(from))); };
+      return for_each_vector<kLanes<T>, T, T>(input, output, count, step);
+    }
+#endif
+    for_each_vector<kLanes<float>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
+      store_float(to, floor(load_float(from)));
+    });
+  } else {
+    for_each_vector<kLanes<T>, T, T>(
+        input, output, count, [](const T* from, T* to) PYACL_INLINED { store(to, floor(load(from))); });
+  }
+}
+
+void copy_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+  std::memcpy(output, input, count * size_of(plan.input.dtype));
+}
+
+template <class From, class To>
+void quantize_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+  const float scale = plan.quant.scale;
+  const int32_t zero = plan.quant.zero_point;
+  const Rounding rounding = plan.rounding;
+  const Vec<float> limit = splat(0x1p20f);  // past any level, and within int32
+  for_each_vector<kLanes<float>, From, To>(input, output, count, [&](const From* from, To* to) PYACL_INLINED {
+    const Vec<float> levels = load_float(from) / scale;
+    const Vec<float> bounded = min(max(levels == levels ? levels : Vec<float>{}, -limit), limit);
+    store_narrow(
+        to, round_to_int(rounding == Rounding::half_even ? bounded : round_lanes(bounded, rounding)) + zero);
+  });
+}
+
+template <class From, class To>
+void dequantize_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+  const float scale = plan.quant.scale;
+  const int32_t zero = plan.quant.zero_point;
+  for_each_vector<kLanes<float>, From, To>(input, output, count, [&](const From* from, To* to) PYACL_INLINED {
+    store_float(to, convert<float>(load_wide<int32_t>(from) - zero) * scale);
+  });
+}
+
+bool is_narrow_float(DType dtype) { return is_float(dtype) && dtype != DType::f64; }
+
+template <class Body>
+ElementwiseRun with_narrow_float(DType dtype, const Body& body) {
+  return dtype == DType::f16    ? body(Tag<Half>{})
+         : dtype == DType::bf16 ? body(Tag<BFloat16>{})
+                                : body(Tag<float>{});
+}
+
+std::unique_ptr<Kernel> configure_floor(const ElementwisePlan& plan) {
+  const DType dtype = plan.input.dtype;
+  ElementwiseRun run = is_float(dtype) ? floor_run<double> : copy_run;
+  if (is_narrow_float(dtype))
+    run = with_narrow_float(dtype, [](auto tag) { return floor_run<typename decltype(tag)::type>; });
+  return elementwise_kernel(plan, run, 0.03 * size_of(dtype));
+}
+
+std::unique_ptr<Kernel> configure_quantization(const ElementwisePlan& plan) {
+  const bool quantizes = plan.operation == Elementwise::quantize;
+  const ElementwiseRun run =
+      with_narrow_float(quantizes ? plan.input.dtype : plan.output.dtype, [&](auto real) {
+        return with_quantized_type(quantizes ? plan.output.dtype : plan.input.dtype, [&](auto stored) {
+          using Real = typename decltype(real)::type;
+          using Stored = typename decltype(stored)::type;
+          return quantizes ? quantize_run<Real, Stored> : dequantize_run<Stored, Real>;
+        });
+      });
+  return elementwise_kernel(plan, run, 0.15);
+}
+
+}  // namespace
+
+KernelTable<ElementwisePlan> elementwise_kernels() {
+  return {
+      {"floor", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::floor; },
+       configure_floor},
+      {"quantize",
+       [](const ElementwisePlan& plan) {
+         return plan.operation == Elementwise::quantize && is_narrow_float(plan.input.dtype);
+       },
+       configure_quantization},
+      {"dequantize",
+       [](const ElementwisePlan& plan) {
+         return plan.operation == Elementwise::dequantize && is_narrow_float(plan.output.dtype);
+       },
+       configure_quantization},
+  };
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

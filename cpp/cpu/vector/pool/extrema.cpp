@@ -1,0 +1,112 @@
+#include "cpu/runtime/float_state.h"
+#include "cpu/simd/doubles.h"
+#include "cpu/simd/neon_half.h"
+#include "cpu/simd/rounding.h"
+#include "cpu/vector/pool/extremum_policies.h"
+#include "cpu/vector/pool/reductions.h"
+#include "cpu/vector/pool/sweeps.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+// T is unsigned, and stands for its signed twin too.
+template <class T>
+void requantize(std::byte* elements, int64_t count, const Constants& constants) {
+  using Real = std::conditional_t<sizeof(T) == 1, float, double>;
+  constexpr int lanes = kLanes<Real>;
+  const Requantizer<Real> requantizer(constants.requant, constants.rounding, constants.lowest,
+                                      constants.highest);
+  const auto sign = int32_t(-constants.lowest), zero = sign + constants.requant.input_zero;
+  const auto convert_vector = [&](T* items) PYACL_INLINED {
+    if constexpr (sizeof(T) == 1) {
+      store_narrow(
+          items, round_to_int(requantizer(convert<float>((load_wide<int32_t>(items) ^ sign) - zero))) & 0xff);
+    } else {
+      store_half_vector(items,
+                        convert<int32_t>(requantizer(to_double((load_half_vector(items) ^ sign) - zero))));
+    }
+  };
+  T* items = reinterpret_cast<T*>(elements);
+  for (; count >= lanes; count -= lanes, items += lanes) convert_vector(items);
+  if (count == 0) return;
+  T rest[lanes] = {};
+  std::memcpy(rest, items, count * sizeof(T));
+  convert_vector(rest);
+  std::memcpy(items, rest, count * sizeof(T));
+}
+
+ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
+  const DType dtype = plan.input.dtype;
+  const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
+  constants.flip = plan.mode == PoolMode::min ? sign : 0;
+  const bool border_is_nan =
+      plan.border == Border::constant && std::isnan(plan.border_value.as_double(dtype));
+  if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan) && !border_is_nan) {
+    // x86's maximum may drop a NaN, but it raises a flag.
+    return {plan.mode == PoolMode::max ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
+                                       : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
+            kMaxKeepsNan ? 0 : kInvalidFlag};
+  }
+  const int fraction_bits = dtype == DType::f16    ? 10
+                            : dtype == DType::bf16 ? 7
+                            : dtype == DType::f32  ? 23
+                                                   : 52;
+  constants.magnitude = sign - 1;
+  constants.negative_nan = (uint64_t{1} << fraction_bits) - 1;
+  if (size_of(dtype) == 2) return {make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants)};
+  if (size_of(dtype) == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
+  return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
+}
+
+ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
+  const int size = size_of(plan.input.dtype);
+  const bool keys_are_signed = size > 2;
+  constants.flip = plan.mode == PoolMode::min ? ~uint64_t{0} : 0;
+  if (is_signed_integer(plan.input.dtype) != keys_are_signed) constants.flip ^= uint64_t{1} << (8 * size - 1);
+  if (size == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
+  if (size == 8) return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
+  Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
+                                  : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
+  if (plan.requant.changes_values())
+    reduction.requantize = size == 1 ? requantize<uint8_t> : requantize<uint16_t>;
+  return {reduction};
+}
+
+#ifdef PYACL_NEON_HALF
+struct HalfMaximum : Maximum<uint16_t> {
+  static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
+
+  static PYACL_INLINE Halves join(Halves a, Halves b) { return max_halves(a, b); }
+  static PYACL_INLINE Halves join_pairs(Halves a, Halves b) { return pairwise_max_halves(a, b); }
+  static PYACL_INLINE Halves pass(Halves gate, Halves v) { return mask_select(gate, v, splat(kNeutral)); }
+};
+#endif
+
+#ifdef PYACL_TARGET_NEON
+// Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
+std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
+  if (plan.mode != PoolMode::max || plan.requant.changes_values()) return std::nullopt;
+  const DType dtype = plan.input.dtype;
+  if (dtype == DType::u8) return {{make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants)}};
+  if (dtype == DType::i8) return {{make_reduction<PlainMaximum<int8_t>, Loops::all>(constants)}};
+#ifdef PYACL_NEON_HALF
+  if (dtype == DType::f16 && has_half_arithmetic()) {
+    return {{make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants)}};
+  }
+#endif
+  return std::nullopt;
+}
+#endif
+
+}  // namespace
+
+std::optional<ChosenReduction> extremum_reduction(const PoolPlan& plan, Care care) {
+  const Constants constants = constants_for(plan);
+#ifdef PYACL_TARGET_NEON
+  if (const auto reduction = keyless_maximum(plan, constants)) return reduction;
+#endif
+  return is_float(plan.input.dtype) ? float_extremum(plan, constants, care)
+                                    : integer_extremum(plan, constants);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,66 @@
+// Max and min. Each maps elements to keys whose maximum is the one wanted, and back.
+#pragma once
+
+#include "cpu/geometry/pool/reduction.h"
+#include "cpu/vector/pool/joins.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// The commonest case needs no keys.
+template <class T, class JoinType = Maximum<T>>
+struct PlainMaximum {
+  using Item = T;
+  using Join = JoinType;
+
+  explicit PlainMaximum(const pool::Constants&) {}
+
+  PYACL_INLINE Vec<T> read(const T* items) const { return load(items); }
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, total); }
+};
+
+// Flipping bits turns signed into unsigned and min into max; for floats it negates.
+template <class T>
+struct FlippedExtremum {
+  using Item = T;
+  using Join = Maximum<T>;
+  using Bits = SignedOfSize<sizeof(T)>;
+  Vec<Bits> flip;
+
+  explicit FlippedExtremum(const pool::Constants& constants) : flip(splat(Bits(constants.flip))) {}
+
+  PYACL_INLINE Vec<T> key(Vec<T> items) const { return as<T>(as<Bits>(items) ^ flip); }
+  PYACL_INLINE Vec<T> read(const T* items) const { return key(load(items)); }
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, key(total)); }
+};
+
+// Floats of any format as integers, with every NaN on top. Negative ones have their magnitude
+// inverted, and then all move down by the number of negative NaNs, which wrap around:
+//
+//   -NaN -inf .. -0 +0 .. +inf +NaN   ->   -inf .. -0 +0 .. +inf +NaN -NaN
+//
+// With no magnitude and no NaNs, this serves wide integers too.
+template <class T>
+struct OrderedExtremum {
+  using Item = T;
+  using Join = Maximum<T>;
+  using Unsigned = std::make_unsigned_t<T>;
+  Vec<T> flip, magnitude;
+  Vec<Unsigned> negative_nan;
+
+  explicit OrderedExtremum(const pool::Constants& constants)
+      : flip(splat(T(constants.flip))),
+        magnitude(splat(T(constants.magnitude))),
+        negative_nan(splat(Unsigned(constants.negative_nan))) {}
+
+  PYACL_INLINE Vec<T> order(Vec<T> bits) const { return bits ^ ((bits < 0) & magnitude); }
+
+  PYACL_INLINE Vec<T> read(const T* items) const {
+    return as<T>(as<Unsigned>(order(load(items) ^ flip)) - negative_nan);
+  }
+
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const {
+    store(items, order(as<T>(as<Unsigned>(total) + negative_nan)) ^ flip);
+  }
+};
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,34 @@
+#include "cpu/runtime/float_state.h"
+#include "cpu/vector/pool/float_mean_policy.h"
+#include "cpu/vector/pool/reductions.h"
+#include "cpu/vector/pool/sweeps.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+template <class T>
+ChosenReduction mean_of(const PoolPlan& plan) {
+  constexpr Loops loops = std::is_same_v<T, double> ? Loops::most : Loops::all;
+  constexpr Loops square_loops = std::is_same_v<T, float> ? Loops::all : Loops::few;
+  const Constants constants = constants_for(plan);
+  ChosenReduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
+                                              : make_reduction<FloatMean<T, false>, loops>(constants)};
+  // The promised accuracy over half an ulp, less a few steps for finishing.
+  reduction.longest_chain = std::is_same_v<T, double> ? 880 : 160;
+  if (constants.squares && !std::is_same_v<T, Half>) reduction.doubtful_flags = kUnderflowFlag;
+  return reduction;
+}
+
+}  // namespace
+
+std::optional<ChosenReduction> float_mean_reduction(const PoolPlan& plan, Care care) {
+  if (care == Care::careful) return std::nullopt;
+  switch (plan.input.dtype) {
+    case DType::f16: return mean_of<Half>(plan);
+    case DType::bf16: return mean_of<BFloat16>(plan);
+    case DType::f32: return mean_of<float>(plan);
+    default: return mean_of<double>(plan);
+  }
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,144 @@
+// The plan's two passes lose nothing on weights of 1/2, so they come to (a + b + c + d + 2) >> 2.
+#include "cpu/vector/scale_fixed/halving.h"
+
+#include <algorithm>
+
+#include "cpu/vector/scale_fixed/products.h"
+
+namespace pyacl::cpu::PYACL_TARGET::fixed {
+namespace {
+
+#ifdef PYACL_TARGET_NEON
+
+template <int Channels>
+constexpr int kBlockBytes = 8 * Channels;
+
+// ld2, ld3 and ld4 give each channel a vector, whose neighbours are then added pairwise.
+template <int Channels>
+PYACL_INLINE void halve_block(const uint8_t* top, const uint8_t* bottom, uint8_t* target, bool) {
+  const auto mean = [](uint8x16_t a, uint8x16_t b) { return vrshrn_n_u16(vpadalq_u8(vpaddlq_u8(a), b), 2); };
+  if constexpr (Channels == 1) {
+    vst1_u8(target, mean(vld1q_u8(top), vld1q_u8(bottom)));
+  } else if constexpr (Channels == 2) {
+    const uint8x16x2_t a = vld2q_u8(top), b = vld2q_u8(bottom);
+    vst2_u8(target, (uint8x8x2_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1])}}));
+  } else if constexpr (Channels == 3) {
+    const uint8x16x3_t a = vld3q_u8(top), b = vld3q_u8(bottom);
+    vst3_u8(target,
+            (uint8x8x3_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1]), mean(a.val[2], b.val[2])}}));
+  } else {
+    const uint8x16x4_t a = vld4q_u8(top), b = vld4q_u8(bottom);
+    vst4_u8(target, (uint8x8x4_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1]),
+                                  mean(a.val[2], b.val[2]), mean(a.val[3], b.val[3])}}));
+  }
+}
+
+#else
+
+template <int Channels>
+constexpr int kBlockBytes = Channels == 3 ? 12 * kVectorLanes : kVectorBytes;
+
+// In each lane, from byte `Start` on:  r0 g0 b0 r1 g1 b1 r2 ...  ->  r0 r1 g0 g1 b0 b1 r2 ...
+template <int Channels, int Start>
+constexpr int pair_pixels(int byte, int) {
+  const int place = byte % kLaneBytes % (kLaneBytes / (2 * Channels) * 2 * Channels),
+            within = place % (2 * Channels);
+  return byte / kLaneBytes * kLaneBytes + Start + place - within + within / 2 + within % 2 * Channels;
+}
+
+// In each lane:  0 1 2 3 4 5 . . 6 7 8 9 10 11 . .  ->  0 1 2 3 4 5 6 7 8 9 10 11 . . . .
+constexpr int close_gap(int byte, int) {
+  return byte % kLaneBytes >= 6 && byte % kLaneBytes < 12 ? byte + 2 : byte;
+}
+
+// By 4 bytes:  0 1 2 . 3 4 5 .  ->  0 1 2 3 4 5 . .
+constexpr int join_lanes(int word, int words) { return (word / 3 * 4 + word % 3) % words; }
+
+template <int Channels, int Start = 0>
+PYACL_INLINE Words means(Bytes top, Bytes bottom) {
+  const auto add = [](Words sum, Bytes row) PYACL_INLINED {
+    return dot_picked(sum, shuffle<pair_pixels<Channels, Start>>(row, row), splat<uint8_t>(1));
+  };
+  return add(add(splat<int16_t>(2), top), bottom) >> 2;
+}
+
+// `has_room` says that a whole vector may be stored.
+template <int Channels>
+PYACL_INLINE void halve_block(const uint8_t* top, const uint8_t* bottom, uint8_t* target, bool has_room) {
+  if constexpr (Channels == 3) {  // a lane halves 24 bytes, which it loads as 0..16 and 8..24
+    const auto lanes = [](const uint8_t* row)
+                           PYACL_INLINED { return load_lanes([&](int lane) { return row + 24 * lane; }); };
+    const Bytes packed =
+        pack_unsigned(means<3>(lanes(top), lanes(bottom)), means<3, 4>(lanes(top + 8), lanes(bottom + 8)));
+    const Ints closed = Ints(shuffle<close_gap>(packed, packed)),
+               joined = shuffle<join_lanes>(closed, closed);
+    has_room ? store(target, joined) : store_partial(target, joined, kBlockBytes<3>);
+  } else {
+    store(target, narrow<uint8_t>(means<Channels>(load(top), load(bottom)),
+                                  means<Channels>(load(top + kVectorBytes), load(bottom + kVectorBytes))));
+  }
+}
+
+#endif
+
+// A unit is a row of the output.
+template <int Channels>
+class Halving : public Kernel {
+ public:
+  explicit Halving(const ScalePlan& plan) : plan_(plan) {
+    units = plan.output.rows();
+    unit_nanoseconds = 3 + 0.1 * double(plan.output.row_length());
+  }
+
+  void run(const Buffers& buffers, Range rows) const override {
+    constexpr int64_t kBlock = kBlockBytes<Channels>;
+    const int64_t length = plan_.output.row_length(), left = int64_t(plan_.axes[kWidth].first[0]) * Channels;
+    RowCursor cursor(plan_.output, rows.begin);
+    for (int64_t row = rows.begin; row < rows.end; ++row, cursor.advance(plan_.output)) {
+      const uint8_t* top =
+          buffers.input.row<uint8_t>(cursor.outer, cursor.depth, plan_.axes[kHeight].first[cursor.height]) +
+          left;
+      const uint8_t* bottom = top + buffers.input.row_stride;
+      uint8_t* target = cursor.in<uint8_t>(buffers.output);
+      int64_t at = 0;
+      for (; at + std::max<int64_t>(kBlock, kVectorBytes) <= length; at += kBlock)
+        halve_block<Channels>(top + 2 * at, bottom + 2 * at, target + at, true);
+      for (; at < length; at += kBlock) {
+        const int64_t start = std::min(at, length - kBlock);
+        halve_block<Channels>(top + 2 * start, bottom + 2 * start, target + start, false);
+      }
+    }
+  }
+
+ private:
+  const ScalePlan& plan_;
+};
+
+bool halves_axis(const AxisTaps& taps) {
+  if (taps.width != 2 || taps.wraps) return false;
+  for (int64_t i = 0; i < taps.outputs; ++i)
+    if (taps.first[i] != taps.first[0] + 2 * i || taps.weights[2 * i] != 0.5 ||
+        taps.weights[2 * i + 1] != 0.5)
+      return false;
+  return true;
+}
+
+}  // namespace
+
+bool halves(const ScalePlan& plan) {
+  return plan.arithmetic == Arithmetic::fixed && plan.input.dtype == DType::u8 && plan.input.inner <= 4 &&
+         plan.output.row_length() >= std::max(kVectorBytes, kBlockBytes<4>) && plan.passes.size() == 2 &&
+         !plan.passes[0].clips && plan.passes[1].clips && halves_axis(plan.axes[kHeight]) &&
+         halves_axis(plan.axes[kWidth]);
+}
+
+std::unique_ptr<Kernel> configure_halving(const ScalePlan& plan) {
+  switch (plan.input.inner) {
+    case 1: return std::make_unique<Halving<1>>(plan);
+    case 2: return std::make_unique<Halving<2>>(plan);
+    case 3: return std::make_unique<Halving<3>>(plan);
+    default: return std::make_unique<Halving<4>>(plan);
+  }
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

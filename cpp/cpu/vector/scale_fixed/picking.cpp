@@ -1,0 +1,241 @@
+// The pass over the width for a few taps on bytes. Each lane computes eight neighbouring elements. It
+// loads windows of 16 bytes from the row, and shuffles a pair of taps for each element out of them:
+//
+//   window   r0 g0 b0 r1 g1 b1 r2 g2 b2 r3 ...
+//   picked   r0 r1 g0 g1 b0 b1 r1 r2 g1 g2 ...     (on NEON the first taps, then the second ones)
+//
+// The next pair of taps is two pixels further, so it takes the same shuffles.
+#include "cpu/vector/scale_fixed/stages.h"
+#include "cpu/vector/scale_fixed/sums.h"
+
+namespace pyacl::cpu::PYACL_TARGET::fixed {
+namespace {
+
+struct Shape {
+  int pairs, windows;
+  int64_t pair_step;  // in bytes
+
+  // Each vector of outputs has its shuffles, its two starts, and a high and a low vector for each pair.
+  int vectors() const { return windows + 2 + 2 * pairs; }
+};
+
+struct alignas(kVectorBytes) TableVector {
+  uint8_t bytes[kVectorBytes];
+};
+
+struct TileTable {
+  int64_t outputs;  // vectors
+  Range plain;      // the longest run of those whose weights have no low bytes
+  std::vector<TableVector> vectors;
+  std::vector<int32_t> offsets;  // [outputs][windows][lanes]
+};
+
+// `Pairs` and `Windows` are 0 where only the shape knows them.
+template <int Pairs, int Windows, bool HasLow>
+void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumFormat format, Rows sources,
+               Rows targets, int64_t rows) {
+  if (Pairs) shape.pairs = Pairs;
+  if (Windows) shape.windows = Windows;
+  const uint8_t* from[kPickedRows];
+  uint8_t* to[kPickedRows];
+  PYACL_UNROLL
+  for (int r = 0; r < kPickedRows; ++r) {
+    from[r] = sources[std::min<int64_t>(r, rows - 1)];
+    to[r] = targets[std::min<int64_t>(r, rows - 1)];
+  }
+  const TableVector* vectors = table.vectors.data() + outputs.begin * shape.vectors();
+  const int32_t* offsets = table.offsets.data() + outputs.begin * shape.windows * kVectorLanes;
+  for (int64_t at = outputs.begin * kVectorBytes; at < outputs.end * kVectorBytes; at += kVectorBytes) {
+    const TableVector* weights = vectors + shape.windows;
+    SplitSum<HasLow> sums[kPickedRows];
+    PYACL_UNROLL
+    for (auto& sum : sums) sum = {load_as<Words>(weights), load_as<Words>(weights + 1)};
+    const auto add_pair = [&](int pair) PYACL_INLINED {
+      Bytes picked[kPickedRows];
+      const auto window = [&](int r, int w) PYACL_INLINED {
+        return load_lanes(
+            [&](int lane) { return from[r] + (offsets[w * kVectorLanes + lane] + pair * shape.pair_step); });
+      };
+      PYACL_UNROLL
+      for (int r = 0; r < kPickedRows; ++r) picked[r] = pick(window(r, 0), load_as<Bytes>(vectors));
+      repeat_for<Windows>(1, shape.windows, [&](int w) PYACL_INLINED {
+        PYACL_UNROLL
+        for (int r = 0; r < kPickedRows; ++r)
+          picked[r] = pick_more(picked[r], window(r, w), load_as<Bytes>(vectors + w));
+      });
+      PYACL_UNROLL
+      for (int r = 0; r < kPickedRows; ++r) {
+        sums[r].high = dot_picked(sums[r].high, picked[r], load_as<Bytes>(weights + 2 + 2 * pair));
+        if (HasLow) sums[r].low = dot_picked(sums[r].low, picked[r], load_as<Bytes>(weights + 3 + 2 * pair));
+        sums[r].settle();
+      }
+    };
+    repeat_for<Pairs>(0, shape.pairs, add_pair);
+    PYACL_UNROLL
+    for (int r = 0; r < kPickedRows; ++r) store(to[r] + at, sums[r].total(format));
+    vectors += shape.vectors();
+    offsets += shape.windows * kVectorLanes;
+  }
+}
+
+using PickRows = decltype(&pick_rows<0, 0, true>);
+
+template <bool HasLow>
+PickRows pick_rows_for(const Shape& shape) {
+  constexpr PickRows unrolled[2][3] = {
+      {pick_rows<1, 1, HasLow>, pick_rows<1, 2, HasLow>, pick_rows<1, 3, HasLow>},
+      {pick_rows<2, 1, HasLow>, pick_rows<2, 2, HasLow>, pick_rows<2, 3, HasLow>}};
+  if (shape.pairs <= 2 && shape.windows <= 3) return unrolled[shape.pairs - 1][shape.windows - 1];
+  if (shape.windows <= 2) return shape.windows == 1 ? pick_rows<0, 1, true> : pick_rows<0, 2, true>;
+  return pick_rows<0, 0, true>;
+}
+
+// The eight elements of a lane, and the fewest windows that hold their first pairs of taps.
+struct LanePicks {
+  const uint32_t* cells[kLaneWords];
+  int64_t bytes[kLaneBytes];  // where in the row each picked byte lies
+  int64_t windows[kLaneBytes];
+  int count = 0;
+
+  void cover(int64_t last_window) {
+    for (int64_t covered = 0;; covered = windows[count++] + kLaneBytes) {
+      int64_t lowest = INT64_MAX;
+      for (int64_t byte : bytes) lowest = std::min(lowest, byte < covered ? INT64_MAX : byte);
+      if (lowest == INT64_MAX) return;
+      windows[count] = std::min(lowest, last_window);
+    }
+  }
+
+  // The windows rise, and the last may overlap the one before.
+  int window_of(int64_t byte) const {
+    int window = 0;
+    while (byte >= windows[window] + kLaneBytes) ++window;
+    return window;
+  }
+};
+
+// Calls `body(index, picks)` for each lane of a tile's vectors. Those past its end repeat its last element.
+template <class Body>
+void for_each_lane(const WeightTable& weights, const Columns& columns, const Tile& tile, const Body& body) {
+  const int64_t channels = columns.channels, length = columns.output_length(tile);
+  const int64_t last_window = columns.readable(tile) - kLaneBytes - (weights.pairs() - 1) * 2 * channels;
+  const uint32_t* cells = weights.cells(tile.outputs.begin);
+  for (int64_t element = 0, channel = 0; element < round_up(length, kVectorWords);) {
+    LanePicks picks;
+    for (int i = 0; i < kLaneWords; ++i) {
+      picks.cells[i] = cells;
+      for (int tap : {0, 1}) picks.bytes[picked_byte(i, tap)] = (cells[kFirstTap] + tap) * channels + channel;
+      if (++element < length && ++channel == channels) channel = 0, cells += weights.stride();
+    }
+    picks.cover(last_window);
+    body(element / kLaneWords - 1, picks);
+  }
+}
+
+void fill_lane(const LanePicks& picks, const Shape& shape, int64_t output, int lane, TileTable& table) {
+  const auto lane_of = [&](int vector) {
+    return table.vectors[output * shape.vectors() + vector].bytes + lane * kLaneBytes;
+  };
+  for (int w = 0; w < shape.windows; ++w) {
+    table.offsets[(output * shape.windows + w) * kVectorLanes + lane] =
+        int32_t(picks.windows[std::min(w, picks.count - 1)]);
+    std::memset(lane_of(w), 0x80, kLaneBytes);
+  }
+  for (int i = 0; i < kLaneBytes; ++i) {
+    const int w = picks.window_of(picks.bytes[i]);
+    lane_of(w)[i] = uint8_t(picks.bytes[i] - picks.windows[w]);
+  }
+  for (int k = 0; k < 2 + 2 * shape.pairs; ++k) {
+    uint8_t* bytes = lane_of(shape.windows + k);
+    for (int i = 0; i < kLaneWords; ++i) {
+      const uint32_t cell = picks.cells[i][kHighStart + k];
+      for (int tap : {0, 1}) bytes[k < 2 ? 2 * i + tap : picked_byte(i, tap)] = uint8_t(cell >> 8 * tap);
+    }
+  }
+}
+
+class PickingStage : public RowStage {
+ public:
+  PickingStage(const WeightTable& weights, const Columns& columns, Shape shape)
+      : shape_(shape),
+        format_(weights.format()),
+        pick_(pick_rows_for<true>(shape)),
+        pick_plain_(pick_rows_for<false>(shape)) {
+    for (const Tile& tile : columns.tiles) {
+      TileTable& table = tables_.emplace_back();
+      table.outputs = ceil_div(columns.output_length(tile), kVectorWords);
+      table.vectors.resize(table.outputs * shape.vectors());
+      table.offsets.resize(table.outputs * shape.windows * kVectorLanes);
+      int64_t plain_from = 0;
+      for_each_lane(weights, columns, tile, [&](int64_t lane, const LanePicks& picks) {
+        fill_lane(picks, shape, lane / kVectorLanes, lane % kVectorLanes, table);
+        for (const uint32_t* cells : picks.cells)
+          if (cells[kHasLow]) plain_from = lane / kVectorLanes + 1;
+        const Range plain{plain_from, (lane + 1) / kVectorLanes};
+        if (plain.size() > table.plain.size()) table.plain = plain;
+      });
+      // A short run does not pay for its call.
+      if (table.plain.size() < std::min<int64_t>(table.outputs, 16)) table.plain = {};
+    }
+  }
+
+  void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
+    const TileTable& table = tables_[tile];
+    for (int64_t row = 0; row < rows; row += kPickedRows) {
+      const auto pick = [&](PickRows function, Range outputs) {
+        if (outputs.size() > 0)
+          function(table, outputs, shape_, format_, sources.from(row), targets.from(row), rows - row);
+      };
+      pick(pick_, {0, table.plain.begin});
+      pick(pick_plain_, table.plain);
+      pick(pick_, {table.plain.end, table.outputs});
+    }
+  }
+
+  int64_t table_bytes() const override {
+    int64_t bytes = 0;
+    for (const TileTable& table : tables_)
+      bytes += table.vectors.size() * kVectorBytes + table.offsets.size() * sizeof(int32_t);
+    return bytes;
+  }
+
+ private:
+  Shape shape_;
+  SumFormat format_;
+  PickRows pick_, pick_plain_;
+  std::vector<TileTable> tables_;
+};
+
+}  // namespace
+
+int64_t picking_least_readable(const AxisTaps& taps, int64_t channels) {
+  return (round_up(taps.width, 2) - 2) * channels + std::max<int64_t>(kLaneBytes, 2 * channels);
+}
+
+std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const Columns& columns,
+                                        SumFormat& format) {
+  // Every output reads the same number of taps, so those at the end of a row start earlier.
+  const int64_t taps = round_up(plan.axes[kWidth].width, 2);
+  std::vector<int32_t> lead(columns.first.size());
+  for (const Tile& tile : columns.tiles) {
+    const int64_t last_start = columns.readable(tile) / columns.channels - taps;
+    for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i)
+      lead[i] = int32_t(std::max<int64_t>(0, columns.first[i] - last_start));
+  }
+  const WeightTable weights(plan, index, columns.first, true, lead);
+  if (weights.format().kind != SumKind::split) return nullptr;
+
+  Shape shape{weights.pairs(), 1, 2 * columns.channels};
+  for (const Tile& tile : columns.tiles)
+    for_each_lane(weights, columns, tile, [&](int64_t, const LanePicks& picks) {
+      shape.windows = std::max(shape.windows, picks.count);
+    });
+  // In instructions per vector of outputs.
+  const double picking = shape.pairs * (3 * shape.windows + 3) + 2;
+  const double transposing = 3.5 * double(columns.size) / double(lead.size()) + 6 * shape.pairs + 8;
+  if (picking > transposing) return nullptr;
+  format = weights.format();
+  return std::make_unique<PickingStage>(weights, columns, shape);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -1,0 +1,36 @@
+// The chain of steps that computes an 8-bit scale. Between two steps lies a ring of a few rows.
+#pragma once
+
+#include "cpu/vector/scale_fixed/stages.h"
+
+namespace pyacl::cpu::PYACL_TARGET::fixed {
+
+struct Step {
+  enum Kind { read, depth, height, picking, transposing, wide_pixels, write } kind;
+  size_t pass = 0;
+  int element_bytes = 1;  // of its result
+  // Whether its result already has the output's size on an axis.
+  PerAxis<bool> is_scaled{};
+  int64_t batch = 1;                                    // rows that it makes at a time
+  int64_t ring_rows = 0, ring_stride = 0, ring_at = 0;  // in scratch. The last step has no ring
+};
+
+// The steps and their scratch. It is quick to make, as it has no weights.
+struct Pipeline {
+  RowAxis depth, height;
+  Columns columns;
+  std::vector<Step> steps;
+  int64_t band = 0;  // rows of the output in a unit
+
+  // Whether slices are kept in a ring. Then a job is one band of rows through many slices.
+  bool rolls_slices = false;
+
+  // Scratch holds the rings, then what the steps use for a moment, then a list of rows for each step
+  // and the input. A job is cut down until no list is longer than `max_rows`.
+  int64_t stage_scratch_at = 0, lists_at = 0, max_rows = 0, list_length = 0, scratch_bytes = 0;
+
+  // Empty if the plan needs more than 16 bits between passes, or more scratch than a thread may have.
+  static std::optional<Pipeline> for_plan(const ScalePlan& plan, bool may_pick);
+};
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

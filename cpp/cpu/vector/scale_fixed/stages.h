@@ -1,0 +1,69 @@
+// The stages that rows go through in an 8-bit scale. They hold bytes, or words in fixed point.
+#pragma once
+
+#include <memory>
+
+#include "cpu/simd/vector.h"
+#include "cpu/vector/scale_fixed/geometry.h"
+#include "cpu/vector/scale_fixed/weights.h"
+
+namespace pyacl::cpu::PYACL_TARGET::fixed {
+
+// Rows anywhere in memory: an array's, or those of a ring in scratch.
+struct Rows {
+  const intptr_t* addresses;
+  intptr_t offset = 0;
+
+  uint8_t* operator[](int64_t row) const { return reinterpret_cast<uint8_t*>(addresses[row] + offset); }
+  Rows shifted(intptr_t bytes) const { return {addresses, offset + bytes}; }
+  Rows from(int64_t row) const { return {addresses + row, offset}; }
+};
+
+// The tap at index i of an axis reads rows[origin + i * step]. Over the depth, an output is a `run` of rows
+// of a slice, and each reads one row further.
+struct TapRows {
+  Rows rows;
+  int64_t origin, step, run = 1;
+};
+
+// Weighted sums of whole rows, a run for each of `outputs`. An odd count of taps reads one more.
+// `length` is in elements, and at least kVectorBytes.
+using BlendRows = void (*)(const WeightTable& table, Range outputs, const TapRows& sources, Rows targets,
+                           int64_t length);
+BlendRows blend_rows_for(const SumFormat& format);
+
+// Makes one row from each row, within a tile. Rows start at the tile's edge. A target has room for at
+// least kVectorBytes elements.
+class RowStage {
+ public:
+  virtual ~RowStage() = default;
+  virtual void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte* scratch) const = 0;
+  virtual int64_t table_bytes() const { return 0; }
+};
+
+// The pass over the width, plan.passes[index], in three ways.
+
+// Blends pixels as if they were rows. For at least kVectorBytes channels.
+std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const Columns& columns);
+
+// Picks taps out of a row of bytes with shuffles, kPickedRows rows at a time, and leaves totals in `format`
+// in scratch rows. Null if the weights do not split, or if transposing is faster.
+constexpr int kPickedRows = 4;
+constexpr int kMaxPickedTaps = 8;
+int64_t picking_least_readable(const AxisTaps& taps, int64_t channels);
+std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const Columns& columns,
+                                        SumFormat& format);
+
+// Transposes strips of kStripRows rows, so that columns become vectors.
+constexpr int kStripRows = kLanes<int16_t>;
+int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns);
+std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const Columns& columns);
+
+// Copies a tile of the input as 0..255, and unrolls a wrap. Its source rows start at the array's edge.
+std::unique_ptr<RowStage> reading_stage(const ScalePlan& plan, const Columns& columns);
+
+// From scratch rows to exactly the output's bytes. They hold bytes, or else totals in `format`.
+std::unique_ptr<RowStage> writing_stage(const ScalePlan& plan, const Columns& columns,
+                                        std::optional<SumFormat> format);
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

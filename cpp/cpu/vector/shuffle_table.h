@@ -1,0 +1,142 @@
+// Gathers along rows of narrow pixels, by table. Nearest and floating-point scale share it.
+//
+// Each 16-byte group of an output vector is built in steps. A step takes one 16-byte window of the source
+// row and hands each lane its next tap, if the window holds it. Halving a row of floats, two taps each:
+//
+//   lane takes       0 1   2 3   4 5   6 7
+//   window 0..3      0     2     -     -       "-" is a zero
+//   the same         1     3     -     -
+//   window 4..7      -     -     4     6
+//   the same         -     -     5     7
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/vector/row_batch.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+constexpr int kGroupBytes = 16, kGroups = kVectorBytes / kGroupBytes;
+constexpr int kShuffledRows = 4;  // share each load from the table
+
+// Group `g` of the result is the 16 bytes at row + windows[g].
+template <class Offset>
+PYACL_INLINE Vec<uint8_t> load_groups(const std::byte* row, const Offset* windows) {
+#if defined(PYACL_TARGET_NEON)
+  return load_as<Bytes16>(row + windows[0]);
+#else
+  const auto window = [&](int group) PYACL_INLINED { return load_as<__m128i>(row + windows[group]); };
+#if defined(PYACL_TARGET_AVX2)
+  return as<uint8_t>(_mm256_set_m128i(window(1), window(0)));
+#else
+  const __m512i half = _mm512_inserti32x4(_mm512_castsi128_si512(window(0)), window(1), 1);
+  return as<uint8_t>(_mm512_inserti32x4(_mm512_inserti32x4(half, window(2), 2), window(3), 3));
+#endif
+#endif
+}
+
+// `lookup` within each group.
+PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
+#if defined(PYACL_TARGET_NEON)
+  return lookup(groups, picks);
+#elif defined(PYACL_TARGET_AVX2)
+  return as<uint8_t>(_mm256_shuffle_epi8(__m256i(groups), __m256i(picks)));
+#else
+  return as<uint8_t>(_mm512_shuffle_epi8(__m512i(groups), __m512i(picks)));
+#endif
+}
+
+class ShuffleTable {
+ public:
+  // Some output pixels of a row. Their source row has `source_bytes` that may be read: a group at least.
+  struct Piece {
+    Range outputs;
+    int64_t source_bytes;
+  };
+
+  // A pixel has `pixel_lanes` elements of `element_bytes`, each put in the low end of a lane of `lane_bytes`.
+  // Output pixel `i` reads, in order, the source pixels indices[starts[i]] up to indices[starts[i + 1]],
+  // or without `starts` just indices[i].
+  struct Reads {
+    int lane_bytes, element_bytes, pixel_lanes;
+    const int32_t *starts, *indices;
+  };
+
+  // For each vector, step and lane, `taps` gets the place in `indices` that is read, or kNoTap.
+  static constexpr int32_t kNoTap = -1;
+  ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps = nullptr);
+
+  int loads() const { return loads_; }  // of windows, per vector
+  int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
+  int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
+  const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
+  Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
+  int64_t table_bytes() const { return int64_t(picks_.capacity() * sizeof(Picks) + windows_.capacity() * 4); }
+
+  // A piece of `bytes` is whole vectors, the last of which is moved back to end with it.
+  static int64_t vector_offset(int64_t vector, int64_t bytes) {
+    return std::max<int64_t>(0, std::min(vector * kVectorBytes, bytes - kVectorBytes));
+  }
+
+  // Writes a piece of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
+  // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
+  // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
+  template <int Loads, int Reuse, int Copies = 1, class Start, class Add>
+  PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add) const {
+    constexpr int kSources = kShuffledRows / Copies;
+    const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes, first = first_vectors_[piece];
+    const Picks* const picks = picks_.data();
+    const int32_t* const windows = windows_.data();
+    for (int group = 0; group < rows.count; group += kShuffledRows) {
+      const std::byte* sources[kSources];
+      std::byte* targets[kShuffledRows];
+      PYACL_UNROLL
+      for (int row = 0; row < kShuffledRows; ++row) {
+        sources[row / Copies] = rows.sources[group + row / Copies * Copies];
+        targets[row] = rows.targets[group + row];
+      }
+      const auto compute = [&](int64_t vector, auto&& write) PYACL_INLINED {
+        decltype(start(0)) results[kSources];
+        PYACL_UNROLL
+        for (auto& result : results) result = start(vector);
+        int64_t load = vector * loads;
+        do {
+          PYACL_UNROLL
+          for (int row = 0; row < kSources; ++row) {
+            const Vec<uint8_t> groups = load_groups(sources[row], windows + load * kGroups);
+            PYACL_UNROLL
+            for (int64_t again = 0; again < Reuse; ++again) {
+              const int64_t step = load * Reuse + again;
+              results[row] = add(results[row], lookup_groups(groups, picks[step].bytes), step);
+            }
+          }
+        } while (Loads != 1 && ++load < (vector + 1) * loads);
+        PYACL_UNROLL
+        for (int row = 0; row < kShuffledRows; ++row) write(targets[row], results[row / Copies]);
+      };
+      int64_t vector = first;
+      for (int64_t at = 0; at < last; at += kVectorBytes)
+        compute(vector++, [&](std::byte* row, auto v) PYACL_INLINED { store(row + at, v); });
+      compute(vector, [&](std::byte* row, auto v) PYACL_INLINED {
+        __builtin_expect(last >= 0, true) ? store(row + last, v) : store_partial(row, v, bytes);
+      });
+    }
+  }
+
+ private:
+  struct alignas(kVectorBytes) Picks {
+    Vec<uint8_t> bytes;
+  };
+
+  class GroupReader;
+
+  bool fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps);
+
+  int loads_ = 1, reuse_ = 1;
+  std::vector<int64_t> first_vectors_;
+  std::vector<Picks> picks_;
+  std::vector<int32_t> windows_;
+};
+
+}  // namespace pyacl::cpu::PYACL_TARGET

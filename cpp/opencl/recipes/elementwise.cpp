@@ -1,0 +1,43 @@
+#include "opencl/buffer_pool.h"
+#include "opencl/recipes/candidates.h"
+
+namespace pyacl::opencl {
+namespace {
+
+// There are no sizes worth compiling in, so both tiers share one program.
+Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const DeviceInfo& device) {
+  const bool copies = plan.operation == Elementwise::floor && !is_float(plan.input.dtype);
+  const DType from = copies ? DType::u32 : plan.input.dtype, to = copies ? DType::u32 : plan.output.dtype;
+  const int64_t elements = ceil_div(plan.input.bytes(), size_of(from));
+  const int64_t lanes = kVectorBytes / std::max(size_of(from), size_of(to));
+  const bool uses_double = from == DType::f64 || to == DType::f64;
+
+  Source source({"elementwise"}, Tier::general, elements);
+  define_types(source, from, to, uses_double, device);
+  source.define("OPERATION", int(plan.operation));
+  source.define("IN_KIND", kind_of(from));
+  source.define("OUT_KIND", kind_of(to));
+  source.define("LANES", lanes);
+  source.size("ROUNDING", int(plan.rounding));
+  source.bits("SCALE",
+              (uses_double ? Element::of(double(plan.quant.scale)) : Element::of(plan.quant.scale)).bits);
+  define_quantizer(source, plan.quant);
+  constexpr const char* names[] = {"floor", "quantize", "dequantize"};
+  return {recipe_name(plan.input.dtype, names[int(plan.operation)], {lanes, group_size}),
+          {independent_launch(std::move(source), {Slot::input, Slot::output}, ceil_div(elements, lanes),
+                              group_size)}};
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier) {
+  const int64_t usual = group_size_for(device);
+  std::vector<Candidate> found;
+  for (const int64_t group_size : {usual, usual / 2, usual * 2}) {
+    if (group_size < 1 || group_size > device.max_group_size) continue;
+    found.push_back([=, &plan, &device] { return elementwise_recipe(plan, group_size, device); });
+  }
+  return found;
+}
+
+}  // namespace pyacl::opencl

@@ -1,0 +1,155 @@
+#include "opencl/recipes/pool.h"
+
+namespace pyacl::opencl {
+namespace {
+
+// A tile adds this many terms in a row at most, which keeps float32 within its promise.
+constexpr int64_t kMaxTileTerms = 128;
+
+// Counting a window's values one by one takes up to its size squared.
+constexpr int64_t kMaxCountedTaps = 256;
+
+// Bounds the offsets that kernels compute, those of taps outside and of tiles past the end included.
+int64_t pool_extent(const PoolPlan& plan) {
+  constexpr double kMaxTile = 64;
+  double step = plan.input.inner, input = plan.input.elements(), positions = 0;
+  for (int index : {kWidth, kHeight, kDepth}) {
+    const WindowAxis& axis = plan.axes[index];
+    const double tile = index == kDepth ? 0 : kMaxTile * axis.stride;
+    const double overhang = std::abs(axis.before) + axis.after + axis.span() + tile;
+    input += overhang * step;
+    positions += (2.0 * axis.size + overhang) * (plan.with_indices ? plan.index_steps[index] : 1);
+    step *= axis.size;
+  }
+  const double output = plan.output.elements() + kMaxTile * plan.output.row_length();
+  return int64_t(std::min(0x1p62, std::max({input, output, positions, double(plan.window_taps())})));
+}
+
+void define_axes(Source& source, const PoolPlan& plan) {
+  for (int index : {kDepth, kHeight, kWidth}) {
+    const WindowAxis& axis = plan.axes[index];
+    const std::pair<const char*, int64_t> sizes[] = {
+        {"TAPS", axis.kernel},           {"STRIDE", axis.stride},
+        {"DILATION", axis.dilation},     {"BEFORE", axis.before},
+        {"AFTER", axis.after},           {"STEP", plan.with_indices ? plan.index_steps[index] : 0},
+        {"BINS", axis.bins.count},       {"FIRST_BIN", axis.bins.first_output},
+        {"BINNED_SIZE", axis.bins.size}, {"FIRST_INPUT", axis.bins.first_input}};
+    for (const auto& [name, value] : sizes) source.size(on_axis(name, index), value);
+  }
+}
+
+// See cl/reduce_extreme.cl. Keys have the element in their high bits.
+void define_keys(Source& source, DType dtype, bool least_wins) {
+  const int bits = 8 * size_of(dtype), spare = std::max(bits, 32) - bits;
+  const uint64_t ones = ~uint64_t{0} >> (64 - bits), sign = ones / 2 + 1;
+  const uint64_t magnitude = is_float(dtype) ? ones / 2 : 0;
+  const uint64_t infinity = with_type(dtype, [](auto tag) {
+    using T = typename decltype(tag)::type;
+    if constexpr (std::is_integral_v<T>)
+      return uint64_t{0};
+    else
+      return Element::of(T(INFINITY)).bits;
+  });
+  const uint64_t flip = (is_float(dtype) || is_signed_integer(dtype) ? sign : 0) ^ (least_wins ? ones : 0);
+  source.bits("KEY_MAGNITUDE", magnitude << spare);
+  source.bits("KEY_OFFSET", (magnitude - infinity) << spare);
+  source.bits("KEY_FLIP", flip << spare);
+  source.bits("NEUTRAL_BITS", is_float(dtype) ? infinity | (least_wins ? 0 : sign) : flip);
+}
+
+void define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_point) {
+  const int bits = 8 * size_of(plan.input.dtype);
+  const double largest = std::ldexp(double(plan.window_taps()), plan.mode == PoolMode::l2 ? 2 * bits : bits);
+  source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
+  source.size("SQUARES", plan.mode == PoolMode::l2);
+  source.size("SUM_FITS_FLOAT", largest <= 0x1p22);
+  source.bits("NEUTRAL_BITS", uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits));
+}
+
+Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+  const int64_t reads = most_reads(plan), outputs = plan.output.elements(),
+                capacity = power_of_two_above(reads);
+  const bool sorts = reads > kMaxCountedTaps;
+  // Scratch for all the work-groups is at most 64 MB, or one window.
+  const int64_t key_bytes = std::max(4, size_of(plan.input.dtype));
+  const int64_t groups = std::clamp((int64_t{64} << 20) / (capacity * key_bytes), int64_t{1},
+                                    std::min(outputs, 8 * std::max<int64_t>(device.compute_units, 1)));
+
+  Source source = pool_source(plan, {"pool_majority"}, tier, 2 * capacity, device);
+  source.define("SORTS", sorts);
+  Recipe recipe{pool_name(plan, sorts ? "sorted" : "counted", {}), {}};
+  if (!sorts) {
+    recipe.launches = {
+        independent_launch(std::move(source), {Slot::input, Slot::output}, outputs, group_size_for(device))};
+    return recipe;
+  }
+  source.size("ITEMS", outputs);
+  source.size("CAPACITY", capacity);
+  recipe.launches = {cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::scratch}, groups,
+                                        group_size_for(device))};
+  recipe.scratch_bytes = groups * capacity * key_bytes;
+  return recipe;
+}
+
+// Tiles suit windows that are small or that overlap. The choice is the same in both tiers, as it decides
+// the order of a sum.
+bool needs_teams(const PoolPlan& plan) {
+  const WindowAxis& width = plan.axes[kWidth];
+  const int64_t rows = plan.axes[kDepth].kernel * plan.axes[kHeight].kernel;
+  if (width.kernel > kMaxTileTerms || rows > kMaxTileTerms) return true;
+  const bool overlaps = width.outputs > 1 && !width.is_adaptive() && width.stride < width.kernel;
+  return !overlaps && rows * width.kernel >= (width.outputs < 4 ? 64 : 1024);
+}
+
+}  // namespace
+
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
+                   const DeviceInfo& device) {
+  const DType dtype = plan.input.dtype;
+  const bool squares = plan.mode == PoolMode::l2, sums = squares || plan.mode == PoolMode::avg;
+  const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
+  const bool uses_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
+                           requantizes_in_double(dtype, plan.requant, device);
+  // A plain average rounds the stored levels, whatever the zero point.
+  const Requant requant = squares || plan.requant.changes_values() ? plan.requant : Requant{};
+
+  std::vector<const char*> all = {"border", "window",
+                                  sums_reals ? "reduce_real"
+                                  : sums     ? "reduce_integer"
+                                             : "reduce_extreme"};
+  all.insert(all.end(), files.begin(), files.end());
+  Source source(std::move(all), tier, std::max(pool_extent(plan), items));
+  define_types(source, dtype, dtype, uses_double, device);
+  define_shapes(source, plan.input, plan.output);
+  define_levels(source, dtype, requant, uses_double);
+  define_axes(source, plan);
+  source.define("WITH_INDICES", plan.with_indices);
+  source.bits("INDEX_ORIGIN", plan.index_origin);
+  source.size("BORDER", int(plan.border));
+  source.bits("BORDER_BITS", plan.border_value.bits);
+  source.size("ROUNDING", int(plan.rounding));
+  if (sums_reals) {
+    source.define("SQUARES", squares);
+    source.define("NEUTRAL_BITS", 0);
+  } else if (sums) {
+    define_integer_sums(source, plan, requant.input_zero);
+  } else {
+    define_keys(source, dtype, plan.mode == PoolMode::min);
+  }
+  return source;
+}
+
+std::string pool_name(const PoolPlan& plan, const char* family, const std::vector<int64_t>& shape) {
+  constexpr const char* modes[] = {"max", "min", "avg", "l2", "majority"};
+  const std::string mode = std::string(plan.with_indices ? "arg" : "") + modes[int(plan.mode)];
+  return recipe_name(plan.input.dtype, "pool_" + mode + "_" + family, shape);
+}
+
+std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+  if (plan.mode == PoolMode::majority)
+    return {[=, &plan, &device] { return majority_recipe(plan, device, tier); }};
+  if (needs_teams(plan)) return {[=, &plan, &device] { return team_recipe(plan, device, tier); }};
+  return tile_candidates(plan, device, tier);
+}
+
+}  // namespace pyacl::opencl

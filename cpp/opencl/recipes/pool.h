@@ -1,0 +1,27 @@
+// What pooling's families of kernels share.
+#pragma once
+
+#include "opencl/recipes/candidates.h"
+
+namespace pyacl::opencl {
+
+// The plan's windows and reduction, followed by `files`. `items` bounds the work-items.
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
+                   const DeviceInfo& device);
+
+// The most taps of a window that read the input: on one axis, and in all.
+inline int64_t most_reads(const PoolPlan& plan, int index) {
+  const WindowAxis& axis = plan.axes[index];
+  return repeats_input(plan.border) ? axis.kernel : std::min(axis.kernel, axis.size);
+}
+inline int64_t most_reads(const PoolPlan& plan) {
+  return most_reads(plan, kDepth) * most_reads(plan, kHeight) * most_reads(plan, kWidth);
+}
+
+// Such as "opencl_u8_pool_max_tiles_4x2".
+std::string pool_name(const PoolPlan& plan, const char* family, const std::vector<int64_t>& shape);
+
+std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
+Recipe team_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
+
+}  // namespace pyacl::opencl

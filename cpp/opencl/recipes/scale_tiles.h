@@ -1,0 +1,34 @@
+// Scale through local memory, with cl/scale_tile.cl.
+#pragma once
+
+#include <optional>
+
+#include "opencl/recipes/scale_blocks.h"
+
+namespace pyacl::opencl {
+
+// What is asked of a tile.
+struct TileWish {
+  int64_t block_rows;
+  int64_t item_lanes;  // the elements of a row that a work-item takes going down
+  int64_t items;       // at most this many of those stand side by side
+  int64_t turns;       // and each takes about this many blocks
+};
+
+struct ScaleTile {
+  RowBlocks blocks;
+  int64_t lanes, down_lanes, chunks;
+  int64_t tile_blocks = 0, length = 0, held_rows = 0, held_length = 0;
+
+  std::vector<int64_t> shape() const {
+    return {tile_blocks, int64_t(blocks.offsets.size()), length, chunks, down_lanes};
+  }
+  bool operator==(const ScaleTile& other) const { return shape() == other.shape(); }
+};
+
+// The nearest tile that the plan and the device allow, if any.
+std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wish, const DeviceInfo& device);
+
+Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const DeviceInfo& device);
+
+}  // namespace pyacl::opencl

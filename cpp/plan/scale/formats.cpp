@@ -1,0 +1,184 @@
+// The fixed-point formats of an 8-bit scale: the cheapest whose error is provably under half a level.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "plan/scale/passes.h"
+
+namespace pyacl {
+namespace {
+
+// In levels, before the last rounding. The rest of the half is for float32's error in requantizing.
+constexpr double kErrorBudget = 0.48;
+constexpr int kMiddle = 128;  // between passes, levels are kept as their distance from this one
+
+double power_of_two(int exponent) { return double(int64_t{1} << exponent); }
+int64_t round_half_away(double value) { return int64_t(value + std::copysign(0.5, value)); }
+
+// The extremes of an axis's weights.
+struct Extremes {
+  double weight = 0;  // the largest magnitude
+  double pair = 0;    // the largest sum of two neighbours
+  double gain = 0;    // the largest sum of an output's magnitudes, the border's included
+
+  explicit Extremes(const AxisTaps& taps) {
+    for (int64_t i = 0; i < taps.outputs; ++i) {
+      double sum = taps.outside.empty() ? 0 : std::fabs(taps.outside[i]), previous = 0, most = 0, both = 0;
+      for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
+        sum += std::fabs(taps.weights[k]);
+        most = std::max(most, std::fabs(taps.weights[k]));
+        both = std::max(both, std::exchange(previous, taps.weights[k]) + taps.weights[k]);
+      }
+      weight = std::max(weight, most), pair = std::max(pair, both), gain = std::max(gain, sum);
+    }
+  }
+
+  // The most fraction bits, up to `limit`, with which each weight fits an int16.
+  int int16_bits(int limit) const { return std::min(limit, 14 - std::ilogb(weight * 1.0001 + 0x1p-20)); }
+};
+
+// From the fastest to the most precise.
+enum class Tier {
+  brief,   // a first pass of 12 or 13 bits, then products that are rounded to 16 bits
+  summed,  // the same first pass, then exact sums of int16 weights
+  full,    // int16 weights throughout
+  wide,    // 22-bit weights
+  widest,  // whatever 64-bit sums allow
+};
+
+// Gives the passes their formats in turn, and follows the error through them.
+class Formatter {
+ public:
+  Formatter(ScalePlan& plan, Tier tier) : plan_(plan), tier_(tier) {}
+
+  void add(ScalePass& pass, const Extremes& extremes) {
+    const bool is_first = &pass == &plan_.passes.front(), is_last = &pass == &plan_.passes.back();
+    const AxisTaps& taps = plan_.axes[pass.axis];
+    const auto [bits, most_fraction, product_shift] = choose(taps, extremes, is_first);
+    const int sum_bits = bits + held_ - product_shift;
+    pass.product_shift = product_shift;
+    pass.clips = is_last && !plan_.requant.changes_values();
+    const int fraction = pass.clips ? 0 : std::max(0, std::min(most_fraction, sum_bits));
+    pass.shift = sum_bits - fraction;
+    round_weights(taps, bits, is_first, is_last, pass);
+    if (!pass.clips && pass.shift > 0) error_ += 0.5 / power_of_two(fraction);
+    reach_ *= extremes.gain;
+    pass.swing = int64_t((reach_ + error_ + 1) * power_of_two(sum_bits));
+    pass.needs_64_bits = (reach_ + error_ + 2 * kMiddle) * power_of_two(sum_bits) >= 0x1p31;
+    plan_.fraction_bits = held_ = fraction;
+  }
+
+  // In output levels.
+  double error() const { return error_ * plan_.requant.ratio; }
+
+ private:
+  struct Choice {
+    int weight_bits, fraction_bits, product_shift = 0;
+  };
+
+  Choice choose(const AxisTaps& taps, const Extremes& extremes, bool is_first) const {
+    const int whole_bits = std::ilogb(reach_ * extremes.gain + 2) + 1;  // of the result's magnitude
+    const int fraction = 15 - whole_bits;                               // what an int16 has left
+    if (tier_ == Tier::widest) {  // the bits go to the result if its error is magnified, else to the weights
+      return {std::min(extremes.int16_bits(22) + 15, 61 - held_ - whole_bits),
+              fraction + (plan_.requant.ratio > 1 ? 14 : 6)};
+    }
+    if (tier_ == Tier::wide) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
+      return {22, plan_.axes[plan_.passes.back().axis].width > 256 ? std::min(fraction, 5) : fraction};
+    }
+    if (is_first && tier_ != Tier::full && taps.width <= 24) {
+      // Such weights split into two bytes whose products with pixels add up in 16 bits.
+      const int high_bits = extremes.pair > 1.001 ? std::min(fraction, 6) : fraction;
+      return {high_bits + (taps.width <= 10 ? 6 : 5), high_bits};
+    }
+    if (!is_first && tier_ == Tier::brief && extremes.int16_bits(15) + held_ > 15 && fraction > 0)
+      return {std::min(extremes.int16_bits(15), 15 + fraction - held_), fraction, 15};
+    return {extremes.int16_bits(is_first ? 22 : 31 - held_ - whole_bits), fraction};
+  }
+
+  void round_weights(const AxisTaps& taps, int bits, bool is_first, bool is_last, ScalePass& pass) {
+    const double one = power_of_two(bits), sum_one = power_of_two(bits + held_ - pass.product_shift);
+    const double border = plan_.border_value - (plan_.input.dtype == DType::i8 ? 0 : kMiddle);
+    // Each weight rounded alone errs least. But a requantized constant may lie next to a tie, and
+    // stays constant only if weights sum to exactly 1: there, each takes on the error of the last.
+    const bool carries = plan_.requant.changes_values();
+    pass.weights.assign(taps.weights.size(), 0);
+    pass.bias.resize(taps.outputs);
+    double worst = 0;
+    for (int64_t i = 0; i < taps.outputs; ++i) {
+      double drift = 0, carried = 0;
+      int64_t total = 0, gain = 0;
+      for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
+        const double exact = taps.weights[k] * one;
+        const int64_t rounded = round_half_away(exact + carried);
+        if (carries) carried += exact - double(rounded);
+        pass.weights[k] = int32_t(rounded);
+        drift += std::fabs(exact - double(rounded));
+        total += rounded, gain += std::abs(rounded);
+      }
+      int64_t bias = (is_last ? kMiddle * int64_t(sum_one) : 0) - (is_first ? kMiddle * total : 0);
+      double error = (reach_ * drift + error_ * double(gain)) / one;
+      if (pass.product_shift) error += 0.5 * taps.count[i] / sum_one;
+      if (!taps.outside.empty()) {
+        const double weight = carries ? 1 - double(total) / one : taps.outside[i];
+        bias += round_half_away(weight * border * sum_one);
+        error += std::fabs((weight - taps.outside[i]) * border) + 0.5 / sum_one;
+      }
+      pass.bias[i] = bias;
+      worst = std::max(worst, error);
+    }
+    error_ = worst;
+  }
+
+  ScalePlan& plan_;
+  Tier tier_;
+  int held_ = 0;            // the fraction bits of the next pass's input
+  double reach_ = kMiddle;  // how far that input's exact values may lie from the middle level
+  double error_ = 0;        // and how far the computed ones from those
+};
+
+void set_own_formats(ScalePlan& plan) {
+  std::vector<Extremes> extremes;
+  for (const ScalePass& pass : plan.passes) extremes.emplace_back(plan.axes[pass.axis]);
+  for (Tier tier : {Tier::brief, Tier::summed, Tier::full, Tier::wide, Tier::widest}) {
+    if (tier == Tier::brief && plan.requant.changes_values()) continue;  // a constant would not stay one
+    Formatter formatter(plan, tier);
+    for (size_t i = 0; i < plan.passes.size(); ++i) formatter.add(plan.passes[i], extremes[i]);
+    if (formatter.error() < kErrorBudget) return;
+  }
+}
+
+// As many bits as leave the largest weight in an int16.
+int torch_bits(const AxisTaps& taps) {
+  const double largest = *std::max_element(taps.weights.begin(), taps.weights.end());
+  int bits = 0;
+  while (bits < 22 && int64_t(0.5 + largest * power_of_two(bits + 1)) < 1 << 15) ++bits;
+  return bits;
+}
+
+// Pillow and torch round weights one by one, and keep bytes between passes.
+void set_library_format(const AxisTaps& taps, int bits, ScalePass& pass) {
+  const double one = power_of_two(bits);
+  pass.weights.resize(taps.weights.size());
+  for (int64_t i = 0; i < taps.outputs; ++i) {
+    int64_t gain = 0;
+    for (int64_t k = i * taps.width; k < (i + 1) * taps.width; ++k)
+      gain += std::abs(pass.weights[k] = int32_t(round_half_away(taps.weights[k] * one)));
+    pass.swing = std::max(pass.swing, kMiddle * (gain + taps.width) + int64_t(one));
+  }
+  pass.shift = bits;
+  pass.clips = true;
+  pass.needs_64_bits = double(pass.swing) + kMiddle * one >= 0x1p31;
+}
+
+}  // namespace
+
+void set_formats(ScalePlan& plan, ByteFormat format) {
+  if (format == ByteFormat::own) return set_own_formats(plan);
+  for (ScalePass& pass : plan.passes) {
+    const AxisTaps& taps = plan.axes[pass.axis];
+    set_library_format(taps, format == ByteFormat::pillow ? 22 : torch_bits(taps), pass);
+  }
+}
+
+}  // namespace pyacl

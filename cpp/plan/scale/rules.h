@@ -1,0 +1,46 @@
+// How pyacl, and each library that `like` names, fills in arguments and weighs one axis.
+#pragma once
+
+#include "plan/scale/taps.h"
+
+namespace pyacl {
+
+// Whose pass order and rounding an 8-bit scale follows.
+enum class ByteFormat { own, pillow, torch };
+
+// A ScaleSpec's options, with none left out.
+struct ScaleOptions {
+  Method method;
+  bool antialias;
+  Sampling sampling;
+  double cubic_a;
+  Border border;
+  ByteFormat byte_format = ByteFormat::own;
+};
+
+struct ScaleAxis {
+  int64_t size, outputs;
+  Interval box;
+  double factor;  // 0 when a size was given
+
+  double step() const { return (box.stop - box.start) / double(outputs); }
+};
+
+struct ScaleRules {
+  // Throws a ValueError for what the library does not have.
+  ScaleOptions (*options)(const ScaleSpec&);
+  // The length that `factor` gives an axis.
+  double (*scaled_size)(double size, double factor);
+  AxisTaps (*taps)(const ScaleSpec&, const ScaleOptions&, int axis, const PerAxis<ScaleAxis>&);
+};
+
+extern const ScaleRules kOwnRules, kPillowRules, kTorchRules, kOpenCvRules, kAclRules;
+
+// pyacl's own definition. Presets whose library has no factor share its rounding.
+AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
+double rounded_size(double size, double factor);
+
+const char* method_name(Method method);
+const char* sampling_name(Sampling sampling);
+
+}  // namespace pyacl
