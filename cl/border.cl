@@ -1,7 +1,5 @@
 // What lies outside an array, as cpp/plan/border.h defines it.
 
-enum Border { EXCLUDE, CONSTANT, REPLICATE, REFLECT, SYMMETRIC, WRAP };
-
 INLINE bool repeats_input(int border) { return border >= REPLICATE; }
 
 INLINE bool is_inside(Index position, Index size) { return (UnsignedIndex)position < (UnsignedIndex)size; }

@@ -2,7 +2,6 @@
 
 // With an element's size, its kind gives its dtype.
 enum Kind { UNSIGNED, SIGNED, FLOAT, BFLOAT };
-enum Rounding { HALF_EVEN, HALF_AWAY, HALF_UP };
 
 #if USES_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

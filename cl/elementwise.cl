@@ -1,7 +1,5 @@
 // Floor, quantize and dequantize: one pack of LANES elements per work-item.
 
-enum Operation { FLOOR, QUANTIZE, DEQUANTIZE };
-
 INLINE Bits floor_bits(Bits bits) {
   if (IN_KIND == UNSIGNED) return bits;
   // A device may flush subnormals, and would then give -0 for a negative one.

@@ -69,8 +69,8 @@ class Arguments {
       spec.stride = extents(rank, 4);
       if (one_in(4)) spec.dilation = extents(rank, 4);
       spec.padding = up_to(Padding::same_lower);
-      if (spec.padding == Padding::given && one_in(2)) spec.margins = margins(rank);
-      spec.ceil_mode = spec.padding == Padding::given && one_in(3);
+      if (spec.padding == Padding::valid && one_in(2)) spec.margins = margins(rank);
+      spec.ceil_mode = spec.padding == Padding::valid && one_in(3);
       if (one_in(2)) spec.border = up_to(Border::wrap);
       if (spec.border == Border::constant) spec.border_value = element(spec.input.dtype);
     }

@@ -77,6 +77,24 @@ inline Array gather(const Array& whole, const PerAxis<std::vector<Range>>& range
   return part;
 }
 
+// The array whose spatial axis i is order[i] of `array`.
+inline Array transposed(const Array& array, const PerAxis<int>& order) {
+  Tensor tensor = array.tensor;
+  tensor.size = reordered(tensor.size, order);
+  Array result(tensor);
+  const View view = array.view();
+  const int64_t pixel = tensor.inner * size_of(tensor.dtype);
+  const auto steps = reordered<int64_t>({view.depth_stride, view.row_stride, pixel}, order);
+  std::byte* next = result.bytes.data();
+  for (int64_t outer = 0; outer < tensor.outer; ++outer)
+    for (int64_t d = 0; d < tensor.size[kDepth]; ++d)
+      for (int64_t h = 0; h < tensor.size[kHeight]; ++h)
+        for (int64_t w = 0; w < tensor.size[kWidth]; ++w)
+          next = std::copy_n(view.row<std::byte>(outer, 0, 0) + d * steps[0] + h * steps[1] + w * steps[2],
+                             pixel, next);
+  return result;
+}
+
 // How far two results may differ if each keeps the promised accuracy.
 inline double tolerance(DType dtype) {
   switch (dtype) {

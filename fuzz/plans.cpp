@@ -1,5 +1,5 @@
 // A libFuzzer target. Any arguments must be planned or refused. If the job is small, every instruction
-// set must agree with the scalar kernel, and a part of the plan with the whole.
+// set must agree with the scalar kernel, and a part or a transposition of the plan with the whole.
 #include <cstdio>
 #include <cstdlib>
 
@@ -73,6 +73,13 @@ void check(const PlanType& plan, bool exact, Arguments& arguments) {
     const auto part = plan.part(region);
     require_alike(run(part.plan, gather(input, part.sources), arguments),
                   {gather(whole.values, box), gather(whole.indices, box), whole.kernel}, exact, "part");
+
+    PerAxis<int> order{kDepth, kHeight, kWidth};
+    for (int64_t turns = arguments.between(1, 5); turns > 0; --turns)
+      std::next_permutation(order.begin(), order.end());
+    require_alike(run(plan.transposed(order), transposed(input, order), arguments),
+                  {transposed(whole.values, order), transposed(whole.indices, order), whole.kernel}, exact,
+                  "transposed");
   }
 }
 
@@ -92,11 +99,10 @@ void fuzz_pool(int rank, Arguments& arguments) {
   const auto plan = unless_refused([&] { return plan_pool(arguments.pool(rank)); });
   if (!plan) return;
   double taps = elements(plan->output);
-  for (const WindowAxis& axis : plan->axes)
-    taps *= double(repeats_input(plan->border) ? axis.kernel : std::min(axis.kernel, axis.size));
+  for (const WindowAxis& axis : plan->axes) taps *= double(axis.most_reads());
   if (taps > kMostTaps) return;
   const bool sums_inexactly =
-      plan->mode == PoolMode::l2 || (plan->mode == PoolMode::avg && is_float(plan->input.dtype));
+      plan->squares || (plan->statistic == Statistic::mean && is_float(plan->input.dtype));
   check(*plan, !sums_inexactly && !plan->requant.changes_values(), arguments);
 }
 

@@ -14,12 +14,6 @@ T number_from(py::handle number) {
   return number.cast<T>();
 }
 
-template <class Convert>
-auto unless_none(py::handle value, Convert convert) -> std::optional<decltype(convert(value))> {
-  if (value.is_none()) return std::nullopt;
-  return convert(value);
-}
-
 }  // namespace
 
 DType dtype_named(py::handle name) {
@@ -28,22 +22,6 @@ DType dtype_named(py::handle name) {
     if (text == numpy_name(DType(index))) return DType(index);
   }
   fail<TypeError>("unknown dtype '", std::string(text), "'");
-}
-
-Border border_named(py::handle name) {
-  return enumerator<Border>(name, {"exclude", "constant", "replicate", "reflect", "symmetric", "wrap"});
-}
-
-Rounding rounding_named(py::handle name) {
-  return enumerator<Rounding>(name, {"half_even", "half_away", "half_up"});
-}
-
-Method method_named(py::handle name) {
-  return enumerator<Method>(name, {"nearest", "linear", "cubic", "lanczos", "area"});
-}
-
-Like like_named(py::handle name) {
-  return name.is_none() ? Like::none : enumerator<Like>(name, {"", "pillow", "torch", "opencv", "acl"});
 }
 
 std::optional<PerAxis<Interval>> box_from(py::handle box) {
@@ -88,24 +66,24 @@ PerAxis<Margins> margins_from(py::handle pairs) {
 PoolSpec pool_spec_from(const Tensor& input, py::handle spec) {
   PoolSpec result;
   result.input = input;
-  result.mode = enumerator<PoolMode>(spec.attr("mode"), {"max", "min", "avg", "l2", "majority"});
+  result.mode = enumerator<PoolMode>(spec.attr("mode"));
   result.kernel = sizes_from(spec.attr("kernel"));
   result.stride = sizes_from(spec.attr("stride"));
   result.dilation = sizes_from(spec.attr("dilation"));
   const py::object padding = spec.attr("padding");
   if (py::isinstance<py::str>(padding)) {
-    result.padding = enumerator<Padding>(padding, {"valid", "same", "same_lower"});
+    result.padding = enumerator<Padding>(padding);
   } else {
     result.margins = margins_from(padding);
   }
   result.ceil_mode = spec.attr("ceil_mode").cast<bool>();
   result.bins = sizes_from(spec.attr("bins"), 0);
-  result.border = border_named(spec.attr("border"));
+  result.border = enumerator<Border>(spec.attr("border"));
   result.border_value = element_from(spec.attr("border_value"), input.dtype);
   result.with_indices = spec.attr("with_indices").cast<bool>();
   result.quant = quant_from(spec.attr("quant"));
   result.out_quant = quant_from(spec.attr("out_quant"));
-  result.rounding = rounding_named(spec.attr("rounding"));
+  result.rounding = enumerator<Rounding>(spec.attr("rounding"));
   return result;
 }
 
@@ -116,15 +94,13 @@ ScaleSpec scale_spec_from(const Tensor& input, py::handle spec) {
   result.size = unless_none(spec.attr("size"), [](py::handle size) { return sizes_from(size); });
   result.factor = unless_none(spec.attr("factor"),
                               [](py::handle factor) { return per_axis(factor, 1.0, number_from<double>); });
-  result.method = method_named(spec.attr("method"));
+  result.method = enumerator<Method>(spec.attr("method"));
   result.antialias = unless_none(spec.attr("antialias"), number_from<bool>);
-  result.sampling = unless_none(spec.attr("sampling"), [](py::handle name) {
-    return enumerator<Sampling>(name, {"center", "top_left", "align_corners"});
-  });
+  result.sampling = unless_none(spec.attr("sampling"), enumerator<Sampling>);
   result.box = box_from(spec.attr("box"));
   result.cubic_a = unless_none(spec.attr("cubic_a"), number_from<double>);
-  result.like = like_named(spec.attr("like"));
-  result.border = unless_none(spec.attr("border"), border_named);
+  result.like = unless_none(spec.attr("like"), enumerator<Like>);
+  result.border = unless_none(spec.attr("border"), enumerator<Border>);
   result.border_value = spec.attr("border_value").cast<double>();
   result.quant = quant_from(spec.attr("quant"));
   result.out_quant = quant_from(spec.attr("out_quant"));

@@ -7,24 +7,25 @@
 
 namespace pyacl::bindings {
 
-// `names` are in the order of the enumerators.
 template <class Enum>
-Enum enumerator(py::handle name, std::initializer_list<std::string_view> names) {
-  const auto text = name.cast<std::string_view>();
+Enum enumerator(py::handle name) {
+  const auto text = name.cast<std::string>();
+  const std::vector<std::string>& names = names_of<Enum>();
   const auto found = std::find(names.begin(), names.end(), text);
-  if (found == names.end()) fail<ValueError>("unknown name '", std::string(text), "'");
+  if (found == names.end()) fail<ValueError>("unknown name '", text, "'");
   return Enum(found - names.begin());
+}
+
+template <class Convert>
+auto unless_none(py::handle value, Convert convert) -> std::optional<decltype(convert(value))> {
+  if (value.is_none()) return std::nullopt;
+  return convert(value);
 }
 
 // From NumPy's name, such as "uint8".
 DType dtype_named(py::handle name);
 
-Border border_named(py::handle name);
-Rounding rounding_named(py::handle name);
-Method method_named(py::handle name);
-
-// Each of these may be None.
-Like like_named(py::handle name);
+// It may be None.
 std::optional<PerAxis<Interval>> box_from(py::handle box);
 
 // From (dtype, outer, sizes, inner), with no sizes, or two, or three.

@@ -27,7 +27,7 @@ std::shared_ptr<HostKernel> configure(std::shared_ptr<PlanType> plan) {
   host->kernel = cpu::configure(*plan);
   host->table_bytes = host->kernel->table_bytes();
   if constexpr (std::is_same_v<PlanType, PoolPlan>) {
-    if (plan->with_indices) host->indices = Indices::written;
+    if (plan->with_indices()) host->indices = Indices::written;
   }
   if constexpr (std::is_same_v<PlanType, UnpoolPlan>) host->indices = Indices::read;
   host->plan = std::move(plan);

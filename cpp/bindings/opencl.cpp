@@ -138,7 +138,7 @@ template <class PlanType>
 std::unique_ptr<Operator> configure_on(Device& device, std::shared_ptr<PlanType> plan, bool recurring) {
   opencl::Footprint footprint{plan->input.bytes(), plan->output.bytes()};
   if constexpr (std::is_same_v<PlanType, PoolPlan>)
-    footprint.index_bytes = 8 * plan->with_indices * plan->output.elements();
+    footprint.index_bytes = 8 * plan->with_indices() * plan->output.elements();
   if constexpr (std::is_same_v<PlanType, UnpoolPlan>) footprint.index_bytes = 8 * plan->input.elements();
   return make_operator(
       device,

@@ -61,7 +61,7 @@ py::object integer_mean(const PoolPlan& plan, int64_t sum_high, uint64_t sum_low
   return with_type(plan.input.dtype, [&](auto tag) -> py::object {
     using T = typename decltype(tag)::type;
     if constexpr (std::is_integral_v<T>) {
-      if (count > 0 && plan.mode == PoolMode::l2)
+      if (count > 0 && plan.squares)
         return py::int_(cpu::scalar::RealMean<T>{plan, double(sum)}.result(count));
       using Mean = cpu::scalar::IntegerMean<T>;
       if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
@@ -100,14 +100,16 @@ void bind_plans(py::module_& module) {
   });
   module.def("plan_pad", [](py::handle input, py::handle margins, py::handle border, py::handle value) {
     const Tensor tensor = tensor_from(input);
-    return plan_pad(tensor, margins_from(margins), border_named(border), element_from(value, tensor.dtype));
+    return plan_pad(tensor, margins_from(margins), enumerator<Border>(border),
+                    element_from(value, tensor.dtype));
   });
   module.def("plan_unpool", [](py::handle input, py::handle size) {
     return plan_unpool(tensor_from(input), sizes_from(size));
   });
   module.def("plan_floor", [](py::handle input) { return plan_floor(tensor_from(input)); });
   module.def("plan_quantize", [](py::handle input, py::handle quant, py::handle dtype, py::handle rounding) {
-    return plan_quantize(tensor_from(input), quant_from(quant), dtype_named(dtype), rounding_named(rounding));
+    return plan_quantize(tensor_from(input), quant_from(quant), dtype_named(dtype),
+                         enumerator<Rounding>(rounding));
   });
   module.def("plan_dequantize", [](py::handle input, py::handle quant, py::handle dtype) {
     return plan_dequantize(tensor_from(input), quant_from(quant), dtype_named(dtype));

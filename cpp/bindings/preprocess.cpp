@@ -12,14 +12,14 @@ namespace pyacl::bindings {
 namespace {
 
 Framing framing_from(py::handle framing) {
-  return {sizes_from(framing.attr("size")),
-          enumerator<Fit>(framing.attr("fit"), {"stretch", "crop", "letterbox"}),
-          framing.attr("resize").cast<std::optional<int64_t>>(), like_named(framing.attr("like"))};
+  return {sizes_from(framing.attr("size")), enumerator<Fit>(framing.attr("fit")),
+          framing.attr("resize").cast<std::optional<int64_t>>(),
+          unless_none(framing.attr("like"), enumerator<Like>)};
 }
 
 PreprocessPlan plan_from(py::handle spec) {
   const auto values = [&](const char* name) { return spec.attr(name).cast<std::vector<double>>(); };
-  return plan_preprocess({framing_from(spec.attr("framing")), method_named(spec.attr("method")),
+  return plan_preprocess({framing_from(spec.attr("framing")), enumerator<Method>(spec.attr("method")),
                           spec.attr("antialias").cast<std::optional<bool>>(),
                           dtype_named(spec.attr("input_dtype")), dtype_named(spec.attr("output_dtype")),
                           spec.attr("channels").cast<int64_t>(), spec.attr("planar_output").cast<bool>(),

@@ -5,9 +5,11 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/named_enum.h"
+
 namespace pyacl {
 
-enum class Rounding : uint8_t { half_even, half_away, half_up };
+PYACL_NAMED_ENUM(Rounding, half_even, half_away, half_up)
 
 // Stored `q` means `scale * (q - zero_point)`.
 struct Quant {

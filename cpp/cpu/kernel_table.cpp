@@ -66,8 +66,8 @@ bool avx512_wins(const PoolPlan& plan) {
   const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
   if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
   const bool slides = plan.axes[kWidth].stride == 1;
-  if (plan.input.dtype == DType::f32) return plan.with_indices || (slides && pixel < 32);
-  return !(slides && plan.mode == PoolMode::avg && size == 1 && pixel < 32);
+  if (plan.input.dtype == DType::f32) return plan.with_indices() || (slides && pixel < 32);
+  return !(slides && plan.statistic == Statistic::mean && !plan.squares && size == 1 && pixel < 32);
 }
 
 bool avx512_wins(const ScalePlan& plan) {

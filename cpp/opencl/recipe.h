@@ -1,4 +1,4 @@
-// One way to run a plan: what a launcher decides, before anything is built.
+// One way to run a plan: all that is decided before anything is built.
 #pragma once
 
 #include <algorithm>

@@ -2,6 +2,9 @@
 
 #include <string_view>
 
+#include "plan/border.h"
+#include "plan/elementwise.h"
+
 namespace pyacl::opencl {
 namespace {
 
@@ -13,6 +16,14 @@ constexpr struct {
 
 // Leaves an int room for the last work-group and the last tile to overhang.
 constexpr int64_t kMaxIntExtent = 0x7f000000;
+
+// Such as "enum { HALF_EVEN, HALF_AWAY, HALF_UP };".
+template <class Enum>
+std::string declaration() {
+  std::string names = declared_names(Enum{});
+  for (char& letter : names) letter = letter >= 'a' && letter <= 'z' ? char(letter - 'a' + 'A') : letter;
+  return "enum { " + names + " };\n";
+}
 
 }  // namespace
 
@@ -46,7 +57,11 @@ void Source::size(const std::string& name, int64_t value) {
 }
 
 void Source::bits(const std::string& name, uint64_t value) {
-  add_macro(name, tier_ == Tier::general ? "(ulong)" + add_size(value) : std::to_string(value) + "UL");
+  tier_ == Tier::general ? argument(name, value) : add_macro(name, std::to_string(value) + "UL");
+}
+
+void Source::argument(const std::string& name, uint64_t value) {
+  add_macro(name, "(ulong)" + add_size(value));
 }
 
 std::string Source::key() const {
@@ -57,6 +72,7 @@ std::string Source::key() const {
 
 std::string Source::text() const {
   std::string text = macros_ + "typedef struct { long at[" + std::to_string(sizes_.size()) + "]; } Sizes;\n";
+  text += declaration<Border>() + declaration<Rounding>() + declaration<Elementwise>();
   for (const char* file : files_) {
     for (const auto& embedded : kEmbedded) {
       if (embedded.name == file)

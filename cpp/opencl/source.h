@@ -24,6 +24,9 @@ class Source {
   void size(const std::string& name, int64_t value);
   void bits(const std::string& name, uint64_t value);
 
+  // 64 bits that no program has compiled in, so that blocks of one array share theirs.
+  void argument(const std::string& name, uint64_t value);
+
   // Equal for equal programs within this process, and much shorter than the text.
   std::string key() const;
   std::string text() const;

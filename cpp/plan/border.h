@@ -1,11 +1,11 @@
 // What lies outside an array.
 #pragma once
 
-#include <cstdint>
+#include "core/named_enum.h"
 
 namespace pyacl {
 
-enum class Border : uint8_t { exclude, constant, replicate, reflect, symmetric, wrap };
+PYACL_NAMED_ENUM(Border, exclude, constant, replicate, reflect, symmetric, wrap)
 
 // Whether the border is made of the array's own elements.
 constexpr bool repeats_input(Border border) { return border >= Border::replicate; }

@@ -19,7 +19,7 @@ void check_real(const char* argument, DType dtype) {
 
 ElementwisePlan make_plan(const Tensor& input, DType dtype, Elementwise operation, Quant quant,
                           Rounding rounding) {
-  ElementwisePlan plan{{input, input}, operation, quant, rounding};
+  ElementwisePlan plan{{{input, input}}, operation, quant, rounding};
   plan.output.dtype = dtype;
   check_bytes(plan.input, "input");
   check_bytes(plan.output, "result");

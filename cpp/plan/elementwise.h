@@ -7,13 +7,12 @@
 
 namespace pyacl {
 
-enum class Elementwise : uint8_t {
-  floor,       // integers are copied
-  quantize,    // saturate(round(float32(x) / scale) + zero_point); NaN gives zero_point
-  dequantize,  // float32(q - zero_point) * scale, rounded once more for halves; float64 multiplies in float64
-};
+// floor        integers are copied
+// quantize     saturate(round(float32(x) / scale) + zero_point); NaN gives zero_point
+// dequantize   float32(q - zero_point) * scale, rounded once more for halves; float64 multiplies in float64
+PYACL_NAMED_ENUM(Elementwise, floor, quantize, dequantize)
 
-struct ElementwisePlan : Plan {
+struct ElementwisePlan : WholeImagePlan {
   Elementwise operation;
   Quant quant;
   Rounding rounding;

@@ -6,13 +6,16 @@ PadPlan plan_pad(const Tensor& input, const PerAxis<Margins>& margins, Border bo
   check_tensor(input, "input");
   if (border == Border::exclude) {
     fail<ValueError>(
-        "border='exclude' has nothing to pad with: use 'constant', 'replicate', 'reflect', "
-        "'symmetric' or 'wrap'");
+        "border is 'exclude', which has nothing to pad with; it must be one of 'constant', 'replicate', "
+        "'reflect', 'symmetric', 'wrap'");
   }
-  PadPlan plan{{input, input}, {}, border, border_value};
+  PadPlan plan{};
+  plan.input = plan.output = input;
+  plan.border_value = border_value;
   for (int index = 0; index < 3; ++index) {
     WindowAxis& axis = plan.axes[index];
     axis.size = input.size[index];
+    axis.border = border;
     axis.before = margins[index].before;
     axis.after = margins[index].after;
     check_extent("padding", index, axis.before, 0);
@@ -23,6 +26,16 @@ PadPlan plan_pad(const Tensor& input, const PerAxis<Margins>& margins, Border bo
   return plan;
 }
 
-Part<PadPlan> PadPlan::part(const Region& region) const { return part_by_windows(*this, region); }
+Part<PadPlan> PadPlan::part(const Region& region) const {
+  Part<PadPlan> part{*this, {}};
+  part.sources = part.plan.cut_to(region);
+  return part;
+}
+
+PadPlan PadPlan::transposed(const PerAxis<int>& order) const {
+  PadPlan plan = *this;
+  plan.transpose(order);
+  return plan;
+}
 
 }  // namespace pyacl

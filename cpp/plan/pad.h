@@ -1,16 +1,13 @@
-// Pad: windows of one tap. Output `i` of an axis reads source_index(i - before, size, border).
+// Pad: windows of one tap. Output `i` of an axis reads source(i - before).
 #pragma once
 
 #include "plan/window.h"
 
 namespace pyacl {
 
-struct PadPlan : Plan {
-  PerAxis<WindowAxis> axes;
-  Border border;
-  Element border_value;
-
+struct PadPlan : WindowPlan {
   Part<PadPlan> part(const Region& region) const;
+  PadPlan transposed(const PerAxis<int>& order) const;
 };
 
 PadPlan plan_pad(const Tensor& input, const PerAxis<Margins>& margins, Border border, Element border_value);

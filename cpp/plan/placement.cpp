@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "plan/preprocess.h"
+#include "plan/scale/rules.h"
 
 namespace pyacl {
 namespace {
@@ -19,7 +20,7 @@ void check_extent(int64_t value, const char* argument) {
 }
 
 bool rounds_like_torchvision(const Framing& framing) {
-  return framing.like == Like::pillow && framing.fit == Fit::crop;
+  return rules_of(framing.like).crops_like_torchvision && framing.fit == Fit::crop;
 }
 
 Ratio uniform_factor(const Framing& framing, const PerAxis<int64_t>& source) {
@@ -62,7 +63,7 @@ PerAxis<AxisPlacement> place(const Framing& framing, const PerAxis<int64_t>& sou
   check_framing(framing);
   if (box && framing.fit != Fit::stretch) {
     fail<ValueError>("box is stretched over the whole result, so it cannot be combined with fit=\"",
-                     framing.fit == Fit::crop ? "crop" : "letterbox", "\"");
+                     name_of(framing.fit), "\"");
   }
   check_extent(source[kHeight], "an image's height");
   check_extent(source[kWidth], "an image's width");

@@ -4,6 +4,22 @@
 
 namespace pyacl {
 
+Tensor Plan::indices() const {
+  Tensor tensor = index_use == IndexUse::read ? input : output;
+  tensor.dtype = DType::i64;
+  return tensor;
+}
+
+void Plan::carry(int64_t outer, int64_t inner) {
+  input.outer = output.outer = outer;
+  input.inner = output.inner = inner;
+}
+
+void Plan::transpose_tensors(const PerAxis<int>& order) {
+  input.size = reordered(input.size, order);
+  output.size = reordered(output.size, order);
+}
+
 const char* axis_name(int axis) {
   constexpr const char* names[] = {"depth", "height", "width"};
   return names[axis];
@@ -39,15 +55,16 @@ void check_extent(const char* argument, int axis, int64_t value, int64_t lowest)
   }
 }
 
+void check_range(Range range, const Tensor& output, int axis) {
+  if (range.begin < 0 || range.end <= range.begin || range.end > output.size[axis]) {
+    fail<ValueError>("the region ", range.begin, ":", range.end, " is not within the result's ",
+                     axis_name(axis), " of ", output.size[axis]);
+  }
+}
+
 void check_region(const Region& region, const Tensor& output) {
   if (region.outer < 0 || region.inner < 0) fail<ValueError>("a region has an axis of negative size");
-  for (int axis = 0; axis < 3; ++axis) {
-    const Range range = region.ranges[axis];
-    if (range.begin < 0 || range.end <= range.begin || range.end > output.size[axis]) {
-      fail<ValueError>("the region ", range.begin, ":", range.end, " is not within the result's ",
-                       axis_name(axis), " of ", output.size[axis]);
-    }
-  }
+  for (int axis = 0; axis < 3; ++axis) check_range(region.ranges[axis], output, axis);
 }
 
 }  // namespace pyacl

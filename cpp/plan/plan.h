@@ -4,13 +4,37 @@
 #include <vector>
 
 #include "core/error.h"
+#include "core/named_enum.h"
 #include "core/tensor.h"
 
 namespace pyacl {
 
+// What an operator does with Buffers::indices.
+PYACL_NAMED_ENUM(IndexUse, none, written, read)
+
 struct Plan {
   Tensor input, output;
+  IndexUse index_use = IndexUse::none;
+
+  // Indices are int64, and shaped like the tensor that they are written or read with.
+  Tensor indices() const;
+
+  // Gives both tensors so many outer and inner elements.
+  void carry(int64_t outer, int64_t inner);
+
+  // Makes spatial axis i of both tensors what order[i] was.
+  void transpose_tensors(const PerAxis<int>& order);
 };
+
+// A plan without spatial axes, or one in which any element of an image may reach any output of it.
+struct WholeImagePlan : Plan {
+  int64_t table_bytes() const { return 0; }
+};
+
+template <class T>
+PerAxis<T> reordered(PerAxis<T> values, const PerAxis<int>& order) {
+  return {std::move(values[order[0]]), std::move(values[order[1]]), std::move(values[order[2]])};
+}
 
 // How far taps reach outside the input on one axis.
 struct Margins {
@@ -41,7 +65,8 @@ void check_tensor(const Tensor& tensor, const char* role);
 // Refuses an argument's value for one axis unless it is from `lowest` to kMaxExtent.
 void check_extent(const char* argument, int axis, int64_t value, int64_t lowest);
 
-// Refuses a Region that is empty or not within `output`.
+// Refuse what is empty or not within `output`.
+void check_range(Range range, const Tensor& output, int axis);
 void check_region(const Region& region, const Tensor& output);
 
 // "depth", "height" or "width".

@@ -3,17 +3,27 @@
 namespace pyacl {
 namespace {
 
-void check_mode(const PoolSpec& spec) {
+void set_mode(PoolPlan& plan, PoolMode mode) {
+  plan.mode = mode;
+  switch (mode) {
+    case PoolMode::min: plan.least_wins = true; [[fallthrough]];
+    case PoolMode::max: plan.statistic = Statistic::extremum; break;
+    case PoolMode::l2: plan.squares = true; [[fallthrough]];
+    case PoolMode::avg: plan.statistic = Statistic::mean; break;
+    case PoolMode::majority: plan.statistic = Statistic::majority; break;
+  }
+}
+
+void check_mode(const PoolSpec& spec, Statistic statistic) {
   const DType dtype = spec.input.dtype;
-  const bool is_mean = spec.mode == PoolMode::avg || spec.mode == PoolMode::l2;
-  if (is_mean && dtype == DType::boolean) {
-    fail<TypeError>("mode='", spec.mode == PoolMode::avg ? "avg" : "l2",
+  if (statistic == Statistic::mean && dtype == DType::boolean) {
+    fail<TypeError>("mode='", name_of(spec.mode),
                     "' does not take dtype bool: use 'max', 'min' or 'majority', or convert x to a number");
   }
-  if (spec.mode == PoolMode::majority && is_float(dtype)) {
+  if (statistic == Statistic::majority && is_float(dtype)) {
     fail<TypeError>("mode='majority' is for integer or bool labels, not for dtype ", numpy_name(dtype));
   }
-  if (spec.with_indices && (is_mean || spec.mode == PoolMode::majority || spec.border != Border::exclude)) {
+  if (spec.with_indices && (statistic != Statistic::extremum || spec.border != Border::exclude)) {
     fail<ValueError>("return_indices=True needs mode 'max' or 'min', and border 'exclude'");
   }
 }
@@ -43,7 +53,7 @@ WindowAxis sliding_axis(const PoolSpec& spec, int index) {
   if (axis.kernel == 1) axis.dilation = 1;
 
   Margins padding = spec.margins[index];
-  if (spec.padding != Padding::given) {
+  if (spec.padding != Padding::valid) {
     const int64_t covered = (ceil_div(axis.size, axis.stride) - 1) * axis.stride + axis.span();
     const int64_t total = std::max<int64_t>(covered - axis.size, 0);
     padding.before = spec.padding == Padding::same ? total / 2 : total - total / 2;
@@ -79,7 +89,7 @@ bool has_empty_window(const WindowAxis& axis) {
 void check_padded_window(const PoolPlan& plan) {
   double taps = 1, volume = 1;
   for (const WindowAxis& axis : plan.axes) taps *= double(axis.kernel), volume *= double(axis.size);
-  const double limit = std::max(plan.border == Border::constant ? 0x1p31 : 0x1p20, 64 * volume);
+  const double limit = std::max(plan.border() == Border::constant ? 0x1p31 : 0x1p20, 64 * volume);
   if (taps > limit) {
     fail<ValueError>("kernel has ", taps, " taps over an input of ", volume, "; with this border at most ",
                      limit, " are allowed");
@@ -90,9 +100,10 @@ void check_padded_window(const PoolPlan& plan) {
 
 PoolPlan plan_pool(const PoolSpec& spec) {
   check_tensor(spec.input, "input");
-  check_mode(spec);
-
   PoolPlan plan{};
+  set_mode(plan, spec.mode);
+  check_mode(spec, plan.statistic);
+
   plan.input = plan.output = spec.input;
   bool reaches_padding = false;
   for (int index = 0; index < 3; ++index) {
@@ -110,13 +121,12 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   }
   check_tensor(plan.output, "result");
 
-  plan.mode = spec.mode;
-  plan.border = reaches_padding ? spec.border : Border::exclude;
-  if (plan.border != Border::exclude) check_padded_window(plan);
+  for (WindowAxis& axis : plan.axes) axis.border = reaches_padding ? spec.border : Border::exclude;
+  if (plan.border() != Border::exclude) check_padded_window(plan);
   plan.border_value = spec.border_value;
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   plan.rounding = spec.rounding;
-  plan.with_indices = spec.with_indices;
+  plan.index_use = spec.with_indices ? IndexUse::written : IndexUse::none;
   plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
   return plan;
 }
@@ -124,20 +134,24 @@ PoolPlan plan_pool(const PoolSpec& spec) {
 int64_t PoolPlan::window_taps() const {
   int64_t taps = 1;
   for (const WindowAxis& axis : axes) {
-    taps *= border == Border::exclude ? std::min(axis.kernel, axis.size) : axis.kernel;
+    taps *= axis.border == Border::exclude ? std::min(axis.kernel, axis.size) : axis.kernel;
   }
   return taps;
 }
 
-PerAxis<Margins> PoolPlan::margins() const {
-  return {axes[0].margins(), axes[1].margins(), axes[2].margins()};
-}
-
 Part<PoolPlan> PoolPlan::part(const Region& region) const {
-  Part<PoolPlan> part = part_by_windows(*this, region);
+  Part<PoolPlan> part{*this, {}};
+  part.sources = part.plan.cut_to(region);
   for (int axis = 0; axis < 3; ++axis)
     part.plan.index_origin += part.sources[axis][0].begin * index_steps[axis];
   return part;
+}
+
+PoolPlan PoolPlan::transposed(const PerAxis<int>& order) const {
+  PoolPlan plan = *this;
+  plan.transpose(order);
+  plan.index_steps = reordered(index_steps, order);
+  return plan;
 }
 
 }  // namespace pyacl

@@ -16,14 +16,17 @@
 
 namespace pyacl {
 
-enum class PoolMode : uint8_t { max, min, avg, l2, majority };
-enum class Padding : uint8_t { given, same, same_lower };
+PYACL_NAMED_ENUM(PoolMode, max, min, avg, l2, majority)
+PYACL_NAMED_ENUM(Padding, valid, same, same_lower)  // valid adds none to the margins that are given
+
+// What a back end makes of a window. Each switches on it with no default, and none looks at the mode.
+PYACL_NAMED_ENUM(Statistic, extremum, mean, majority)
 
 struct PoolSpec {
   Tensor input;
   PoolMode mode = PoolMode::max;
   PerAxis<int64_t> kernel{1, 1, 1}, stride{1, 1, 1}, dilation{1, 1, 1};
-  Padding padding = Padding::given;
+  Padding padding = Padding::valid;
   PerAxis<Margins> margins{};
   bool ceil_mode = false;
   PerAxis<int64_t> bins{0, 0, 0};  // output_size; an axis with bins ignores the settings above
@@ -34,24 +37,26 @@ struct PoolSpec {
   Rounding rounding = Rounding::half_even;
 };
 
-struct PoolPlan : Plan {
-  PoolMode mode;
-  PerAxis<WindowAxis> axes;
-  Border border;  // exclude whenever no tap reaches the padding
-  Element border_value;
+// Its border is exclude whenever no tap reaches the padding.
+struct PoolPlan : WindowPlan {
+  PoolMode mode;  // for names
+  Statistic statistic;
+  bool least_wins;  // of an extremum
+  bool squares;     // a mean is the root of the mean square
   Requant requant;
   Rounding rounding;
 
-  // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Indices are int64.
-  bool with_indices;
+  // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Of equal extremes,
+  // and of NaNs, the lowest index wins; once transposed, that is no longer the first in memory.
   int64_t index_origin;
   PerAxis<int64_t> index_steps;
+  bool with_indices() const { return index_use == IndexUse::written; }
 
   // No divisor is larger. It is at most 2^31, or 64 times the input's spatial size.
   int64_t window_taps() const;
 
-  PerAxis<Margins> margins() const;
   Part<PoolPlan> part(const Region& region) const;
+  PoolPlan transposed(const PerAxis<int>& order) const;
 };
 
 PoolPlan plan_pool(const PoolSpec& spec);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/scale/rules.h"
+
 namespace pyacl {
 namespace {
 
@@ -57,7 +59,7 @@ void check_cut(const AxisPlacement& placed, int64_t size) {
 
 std::optional<bool> antialias_of(const PreprocessSpec& spec) {
   if (spec.method == Method::nearest || spec.method == Method::area) return std::nullopt;
-  return spec.antialias.value_or(spec.framing.like != Like::opencv && spec.framing.like != Like::acl);
+  return spec.antialias.value_or(rules_of(spec.framing.like).has_antialias);
 }
 
 ScaleSpec scale_spec(const PreprocessPlan& plan, const Tensor& plane, const PerAxis<int64_t>& size) {
@@ -118,9 +120,9 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box) {
   const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
   for (int axis : {kHeight, kWidth}) check_cut(placed[axis], image.size[axis]);
-  Tensor plane = image;
-  plane.outer = 1;
-  ScaleSpec spec = scale_spec(plan, plane, {1, placed[kHeight].scaled, placed[kWidth].scaled});
+  // Planned as pixels however it lies, as a preset's rules may count the channels.
+  const Tensor pixels{image.dtype, 1, image.size, image.outer * image.inner};
+  ScaleSpec spec = scale_spec(plan, pixels, {1, placed[kHeight].scaled, placed[kWidth].scaled});
   spec.box = box;
   const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, image.inner};
   Part<ScalePlan> part = plan_scale(spec).part(kept);

@@ -7,7 +7,7 @@
 
 namespace pyacl {
 
-enum class Fit : uint8_t { stretch, crop, letterbox };
+PYACL_NAMED_ENUM(Fit, stretch, crop, letterbox)
 
 // Here an image's axes are indexed by kHeight and kWidth. The depth's entry is not read.
 using ImageBox = std::optional<PerAxis<Interval>>;
@@ -17,7 +17,7 @@ struct Framing {
   PerAxis<int64_t> canvas{1, 1, 1};
   Fit fit = Fit::stretch;
   std::optional<int64_t> resize;
-  Like like = Like::none;
+  std::optional<Like> like;
 };
 
 void check_framing(const Framing& framing);

@@ -12,19 +12,13 @@ namespace {
 // Keys's family is of use from about -3 to 1.
 constexpr double kMaxCubicA = 16;
 
-const ScaleRules& rules_of(Like like) {
-  const ScaleRules* rules[] = {&kOwnRules, &kPillowRules, &kTorchRules, &kOpenCvRules, &kAclRules};
-  return *rules[static_cast<int>(like)];
-}
-
 void check_options(const ScaleSpec& spec) {
-  const char* method = method_name(spec.method);
+  const char* method = name_of(spec.method);
   if (spec.rank != 2 && spec.rank != 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 2 or 3");
-  if (spec.size.has_value() == spec.factor.has_value()) fail<ValueError>("give either size or factor");
   if (spec.input.dtype == DType::boolean && spec.method != Method::nearest)
     fail<TypeError>("method=\"", method, "\" cannot blend bool; use method=\"nearest\", or convert to uint8");
   if (spec.sampling && spec.method == Method::area)
-    fail<ValueError>("sampling=\"", sampling_name(*spec.sampling),
+    fail<ValueError>("sampling=\"", name_of(*spec.sampling),
                      "\" has no meaning with method=\"area\"; leave it out");
   if (spec.antialias == true && (spec.method == Method::nearest || spec.method == Method::area))
     fail<ValueError>("antialias=True has no meaning with method=\"", method,
@@ -89,14 +83,15 @@ int64_t bytes_of(const std::vector<T>& table) {
 
 }  // namespace
 
-const char* method_name(Method method) {
-  constexpr const char* names[] = {"nearest", "linear", "cubic", "lanczos", "area"};
-  return names[static_cast<int>(method)];
-}
-
-const char* sampling_name(Sampling sampling) {
-  constexpr const char* names[] = {"center", "top_left", "align_corners"};
-  return names[static_cast<int>(sampling)];
+const ScaleRules& rules_of(std::optional<Like> like) {
+  if (!like) return kOwnRules;
+  switch (*like) {
+    case Like::pillow: return kPillowRules;
+    case Like::torch: return kTorchRules;
+    case Like::opencv: return kOpenCvRules;
+    case Like::acl: break;
+  }
+  return kAclRules;
 }
 
 Tensor scale_output(const ScaleSpec& spec) { return check_spec(spec).output; }
@@ -114,6 +109,7 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
     plan.axes[axis] = axis < 3 - spec.rank
                           ? exact_taps(carried, checked.axes[axis])
                           : rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
+    plan.axes[axis].box = checked.axes[axis].box;
   }
   if (std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
     plan.arithmetic = Arithmetic::nearest;

@@ -9,9 +9,9 @@
 
 namespace pyacl {
 
-enum class Method : uint8_t { nearest, linear, cubic, lanczos, area };
-enum class Sampling : uint8_t { center, top_left, align_corners };
-enum class Like : uint8_t { none, pillow, torch, opencv, acl };
+PYACL_NAMED_ENUM(Method, nearest, linear, cubic, lanczos, area)
+PYACL_NAMED_ENUM(Sampling, center, top_left, align_corners)
+PYACL_NAMED_ENUM(Like, pillow, torch, opencv, acl)
 
 struct Interval {
   double start, stop;
@@ -20,15 +20,15 @@ struct Interval {
 // What the caller gave. `like` decides the meaning of whatever is left out.
 struct ScaleSpec {
   Tensor input;
-  int rank = 2;  // with 2, the depth is 1 and its entries below are not read
-  std::optional<PerAxis<int64_t>> size;
+  int rank = 2;                          // with 2, the depth is 1 and its entries below are not read
+  std::optional<PerAxis<int64_t>> size;  // or else `factor`
   std::optional<PerAxis<double>> factor;
   Method method = Method::linear;
   std::optional<bool> antialias;
   std::optional<Sampling> sampling;
   std::optional<PerAxis<Interval>> box;
   std::optional<double> cubic_a;
-  Like like = Like::none;
+  std::optional<Like> like;
   std::optional<Border> border;
   double border_value = 0;  // in stored levels: already quantized
   Quant quant, out_quant;
@@ -46,28 +46,34 @@ struct AxisTaps {
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
   Margins margins;
+  Interval box{0, 1};  // what the outputs cover of the input
+
+  int64_t first_output_at(int64_t position) const;
 
   // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
   std::vector<Range> sources(Range range) const;
 };
 
 // One axis's turn. An axis whose taps are the identity has no pass.
-struct ScalePass {
+//
+// All but `axis` is for Arithmetic::fixed. The first pass reads bytes as 0..255: int8 is moved up by 128
+// on the way in and down on the way out. All in exact integers, a pass gives
+//   term[k] = (weights[i * width + k] * x[k] + half(product_shift)) >> product_shift
+//   sum     = bias[i] + term[0] + term[1] + ...
+//   y       = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
+// where half(n) is 2^n / 2, or 0 when n is 0, and >> rounds down.
+struct PassFormat {
   int axis;
-
-  // The rest is for Arithmetic::fixed. The first pass reads bytes as 0..255: int8 is moved up by 128
-  // on the way in and down on the way out. All in exact integers, a pass gives
-  //   term[k] = (weights[i * width + k] * x[k] + half(product_shift)) >> product_shift
-  //   sum     = bias[i] + term[0] + term[1] + ...
-  //   y       = (sum + half(shift)) >> shift, then clipped to 0..255 if `clips`
-  // where half(n) is 2^n / 2, or 0 when n is 0, and >> rounds down.
-  std::vector<int32_t> weights;
-  std::vector<int64_t> bias;  // per output, or empty: the constant border's share, and any offset of y
-  int product_shift = 0;      // 0, or 15 for a rounding high multiply
+  int product_shift = 0;  // 0, or 15 for a rounding high multiply
   int shift = 0;
   bool clips = false;
   bool needs_64_bits = false;  // whether `sum` may leave int32; `y` never does
-  int64_t swing = 0;  // bounds the distance of sum + half(shift) from its value where all levels are 128
+  int64_t sum_bound = 0;  // bounds the distance of sum + half(shift) from its value where all levels are 128
+};
+
+struct ScalePass : PassFormat {
+  std::vector<int32_t> weights;
+  std::vector<int64_t> bias;  // per output, or empty: the constant border's share, and any offset of y
 };
 
 enum class Arithmetic : uint8_t {
@@ -85,16 +91,21 @@ enum class Arithmetic : uint8_t {
   real,
 };
 
-struct ScalePlan : Plan {
+// What a part takes over as it is.
+struct ScaleSettings : Plan {
   Arithmetic arithmetic;
-  PerAxis<AxisTaps> axes;
-  std::vector<ScalePass> passes;  // in order. Under `real` a back end may choose another
   int fraction_bits = 0;
   double border_value = 0;
   Requant requant;
+};
+
+struct ScalePlan : ScaleSettings {
+  PerAxis<AxisTaps> axes;
+  std::vector<ScalePass> passes;  // in order, which may be any. Under `real` a back end may choose another
 
   PerAxis<Margins> margins() const;
   Part<ScalePlan> part(const Region& region) const;
+  ScalePlan transposed(const PerAxis<int>& order) const;
   int64_t table_bytes() const;
 };
 

@@ -6,7 +6,7 @@ UnpoolPlan plan_unpool(const Tensor& input, const PerAxis<int64_t>& size) {
   check_tensor(input, "input");
   if (input.dtype == DType::boolean)
     fail<TypeError>("y has dtype bool, but must hold numbers: convert it to uint8");
-  UnpoolPlan plan{{input, input}};
+  UnpoolPlan plan{{{input, input, IndexUse::read}}};
   for (int axis = 0; axis < 3; ++axis) check_extent("size", axis, size[axis], 1);
   plan.output.size = size;
   check_tensor(plan.output, "result");

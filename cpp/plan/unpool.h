@@ -6,7 +6,7 @@
 
 namespace pyacl {
 
-struct UnpoolPlan : Plan {
+struct UnpoolPlan : WholeImagePlan {
   int64_t positions() const { return output.size[0] * output.size[1] * output.size[2]; }
 
   // Back ends check every index before they write anything.

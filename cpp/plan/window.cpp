@@ -14,7 +14,7 @@ Margins WindowAxis::margins() const {
   return {std::max<int64_t>(before, 0), std::clamp<int64_t>(reach, 0, after)};
 }
 
-WindowAxis WindowAxis::part(Range range, Border border, std::vector<Range>& sources) const {
+WindowAxis WindowAxis::part(Range range, std::vector<Range>& sources) const {
   WindowAxis axis = *this;
   axis.outputs = range.size();
   const int64_t first = window(range.begin).start;
@@ -31,7 +31,7 @@ WindowAxis WindowAxis::part(Range range, Border border, std::vector<Range>& sour
   const bool leaves_input = first < 0 || end > size;
   if (border == Border::wrap && leaves_input && end - first < size) {
     // The pieces from both ends are joined, and then no border is left.
-    const int64_t begin = source_index(first, size, border), stop = begin + end - first;
+    const int64_t begin = source(first), stop = begin + end - first;
     sources = {{begin, std::min(stop, size)}};
     if (stop > size) sources.push_back({0, stop - size});
     axis.size = end - first;
@@ -39,17 +39,45 @@ WindowAxis WindowAxis::part(Range range, Border border, std::vector<Range>& sour
     return axis;
   }
 
-  Range source{std::clamp<int64_t>(first, 0, size - 1), std::clamp<int64_t>(end, 1, size)};
-  if (border == Border::wrap && leaves_input) source = {0, size};
+  Range read{std::clamp<int64_t>(first, 0, size - 1), std::clamp<int64_t>(end, 1, size)};
+  if (border == Border::wrap && leaves_input) read = {0, size};
   if (border == Border::reflect || border == Border::symmetric) {
-    if (first < 0) source.end = std::clamp(1 - first, source.end, size);
-    if (end > size) source.begin = std::clamp<int64_t>(2 * size - end - 1, 0, source.begin);
+    if (first < 0) read.end = std::clamp(1 - first, read.end, size);
+    if (end > size) read.begin = std::clamp<int64_t>(2 * size - end - 1, 0, read.begin);
   }
-  sources = {source};
-  axis.size = source.size();
-  axis.before = source.begin - first;
-  axis.after = std::max<int64_t>(end - source.end, 0);
+  sources = {read};
+  axis.size = read.size();
+  axis.before = read.begin - first;
+  axis.after = std::max<int64_t>(end - read.end, 0);
   return axis;
+}
+
+std::vector<Range> WindowAxis::sources(Range range) const {
+  std::vector<Range> ranges;
+  part(range, ranges);
+  return ranges;
+}
+
+int64_t WindowAxis::first_output_at(int64_t position) const {
+  if (is_adaptive()) return (position * outputs + size / 2) / size;
+  return ceil_div(std::max<int64_t>(position + before - (span() - 1) / 2, 0), stride);
+}
+
+PerAxis<std::vector<Range>> WindowPlan::cut_to(const Region& region) {
+  check_region(region, output);
+  carry(region.outer, region.inner);
+  PerAxis<std::vector<Range>> sources;
+  for (int axis = 0; axis < 3; ++axis) {
+    axes[axis] = axes[axis].part(region.ranges[axis], sources[axis]);
+    input.size[axis] = axes[axis].size;
+    output.size[axis] = axes[axis].outputs;
+  }
+  return sources;
+}
+
+void WindowPlan::transpose(const PerAxis<int>& order) {
+  transpose_tensors(order);
+  axes = reordered(axes, order);
 }
 
 }  // namespace pyacl

@@ -18,6 +18,7 @@ struct WindowAxis {
   int64_t kernel = 1;  // with uneven bins, the longest
   int64_t stride = 1, dilation = 1;
   int64_t before = 0, after = 0;  // `before` is negative in a part that starts after its input does
+  Border border = Border::exclude;
 
   // Adaptive pooling whose bins are uneven; even ones become a kernel and a stride. The sizes are the
   // whole plan's, and the offsets place a part within it.
@@ -48,13 +49,17 @@ struct WindowAxis {
     return {start, std::max<int64_t>(0, std::min(all.count - skipped, fitting))};
   }
 
-  // The taps that read the array under `border`; pass their positions through source_index.
-  Window reads(int64_t output, Border border) const {
-    return repeats_input(border) ? window(output) : inside(output);
-  }
+  // The taps that read the array; pass their positions through `source`.
+  Window reads(int64_t output) const { return repeats_input(border) ? window(output) : inside(output); }
+
+  // No window has more of those.
+  int64_t most_reads() const { return repeats_input(border) ? kernel : std::min(kernel, size); }
+
+  // The index that `position` reads, or kOutside.
+  int64_t source(int64_t position) const { return source_index(position, size, border); }
 
   // This axis's factor of an average's divisor.
-  int64_t divisor(int64_t output, Border border) const {
+  int64_t divisor(int64_t output) const {
     return (border == Border::exclude ? inside(output) : window(output)).count;
   }
 
@@ -64,23 +69,28 @@ struct WindowAxis {
   Margins margins() const;
 
   // The axis that computes the outputs in `range` from the input in `sources`.
-  WindowAxis part(Range range, Border border, std::vector<Range>& sources) const;
+  WindowAxis part(Range range, std::vector<Range>& sources) const;
+
+  // As AnyPlan describes them.
+  std::vector<Range> sources(Range range) const;
+  int64_t first_output_at(int64_t position) const;
 };
 
-// Plan::part for the plans that are made of windows.
-template <class PlanType>
-Part<PlanType> part_by_windows(const PlanType& whole, const Region& region) {
-  check_region(region, whole.output);
-  Part<PlanType> part{whole, {}};
-  PlanType& plan = part.plan;
-  plan.input.outer = plan.output.outer = region.outer;
-  plan.input.inner = plan.output.inner = region.inner;
-  for (int axis = 0; axis < 3; ++axis) {
-    plan.axes[axis] = whole.axes[axis].part(region.ranges[axis], whole.border, part.sources[axis]);
-    plan.input.size[axis] = plan.axes[axis].size;
-    plan.output.size[axis] = plan.axes[axis].outputs;
-  }
-  return part;
-}
+// A plan that is made of windows.
+struct WindowPlan : Plan {
+  PerAxis<WindowAxis> axes;
+  Element border_value;  // as stored: already quantized
+
+  // Every axis has the same one.
+  Border border() const { return axes[kWidth].border; }
+
+  PerAxis<Margins> margins() const { return {axes[0].margins(), axes[1].margins(), axes[2].margins()}; }
+  int64_t table_bytes() const { return 0; }
+
+ protected:
+  // Turn this plan into a part of itself, which reads the ranges returned, or into its transposition.
+  PerAxis<std::vector<Range>> cut_to(const Region& region);
+  void transpose(const PerAxis<int>& order);
+};
 
 }  // namespace pyacl

@@ -36,7 +36,7 @@ class PadKernel : public Kernel {
 
  private:
   int64_t source(int axis, int64_t output) const {
-    return source_index(output - plan_.axes[axis].before, plan_.axes[axis].size, plan_.border);
+    return plan_.axes[axis].source(output - plan_.axes[axis].before);
   }
 
   void fill(T* output, int64_t count) const {
@@ -50,7 +50,7 @@ class PadKernel : public Kernel {
 
   void write_margin(const T* input, T* output, Range pixels) const {
     const int64_t inner = plan_.input.inner;
-    if (plan_.border == Border::constant) return fill(output + pixels.begin * inner, pixels.size() * inner);
+    if (plan_.border() == Border::constant) return fill(output + pixels.begin * inner, pixels.size() * inner);
     for (int64_t x = pixels.begin; x < pixels.end; ++x) {
       const T* pixel = input + source(kWidth, x) * inner;
       if (inner == 1) {

@@ -51,13 +51,17 @@ class TypedReducer : public AnyReducer {
 AnyReducer* new_reducer(const PoolPlan& plan) {
   return with_type(plan.input.dtype, [&](auto tag) -> AnyReducer* {
     using T = typename decltype(tag)::type;
-    if (plan.mode == PoolMode::max || plan.mode == PoolMode::min)
-      return new TypedReducer<T, Extremum<T>>(plan);
-    if constexpr (std::is_integral_v<T>) {
-      if (plan.mode == PoolMode::majority) return new TypedReducer<T, Majority<T>>(plan);
-      if (plan.mode == PoolMode::avg) return new TypedReducer<T, IntegerMean<T>>(plan);
+    switch (plan.statistic) {
+      case Statistic::extremum: return new TypedReducer<T, Extremum<T>>(plan);
+      case Statistic::mean:
+        if constexpr (std::is_integral_v<T>) {
+          if (!plan.squares) return new TypedReducer<T, IntegerMean<T>>(plan);
+        }
+        return new TypedReducer<T, RealMean<T>>(plan);
+      case Statistic::majority:
+        if constexpr (std::is_integral_v<T>) return new TypedReducer<T, Majority<T>>(plan);
     }
-    return new TypedReducer<T, RealMean<T>>(plan);
+    throw std::logic_error("the plan refuses a majority of floats");
   });
 }
 
@@ -78,34 +82,33 @@ class PoolKernel : public Kernel {
  private:
   void run_row(const Buffers& buffers, const RowCursor& row, Range elements, AnyReducer& reducer) const {
     const auto& [depth, height, width] = plan_.axes;
-    const Border border = plan_.border;
     const int64_t inner = plan_.input.inner, size = size_of(plan_.input.dtype);
-    const Window slices = depth.reads(row.depth, border), rows = height.reads(row.height, border);
-    const int64_t row_divisor = depth.divisor(row.depth, border) * height.divisor(row.height, border);
+    const Window slices = depth.reads(row.depth), rows = height.reads(row.height);
+    const int64_t row_divisor = depth.divisor(row.depth) * height.divisor(row.height);
 
     int64_t x = elements.begin / inner, channel = elements.begin % inner;
     for (int64_t i = elements.begin; i < elements.end; ++i) {
-      const Window columns = width.reads(x, border);
+      const Window columns = width.reads(x);
       Tap taps[64];
       int count = 0;
       for (int64_t kd = 0; kd < slices.count; ++kd) {
-        const int64_t d = source_index(slices.start + kd * depth.dilation, depth.size, border);
+        const int64_t d = depth.source(slices.start + kd * depth.dilation);
         for (int64_t kh = 0; kh < rows.count; ++kh) {
-          const int64_t h = source_index(rows.start + kh * height.dilation, height.size, border);
+          const int64_t h = height.source(rows.start + kh * height.dilation);
           const std::byte* input = buffers.input.row<std::byte>(row.outer, d, h) + channel * size;
           const int64_t row_index = plan_.index_origin + d * plan_.index_steps[0] + h * plan_.index_steps[1];
           for (int64_t kw = 0; kw < columns.count; ++kw) {
-            const int64_t w = source_index(columns.start + kw * width.dilation, width.size, border);
-            taps[count++] = {input + w * inner * size, row_index + w};
+            const int64_t w = width.source(columns.start + kw * width.dilation);
+            taps[count++] = {input + w * inner * size, row_index + w * plan_.index_steps[kWidth]};
             if (count == int{std::size(taps)}) reducer.add(taps, std::exchange(count, 0));
           }
         }
       }
       reducer.add(taps, count);
-      const int64_t divisor = row_divisor * (border == Border::constant ? width.window(x) : columns).count;
+      const int64_t divisor = row_divisor * width.divisor(x);
       const int64_t outside = divisor - slices.count * rows.count * columns.count;
       const int64_t index = reducer.finish(outside, divisor, row.in<std::byte>(buffers.output) + i * size);
-      if (plan_.with_indices) row.in<int64_t>(buffers.indices)[i] = index;
+      if (plan_.with_indices()) row.in<int64_t>(buffers.indices)[i] = index;
       if (++channel == inner) channel = 0, ++x;
     }
   }

@@ -1,5 +1,5 @@
-// What each pooling mode makes of one window's taps. A reducer takes `add(value, times, index)` in
-// row-major order; `times` passes 1 only for a constant border.
+// What each pooling mode makes of one window's taps. A reducer takes `add(value, times, index)` for
+// each; `times` passes 1 only for a constant border.
 #pragma once
 
 #include <algorithm>
@@ -31,8 +31,8 @@ struct Extremum {
   void reset() { index = -1; }
 
   void add(T value, int64_t, int64_t at) {
-    const bool is_better = plan.mode == PoolMode::max ? !(value <= best) : !(value >= best);
-    if (index < 0 || (is_better && best == best)) best = value, index = at;
+    const auto beats = [this](T a, T b) { return b == b && (plan.least_wins ? !(a >= b) : !(a <= b)); };
+    if (index < 0 || beats(value, best) || (at < index && !beats(best, value))) best = value, index = at;
   }
 
   T result(int64_t) const { return requantized(plan, best); }
@@ -65,7 +65,7 @@ struct RealMean {
 
   void add(T value, int64_t times, int64_t) {
     double term = double(value) - plan.requant.input_zero;
-    if (plan.mode == PoolMode::l2) {
+    if (plan.squares) {
       if constexpr (std::is_same_v<T, double>) {
         while (std::fabs(term) > unit * 0x1p400 && unit < 0x1p600) {
           unit *= 0x1p400;
@@ -87,9 +87,8 @@ struct RealMean {
       return plan.requant.store<T>(std::sqrt(RealFor<T>(total) / RealFor<T>(count)), plan.rounding);
     } else {
       const double mean = total / double(count);
-      if constexpr (std::is_same_v<T, double>)
-        return plan.mode == PoolMode::l2 ? std::sqrt(mean) * unit : mean;
-      return T(float(plan.mode == PoolMode::l2 ? std::sqrt(mean) : mean));
+      if constexpr (std::is_same_v<T, double>) return plan.squares ? std::sqrt(mean) * unit : mean;
+      return T(float(plan.squares ? std::sqrt(mean) : mean));
     }
   }
 };

@@ -22,8 +22,7 @@ Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const
   source.bits("SCALE",
               (uses_double ? Element::of(double(plan.quant.scale)) : Element::of(plan.quant.scale)).bits);
   define_quantizer(source, plan.quant);
-  constexpr const char* names[] = {"floor", "quantize", "dequantize"};
-  return {recipe_name(plan.input.dtype, names[int(plan.operation)], {lanes, group_size}),
+  return {recipe_name(plan.input.dtype, name_of(plan.operation), {lanes, group_size}),
           {independent_launch(std::move(source), {Slot::input, Slot::output}, ceil_div(elements, lanes),
                               group_size)}};
 }

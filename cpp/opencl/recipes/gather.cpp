@@ -67,7 +67,7 @@ std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo&
 std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device, Tier tier) {
   const auto define_sources = [&plan](Source& source, Recipe&) {
     source.define("PADS", true);
-    source.size("BORDER", int(plan.border));
+    source.size("BORDER", int(plan.border()));
     source.bits("BORDER_BITS", plan.border_value.bits);
     for (int axis : {kDepth, kHeight, kWidth}) source.size(on_axis("BEFORE", axis), plan.axes[axis].before);
   };

@@ -18,7 +18,7 @@ int64_t pool_extent(const PoolPlan& plan) {
     const double tile = index == kDepth ? 0 : kMaxTile * axis.stride;
     const double overhang = std::abs(axis.before) + axis.after + axis.span() + tile;
     input += overhang * step;
-    positions += (2.0 * axis.size + overhang) * (plan.with_indices ? plan.index_steps[index] : 1);
+    positions += (2.0 * axis.size + overhang) * (plan.with_indices() ? plan.index_steps[index] : 1);
     step *= axis.size;
   }
   const double output = plan.output.elements() + kMaxTile * plan.output.row_length();
@@ -31,7 +31,7 @@ void define_axes(Source& source, const PoolPlan& plan) {
     const std::pair<const char*, int64_t> sizes[] = {
         {"TAPS", axis.kernel},           {"STRIDE", axis.stride},
         {"DILATION", axis.dilation},     {"BEFORE", axis.before},
-        {"AFTER", axis.after},           {"STEP", plan.with_indices ? plan.index_steps[index] : 0},
+        {"AFTER", axis.after},           {"STEP", plan.with_indices() ? plan.index_steps[index] : 0},
         {"BINS", axis.bins.count},       {"FIRST_BIN", axis.bins.first_output},
         {"BINNED_SIZE", axis.bins.size}, {"FIRST_INPUT", axis.bins.first_input}};
     for (const auto& [name, value] : sizes) source.size(on_axis(name, index), value);
@@ -59,9 +59,9 @@ void define_keys(Source& source, DType dtype, bool least_wins) {
 
 void define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_point) {
   const int bits = 8 * size_of(plan.input.dtype);
-  const double largest = std::ldexp(double(plan.window_taps()), plan.mode == PoolMode::l2 ? 2 * bits : bits);
+  const double largest = std::ldexp(double(plan.window_taps()), plan.squares ? 2 * bits : bits);
   source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
-  source.size("SQUARES", plan.mode == PoolMode::l2);
+  source.size("SQUARES", plan.squares);
   source.size("SUM_FITS_FLOAT", largest <= 0x1p22);
   source.bits("NEUTRAL_BITS", uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits));
 }
@@ -106,7 +106,7 @@ bool needs_teams(const PoolPlan& plan) {
 Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
                    const DeviceInfo& device) {
   const DType dtype = plan.input.dtype;
-  const bool squares = plan.mode == PoolMode::l2, sums = squares || plan.mode == PoolMode::avg;
+  const bool squares = plan.squares, sums = plan.statistic == Statistic::mean;
   const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
   const bool uses_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
                            requantizes_in_double(dtype, plan.requant, device);
@@ -123,9 +123,9 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   define_shapes(source, plan.input, plan.output);
   define_levels(source, dtype, requant, uses_double);
   define_axes(source, plan);
-  source.define("WITH_INDICES", plan.with_indices);
-  source.bits("INDEX_ORIGIN", plan.index_origin);
-  source.size("BORDER", int(plan.border));
+  source.define("WITH_INDICES", plan.with_indices());
+  source.argument("INDEX_ORIGIN", plan.index_origin);
+  source.size("BORDER", int(plan.border()));
   source.bits("BORDER_BITS", plan.border_value.bits);
   source.size("ROUNDING", int(plan.rounding));
   if (sums_reals) {
@@ -134,20 +134,22 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   } else if (sums) {
     define_integer_sums(source, plan, requant.input_zero);
   } else {
-    define_keys(source, dtype, plan.mode == PoolMode::min);
+    define_keys(source, dtype, plan.least_wins);
   }
   return source;
 }
 
 std::string pool_name(const PoolPlan& plan, const char* family, const std::vector<int64_t>& shape) {
-  constexpr const char* modes[] = {"max", "min", "avg", "l2", "majority"};
-  const std::string mode = std::string(plan.with_indices ? "arg" : "") + modes[int(plan.mode)];
+  const std::string mode = std::string(plan.with_indices() ? "arg" : "") + name_of(plan.mode);
   return recipe_name(plan.input.dtype, "pool_" + mode + "_" + family, shape);
 }
 
 std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.mode == PoolMode::majority)
-    return {[=, &plan, &device] { return majority_recipe(plan, device, tier); }};
+  switch (plan.statistic) {
+    case Statistic::majority: return {[=, &plan, &device] { return majority_recipe(plan, device, tier); }};
+    case Statistic::extremum:
+    case Statistic::mean: break;
+  }
   if (needs_teams(plan)) return {[=, &plan, &device] { return team_recipe(plan, device, tier); }};
   return tile_candidates(plan, device, tier);
 }

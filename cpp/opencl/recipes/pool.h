@@ -9,13 +9,9 @@ namespace pyacl::opencl {
 Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
                    const DeviceInfo& device);
 
-// The most taps of a window that read the input: on one axis, and in all.
-inline int64_t most_reads(const PoolPlan& plan, int index) {
-  const WindowAxis& axis = plan.axes[index];
-  return repeats_input(plan.border) ? axis.kernel : std::min(axis.kernel, axis.size);
-}
+// The most taps of a window that read the input.
 inline int64_t most_reads(const PoolPlan& plan) {
-  return most_reads(plan, kDepth) * most_reads(plan, kHeight) * most_reads(plan, kWidth);
+  return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads() * plan.axes[kWidth].most_reads();
 }
 
 // Such as "opencl_u8_pool_max_tiles_4x2".

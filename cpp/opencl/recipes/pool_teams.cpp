@@ -23,7 +23,7 @@ PoolPlan with_rows_joined(PoolPlan plan) {
   for (int index : {kHeight, kDepth}) {
     WindowAxis& axis = plan.axes[index];
     if (!covers_whole(width) || !covers_whole(axis) || width.is_adaptive() || axis.is_adaptive() ||
-        (plan.with_indices && plan.index_steps[index] != width.size)) {
+        (plan.with_indices() && plan.index_steps[index] != width.size)) {
       break;
     }
     plan.input.size[kWidth] = width.size = width.kernel = width.size * axis.size;
@@ -71,7 +71,8 @@ Launch team_launch(const PoolPlan& plan, const Teams& teams, const DeviceInfo& d
   source.define("TAPS_IN_ORDER", false);
   source.define("LANES", teams.lanes);
   source.define("RUN", teams.run);
-  for (int axis : {kDepth, kHeight, kWidth}) source.size(on_axis("READS", axis), most_reads(plan, axis));
+  for (int axis : {kDepth, kHeight, kWidth})
+    source.size(on_axis("READS", axis), plan.axes[axis].most_reads());
   source.size("COLUMNS", teams.columns);
   source.size("TEAM", teams.team);
   source.size("SPLITS", teams.splits);

@@ -23,9 +23,9 @@ struct Tile {
   bool operator==(const Tile& other) const { return fields() == other.fields(); }
 };
 
-bool overhangs(const WindowAxis& axis, Border border) {
+bool overhangs(const WindowAxis& axis) {
   return axis.is_adaptive() ||
-         (border != Border::exclude && axis.window(axis.outputs - 1).count < axis.kernel);
+         (axis.border != Border::exclude && axis.window(axis.outputs - 1).count < axis.kernel);
 }
 
 int64_t tile_span(const WindowAxis& axis, int64_t outputs) {
@@ -119,7 +119,7 @@ class TileChoices {
     const WindowAxis& axis = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, pack = pack_bytes / size_of(plan_.input.dtype);
     if (pack < 2 || plan_.input.row_length() % pack != 0 || inner >= pack + 2) return;
-    if (repeats_input(plan_.border) || overhangs(axis, plan_.border) || !can_tile(axis)) return;
+    if (repeats_input(plan_.border()) || overhangs(axis) || !can_tile(axis)) return;
     const int64_t width = axis.outputs == 1 ? 1 : packs * pack / std::gcd(pack, axis.stride * inner);
     if (axis.outputs > 1 && width * inner > 64) return;
     add({tile_side(plan_.axes[kHeight], height), width, inner, pack});
@@ -128,7 +128,7 @@ class TileChoices {
   // A work-group takes as many bands as fill about `turns` turns of its work-items, and fit.
   void staged(int64_t height, int64_t width, int64_t turns) {
     const auto& [depth, rows, columns] = plan_.axes;
-    if (!device_.has_local_memory || plan_.border > Border::replicate || rows.is_adaptive()) return;
+    if (!device_.has_local_memory || plan_.border() > Border::replicate || rows.is_adaptive()) return;
     if (depth.size > 1 || depth.outputs > 1) return;
     Tile tile{tile_side(rows, height), tile_side(columns, width),
               lanes_dividing(plan_.input.inner, plan_.input.dtype)};
@@ -143,7 +143,7 @@ class TileChoices {
 
  private:
   void add(const Tile& tile) {
-    if (tile.height * tile.width * tile.lanes * (plan_.with_indices ? 2 : 1) <= kMaxTotals)
+    if (tile.height * tile.width * tile.lanes * (plan_.with_indices() ? 2 : 1) <= kMaxTotals)
       add_once(tiles, tile);
   }
 

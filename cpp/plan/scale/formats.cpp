@@ -38,18 +38,18 @@ struct Extremes {
 };
 
 // From the fastest to the most precise.
-enum class Tier {
-  brief,   // a first pass of 12 or 13 bits, then products that are rounded to 16 bits
-  summed,  // the same first pass, then exact sums of int16 weights
-  full,    // int16 weights throughout
-  wide,    // 22-bit weights
-  widest,  // whatever 64-bit sums allow
+enum class Precision {
+  products16,  // a first pass of 12 or 13 bits, then products that are rounded to 16 bits
+  first13,  // the same first pass, then exact sums of int16 weights
+  weights16,    // int16 weights throughout
+  weights22,
+  sums64,  // whatever weights 64-bit sums allow
 };
 
 // Gives the passes their formats in turn, and follows the error through them.
 class Formatter {
  public:
-  Formatter(ScalePlan& plan, Tier tier) : plan_(plan), tier_(tier) {}
+  Formatter(ScalePlan& plan, Precision precision) : plan_(plan), precision_(precision) {}
 
   void add(ScalePass& pass, const Extremes& extremes) {
     const bool is_first = &pass == &plan_.passes.front(), is_last = &pass == &plan_.passes.back();
@@ -63,7 +63,7 @@ class Formatter {
     round_weights(taps, bits, is_first, is_last, pass);
     if (!pass.clips && pass.shift > 0) error_ += 0.5 / power_of_two(fraction);
     reach_ *= extremes.gain;
-    pass.swing = int64_t((reach_ + error_ + 1) * power_of_two(sum_bits));
+    pass.sum_bound = int64_t((reach_ + error_ + 1) * power_of_two(sum_bits));
     pass.needs_64_bits = (reach_ + error_ + 2 * kMiddle) * power_of_two(sum_bits) >= 0x1p31;
     plan_.fraction_bits = held_ = fraction;
   }
@@ -79,19 +79,19 @@ class Formatter {
   Choice choose(const AxisTaps& taps, const Extremes& extremes, bool is_first) const {
     const int whole_bits = std::ilogb(reach_ * extremes.gain + 2) + 1;  // of the result's magnitude
     const int fraction = 15 - whole_bits;                               // what an int16 has left
-    if (tier_ == Tier::widest) {  // the bits go to the result if its error is magnified, else to the weights
+    if (precision_ == Precision::sums64) {  // the bits go to the result if its error is magnified, else to the weights
       return {std::min(extremes.int16_bits(22) + 15, 61 - held_ - whole_bits),
               fraction + (plan_.requant.ratio > 1 ? 14 : 6)};
     }
-    if (tier_ == Tier::wide) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
+    if (precision_ == Precision::weights22) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
       return {22, plan_.axes[plan_.passes.back().axis].width > 256 ? std::min(fraction, 5) : fraction};
     }
-    if (is_first && tier_ != Tier::full && taps.width <= 24) {
+    if (is_first && precision_ != Precision::weights16 && taps.width <= 24) {
       // Such weights split into two bytes whose products with pixels add up in 16 bits.
       const int high_bits = extremes.pair > 1.001 ? std::min(fraction, 6) : fraction;
       return {high_bits + (taps.width <= 10 ? 6 : 5), high_bits};
     }
-    if (!is_first && tier_ == Tier::brief && extremes.int16_bits(15) + held_ > 15 && fraction > 0)
+    if (!is_first && precision_ == Precision::products16 && extremes.int16_bits(15) + held_ > 15 && fraction > 0)
       return {std::min(extremes.int16_bits(15), 15 + fraction - held_), fraction, 15};
     return {extremes.int16_bits(is_first ? 22 : 31 - held_ - whole_bits), fraction};
   }
@@ -131,7 +131,7 @@ class Formatter {
   }
 
   ScalePlan& plan_;
-  Tier tier_;
+  Precision precision_;
   int held_ = 0;            // the fraction bits of the next pass's input
   double reach_ = kMiddle;  // how far that input's exact values may lie from the middle level
   double error_ = 0;        // and how far the computed ones from those
@@ -140,9 +140,9 @@ class Formatter {
 void set_own_formats(ScalePlan& plan) {
   std::vector<Extremes> extremes;
   for (const ScalePass& pass : plan.passes) extremes.emplace_back(plan.axes[pass.axis]);
-  for (Tier tier : {Tier::brief, Tier::summed, Tier::full, Tier::wide, Tier::widest}) {
-    if (tier == Tier::brief && plan.requant.changes_values()) continue;  // a constant would not stay one
-    Formatter formatter(plan, tier);
+  for (Precision precision : {Precision::products16, Precision::first13, Precision::weights16, Precision::weights22, Precision::sums64}) {
+    if (precision == Precision::products16 && plan.requant.changes_values()) continue;  // a constant would not stay one
+    Formatter formatter(plan, precision);
     for (size_t i = 0; i < plan.passes.size(); ++i) formatter.add(plan.passes[i], extremes[i]);
     if (formatter.error() < kErrorBudget) return;
   }
@@ -164,11 +164,11 @@ void set_library_format(const AxisTaps& taps, int bits, ScalePass& pass) {
     int64_t gain = 0;
     for (int64_t k = i * taps.width; k < (i + 1) * taps.width; ++k)
       gain += std::abs(pass.weights[k] = int32_t(round_half_away(taps.weights[k] * one)));
-    pass.swing = std::max(pass.swing, kMiddle * (gain + taps.width) + int64_t(one));
+    pass.sum_bound = std::max(pass.sum_bound, kMiddle * (gain + taps.width) + int64_t(one));
   }
   pass.shift = bits;
   pass.clips = true;
-  pass.needs_64_bits = double(pass.swing) + kMiddle * one >= 0x1p31;
+  pass.needs_64_bits = double(pass.sum_bound) + kMiddle * one >= 0x1p31;
 }
 
 }  // namespace

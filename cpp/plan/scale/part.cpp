@@ -1,4 +1,4 @@
-// A box of a scale's output as a plan of its own.
+// A box of a scale's output, or the same scale over reordered axes, as a plan of its own.
 #include <algorithm>
 
 #include "plan/scale.h"
@@ -18,6 +18,9 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   for (Range source : sources) part.size += source.size();
   part.outputs = range.size();
   part.width = whole.width;
+  const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
+  part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
+  part.box.stop = part.box.start + double(range.size()) * step;
   part.first = rows_of(whole.first, range);
   part.count = rows_of(whole.count, range);
   part.weights = rows_of(whole.weights, range, whole.width);
@@ -31,6 +34,11 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
 }
 
 }  // namespace
+
+int64_t AxisTaps::first_output_at(int64_t position) const {
+  const double share = (double(position) - box.start) / (box.stop - box.start);
+  return std::llrint(std::clamp(share, 0.0, 1.0) * double(outputs));
+}
 
 std::vector<Range> AxisTaps::sources(Range range) const {
   const auto end_of = [this](int64_t i) { return int64_t(first[i]) + (count.empty() ? 1 : count[i]); };
@@ -57,11 +65,8 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
   check_region(region, output);
   Part<ScalePlan> part;
   ScalePlan& plan = part.plan;
-  plan.input = plan.output = {input.dtype, region.outer, {}, region.inner};
-  plan.arithmetic = arithmetic;
-  plan.fraction_bits = fraction_bits;
-  plan.border_value = border_value;
-  plan.requant = requant;
+  static_cast<ScaleSettings&>(plan) = *this;
+  plan.carry(region.outer, region.inner);
   for (int axis : {kDepth, kHeight, kWidth}) {
     part.sources[axis] = axes[axis].sources(region.ranges[axis]);
     plan.axes[axis] = axis_part(axes[axis], region.ranges[axis], part.sources[axis]);
@@ -70,11 +75,19 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
   }
   for (const ScalePass& pass : passes) {
     const Range range = region.ranges[pass.axis];
-    plan.passes.push_back({pass.axis, rows_of(pass.weights, range, axes[pass.axis].width),
-                           rows_of(pass.bias, range), pass.product_shift, pass.shift, pass.clips,
-                           pass.needs_64_bits, pass.swing});
+    plan.passes.push_back(
+        {pass, rows_of(pass.weights, range, axes[pass.axis].width), rows_of(pass.bias, range)});
   }
   return part;
+}
+
+ScalePlan ScalePlan::transposed(const PerAxis<int>& order) const {
+  ScalePlan plan = *this;
+  plan.transpose_tensors(order);
+  plan.axes = reordered(std::move(plan.axes), order);
+  for (ScalePass& pass : plan.passes)
+    pass.axis = int(std::find(order.begin(), order.end(), pass.axis) - order.begin());
+  return plan;
 }
 
 }  // namespace pyacl

@@ -10,28 +10,28 @@ namespace {
 
 // Refuses what a library lacks.
 struct Limits {
-  const char* like;
   const ScaleSpec& spec;
 
   template <class... Parts>
   void refuse_if(bool asked, const Parts&... what) const {
     if (asked)
-      fail<ValueError>("like=\"", like, "\" does not have ", what..., "; leave out one or the other");
+      fail<ValueError>("like=\"", name_of(*spec.like), "\" does not have ", what...,
+                       "; leave out one or the other");
   }
 
   void no_volumes() const { refuse_if(spec.rank == 3, "three spatial axes"); }
   void no_box() const { refuse_if(spec.box.has_value(), "box"); }
 
   void no_sampling(Sampling sampling) const {
-    refuse_if(spec.sampling == sampling, "sampling=\"", sampling_name(sampling), "\" with method=\"",
-              method_name(spec.method), "\"");
+    refuse_if(spec.sampling == sampling, "sampling=\"", name_of(sampling), "\" with method=\"",
+              name_of(spec.method), "\"");
   }
 
   // Takes the library's only value of each of these, and refuses any other.
   ScaleOptions settle(bool antialias, Sampling sampling, double cubic_a, Border border) const {
     const bool filters = spec.method != Method::nearest && spec.method != Method::area;
     refuse_if(filters && spec.antialias == !antialias, "antialias=", antialias ? "False" : "True",
-              " with method=\"", method_name(spec.method), "\"");
+              " with method=\"", name_of(spec.method), "\"");
     refuse_if(spec.cubic_a.value_or(cubic_a) != cubic_a, "cubic_a=", spec.cubic_a.value_or(0), " here, only ",
               cubic_a);
     refuse_if(filters && spec.border.value_or(border) != border, "that border here, only \"",
@@ -88,7 +88,7 @@ AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
 // Pillow ---------------------------------------------------------------------------------------------
 
 ScaleOptions pillow_options(const ScaleSpec& spec) {
-  const Limits limits{"pillow", spec};
+  const Limits limits{spec};
   limits.no_volumes();
   limits.no_sampling(Sampling::top_left);
   limits.no_sampling(Sampling::align_corners);
@@ -112,7 +112,7 @@ AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
 // torch ----------------------------------------------------------------------------------------------
 
 ScaleOptions torch_options(const ScaleSpec& spec) {
-  const Limits limits{"torch", spec};
+  const Limits limits{spec};
   const bool nearest = spec.method == Method::nearest, lanczos = spec.method == Method::lanczos;
   const bool antialias = spec.antialias.value_or(lanczos) && !nearest && spec.method != Method::area;
   limits.no_box();
@@ -185,7 +185,7 @@ AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int inde
 // OpenCV ---------------------------------------------------------------------------------------------
 
 ScaleOptions opencv_options(const ScaleSpec& spec) {
-  const Limits limits{"opencv", spec};
+  const Limits limits{spec};
   const bool nearest = spec.method == Method::nearest;
   limits.no_volumes();
   limits.no_box();
@@ -261,12 +261,12 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
 // The Arm Compute Library ----------------------------------------------------------------------------
 
 ScaleOptions acl_options(const ScaleSpec& spec) {
-  const Limits limits{"acl", spec};
+  const Limits limits{spec};
   const Border border = spec.border.value_or(Border::replicate);
   limits.no_volumes();
   limits.no_box();
   limits.refuse_if(spec.method != Method::nearest && spec.method != Method::linear, "method=\"",
-                   method_name(spec.method), "\", only \"nearest\" and \"linear\"");
+                   name_of(spec.method), "\", only \"nearest\" and \"linear\"");
   limits.refuse_if(border != Border::replicate && border != Border::constant,
                    "that border, only \"replicate\" and \"constant\"");
   return limits.settle(false, Sampling::center, 0, border);
@@ -289,9 +289,9 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
 
 }  // namespace
 
-const ScaleRules kPillowRules = {pillow_options, rounded_size, pillow_taps};
+const ScaleRules kPillowRules = {pillow_options, rounded_size, pillow_taps, true, true};
 const ScaleRules kTorchRules = {torch_options, truncated_size, torch_taps};
-const ScaleRules kOpenCvRules = {opencv_options, half_even_size, opencv_taps};
-const ScaleRules kAclRules = {acl_options, rounded_size, acl_taps};
+const ScaleRules kOpenCvRules = {opencv_options, half_even_size, opencv_taps, false};
+const ScaleRules kAclRules = {acl_options, rounded_size, acl_taps, false};
 
 }  // namespace pyacl

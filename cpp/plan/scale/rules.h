@@ -32,15 +32,16 @@ struct ScaleRules {
   // The length that `factor` gives an axis.
   double (*scaled_size)(double size, double factor);
   AxisTaps (*taps)(const ScaleSpec&, const ScaleOptions&, int axis, const PerAxis<ScaleAxis>&);
+
+  // For preprocess: whether it antialiases unless told, and whether a crop rounds as torchvision's does.
+  bool has_antialias = true, crops_like_torchvision = false;
 };
 
 extern const ScaleRules kOwnRules, kPillowRules, kTorchRules, kOpenCvRules, kAclRules;
+const ScaleRules& rules_of(std::optional<Like> like);
 
 // pyacl's own definition. Presets whose library has no factor share its rounding.
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
 double rounded_size(double size, double factor);
-
-const char* method_name(Method method);
-const char* sampling_name(Sampling sampling);
 
 }  // namespace pyacl

@@ -73,17 +73,17 @@ class ChannelsKernel : public Kernel {
   void run_alike(const Buffers& buffers, const Block& block, const RowTaps& rows) const {
     const auto& [depth, height, width] = plan_.axes;
     const int64_t size = reduction_.element_size, pixel = plan_.input.inner * size;
-    const Window columns = width.reads(block.columns.begin, plan_.border);
+    const Window columns = width.reads(block.columns.begin);
     const int64_t divisor =
-        rows.divisor * (plan_.border == Border::constant ? width.window(block.columns.begin) : columns).count;
+        rows.divisor *
+        (plan_.border() == Border::constant ? width.window(block.columns.begin) : columns).count;
     const bool shares_columns = shared_columns_ && block.columns.size() > 1 && rows.count == rows.divisor &&
                                 rows.count >= width.kernel;
 
     int64_t taps[kMostTaps], count = 0;
     for (int64_t row = 0; row < rows.count; ++row) {
       for (int64_t i = 0; i < (shares_columns ? 1 : columns.count); ++i) {
-        taps[count++] = rows.offsets[row] +
-                        source_index(columns.start + i * width.dilation, width.size, plan_.border) * pixel;
+        taps[count++] = rows.offsets[row] + width.source(columns.start + i * width.dilation) * pixel;
       }
     }
     Sweep sweep{buffers.input.row<std::byte>(block.planes.begin, 0, 0) + block.channels.begin * size,
@@ -123,7 +123,7 @@ class ChannelsKernel : public Kernel {
 
 bool channels_fits(const PoolPlan& plan, const Reduction& reduction) {
   const WindowAxis& axis = plan.axes[kWidth];
-  const int64_t rows = most_rows(plan), columns = most_reads(axis, plan.border);
+  const int64_t rows = most_rows(plan), columns = axis.most_reads();
   if (!reduction.direct || reduction.requantize || plan.input.inner < reduction.lanes) return false;
   if (rows * columns > std::min(kMostTaps, reduction.longest_chain)) return false;
   if (reduction.fused_for(axis) && axis.interior().size() > 1 && rows >= axis.kernel && rows <= 9)

@@ -5,7 +5,7 @@ namespace {
 
 constexpr double kMostBytes = 16 << 20;
 
-int32_t column_of(const WindowAxis& axis, Border border, int64_t output, int64_t tap, bool repeats_edge) {
+int32_t column_of(const WindowAxis& axis, int64_t output, int64_t tap, bool repeats_edge) {
   const Window window = axis.window(output);
   int64_t position = window.start + tap * axis.dilation;
   if (repeats_edge) {
@@ -14,9 +14,9 @@ int32_t column_of(const WindowAxis& axis, Border border, int64_t output, int64_t
   } else if (tap >= window.count) {
     return ColumnTaps::kLeftOut;
   }
-  const int64_t column = source_index(position, axis.size, border);
+  const int64_t column = axis.source(position);
   if (column != kOutside) return int32_t(column);
-  return border == Border::constant ? ColumnTaps::kConstant : ColumnTaps::kLeftOut;
+  return axis.border == Border::constant ? ColumnTaps::kConstant : ColumnTaps::kLeftOut;
 }
 
 ColumnTaps::Tap classify(const int32_t* offsets, int64_t lanes, int64_t length, int64_t row_length) {
@@ -74,7 +74,7 @@ void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats
     bool all_read = true;
     for (int64_t lane = 0; lane < lanes_; ++lane) {
       const int64_t output = std::min(group.output + lane, last);
-      const int32_t column = column_of(plan.axes[kWidth], plan.border, output / inner, tap, repeats_edge);
+      const int32_t column = column_of(plan.axes[kWidth], output / inner, tap, repeats_edge);
       columns_.push_back(column);
       offsets_.push_back(column < 0 ? 0 : int32_t(column * inner + output % inner));
       all_read &= column >= 0;

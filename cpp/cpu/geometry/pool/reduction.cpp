@@ -24,11 +24,11 @@ const FusedLoops* Reduction::fused_for(const WindowAxis& axis) const {
   return nullptr;
 }
 
-void write_divisors(const Reduction& reduction, const WindowAxis& width, Border border, int64_t inner,
-                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) {
+void write_divisors(const Reduction& reduction, const WindowAxis& width, int64_t inner, int64_t rows,
+                    int64_t length, std::byte* counts, std::byte* reciprocals) {
   const int size = reduction.total_size;
   for_each_alike({0, width.outputs}, width.interior(), [&](Range alike) {
-    const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin, border));
+    const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin));
     const int64_t begin = alike.begin * inner, end = alike.end == width.outputs ? length : alike.end * inner;
     fill(counts + begin * size, end - begin, divisor.count, size);
     fill(reciprocals + begin * size, end - begin, divisor.reciprocal, size);

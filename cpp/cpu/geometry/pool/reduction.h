@@ -122,7 +122,7 @@ struct Reduction {
 };
 
 // Writes the Divisor of each of `length` positions along a row whose windows have `rows` rows.
-void write_divisors(const Reduction& reduction, const WindowAxis& width, Border border, int64_t inner,
-                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
+void write_divisors(const Reduction& reduction, const WindowAxis& width, int64_t inner, int64_t rows,
+                    int64_t length, std::byte* counts, std::byte* reciprocals);
 
 }  // namespace pyacl::cpu::pool

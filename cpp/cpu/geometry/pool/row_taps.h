@@ -9,13 +9,8 @@ namespace pyacl::cpu::pool {
 // Inputs smaller than this are likely in a near cache, where prefetching only costs.
 constexpr int64_t kPrefetchFromBytes = 512 << 10;
 
-// The most taps of one window that read the input.
-inline int64_t most_reads(const WindowAxis& axis, Border border) {
-  return repeats_input(border) ? axis.kernel : std::min(axis.kernel, axis.size);
-}
-
 inline int64_t most_rows(const PoolPlan& plan) {
-  return most_reads(plan.axes[kDepth], plan.border) * most_reads(plan.axes[kHeight], plan.border);
+  return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads();
 }
 
 // The taps of a window that the window before it did not read.
@@ -31,19 +26,17 @@ struct RowTaps {
   // Rows are listed with the depth changing fastest, which puts the fresh ones last.
   void locate(const PoolPlan& plan, const View& input, int64_t depth, int64_t height) {
     const WindowAxis &slices = plan.axes[kDepth], &rows = plan.axes[kHeight];
-    const Window d = slices.reads(depth, plan.border), h = rows.reads(height, plan.border);
+    const Window d = slices.reads(depth), h = rows.reads(height);
     int64_t* next = offsets;
     for (int64_t i = 0; i < h.count; ++i) {
-      const int64_t row =
-          source_index(h.start + i * rows.dilation, rows.size, plan.border) * input.row_stride;
+      const int64_t row = rows.source(h.start + i * rows.dilation) * input.row_stride;
       for (int64_t j = 0; j < d.count; ++j) {
-        *next++ =
-            row + source_index(d.start + j * slices.dilation, slices.size, plan.border) * input.depth_stride;
+        *next++ = row + slices.source(d.start + j * slices.dilation) * input.depth_stride;
       }
     }
     count = d.count * h.count;
     divisor =
-        plan.border == Border::constant ? slices.window(depth).count * rows.window(height).count : count;
+        plan.border() == Border::constant ? slices.window(depth).count * rows.window(height).count : count;
   }
 };
 
@@ -52,7 +45,7 @@ class BorderShare {
  public:
   BorderShare(const PoolPlan& plan, const Reduction& reduction)
       : repeat_(reduction.repeat), neutral_(reduction.neutral), tap_(neutral_) {
-    if (plan.border == Border::constant) tap_ = reduction.total_of(plan.border_value);
+    if (plan.border() == Border::constant) tap_ = reduction.total_of(plan.border_value);
   }
 
   bool is_neutral() const { return tap_.bits == neutral_.bits; }

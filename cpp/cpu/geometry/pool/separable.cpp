@@ -32,7 +32,7 @@ class TileRun {
     const int64_t pixel = plan.input.inner * r_.element_size;
     if (columns.size() < tile_.outputs) {
       std::vector<Range> sources;
-      tile_ = tile_.part(columns, plan.border, sources);
+      tile_ = tile_.part(columns, sources);
       input_.data += sources[0].begin * pixel;
       output_.data += columns.begin * pixel;
     }
@@ -43,7 +43,7 @@ class TileRun {
 
   void run(const Block& block) {
     gather_block(block);
-    if (repeats_input(plan_.border) || !border_.is_neutral() || length_ < r_.lanes) write_margins(block);
+    if (repeats_input(plan_.border()) || !border_.is_neutral() || length_ < r_.lanes) write_margins(block);
     const TotalRows rows{totals_ + tile_.window(0).start * pixel_bytes(),
                          block.planes.size() * block.rows.size(), layout_.pitch, layout_.buffer_bytes};
     const Sweep last =
@@ -57,13 +57,12 @@ class TileRun {
   int64_t pixel_bytes() const { return plan_.input.inner * r_.total_size; }
 
   int64_t row_divisor(int64_t depth, int64_t height) const {
-    return plan_.axes[kDepth].divisor(depth, plan_.border) *
-           plan_.axes[kHeight].divisor(height, plan_.border);
+    return plan_.axes[kDepth].divisor(depth) * plan_.axes[kHeight].divisor(height);
   }
 
   void gather_block(const Block& block) {
     const WindowAxis& axis = plan_.axes[kHeight];
-    const bool skips_border = !repeats_input(plan_.border) && border_.is_neutral();
+    const bool skips_border = !repeats_input(plan_.border()) && border_.is_neutral();
     const bool is_interior = block.rows.begin >= interior_.begin && block.rows.end <= interior_.end;
     if (layout_.slides && length_ >= r_.lanes && (skips_border || is_interior)) return slide_block(block);
 
@@ -169,10 +168,10 @@ class TileRun {
       std::byte* end = totals_ + tile_.size * pixel;
       for (int64_t line = 0; line < lines; ++line) std::memcpy(end + line * pitch, neutral, kWidestVector);
     }
-    if (repeats_input(plan_.border)) {
+    if (repeats_input(plan_.border())) {
       for (const Range side : {Range{-margins.before, 0}, Range{tile_.size, tile_.size + margins.after}}) {
         for (int64_t x = side.begin; x < side.end; ++x) {
-          const std::byte* source = totals_ + source_index(x, tile_.size, plan_.border) * pixel;
+          const std::byte* source = totals_ + tile_.source(x) * pixel;
           copy_lines(source, totals_ + x * pixel, pixel, {lines, pitch, pitch});
         }
       }
@@ -198,8 +197,7 @@ class TileRun {
     sweep.reciprocals = counts + layout_.divisor_bytes;
     if (!is_new) return;
     divisor_rows_[slot] = rows;
-    write_divisors(r_, tile_, plan_.border, plan_.input.inner, rows, sweep.length, counts,
-                   counts + layout_.divisor_bytes);
+    write_divisors(r_, tile_, plan_.input.inner, rows, sweep.length, counts, counts + layout_.divisor_bytes);
   }
 
   void finish(const Block& block, Range alike, Sweep sweep) {

@@ -26,7 +26,7 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reductio
   const int64_t step = width.is_adaptive() ? ceil_div(width.bins.size, width.bins.count) : width.stride;
   columns = std::max((slides ? kSlidingTileBytes : kTileBytes) / pixel_bytes / step,
                      8 * std::max<int64_t>(width.span() - step, 0) / step + 1);
-  if (plan.border == Border::wrap || columns >= width.outputs) columns = width.outputs;
+  if (plan.border() == Border::wrap || columns >= width.outputs) columns = width.outputs;
   columns = ceil_div(width.outputs, ceil_div(width.outputs, columns));
 
   // A tile's reflected border may lie further in than its last tap.

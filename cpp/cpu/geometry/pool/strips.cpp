@@ -67,8 +67,7 @@ class StripsKernel : public Kernel {
     const std::byte* divisors[kMostRows];
     for (int64_t row = 0; reduction_.divisor && row < rows; ++row) {
       const bool is_interior = first + row >= interior_.begin && first + row < interior_.end;
-      divisors[row] =
-          divisors_[is_interior ? height.kernel : height.divisor(first + row, plan_.border)].data();
+      divisors[row] = divisors_[is_interior ? height.kernel : height.divisor(first + row)].data();
     }
     Strips strips{buffers.input.row<std::byte>(band.outer, band.depth, present.begin),
                   output,
@@ -137,12 +136,11 @@ class StripsKernel : public Kernel {
     interior_ = height.interior();
     divisors_.resize(height.kernel + 1);
     for_each_alike({0, height.outputs}, interior_, [&](Range alike) {
-      const int64_t rows = height.divisor(alike.begin, plan_.border);
+      const int64_t rows = height.divisor(alike.begin);
       if (!divisors_[rows].empty()) return;
       divisors_[rows].resize(2 * bytes);
       std::byte* counts = divisors_[rows].data();
-      write_divisors(reduction_, width, plan_.border, plan_.input.inner, rows, length_, counts,
-                     counts + bytes);
+      write_divisors(reduction_, width, plan_.input.inner, rows, length_, counts, counts + bytes);
     });
   }
 
@@ -170,7 +168,7 @@ bool strips_fits(const PoolPlan& plan, const Reduction& reduction) {
     if (axis->before < 0 || axis->before > axis->kernel - axis->stride || axis->after >= axis->kernel)
       return false;
   }
-  return !repeats_input(plan.border) && BorderShare(plan, reduction).is_neutral() &&
+  return !repeats_input(plan.border()) && BorderShare(plan, reduction).is_neutral() &&
          plan.input.row_bytes() <= kLongestRowBytes;
 }
 

@@ -97,9 +97,9 @@ std::optional<ChosenReduction> double_mean_reduction(const PoolPlan& plan, Care 
   if (dtype == DType::f32) return mean_of<float>(plan);
   // Sums must be exact, and a quotient must not round to a tie that it is not.
   const int bits = 8 * size_of(dtype);
-  if (bits == 16 && plan.window_taps() < int64_t{1} << (plan.mode == PoolMode::l2 ? 21 : 34))
+  if (bits == 16 && plan.window_taps() < int64_t{1} << (plan.squares ? 21 : 34))
     return mean_of<uint16_t>(plan);
-  if (is_float(dtype) || plan.mode != PoolMode::avg || plan.window_taps() >= 1 << 18) return std::nullopt;
+  if (is_float(dtype) || plan.squares || plan.window_taps() >= 1 << 18) return std::nullopt;
   if (bits == 32) return mean_of<uint32_t>(plan);
   return bits == 64 && care == Care::quick ? small_int64_mean(plan) : std::nullopt;
 }

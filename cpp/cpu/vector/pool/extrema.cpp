@@ -38,13 +38,13 @@ void requantize(std::byte* elements, int64_t count, const Constants& constants) 
 ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
   const DType dtype = plan.input.dtype;
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
-  constants.flip = plan.mode == PoolMode::min ? sign : 0;
+  constants.flip = plan.least_wins ? sign : 0;
   const bool border_is_nan =
-      plan.border == Border::constant && std::isnan(plan.border_value.as_double(dtype));
+      plan.border() == Border::constant && std::isnan(plan.border_value.as_double(dtype));
   if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan) && !border_is_nan) {
     // x86's maximum may drop a NaN, but it raises a flag.
-    return {plan.mode == PoolMode::max ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
-                                       : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
+    return {!plan.least_wins ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
+                             : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
             kMaxKeepsNan ? 0 : kInvalidFlag};
   }
   const int fraction_bits = dtype == DType::f16    ? 10
@@ -61,7 +61,7 @@ ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care c
 ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
   const int size = size_of(plan.input.dtype);
   const bool keys_are_signed = size > 2;
-  constants.flip = plan.mode == PoolMode::min ? ~uint64_t{0} : 0;
+  constants.flip = plan.least_wins ? ~uint64_t{0} : 0;
   if (is_signed_integer(plan.input.dtype) != keys_are_signed) constants.flip ^= uint64_t{1} << (8 * size - 1);
   if (size == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
   if (size == 8) return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
@@ -85,7 +85,7 @@ struct HalfMaximum : Maximum<uint16_t> {
 #ifdef PYACL_TARGET_NEON
 // Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
 std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
-  if (plan.mode != PoolMode::max || plan.requant.changes_values()) return std::nullopt;
+  if (plan.least_wins || plan.requant.changes_values()) return std::nullopt;
   const DType dtype = plan.input.dtype;
   if (dtype == DType::u8) return {{make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants)}};
   if (dtype == DType::i8) return {{make_reduction<PlainMaximum<int8_t>, Loops::all>(constants)}};

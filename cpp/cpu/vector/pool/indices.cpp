@@ -21,7 +21,7 @@ class IndicesKernel : public Kernel {
   explicit IndicesKernel(const PoolPlan& plan) : plan_(plan), columns_(plan, lanes, true) {
     using Bits = std::make_unsigned_t<Index>;
     constexpr Bits sign = Bits{1} << (8 * (std::is_integral_v<T> ? sizeof(T) : sizeof(Key)) - 1);
-    Bits flip = plan.mode == PoolMode::max ? 0 : std::is_integral_v<T> ? ~Bits{0} : sign;
+    Bits flip = !plan.least_wins ? 0 : std::is_integral_v<T> ? ~Bits{0} : sign;
     if (std::is_integral_v<T> && is_signed_integer(plan.input.dtype) != (sizeof(T) >= 4)) flip ^= sign;
     flip_ = Index(flip);
     units = plan.output.rows();
@@ -152,7 +152,10 @@ class IndicesKernel : public Kernel {
 }  // namespace
 
 bool indices_fits(const PoolPlan& plan) {
-  if (!plan.with_indices || plan.requant.changes_values() || pool::most_rows(plan) > kMostRows) return false;
+  if (!plan.with_indices() || plan.requant.changes_values() || pool::most_rows(plan) > kMostRows)
+    return false;
+  const PerAxis<int64_t>& steps = plan.index_steps;
+  if (steps[kWidth] != 1 || steps[kDepth] < steps[kHeight]) return false;
   const WindowAxis& width = plan.axes[kWidth];
   double reach = double(width.size);
   for (int axis : {kDepth, kHeight})

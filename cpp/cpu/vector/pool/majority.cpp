@@ -102,7 +102,7 @@ class MajorityKernel : public Kernel {
 
 bool majority_fits(const PoolPlan& plan) {
   const double taps = double(plan.axes[0].kernel) * double(plan.axes[1].kernel) * double(plan.axes[2].kernel);
-  return plan.mode == PoolMode::majority && !plan.requant.changes_values() && taps < kMostTaps &&
+  return plan.statistic == Statistic::majority && !plan.requant.changes_values() && taps < kMostTaps &&
          ColumnTaps::fits(plan, kVectorBytes / size_of(plan.input.dtype));
 }
 

@@ -8,7 +8,7 @@ namespace pyacl::cpu::PYACL_TARGET {
 
 pool::Constants constants_for(const PoolPlan& plan) {
   pool::Constants constants;
-  constants.squares = plan.mode == PoolMode::l2;
+  constants.squares = plan.squares;
   constants.requant = plan.requant;
   constants.rounding = plan.rounding;
   if (const DType dtype = plan.input.dtype; !is_float(dtype) && size_of(dtype) <= 4) {
@@ -22,12 +22,18 @@ pool::Constants constants_for(const PoolPlan& plan) {
 namespace {
 
 std::optional<ChosenReduction> reduction_for(const PoolPlan& plan, Care care) {
-  if (plan.with_indices || plan.mode == PoolMode::majority) return std::nullopt;
+  if (plan.with_indices()) return std::nullopt;
   if (!float_flags_work()) care = Care::careful;
-  if (plan.mode == PoolMode::max || plan.mode == PoolMode::min) return extremum_reduction(plan, care);
-  const auto narrow =
-      is_float(plan.input.dtype) ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
-  return narrow ? narrow : double_mean_reduction(plan, care);
+  switch (plan.statistic) {
+    case Statistic::extremum: return extremum_reduction(plan, care);
+    case Statistic::mean: {
+      const auto narrow =
+          is_float(plan.input.dtype) ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
+      return narrow ? narrow : double_mean_reduction(plan, care);
+    }
+    case Statistic::majority: break;
+  }
+  return std::nullopt;
 }
 
 template <auto fits, auto make, Care care = Care::quick>

@@ -70,22 +70,22 @@ std::optional<SumFormat> general_format(const ScalePlan& plan, size_t index) {
   const ScalePass &pass = plan.passes[index], &previous = plan.passes[index ? index - 1 : 0];
   SumFormat format{SumKind::exact, index == 0 || previous.clips, pass.clips};
   format.flip = index + 1 == plan.passes.size() && plan.input.dtype == DType::i8 ? 0 : 0x80;
-  if (!pass.clips && pass.swing >> pass.shift >= kMaxWord) return {};
+  if (!pass.clips && pass.sum_bound >> pass.shift >= kMaxWord) return {};
   if (pass.product_shift) {
     format.kind = SumKind::rounded;
     format.byte_shift = pass.shift;
-    return pass.swing < kMaxWord && (pass.clips || pass.shift == 0) ? std::optional(format) : std::nullopt;
+    return pass.sum_bound < kMaxWord && (pass.clips || pass.shift == 0) ? std::optional(format) : std::nullopt;
   }
   int32_t magnitudes = 0;  // has the highest bit of the largest one
   for (int32_t weight : pass.weights) magnitudes |= std::abs(weight);
   format.shift = pass.shift;
-  if (magnitudes <= kMaxWord && pass.swing < unit(31)) return format;
+  if (magnitudes <= kMaxWord && pass.sum_bound < unit(31)) return format;
 
   format.kind = SumKind::wide;
-  while (magnitudes >> format.low_bits >= unit(14) || pass.swing >> format.low_bits >= unit(30))
+  while (magnitudes >> format.low_bits >= unit(14) || pass.sum_bound >> format.low_bits >= unit(30))
     ++format.low_bits;
   format.shift -= format.low_bits;
-  const double largest_input = format.reads_bytes ? 255 : double(previous.swing >> previous.shift) + 1;
+  const double largest_input = format.reads_bytes ? 255 : double(previous.sum_bound >> previous.shift) + 1;
   const double low_sum = largest_input * plan.axes[pass.axis].width * double(unit(format.low_bits)) / 2;
   return format.low_bits <= 15 && format.shift >= 0 && low_sum < 0x1p30 ? std::optional(format)
                                                                         : std::nullopt;
@@ -114,7 +114,7 @@ WeightTable::WeightTable(const ScalePlan& plan, size_t index, const std::vector<
   };
   // The high sum is the total, so a result in words leaves no choice of where to split.
   for (int low_bits = pass.clips ? 5 : pass.shift; low_bits <= std::min(7, pass.shift); ++low_bits) {
-    if (!may_split || !format_.reads_bytes || pass.swing >> low_bits >= kMaxWord) continue;
+    if (!may_split || !format_.reads_bytes || pass.sum_bound >> low_bits >= kMaxWord) continue;
     if (fill([&](const OutputWeights& output, uint32_t* cells) {
           return fill_split(output, low_bits, cells);
         })) {
