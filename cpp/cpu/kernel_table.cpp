@@ -55,7 +55,7 @@ std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa 
   return nullptr;
 }
 
-// Unless it is forced, AVX-512 runs only what benchmarks/scaling.py and sweep.py find it to win.
+// Unless it is forced, AVX-512 runs only what benchmarks/scaling.py finds it to win.
 // It loses where its vectors stay part empty, and where the work is all unaligned loads and stores.
 template <class PlanType>
 bool avx512_wins(const PlanType&) {

@@ -1,0 +1,76 @@
+#include "plan/any_plan.h"
+
+namespace pyacl {
+namespace {
+
+template <class Kind>
+constexpr bool kIsWhole = std::is_base_of_v<WholeImagePlan, std::decay_t<Kind>>;
+
+}  // namespace
+
+const Plan& AnyPlan::outline() const {
+  return visit([](const Plan& plan) -> const Plan& { return plan; });
+}
+
+bool AnyPlan::has_local_taps() const {
+  return visit([](const auto& plan) { return !kIsWhole<decltype(plan)>; });
+}
+
+AnyPlan AnyPlan::part(const Region& region) const {
+  return visit([&](const auto& plan) {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      auto part = plan;
+      part.carry(region.outer, region.inner);
+      return AnyPlan(part);
+    } else {
+      return AnyPlan(plan.part(region).plan);
+    }
+  });
+}
+
+AnyPlan AnyPlan::transposed(const PerAxis<int>& order) const {
+  return visit([&](const auto& plan) -> AnyPlan {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      throw std::logic_error("this plan's axes keep their order");
+    } else {
+      return AnyPlan(plan.transposed(order));
+    }
+  });
+}
+
+std::vector<Range> AnyPlan::sources(int axis, Range outputs) const {
+  check_range(outputs, outline().output, axis);
+  return visit([&](const auto& plan) -> std::vector<Range> {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      return {{0, plan.input.size[axis]}};
+    } else {
+      return plan.axes[axis].sources(outputs);
+    }
+  });
+}
+
+int64_t AnyPlan::first_output_at(int axis, int64_t position) const {
+  return visit([&](const auto& plan) -> int64_t {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      return 0;
+    } else {
+      return plan.axes[axis].first_output_at(position);
+    }
+  });
+}
+
+Margins AnyPlan::margins(int axis) const {
+  return visit([&](const auto& plan) -> Margins {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      return {};
+    } else {
+      return plan.margins()[axis];
+    }
+  });
+}
+
+int64_t AnyPlan::table_bytes() const {
+  return visit([](const auto& plan) { return plan.table_bytes(); });
+}
+
+}  // namespace pyacl

@@ -1,0 +1,56 @@
+// Every kind of plan, behind the questions that whoever runs one asks.
+#pragma once
+
+#include <variant>
+
+#include "plan/elementwise.h"
+#include "plan/pad.h"
+#include "plan/pool.h"
+#include "plan/scale.h"
+#include "plan/unpool.h"
+
+namespace pyacl {
+
+// The one list of the kinds. A kind that lacks one of the members below, a CPU kernel or OpenCL candidates
+// stops the build.
+class AnyPlan {
+ public:
+  using Kinds = std::variant<ElementwisePlan, PadPlan, PoolPlan, ScalePlan, UnpoolPlan>;
+
+  explicit AnyPlan(Kinds plan) : plan_(std::move(plan)) {}
+
+  template <class Body>
+  decltype(auto) visit(Body&& body) const {
+    return std::visit(body, plan_);
+  }
+
+  template <class Kind>
+  const Kind& as() const {
+    return std::get<Kind>(plan_);
+  }
+
+  const Plan& outline() const;
+
+  // Whether the spatial axes may be cut and reordered. If not, a Region spans them whole.
+  bool has_local_taps() const;
+
+  // The plan that computes `region` with the whole's bits, from the `sources` of its ranges.
+  AnyPlan part(const Region& region) const;
+
+  // The plan for arrays whose spatial axis i is this one's order[i]. Bits, indices and ties stay the same.
+  AnyPlan transposed(const PerAxis<int>& order) const;
+
+  // The ranges of the input that `outputs` read, to be joined in order. There are two where a border wraps.
+  std::vector<Range> sources(int axis, Range outputs) const;
+
+  // The first output whose centre lies at or past `position` of the input. It may be out of range.
+  int64_t first_output_at(int axis, int64_t position) const;
+
+  Margins margins(int axis) const;
+  int64_t table_bytes() const;
+
+ private:
+  Kinds plan_;
+};
+
+}  // namespace pyacl
