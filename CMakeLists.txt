@@ -71,15 +71,21 @@ if(PYACL_PYTHON)
   precompile_system_headers(opencl <atomic> <list> <map> <mutex> <unordered_map>)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
+  if(NOT NUMPY_INCLUDE_DIR)  # a cross build names it
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_include(), end='')"
+                    OUTPUT_VARIABLE NUMPY_INCLUDE_DIR COMMAND_ERROR_IS_FATAL ANY)
+  endif()
   file(GLOB call_sources CONFIGURE_DEPENDS cpp/bindings/cpython/*.cpp)
   # pybind11 takes seconds in each file that includes it, so those compile as one. None of them is hot.
   file(GLOB pybind_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   add_library(bindings OBJECT ${pybind_sources})
   set_target_properties(bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-Os>)
-  target_link_libraries(bindings PRIVATE pybind11::module)
   add_library(calls OBJECT ${call_sources})
-  target_link_libraries(calls PRIVATE pybind11::module)
+  foreach(target IN ITEMS bindings calls)
+    target_link_libraries(${target} PRIVATE pybind11::module)
+    target_include_directories(${target} SYSTEM PRIVATE ${NUMPY_INCLUDE_DIR})
+  endforeach()
   pybind11_add_module(_core NO_EXTRAS $<TARGET_OBJECTS:bindings> $<TARGET_OBJECTS:calls>
                       $<TARGET_OBJECTS:opencl> ${cpu_objects})
   target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

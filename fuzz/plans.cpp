@@ -127,13 +127,10 @@ void fuzz_elementwise(Arguments& arguments) {
   const Tensor input{arguments.up_to(DType::f64), 1, {1, 1, 1}, arguments.between(1, 600)};
   const DType dtype = arguments.up_to(DType::f64);
   const Rounding rounding = arguments.up_to(Rounding::half_up);
-  const auto plan = unless_refused([&] {
-    switch (arguments.up_to(Elementwise::dequantize)) {
-      case Elementwise::quantize: return plan_quantize(input, arguments.quant(dtype), dtype, rounding);
-      case Elementwise::dequantize: return plan_dequantize(input, arguments.quant(input.dtype), dtype);
-      default: return plan_floor(input);
-    }
-  });
+  const Elementwise operation = arguments.up_to(Elementwise::dequantize);
+  const Quant quant = arguments.quant(operation == Elementwise::quantize ? dtype : input.dtype);
+  const auto plan =
+      unless_refused([&] { return plan_elementwise(operation, input, dtype, quant, rounding); });
   if (plan) check(*plan, true, arguments);
 }
 

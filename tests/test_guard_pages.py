@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from pyacl import _core
+from pyacl._run import call
 
 from support import copy_cases, pool_cases, scale_cases
 from support.guard import guarded
@@ -53,19 +54,20 @@ def test_arrays_against_unreadable_pages(cases, backend):
 
 @pytest.mark.cpu
 def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    # test_preprocess.py guards that family, whose kernels do not come through `configure`.
-    unreached, configure = set(_core.kernel_families()) - {"preprocess"}, _core.configure
+    # test_preprocess.py guards that family, whose kernels have no job of their own.
+    unreached = set(_core.kernel_families()) - {"preprocess"}
 
     class ChosenError(Exception):
         """Ends a call once its kernel is known."""
 
-    def note_the_family(plan):
-        isa, _, family = configure(plan).name.split("_", 2)
+    def note_the_family(job, *_):
+        isa, _, family = job.host.configure_dense().split("_", 2)
         if isa == backend.name or family in ("pad", "unpool"):
             unreached.discard(family)
         raise ChosenError
 
-    monkeypatch.setattr(_core, "configure", note_the_family)
+    monkeypatch.setattr(call, "execute", note_the_family)
+    _core.clear_cache()
     for case in (case for group in GROUPS for case in group.cases()):
         indices = [np.zeros(case.shape, np.int64)] if case.op.startswith("unpool") else []
         with pytest.raises(ChosenError):

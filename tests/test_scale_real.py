@@ -5,8 +5,9 @@ import pytest
 from test_scale_bytes import FAMILIES, draw_case
 
 import pyacl
-from pyacl import _core
-from pyacl._scale import ScaleSpec
+from pyacl._base.layout import Axes
+from pyacl._ops.scale import ScaleSpec
+from pyacl._run.job import Job
 
 from reference import Expected, is_float
 from support.accuracy import assert_accurate, assert_identical
@@ -60,19 +61,18 @@ def test_a_part_of_any_layout_has_the_bits_of_the_whole(backend, family):
     for x, arguments in cases(backend, family, ["uint16", "int16"]):
         whole, rank = pyacl.scale(x, **arguments), x.ndim - 2
         spec = ScaleSpec(
-            rank, **{key: tuple(v) if key == "box" else v for key, v in arguments.items() if key != "layout"}
+            **{key: tuple(v) if key == "box" else v for key, v in arguments.items() if key != "layout"}
         )
-        plan = spec.plan((x.dtype.name, len(x), x.shape[1:-1], x.shape[-1]))
-        ranges = tuple(tuple(sorted(rng.choice(n + 1, 2, replace=False).tolist())) for n in spec.size)
-        channels = int(rng.integers(x.shape[-1])) + 1
-        part, sources = plan.part(1, ranges, channels)
-        block = x[:1, ..., :channels]
-        for axis, joined in enumerate(sources[-rank:], 1):
-            block = block.take(np.concatenate([np.arange(*ends) for ends in joined]), axis)
-        want = whole[(slice(1), *(slice(*ends) for ends in ranges), slice(channels))]
-        got = np.empty(want.shape, x.dtype)
-        _core.configure(part).run(1, rank, np.ascontiguousarray(block), got, None)
-        assert_identical(got, want)
+        job = Job(spec, x.shape, x.dtype, Axes(range(1, rank + 1)))
+        ranges = [tuple(sorted(rng.choice(n + 1, 2, replace=False).tolist())) for n in spec.size]
+        region = ((0, 1), *ranges, (0, int(rng.integers(x.shape[-1])) + 1))
+        block = x[:1, ..., : region[-1][1]]
+        for axis, outputs in enumerate(ranges):
+            block = block.take(
+                np.concatenate([np.arange(*ends) for ends in job.plan.sources(axis, outputs)]), axis + 1
+            )
+        got = job.part(region, block.shape).host.run(np.ascontiguousarray(block), None, None)
+        assert_identical(got, whole[tuple(slice(*ends) for ends in region)])
 
 
 @pytest.mark.parametrize("taps", [32, 33, 64, 65, 1000, 4096])

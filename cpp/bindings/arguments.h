@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bindings/bindings.h"
-#include "plan/pool.h"
 #include "plan/scale.h"
 
 namespace pyacl::bindings {
@@ -14,6 +13,17 @@ Enum enumerator(py::handle name) {
   const auto found = std::find(names.begin(), names.end(), text);
   if (found == names.end()) fail<ValueError>("unknown name '", text, "'");
   return Enum(found - names.begin());
+}
+
+template <class T>
+T number_from(py::handle number) {
+  return number.cast<T>();
+}
+
+template <class Pair, class Number>
+Pair pair_from(py::handle pair) {
+  const auto [first, second] = pair.cast<std::pair<Number, Number>>();
+  return {first, second};
 }
 
 template <class Convert>
@@ -49,9 +59,5 @@ PerAxis<T> per_axis(py::handle entries, T depth, Convert convert) {
 
 PerAxis<int64_t> sizes_from(py::handle sizes, int64_t depth = 1);
 PerAxis<Margins> margins_from(py::handle pairs);
-
-// From the Python classes of the same names.
-PoolSpec pool_spec_from(const Tensor& input, py::handle spec);
-ScaleSpec scale_spec_from(const Tensor& input, py::handle spec);
 
 }  // namespace pyacl::bindings

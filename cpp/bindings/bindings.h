@@ -9,6 +9,7 @@ namespace pyacl::bindings {
 namespace py = pybind11;
 
 void bind_plans(py::module_& module);
+void bind_pool_shares(py::module_& module);
 void bind_host(py::module_& module);
 void bind_preprocess(py::module_& module);
 void bind_opencl(py::module_& module);

@@ -1,126 +1,89 @@
-// Running plans on host arrays: kernels, direct calls and the cache of both.
-#include <numeric>
-
-#include "bindings/bindings.h"
+// Host arrays: running plans on them, making and copying them, and the cache of jobs.
+#include "bindings/arguments.h"
 #include "bindings/cpython/call_cache.h"
 #include "bindings/cpython/dlpack.h"
-#include "bindings/cpython/strided_copy.h"
-#include "cpu/kernel_table.h"
+#include "bindings/cpython/gil.h"
+#include "cpu/arrays/copy.h"
 
 namespace pyacl::bindings {
 namespace {
 
-const NdType& as_dtype(py::handle object) {
-  const NdType* dtype = NdType::from(object.ptr());
-  if (!dtype) fail<TypeError>("expected a NumPy dtype");
-  return *dtype;
+template <class T>
+cpu::AxisList<T> list_from(const py::tuple& entries) {
+  if (entries.size() > cpu::kMostAxes) fail<ValueError>("an array has at most ", cpu::kMostAxes, " axes");
+  cpu::AxisList<T> list;
+  for (const py::handle entry : entries) list.push_back(entry.cast<T>());
+  return list;
 }
 
-py::object checked(PyObject* result) {
-  if (!result) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(result);
+template <class T>
+py::tuple as_tuple(const cpu::AxisList<T>& list) {
+  py::tuple entries(list.size());
+  for (int i = 0; i < list.size(); ++i) entries[i] = list[i];
+  return entries;
 }
 
-template <class PlanType>
-std::shared_ptr<HostKernel> configure(std::shared_ptr<PlanType> plan) {
-  auto host = std::make_shared<HostKernel>();
-  host->kernel = cpu::configure(*plan);
-  host->table_bytes = host->kernel->table_bytes();
-  if constexpr (std::is_same_v<PlanType, PoolPlan>) {
-    if (plan->with_indices()) host->indices = Indices::written;
-  }
-  if constexpr (std::is_same_v<PlanType, UnpoolPlan>) host->indices = Indices::read;
-  host->plan = std::move(plan);
-  return host;
-}
+py::object as_object(Owned owned) { return py::reinterpret_steal<py::object>(owned.release()); }
 
-// A DirectCall that keeps its dtypes alive.
-struct OwningCall : DirectCall {
-  py::object dtypes;
-};
-
-const AxisOrder& checked_order(const AxisOrder& order, const Shape& shape) {
-  AxisOrder axes(std::min<size_t>(shape.size(), kMostAxes));
-  std::iota(axes.begin(), axes.end(), 0);
-  if (!order.empty() && (order.size() != shape.size() ||
-                         !std::is_permutation(order.begin(), order.end(), axes.begin(), axes.end()))) {
-    fail<ValueError>("order must name each axis once");
-  }
-  return order;
-}
-
-std::shared_ptr<OwningCall> direct_call(std::shared_ptr<HostKernel> kernel, const AxisOrder& order,
-                                        int first_spatial, int rank, const Shape& input_shape,
-                                        const Shape& output_shape, py::tuple dtypes) {
-  if (kernel->indices == Indices::read) fail<ValueError>("a direct call takes one array");
-  return std::make_shared<OwningCall>(OwningCall{{std::move(kernel),
-                                                  checked_order(order, input_shape),
-                                                  {first_spatial, rank},
-                                                  input_shape,
-                                                  output_shape,
-                                                  &as_dtype(dtypes[0]),
-                                                  &as_dtype(dtypes[1]),
-                                                  &as_dtype(dtypes[2])},
-                                                 dtypes});
-}
-
-CallKey key_of(py::handle function, const Shape& shape, py::handle dtype, py::handle arguments) {
-  return {function.ptr(), shape.data(), int(shape.size()), as_dtype(dtype), arguments.ptr()};
-}
-
-void bind_kernels(py::module_& module) {
-  py::class_<HostKernel, std::shared_ptr<HostKernel>>(module, "Kernel")
-      .def_property_readonly("name", [](const HostKernel& host) { return host.kernel->name; })
-      .def_readonly("table_bytes", &HostKernel::table_bytes)
-      .def("run", [](const HostKernel& host, int first_spatial, int rank, py::handle input, py::handle output,
-                     py::handle indices) {
-        host.run({first_spatial, rank}, input.ptr(), output.ptr(), indices.ptr());
-      });
-  module.def("configure", &configure<PoolPlan>)
-      .def("configure", &configure<ScalePlan>)
-      .def("configure", &configure<ElementwisePlan>)
-      .def("configure", &configure<PadPlan>)
-      .def("configure", &configure<UnpoolPlan>);
-
-  py::class_<OwningCall, std::shared_ptr<OwningCall>>(module, "DirectCall")
-      .def(py::init(&direct_call))
-      .def("run", [](const OwningCall& call, py::handle x, py::handle out) {
-        return checked(call(x.ptr(), out.ptr()));
+void bind_calls(py::module_& module) {
+  py::class_<HostCall, std::shared_ptr<HostCall>>(module, "HostCall", py::is_final())
+      .def(py::init([](std::shared_ptr<LazyPlan> plan, const py::tuple& spatial, const py::tuple& shape,
+                       py::handle input_dtype, py::handle output_dtype) {
+        return std::make_shared<HostCall>(std::move(plan), list_from<int>(spatial), list_from<int64_t>(shape),
+                                          input_dtype.ptr(), output_dtype.ptr());
+      }))
+      .def_property_readonly("output_shape",
+                             [](const HostCall& call) { return as_tuple(call.output_shape()); })
+      .def_property_readonly("table_bytes", &HostCall::table_bytes)
+      .def("configure_dense", &HostCall::configure_dense)
+      .def("run", [](HostCall& call, py::handle x, py::handle out,
+                     py::handle indices) { return as_object(call.run(x.ptr(), out.ptr(), indices.ptr())); })
+      .def("run_if_ready", [](HostCall& call, py::handle x, py::handle out) {
+        return as_object(call.run_if_ready(x.ptr(), out.ptr()));
       });
 }
 
 void bind_arrays(py::module_& module) {
   module.def(
       "empty",
-      [](const Shape& shape, py::handle dtype, const AxisOrder& order) {
-        return checked(new_array(shape, as_dtype(dtype), checked_order(order, shape)));
+      [](const py::tuple& sizes, py::handle dtype, py::handle like) {
+        const Shape shape = list_from<int64_t>(sizes);
+        const AxisOrder order =
+            like.is_none() ? cpu::row_major(shape.size()) : array_of(like.ptr()).memory_order();
+        if (order.size() != shape.size()) fail<ValueError>("like must have as many axes as shape");
+        return as_object(new_array(shape, dtype_of(dtype.ptr()), order));
       },
-      py::arg("shape"), py::arg("dtype"), py::arg("order") = py::tuple());
+      py::arg("shape"), py::arg("dtype"), py::arg("like") = py::none());
+  module.def("memory_order", [](py::handle array) { return as_tuple(array_of(array.ptr()).memory_order()); });
   module.def("copy", [](py::handle target, py::handle source) {
-    const NdArray *to = NdArray::from(target.ptr()), *from = NdArray::from(source.ptr());
-    if (!to || !from || !to->is_writable() || to->dtype->item_size != from->dtype->item_size ||
-        !std::equal(to->shape, to->shape + to->ndim, from->shape, from->shape + from->ndim)) {
+    const Array to = array_of(target.ptr(), Access::write), from = array_of(source.ptr());
+    if (!(to.shape == from.shape) || to.item_size != from.item_size || 8 % std::max(to.item_size, 1) != 0)
       fail<ValueError>("a copy needs two arrays of one shape and item size");
-    }
-    copy_strided(*to, *from);
+    without_gil([&] { cpu::copy(to, from); });
   });
-  module.def("relabel_bfloat16", [](py::handle capsule) { return relabel_bfloat16(capsule.ptr()); });
-  module.def("folds", [](py::handle object, int first_spatial, int rank) {
-    const NdArray* array = NdArray::from(object.ptr());
-    return array && first_spatial >= 0 && rank >= 0 && first_spatial + rank <= array->ndim &&
-           fold(*array, {first_spatial, rank});
+  module.def("prepare_capsule", [](py::handle capsule) {
+    const CapsuleFacts facts = prepare_capsule(capsule.ptr());
+    return std::pair(facts.is_bfloat16, facts.is_writable);
   });
 }
 
+CallKey key_of(py::handle function, const py::tuple& sizes, py::handle dtype, py::handle arguments) {
+  const auto shape = list_from<npy_intp>(sizes);
+  return {function.ptr(), shape.begin(), shape.size(), dtype_of(dtype.ptr()), arguments.ptr()};
+}
+
 void bind_cache(py::module_& module) {
-  module.def("find_job", [](py::handle function, const Shape& shape, py::handle dtype, py::handle arguments) {
-    return py::reinterpret_borrow<py::object>(find_job(key_of(function, shape, dtype, arguments)));
-  });
-  module.def("keep_job", [](py::handle function, const Shape& shape, py::handle dtype, py::handle arguments,
-                            py::handle job, std::shared_ptr<OwningCall> direct, int64_t bytes) {
-    keep_job(key_of(function, shape, dtype, arguments), job.ptr(), std::move(direct), bytes,
-             py::make_tuple(function, dtype, arguments).ptr());
-  });
+  module.def("find_job",
+             [](py::handle function, const py::tuple& shape, py::handle dtype, py::handle arguments) {
+               const CallKey key = key_of(function, shape, dtype, arguments);
+               return py::make_tuple(py::handle(find_job(key)), key.is_valid());
+             });
+  module.def("keep_job",
+             [](py::handle function, const py::tuple& shape, py::handle dtype, py::handle arguments,
+                py::handle job, std::shared_ptr<HostCall> call, int64_t bytes) {
+               keep_job(key_of(function, shape, dtype, arguments), job.ptr(), std::move(call), bytes,
+                        py::make_tuple(function, dtype, arguments).ptr());
+             });
   module.def("clear_cache", &clear_jobs);
   module.def("cache_use", [] { return std::pair(cache_use().entries, cache_use().bytes); });
   module.def("set_quant_type", [](py::type type) { set_quant_type(type.ptr()); });
@@ -136,7 +99,7 @@ void bind_cache(py::module_& module) {
 }  // namespace
 
 void bind_host(py::module_& module) {
-  bind_kernels(module);
+  bind_calls(module);
   bind_arrays(module);
   bind_cache(module);
 }

@@ -35,6 +35,7 @@ PYBIND11_MODULE(_core, module) {
 
   bind_cpu(module);
   bind_plans(module);
+  bind_pool_shares(module);
   bind_host(module);
   bind_preprocess(module);
   bind_opencl(module);

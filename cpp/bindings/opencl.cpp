@@ -1,11 +1,11 @@
 // OpenCL devices, their buffers and the plans that run on them.
-#include <atomic>
 #include <thread>
 
 #include "bindings/arguments.h"
 #include "bindings/cpython/exceptions.h"
-#include "bindings/cpython/gil.h"
+#include "bindings/cpython/lazy_plan.h"
 #include "bindings/cpython/ndarray.h"
+#include "bindings/driver_call.h"
 #include "cpu/runtime/thread_pool.h"
 #include "opencl/operator.h"
 #include "opencl/recipes/candidates.h"
@@ -18,26 +18,11 @@ using opencl::Device;
 using opencl::DeviceInfo;
 using opencl::Operator;
 
-std::atomic<int> calls_in_flight{0};
-
-// Calls `body` without the GIL, as drivers may compile or wait.
-template <class Body>
-void call_driver(const Body& body) {
-  struct Departure {
-    ~Departure() { --calls_in_flight; }
-  };
-  ++calls_in_flight;
-  without_gil([&] {
-    const Departure departure;
-    body();
-  });
-}
-
 // A driver that is still at work when the process tears its libraries down may crash. This runs once the
 // interpreter has stopped, so no daemon thread can begin another call.
 void finish_before_exit() {
   if (opencl::is_forked()) return;
-  while (calls_in_flight > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  while (driver_calls_in_flight > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   try {
     opencl::synchronize();
   } catch (const DeviceError&) {  // nobody is left to tell
@@ -52,13 +37,12 @@ void copy_in_parallel(std::byte* target, const std::byte* source, int64_t bytes)
   });
 }
 
-std::byte* host_data(py::handle object, const Buffer& buffer, bool writes) {
-  const NdArray* array = NdArray::from(object.ptr());
-  if (!array || !array->is_c_contiguous() || (writes && !array->is_writable()) ||
-      object.attr("nbytes").cast<int64_t>() != buffer.bytes()) {
+std::byte* host_data(py::handle object, const Buffer& buffer, Access access) {
+  const Array array = array_of(object.ptr(), access);
+  if (!PyArray_IS_C_CONTIGUOUS(as_ndarray(object.ptr())) || array.bytes() != buffer.bytes()) {
     fail<ValueError>("a transfer needs a dense array of ", buffer.bytes(), " bytes");
   }
-  return array->data;
+  return array.data;
 }
 
 // For tests: the same device with other limits, and a context of its own.
@@ -91,7 +75,7 @@ py::dict usage_of(Device& device) {
 
 void bind_devices(py::module_& module) {
   constexpr auto kLasting = py::return_value_policy::reference;
-  py::class_<Device>(module, "OpenClDevice")
+  py::class_<Device>(module, "OpenClDevice", py::is_final())
       .def("describe",
            [](const Device& device) {
              const DeviceInfo& info = device.info;
@@ -105,14 +89,14 @@ void bind_devices(py::module_& module) {
                           int64_t bytes) { return std::make_unique<Buffer>(device.runtime().pool, bytes); })
       .def("upload",
            [](Device& device, py::handle array, const Buffer& buffer) {
-             const std::byte* data = host_data(array, buffer, false);
+             const std::byte* data = host_data(array, buffer, Access::read);
              call_driver([&] { device.runtime().transfers.upload(data, buffer, copy_in_parallel); });
            })
       .def("download", [](Device& device, const Buffer& buffer, py::handle array) {
-        std::byte* data = host_data(array, buffer, true);
+        std::byte* data = host_data(array, buffer, Access::write);
         call_driver([&] { device.runtime().transfers.download(buffer, data, copy_in_parallel); });
       });
-  py::class_<Buffer>(module, "Buffer");
+  py::class_<Buffer>(module, "Buffer", py::is_final());
 
   module.def(
       "opencl_devices",
@@ -126,51 +110,31 @@ void bind_devices(py::module_& module) {
   module.def("synchronize", [] { call_driver(opencl::synchronize); });
 }
 
-std::unique_ptr<Operator> make_operator(Device& device, opencl::Candidates candidates,
-                                        opencl::Footprint footprint, bool recurring) {
+std::unique_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t outer, int64_t inner,
+                                       int64_t expected_calls) {
+  std::shared_ptr<const AnyPlan> plan = carrying(lazy.get(), outer, inner);
+  const Plan& outline = plan->outline();
+  const opencl::Footprint footprint{outline.input.bytes(), outline.output.bytes(),
+                                    outline.index_use == IndexUse::none ? 0 : outline.indices().bytes()};
+  const auto candidates = [plan](const DeviceInfo& info, opencl::Tier tier) {
+    return plan->visit([&](const auto& kind) { return opencl::candidates(kind, info, tier); });
+  };
   std::unique_ptr<Operator> made;
-  call_driver(
-      [&] { made = std::make_unique<Operator>(device, std::move(candidates), footprint, recurring); });
+  call_driver([&] { made = std::make_unique<Operator>(device, candidates, footprint, expected_calls); });
   return made;
 }
 
-template <class PlanType>
-std::unique_ptr<Operator> configure_on(Device& device, std::shared_ptr<PlanType> plan, bool recurring) {
-  opencl::Footprint footprint{plan->input.bytes(), plan->output.bytes()};
-  if constexpr (std::is_same_v<PlanType, PoolPlan>)
-    footprint.index_bytes = 8 * plan->with_indices() * plan->output.elements();
-  if constexpr (std::is_same_v<PlanType, UnpoolPlan>) footprint.index_bytes = 8 * plan->input.elements();
-  return make_operator(
-      device,
-      [plan](const DeviceInfo& info, opencl::Tier tier) { return opencl::candidates(*plan, info, tier); },
-      footprint, recurring);
-}
-
-std::unique_ptr<Operator> configure_preprocess(Device& device, std::shared_ptr<PreprocessPlan> plan,
-                                               std::shared_ptr<ImagePlan> image_plan, py::handle tensor,
-                                               int64_t count) {
-  const Tensor image = tensor_from(tensor);
-  const auto candidates = [=](const DeviceInfo& info, opencl::Tier tier) {
-    return opencl::candidates(opencl::PreprocessJob{*plan, *image_plan, image, count}, info, tier);
-  };
-  return make_operator(device, candidates, {count * image.bytes(), count * plan->output.bytes()}, false);
-}
-
-void run_operator(Operator& op, const Buffer& input, const Buffer& output, const Buffer* indices,
-                  int64_t first_input, int64_t first_output) {
+void run_operator(Operator& op, const Buffer& input, const Buffer& output, const Buffer* indices) {
   const opencl::Footprint& needed = op.footprint;
   if (input.bytes() < needed.input_bytes || output.bytes() < needed.output_bytes ||
       (indices ? indices->bytes() : 0) < needed.index_bytes) {
     fail<ValueError>("a buffer is smaller than its plan");
   }
-  call_driver([&] {
-    op.run(
-        {input.memory(), output.memory(), indices ? indices->memory() : nullptr, first_input, first_output});
-  });
+  call_driver([&] { op.run({input.memory(), output.memory(), indices ? indices->memory() : nullptr}); });
 }
 
 void bind_operators(py::module_& module) {
-  py::class_<Operator>(module, "DeviceOperator")
+  py::class_<Operator>(module, "DeviceOperator", py::is_final())
       .def_property_readonly("name", [](Operator& op) { return op.pipeline()->name(); })
       .def("run", &run_operator)
       .def("candidates", &Operator::candidate_names)
@@ -182,12 +146,7 @@ void bind_operators(py::module_& module) {
         for (const Operator::Timing& timing : timings) seconds[timing.name.c_str()] = timing.seconds;
         return seconds;
       });
-  module.def("configure_on", &configure_on<PoolPlan>)
-      .def("configure_on", &configure_on<ScalePlan>)
-      .def("configure_on", &configure_on<ElementwisePlan>)
-      .def("configure_on", &configure_on<PadPlan>)
-      .def("configure_on", &configure_on<UnpoolPlan>)
-      .def("configure_preprocess", &configure_preprocess);
+  module.def("configure_on", &configure_on);
 }
 
 }  // namespace

@@ -1,119 +1,138 @@
-// Making plans, and cutting them into parts. Axes cross to Python as (depth, height, width).
+// Making plans from the Python layer's specs, and the questions that they answer.
 #include "bindings/arguments.h"
-#include "cpu/scalar/pool_reducers.h"
-#include "plan/elementwise.h"
-#include "plan/pad.h"
-#include "plan/unpool.h"
+#include "bindings/cpython/lazy_plan.h"
+#include "plan/preprocess.h"
 
 namespace pyacl::bindings {
 namespace {
 
-template <class PlanType>
-using PlanClass = py::class_<PlanType, Plan, std::shared_ptr<PlanType>>;
+AnyPlan pool_plan(const Tensor& input, py::handle given) {
+  PoolSpec spec;
+  spec.input = input;
+  spec.mode = enumerator<PoolMode>(given.attr("mode"));
+  spec.kernel = sizes_from(given.attr("kernel"));
+  spec.stride = sizes_from(given.attr("stride"));
+  spec.dilation = sizes_from(given.attr("dilation"));
+  const py::object padding = given.attr("padding");
+  if (py::isinstance<py::str>(padding)) {
+    spec.padding = enumerator<Padding>(padding);
+  } else {
+    spec.margins = margins_from(padding);
+  }
+  spec.ceil_mode = given.attr("ceil_mode").cast<bool>();
+  spec.bins = sizes_from(given.attr("bins"), 0);
+  spec.border = enumerator<Border>(given.attr("border"));
+  spec.border_value = element_from(given.attr("border_value"), input.dtype);
+  spec.with_indices = given.attr("with_indices").cast<bool>();
+  spec.quant = quant_from(given.attr("quant"));
+  spec.out_quant = quant_from(given.attr("out_quant"));
+  spec.rounding = enumerator<Rounding>(given.attr("rounding"));
+  return AnyPlan(plan_pool(spec));
+}
 
-py::tuple as_tuple(const PerAxis<int64_t>& size) { return py::make_tuple(size[0], size[1], size[2]); }
+LazyPlan scale_plan(int rank, const Tensor& input, py::handle given) {
+  ScaleSpec spec;
+  spec.input = input;
+  spec.rank = rank;
+  spec.size = unless_none(given.attr("size"), [](py::handle size) { return sizes_from(size); });
+  if (!spec.size) spec.factor = per_axis(given.attr("factor"), 1.0, number_from<double>);
+  spec.method = enumerator<Method>(given.attr("method"));
+  spec.antialias = unless_none(given.attr("antialias"), number_from<bool>);
+  spec.sampling = unless_none(given.attr("sampling"), enumerator<Sampling>);
+  spec.box = box_from(given.attr("box"));
+  spec.cubic_a = unless_none(given.attr("cubic_a"), number_from<double>);
+  spec.like = unless_none(given.attr("like"), enumerator<Like>);
+  spec.border = unless_none(given.attr("border"), enumerator<Border>);
+  spec.border_value = given.attr("border_value").cast<double>();
+  spec.quant = quant_from(given.attr("quant"));
+  spec.out_quant = quant_from(given.attr("out_quant"));
+  return {rank, {input, scale_output(spec)}, [spec] { return AnyPlan(plan_scale(spec)); }};
+}
 
-template <class PlanType>
-py::tuple margins_of(const PlanType& plan) {
+AnyPlan pad_plan(const Tensor& input, py::handle given) {
+  return AnyPlan(plan_pad(input, margins_from(given.attr("padding")),
+                          enumerator<Border>(given.attr("border")),
+                          element_from(given.attr("border_value"), input.dtype)));
+}
+
+AnyPlan elementwise_plan(const Tensor& input, py::handle given) {
+  return AnyPlan(plan_elementwise(enumerator<Elementwise>(given.attr("operation")), input,
+                                  dtype_named(given.attr("dtype")), quant_from(given.attr("quant")),
+                                  enumerator<Rounding>(given.attr("rounding"))));
+}
+
+// The spec's class says which kind.
+LazyPlan plan_from(const py::tuple& tensor, py::handle spec) {
+  const cpu::DefaultFloatModes modes;
+  const std::string_view kind = Py_TYPE(spec.ptr())->tp_name;
+  const Tensor input = tensor_from(tensor);
+  const int rank = int(py::len(tensor[2]));
+  if (kind == "PoolSpec") return {rank, pool_plan(input, spec)};
+  if (kind == "ScaleSpec") return scale_plan(rank, input, spec);
+  if (kind == "PadSpec") return {rank, pad_plan(input, spec)};
+  if (kind == "UnpoolSpec") return {rank, AnyPlan(plan_unpool(input, sizes_from(spec.attr("size"))))};
+  if (kind == "ElementwiseSpec") return {rank, elementwise_plan(input, spec)};
+  fail<TypeError>("there is no plan for a ", std::string(kind));
+}
+
+// Python counts only the spatial axes that it has.
+int planned_axis(const LazyPlan& plan, int axis) {
+  if (axis < 0 || axis >= plan.rank) fail<ValueError>("the plan has no spatial axis ", axis);
+  return 3 - plan.rank + axis;
+}
+
+py::tuple as_pairs(const std::vector<Range>& ranges) {
   py::list pairs;
-  for (const Margins& margins : plan.margins()) pairs.append(py::make_tuple(margins.before, margins.after));
+  for (const Range& range : ranges) pairs.append(py::make_tuple(range.begin, range.end));
   return pairs;
 }
 
-py::tuple as_tuples(const PerAxis<std::vector<Range>>& sources) {
-  py::list axes;
-  for (const std::vector<Range>& ranges : sources) {
-    py::list pairs;
-    for (const Range& range : ranges) pairs.append(py::make_tuple(range.begin, range.end));
-    axes.append(py::tuple(pairs));
-  }
-  return axes;
+void bind_questions(py::module_& module) {
+  py::class_<LazyPlan, std::shared_ptr<LazyPlan>>(module, "Plan", py::is_final())
+      .def(py::init(&plan_from))
+      .def_property_readonly("output_dtype",
+                             [](const LazyPlan& plan) { return numpy_name(plan.outline.output.dtype); })
+      .def_property_readonly("index_use",
+                             [](const LazyPlan& plan) { return name_of(plan.outline.index_use); })
+      .def_property_readonly("table_bytes", &LazyPlan::table_bytes)
+      .def("margins",
+           [](LazyPlan& plan, int axis) {
+             const Margins margins = plan.get()->margins(planned_axis(plan, axis));
+             return std::pair(margins.before, margins.after);
+           })
+      .def("sources",
+           [](LazyPlan& plan, int axis, py::handle range) {
+             return as_pairs(plan.get()->sources(planned_axis(plan, axis), pair_from<Range, int64_t>(range)));
+           })
+      .def("first_output_at",
+           [](LazyPlan& plan, int axis, int64_t position) {
+             return plan.get()->first_output_at(planned_axis(plan, axis), position);
+           })
+      .def("part", [](LazyPlan& plan, int64_t outer, py::handle ranges, int64_t inner) {
+        const cpu::DefaultFloatModes modes;
+        return LazyPlan(
+            plan.rank,
+            plan.get()->part({outer, per_axis(ranges, Range{0, 1}, pair_from<Range, int64_t>), inner}));
+      });
 }
 
-Region region_from(int64_t outer, py::handle ranges, int64_t inner) {
-  const auto range_from = [](py::handle pair) {
-    const auto [begin, end] = pair.cast<std::pair<int64_t, int64_t>>();
-    return Range{begin, end};
-  };
-  return {outer, per_axis(ranges, Range{0, 1}, range_from), inner};
-}
-
-template <class PlanType>
-py::tuple part_of(const PlanType& plan, int64_t outer, py::handle ranges, int64_t inner) {
-  Part<PlanType> part = plan.part(region_from(outer, ranges, inner));
-  return py::make_tuple(std::move(part.plan), as_tuples(part.sources));
-}
-
-// (start, stop) of each output's taps inside the input, on an axis without dilation.
-py::tuple windows_of(const PoolPlan& plan, size_t index) {
-  const WindowAxis& axis = plan.axes.at(index);
-  py::list pairs;
-  for (int64_t output = 0; output < axis.outputs; ++output) {
-    const Window window = axis.inside(output);
-    pairs.append(py::make_tuple(window.start, window.start + window.count));
-  }
-  return pairs;
-}
-
-// The stored result of integer avg or l2, from the sum of a window's taps or of their centred squares.
-py::object integer_mean(const PoolPlan& plan, int64_t sum_high, uint64_t sum_low, int64_t count) {
-  const __int128 sum = __int128(sum_high) * (__int128(1) << 64) + sum_low;
-  return with_type(plan.input.dtype, [&](auto tag) -> py::object {
-    using T = typename decltype(tag)::type;
-    if constexpr (std::is_integral_v<T>) {
-      if (count > 0 && plan.squares)
-        return py::int_(cpu::scalar::RealMean<T>{plan, double(sum)}.result(count));
-      using Mean = cpu::scalar::IntegerMean<T>;
-      if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
-    }
-    fail<ValueError>("an integer mean needs an integer dtype and at least one tap");
-  });
+template <class Enum>
+py::tuple names() {
+  return py::cast(names_of<Enum>());
 }
 
 }  // namespace
 
 void bind_plans(py::module_& module) {
-  py::class_<Plan, std::shared_ptr<Plan>>(module, "Plan")
-      .def_property_readonly("output_size", [](const Plan& plan) { return as_tuple(plan.output.size); })
-      .def_property_readonly("table_bytes", [](const Plan&) { return 0; });
-  PlanClass<PoolPlan>(module, "PoolPlan")
-      .def("margins", &margins_of<PoolPlan>)
-      .def("part", &part_of<PoolPlan>)
-      .def("windows", &windows_of)
-      .def("integer_mean", &integer_mean);
-  PlanClass<ScalePlan>(module, "ScalePlan")
-      .def_property_readonly("table_bytes", &ScalePlan::table_bytes)
-      .def("margins", &margins_of<ScalePlan>)
-      .def("part", &part_of<ScalePlan>);
-  PlanClass<PadPlan>(module, "PadPlan").def("part", &part_of<PadPlan>);
-  PlanClass<UnpoolPlan>(module, "UnpoolPlan");
-  PlanClass<ElementwisePlan>(module, "ElementwisePlan");
-
-  module.def("plan_pool", [](py::handle input, py::handle spec) {
-    return plan_pool(pool_spec_from(tensor_from(input), spec));
-  });
-  module.def("scale_output", [](py::handle input, py::handle spec) {
-    return as_tuple(scale_output(scale_spec_from(tensor_from(input), spec)).size);
-  });
-  module.def("plan_scale", [](py::handle input, py::handle spec) {
-    return plan_scale(scale_spec_from(tensor_from(input), spec));
-  });
-  module.def("plan_pad", [](py::handle input, py::handle margins, py::handle border, py::handle value) {
-    const Tensor tensor = tensor_from(input);
-    return plan_pad(tensor, margins_from(margins), enumerator<Border>(border),
-                    element_from(value, tensor.dtype));
-  });
-  module.def("plan_unpool", [](py::handle input, py::handle size) {
-    return plan_unpool(tensor_from(input), sizes_from(size));
-  });
-  module.def("plan_floor", [](py::handle input) { return plan_floor(tensor_from(input)); });
-  module.def("plan_quantize", [](py::handle input, py::handle quant, py::handle dtype, py::handle rounding) {
-    return plan_quantize(tensor_from(input), quant_from(quant), dtype_named(dtype),
-                         enumerator<Rounding>(rounding));
-  });
-  module.def("plan_dequantize", [](py::handle input, py::handle quant, py::handle dtype) {
-    return plan_dequantize(tensor_from(input), quant_from(quant), dtype_named(dtype));
-  });
+  bind_questions(module);
+  module.attr("BORDERS") = names<Border>();
+  module.attr("FITS") = names<Fit>();
+  module.attr("LIBRARIES") = names<Like>();
+  module.attr("METHODS") = names<Method>();
+  module.attr("MODES") = names<PoolMode>();
+  module.attr("PADDINGS") = names<Padding>();
+  module.attr("ROUNDINGS") = names<Rounding>();
+  module.attr("SAMPLINGS") = names<Sampling>();
 }
 
 }  // namespace pyacl::bindings

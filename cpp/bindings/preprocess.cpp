@@ -1,12 +1,11 @@
-// Preprocess: its plans, and running it on host arrays. Images cross from Python as (H, W, C) views.
-#include "cpu/geometry/preprocess.h"
-
-#include <map>
-
+// Preprocess: its plan, and running it on host arrays, which are (H, W, C) views, or on device buffers.
 #include "bindings/arguments.h"
-#include "bindings/cpython/gil.h"
 #include "bindings/cpython/ndarray.h"
+#include "bindings/driver_call.h"
+#include "bindings/image_cache.h"
+#include "cpu/arrays/copy.h"
 #include "cpu/runtime/thread_pool.h"
+#include "opencl/recipes/candidates.h"
 
 namespace pyacl::bindings {
 namespace {
@@ -17,7 +16,8 @@ Framing framing_from(py::handle framing) {
           unless_none(framing.attr("like"), enumerator<Like>)};
 }
 
-PreprocessPlan plan_from(py::handle spec) {
+PreprocessPlan preprocess_plan(py::handle spec) {
+  const cpu::DefaultFloatModes modes;
   const auto values = [&](const char* name) { return spec.attr(name).cast<std::vector<double>>(); };
   return plan_preprocess({framing_from(spec.attr("framing")), enumerator<Method>(spec.attr("method")),
                           spec.attr("antialias").cast<std::optional<bool>>(),
@@ -28,135 +28,121 @@ PreprocessPlan plan_from(py::handle spec) {
                           quant_from(spec.attr("out_quant"))});
 }
 
-enum class ChannelOrder { planes, pixels, reversed_pixels };
-
-// The last three axes of an array, if the kernels can use them in place.
-struct Image {
-  ChannelOrder order;
-  Tensor tensor;
-  View view;
-
-  static std::optional<Image> of(const NdArray& array, DType dtype, bool prefer_planes) {
-    const Py_ssize_t *shape = array.shape + array.ndim - 3, *strides = array.strides + array.ndim - 3;
-    const int64_t item = size_of(dtype), channels = shape[2];
-    int64_t addresses = reinterpret_cast<intptr_t>(array.data);
-    for (int axis = 0; axis < array.ndim; ++axis)
-      addresses |= array.shape[axis] > 1 ? array.strides[axis] : 0;
-    if (!array.dtype->is_native() || addresses % item != 0) return std::nullopt;
-
-    const auto steps = [&](int axis, int64_t bytes) { return shape[axis] == 1 || strides[axis] == bytes; };
-    const bool pixels = steps(1, channels * item) && (steps(2, item) || steps(2, -item));
-    const PerAxis<int64_t> size{1, shape[0], shape[1]};
-    if (steps(1, item) && (prefer_planes || !pixels))
-      return Image{ChannelOrder::planes, {dtype, channels, size, 1}, {array.data, strides[2], 0, strides[0]}};
-    if (!pixels) return std::nullopt;
-    const bool reversed = !steps(2, item);
-    return Image{reversed ? ChannelOrder::reversed_pixels : ChannelOrder::pixels,
-                 {dtype, 1, size, channels},
-                 {array.data - (reversed ? (channels - 1) * item : 0), 0, 0, strides[0]}};
-  }
-};
-
-// Keeps the kernels of the image sizes that it has met. The GIL guards them.
+// Takes images of any size.
 class Preprocessor {
  public:
-  explicit Preprocessor(std::shared_ptr<const PreprocessPlan> plan) : plan_(std::move(plan)) {}
+  explicit Preprocessor(py::handle spec) : plan_(std::make_shared<PreprocessPlan>(preprocess_plan(spec))) {}
 
-  int64_t table_bytes() const { return table_bytes_; }
+  int64_t table_bytes() const {
+    return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes();
+  }
 
-  bool reads(py::handle image) const { return input_of(image).has_value(); }
-
-  // Does nothing and returns false unless it reads each image, and can write `batch` in place.
-  bool run(const py::tuple& images, const py::tuple& boxes, py::handle batch) {
-    const NdArray& results = checked_array(batch, 4, plan_->output.dtype);
+  // `batch` is an (N, H, W, C) view.
+  void run_on_host(const py::tuple& images, const py::tuple& boxes, py::handle batch) {
     const Tensor& canvas = plan_->output;
-    if (!results.is_writable() || results.shape[0] != Py_ssize_t(images.size()) ||
-        results.shape[1] != canvas.size[kHeight] || results.shape[2] != canvas.size[kWidth])
+    const Array wanted = array_of(batch.ptr(), Access::write);
+    const auto channels = int64_t(plan_->channels.size());
+    if (!(wanted.shape ==
+          Shape{int64_t(images.size()), canvas.size[kHeight], canvas.size[kWidth], channels}) ||
+        wanted.item_size != size_of(canvas.dtype))
       fail<ValueError>("the batch does not fit the plan");
-    const std::optional<Image> output = Image::of(results, canvas.dtype, canvas.inner == 1);
-    if (!output || output->tensor.inner != canvas.inner || output->order == ChannelOrder::reversed_pixels)
-      return false;
 
-    Kernels used;
-    std::vector<std::pair<const KernelPointer*, Buffers>> pending;
+    const bool is_planar = canvas.inner == 1;
+    const AxisOrder order = is_planar ? AxisOrder{0, 3, 1, 2} : AxisOrder{0, 1, 2, 3};
+    const cpu::Folding folding{is_planar ? 2 : 1, 2};
+    bool writes_in_place = has_plain_rows(wanted.transposed(order), folding);
+
+    Runners runners;
+    std::vector<cpu::StandIn> stand_ins(images.size() + 1);
+    std::vector<std::pair<const ImageRunner*, View>> inputs;
     for (size_t index = 0; index < images.size(); ++index) {
-      const std::optional<Image> input = input_of(images[index]);
-      if (!input || NdArray::from(images[index].ptr())->may_overlap(results)) return false;
-      View target = output->view;
-      target.data += int64_t(index) * results.strides[0];
-      pending.push_back(
-          {&used[{input->order, input->tensor, box_from(boxes[index])}], {input->view, target, {}}});
+      const Array array = array_of(images[index].ptr());
+      if (array.ndim() != 3 || array.shape[2] != channels || array.item_size != size_of(plan_->input_dtype))
+        fail<ValueError>("an image does not fit the plan");
+      writes_in_place &= !array.may_overlap(wanted);
+      std::optional<cpu::Image> image = cpu::Image::in_place(array, plan_->input_dtype);
+      if (!image)
+        without_gil([&] { image = cpu::Image::copied(array, plan_->input_dtype, stand_ins[index]); });
+      inputs.push_back(
+          {&runners[{nullptr, 1, image->order, image->tensor, box_from(boxes[index])}], image->view});
     }
-    find_or_make(used);
-    std::vector<cpu::ImageJob> jobs;
-    for (const auto& [kernel, buffers] : pending) jobs.push_back({kernel->get(), buffers});
-    without_gil([&] { cpu::run(jobs); });
-    return true;
+    find_or_make(runners);
+
+    const Array target = wanted.transposed(order);
+    const Array written = writes_in_place ? target : stand_ins.back().dense(target.shape, target.item_size);
+    std::vector<cpu::ImageRun> runs;
+    for (const auto& [runner, input] : inputs) {
+      Array place = written;
+      place.narrow(0, {int64_t(runs.size()), int64_t(runs.size()) + 1});
+      runs.push_back({runner->kernel.get(), {input, *fold(place, folding), {}}});
+    }
+    without_gil([&] {
+      cpu::run(runs);
+      if (!writes_in_place) cpu::copy(target, written);
+    });
+  }
+
+  // Fills `batch` from `place` on with the images in `images`, one for each of `boxes`.
+  void run_on_device(opencl::Device& device, const opencl::Buffer& images, py::handle tensor,
+                     const py::tuple& boxes, const opencl::Buffer& batch, int64_t place) {
+    const Tensor image = tensor_from(tensor);
+    const auto total = int64_t(boxes.size());
+    if (images.bytes() < total * image.bytes() || batch.bytes() < (place + total) * plan_->output.bytes())
+      fail<ValueError>("a buffer is smaller than its plan");
+    const auto order = image.outer > 1 ? cpu::ChannelOrder::planes : cpu::ChannelOrder::pixels;
+    // Neighbours that have the same box share a launch.
+    for (int64_t first = 0, count; first < total; first += count) {
+      for (count = 1; first + count < total && py::object(boxes[first]).equal(boxes[first + count]);) ++count;
+      Runners runners;
+      const ImageRunner& runner = runners[{&device, count, order, image, box_from(boxes[first])}];
+      find_or_make(runners);
+      call_driver([&] {
+        runner.device_operator->run({images.memory(), batch.memory(), nullptr, first, place + first});
+      });
+    }
   }
 
  private:
-  static constexpr int64_t kMostBytes = 8 << 20, kEntryBytes = 2048;
+  using Runners = std::map<ImageKey, ImageRunner>;
   static constexpr double kPlanNanoseconds = 40e3;
 
-  struct Key {
-    ChannelOrder order;
-    Tensor tensor;
-    ImageBox box;
-
-    auto fields() const {
-      const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
-      return std::tuple(order, tensor.size, box.has_value(), ends[kHeight].start, ends[kHeight].stop,
-                        ends[kWidth].start, ends[kWidth].stop);
+  ImageRunner make(const ImageKey& key) const {
+    const bool is_reversed = key.order == cpu::ChannelOrder::reversed_pixels;
+    ImagePlan image = plan_image(*plan_, key.tensor, key.box);
+    if (!key.device) {
+      const auto kernel = std::make_shared<cpu::ImageKernel>(
+          is_reversed ? plan_->for_reversed_channels() : *plan_, std::move(image), key.tensor.outer);
+      return {kernel, nullptr, kernel->table_bytes()};
     }
-    bool operator<(const Key& other) const { return fields() < other.fields(); }
-  };
-  using KernelPointer = std::shared_ptr<const cpu::ImageKernel>;
-  using Kernels = std::map<Key, KernelPointer>;
-
-  const NdArray& checked_array(py::handle object, int ndim, DType dtype) const {
-    const NdArray* array = NdArray::from(object.ptr());
-    if (!array || array->ndim != ndim || array->dtype->item_size != size_of(dtype) ||
-        array->shape[ndim - 1] != Py_ssize_t(plan_->channels.size()))
-      fail<ValueError>("an array does not fit the plan");
-    return *array;
-  }
-
-  std::optional<Image> input_of(py::handle image) const {
-    return Image::of(checked_array(image, 3, plan_->input_dtype), plan_->input_dtype, false);
-  }
-
-  KernelPointer make(const Key& key) const {
-    PreprocessPlan plan = *plan_;
-    if (key.order == ChannelOrder::reversed_pixels)
-      for (OutputChannel& channel : plan.channels) channel.source = key.tensor.inner - 1 - channel.source;
-    return std::make_shared<cpu::ImageKernel>(plan, plan_image(plan, key.tensor, key.box), key.tensor.outer);
+    const int64_t table_bytes = 2 * image.scale.table_bytes();  // the device has a copy
+    auto candidates = [key, plan = plan_, image = std::move(image)](const opencl::DeviceInfo& info,
+                                                                    opencl::Tier tier) {
+      return opencl::candidates(opencl::ImageBatch{*plan, image, key.tensor, key.count}, info, tier);
+    };
+    const opencl::Footprint footprint{key.count * key.tensor.bytes(), key.count * plan_->output.bytes()};
+    return {nullptr, std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint, 1),
+            table_bytes};
   }
 
   // Planning a new size takes a good part of the time of running it, so the threads share that too.
-  void find_or_make(Kernels& wanted) {
-    std::vector<Kernels::value_type*> missing;
+  void find_or_make(Runners& wanted) {
+    std::vector<Runners::value_type*> missing;
     for (auto& entry : wanted) {
-      const auto found = kept_.find(entry.first);
-      if (found != kept_.end()) entry.second = found->second;
-      if (!entry.second) missing.push_back(&entry);
+      const ImageRunner* kept = cache_.find(entry.first);
+      kept ? void(entry.second = *kept) : missing.push_back(&entry);
     }
     if (missing.empty()) return;
-    without_gil([&] {
+    const auto make_all = [&] {
       cpu::parallel_for(int64_t(missing.size()), kPlanNanoseconds, [&](Range range) {
         for (int64_t i = range.begin; i < range.end; ++i) missing[i]->second = make(missing[i]->first);
       });
-    });
-    for (const auto* entry : missing) {
-      const int64_t bytes = entry->second->table_bytes() + kEntryBytes;
-      if (bytes > kMostBytes) continue;
-      if (table_bytes_ + bytes > kMostBytes) kept_.clear(), table_bytes_ = 0;
-      if (kept_.insert(*entry).second) table_bytes_ += bytes;
-    }
+    };
+    missing.front()->first.device ? call_driver(make_all) : without_gil(make_all);
+    for (const auto* entry : missing) cache_.keep(entry->first, entry->second);
   }
 
   std::shared_ptr<const PreprocessPlan> plan_;
-  Kernels kept_;
-  int64_t table_bytes_ = 0;
+  ImageCache cache_;
 };
 
 py::tuple placement(py::handle framing, py::handle source, py::handle box) {
@@ -168,18 +154,11 @@ py::tuple placement(py::handle framing, py::handle source, py::handle box) {
 }  // namespace
 
 void bind_preprocess(py::module_& module) {
-  py::class_<PreprocessPlan, std::shared_ptr<PreprocessPlan>>(module, "PreprocessPlan")
-      .def(py::init(&plan_from));
-  py::class_<ImagePlan, std::shared_ptr<ImagePlan>>(module, "ImagePlan")
-      .def(py::init([](const PreprocessPlan& plan, py::handle image, py::handle box) {
-        return plan_image(plan, tensor_from(image), box_from(box));
-      }))
-      .def_property_readonly("table_bytes", [](const ImagePlan& plan) { return plan.scale.table_bytes(); });
-  py::class_<Preprocessor>(module, "Preprocessor")
-      .def(py::init<std::shared_ptr<PreprocessPlan>>())
+  py::class_<Preprocessor>(module, "Preprocessor", py::is_final())
+      .def(py::init<py::handle>())
       .def_property_readonly("table_bytes", &Preprocessor::table_bytes)
-      .def("reads", &Preprocessor::reads)
-      .def("run", &Preprocessor::run);
+      .def("run_on_host", &Preprocessor::run_on_host)
+      .def("run_on_device", &Preprocessor::run_on_device);
   module.def("placement", &placement);
 }
 

@@ -41,15 +41,20 @@ constexpr int size_of(DType dtype) {
   return with_type(dtype, [](auto tag) { return int{sizeof(typename decltype(tag)::type)}; });
 }
 
-// Calls `body(Tag<T>{})` with the unsigned integer as wide as `dtype`, for code that only moves bits.
+// Calls `body(Tag<T>{})` with the unsigned integer of that size, for code that only moves bits.
 template <class Body>
-constexpr auto with_bits(DType dtype, Body&& body) {
-  switch (size_of(dtype)) {
+constexpr auto with_bits(int size, Body&& body) {
+  switch (size) {
     case 1: return body(Tag<uint8_t>{});
     case 2: return body(Tag<uint16_t>{});
     case 4: return body(Tag<uint32_t>{});
     default: return body(Tag<uint64_t>{});
   }
+}
+
+template <class Body>
+constexpr auto with_bits(DType dtype, Body&& body) {
+  return with_bits(size_of(dtype), body);
 }
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::f16; }

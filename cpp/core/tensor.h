@@ -64,7 +64,8 @@ struct View {
   }
 };
 
-// The arrays of one call; they do not overlap. Pooling writes `indices` and unpool reads them.
+// The arrays of one call. They do not overlap, but an elementwise one may run in place. Pooling writes
+// `indices` and unpool reads them.
 struct Buffers {
   View input, output, indices;
 };

@@ -15,12 +15,14 @@ struct Tables {
   KernelTable<ElementwisePlan> (*elementwise)();
   KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)();
   KernelTable<ConversionPlan> (*conversion)();
+  ByteLoops (*byte_loops)();
 };
 
-#define PYACL_TABLES(target)                                                                \
-  Tables {                                                                                  \
-    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,       \
-        target::fixed_scale_kernels, target::real_scale_kernels, target::conversion_kernels \
+#define PYACL_TABLES(target)                                                                 \
+  Tables {                                                                                   \
+    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,        \
+        target::fixed_scale_kernels, target::real_scale_kernels, target::conversion_kernels, \
+        target::byte_loops                                                                   \
   }
 
 Tables tables_of(Isa isa) {
@@ -106,6 +108,8 @@ std::unique_ptr<Kernel> configure(const PadPlan& plan) {
 std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
   return first_accepting(scalar::unpool_kernels(), Isa::scalar, plan);
 }
+
+ByteLoops byte_loops() { return tables_of(active_isa()).byte_loops(); }
 
 void run(const Kernel& kernel, const Buffers& buffers) {
   kernel.check(buffers);

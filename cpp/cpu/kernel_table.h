@@ -1,13 +1,10 @@
 // From a plan to the kernel that runs it on the active instruction set.
 #pragma once
 
+#include "cpu/arrays/byte_pattern.h"
 #include "cpu/kernel.h"
-#include "plan/elementwise.h"
-#include "plan/pad.h"
-#include "plan/pool.h"
+#include "plan/any_plan.h"
 #include "plan/preprocess.h"
-#include "plan/scale.h"
-#include "plan/unpool.h"
 
 namespace pyacl::cpu {
 
@@ -18,6 +15,12 @@ std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
 std::unique_ptr<Kernel> configure(const ConversionPlan& plan);
 std::unique_ptr<Kernel> configure(const PadPlan& plan);
 std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
+
+inline std::unique_ptr<Kernel> configure(const AnyPlan& plan) {
+  return plan.visit([](const auto& kind) { return configure(kind); });
+}
+
+ByteLoops byte_loops();
 
 // Checks the data, then runs every unit on the thread pool.
 void run(const Kernel& kernel, const Buffers& buffers);

@@ -2,6 +2,7 @@
 // per vector instruction set, in its namespace. Those under scalar/ accept every plan.
 #pragma once
 
+#include "cpu/arrays/byte_pattern.h"
 #include "cpu/kernel.h"
 
 namespace pyacl {
@@ -21,6 +22,7 @@ struct UnpoolPlan;
   KernelTable<ScalePlan> fixed_scale_kernels();       \
   KernelTable<ScalePlan> real_scale_kernels();        \
   KernelTable<ConversionPlan> conversion_kernels();   \
+  ByteLoops byte_loops();                             \
   }
 
 PYACL_DECLARE_TABLES(scalar)

@@ -26,13 +26,13 @@ double seconds_per_run(const Pipeline& pipeline, const Arrays& arrays, const Que
 
 }  // namespace
 
-Operator::Operator(Device& device, Candidates candidates, Footprint footprint, bool recurring)
+Operator::Operator(Device& device, Candidates candidates, Footprint footprint, int64_t expected_calls)
     : device(device), footprint(footprint), candidates_(std::move(candidates)), calls_until_specialised_(-1) {
-  const bool is_large = footprint.total() >= kLargeBytes;
-  pipeline_ = is_large && recurring ? build_specialised() : build(Tier::general, 0);
-  if (is_large && !recurring) {
-    calls_until_specialised_ = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
-  }
+  const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
+  const bool is_large = footprint.total() >= kLargeBytes, recurs = expected_calls >= enough_calls;
+  if (recurs) pipeline_ = is_large ? build_specialised() : build_tuned();
+  if (!pipeline_) pipeline_ = build(Tier::general, 0);
+  if (is_large && !recurs) calls_until_specialised_ = enough_calls;
 }
 
 void Operator::run(const Arrays& arrays) {
@@ -96,14 +96,17 @@ std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number) {
   }
 }
 
-std::shared_ptr<const Pipeline> Operator::build_specialised() {
+std::shared_ptr<const Pipeline> Operator::build_tuned() {
   const std::optional<std::string> tuned = load_cached(tuning_key());
-  const auto remembered =
-      tuned ? build(Tier::specialised, std::strtoul(tuned->c_str(), nullptr, 10)) : nullptr;
-  return remembered ? remembered : build(Tier::specialised, 0);
+  return tuned ? build(Tier::specialised, std::strtoul(tuned->c_str(), nullptr, 10)) : nullptr;
 }
 
-// The static rule's program stands for the plan and for this version of the kernels.
+std::shared_ptr<const Pipeline> Operator::build_specialised() {
+  const auto tuned = build_tuned();
+  return tuned ? tuned : build(Tier::specialised, 0);
+}
+
+// Keyed by the default candidate's source, which changes with the plan and with the kernels.
 std::string Operator::tuning_key() {
   const Recipe first = candidates_(device.info, Tier::specialised)[0]();
   return "tuning\n" + device.info.identity + first.launches[0].source.text();

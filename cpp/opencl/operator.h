@@ -21,8 +21,8 @@ class Operator {
     double seconds;
   };
 
-  // One that is known to be `recurring` does not wait to see whether it is.
-  Operator(Device& device, Candidates candidates, Footprint footprint, bool recurring);
+  // If enough calls of this shape are expected, it does not wait to see whether they come.
+  Operator(Device& device, Candidates candidates, Footprint footprint, int64_t expected_calls);
 
   void run(const Arrays& arrays);
 
@@ -40,6 +40,7 @@ class Operator {
 
  private:
   std::shared_ptr<const Pipeline> build(Tier tier, size_t number);
+  std::shared_ptr<const Pipeline> build_tuned();  // null if tune() left no choice on disk
   std::shared_ptr<const Pipeline> build_specialised();
   std::string tuning_key();
   void install(std::shared_ptr<const Pipeline> pipeline);

@@ -73,4 +73,11 @@ int64_t AnyPlan::table_bytes() const {
   return visit([](const auto& plan) { return plan.table_bytes(); });
 }
 
+std::shared_ptr<const AnyPlan> carrying(std::shared_ptr<const AnyPlan> plan, int64_t outer, int64_t inner) {
+  if (plan->outline().input.outer == outer && plan->outline().input.inner == inner) return plan;
+  auto changed = std::make_shared<AnyPlan>(*plan);
+  std::visit([=](Plan& outline) { outline.carry(outer, inner); }, changed->plan_);
+  return changed;
+}
+
 }  // namespace pyacl

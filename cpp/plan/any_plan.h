@@ -1,6 +1,7 @@
 // Every kind of plan, behind the questions that whoever runs one asks.
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "plan/elementwise.h"
@@ -50,7 +51,13 @@ class AnyPlan {
   int64_t table_bytes() const;
 
  private:
+  friend std::shared_ptr<const AnyPlan> carrying(std::shared_ptr<const AnyPlan> plan, int64_t outer,
+                                                 int64_t inner);
+
   Kinds plan_;
 };
+
+// The plan for so many outer and inner elements: `plan` itself if it has those.
+std::shared_ptr<const AnyPlan> carrying(std::shared_ptr<const AnyPlan> plan, int64_t outer, int64_t inner);
 
 }  // namespace pyacl

@@ -17,32 +17,28 @@ void check_real(const char* argument, DType dtype) {
   }
 }
 
-ElementwisePlan make_plan(const Tensor& input, DType dtype, Elementwise operation, Quant quant,
-                          Rounding rounding) {
-  ElementwisePlan plan{{{input, input}}, operation, quant, rounding};
-  plan.output.dtype = dtype;
-  check_bytes(plan.input, "input");
-  check_bytes(plan.output, "result");
-  return plan;
+void check_number(DType dtype) {
+  if (dtype == DType::boolean) fail<TypeError>("x has dtype bool, but must hold integers or floats");
 }
 
 }  // namespace
 
-ElementwisePlan plan_floor(const Tensor& input) {
-  if (input.dtype == DType::boolean) fail<TypeError>("x has dtype bool, but must hold integers or floats");
-  return make_plan(input, input.dtype, Elementwise::floor, {}, Rounding::half_even);
-}
-
-ElementwisePlan plan_quantize(const Tensor& input, Quant quant, DType dtype, Rounding rounding) {
-  if (input.dtype == DType::boolean) fail<TypeError>("x has dtype bool, but must hold integers or floats");
-  check_quantized("dtype", dtype);
-  return make_plan(input, dtype, Elementwise::quantize, quant, rounding);
-}
-
-ElementwisePlan plan_dequantize(const Tensor& input, Quant quant, DType dtype) {
-  check_quantized("the dtype of x", input.dtype);
-  check_real("dtype", dtype);
-  return make_plan(input, dtype, Elementwise::dequantize, quant, Rounding::half_even);
+ElementwisePlan plan_elementwise(Elementwise operation, const Tensor& input, DType dtype, Quant quant,
+                                 Rounding rounding) {
+  ElementwisePlan plan{{{input, input}}, operation, quant, rounding};
+  switch (operation) {
+    case Elementwise::floor: check_number(input.dtype); break;
+    case Elementwise::quantize:
+      check_number(input.dtype);
+      check_quantized("dtype", plan.output.dtype = dtype);
+      break;
+    case Elementwise::dequantize:
+      check_quantized("the dtype of x", input.dtype);
+      check_real("dtype", plan.output.dtype = dtype);
+  }
+  check_bytes(plan.input, "input");
+  check_bytes(plan.output, "result");
+  return plan;
 }
 
 }  // namespace pyacl

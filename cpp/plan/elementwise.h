@@ -18,8 +18,8 @@ struct ElementwisePlan : WholeImagePlan {
   Rounding rounding;
 };
 
-ElementwisePlan plan_floor(const Tensor& input);
-ElementwisePlan plan_quantize(const Tensor& input, Quant quant, DType dtype, Rounding rounding);
-ElementwisePlan plan_dequantize(const Tensor& input, Quant quant, DType dtype);
+// `dtype` is the result's. Floor reads neither `quant` nor `rounding`.
+ElementwisePlan plan_elementwise(Elementwise operation, const Tensor& input, DType dtype, Quant quant,
+                                 Rounding rounding);
 
 }  // namespace pyacl

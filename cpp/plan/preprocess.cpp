@@ -87,6 +87,12 @@ Element PreprocessPlan::convert(float value, const OutputChannel& channel) const
   });
 }
 
+PreprocessPlan PreprocessPlan::for_reversed_channels() const {
+  PreprocessPlan plan = *this;
+  for (OutputChannel& channel : plan.channels) channel.source = int64_t(channels.size()) - 1 - channel.source;
+  return plan;
+}
+
 PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
   check_framing(spec.framing);
   check_normalisation(spec);

@@ -69,6 +69,9 @@ struct PreprocessPlan {
 
   // The definition above, for one element. For 8-bit input a back end may tabulate it.
   Element convert(float value, const OutputChannel& channel) const;
+
+  // The plan for images whose channels lie in memory in reverse.
+  PreprocessPlan for_reversed_channels() const;
 };
 
 PreprocessPlan plan_preprocess(const PreprocessSpec& spec);

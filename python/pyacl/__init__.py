@@ -7,28 +7,30 @@
 
 import os as _os
 
-from . import _core
+from . import _core, _former_modules
+from ._arrays.device_array import DeviceArray, asarray
+from ._arrays.devices import Device, devices, synchronize
+from ._base.info import Status, TensorInfo
+from ._base.quant import Quant
 from ._core import DeviceError
-from ._device_array import DeviceArray, asarray
-from ._devices import devices, synchronize
-from ._elementwise import dequantize, floor, quantize
-from ._info import Status, TensorInfo
-from ._operators import Floor, Pool2d, Pool3d, Scale
-from ._pad import pad
-from ._placement import placement
-from ._pool import pool2d, pool3d
-from ._preprocess import preprocess
-from ._quant import Quant
-from ._runtime import cpu_isa, get_num_threads, set_num_threads
-from ._scale import scale
-from ._unpool import unpool2d, unpool3d
+from ._ops.configured import Floor, Pool2d, Pool3d, Scale
+from ._ops.elementwise import dequantize, floor, quantize
+from ._ops.pad import pad
+from ._ops.pool.functions import pool2d, pool3d
+from ._ops.preprocess.function import preprocess
+from ._ops.preprocess.placement import Placement, placement
+from ._ops.scale import scale
+from ._ops.unpool import unpool2d, unpool3d
+from ._run.settings import cpu_isa, get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Device",
     "DeviceArray",
     "DeviceError",
     "Floor",
+    "Placement",
     "Pool2d",
     "Pool3d",
     "Quant",
@@ -54,4 +56,5 @@ __all__ = [
     "unpool3d",
 ]
 
+_former_modules.register({name: globals()[name] for name in __all__})
 _core.force_isa(_os.environ.get("PYACL_ISA", ""))

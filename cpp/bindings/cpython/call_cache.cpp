@@ -15,7 +15,7 @@ constexpr int64_t kMostBytes = 32 << 20;
 struct Entry {
   std::string key;
   PyObject *job, *owners;
-  std::shared_ptr<const DirectCall> direct;
+  std::shared_ptr<HostCall> call;
   int64_t bytes;
 };
 
@@ -57,13 +57,13 @@ PyObject* find_job(const CallKey& key) {
   return entry ? entry->job : Py_None;
 }
 
-void keep_job(const CallKey& key, PyObject* job, std::shared_ptr<const DirectCall> direct, int64_t bytes,
+void keep_job(const CallKey& key, PyObject* job, std::shared_ptr<HostCall> call, int64_t bytes,
               PyObject* owners) {
   if (!key.is_valid()) return;
   while (find(key)) drop(cache.entries.begin());
   if (bytes > kMostBytes) return;
   cache.entries.push_front(
-      {std::string(key.bytes()), Py_NewRef(job), Py_NewRef(owners), std::move(direct), bytes});
+      {std::string(key.bytes()), Py_NewRef(job), Py_NewRef(owners), std::move(call), bytes});
   cache.by_key.emplace(cache.entries.front().key, cache.entries.begin());
   cache.bytes += bytes;
   while (cache.entries.size() > kMostEntries || cache.bytes > kMostBytes)
@@ -80,17 +80,16 @@ PyObject* dispatch(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   if (count != 5) return PyErr_Format(PyExc_TypeError, "dispatch takes 5 arguments, not %zd", count);
   PyObject *function = arguments[0], *x = arguments[1], *out = arguments[2], *device = arguments[3];
 
-  const NdArray* array = NdArray::from(x);
+  PyArrayObject* array = as_ndarray(x);
   const Entry* entry = array && names_cpu(device)
-                           ? find(CallKey(function, array->shape, array->ndim, *array->dtype, arguments[4]))
+                           ? find(CallKey(function, PyArray_DIMS(array), PyArray_NDIM(array),
+                                          PyArray_DESCR(array), arguments[4]))
                            : nullptr;
-  if (entry && entry->direct) {
+  if (entry && entry->call) {
     // Another thread may drop the entry while the kernel runs.
-    const std::shared_ptr<const DirectCall> direct = entry->direct;
+    const std::shared_ptr<HostCall> call = entry->call;
     try {
-      PyObject* result = (*direct)(x, out);
-      if (result != Py_None) return result;
-      Py_DECREF(result);
+      if (Owned result = call->run_if_ready(x, out); result.get() != Py_None) return result.release();
     } catch (const std::exception& error) {
       try {
         set_python_error(std::current_exception());

@@ -1,8 +1,8 @@
-// The plans of the functions' recent calls. The GIL guards it.
+// The jobs of the functions' recent calls. The GIL guards it.
 #pragma once
 
 #include "bindings/cpython/call_key.h"
-#include "bindings/cpython/host_kernel.h"
+#include "bindings/cpython/host_call.h"
 
 namespace pyacl::bindings {
 
@@ -10,8 +10,8 @@ namespace pyacl::bindings {
 PyObject* find_job(const CallKey& key);
 
 // Keeps `job`, whose tables take `bytes`, and drops the least recently used ones to stay in bounds.
-// `direct` may be null. `owners` keeps alive what the key refers to.
-void keep_job(const CallKey& key, PyObject* job, std::shared_ptr<const DirectCall> direct, int64_t bytes,
+// `call` may be null. `owners` keeps alive what the key refers to.
+void keep_job(const CallKey& key, PyObject* job, std::shared_ptr<HostCall> call, int64_t bytes,
               PyObject* owners);
 
 void clear_jobs();
@@ -21,8 +21,8 @@ struct CacheUse {
 };
 CacheUse cache_use();
 
-// dispatch(function, x, out, device, arguments), with CPython's METH_FASTCALL convention. It makes the
-// cached DirectCall if there is one that applies, and else calls function(x, out, device, arguments).
+// dispatch(function, x, out, device, arguments), with CPython's METH_FASTCALL convention. It runs the
+// cached HostCall if that is ready, and else calls function(x, out, device, arguments).
 PyObject* dispatch(PyObject* module, PyObject* const* arguments, Py_ssize_t count);
 
 }  // namespace pyacl::bindings

@@ -5,7 +5,8 @@
 namespace pyacl::bindings {
 namespace {
 
-constexpr int kDeepestNesting = 3;
+constexpr int kDeepestNesting = 4;
+constexpr size_t kLongestKey = 32 << 10;
 
 PyTypeObject* quant_type;
 PyObject* quant_fields[2];
@@ -20,11 +21,18 @@ void set_quant_type(PyObject* type) {
 
 inline void CallKey::append(const void* data, size_t size) {
   if (size > sizeof buffer_ - size_) {
-    valid_ = false;
+    append_long(data, size);
   } else if (size != 0) {
     std::memcpy(buffer_ + size_, data, size);
     size_ += size;
   }
+}
+
+void CallKey::append_long(const void* data, size_t size) {
+  if (overflow_.empty()) overflow_.assign(buffer_, size_);
+  size_ = sizeof buffer_;
+  valid_ &= overflow_.size() + size <= kLongestKey;
+  if (valid_) overflow_.append(static_cast<const char*>(data), size);
 }
 
 template <class T>
@@ -33,10 +41,10 @@ inline void CallKey::append(char tag, T value) {
   append(&value, sizeof value);
 }
 
-CallKey::CallKey(PyObject* function, const Py_ssize_t* shape, int ndim, const NdType& dtype,
+CallKey::CallKey(PyObject* function, const npy_intp* shape, int ndim, PyArray_Descr* dtype,
                  PyObject* arguments) {
   append(char(ndim), function);
-  append(dtype.is_native(), dtype.identity());
+  append(PyDataType_ISNOTSWAPPED(dtype), identity_of(dtype));
   append(shape, size_t(ndim) * sizeof *shape);
   append_value(arguments, 0);
 }
@@ -47,7 +55,7 @@ void CallKey::append_value(PyObject* value, int depth) {
   } else if (PyLong_CheckExact(value)) {
     int overflow;
     const long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow) valid_ = false;
+    if (overflow) return append_rare_value(value, depth);
     number == int8_t(number) ? append('b', int8_t(number)) : append('i', number);
   } else if (PyUnicode_CheckExact(value) && PyUnicode_IS_COMPACT_ASCII(value)) {
     append('s', uint16_t(PyUnicode_GET_LENGTH(value)));
@@ -73,9 +81,14 @@ void CallKey::append_rare_value(PyObject* value, int depth) {
       field ? append_value(field, kDeepestNesting) : void(valid_ = false);
       Py_XDECREF(field);
     }
-  } else if (depth == 1 && (PyType_Check(value) || NdType::from(value))) {
+  } else if (PyLong_CheckExact(value)) {
+    append('u', PyLong_AsUnsignedLongLong(value));
+    valid_ &= !PyErr_Occurred();
+  } else if (PyArrayObject* array = as_ndarray(value)) {
+    append_array(array);
+  } else if (depth == 1 && (PyType_Check(value) || PyArray_DescrCheck(value))) {
     append('@', value);
-  } else if (is_numpy_scalar(value) && !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) &&
+  } else if (PyArray_IsScalar(value, Generic) && !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) &&
              PyObject_GetBuffer(value, &scalar, PyBUF_SIMPLE) == 0) {
     append('n', Py_TYPE(value));
     append('#', scalar.len);
@@ -85,6 +98,15 @@ void CallKey::append_rare_value(PyObject* value, int depth) {
     valid_ = false;
   }
   if (!valid_) PyErr_Clear();
+}
+
+void CallKey::append_array(PyArrayObject* array) {
+  valid_ &= PyArray_ISNUMBER(array) && PyArray_ISCARRAY_RO(array);
+  if (!valid_) return;
+  append('a', PyArray_TYPE(array));
+  append('#', PyArray_NDIM(array));
+  append(PyArray_DIMS(array), PyArray_NDIM(array) * sizeof(npy_intp));
+  append(PyArray_DATA(array), PyArray_NBYTES(array));
 }
 
 }  // namespace pyacl::bindings

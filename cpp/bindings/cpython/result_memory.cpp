@@ -1,6 +1,7 @@
 #include "bindings/cpython/result_memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -10,7 +11,7 @@
 namespace pyacl::bindings {
 namespace {
 
-constexpr size_t kAlignment = 64, kPage = 4096, kHugePagesFrom = 4 << 20;
+constexpr size_t kAlignment = 64;
 constexpr size_t kReusedFrom = 128 << 10, kIdleBytes = 128 << 20;
 constexpr int kIdleBlocks = 4;
 
@@ -45,8 +46,10 @@ void* new_block(size_t bytes) {
   char* block = static_cast<char*>(allocation) + kExtra - (address + kExtra) % kAlignment;
   header_of(block) = {allocation, bytes};
 #ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePagesFrom = 4 << 20;
   if (bytes >= kHugePagesFrom) {
-    madvise(static_cast<char*>(allocation) + (kPage - address % kPage), bytes - kPage, MADV_HUGEPAGE);
+    const auto page = size_t(getpagesize());
+    madvise(static_cast<char*>(allocation) + (page - address % page), bytes - page, MADV_HUGEPAGE);
   }
 #endif
   return block;
@@ -89,16 +92,8 @@ void* resize(void*, void* block, size_t bytes) {
 
 }  // namespace
 
-void* result_memory_handler() {
-  static struct {
-    char name[127] = "pyacl";
-    uint8_t version = 1;
-    void* context = nullptr;
-    decltype(&allocate) malloc = allocate;
-    decltype(&allocate_zeros) calloc = allocate_zeros;
-    decltype(&resize) realloc = resize;
-    decltype(&release) free = release;
-  } handler;
+PyDataMem_Handler* result_memory_handler() {
+  static PyDataMem_Handler handler{"pyacl", 1, {nullptr, allocate, allocate_zeros, resize, release}};
   return &handler;
 }
 

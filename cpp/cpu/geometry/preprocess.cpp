@@ -139,19 +139,19 @@ int64_t ImageKernel::table_bytes() const {
   return bytes;
 }
 
-void run(const std::vector<ImageJob>& jobs) {
+void run(const std::vector<ImageRun>& images) {
   std::vector<int64_t> starts{0};
   double nanoseconds = 0;
-  for (const ImageJob& job : jobs) {
-    starts.push_back(starts.back() + job.kernel->units);
-    nanoseconds += double(job.kernel->units) * job.kernel->unit_nanoseconds;
+  for (const ImageRun& image : images) {
+    starts.push_back(starts.back() + image.kernel->units);
+    nanoseconds += double(image.kernel->units) * image.kernel->unit_nanoseconds;
   }
-  if (jobs.empty()) return;
+  if (images.empty()) return;
   parallel_for(starts.back(), nanoseconds / double(starts.back()), [&](Range strips) {
     size_t index = std::upper_bound(starts.begin(), starts.end(), strips.begin) - starts.begin() - 1;
     for (; starts[index] < strips.end; ++index) {
       const int64_t start = starts[index], end = std::min(strips.end, starts[index + 1]);
-      jobs[index].kernel->run(jobs[index].buffers, {std::max(strips.begin, start) - start, end - start});
+      images[index].kernel->run(images[index].buffers, {std::max(strips.begin, start) - start, end - start});
     }
   });
 }

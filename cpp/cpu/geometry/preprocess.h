@@ -34,12 +34,12 @@ class ImageKernel : public Kernel {
   PerAxis<Range> covered_;
 };
 
-struct ImageJob {
+struct ImageRun {
   const ImageKernel* kernel;
   Buffers buffers;
 };
 
 // Spreads the strips of all the images over the threads.
-void run(const std::vector<ImageJob>& jobs);
+void run(const std::vector<ImageRun>& images);
 
 }  // namespace pyacl::cpu

@@ -30,7 +30,7 @@ constexpr auto kSpinTime = 200us;
 constexpr auto kInterruptPeriod = 50ms;
 
 std::atomic<bool (*)()> interrupt_check{nullptr};
-thread_local bool is_inside_job = false;
+thread_local bool is_inside_loop = false;
 
 // Whether `done()` came true within kSpinTime.
 template <class Predicate>
@@ -73,9 +73,9 @@ struct alignas(128) Share {
   int64_t end = 0;
 };
 
-class Job {
+class Loop {
  public:
-  Job(int64_t units, double unit_nanoseconds, RangeBody body, const void* context)
+  Loop(int64_t units, double unit_nanoseconds, RangeBody body, const void* context)
       : units_(units), body_(body), context_(context) {
     longest_ = int64_t(std::clamp(kRangeNanoseconds / std::max(unit_nanoseconds, 1.0), 1.0, 1e15));
   }
@@ -95,7 +95,7 @@ class Job {
   // Thread 0 is the caller.
   void work(int thread) noexcept {
     const DefaultFloatModes modes;
-    const bool is_nested = std::exchange(is_inside_job, true);
+    const bool is_nested = std::exchange(is_inside_loop, true);
     try {
       for (int i = 0; i < threads_; ++i) {
         for (Range range; take(shares_[(thread + i) % threads_], range);) {
@@ -106,7 +106,7 @@ class Job {
     } catch (...) {
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
-    is_inside_job = is_nested;
+    is_inside_loop = is_nested;
   }
 
   void rethrow() const {
@@ -130,7 +130,7 @@ class Job {
     if (polled_ == Clock::time_point{}) polled_ = now;
     if (now - polled_ < kInterruptPeriod) return;
     polled_ = now;
-    if (const auto check = interrupt_check.load(); check && check()) throw Interrupted{};
+    stop_if_interrupted();
   }
 
   int64_t units_, shortest_ = 1, longest_;
@@ -146,15 +146,15 @@ class Job {
 // Never destroyed, and its threads are detached: nothing is left to join or to race with at exit.
 class Pool {
  public:
-  // Runs `job` unless another thread is using the pool.
-  bool try_run(Job& job, int threads) {
+  // Runs `loop` unless another thread is using the pool.
+  bool try_run(Loop& loop, int threads) {
     if (is_busy_.exchange(true, std::memory_order_acquire)) return false;
-    job.split(shares_, grow(threads));
-    job_ = &job;
-    wake_children(0, job.threads());
-    job.work(0);
+    loop.split(shares_, grow(threads));
+    loop_ = &loop;
+    wake_children(0, loop.threads());
+    loop.work(0);
     // Only workers that have entered are waited for: one that is slow to wake finds nothing to do.
-    job_ = nullptr;
+    loop_ = nullptr;
     const auto all_left = [this] { return visitors_ == 0; };
     if (!spin_until(all_left)) {
       while (!all_left()) std::this_thread::sleep_for(20us);
@@ -215,9 +215,9 @@ class Pool {
       leave_core(self.waker_core.load(std::memory_order_relaxed));
       self.is_called = false;
       ++visitors_;
-      if (Job* job = job_; job && thread < job->threads()) {
-        wake_children(thread, job->threads());
-        job->work(thread);
+      if (Loop* loop = loop_; loop && thread < loop->threads()) {
+        wake_children(thread, loop->threads());
+        loop->work(thread);
       }
       --visitors_;
     }
@@ -225,7 +225,7 @@ class Pool {
 
   std::atomic<bool> is_busy_{false};
   int started_ = 1;
-  alignas(128) std::atomic<Job*> job_{nullptr};
+  alignas(128) std::atomic<Loop*> loop_{nullptr};
   std::atomic<int> visitors_{0};
   Share shares_[kMaxThreads];
   Worker* workers_[kMaxThreads] = {};
@@ -249,17 +249,21 @@ Pool& pool() {
 
 void set_interrupt_check(bool (*check)()) { interrupt_check = check; }
 
+void stop_if_interrupted() {
+  if (const auto check = interrupt_check.load(); check && check()) throw Interrupted{};
+}
+
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context) {
   if (units <= 0) return;
   const double worthwhile = double(units) * unit_nanoseconds / kThreadNanoseconds;
   const int threads = int(std::min({double(num_threads()), double(units), worthwhile}));
-  Job job(units, unit_nanoseconds, body, context);
-  if (threads < 2 || is_inside_job || !pool().try_run(job, threads)) {
+  Loop loop(units, unit_nanoseconds, body, context);
+  if (threads < 2 || is_inside_loop || !pool().try_run(loop, threads)) {
     Share everything;
-    job.split(&everything, 1);
-    job.work(0);
+    loop.split(&everything, 1);
+    loop.work(0);
   }
-  job.rethrow();
+  loop.rethrow();
 }
 
 }  // namespace pyacl::cpu

@@ -16,11 +16,14 @@ void set_num_threads(int64_t count);
 // If it returns true, the call stops and throws Interrupted.
 void set_interrupt_check(bool (*check)());
 
+// The same check, for between short loops.
+void stop_if_interrupted();
+
 using RangeBody = void (*)(const void* context, Range units);
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context);
 
 // Calls `body(Range)` on disjoint ranges that cover 0..units, and rethrows the first exception.
-// Small jobs, nested ones and those that find the pool busy run on the calling thread.
+// Small loops, nested ones and those that find the pool busy run on the calling thread.
 template <class Body>
 void parallel_for(int64_t units, double unit_nanoseconds, const Body& body) {
   const RangeBody call = [](const void* context, Range range) {

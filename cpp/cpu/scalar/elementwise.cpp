@@ -10,7 +10,7 @@ using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 template <class T>
 void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t count) {
   if constexpr (std::is_integral_v<T>) {
-    std::memcpy(output, input, count * sizeof(T));
+    std::memmove(output, input, count * sizeof(T));
   } else {
     const T* x = static_cast<const T*>(input);
     T* y = static_cast<T*>(output);

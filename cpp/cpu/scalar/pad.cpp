@@ -73,6 +73,8 @@ std::unique_ptr<Kernel> configure_pad(const PadPlan& plan) {
 
 }  // namespace
 
+ByteLoops byte_loops() { return {}; }
+
 KernelTable<PadPlan> pad_kernels() {
   return {{"pad", [](const PadPlan&) { return true; }, configure_pad}};
 }

@@ -54,7 +54,7 @@ void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t 
 }
 
 void copy_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
-  std::memcpy(output, input, count * size_of(plan.input.dtype));
+  std::memmove(output, input, count * size_of(plan.input.dtype));
 }
 
 template <class From, class To>

@@ -12,7 +12,7 @@
 namespace pyacl::opencl {
 
 // Images of one size that follow each other in a buffer.
-struct PreprocessJob {
+struct ImageBatch {
   const PreprocessPlan& plan;
   const ImagePlan& image_plan;
   Tensor image;
@@ -22,7 +22,7 @@ struct PreprocessJob {
 std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
-std::vector<Candidate> candidates(const PreprocessJob& job, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
 

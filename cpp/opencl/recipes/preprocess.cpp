@@ -10,17 +10,17 @@ struct ChannelEntry {
   uint32_t border[2];
 };
 
-Recipe preprocess_recipe(const PreprocessJob& job, const DeviceInfo& device, Tier tier) {
-  const PreprocessPlan& plan = job.plan;
-  const Tensor &image = job.image, &canvas = plan.output;
-  const PerAxis<Range>&crop = job.image_plan.source, &place = job.image_plan.canvas;
-  ScalePasses passes(job.image_plan.scale, device);
+Recipe preprocess_recipe(const ImageBatch& batch, const DeviceInfo& device, Tier tier) {
+  const PreprocessPlan& plan = batch.plan;
+  const Tensor &image = batch.image, &canvas = plan.output;
+  const PerAxis<Range>&crop = batch.image_plan.source, &place = batch.image_plan.canvas;
+  ScalePasses passes(batch.image_plan.scale, device);
   passes.uses_double |= canvas.dtype == DType::f64;
   const double terms = double(passes.widths[kHeight]) * passes.widths[kWidth];
 
   Recipe recipe{recipe_name(image.dtype, "preprocess"), {}};
   Source source = passes.source(recipe, {"border", "preprocess"}, tier, image, canvas.dtype,
-                                job.count * std::max(image.elements(), canvas.elements()));
+                                batch.count * std::max(image.elements(), canvas.elements()));
   source.define("LONG_LOOPS", tier == Tier::general || terms > 256);
   source.define("LANES", 1);
   source.bits("RESCALE", Element::of(plan.rescale).bits);
@@ -33,7 +33,7 @@ Recipe preprocess_recipe(const PreprocessJob& job, const DeviceInfo& device, Tie
         {uint32_t(channel.source), channel.mean, channel.std, {uint32_t(border), uint32_t(border >> 32)}});
   }
   const std::pair<const char*, int64_t> sizes[] = {
-      {"PICKS", job.image_plan.scale.arithmetic == Arithmetic::nearest},
+      {"PICKS", batch.image_plan.scale.arithmetic == Arithmetic::nearest},
       {"OUT_KIND", kind_of(canvas.dtype)},
       {"CHANNELS", recipe.add_table(channels)},
       {"CANVAS_OUTER", canvas.outer},
@@ -47,14 +47,14 @@ Recipe preprocess_recipe(const PreprocessJob& job, const DeviceInfo& device, Tie
       {"ORIGIN", crop[kHeight].begin * image.row_length() + crop[kWidth].begin * image.inner}};
   for (const auto& [name, value] : sizes) source.size(name, value);
   recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables},
-                                        job.count * canvas.elements(), group_size_for(device))};
+                                        batch.count * canvas.elements(), group_size_for(device))};
   return recipe;
 }
 
 }  // namespace
 
-std::vector<Candidate> candidates(const PreprocessJob& job, const DeviceInfo& device, Tier tier) {
-  return {[=, &device] { return preprocess_recipe(job, device, tier); }};
+std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& device, Tier tier) {
+  return {[=, &device] { return preprocess_recipe(batch, device, tier); }};
 }
 
 }  // namespace pyacl::opencl

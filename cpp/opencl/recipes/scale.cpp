@@ -24,7 +24,7 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
 }
 
 // The static rule.
-TileWish usual_wish(const ScalePasses& passes) {
+TileRequest usual_request(const ScalePasses& passes) {
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   const int64_t size = size_of(input.dtype);
   if (passes.order[1] == kWidth) {
@@ -34,17 +34,18 @@ TileWish usual_wish(const ScalePasses& passes) {
   }
   // A tall block saves most where loads are narrow, or many outputs share a row that must be converted.
   const int64_t load_bytes = lanes_dividing(input.row_length(), input.dtype) * size;
-  if (size == 1 && load_bytes < 8) return load_bytes == 4 ? TileWish{2, 16, 128, 2} : TileWish{8, 4, 256, 2};
+  if (size == 1 && load_bytes < 8)
+    return load_bytes == 4 ? TileRequest{2, 16, 128, 2} : TileRequest{8, 4, 256, 2};
   const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
   if (load_bytes < 8 || (shares_much && is_float(input.dtype))) return {8, 4, 128, 1};
   return {4, 8, 256, 1};
 }
 
 // What the tuner tries as well, and what takes the usual tile's place where that does not fit.
-constexpr TileWish kHeightFirstWishes[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
-                                           {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
-constexpr TileWish kWidthFirstWishes[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
-                                          {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
+constexpr TileRequest kHeightFirstWishes[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
+                                              {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
+constexpr TileRequest kWidthFirstWishes[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
+                                             {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
 
 // Whether outputs share so few taps that a tile would only add work.
 bool shares_no_taps(const ScalePasses& passes) {
@@ -64,12 +65,12 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   if (tier == Tier::general) return {direct(1, plan.output.bytes() < kLargeBytes ? 1 : lanes)};
 
   std::vector<ScaleTile> tiles;
-  const auto try_wish = [&](const TileWish& wish) {
-    if (const auto tile = fit_tile(passes, wish, device)) add_once(tiles, *tile);
+  const auto try_wish = [&](const TileRequest& request) {
+    if (const auto tile = fit_tile(passes, request, device)) add_once(tiles, *tile);
   };
-  try_wish(usual_wish(passes));
-  for (const TileWish& wish : passes.order[1] == kHeight ? kHeightFirstWishes : kWidthFirstWishes)
-    try_wish(wish);
+  try_wish(usual_request(passes));
+  for (const TileRequest& request : passes.order[1] == kHeight ? kHeightFirstWishes : kWidthFirstWishes)
+    try_wish(request);
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });

@@ -72,11 +72,11 @@ int64_t even_blocks(const ScalePasses& passes, const ScaleTile& tile, int64_t mo
 }
 
 // Narrows the tile until the part of a row that it reads fits.
-bool fit_height_first(const ScalePasses& passes, const TileWish& wish, int64_t group_size, int64_t capacity,
-                      ScaleTile& tile) {
+bool fit_height_first(const ScalePasses& passes, const TileRequest& request, int64_t group_size,
+                      int64_t capacity, ScaleTile& tile) {
   const int64_t inner = passes.plan.input.inner, outputs = passes.plan.output.size[kWidth];
   const int64_t item_lanes = tile.chunks * tile.down_lanes;
-  const int64_t room = std::min(wish.items * item_lanes, capacity / wish.block_rows);
+  const int64_t room = std::min(request.items * item_lanes, capacity / request.block_rows);
   if (room < passes.widths[kWidth] * inner) return false;
   const std::vector<int32_t> lowest = lowest_sources(passes, tile);
   for (int64_t tiles = ceil_div(outputs * inner, room); tiles <= outputs; tiles += 1 + tiles / 16) {
@@ -89,22 +89,22 @@ bool fit_height_first(const ScalePasses& passes, const TileWish& wish, int64_t g
     tile.length = pixels * inner;
     tile.held_length = round_up(longest, item_lanes);
     if (tile.held_length > room) continue;
-    const int64_t wanted = wish.turns * group_size * item_lanes / tile.held_length;
+    const int64_t wanted = request.blocks_per_item * group_size * item_lanes / tile.held_length;
     tile.tile_blocks = even_blocks(
-        passes, tile, std::clamp<int64_t>(wanted, 1, capacity / wish.block_rows / tile.held_length));
-    tile.held_rows = tile.tile_blocks * wish.block_rows;
+        passes, tile, std::clamp<int64_t>(wanted, 1, capacity / request.block_rows / tile.held_length));
+    tile.held_rows = tile.tile_blocks * request.block_rows;
     return true;
   }
   return false;
 }
 
 // Shortens the tile until the rows that it reads fit.
-bool fit_width_first(const ScalePasses& passes, const TileWish& wish, int64_t group_size, int64_t capacity,
-                     ScaleTile& tile) {
+bool fit_width_first(const ScalePasses& passes, const TileRequest& request, int64_t group_size,
+                     int64_t capacity, ScaleTile& tile) {
   const int64_t row = passes.plan.output.row_length(), item_lanes = tile.chunks * tile.down_lanes;
   tile.held_length = tile.length =
-      round_up(ceil_div(row, ceil_div(row, wish.items * item_lanes)), item_lanes);
-  for (int64_t most = wish.turns * group_size * item_lanes / tile.length; most > 0; most /= 2) {
+      round_up(ceil_div(row, ceil_div(row, request.items * item_lanes)), item_lanes);
+  for (int64_t most = request.blocks_per_item * group_size * item_lanes / tile.length; most > 0; most /= 2) {
     tile.tile_blocks = even_blocks(passes, tile, most);
     const std::vector<int32_t> lowest = lowest_sources(passes, tile);
     const int64_t blocks = lowest.size();
@@ -137,20 +137,21 @@ void define_safe_rows(Source& source, const ScalePasses& passes, const ScaleTile
 
 }  // namespace
 
-std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wish, const DeviceInfo& device) {
+std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileRequest& request,
+                                  const DeviceInfo& device) {
   if (!allows_tiles(passes, device)) return std::nullopt;
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
   const int64_t row = (is_height_first(passes) ? input : output).row_length();
-  const int64_t down_lanes = std::min(lanes_dividing(row, input.dtype), wish.item_lanes);
-  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], wish.block_rows, pairs_rows(passes) ? 2 : 1),
+  const int64_t down_lanes = std::min(lanes_dividing(row, input.dtype), request.item_lanes);
+  ScaleTile tile{RowBlocks(passes.plan.axes[kHeight], request.block_rows, pairs_rows(passes) ? 2 : 1),
                  std::min({lanes_dividing(input.inner, input.dtype), down_lanes, int64_t{8}}), down_lanes,
-                 wish.item_lanes / down_lanes};
+                 request.item_lanes / down_lanes};
   // Far apart, the rows of a block share nothing.
-  if (wish.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights ||
+  if (request.block_rows * tile.blocks.taps / tile.blocks.step > kMaxBlockWeights ||
       tile.blocks.span() > 2 * kMaxBlockWeights)
     return std::nullopt;
   const auto fit = is_height_first(passes) ? fit_height_first : fit_width_first;
-  if (!fit(passes, wish, group_size_for(device), (local_budget(device) - 32) / held_bytes(passes), tile))
+  if (!fit(passes, request, group_size_for(device), (local_budget(device) - 32) / held_bytes(passes), tile))
     return std::nullopt;
   return tile;
 }

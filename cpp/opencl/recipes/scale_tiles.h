@@ -8,11 +8,11 @@
 namespace pyacl::opencl {
 
 // What is asked of a tile.
-struct TileWish {
+struct TileRequest {
   int64_t block_rows;
-  int64_t item_lanes;  // the elements of a row that a work-item takes going down
-  int64_t items;       // at most this many of those stand side by side
-  int64_t turns;       // and each takes about this many blocks
+  int64_t item_lanes;       // the elements of a row that a work-item takes going down
+  int64_t items;            // at most this many of those stand side by side
+  int64_t blocks_per_item;  // and each takes about this many blocks
 };
 
 struct ScaleTile {
@@ -27,7 +27,8 @@ struct ScaleTile {
 };
 
 // The nearest tile that the plan and the device allow, if any.
-std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileWish& wish, const DeviceInfo& device);
+std::optional<ScaleTile> fit_tile(const ScalePasses& passes, const TileRequest& request,
+                                  const DeviceInfo& device);
 
 Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const DeviceInfo& device);
 

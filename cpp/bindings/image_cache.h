@@ -1,0 +1,59 @@
+// What runs each size of image that a preprocess has met, on the CPU and on devices.
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "cpu/arrays/images.h"
+#include "cpu/geometry/preprocess.h"
+#include "opencl/operator.h"
+
+namespace pyacl::bindings {
+
+struct ImageKey {
+  opencl::Device* device;  // null for the CPU
+  int64_t count;           // of images that share a launch
+  cpu::ChannelOrder order;
+  Tensor tensor;
+  ImageBox box;
+
+  auto fields() const {
+    const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
+    return std::tuple(device, count, order, tensor.size, box.has_value(), ends[kHeight].start,
+                      ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop);
+  }
+  bool operator<(const ImageKey& other) const { return fields() < other.fields(); }
+};
+
+// One of the two. They are shared, as another thread may empty the cache while they run.
+struct ImageRunner {
+  std::shared_ptr<const cpu::ImageKernel> kernel;
+  std::shared_ptr<opencl::Operator> device_operator;
+  int64_t table_bytes = 0;
+};
+
+// It starts afresh when it is full. The GIL guards it.
+class ImageCache {
+ public:
+  const ImageRunner* find(const ImageKey& key) const {
+    const auto found = kept_.find(key);
+    return found == kept_.end() ? nullptr : &found->second;
+  }
+
+  void keep(const ImageKey& key, const ImageRunner& runner) {
+    const int64_t bytes = runner.table_bytes + kEntryBytes;
+    if (bytes > kMostBytes) return;
+    if (bytes_ + bytes > kMostBytes) kept_.clear(), bytes_ = 0;
+    if (kept_.emplace(key, runner).second) bytes_ += bytes;
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  static constexpr int64_t kMostBytes = 8 << 20, kEntryBytes = 2048;
+
+  std::map<ImageKey, ImageRunner> kept_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace pyacl::bindings

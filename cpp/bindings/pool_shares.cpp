@@ -1,0 +1,44 @@
+// What Dask asks of a pooling plan when its windows span many chunks, and each is reduced alone.
+#include "bindings/arguments.h"
+#include "bindings/cpython/lazy_plan.h"
+#include "cpu/scalar/pool_reducers.h"
+
+namespace pyacl::bindings {
+namespace {
+
+// (start, stop) of each output's taps inside the input, on an axis without dilation.
+py::tuple windows_of(LazyPlan& plan, size_t index) {
+  const WindowAxis& axis = plan.get()->as<PoolPlan>().axes.at(3 - plan.rank + index);
+  py::list pairs;
+  for (int64_t output = 0; output < axis.outputs; ++output) {
+    const Window window = axis.inside(output);
+    pairs.append(py::make_tuple(window.start, window.start + window.count));
+  }
+  return pairs;
+}
+
+// The stored result of integer avg or l2, from the sum of a window's taps or of their centred squares.
+py::object integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int64_t count) {
+  const cpu::DefaultFloatModes modes;
+  const PoolPlan& plan = lazy.get()->as<PoolPlan>();
+  const __int128 sum = __int128(sum_high) * (__int128(1) << 64) + sum_low;
+  return with_type(plan.input.dtype, [&](auto tag) -> py::object {
+    using T = typename decltype(tag)::type;
+    if constexpr (std::is_integral_v<T>) {
+      if (count > 0 && plan.squares)
+        return py::int_(cpu::scalar::RealMean<T>{plan, double(sum)}.result(count));
+      using Mean = cpu::scalar::IntegerMean<T>;
+      if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
+    }
+    fail<ValueError>("an integer mean needs an integer dtype and at least one tap");
+  });
+}
+
+}  // namespace
+
+void bind_pool_shares(py::module_& module) {
+  module.def("pool_windows", &windows_of);
+  module.def("integer_mean", &integer_mean);
+}
+
+}  // namespace pyacl::bindings

@@ -1,0 +1,59 @@
+// Rearranges bytes by a pattern that repeats, 16 at a time:
+//
+//   rgba[..., :3]    R G B a R G B a R G B a R G B a  ->  R G B R G B R G B R G B
+//   big-endian       1 0 3 2 5 4 7 6                  ->  0 1 2 3 4 5 6 7
+#pragma once
+
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace pyacl::cpu {
+
+// Stores the bytes at `picks` of the 16 at `source`, ORed with `fills`. A pick of 0x80 gives 0.
+struct ByteShuffle {
+  uint8_t picks[16], fills[16];
+  int32_t source, target;
+};
+
+// `count` repeats, so many bytes apart.
+struct Repeats {
+  int64_t count, source_step, target_step;
+};
+
+// What an instruction set brings to moving bytes. Both are null for the scalar one.
+struct ByteLoops {
+  // In order, so that each store overwrites what the last one spilled.
+  void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
+                  std::byte* target, Repeats repeats);
+
+  // Transposes a row of squares that are 16 bytes wide. `rows` is from one row of a square to the next.
+  void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t squares);
+};
+
+class BytePattern {
+ public:
+  static constexpr int kMostBytes = 2048, kWindow = 16;
+
+  // A target byte: the source's at `offset`, or else `fill`.
+  struct Byte {
+    int32_t offset;
+    bool is_fill = false;
+    std::byte fill{};
+  };
+
+  // Every byte of `readable`, which is at least kWindow long, may be read.
+  BytePattern(const std::vector<Byte>& bytes, Range readable, const ByteLoops& loops);
+
+  // Writes no other byte than the pattern's, in each repeat.
+  void run(const std::byte* source, std::byte* target, Repeats repeats) const;
+
+  int64_t table_bytes() const { return int64_t(shuffles_.size() * sizeof(ByteShuffle)); }
+
+ private:
+  std::vector<ByteShuffle> shuffles_;
+  int64_t bytes_;
+  decltype(ByteLoops::shuffle) loop_;
+};
+
+}  // namespace pyacl::cpu

@@ -1,0 +1,200 @@
+#include "cpu/arrays/copy.h"
+
+#include <cstdlib>
+
+#include "cpu/kernel_table.h"
+#include "cpu/runtime/thread_pool.h"
+
+namespace pyacl::cpu {
+namespace {
+
+constexpr int64_t kRunBytes = 16 << 10, kPatternBytes = 256, kWidestGap = 64, kShortestDenseRun = 32;
+
+using Dimensions = AxisList<Repeats>;
+constexpr Repeats kOnce{1, 0, 0};
+
+// A copy, as its axes from the target's outermost to its innermost.
+class Copy {
+ public:
+  Copy(Array target, Array source) : item_(source.item_size), swaps_(target.is_swapped != source.is_swapped) {
+    for (const int axis : target.memory_order()) {
+      if (target.shape[axis] == 1) continue;
+      if (target.strides[axis] < 0) target.flip(axis), source.flip(axis);
+      Repeats next{target.shape[axis], source.strides[axis], target.strides[axis]};
+      const Repeats last = innermost();
+      if (last.count > 1 && last.source_step == next.source_step * next.count &&
+          last.target_step == next.target_step * next.count) {
+        next.count *= dimensions_.pop_back().count;
+      }
+      dimensions_.push_back(next);
+    }
+    source_ = source.data, target_ = target.data;
+  }
+
+  // Each way takes the innermost axes that it needs off the list.
+  void run() {
+    const Repeats last = innermost();
+    const bool is_dense = last.source_step == item_ && last.target_step == item_ && !swaps_;
+    if (is_dense && last.count * item_ >= kShortestDenseRun) return copy_runs();
+    if (!loops_.shuffle || !copy_by_pattern()) copy_tiles();
+  }
+
+ private:
+  Repeats innermost() const { return dimensions_.size() ? dimensions_.end()[-1] : kOnce; }
+  Repeats take_innermost() { return dimensions_.size() ? dimensions_.pop_back() : kOnce; }
+
+  // Calls `body(source, target, count)` on pieces of `along`, of at least `least` steps of `step_bytes`, at
+  // each position of the axes that are still on the list.
+  template <class Body>
+  void for_each_piece(Repeats along, int64_t step_bytes, int64_t least, const Body& body) const {
+    const int64_t piece = std::max(kRunBytes / step_bytes / least, int64_t{1}) * least;
+    const int64_t pieces = std::max(along.count / piece, int64_t{1});  // the last takes the remainder too
+    int64_t units = pieces;
+    for (const Repeats& dimension : dimensions_) units *= dimension.count;
+    parallel_for(units, 5 + 0.1 * double(along.count / pieces * step_bytes), [&](Range range) {
+      for (int64_t unit = range.begin; unit < range.end; ++unit) {
+        const int64_t index = pieces == 1 ? 0 : unit % pieces, first = index * piece;
+        int64_t from = first * along.source_step, to = first * along.target_step;
+        int64_t rest = pieces == 1 ? unit : unit / pieces;
+        for (int axis = dimensions_.size() - 1; rest != 0; --axis) {
+          const Repeats& dimension = dimensions_[axis];
+          from += rest % dimension.count * dimension.source_step;
+          to += rest % dimension.count * dimension.target_step;
+          rest /= dimension.count;
+        }
+        body(source_ + from, target_ + to, index + 1 < pieces ? piece : along.count - first);
+      }
+    });
+  }
+
+  void copy_runs() {
+    const Repeats run = take_innermost();
+    const int64_t bytes = run.count * item_;
+    if (bytes >= kRunBytes) {
+      return for_each_piece(run, item_, 1, [this](const std::byte* from, std::byte* to, int64_t count) {
+        std::memcpy(to, from, count * item_);
+      });
+    }
+    const Repeats rows = take_innermost();
+    for_each_piece(rows, bytes, 1, [=](const std::byte* from, std::byte* to, int64_t count) {
+      for (int64_t row = 0; row < count; ++row) {
+        const std::byte* source = from + row * rows.source_step;
+        std::byte* target = to + row * rows.target_step;
+        if (bytes > 8 * kShortestDenseRun) {
+          std::memcpy(target, source, bytes);
+          continue;
+        }
+        for (int64_t done = 0; done < bytes; done += kShortestDenseRun) {
+          const int64_t at = std::min(done, bytes - kShortestDenseRun);
+          std::memcpy(target + at, source + at, kShortestDenseRun);
+        }
+      }
+    });
+  }
+
+  // The pattern is the innermost axes, while they are dense in the target and close in the source, and
+  // some steps of the next. False if that is too little for a vector.
+  bool copy_by_pattern() {
+    std::vector<BytePattern::Byte> bytes;
+    for (int i = 0; i < item_; ++i) bytes.push_back({swaps_ ? item_ - 1 - i : i});
+    Range readable{0, item_};
+    Dimensions left = dimensions_;
+    Repeats along = kOnce;
+    int64_t steps = 1;
+    while (left.size() > 0 && along.count == steps) {
+      along = left.pop_back();
+      const auto size = int64_t(bytes.size());
+      const bool joins =
+          along.target_step == size && std::abs(along.source_step) <= readable.size() + kWidestGap;
+      steps = joins ? std::clamp<int64_t>(kPatternBytes / size, 1, along.count) : 1;
+      for (int64_t i = size; i < steps * size; ++i)
+        bytes.push_back({int32_t(bytes[i - size].offset + along.source_step)});
+      (along.source_step < 0 ? readable.begin : readable.end) += (steps - 1) * along.source_step;
+    }
+    if (readable.size() < BytePattern::kWindow || bytes.size() < BytePattern::kWindow / 2) return false;
+
+    dimensions_ = left;
+    const BytePattern pattern(bytes, readable, loops_);
+    const auto run_piece = [&](const std::byte* from, std::byte* to, int64_t count) {
+      pattern.run(from, to, {count / steps, steps * along.source_step, steps * along.target_step});
+      if (count % steps == 0) return;
+      pattern.run(from + (count - steps) * along.source_step, to + (count - steps) * along.target_step,
+                  kOnce);
+    };
+    for_each_piece(along, int64_t(bytes.size()) / steps, steps, run_piece);
+    return true;
+  }
+
+  // Bands of the axis that is closest in the source, so that a transposition uses whole cache lines.
+  void copy_tiles() {
+    Repeats across = take_innermost();
+    const auto is_closer = [](Repeats a, Repeats b) {
+      return std::abs(a.source_step) < std::abs(b.source_step);
+    };
+    Repeats* closest = std::min_element(dimensions_.begin(), dimensions_.end(), is_closer);
+    if (closest != dimensions_.end()) std::rotate(closest, closest + 1, dimensions_.end());
+    Repeats down = take_innermost();
+    const bool by_squares =
+        loops_.transpose && !swaps_ && down.source_step == item_ && across.target_step == item_;
+    const int64_t side = 16 / item_, band = by_squares ? 64 : 256;
+    for_each_piece(
+        across, down.count * item_, band, [&](const std::byte* source, std::byte* target, int64_t count) {
+          for (int64_t first = 0; first < count; first += band) {
+            const int64_t columns = std::min(band, count - first), squares = by_squares ? columns / side : 0;
+            const int64_t rows = squares ? down.count / side * side : 0;
+            const auto at = [&](int64_t row, int64_t column) {
+              return std::pair(source + row * down.source_step + (first + column) * across.source_step,
+                               target + row * down.target_step + (first + column) * across.target_step);
+            };
+            for (int64_t row = 0; row < rows; row += side) {
+              loops_.transpose(item_, at(row, 0).first, at(row, 0).second,
+                               {side, across.source_step, down.target_step}, squares);
+            }
+            const auto copy_rest = [&](Range some_rows, Range some_columns) {
+              if (some_rows.size() == 0 || some_columns.size() == 0) return;
+              const auto [from, to] = at(some_rows.begin, some_columns.begin);
+              copy_items(from, to, {some_rows.size(), down.source_step, down.target_step},
+                         {some_columns.size(), across.source_step, across.target_step});
+            };
+            copy_rest({0, rows}, {squares * side, columns});
+            copy_rest({rows, down.count}, {0, columns});
+          }
+        });
+  }
+
+  void copy_items(const std::byte* source, std::byte* target, Repeats outer, Repeats inner) const {
+    // A few channels make a poor inner loop: take each in turn, over pixels that stay in the cache.
+    const int64_t chunk = inner.count < 8 ? 256 : outer.count;
+    for (int64_t first = 0; first < outer.count; first += chunk) {
+      Repeats slow{std::min(chunk, outer.count - first), outer.source_step, outer.target_step}, fast = inner;
+      if (inner.count < 8) std::swap(slow, fast);
+      with_bits(item_, [&, swaps = swaps_](auto tag) {
+        typename decltype(tag)::type item;
+        for (int64_t i = 0; i < slow.count; ++i) {
+          const std::byte* from = source + first * outer.source_step + i * slow.source_step;
+          std::byte* to = target + first * outer.target_step + i * slow.target_step;
+          for (int64_t j = 0; j < fast.count; ++j) {
+            std::memcpy(&item, from + j * fast.source_step, sizeof item);
+            if (swaps) item = decltype(item)(__builtin_bswap64(item) >> (64 - 8 * sizeof item));
+            std::memcpy(to + j * fast.target_step, &item, sizeof item);
+          }
+        }
+      });
+    }
+  }
+
+  const std::byte* source_;
+  std::byte* target_;
+  int item_;
+  bool swaps_;
+  Dimensions dimensions_;
+  ByteLoops loops_ = byte_loops();
+};
+
+}  // namespace
+
+void copy(const Array& target, const Array& source) {
+  if (!source.shape.has(0)) Copy(target, source).run();
+}
+
+}  // namespace pyacl::cpu

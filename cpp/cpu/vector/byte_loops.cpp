@@ -1,0 +1,55 @@
+#include "cpu/simd/simd.h"
+#include "cpu/targets.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
+                   std::byte* target, Repeats repeats) {
+  for (int64_t i = 0; i < repeats.count; ++i) {
+    const std::byte* from = source + i * repeats.source_step;
+    std::byte* to = target + i * repeats.target_step;
+#pragma GCC unroll 2
+    for (const ByteShuffle* step = begin; step != end; ++step) {
+      store(to + step->target, lookup(load_as<Bytes16>(from + step->source), load_as<Bytes16>(step->picks)) |
+                                   load_as<Bytes16>(step->fills));
+    }
+  }
+}
+
+// Zipping the upper half of the rows into the lower half, log2(side) times, transposes them.
+template <class T>
+void transpose_squares(const std::byte* source, std::byte* target, Repeats rows, int64_t squares) {
+  constexpr int side = 16 / sizeof(T);
+  using Row = Vec<T, side>;
+  for (int64_t square = 0; square < squares; ++square) {
+    Row held[side], zipped[side];
+    PYACL_UNROLL
+    for (int i = 0; i < side; ++i) held[i] = load_as<Row>(source + (square * side + i) * rows.source_step);
+    PYACL_UNROLL
+    for (int done = 1; done < side; done *= 2) {
+      PYACL_UNROLL
+      for (int i = 0; i < side / 2; ++i) {
+        zipped[2 * i] = zip<0>(held[i], held[i + side / 2]);
+        zipped[2 * i + 1] = zip<1>(held[i], held[i + side / 2]);
+      }
+      PYACL_UNROLL
+      for (int i = 0; i < side; ++i) held[i] = zipped[i];
+    }
+    PYACL_UNROLL
+    for (int i = 0; i < side; ++i) store(target + square * 16 + i * rows.target_step, held[i]);
+  }
+}
+
+void transpose_items(int item_size, const std::byte* source, std::byte* target, Repeats rows,
+                     int64_t squares) {
+  with_bits(item_size, [&](auto tag) {
+    transpose_squares<typename decltype(tag)::type>(source, target, rows, squares);
+  });
+}
+
+}  // namespace
+
+ByteLoops byte_loops() { return {shuffle_bytes, transpose_items}; }
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,1 @@
+"""Arrays other than NumPy's, and the devices that hold some."""

@@ -1,0 +1,183 @@
+"""Other libraries' arrays as NumPy arrays, and back, without copies.
+
+No library is imported here: if an array is one of theirs, it is loaded already.
+"""
+
+import sys
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._base.dtypes import BFLOAT16_BITS, NAMES, dtype_name, numpy_dtype
+from .._base.errors import show
+
+#: Turns a NumPy result into the input's kind of array.
+Restore = Callable[[NDArray[Any]], Any]
+
+# DLPack's codes for memory that the CPU reads: its own, and CUDA's and ROCm's pinned memory.
+_HOST_MEMORY = (1, 3, 11)
+
+
+def is_instance(x: object, module: str, name: str) -> bool:
+    """Whether `x` is an instance of `module.name`, without importing that module."""
+    kind = getattr(sys.modules.get(module), name, None)
+    return kind is not None and isinstance(x, kind)
+
+
+def to_numpy(x: Any, name: str = "x") -> tuple[NDArray[Any], Restore | None]:
+    """`x` as a numpy.ndarray, and the way back if results are not to stay NumPy arrays."""
+    if type(x) is np.ndarray:
+        return x, None
+    if is_instance(x, "torch", "Tensor"):
+        return _from_torch(x, name), to_torch
+    if is_instance(x, "numpy.ma", "MaskedArray"):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass {name}.filled(value)")
+    if isinstance(x, np.ndarray):
+        return np.asarray(x), None
+    if isinstance(x, np.generic | int | float):
+        return np.asarray(x), lambda result: result[()]
+    if is_instance(x, "jax", "Array"):
+        return _from_jax(x, name), lambda result: _to_jax(result, x)
+    if is_instance(x, "PIL.Image", "Image"):
+        return _from_pillow(x, name), None
+    if hasattr(x, "__cuda_array_interface__"):
+        raise _not_on_host(name, "a CUDA device", f"{name}.get() or its library's equivalent")
+    if hasattr(x, "__dlpack__"):
+        array = _from_dlpack(x, name)
+        return array, (lambda result: _to_namespace(result, x)) if hasattr(x, "__array_namespace__") else None
+    return _from_anything(x, name), None
+
+
+def writable_view(out: Any, name: str = "out") -> NDArray[Any]:
+    """A numpy.ndarray whose memory is that of `out`."""
+    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")) or isinstance(out, np.generic):
+        raise TypeError(f"{name} is {show(out)}; it must be a writable array")
+    if is_instance(out, "jax", "Array"):
+        raise TypeError(f"{name} is a JAX array, and those are immutable; leave it out")
+    if is_instance(out, "torch", "Tensor") and out.is_neg():
+        raise ValueError(f"{name} is a negated view; pass {name}.resolve_neg()")
+    array, _ = to_numpy(out, name)
+    if not array.flags.writeable:
+        raise ValueError(f"{name} is read-only; it must be a writable array")
+    if (
+        0 in array.strides
+        and array.size
+        and any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))
+    ):
+        raise ValueError(f"{name} has strides {array.strides}, so its elements share memory; pass a copy")
+    return array
+
+
+def _not_on_host(name: str, place: object, remedy: str) -> TypeError:
+    return TypeError(f"{name} is on {place}, not in host memory; copy it there first, with {remedy}")
+
+
+def _from_torch(x: Any, name: str) -> NDArray[Any]:
+    if x.requires_grad:
+        raise TypeError(f"{name} requires grad, and no gradient would be recorded; pass {name}.detach()")
+    if not x.is_cpu:
+        raise _not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
+    torch = sys.modules["torch"]
+    if x.layout is not torch.strided or x.is_nested:
+        raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
+    if x.is_quantized:
+        raise TypeError(f"{name} has dtype {x.dtype}; pass {name}.int_repr() with quant=pyacl.Quant(...)")
+    if x.is_neg() or x.is_conj():
+        x = x.resolve_neg().resolve_conj()
+    try:
+        array: NDArray[Any] = (
+            x.view(torch.int16).numpy().view(BFLOAT16_BITS) if x.dtype is torch.bfloat16 else x.numpy()
+        )
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(f"{name} must be a plain tensor of one of {', '.join(NAMES)}: {error}") from None
+    return array
+
+
+def to_torch(result: NDArray[Any]) -> Any:
+    torch = sys.modules["torch"]
+    if dtype_name(result.dtype) == "bfloat16":
+        return torch.from_numpy(result.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(result)
+
+
+def _from_jax(x: Any, name: str) -> NDArray[Any]:
+    if is_instance(x, "jax.core", "Tracer"):
+        raise TypeError(
+            f"{name} is being traced by JAX; call pyacl outside jit, or through jax.pure_callback"
+        )
+    for device in x.devices():
+        if device.platform != "cpu":
+            raise _not_on_host(name, f"device '{device}'", f"jax.device_get({name})")
+    return np.asarray(x)
+
+
+def _to_jax(result: NDArray[Any], x: Any) -> Any:
+    jax = sys.modules["jax"]
+    device = min(x.devices(), key=lambda device: device.id)
+    if result.itemsize < 8:
+        return jax.device_put(result, device)
+    # JAX would otherwise narrow int64 indices to int32 without a word.
+    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
+        return jax.device_put(result, device)
+
+
+def _from_pillow(image: Any, name: str) -> NDArray[Any]:
+    if image.mode in ("P", "PA"):
+        raise TypeError(
+            f"{name} is a palette image; pass {name}.convert('RGB') for its colours, "
+            f"or numpy.asarray({name}) for its indices"
+        )
+    array = np.asarray(image)
+    # Pillow stores a true pixel as 255.
+    return array.view(np.uint8).astype(bool) if image.mode == "1" else array
+
+
+def _from_dlpack(x: Any, name: str) -> NDArray[Any]:
+    kind = x.__dlpack_device__()[0] if hasattr(x, "__dlpack_device__") else _HOST_MEMORY[0]
+    # array-api-strict's extra devices are make-believe, whatever codes they report.
+    if kind not in _HOST_MEMORY and not type(x).__module__.startswith("array_api_strict"):
+        raise _not_on_host(
+            name, f"a CUDA or other device (DLPack type {int(kind)})", "its library's transfer"
+        )
+    producer = _Producer(x)
+    try:
+        array = np.from_dlpack(producer)  # type: ignore[arg-type,unused-ignore]
+    except (BufferError, RuntimeError, ValueError) as error:
+        raise TypeError(f"{name} cannot be read through DLPack ({error}); pass a NumPy array") from None
+    if not array.flags.writeable and producer.is_writable:  # NumPy 2.1 imports everything read-only
+        interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+        array = np.asarray(SimpleNamespace(__array_interface__=interface, owner=array))
+    return array.view(numpy_dtype("bfloat16")) if producer.is_bfloat16 else array
+
+
+class _Producer:
+    """Passes an array's capsule on in a form that NumPy accepts, and notes what NumPy would lose."""
+
+    def __init__(self, array: Any) -> None:
+        self._array, self.is_bfloat16, self.is_writable = array, False, False
+
+    def __dlpack__(self, /, **keywords: object) -> object:
+        try:
+            capsule = self._array.__dlpack__(**keywords)
+        except ValueError:  # how some older namespaces refuse DLPack 1's keywords
+            capsule = self._array.__dlpack__()
+        self.is_bfloat16, self.is_writable = _core.prepare_capsule(capsule)
+        return capsule
+
+
+def _to_namespace(result: NDArray[Any], x: Any) -> Any:
+    return x.__array_namespace__().asarray(result, device=x.device)
+
+
+def _from_anything(x: Any, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(x)
+    except ValueError as error:
+        raise ValueError(f"{name} is {show(x)}, which is not a regular array: {error}") from None
+    if array.ndim == 0 and array.dtype.kind in "OSU":
+        raise TypeError(f"{name} is {show(x)}; it must be an array, a nested list of numbers or a PIL image")
+    return array

@@ -1,0 +1,1 @@
+"""What every operator checks and describes: arguments, dtypes, layouts, quantization and errors."""

@@ -1,0 +1,92 @@
+"""Which axes of an array are spatial."""
+
+import math
+
+from .arguments import MAX_EXTENT
+from .errors import show
+
+Shape = tuple[int, ...]
+#: (start, stop) on each axis.
+Region = tuple[tuple[int, int], ...]
+#: An array as a plan sees it: dtype, outer count, spatial sizes, inner count.
+Tensor = tuple[str, int, Shape, int]
+
+_ALIASES = str.maketrans("ZYX", "DHW")
+_LIKELY = {
+    (3, 2): "'CHW', 'HWC' or 'NHW'",
+    (4, 2): "'NCHW' or 'NHWC'",
+    (4, 3): "'CDHW', 'DHWC' or 'NDHW'",
+    (4, None): "'NCHW' or 'NHWC' for images, or 'CDHW' or 'DHWC' for a volume",
+    (3, None): "'CHW', 'HWC' or 'NHW' for images, or 'DHW' for a volume",
+}
+
+
+class Axes(tuple[int, ...]):
+    """The array's axis for each spatial one. Those after them all are inner, and the rest outer."""
+
+    __slots__ = ()
+
+    def sizes(self, shape: Shape) -> Shape:
+        return tuple([shape[axis] for axis in self])
+
+    def tensor(self, dtype: str, shape: Shape) -> Tensor:
+        stop = max(self) + 1 if self else 0
+        outer = math.prod([shape[axis] for axis in range(stop) if axis not in self])
+        return dtype, outer, self.sizes(shape), math.prod(shape[stop:])
+
+
+#: Floor, quantize and dequantize have no spatial axes.
+ELEMENTWISE = Axes()
+
+
+def parse_layout(layout: object, name: str = "layout") -> str:
+    """`layout` in capitals, with D, H and W for Z, Y and X."""
+    if not isinstance(layout, str):
+        raise TypeError(f"{name} is {show(layout)}; it must be a string such as 'NHWC'")
+    if layout and not (layout.isascii() and layout.isalpha()):
+        raise ValueError(f"{name} is {show(layout)}; it must have one letter for each axis")
+    letters = layout.upper().translate(_ALIASES)
+    if len(set(letters)) != len(letters):
+        raise ValueError(f"{name} is {layout!r}; it must name no axis twice (Z, Y and X are D, H and W)")
+    return letters
+
+
+def layout_letters(layout: object, shape: Shape) -> str:
+    """The same, once it is known to fit `shape`."""
+    if isinstance(layout, str) and len(layout) != len(shape):
+        raise ValueError(f"layout is {show(layout)}; it must have one letter for each axis of shape {shape}")
+    return parse_layout(layout)
+
+
+def spatial_axes(layout: object, shape: Shape, rank: int | None) -> Axes:
+    """Finds `rank` spatial axes, or with None all that the layout has."""
+    letters = _default_layout(shape, rank) if layout is None else layout_letters(layout, shape)
+    wanted = "DHW" if rank == 3 or (rank is None and "D" in letters) else "HW"
+    if wanted not in letters:
+        raise ValueError(
+            f"layout is {layout!r}; for {len(wanted)} spatial axes it must have {wanted} "
+            f"(or {'ZYX'[-len(wanted) :]}), adjacent and in that order"
+        )
+    axes = Axes(map(letters.index, wanted))
+    if 0 in axes.sizes(shape):
+        raise ValueError(f"the input has shape {shape} in layout {letters!r}; no spatial axis may be empty")
+    if max(shape) > MAX_EXTENT:
+        raise ValueError(f"the input has shape {shape}; no axis may be longer than {MAX_EXTENT}")
+    return axes
+
+
+def _default_layout(shape: Shape, rank: int | None) -> str:
+    ndim = len(shape)
+    if ndim < (rank or 2):
+        needed = "DHW" if rank == 3 else "HW"
+        raise ValueError(
+            f"the input has shape {shape}; it needs at least {len(needed)} axes, as in layout {needed!r}"
+        )
+    if ndim == (rank or 2):
+        return "DHW"[-ndim:]
+    if ndim == 3 and shape[2] <= 4:
+        return "HWC"
+    likely = _LIKELY.get(
+        (ndim, rank), "'NCDHW' or 'NDHWC'" if ndim == 5 else "'ABCDHW', with a letter per axis"
+    )
+    raise ValueError(f"the axes of shape {shape} are ambiguous; pass layout=, such as {likely}")

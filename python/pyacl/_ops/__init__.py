@@ -1,0 +1,1 @@
+"""The operators: each one's public function, and the checks of its arguments."""

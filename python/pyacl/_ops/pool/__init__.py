@@ -1,0 +1,1 @@
+"""Pooling over two or three axes."""

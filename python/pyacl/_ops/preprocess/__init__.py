@@ -1,0 +1,1 @@
+"""From decoded images to a model's input batch."""

@@ -1,0 +1,162 @@
+"""`preprocess`, and the checks of its arguments."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ... import _core
+from ..._arrays.device_array import empty
+from ..._arrays.devices import Device
+from ..._base.arguments import BoxLike, Sizes, choice, finite, flag, is_sequence
+from ..._base.dtypes import DType, dtype_name, requested_name
+from ..._base.errors import Naming
+from ..._base.layout import parse_layout
+from ..._base.names import Fit, Library, Method
+from ..._base.quant import Quant, border_element, checked_quant
+from ..._run import cache
+from ..._run.checks import check_new_result, checked_out, device_of_call, handed_back
+from ..scale import box_intervals, method_name
+from .images import Images, gather_images
+from .job import Boxes, PreprocessJob, PreprocessSpec
+from .placement import as_lists, checked_framing
+
+# Each channel has an entry in the plan, which is made before the result is allocated.
+_MOST_CHANNELS = 1 << 20
+
+
+def _per_channel(value: object) -> Sequence[object]:
+    return value if is_sequence(value) else (value,)
+
+
+def _prepare(
+    channels: tuple[int],
+    given_dtype: np.dtype[Any],
+    size: object,
+    fit: object,
+    resize: object,
+    like: object,
+    method: object,
+    antialias: object,
+    border_value: object,
+    mean: object,
+    std: object,
+    rescale: object,
+    swap_rb: object,
+    output_dtype: str,
+    out_quant: object,
+    out_layout: object,
+) -> PreprocessJob:
+    input_dtype = dtype_name(given_dtype)
+    if channels[0] > _MOST_CHANNELS:
+        raise ValueError(f"images has {channels[0]} channels; at most {_MOST_CHANNELS} are allowed")
+    spec = PreprocessSpec(
+        checked_framing(size, fit, resize, like),
+        method_name(method),
+        None if antialias is None else flag("antialias", antialias),
+        input_dtype,
+        output_dtype,
+        channels[0],
+        choice("out_layout", parse_layout(out_layout, "out_layout"), ("NCHW", "NHWC")) == "NCHW",
+        flag("swap_rb", swap_rb),
+        tuple(float(border_element(value, input_dtype)) for value in _per_channel(border_value)),
+        None if rescale is None else finite("rescale", rescale),
+        tuple(finite("mean", value) for value in _per_channel(mean)),
+        tuple(finite("std", value) for value in _per_channel(std)),
+        None if out_quant is None else checked_quant("out_quant", out_quant, output_dtype),
+    )
+    return PreprocessJob(spec)
+
+
+def _checked_boxes(box: Any, count: int) -> Boxes:
+    """One for all `count` images, or one for each."""
+    box = as_lists("box", box)
+    first = as_lists("box", box[0]) if is_sequence(box) and box else ()
+    if (count or box != []) and not (is_sequence(first) and first and is_sequence(first[0])):
+        return (box_intervals(box, 2),)
+    if len(box) != count:
+        raise ValueError(f"box has {len(box)} boxes for {count} images; give one, or one per image")
+    return tuple([box_intervals(as_lists("box", entry), 2) for entry in box])
+
+
+def _execute(job: PreprocessJob, images: Images, box: object, out: Any, device: Any) -> Any:
+    home = images.home
+    target = device_of_call(device, home, "images")
+    shape = job.result_shape(images.total)
+    boxes = (None,) if box is None else _checked_boxes(box, shape[0])
+    if out is not None:
+        result = checked_out(out, shape, job.out_dtype, target, home)
+    elif home is not None:
+        result = empty(shape, job.out_dtype, home)
+    else:
+        check_new_result(job.out_dtype, images.restore)
+        result = _core.empty(shape, job.out_dtype)
+    if 0 not in shape:
+        job.run(images, boxes * (shape[0] // len(boxes)), result, target)
+    return handed_back(result, out, images.restore)
+
+
+def preprocess(
+    images: Any,
+    size: Sizes,
+    *,
+    fit: Fit = "stretch",
+    resize: int | None = None,
+    box: BoxLike | Sequence[BoxLike] | None = None,
+    method: Method = "linear",
+    antialias: bool | None = None,
+    like: Library | None = None,
+    border_value: float | Sequence[float] = 0,
+    rescale: float | None = None,
+    mean: float | Sequence[float] = 0,
+    std: float | Sequence[float] = 1,
+    swap_rb: bool = False,
+    dtype: DType = "float32",
+    out_quant: Quant | None = None,
+    layout: str = "HWC",
+    out_layout: str = "NCHW",
+    out: Any = None,
+    device: str | Device | None = None,
+) -> Any:
+    """Turns decoded images into a model's input batch, in one pass.
+
+    Each image is fitted and scaled in its own dtype, then becomes `(value * rescale - mean) / std` in
+    float32, and is stored as `dtype`. The result always has a batch axis.
+
+    Args:
+        images: One image, a list of images of any sizes, or a batch whose `layout` says so.
+        size: The result's (h, w), or one int for both.
+        fit: "stretch"; "crop", which covers `size` and keeps the centre; or "letterbox", which fits
+            within it, centred on `border_value`.
+        resize: With "crop", what the shorter side is scaled to.
+        box: In place of `fit`, the part to stretch: ((top, bottom), (left, right)), or one per image.
+        method: "nearest", "linear", "cubic", "lanczos" or "area".
+        antialias: On by default, unless `like` names a library that has none.
+        like: "pillow", "torch", "opencv" or "acl": gives that library's pixels. "pillow" with "crop" is
+            torchvision's Resize then CenterCrop.
+        border_value: What fills the margins, in the input's units and order of channels.
+        rescale: A factor for the scaled values, such as 1 / 255.
+        mean: One value, or one per channel of the result.
+        std: Likewise.
+        swap_rb: Whether to reverse the first three channels.
+        dtype: The result's. An integer one is rounded and saturated.
+        out_quant: How an integer result stands for the normalised values.
+        layout: "HWC", "CHW" or "HW"; for a batch "NHWC", "NCHW" or "NHW".
+        out_layout: "NCHW" or "NHWC".
+        out: An array to fill and return.
+        device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where the images are.
+
+    >>> photos = [np.zeros((375, 500, 3), np.uint8), np.full((640, 480, 3), 255, np.uint8)]
+    >>> batch = pyacl.preprocess(photos, 224, fit="crop", resize=256, rescale=1 / 255, mean=0.5, std=0.5)
+    >>> batch.shape, batch[:, 0, 0, 0]
+    ((2, 3, 224, 224), array([-1.,  1.], dtype=float32))
+    """
+    with Naming("preprocess"):
+        gathered = gather_images(images, layout)
+        per_channel = as_lists("border_value", border_value), as_lists("mean", mean), as_lists("std", std)
+        arguments = (size, fit, resize, like, method, antialias, *per_channel, rescale, swap_rb,
+                     requested_name(dtype), out_quant, out_layout)  # fmt: skip
+        key, job = cache.find((_prepare, (gathered.channels,), gathered.dtype, arguments), _prepare)
+        result = _execute(job, gathered, box, out, device)
+    cache.keep(key, job)
+    return result

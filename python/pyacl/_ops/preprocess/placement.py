@@ -1,0 +1,94 @@
+"""Where `preprocess` puts an image."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _core
+from ..._arrays.foreign import to_numpy
+from ..._base.arguments import BoxLike, Sizes, choice, integer, per_axis
+from ..._base.dtypes import dtype_name
+from ..._base.errors import Naming
+from ..._base.layout import Shape
+from ..._base.names import Fit, Library
+from ..scale import box_intervals
+
+
+class Framing(NamedTuple):
+    size: Shape
+    fit: str
+    resize: int | None
+    like: str | None
+
+
+def checked_framing(size: object, fit: object, resize: object, like: object) -> Framing:
+    return Framing(
+        per_axis("size", size, 2, integer),
+        choice("fit", fit, _core.FITS),
+        None if resize is None else integer("resize", resize),
+        None if like is None else choice("like", like, _core.LIBRARIES),
+    )
+
+
+def as_lists(name: str, value: Any) -> Any:
+    """Any library's array as nested lists of numbers. Anything else is returned as it is."""
+    return to_numpy(value, name)[0].tolist() if hasattr(value, "shape") else value
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Output coordinate = source coordinate * `scale` + `offset`, each for (y, x).
+
+    Pixel `i` spans the coordinates from `i` to `i + 1`, as a detector's boxes count them.
+    """
+
+    scale: tuple[float, float]
+    offset: tuple[float, float]
+
+    def to_source(self, points: Any) -> Any:
+        """Maps (y, x) rows from the output back to the source. Points in a margin land outside it.
+
+        The result is float64 for float64 and integer points, and otherwise float32.
+        """
+        with Naming("to_source"):
+            array, restore = to_numpy(points, "points")
+            name = dtype_name(array.dtype, "points")
+            if array.shape == (0,):
+                array = array.reshape(0, 2)
+            if array.shape[-1:] != (2,):
+                raise ValueError(f"points has shape {array.shape}; its last axis must be (y, x)")
+        if name == "bfloat16":
+            array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        result = (array - np.array(self.offset)) / self.scale
+        if name in ("float16", "bfloat16", "float32"):
+            result = result.astype(np.float32)
+        return result if restore is None else restore(result)
+
+
+def placement(
+    source_size: Sizes,
+    size: Sizes,
+    *,
+    fit: Fit = "stretch",
+    resize: int | None = None,
+    box: BoxLike | None = None,
+    like: Library | None = None,
+) -> Placement:
+    """Where `preprocess`, given the same arguments, puts an image of `source_size`, which is (h, w).
+
+    The result has `scale` and `offset`, such that output coordinate = source coordinate * scale + offset,
+    and `to_source(points)`, which takes (y, x) rows such as a detector's corners back to the source.
+
+    >>> where = pyacl.placement((720, 1280), 640, fit="letterbox")
+    >>> where
+    Placement(scale=(0.5, 0.5), offset=(140.0, 0.0))
+    >>> where.to_source([[140, 0], [320, 320]])
+    array([[  0.,   0.],
+           [360., 640.]])
+    """
+    with Naming("placement"):
+        framing = checked_framing(size, fit, resize, like)
+        source = per_axis("source_size", source_size, 2, integer)
+        shown = None if box is None else box_intervals(as_lists("box", box), 2)
+        return Placement(*_core.placement(framing, source, shown))

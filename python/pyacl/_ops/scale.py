@@ -1,0 +1,150 @@
+"""Resizing over two or three axes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._arrays.devices import Device
+from .._base.arguments import BoxLike, Sizes, choice, finite, flag, integer, is_sequence, per_axis, rank_of
+from .._base.dtypes import dtype_name
+from .._base.errors import show
+from .._base.layout import Shape, spatial_axes
+from .._base.names import Border, Library, Method, Sampling
+from .._base.quant import Quant, border_element, quant_pair
+from .._run.call import Function
+from .._run.job import Job
+
+#: (start, stop) on each spatial axis, in pixels.
+Box = tuple[tuple[float, float], ...]
+
+_METHODS = {name: name for name in _core.METHODS} | {
+    "bilinear": "linear",
+    "trilinear": "linear",
+    "bicubic": "cubic",
+}
+
+
+class ScaleSpec(NamedTuple):
+    """`like` decides the meaning of whatever is None."""
+
+    size: Shape | None
+    factor: tuple[float, ...] | None = None
+    method: str = "linear"
+    antialias: bool | None = None
+    sampling: str | None = None
+    box: Box | None = None
+    cubic_a: float | None = None
+    like: str | None = None
+    border: str | None = None
+    border_value: float = 0
+    quant: Quant | None = None
+    out_quant: Quant | None = None
+
+
+def method_name(method: object) -> str:
+    return _METHODS[choice("method", method, _METHODS)]
+
+
+def box_intervals(box: object, rank: int) -> Box:
+    if not is_sequence(box):
+        raise TypeError(f"box is {show(box)}; it must be a sequence with (start, stop) for each spatial axis")
+    if len(box) != rank or not all(is_sequence(pair) and len(pair) == 2 for pair in box):
+        raise ValueError(
+            f"box is {show(box)}; it must have (start, stop) for each of the {rank} spatial axes"
+        )
+    return tuple((finite("box", start), finite("box", stop)) for start, stop in box)
+
+
+def prepare_scale(
+    shape: Shape,
+    dtype: np.dtype[Any],
+    size: object,
+    factor: object,
+    method: object,
+    antialias: object,
+    sampling: object,
+    box: object,
+    cubic_a: object,
+    like: object,
+    layout: object,
+    border: object,
+    border_value: object,
+    quant: object,
+    out_quant: object,
+) -> Job:
+    name = dtype_name(dtype)
+    if (size is None) == (factor is None):
+        raise ValueError(f"size is {show(size)} and factor is {show(factor)}; give exactly one of them")
+    axes = spatial_axes(layout, shape, rank_of("size", size) or rank_of("factor", factor))
+    border = None if border is None else choice("border", border, _core.BORDERS)
+    quant, out_quant = quant_pair(quant, out_quant, name)
+    spec = ScaleSpec(
+        None if size is None else per_axis("size", size, len(axes), integer),
+        None if factor is None else per_axis("factor", factor, len(axes), finite),
+        method_name(method),
+        None if antialias is None else flag("antialias", antialias),
+        None if sampling is None else choice("sampling", sampling, _core.SAMPLINGS),
+        None if box is None else box_intervals(box, len(axes)),
+        None if cubic_a is None else finite("cubic_a", cubic_a),
+        None if like is None else choice("like", like, _core.LIBRARIES),
+        border,
+        border_element(border_value, name, quant, border),
+        quant,
+        out_quant,
+    )
+    return Job(spec, shape, dtype, axes)
+
+
+_SCALE = Function("scale", prepare_scale)
+
+
+def scale(
+    x: Any,
+    size: Sizes | None = None,
+    *,
+    factor: float | Sequence[float] | None = None,
+    method: Method = "linear",
+    antialias: bool | None = None,
+    sampling: Sampling | None = None,
+    box: BoxLike | None = None,
+    cubic_a: float | None = None,
+    like: Library | None = None,
+    layout: str | None = None,
+    border: Border | None = None,
+    border_value: float = 0,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    out: Any = None,
+    device: str | Device | None = None,
+) -> Any:
+    """Resizes an image or a volume.
+
+    Args:
+        x: An array of any supported library, dtype and strides. The result is of the same kind.
+        size: (h, w), (d, h, w), or one int for all the layout's spatial axes.
+        factor: In place of `size`: picks the size `max(1, floor(n * factor + 0.5))`.
+        method: "nearest", "linear", "cubic", "lanczos" or "area".
+        antialias: Whether to widen linear, cubic and lanczos when shrinking. Off by default.
+        sampling: Where outputs sample the input: "center" (the default), "top_left" or "align_corners".
+        box: The part of the input to resize, as (start, stop) per axis. Fractions are allowed.
+        cubic_a: The parameter of Keys' cubic, -0.5 by default.
+        like: "pillow", "torch", "opencv" or "acl": gives that library's pixels, and its defaults
+            for the arguments left at None.
+        layout: A letter per axis, such as "NCHW". "HW", "HWC" with up to 4 channels, and "DHW"
+            with three sizes need none.
+        border: What lies outside: "exclude" (the default), "constant", "replicate", "reflect",
+            "symmetric" or "wrap".
+        border_value: The real value of a constant border.
+        quant: How the input's integers stand for real values.
+        out_quant: The same for the result. It defaults to `quant`.
+        out: An array to fill and return.
+        device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
+
+    >>> pyacl.scale(np.array([[0, 80]], np.uint8), (1, 5))
+    array([[ 0,  8, 40, 72, 80]], dtype=uint8)
+    """
+    arguments = (size, factor, method, antialias, sampling, box, cubic_a, like, layout, border, border_value,
+                 quant, out_quant)  # fmt: skip
+    return _core.dispatch(_SCALE, x, out, device, arguments)

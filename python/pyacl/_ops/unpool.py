@@ -1,0 +1,100 @@
+"""The way back from pooling with indices."""
+
+import functools
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays.device_array import DeviceArray
+from .._arrays.devices import Device
+from .._base.arguments import Sizes, integer, per_axis
+from .._base.dtypes import INDEX, dtype_name
+from .._base.layout import Shape, spatial_axes
+from .._run.call import Function, operand
+from .._run.job import Job
+
+
+class UnpoolSpec(NamedTuple):
+    size: Shape
+
+
+def _prepare_unpool(rank: int, shape: Shape, dtype: np.dtype[Any], size: object, layout: object) -> Job:
+    axes = spatial_axes(layout, shape, rank)
+    return Job(UnpoolSpec(per_axis("size", size, rank, integer)), shape, dtype, axes)
+
+
+def _positions(y: Any, indices: Any) -> Any:
+    """`indices` as int64, on the host or on the device of `y`."""
+    positions, _ = operand(indices, "indices")
+    for name, array in (("y", y), ("indices", positions)):
+        if not isinstance(array, np.ndarray | DeviceArray):
+            raise TypeError(f"{name} is a Dask array; any position may be written, so compute() it first")
+    if positions.dtype.kind not in "iu":
+        raise TypeError(f"indices has dtype {positions.dtype}; it must be int64 or another integer type")
+    if positions.shape != y.shape:
+        raise ValueError(f"indices has shape {positions.shape}; it must have that of y, {y.shape}")
+    if isinstance(positions, DeviceArray):
+        if positions.dtype == INDEX and isinstance(y, DeviceArray) and y.device == positions.device:
+            return positions
+        positions = positions.numpy()
+    if dtype_name(positions.dtype) == "uint64" and positions.size and positions.max() > sys.maxsize:
+        raise ValueError(f"indices has {positions.max()}; it must be a position within size")
+    return positions.astype(INDEX, copy=False)
+
+
+def _unpool(
+    function: Function, y: Any, indices: Any, size: object, layout: object, out: Any, device: Any
+) -> Any:
+    with function.naming:
+        values, restore = operand(y, "y")
+        return function.run(values, restore, out, device, (size, layout), _positions(values, indices))
+
+
+_UNPOOL2D = Function("unpool2d", functools.partial(_prepare_unpool, 2))
+_UNPOOL3D = Function("unpool3d", functools.partial(_prepare_unpool, 3))
+
+
+def unpool2d(
+    y: Any,
+    indices: Any,
+    size: Sizes,
+    *,
+    layout: str | None = None,
+    out: Any = None,
+    device: str | Device | None = None,
+) -> Any:
+    """Puts pooled values back at their positions, in an array of zeros.
+
+    Of equal positions, the last in row-major order wins.
+
+    Args:
+        y: The pooled values. The result is the same kind of array.
+        indices: Integer positions `h * W + w`, shaped like `y`, as `return_indices` gives them.
+        size: The result's (H, W).
+        layout: A letter per axis, as for `pool2d`.
+        out: An array to fill and return.
+        device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `y` is.
+
+    >>> y, indices = pyacl.pool2d([[1, 5, 4, 2]], (1, 2), return_indices=True)
+    >>> pyacl.unpool2d(y, indices, (1, 4))
+    array([[0, 5, 4, 0]])
+    """
+    return _unpool(_UNPOOL2D, y, indices, size, layout, out, device)
+
+
+def unpool3d(
+    y: Any,
+    indices: Any,
+    size: Sizes,
+    *,
+    layout: str | None = None,
+    out: Any = None,
+    device: str | Device | None = None,
+) -> Any:
+    """`unpool2d` for volumes: `size` is (D, H, W), and positions are `(d * H + h) * W + w`.
+
+    >>> pyacl.unpool3d([[[9]]], [[[2]]], (2, 1, 2)).ravel()
+    array([0, 0, 9, 0])
+    """
+    return _unpool(_UNPOOL3D, y, indices, size, layout, out, device)

@@ -1,0 +1,1 @@
+"""From checked arguments to a result, for any operator: the cache, the host, devices and Dask."""

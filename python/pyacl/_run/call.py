@@ -1,0 +1,122 @@
+"""The way of a call that `_core.dispatch` cannot finish alone: any array, any `out`, any device."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._arrays.device_array import DeviceArray, upload
+from .._arrays.foreign import Restore, is_instance, to_numpy
+from .._base.dtypes import INDEX
+from .._base.errors import Naming
+from . import cache
+from .checks import check_new_result, checked_out, device_of_call, handed_back
+from .device import run_on_device
+from .host import run_on_host
+from .job import Job
+
+
+class Function:
+    """An operator as a function, whose jobs are cached.
+
+    `prepare(shape, dtype, *arguments)` checks the arguments and makes the job.
+    """
+
+    def __init__(self, name: str, prepare: Callable[..., Job]) -> None:
+        self.naming, self.prepare = Naming(name), prepare
+
+    def __call__(self, x: Any, out: Any, device: Any, arguments: tuple[Any, ...]) -> Any:
+        with self.naming:
+            array, restore = operand(x)
+            return self.run(array, restore, out, device, arguments)
+
+    def run(
+        self,
+        x: Any,
+        restore: Restore | None,
+        out: Any,
+        device: Any,
+        arguments: tuple[Any, ...],
+        indices: Any = None,
+    ) -> Any:
+        key, job = cache.find((self, x.shape, x.dtype, arguments), self.prepare)
+        result = execute(job, x, restore, out, device, indices)
+        cache.keep(key, job)
+        return result
+
+
+def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
+    """`x` as a numpy.ndarray, a DeviceArray or a Dask array, and the way back to its own kind."""
+    if type(x) is np.ndarray or isinstance(x, DeviceArray):
+        return x, None
+    if not is_instance(x, "dask.array", "Array"):
+        return to_numpy(x, name)
+    if any(size != size for size in x.shape):
+        raise ValueError(
+            f"{name} has shape {x.shape}; its chunk sizes must be known: call compute_chunk_sizes()"
+        )
+    if is_instance(x._meta, "numpy.ma", "MaskedArray"):
+        raise TypeError(
+            f"{name} is a masked array, whose mask would be lost; pass dask.array.ma.filled({name})"
+        )
+    return x, None
+
+
+def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, indices: Any = None) -> Any:
+    """Runs `job` on what `operand` gave."""
+    home = x.device if isinstance(x, DeviceArray) else None
+    target = device_of_call(device, home)
+    if home is None and out is None:
+        check_new_result(job.out_dtype, restore)
+    if home is None and type(x) is not np.ndarray:
+        if out is not None:
+            raise ValueError(
+                "out cannot be used with a Dask array, whose result is lazy; use dask.array.store"
+            )
+        from .dask.graph import lazy_result  # which imports Dask
+
+        return lazy_result(job, x, target)
+
+    writes_indices = job.index_use == "written"
+    out, out_indices = _pair(out) if writes_indices else (out, None)
+    values = None if out is None else checked_out(out, job.out_shape, job.out_dtype, target, home)
+    if out_indices is not None:
+        indices = checked_out(out_indices, job.out_shape, INDEX, target, home, "out[1]")
+        _check_apart(values, indices)
+
+    if home is not None:
+        return run_on_device(job, x, values, indices)
+    if target is not None and DeviceArray in (type(values), type(out_indices)):
+        return run_on_device(job, upload(x, target), values, indices)
+    result = run_on_host(job, x, target, values, indices)
+    if not writes_indices:
+        return handed_back(result, out, restore)
+    return handed_back(result[0], out, restore), handed_back(result[1], out_indices, restore)
+
+
+def _pair(out: Any) -> tuple[Any, Any]:
+    """What the caller gave for the values and for the indices."""
+    if not isinstance(out, tuple | list):
+        return out, None
+    if len(out) != 2:
+        raise ValueError(f"out has {len(out)} entries; it must be one array, or a pair (values, indices)")
+    return out[0], out[1]
+
+
+def _check_apart(values: Any, indices: Any) -> None:
+    if values is None:
+        return
+    if type(values) is not type(indices):
+        raise TypeError("out is a pair of a host array and a DeviceArray; both must lie in one place")
+    overlap = values is indices if type(values) is DeviceArray else _share_memory(values, indices)
+    if overlap:
+        raise ValueError(
+            "out is a pair of arrays that overlap; values and indices each need their own memory"
+        )
+
+
+def _share_memory(first: Any, second: Any) -> bool:
+    try:
+        return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True

@@ -1,0 +1,33 @@
+"""The graph of a job's lazy result."""
+
+import itertools
+import operator
+from typing import Any
+
+import dask.array
+import numpy as np
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from ..._arrays.devices import Device
+from ..job import Job
+from .blocks import block_tasks
+from .chunks import output_bounds
+
+
+def lazy_result(job: Job, x: Any, device: Device | None) -> Any:
+    """A Dask array, or a pair of them for values and indices."""
+    bounds = output_bounds(job, x.chunks)
+    operation = type(job.spec).__name__.removesuffix("Spec").lower()
+    name = f"{operation}-{tokenize(x.name, repr((job.spec, job.axes, device, bounds)))}"
+    own_tasks = None if device else job.own_dask_tasks(x.chunks)
+    tasks = own_tasks(job, x, bounds, name) if own_tasks else block_tasks(job, x, bounds, name, device)
+
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=[x])
+    chunks = tuple(tuple(stop - start for start, stop in itertools.pairwise(axis)) for axis in bounds)
+    metas = [np.empty((0,) * x.ndim, dtype) for dtype in job.out_dtypes]
+    result = dask.array.Array(graph, name, chunks, meta=metas[0])  # type: ignore[no-untyped-call]
+    if job.index_use != "written":
+        return result
+    # Each block is a pair. Dask would take operator.getitem for a slice, and fuse it with the next one.
+    return tuple(result.map_blocks(operator.itemgetter(i), meta=meta) for i, meta in enumerate(metas))
