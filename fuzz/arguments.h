@@ -5,7 +5,7 @@
 
 #include "array.h"
 #include "plan/pool.h"
-#include "plan/scale.h"
+#include "plan/preprocess.h"
 
 namespace pyacl::fuzz {
 
@@ -105,6 +105,24 @@ class Arguments {
       }
     }
     draw_quants(spec);
+    return spec;
+  }
+
+  PreprocessSpec preprocess() {
+    PreprocessSpec spec;
+    spec.framing = {extents(2, 100), up_to(Fit::letterbox), std::nullopt, std::nullopt};
+    if (spec.framing.fit == Fit::crop && one_in(2)) spec.framing.resize = between(1, 100);
+    if (one_in(3)) spec.framing.like = up_to(Like::acl);
+    spec.method = up_to(Method::area);
+    spec.input_dtype = one_in(3) ? up_to(DType::f64) : DType::u8;
+    spec.output_dtype = up_to(DType::f64);
+    spec.channels = between(1, 5);
+    spec.planar_output = one_in(2);
+    spec.swap_rb = spec.channels >= 3 && one_in(2);
+    spec.rescale = real(0, 1);
+    spec.mean = {real(0, 100)};
+    spec.std = {real(0, 4)};
+    if (one_in(2)) spec.out_quant = quant(spec.output_dtype);
     return spec;
   }
 

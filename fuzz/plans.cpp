@@ -1,12 +1,15 @@
 // A libFuzzer target. Any arguments must be planned or refused. If the job is small, every instruction
-// set must agree with the scalar kernel, and a part or a transposition of the plan with the whole.
+// set must agree with the scalar kernel, and a part, a transposition or a view with the whole.
 #include <cstdio>
 #include <cstdlib>
 
 #include "arguments.h"
 #include "array.h"
+#include "cpu/arrays/blocks.h"
+#include "cpu/geometry/preprocess.h"
 #include "cpu/kernel_table.h"
 #include "cpu/runtime/isa.h"
+#include "views.h"
 
 namespace pyacl::fuzz {
 namespace {
@@ -56,6 +59,24 @@ void require_alike(const Result& got, const Result& want, bool exact, const char
   }
 }
 
+// Runs the plan as Python does, on copies of the arrays that lie in memory in some other way.
+Result run_on_views(const AnyPlan& plan, const Array& input, const Array* read_indices,
+                    Arguments& arguments) {
+  const Plan& outline = plan.outline();
+  Result result{Array(outline.output), Array(outline.indices()), "views"};
+  const Scrambled x(input, arguments), y(result.values, arguments);
+  const Scrambled indices(read_indices ? *read_indices : result.indices, arguments);
+  const cpu::Arrays arrays{x.array, y.array,
+                           outline.index_use == IndexUse::none ? cpu::Array{} : indices.array};
+  const cpu::AxisOrder spatial =
+      plan.has_local_taps() || read_indices ? cpu::AxisOrder{1, 2, 3} : cpu::AxisOrder{};
+  const cpu::Arrangement arrangement(plan, spatial, x.array.memory_order(), arrays);
+  cpu::Blocks(std::make_shared<AnyPlan>(plan), spatial, arrangement, arrays).run(arrays);
+  y.copy_to(result.values);
+  if (!read_indices) indices.copy_to(result.indices);
+  return result;
+}
+
 template <class PlanType>
 void check(const PlanType& plan, bool exact, Arguments& arguments) {
   if (!is_small(plan.input, plan.output)) return;
@@ -67,6 +88,7 @@ void check(const PlanType& plan, bool exact, Arguments& arguments) {
     cpu::force_isa(cpu::isa_name(isa));
     require_alike(run(plan, input, arguments), whole, exact, "whole");
   }
+  require_alike(run_on_views(AnyPlan(plan), input, nullptr, arguments), whole, exact, "views");
   if constexpr (!std::is_same_v<PlanType, ElementwisePlan>) {
     const Region region = arguments.region(plan.output);
     const PerAxis<std::vector<Range>> box{{{region.ranges[0]}, {region.ranges[1]}, {region.ranges[2]}}};
@@ -134,13 +156,52 @@ void fuzz_elementwise(Arguments& arguments) {
   if (plan) check(*plan, true, arguments);
 }
 
+void fuzz_unpool(int rank, Arguments& arguments) {
+  const auto plan =
+      unless_refused([&] { return plan_unpool(arguments.tensor(rank), arguments.extents(rank, 200)); });
+  if (!plan || !is_small(plan->input, plan->output)) return;
+  const Array input = random_array(plan->input, 1);
+  Array indices(plan->indices());
+  Result want{Array(plan->output), Array(plan->indices()), "the definition"};
+  std::fill(want.values.bytes.begin(), want.values.bytes.end(), std::byte{0});
+  std::minstd_rand random(uint32_t(arguments.between(1, 255)));
+  const int64_t inner = plan->input.inner, per_image = plan->input.elements() / plan->input.outer;
+  for (int64_t i = 0; i < plan->input.elements(); ++i) {
+    const int64_t index = int64_t(random()) % plan->positions();
+    indices.set(i, Element::of(index));
+    want.values.set((i / per_image * plan->positions() + index) * inner + i % inner, input.at(i));
+  }
+  require_alike(run_on_views(AnyPlan(*plan), input, &indices, arguments), want, true, "unpool");
+}
+
+void fuzz_preprocess(Arguments& arguments) {
+  const PreprocessSpec spec = arguments.preprocess();
+  Tensor image{spec.input_dtype, 1, arguments.extents(2, 200), spec.channels};
+  if (arguments.one_in(2)) std::swap(image.outer, image.inner);
+  const auto plan = unless_refused([&] { return plan_preprocess(spec); });
+  if (!plan || !is_small(image, plan->output)) return;
+  const auto image_plan = unless_refused([&] { return plan_image(*plan, image, std::nullopt); });
+  if (!image_plan) return;
+  const Array input = random_array(image, 1);
+  std::optional<Result> scalar;
+  for (const cpu::Isa isa : cpu::supported_isas()) {
+    cpu::force_isa(cpu::isa_name(isa));
+    const cpu::ImageKernel kernel(*plan, *image_plan, image.outer);
+    const Result result{Array(plan->output), Array({}), kernel.name};
+    cpu::run({{&kernel, {input.view(), result.values.view(), {}}}});
+    if (!scalar) scalar = result;
+    // Only 8-bit pixels have the same bits when they reach the normalisation.
+    if (size_of(image.dtype) == 1) require_alike(result, *scalar, true, "preprocess");
+  }
+}
+
 }  // namespace
 }  // namespace pyacl::fuzz
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pyacl::fuzz;
   Arguments arguments(data, size);
-  const int64_t choice = arguments.between(0, 15);
+  const int64_t choice = arguments.between(0, 17);
   const int rank = arguments.one_in(4) ? 3 : 2;
   if (choice < 7) {
     fuzz_pool(rank, arguments);
@@ -148,8 +209,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     fuzz_scale(rank, arguments);
   } else if (choice < 15) {
     fuzz_pad(rank, arguments);
-  } else {
+  } else if (choice < 16) {
     fuzz_elementwise(arguments);
+  } else if (choice < 17) {
+    fuzz_unpool(rank, arguments);
+  } else {
+    fuzz_preprocess(arguments);
   }
   return 0;
 }

@@ -2,6 +2,7 @@
 
 import os
 
+import dask.array
 import numpy as np
 import pytest
 
@@ -101,17 +102,39 @@ def test_a_large_shape_gets_its_own_kernel_once_it_recurs():
     assert names[0] != names[-1]
 
 
-def test_tuning_keeps_the_results_and_is_remembered(cache):
+def test_tuning_keeps_the_fastest_and_its_results(cache):
     x = np.random.default_rng(0).random(MEGABYTE, np.float32) * 9
-    info = pyacl.TensorInfo(x.shape, x.dtype)
-    floor, (operator,) = operators_of(lambda: pyacl.Floor(info, device="opencl"))
+    floor, (operator,) = operators_of(
+        lambda: pyacl.Floor(pyacl.TensorInfo(x.shape, x.dtype), device="opencl")
+    )
     seconds = operator.tune()
     assert list(seconds) == operator.candidates()
     assert seconds[operator.name] <= min(seconds.values()) / 0.99
     floor.tune()
+    assert floor.kernel_name == operator.name
     assert_identical(floor(x), np.floor(x))
-    assert pyacl.Floor(info, device=imitation()).kernel_name == floor.kernel_name == operator.name
     assert any(entry.read_bytes().startswith(b"tuning") for entry in cache.iterdir())
+
+
+@pytest.mark.parametrize("size", [4096, MEGABYTE])
+def test_a_tuned_choice_is_remembered(cache, size):
+    info = pyacl.TensorInfo((size,), "float32")
+    floor, (operator,) = operators_of(lambda: pyacl.Floor(info, device="opencl"))
+    operator.remember(1)  # whichever is the fastest, this is not the default
+    assert pyacl.Floor(info, device=imitation()).kernel_name == operator.candidates()[1] != floor.kernel_name
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_equal_blocks_of_a_dask_array_share_a_specialised_program(indexed):
+    x = np.random.default_rng(0).random((6 * 512, 2 * 512), np.float32)
+    device = imitation()
+    pool = pyacl.Pool2d(pyacl.TensorInfo(x.shape, x.dtype), 2, return_indices=indexed, device=device)
+    built = usage(device)["compiled"] + usage(device)["loaded"]
+    lazy = pool(dask.array.from_array(x, 512))
+    got, operators = operators_of(lambda: dask.compute(*(lazy if indexed else [lazy]), scheduler="sync"))
+    assert_identical(got[-1], pyacl.pool2d(x, 2, return_indices=True)[indexed])
+    assert [operator.name for operator in operators] == [operators[0].candidates()[0]] * 12
+    assert usage(device)["compiled"] + usage(device)["loaded"] == built + 1
 
 
 def test_freed_buffers_are_used_again():

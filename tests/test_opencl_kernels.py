@@ -119,9 +119,10 @@ def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
         "swap_rb": True,
         "layout": "NHWC",
     }
-    _, (operator,) = operators_of(
-        lambda: pyacl.preprocess(first, 12, **options, device="opencl"), "configure_preprocess"
+    _, (native,) = operators_of(
+        lambda: pyacl.preprocess(first, 12, **options, device="opencl"), "Preprocessor"
     )
+    (operator,) = native.device_operators()
     operator.select(0)
     assert_identical(
         pyacl.preprocess(second, 12, **options, device="opencl"), pyacl.preprocess(second, 12, **options)

@@ -9,8 +9,10 @@ import pytest
 
 import pyacl
 from pyacl import Quant, TensorInfo, _core
+from pyacl._run import call
 
 from support.accuracy import assert_identical
+from support.backends import instruction_set
 
 X = np.random.default_rng(0).integers(0, 256, (2, 9, 11, 5), np.uint8)
 INFO = TensorInfo(X.shape, "uint8", layout="DHWC", quant=Quant(0.05, 3))
@@ -120,11 +122,56 @@ def test_the_cache_tells_close_calls_apart():
         assert pyacl.pool2d(np.array([[255, 256]], dtype), (1, 2)).item() == 256
 
 
-def test_a_repeated_call_is_planned_once():
+@pytest.fixture
+def plans(monkeypatch):
+    """The plans that are made and then run, from an empty cache on."""
     _core.clear_cache()
-    for _ in range(3):
-        pyacl.pool2d(X.copy(), [2, np.int64(2)], layout="NHWC", quant=Quant(0.5))
-    assert _core.cache_use()[0] == 1
+    used, execute = set(), call.execute
+    monkeypatch.setattr(call, "execute", lambda job, *rest: used.add(job.plan) or execute(job, *rest))
+    return used
+
+
+class Two:
+    """An integer that the cache cannot compare."""
+
+    def __index__(self):
+        return 2
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [2, [2, np.int64(2)], np.array([2, 2]), np.array([2, 0, 2])[::2], Two()],
+    ids=lambda kernel: type(kernel).__name__,
+)
+def test_a_repeated_call_is_planned_once(plans, kernel):
+    for x in (X.copy(), X[:, ::-1], np.asfortranarray(X), X[..., ::-1], X):
+        pyacl.pool2d(x, kernel, layout="NHWC", quant=Quant(0.5))
+    assert len(plans) == 1
+
+
+@pytest.mark.parametrize("arrange", [np.array, np.asfortranarray, np.flip])
+def test_a_repeated_call_does_not_enter_python(monkeypatch, arrange):
+    x, size = arrange(X), np.array([5, 7])
+    first = pyacl.scale(x, size, layout="NHWC")
+    monkeypatch.delattr(call.Function, "run")
+    assert np.array_equal(pyacl.scale(x, size, layout="NHWC"), first)
+    size[0] = 6
+    with pytest.raises(AttributeError):
+        pyacl.scale(x, size, layout="NHWC")
+
+
+def test_instruction_sets_are_forced_only_for_a_while():
+    """Unless it is forced, AVX-512 leaves short rows to AVX2."""
+
+    def chosen(width):
+        return pyacl.Pool2d(pyacl.TensorInfo((64, width), "uint8"), 3).kernel_name.split("_")[0]
+
+    richest = _core.supported_isas()[-1]
+    with instruction_set("unforced"):
+        with instruction_set(richest):
+            assert (chosen(30), chosen(3000)) == (richest, richest)
+        assert not _core.isa_is_forced()
+        assert (chosen(30), chosen(3000)) == (richest.replace("avx512", "avx2"), richest)
 
 
 def test_the_cache_is_bounded_in_entries_and_in_bytes():

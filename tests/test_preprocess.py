@@ -1,6 +1,8 @@
 """The results of preprocess and placement. The pixels of scale itself are checked in test_scale.py."""
 
+import importlib.util
 import math
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -190,24 +192,32 @@ def test_nearest_and_area_ignore_antialias(method):
     assert_identical(*results)
 
 
-def like_torchvision(image, resize, size, resample):
-    """Resize, CenterCrop, ToTensor and Normalize. Pillow pads a crop with zeros, as CenterCrop does."""
-    scaled = image.resize([int(resize * side / min(image.size)) for side in image.size], resample)
-    left, top = (round((n - size) / 2) if n >= size else -((size - n) // 2) for n in scaled.size)
-    pixels = np.asarray(scaled.crop((left, top, left + size, top + size))).astype(np.float32) / 255
-    return ((pixels - np.float32(MEAN)) / np.float32(STD)).transpose(2, 0, 1)
+@pytest.fixture
+def transforms(monkeypatch):
+    """torchvision's, without the package's compiled operators, which load only beside one build of torch."""
+    pytest.importorskip("torch")
+    found = importlib.util.find_spec("torchvision") or pytest.skip("torchvision is not installed")
+    monkeypatch.setitem(sys.modules, "torchvision", importlib.util.module_from_spec(found))
+    return importlib.import_module("torchvision.transforms")
 
 
 @pytest.mark.parametrize("method", ["bilinear", "bicubic", "lanczos", "nearest"])
 @pytest.mark.parametrize("resize", [None, 33, 35, 40, 25])
-def test_torchvision(backend, method, resize):
-    # None is twice as tall as wide: there the order of Pillow's passes depends on its version.
-    sizes = [(h, w) for h, w in np.random.default_rng(3).integers(20, 130, (16, 2)) if h < 1.8 * w]
-    images = [Image.fromarray(noise(*size, 3)) for size in backend.sample(sizes)]
+def test_torchvision(backend, transforms, method, resize):
+    pytest.importorskip("PIL", minversion="13")  # earlier ones order the passes of tall images otherwise
+    sizes = [*backend.sample(np.random.default_rng(3).integers(20, 130, (14, 2))), (400, 45)]
+    images = [Image.fromarray(noise(*size, 3)) for size in sizes]
+    theirs = transforms.Compose(
+        [
+            transforms.Resize(resize or 32, transforms.InterpolationMode(method)),
+            transforms.CenterCrop(32),
+            transforms.ToTensor(),
+            transforms.Normalize(MEAN, STD),
+        ]
+    )
     options = {"fit": "crop", "resize": resize, "method": method, "like": "pillow"}
     got = pyacl.preprocess(images, 32, device=backend.device, **options, **IMAGENET)
-    want = [like_torchvision(image, resize or 32, 32, Image.Resampling[method.upper()]) for image in images]
-    np.testing.assert_allclose(got, want, rtol=0, atol=1e-6)
+    np.testing.assert_allclose(got, [theirs(image).numpy() for image in images], rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("like", [None, "pillow"])

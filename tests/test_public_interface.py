@@ -1,11 +1,17 @@
 """The public names and signatures are a promise. Changing this file means breaking or extending it."""
 
+import ast
+import graphlib
 import inspect
-from importlib.resources import files
+import re
+from pathlib import Path
+from typing import get_args
 
 import pytest
 
 import pyacl
+from pyacl import _core
+from pyacl._base import names
 
 from support.process import run_python
 
@@ -58,6 +64,8 @@ MEMBERS = {
     **dict.fromkeys(["Pool2d", "Pool3d", "Scale", "Floor"], OPERATOR),
     "TensorInfo": {"shape", "dtype", "layout", "quant"},
     "Quant": {"scale", "zero_point", "fixed_point"},
+    "Device": set(),
+    "Placement": {"to_source"},
     "Status": {"message"},
     "DeviceArray": {"shape", "dtype", "device", "ndim", "size", "nbytes", "numpy"},
 }
@@ -88,8 +96,51 @@ def test_signatures_of_methods():
     assert plain_signature(pyacl.Quant.fixed_point) == "(fraction_bits)"
 
 
-def test_the_package_is_typed():
-    assert (files(pyacl) / "py.typed").is_file() and (files(pyacl) / "_core.pyi").is_file()
+@pytest.mark.parametrize(
+    ("literal", "table"),
+    [
+        (names.Border, _core.BORDERS),
+        (names.Fit, _core.FITS),
+        (names.Library, _core.LIBRARIES),
+        (names.Method, (*_core.METHODS, "bilinear", "trilinear", "bicubic")),
+        (names.Mode, _core.MODES),
+        (names.NamedPadding, _core.PADDINGS),
+        (names.Rounding, _core.ROUNDINGS),
+        (names.Sampling, _core.SAMPLINGS),
+    ],
+)
+def test_type_checkers_know_the_names_that_the_core_has(literal, table):
+    assert get_args(literal) == table
+
+
+def test_the_stub_of_the_core_has_its_arguments():
+    """stubtest compares the names. It cannot read pybind11's signatures, which are in the docstrings."""
+
+    def compare(definitions, owner):
+        for node in definitions:
+            if isinstance(node, ast.ClassDef):
+                yield from compare(node.body, getattr(owner, node.name))
+            elif isinstance(node, ast.FunctionDef) and (signature := getattr(owner, node.name).__doc__):
+                theirs = re.findall(r"(?:\(|, )\w+: ", signature.splitlines()[0])
+                yield node.name, len(node.args.posonlyargs + node.args.args), len(theirs)
+
+    stub = ast.parse(Path(pyacl.__file__).with_name("_core.pyi").read_text())
+    counts = list(compare(stub.body, _core))
+    assert len(counts) > 40
+    assert [entry for entry in counts if entry[1] != entry[2]] == []
+
+
+def test_no_modules_import_each_other():
+    package = Path(pyacl.__file__).parent
+    imports = {}
+    for path in package.rglob("*.py"):
+        imports[path] = set()
+        for node in ast.walk(ast.parse(path.read_text())):  # imports within functions too
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+                imports[path] |= {base.with_suffix(".py"), *(base / f"{name.name}.py" for name in node.names)}
+    assert package / "_run" / "dask" / "graph.py" in imports[package / "_run" / "call.py"]
+    graphlib.TopologicalSorter(imports).prepare()
 
 
 @pytest.mark.uninstrumented

@@ -40,6 +40,10 @@ def test_released_pickles_open(name):
         assert essence(pickle.loads(stored)) == essence(released.objects()[name])
 
 
+def test_new_pickles_name_no_private_module():
+    assert b"pyacl._" not in pickle.dumps(released.objects())
+
+
 def test_a_released_pickle_opens_before_pyacl_is_imported():
     code = f"import pickle; print(pickle.loads({PICKLES['Quant'][5]!r}).zero_point)"
     assert run_python(code, prelude="").stdout == "3\n"

@@ -47,6 +47,13 @@ class ImageCache {
     if (kept_.emplace(key, runner).second) bytes_ += bytes;
   }
 
+  std::vector<std::shared_ptr<opencl::Operator>> device_operators() const {
+    std::vector<std::shared_ptr<opencl::Operator>> found;
+    for (const auto& [key, runner] : kept_)
+      if (key.device) found.push_back(runner.device_operator);
+    return found;
+  }
+
   int64_t bytes() const { return bytes_; }
 
  private:

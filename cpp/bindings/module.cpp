@@ -22,6 +22,7 @@ void bind_cpu(py::module_& module) {
     cpu::force_isa(name);
     clear_jobs();
   });
+  module.def("isa_is_forced", &cpu::isa_is_forced);
   module.def("kernel_families", &cpu::kernel_families);
 }
 

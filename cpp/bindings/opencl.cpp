@@ -110,7 +110,7 @@ void bind_devices(py::module_& module) {
   module.def("synchronize", [] { call_driver(opencl::synchronize); });
 }
 
-std::unique_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t outer, int64_t inner,
+std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t outer, int64_t inner,
                                        int64_t expected_calls) {
   std::shared_ptr<const AnyPlan> plan = carrying(lazy.get(), outer, inner);
   const Plan& outline = plan->outline();
@@ -119,8 +119,8 @@ std::unique_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t o
   const auto candidates = [plan](const DeviceInfo& info, opencl::Tier tier) {
     return plan->visit([&](const auto& kind) { return opencl::candidates(kind, info, tier); });
   };
-  std::unique_ptr<Operator> made;
-  call_driver([&] { made = std::make_unique<Operator>(device, candidates, footprint, expected_calls); });
+  std::shared_ptr<Operator> made;
+  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, expected_calls); });
   return made;
 }
 
@@ -134,10 +134,11 @@ void run_operator(Operator& op, const Buffer& input, const Buffer& output, const
 }
 
 void bind_operators(py::module_& module) {
-  py::class_<Operator>(module, "DeviceOperator", py::is_final())
+  py::class_<Operator, std::shared_ptr<Operator>>(module, "DeviceOperator", py::is_final())
       .def_property_readonly("name", [](Operator& op) { return op.pipeline()->name(); })
       .def("run", &run_operator)
       .def("candidates", &Operator::candidate_names)
+      .def("remember", &Operator::remember)
       .def("select", [](Operator& op, size_t number) { call_driver([&] { op.select(number); }); })
       .def("tune", [](Operator& op) {
         std::vector<Operator::Timing> timings;

@@ -37,6 +37,9 @@ class Preprocessor {
     return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes();
   }
 
+  // For tests.
+  auto device_operators() const { return cache_.device_operators(); }
+
   // `batch` is an (N, H, W, C) view.
   void run_on_host(const py::tuple& images, const py::tuple& boxes, py::handle batch) {
     const Tensor& canvas = plan_->output;
@@ -157,6 +160,7 @@ void bind_preprocess(py::module_& module) {
   py::class_<Preprocessor>(module, "Preprocessor", py::is_final())
       .def(py::init<py::handle>())
       .def_property_readonly("table_bytes", &Preprocessor::table_bytes)
+      .def("device_operators", &Preprocessor::device_operators)
       .def("run_on_host", &Preprocessor::run_on_host)
       .def("run_on_device", &Preprocessor::run_on_device);
   module.def("placement", &placement);

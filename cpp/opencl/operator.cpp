@@ -61,10 +61,12 @@ std::vector<Operator::Timing> Operator::tune() {
     if (!fastest || timings[number].seconds < timings[best].seconds * 0.99)
       fastest = candidate, best = number;
   }
-  store_cached(tuning_key(), std::to_string(best));
+  remember(best);
   install(fastest);
   return timings;
 }
+
+void Operator::remember(size_t number) { store_cached(tuning_key(), std::to_string(number)); }
 
 std::vector<std::string> Operator::candidate_names() const {
   std::vector<std::string> names;

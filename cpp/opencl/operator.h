@@ -29,6 +29,9 @@ class Operator {
   // Times every specialised candidate, keeps the fastest and remembers it on disk.
   std::vector<Timing> tune();
 
+  // Leaves on disk that this candidate is the one to use.
+  void remember(size_t number);
+
   // For tests: the names of the specialised candidates, and a switch to one of them whatever the size.
   std::vector<std::string> candidate_names() const;
   void select(size_t number);

@@ -1,5 +1,6 @@
 """The instruction sets and devices that tests run on."""
 
+import math
 import os
 import zlib
 from contextlib import contextmanager
@@ -12,13 +13,17 @@ from pyacl import _core
 
 
 def instruction_sets():
-    return [pyacl.cpu_isa()] if os.environ.get("PYACL_ISA") else list(_core.supported_isas())
+    """Each one forced, and "unforced" where that differs: with AVX-512, pyacl chooses plan by plan."""
+    if os.environ.get("PYACL_ISA"):
+        return [pyacl.cpu_isa()]
+    supported = _core.supported_isas()
+    return [*supported, "unforced"] if "avx512" in supported else supported
 
 
 @contextmanager
 def instruction_set(name):
-    previous = pyacl.cpu_isa()
-    _core.force_isa(name)
+    previous = pyacl.cpu_isa() if _core.isa_is_forced() else ""
+    _core.force_isa("" if name == "unforced" else name)
     try:
         yield
     finally:
@@ -37,14 +42,19 @@ def threads(count):
 
 @dataclass(frozen=True)
 class Backend:
-    name: str  # an instruction set, or "opencl"
+    name: str  # an instruction set, "unforced" or "opencl"
     device: str  # for `device=`
     case_limit: int  # 0 for none
     test_name: str
 
+    @property
+    def kernel_prefixes(self):
+        """How the names of this back end's own kernels begin."""
+        return ("avx2", "avx512") if self.name == "unforced" else (self.name,)
+
     def sample(self, cases, weight=1):
         """As many of `cases` as this back end runs in one test, each counting `weight` times."""
-        cases, limit = list(cases), -(-self.case_limit // weight)
+        cases, limit = list(cases), math.ceil(self.case_limit / weight)
         if not 0 < limit < len(cases):
             return cases
         rng = np.random.default_rng(zlib.crc32(self.test_name.encode()))

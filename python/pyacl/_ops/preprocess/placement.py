@@ -41,6 +41,9 @@ class Placement:
     """Output coordinate = source coordinate * `scale` + `offset`, each for (y, x).
 
     Pixel `i` spans the coordinates from `i` to `i + 1`, as a detector's boxes count them.
+
+    >>> pyacl.placement((100, 400), 200).scale
+    (2.0, 0.5)
     """
 
     scale: tuple[float, float]
