@@ -85,7 +85,7 @@ void check(const PlanType& plan, bool exact, Arguments& arguments) {
   const Result whole = run(plan, input, arguments);
   for (const cpu::Isa isa : cpu::supported_isas()) {
     if (isa == cpu::Isa::scalar) continue;
-    cpu::force_isa(cpu::isa_name(isa));
+    cpu::force_isa(name_of(isa));
     require_alike(run(plan, input, arguments), whole, exact, "whole");
   }
   require_alike(run_on_views(AnyPlan(plan), input, nullptr, arguments), whole, exact, "views");
@@ -185,7 +185,7 @@ void fuzz_preprocess(Arguments& arguments) {
   const Array input = random_array(image, 1);
   std::optional<Result> scalar;
   for (const cpu::Isa isa : cpu::supported_isas()) {
-    cpu::force_isa(cpu::isa_name(isa));
+    cpu::force_isa(name_of(isa));
     const cpu::ImageKernel kernel(*plan, *image_plan, image.outer);
     const Result result{Array(plan->output), Array({}), kernel.name};
     cpu::run({{&kernel, {input.view(), result.values.view(), {}}}});

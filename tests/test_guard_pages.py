@@ -62,7 +62,7 @@ def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
 
     def note_the_family(job, *_):
         isa, _, family = job.host.configure_dense().split("_", 2)
-        if isa in backend.kernel_prefixes or family in ("pad", "unpool"):
+        if isa in backend.kernel_prefixes:
             unreached.discard(family)
         raise ChosenError
 

@@ -97,7 +97,7 @@ def test_views_give_the_dense_result(request, backend, elements, calls):
 
 
 @pytest.mark.parametrize(
-    "order", itertools.permutations(range(4)), ids=lambda order: "".join(map(str, order))
+    "order", list(itertools.permutations(range(4))), ids=lambda order: "".join(map(str, order))
 )
 def test_a_result_lies_as_its_input_does(order):
     x = np.zeros([(3, 8, 10, 12)[axis] for axis in order], np.float32).transpose(np.argsort(order))

@@ -12,10 +12,10 @@ namespace {
 void bind_cpu(py::module_& module) {
   module.def("num_threads", &cpu::num_threads);
   module.def("set_num_threads", [](int64_t count) { without_gil([=] { cpu::set_num_threads(count); }); });
-  module.def("active_isa", [] { return cpu::isa_name(cpu::active_isa()); });
+  module.def("active_isa", [] { return name_of(cpu::active_isa()); });
   module.def("supported_isas", [] {
     std::vector<std::string> names;
-    for (const cpu::Isa isa : cpu::supported_isas()) names.push_back(cpu::isa_name(isa));
+    for (const cpu::Isa isa : cpu::supported_isas()) names.push_back(name_of(isa));
     return names;
   });
   module.def("force_isa", [](const std::string& name) {

@@ -1,6 +1,9 @@
 // What Dask asks of a pooling plan when its windows span many chunks, and each is reduced alone.
 #include "bindings/arguments.h"
+#include "bindings/cpython/gil.h"
 #include "bindings/cpython/lazy_plan.h"
+#include "bindings/cpython/ndarray.h"
+#include "cpu/geometry/pool/tally.h"
 #include "cpu/scalar/pool_reducers.h"
 
 namespace pyacl::bindings {
@@ -34,10 +37,26 @@ py::object integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int6
   });
 }
 
+// How often each label occurs. `labels` is dense, native and of an integer dtype.
+py::dict tally(py::handle labels, bool is_signed) {
+  const Array array = array_of(labels.ptr());
+  if (!has_plain_rows(array, {}) || 8 % array.item_size != 0) fail<ValueError>("a tally needs a dense array");
+  cpu::pool::Tally tally;
+  without_gil([&] { tally.add(array.data, array.item_size, array.bytes() / array.item_size, 1); });
+  const int spare = 64 - 8 * array.item_size;
+  py::dict counts;
+  tally.drain([&](cpu::pool::Tally::Entry entry) {
+    counts[is_signed ? py::int_(int64_t(entry.label << spare) >> spare) : py::int_(entry.label)] =
+        entry.count;
+  });
+  return counts;
+}
+
 }  // namespace
 
 void bind_pool_shares(py::module_& module) {
   module.def("pool_windows", &windows_of);
+  module.def("tally", &tally);
   module.def("integer_mean", &integer_mean);
 }
 

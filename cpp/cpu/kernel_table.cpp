@@ -40,18 +40,12 @@ Tables tables_of(Isa isa) {
   }
 }
 
-struct EmptyKernel : Kernel {
-  void run(const Buffers&, Range) const override {}
-};
-
 template <class PlanType>
 std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa isa, const PlanType& plan) {
   for (const KernelEntry<PlanType>& entry : table) {
-    const bool is_empty = plan.output.elements() == 0;
-    if (!is_empty && !entry.accepts(plan)) continue;
-    std::unique_ptr<Kernel> kernel = is_empty ? std::make_unique<EmptyKernel>() : entry.configure(plan);
-    kernel->name = std::string(isa_name(isa)) + "_" + short_name(plan.input.dtype) + "_" +
-                   (is_empty ? "empty" : entry.family);
+    if (!entry.accepts(plan)) continue;
+    std::unique_ptr<Kernel> kernel = entry.configure(plan);
+    kernel->name = kernel_name(isa, plan.input.dtype, entry.family);
     return kernel;
   }
   return nullptr;
@@ -101,12 +95,8 @@ std::unique_ptr<Kernel> configure(const ElementwisePlan& plan) { return select(&
 
 std::unique_ptr<Kernel> configure(const ConversionPlan& plan) { return select(&Tables::conversion, plan); }
 
-std::unique_ptr<Kernel> configure(const PadPlan& plan) {
-  return first_accepting(scalar::pad_kernels(), active_isa(), plan);
-}
-
-std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
-  return first_accepting(scalar::unpool_kernels(), Isa::scalar, plan);
+std::string kernel_name(Isa isa, DType dtype, const char* family) {
+  return std::string(name_of(isa)) + "_" + short_name(dtype) + "_" + family;
 }
 
 ByteLoops byte_loops() { return tables_of(active_isa()).byte_loops(); }
@@ -138,8 +128,6 @@ std::vector<std::string> kernel_families() {
   add(tables.fixed_scale());
   add(tables.real_scale());
   add(tables.conversion());
-  add(scalar::pad_kernels());
-  add(scalar::unpool_kernels());
   return families;
 }
 

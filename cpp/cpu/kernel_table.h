@@ -3,12 +3,13 @@
 
 #include "cpu/arrays/byte_pattern.h"
 #include "cpu/kernel.h"
+#include "cpu/runtime/isa.h"
 #include "plan/any_plan.h"
 #include "plan/preprocess.h"
 
 namespace pyacl::cpu {
 
-// The kernel refers to `plan`, which must outlive it.
+// The kernel refers to `plan`, which must outlive it and is not empty.
 std::unique_ptr<Kernel> configure(const PoolPlan& plan);
 std::unique_ptr<Kernel> configure(const ScalePlan& plan);
 std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
@@ -19,6 +20,9 @@ std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
 inline std::unique_ptr<Kernel> configure(const AnyPlan& plan) {
   return plan.visit([](const auto& kind) { return configure(kind); });
 }
+
+// Such as "avx2_u8_pool_channels".
+std::string kernel_name(Isa isa, DType dtype, const char* family);
 
 ByteLoops byte_loops();
 

@@ -8,10 +8,8 @@
 namespace pyacl {
 struct ConversionPlan;
 struct ElementwisePlan;
-struct PadPlan;
 struct PoolPlan;
 struct ScalePlan;
-struct UnpoolPlan;
 }  // namespace pyacl
 
 #define PYACL_DECLARE_TABLES(target)                  \
@@ -29,9 +27,3 @@ PYACL_DECLARE_TABLES(scalar)
 PYACL_DECLARE_TABLES(neon)
 PYACL_DECLARE_TABLES(avx2)
 PYACL_DECLARE_TABLES(avx512)
-
-// These only move elements, so one kernel serves every instruction set.
-namespace pyacl::cpu::scalar {
-KernelTable<PadPlan> pad_kernels();
-KernelTable<UnpoolPlan> unpool_kernels();
-}  // namespace pyacl::cpu::scalar

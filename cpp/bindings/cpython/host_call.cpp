@@ -9,6 +9,11 @@ namespace {
 constexpr double kKeepsGilNanoseconds = 5000;
 constexpr size_t kMostArrangements = 6;
 
+template <class Body>
+void run_kernels(const cpu::Blocks& blocks, const Body& body) {
+  blocks.nanoseconds() < kKeepsGilNanoseconds ? body() : without_gil(body);
+}
+
 Owned none() { return Owned(Py_NewRef(Py_None)); }
 
 PyArray_Descr* descr(const Owned& dtype) { return reinterpret_cast<PyArray_Descr*>(dtype.get()); }
@@ -62,10 +67,26 @@ Owned HostCall::run_if_ready(PyObject* x, PyObject* out) {
       return none();
   }
   try {
+    if (Owned result = out == Py_None ? run_by_shortcut(as_ndarray(x)) : nullptr) return result;
     return run(array_of(x), out, Py_None, false);
   } catch (const MemoryError&) {  // the slower path tries again, and names the operator
     return none();
   }
+}
+
+Owned HostCall::run_by_shortcut(PyArrayObject* x) const {
+  const bool is_plain =
+      PyArray_ISNOTSWAPPED(x) && reinterpret_cast<uintptr_t>(PyArray_DATA(x)) % PyArray_ITEMSIZE(x) == 0;
+  if (!shortcut_.blocks || !is_plain ||
+      !std::equal(shortcut_.strides.begin(), shortcut_.strides.end(), PyArray_STRIDES(x)))
+    return nullptr;
+  const SharedBlocks blocks = shortcut_.blocks;
+  Buffers buffers = shortcut_.buffers;
+  Owned result = new_array(output_shape_, descr(output_dtype_), shortcut_.order);
+  buffers.input.data = static_cast<std::byte*>(PyArray_DATA(x));
+  buffers.output.data = static_cast<std::byte*>(PyArray_DATA(as_ndarray(result.get())));
+  run_kernels(*blocks, [&] { blocks->run_whole(buffers); });
+  return result;
 }
 
 Owned HostCall::run(const Array& input, PyObject* out, PyObject* indices, bool may_configure) {
@@ -90,11 +111,11 @@ Owned HostCall::run(const Array& input, PyObject* out, PyObject* indices, bool m
     // Shared, as another thread may drop it while the kernels run.
     const SharedBlocks blocks = blocks_for(arrays, order, may_configure);
     if (!blocks) return none();
-    if (blocks->nanoseconds() < kKeepsGilNanoseconds) {
-      blocks->run(arrays);
-    } else {
-      without_gil([&] { blocks->run(arrays); });
+    if (out == Py_None && outline.index_use == IndexUse::none) {
+      if (const auto buffers = blocks->whole_buffers(arrays))
+        shortcut_ = {input.strides, order, blocks, *buffers};
     }
+    run_kernels(*blocks, [&] { blocks->run(arrays); });
   }
   if (!positions) return values;
   Owned pair(PyTuple_Pack(2, values.get(), positions.get()));

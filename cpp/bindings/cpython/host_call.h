@@ -29,6 +29,16 @@ class HostCall {
  private:
   using SharedBlocks = std::shared_ptr<const cpu::Blocks>;
 
+  // The last call that made its result and was one block. Arranging arrays would be a third of a small
+  // call's time, so the next one with the same strides skips that.
+  struct Shortcut {
+    cpu::AxisList<int64_t> strides;
+    AxisOrder order;
+    SharedBlocks blocks;
+    Buffers buffers;
+  };
+
+  Owned run_by_shortcut(PyArrayObject* x) const;
   Owned run(const Array& input, PyObject* out, PyObject* indices, bool may_configure);
   SharedBlocks blocks_for(const cpu::Arrays& arrays, const AxisOrder& memory_order, bool may_configure);
 
@@ -37,6 +47,7 @@ class HostCall {
   Shape input_shape_, output_shape_;
   Owned input_dtype_, output_dtype_, index_dtype_;
   std::vector<SharedBlocks> kept_;  // the newest last
+  Shortcut shortcut_;
 };
 
 }  // namespace pyacl::bindings

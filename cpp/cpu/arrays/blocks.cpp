@@ -177,13 +177,21 @@ void Blocks::run(const Arrays& given) const {
   if (holds_indices) copy(arrays.indices, held.indices);
 }
 
+std::optional<Buffers> Blocks::fold_whole(const Arrays& arrays) const {
+  if (count_ > 1 || arrangement_.is_gathered) return std::nullopt;
+  const Folding folding = arrangement_.folding;
+  const View indices = arrays.indices.data ? *fold(arrays.indices, folding) : View{};
+  return Buffers{*fold(arrays.input, folding), *fold(arrays.output, folding), indices};
+}
+
+std::optional<Buffers> Blocks::whole_buffers(const Arrays& arrays) const {
+  return fold_whole(arrays.transposed(arrangement_.order));
+}
+
+void Blocks::run_whole(const Buffers& buffers) const { cpu::run(*kept_.begin()->second.kernel, buffers); }
+
 void Blocks::run_grid(const Arrays& arrays) const {
-  if (count_ == 1 && !arrangement_.is_gathered) {
-    const Folding folding = arrangement_.folding;
-    const View indices = arrays.indices.data ? *fold(arrays.indices, folding) : View{};
-    return cpu::run(*kept_.begin()->second.kernel,
-                    {*fold(arrays.input, folding), *fold(arrays.output, folding), indices});
-  }
+  if (const std::optional<Buffers> buffers = fold_whole(arrays)) return run_whole(*buffers);
   // Threads take whole blocks if there are many small ones, and otherwise share each. The bits are the same.
   if (count_ > 1 && count_ >= 2 * num_threads() && copied_bytes_ <= kMostBytes) {
     return parallel_for(count_, block_nanoseconds_, [&](Range range) {

@@ -18,6 +18,10 @@ class Blocks {
   // An output may overlap the input. It is not written if the data is refused.
   void run(const Arrays& arrays) const;
 
+  // The arrays as the kernel takes them, if they are one block and none is gathered.
+  std::optional<Buffers> whole_buffers(const Arrays& arrays) const;
+  void run_whole(const Buffers& buffers) const;
+
   const Arrangement& arrangement() const { return arrangement_; }
   const std::string& kernel_name() const { return kept_.begin()->second.kernel->name; }
   double nanoseconds() const { return double(count_) * block_nanoseconds_; }
@@ -36,6 +40,7 @@ class Blocks {
     StandIn input, output, indices;
   };
 
+  std::optional<Buffers> fold_whole(const Arrays& transposed) const;
   bool is_spatial(int axis) const;
   int plan_axis(int axis) const { return axis - arrangement_.folding.first_inner() + 3; }
   std::vector<Range> sources(int axis, Range outputs) const;

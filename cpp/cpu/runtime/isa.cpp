@@ -33,11 +33,6 @@ bool is_supported(Isa isa) {
 
 }  // namespace
 
-const char* isa_name(Isa isa) {
-  constexpr const char* names[] = {"scalar", "neon", "avx2", "avx512"};
-  return names[static_cast<int>(isa)];
-}
-
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas;
   for (Isa isa : {Isa::scalar, Isa::neon, Isa::avx2, Isa::avx512}) {
@@ -58,11 +53,11 @@ void force_isa(const std::string& name) {
   }
   std::string allowed;
   for (Isa isa : supported_isas()) {
-    if (name == isa_name(isa)) {
+    if (name == name_of(isa)) {
       forced = static_cast<int>(isa);
       return;
     }
-    allowed += (allowed.empty() ? "" : ", ") + std::string(isa_name(isa));
+    allowed += (allowed.empty() ? "" : ", ") + std::string(name_of(isa));
   }
   fail<ValueError>("PYACL_ISA='", name, "' is not supported on this machine; it may be one of: ", allowed);
 }

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "core/named_enum.h"
+
 namespace pyacl::cpu {
 
-enum class Isa { scalar, neon, avx2, avx512 };
-
-const char* isa_name(Isa isa);
+PYACL_NAMED_ENUM(Isa, scalar, neon, avx2, avx512)
 
 // Those that are built in and that this processor runs, from the plainest to the richest.
 std::vector<Isa> supported_isas();

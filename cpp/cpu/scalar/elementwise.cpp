@@ -55,6 +55,8 @@ ElementwiseRun choose_run(const ElementwisePlan& plan) {
 
 }  // namespace
 
+ByteLoops byte_loops() { return {}; }
+
 KernelTable<ElementwisePlan> elementwise_kernels() {
   return {{"elementwise", [](const ElementwisePlan&) { return true; },
            [](const ElementwisePlan& plan) { return elementwise_kernel(plan, choose_run(plan), 2); }}};

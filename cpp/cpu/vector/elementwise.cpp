@@ -80,6 +80,44 @@ void dequantize_run(const ElementwisePlan& plan, const void* input, void* output
   });
 }
 
+void to_singles(DType dtype, const void* input, float* output, int64_t count) {
+  with_type(dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    if constexpr (!is_half_v<T> && !std::is_same_v<T, float>) {
+      constexpr int lanes = kLanes<double>;
+      for_each_vector<lanes, T, float>(input, output, count, [](const T* from, float* to) PYACL_INLINED {
+        store(to, convert<float>(load_as<Vec<T, lanes>>(from)));
+      });
+    }
+  });
+}
+
+// Any other dtype is rounded to float32 first, a stretch at a time.
+template <class To>
+void quantize_any_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+  constexpr int64_t kStretch = 1024;
+  for (int64_t first = 0; first < count; first += kStretch) {
+    float singles[kStretch];
+    const int64_t some = std::min(kStretch, count - first);
+    to_singles(plan.input.dtype, static_cast<const std::byte*>(input) + first * size_of(plan.input.dtype),
+               singles, some);
+    quantize_run<float, To>(plan, singles, static_cast<To*>(output) + first, some);
+  }
+}
+
+template <class From>
+void dequantize_double_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+  const double scale = plan.quant.scale;
+  const int32_t zero = plan.quant.zero_point;
+  for_each_vector<kLanes<float>, From, double>(input, output, count,
+                                               [&](const From* from, double* to) PYACL_INLINED {
+                                                 Vec<int32_t, kLanes<double>> halves[2];
+                                                 store(halves, load_wide<int32_t>(from) - zero);
+                                                 store(to, to_double(halves[0]) * scale);
+                                                 store(to + kLanes<double>, to_double(halves[1]) * scale);
+                                               });
+}
+
 bool is_narrow_float(DType dtype) { return is_float(dtype) && dtype != DType::f64; }
 
 template <class Body>
@@ -99,11 +137,14 @@ std::unique_ptr<Kernel> configure_floor(const ElementwisePlan& plan) {
 
 std::unique_ptr<Kernel> configure_quantization(const ElementwisePlan& plan) {
   const bool quantizes = plan.operation == Elementwise::quantize;
+  const DType real = quantizes ? plan.input.dtype : plan.output.dtype;
   const ElementwiseRun run =
-      with_narrow_float(quantizes ? plan.input.dtype : plan.output.dtype, [&](auto real) {
-        return with_quantized_type(quantizes ? plan.output.dtype : plan.input.dtype, [&](auto stored) {
-          using Real = typename decltype(real)::type;
-          using Stored = typename decltype(stored)::type;
+      with_quantized_type(quantizes ? plan.output.dtype : plan.input.dtype, [&](auto stored) {
+        using Stored = typename decltype(stored)::type;
+        if (!is_narrow_float(real))
+          return quantizes ? quantize_any_run<Stored> : dequantize_double_run<Stored>;
+        return with_narrow_float(real, [&](auto tag) {
+          using Real = typename decltype(tag)::type;
           return quantizes ? quantize_run<Real, Stored> : dequantize_run<Stored, Real>;
         });
       });
@@ -116,15 +157,9 @@ KernelTable<ElementwisePlan> elementwise_kernels() {
   return {
       {"floor", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::floor; },
        configure_floor},
-      {"quantize",
-       [](const ElementwisePlan& plan) {
-         return plan.operation == Elementwise::quantize && is_narrow_float(plan.input.dtype);
-       },
+      {"quantize", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::quantize; },
        configure_quantization},
-      {"dequantize",
-       [](const ElementwisePlan& plan) {
-         return plan.operation == Elementwise::dequantize && is_narrow_float(plan.output.dtype);
-       },
+      {"dequantize", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::dequantize; },
        configure_quantization},
   };
 }

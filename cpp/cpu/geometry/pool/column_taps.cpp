@@ -3,7 +3,7 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr double kMostBytes = 16 << 20;
+constexpr double kSmallBytes = 1 << 20;  // tables may take this much, or as much as the input
 
 int32_t column_of(const WindowAxis& axis, int64_t output, int64_t tap, bool repeats_edge) {
   const Window window = axis.window(output);
@@ -19,27 +19,30 @@ int32_t column_of(const WindowAxis& axis, int64_t output, int64_t tap, bool repe
   return axis.border == Border::constant ? ColumnTaps::kConstant : ColumnTaps::kLeftOut;
 }
 
-ColumnTaps::Tap classify(const int32_t* offsets, int64_t lanes, int64_t length, int64_t row_length) {
+// `room` is how much of the row lies past the shift of the group's last vector.
+ColumnTaps::Tap classify(const int32_t* offsets, int64_t lanes, int64_t room) {
   const auto steps_by = [&](int64_t step) {
     for (int lane = 0; lane < lanes; ++lane) {
       if (offsets[lane] != offsets[0] + lane * step) return false;
     }
     return true;
   };
-  if (steps_by(1)) return {ColumnTaps::Kind::adjacent, offsets[0]};
+  if (steps_by(1)) return {ColumnTaps::Kind::adjacent, true, offsets[0]};
   if (steps_by(2)) {
-    if (offsets[0] + 2 * length <= row_length) return {ColumnTaps::Kind::even, offsets[0]};
-    if (offsets[0] > 0) return {ColumnTaps::Kind::odd, offsets[0] - 1};
+    if (offsets[0] + 2 * lanes <= room) return {ColumnTaps::Kind::even, true, offsets[0]};
+    if (offsets[0] > 0) return {ColumnTaps::Kind::odd, true, offsets[0] - 1};
   }
-  return {ColumnTaps::Kind::scattered, 0};
+  return {ColumnTaps::Kind::scattered, true, 0};
 }
 
 }  // namespace
 
 bool ColumnTaps::fits(const PoolPlan& plan, int lanes) {
-  const int64_t groups = ceil_div(plan.output.row_length(), std::max<int64_t>(plan.input.inner, lanes));
-  return plan.output.row_length() > 1 && plan.input.row_length() <= kMaxExtent &&
-         double(groups) * double(plan.axes[kWidth].kernel) * (64 + 8 * lanes) <= kMostBytes;
+  const WindowAxis& axis = plan.axes[kWidth];
+  const int64_t edges = (axis.outputs - axis.interior().size()) * plan.input.inner;
+  const int64_t groups = edges / std::max<int64_t>(plan.input.inner, lanes) + 4;
+  return plan.input.row_length() <= kMaxExtent && double(groups) * double(axis.kernel) * (64 + 8 * lanes) <=
+                                                      std::max(kSmallBytes, double(plan.input.bytes()));
 }
 
 ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
@@ -57,19 +60,20 @@ void ColumnTaps::add_groups(const PoolPlan& plan) {
   const WindowAxis& axis = plan.axes[kWidth];
   const int64_t inner = plan.input.inner, length = plan.output.row_length();
   const Range interior = axis.interior();
-  const bool is_regular = inner == 1 && axis.stride <= std::min<int64_t>(axis.kernel, 2);
-  for (int64_t next = 0; next < length; next += groups_.back().length) {
-    Group group{std::clamp<int64_t>(length - lanes_, 0, next), std::max(inner, lanes_), 1, 0, {}, {}, {}};
-    if (is_regular && next >= interior.begin && interior.end - next > lanes_) {
-      group.length = interior.end - next;
-      group.step = group.column_step = int(axis.stride);
-    }
+  const int64_t run = std::max(inner, lanes_), pixels = run / inner;
+  const Shift step{pixels * inner, pixels * axis.stride * inner, pixels * axis.stride};
+  for (int64_t next = 0; next < length;) {
+    Group group{std::clamp<int64_t>(length - lanes_, 0, next), run, 1, step, {}, {}, {}};
+    const int64_t room = interior.end * inner - group.output - run;
+    if (group.output >= interior.begin * inner && room > 0) group.repeats += room / step.output;
+    next = group.output + (group.repeats - 1) * step.output + run;
     groups_.push_back(group);
   }
 }
 
 void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge) {
   const int64_t inner = plan.input.inner, last = plan.output.row_length() - 1;
+  const int64_t room = plan.input.row_length() - (group.repeats - 1) * group.step.input;
   for (int64_t tap = 0; tap < count_; ++tap) {
     bool all_read = true;
     for (int64_t lane = 0; lane < lanes_; ++lane) {
@@ -80,8 +84,7 @@ void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats
       all_read &= column >= 0;
     }
     const int32_t* offsets = &offsets_[offsets_.size() - lanes_];
-    taps_.push_back(all_read ? classify(offsets, lanes_, group.length, plan.input.row_length())
-                             : Tap{Kind::scattered, 0});
+    taps_.push_back(all_read ? classify(offsets, lanes_, room) : Tap{Kind::scattered, false, 0});
   }
 }
 

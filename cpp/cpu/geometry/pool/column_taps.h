@@ -19,6 +19,7 @@ class ColumnTaps {
 
   struct Tap {
     Kind kind;
+    bool reads_all;  // whether no lane is kLeftOut or kConstant
     int32_t offset;  // in elements from the start of the row
   };
 
@@ -32,13 +33,43 @@ class ColumnTaps {
 
   static bool fits(const PoolPlan& plan, int lanes);
 
-  // Output elements whose vectors all find their taps alike: a pixel's channels, the interior of a row
-  // of one channel, or else a single vector. Only in a row shorter than a vector are some lanes spare.
+  // How far a vector lies from its group's first: in the output, in the input, and in columns.
+  struct Shift {
+    int64_t output = 0, input = 0, column = 0;
+  };
+
+  // Vectors that all find their taps alike: `repeats` runs of `length` outputs, each a whole number of pixels
+  // after the last. A run is one vector, or a pixel's channels if those are more. Vectors may overlap.
+  // Only in a row shorter than a vector are some lanes spare.
   struct Group {
-    int64_t output, length;
-    int step, column_step;  // what a tap's offset and its column gain from one output element to the next
+    int64_t output, length, repeats;
+    Shift step;  // from one run to the next
     const Tap* taps;
     const int32_t *columns, *offsets;  // of the first vector: for each tap, then each lane
+  };
+
+  // Gives a group's vectors in turn, and then its last one again.
+  class Cursor {
+   public:
+    Cursor(const Group& group, int lanes)
+        : step_(group.step), last_(group.length - lanes), lanes_(lanes), runs_left_(group.repeats) {}
+
+    bool is_done() const { return runs_left_ == 0; }
+
+    Shift next() {
+      const Shift shift{run_.output + within_, run_.input + within_, run_.column};
+      if (within_ < last_) {
+        within_ = std::min(within_ + lanes_, last_);
+      } else if (runs_left_ > 0 && --runs_left_ > 0) {
+        run_ = {run_.output + step_.output, run_.input + step_.input, run_.column + step_.column};
+        within_ = 0;
+      }
+      return shift;
+    }
+
+   private:
+    Shift step_, run_;
+    int64_t last_, lanes_, runs_left_, within_ = 0;
   };
 
   const std::vector<Group>& groups() const { return groups_; }

@@ -10,6 +10,10 @@ namespace pyacl::cpu::PYACL_TARGET {
 bool indices_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan);
 
+// What indices_kernel gives for long windows over few channels.
+bool long_indices_fits(const PoolPlan& plan);
+std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan);
+
 bool majority_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);
 
@@ -25,7 +29,7 @@ PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_
   if (tap.kind == Kind::even) return every_second<0>(read(items), read(items + lanes));
   if (!MayScatter || tap.kind == Kind::odd) return every_second<1>(read(items), read(items + lanes));
   Vec<SignedOfSize<sizeof(T)>, lanes> picked{};
-  PYACL_UNROLL
+#pragma GCC unroll 64
   for (int lane = 0; lane < lanes; ++lane)
     picked[lane] = bit_cast<SignedOfSize<sizeof(T)>>(row[offsets[lane]]);
   T copy[lanes];

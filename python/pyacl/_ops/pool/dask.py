@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from ... import _core
+from ..._arrays.copies import dense_copy
 from ..._base.dtypes import FLOATS, QUANTIZED
 from ..._base.layout import Axes, Region, Shape
 from ..._run.dask.blocks import Tasks, cut_out, extents, view_of
@@ -143,8 +144,7 @@ class _Reduce:
         ]
         tallies = np.empty([len(axis) for axis in windows], object)
         for output, region in enumerate(itertools.product(*windows)):
-            labels, counts = np.unique(view_of(x, region), return_counts=True)
-            tallies.flat[output] = dict(zip(labels.tolist(), counts.tolist(), strict=True))
+            tallies.flat[output] = _core.tally(dense_copy(view_of(x, region)), x.dtype.kind == "i")
         return tallies
 
     def _sums(self, x: Array, dtype: Any) -> Array:

@@ -1,11 +1,10 @@
-#include "plan/unpool.h"
-
+// Unpool is a scatter, which vectors do not help, so it is compiled once.
 #include <algorithm>
 
+#include "cpu/kernel_table.h"
 #include "cpu/runtime/thread_pool.h"
-#include "cpu/targets.h"
 
-namespace pyacl::cpu::scalar {
+namespace pyacl::cpu {
 namespace {
 
 // A unit is a group of channels of one image: any index may point anywhere in it, and the last must win.
@@ -92,16 +91,14 @@ class UnpoolKernel : public Kernel {
   int64_t group_, groups_;
 };
 
-std::unique_ptr<Kernel> configure_unpool(const UnpoolPlan& plan) {
-  return with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
-    return std::make_unique<UnpoolKernel<typename decltype(tag)::type>>(plan);
-  });
-}
-
 }  // namespace
 
-KernelTable<UnpoolPlan> unpool_kernels() {
-  return {{"unpool", [](const UnpoolPlan&) { return true; }, configure_unpool}};
+std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
+  auto kernel = with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+    return std::make_unique<UnpoolKernel<typename decltype(tag)::type>>(plan);
+  });
+  kernel->name = kernel_name(Isa::scalar, plan.input.dtype, "unpool");
+  return kernel;
 }
 
-}  // namespace pyacl::cpu::scalar
+}  // namespace pyacl::cpu

@@ -1,0 +1,95 @@
+#include "cpu/geometry/pool/planes_as_channels.h"
+
+#include "cpu/arrays/copy.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+constexpr int64_t kUsualBytes = 24 << 10, kMostBytes = 2 << 20;
+
+int64_t held_bytes(const Plan& plan) {
+  const int64_t indices = plan.index_use == IndexUse::none ? 0 : plan.indices().bytes();
+  return round_up(plan.input.bytes(), 64) + round_up(plan.output.bytes(), 64) + indices;
+}
+
+// A unit is the planes that go together. The last may have fewer, and spare lanes.
+class PlanesAsChannels : public Kernel {
+ public:
+  PlanesAsChannels(const PoolPlan& plan, const PoolPlan& together,
+                   std::unique_ptr<Kernel> (*configure)(const PoolPlan&))
+      : plan_(plan),
+        together_(together),
+        kernel_(configure(together_)),
+        planes_(together.input.inner / plan.input.inner) {
+    units = ceil_div(plan.input.outer, planes_);
+    unit_nanoseconds =
+        double(kernel_->units) * kernel_->unit_nanoseconds + 0.1 * double(held_bytes(together));
+  }
+
+  int64_t table_bytes() const override { return kernel_->table_bytes(); }
+
+  void run(const Buffers& buffers, Range range) const override {
+    std::byte* const input = scratch(held_bytes(together_), ScratchSlot::caller);
+    std::byte* const output = input + round_up(together_.input.bytes(), 64);
+    const Buffers held{View::dense(input, together_.input), View::dense(output, together_.output),
+                       View::dense(output + round_up(together_.output.bytes(), 64), together_.indices())};
+    for (int64_t unit = range.begin; unit < range.end; ++unit) {
+      const Range planes{unit * planes_, std::min((unit + 1) * planes_, plan_.input.outer)};
+      if (planes.size() < planes_) std::memset(input, 0, together_.input.bytes());
+      copy(as_channels(held.input, plan_.input, planes), as_planes(buffers.input, plan_.input, planes));
+      kernel_->run(held, {0, kernel_->units});
+      copy(as_planes(buffers.output, plan_.output, planes), as_channels(held.output, plan_.output, planes));
+      if (!plan_.with_indices()) continue;
+      copy(as_planes(buffers.indices, plan_.indices(), planes),
+           as_channels(held.indices, plan_.indices(), planes));
+    }
+  }
+
+ private:
+  // Both are [planes, D, H, W * inner].
+  static Array as_planes(const View& view, const Tensor& tensor, Range planes) {
+    const int size = size_of(tensor.dtype);
+    return {view.row<std::byte>(planes.begin, 0, 0),
+            size,
+            false,
+            {planes.size(), tensor.size[kDepth], tensor.size[kHeight], tensor.row_length()},
+            {view.outer_stride, view.depth_stride, view.row_stride, size}};
+  }
+
+  Array as_channels(const View& view, const Tensor& tensor, Range planes) const {
+    Array array = as_planes(view, tensor, {0, planes.size()});
+    array.strides[0] = array.item_size;
+    array.strides[3] = planes_ * array.item_size;
+    return array;
+  }
+
+  const PoolPlan& plan_;
+  PoolPlan together_;
+  std::unique_ptr<Kernel> kernel_;
+  int64_t planes_;
+};
+
+}  // namespace
+
+std::optional<PoolPlan> with_planes_as_channels(const PoolPlan& plan, int lanes) {
+  const WindowAxis& width = plan.axes[kWidth];
+  const int64_t inner = plan.input.inner, interior = width.interior().size() * inner;
+  // Edges and strides past 2 are read lane by lane, which costs more than transposing.
+  const bool reads_vectors = width.stride == 1 || (width.stride == 2 && inner == 1);
+  const int64_t enough = width.interior().size() == width.outputs ? lanes : 8 * lanes;
+  if (inner >= lanes || (reads_vectors && interior >= enough) || 2 * plan.input.outer < lanes)
+    return std::nullopt;
+  PoolPlan together = plan;
+  together.carry(1, inner * lanes);
+  if (held_bytes(together) > kMostBytes) return std::nullopt;
+  const int64_t vectors = std::min(kUsualBytes / held_bytes(together), plan.input.outer / lanes);
+  together.carry(1, inner * lanes * std::max<int64_t>(vectors, 1));
+  return together;
+}
+
+std::unique_ptr<Kernel> planes_as_channels_kernel(const PoolPlan& plan, const PoolPlan& together,
+                                                  std::unique_ptr<Kernel> (*configure)(const PoolPlan&)) {
+  return std::make_unique<PlanesAsChannels>(plan, together, configure);
+}
+
+}  // namespace pyacl::cpu::pool

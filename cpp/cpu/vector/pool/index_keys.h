@@ -1,0 +1,81 @@
+// Elements in lanes of at least 32 bits, to go with their positions.
+#pragma once
+
+#include "cpu/kernel.h"
+#include "cpu/simd/simd.h"
+#include "plan/pool.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// The greatest key is the extremum. An integer T is unsigned, and stands for its signed twin too.
+template <class T>
+struct IndexKeys {
+  using Index = SignedOfSize<std::max<int>(sizeof(T), 4)>;
+  using Key =
+      std::conditional_t<std::is_integral_v<T>, Index, std::conditional_t<sizeof(T) == 8, double, float>>;
+  static constexpr int kCount = kLanes<Key>;
+  static constexpr Key kLeast =
+      std::is_integral_v<T> ? std::numeric_limits<Key>::lowest() : -std::numeric_limits<Key>::infinity();
+
+  explicit IndexKeys(const PoolPlan& plan) {
+    using Bits = std::make_unsigned_t<Index>;
+    constexpr Bits sign = Bits{1} << (8 * (std::is_integral_v<T> ? sizeof(T) : sizeof(Key)) - 1);
+    Bits bits = !plan.least_wins ? 0 : std::is_integral_v<T> ? ~Bits{0} : sign;
+    if (std::is_integral_v<T> && is_signed_integer(plan.input.dtype) != (sizeof(T) >= 4)) bits ^= sign;
+    flip = splat(Index(bits));
+  }
+
+  static PYACL_INLINE Vec<Key> widen(const T* items) {
+    if constexpr (is_half_v<T>) {
+      return load_float(items);
+    } else if constexpr (sizeof(T) < 4) {
+      return load_wide<Key>(items);
+    } else {
+      return load_as<Vec<Key>>(items);
+    }
+  }
+
+  // From widened elements to keys, and back.
+  PYACL_INLINE Vec<Key> flipped(Vec<Key> v) const { return as<Key>(as<Index>(v) ^ flip); }
+
+  PYACL_INLINE void store_values(T* items, Vec<Key> keys) const {
+    if constexpr (is_half_v<T>) {
+      store_float(items, flipped(keys));
+    } else if constexpr (sizeof(T) < 4) {
+      store_narrow(items, flipped(keys));
+    } else {
+      store(items, flipped(keys));
+    }
+  }
+
+  // A NaN beats every number, and nothing beats a NaN. For vectors, and for single keys.
+  template <class V>
+  static PYACL_INLINE auto beats(V a, V b) {
+    return ((a <= b) == 0) & (b == b);
+  }
+
+  Vec<Index> flip;
+};
+
+// `make(Tag<T>{})` for the T that stands for `dtype`.
+template <class Make>
+std::unique_ptr<Kernel> with_key_type(DType dtype, const Make& make) {
+  return with_type(dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+    using T = typename decltype(tag)::type;
+    return make(
+        Tag<std::conditional_t<std::is_integral_v<T>, std::make_unsigned_t<SignedOfSize<sizeof(T)>>, T>>{});
+  });
+}
+
+inline int index_lanes(const PoolPlan& plan) { return kVectorBytes / std::max(size_of(plan.input.dtype), 4); }
+
+// Whether a position within a window's rows fits in 32 bits.
+inline bool has_short_positions(const PoolPlan& plan) {
+  double reach = double(plan.axes[kWidth].size + kVectorBytes) * double(plan.index_steps[kWidth]);
+  for (int axis : {kDepth, kHeight})
+    reach +=
+        double(std::min(plan.axes[axis].span(), plan.axes[axis].size) - 1) * double(plan.index_steps[axis]);
+  return reach < kMaxExtent;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET
