@@ -25,17 +25,16 @@ BytePattern::BytePattern(const std::vector<Byte>& bytes, Range readable, const B
 }
 
 void BytePattern::run(const std::byte* source, std::byte* target, Repeats repeats) const {
-  const ByteShuffle *begin = shuffles_.data(), *end = begin + shuffles_.size();
   // A repeat whose last store would spill past what is ours goes through a copy.
-  const int64_t spill = end[-1].target + kWindow - bytes_;
+  const int64_t spill = shuffles_.back().target + kWindow - bytes_;
   const int64_t copied = spill == 0                      ? 0
                          : repeats.target_step == bytes_ ? ceil_div(spill, bytes_)
                                                          : repeats.count;
   const int64_t direct = std::max<int64_t>(repeats.count - copied, 0);
-  loop_(begin, end, source, target, {direct, repeats.source_step, repeats.target_step});
+  run_spilling(source, target, {direct, repeats.source_step, repeats.target_step});
   for (int64_t i = direct; i < repeats.count; ++i) {
     std::byte spilled[kMostBytes + kWindow];
-    loop_(begin, end, source + i * repeats.source_step, spilled, {1, 0, 0});
+    run_spilling(source + i * repeats.source_step, spilled, {1, 0, 0});
     std::memcpy(target + i * repeats.target_step, spilled, bytes_);
   }
 }

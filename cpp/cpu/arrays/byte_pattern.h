@@ -48,6 +48,11 @@ class BytePattern {
   // Writes no other byte than the pattern's, in each repeat.
   void run(const std::byte* source, std::byte* target, Repeats repeats) const;
 
+  // Quicker, but up to kWindow bytes after each repeat are written too.
+  void run_spilling(const std::byte* source, std::byte* target, Repeats repeats) const {
+    loop_(shuffles_.data(), shuffles_.data() + shuffles_.size(), source, target, repeats);
+  }
+
   int64_t table_bytes() const { return int64_t(shuffles_.size() * sizeof(ByteShuffle)); }
 
  private:

@@ -8,7 +8,7 @@
 namespace pyacl::cpu {
 namespace {
 
-constexpr int64_t kRunBytes = 16 << 10, kPatternBytes = 256, kWidestGap = 64, kShortestDenseRun = 32;
+constexpr int64_t kRunBytes = 16 << 10, kPixelBytes = 128, kWidestGap = 64, kShortestDenseRun = 32;
 
 using Dimensions = AxisList<Repeats>;
 constexpr Repeats kOnce{1, 0, 0};
@@ -92,36 +92,66 @@ class Copy {
     });
   }
 
-  // The pattern is the innermost axes, while they are dense in the target and close in the source, and
-  // some steps of the next. False if that is too little for a vector.
-  bool copy_by_pattern() {
+  // The source's bytes for a dense stretch of the target.
+  struct Stretch {
     std::vector<BytePattern::Byte> bytes;
-    for (int i = 0; i < item_; ++i) bytes.push_back({swaps_ ? item_ - 1 - i : i});
-    Range readable{0, item_};
+    Range readable;
+
+    int64_t size() const { return int64_t(bytes.size()); }
+
+    Stretch repeated(int64_t times, int64_t source_step) const {
+      Stretch longer = *this;
+      longer.bytes.reserve(times * size());
+      for (int64_t i = 0; i < (times - 1) * size(); ++i)
+        longer.bytes.push_back({int32_t(longer.bytes[i].offset + source_step)});
+      (source_step < 0 ? longer.readable.begin : longer.readable.end) += (times - 1) * source_step;
+      return longer;
+    }
+  };
+
+  // A pixel is the innermost axes, while they are small, dense in the target and close in the source.
+  // The pattern is some pixels along the next. False if that is too little for a vector.
+  bool copy_by_pattern() {
+    constexpr int64_t kWindow = BytePattern::kWindow;
+    Stretch pixel{{}, {0, item_}};
+    for (int i = 0; i < item_; ++i) pixel.bytes.push_back({swaps_ ? item_ - 1 - i : i});
     Dimensions left = dimensions_;
     Repeats along = kOnce;
-    int64_t steps = 1;
-    while (left.size() > 0 && along.count == steps) {
+    bool joins = false;
+    while (left.size() > 0 && along.count == 1) {
       along = left.pop_back();
-      const auto size = int64_t(bytes.size());
-      const bool joins =
-          along.target_step == size && std::abs(along.source_step) <= readable.size() + kWidestGap;
-      steps = joins ? std::clamp<int64_t>(kPatternBytes / size, 1, along.count) : 1;
-      for (int64_t i = size; i < steps * size; ++i)
-        bytes.push_back({int32_t(bytes[i - size].offset + along.source_step)});
-      (along.source_step < 0 ? readable.begin : readable.end) += (steps - 1) * along.source_step;
+      joins = along.target_step == pixel.size() &&
+              std::abs(along.source_step) <= pixel.readable.size() + kWidestGap;
+      if (!joins || along.count * pixel.size() > kPixelBytes) break;
+      pixel = pixel.repeated(along.count, along.source_step);
+      along = kOnce, joins = false;
     }
-    if (readable.size() < BytePattern::kWindow || bytes.size() < BytePattern::kWindow / 2) return false;
-
+    const int64_t steps = joins ? std::min(ceil_div(2 * kWindow, pixel.size()), along.count) : 1;
+    const Stretch stretch = pixel.repeated(steps, along.source_step);
+    if (stretch.readable.size() < kWindow || stretch.size() < kWindow / 2) return false;
     dimensions_ = left;
-    const BytePattern pattern(bytes, readable, loops_);
-    const auto run_piece = [&](const std::byte* from, std::byte* to, int64_t count) {
-      pattern.run(from, to, {count / steps, steps * along.source_step, steps * along.target_step});
-      if (count % steps == 0) return;
-      pattern.run(from + (count - steps) * along.source_step, to + (count - steps) * along.target_step,
-                  kOnce);
-    };
-    for_each_piece(along, int64_t(bytes.size()) / steps, steps, run_piece);
+    const BytePattern pattern(stretch.bytes, stretch.readable, loops_);
+    if (!joins) {
+      for_each_piece(along, pixel.size(), 1, [&](const std::byte* from, std::byte* to, int64_t count) {
+        pattern.run(from, to, {count, along.source_step, along.target_step});
+      });
+      return true;
+    }
+
+    // All but the end of a piece may read and write on into the next pixels. There, as many as one shuffle
+    // holds make the quickest pattern.
+    const int64_t gap = std::max<int64_t>(std::abs(along.source_step), 1);
+    const int64_t few =
+        std::max<int64_t>(std::min(kWindow / pixel.size(), (kWindow - pixel.readable.size()) / gap + 1), 1);
+    Stretch window = pixel.repeated(few, along.source_step);
+    const int64_t lacking = std::max<int64_t>(kWindow - window.readable.size(), 0);
+    along.source_step < 0 ? window.readable.begin -= lacking : window.readable.end += lacking;
+    const BytePattern quick(window.bytes, window.readable, loops_);
+    for_each_piece(along, pixel.size(), steps, [&](const std::byte* from, std::byte* to, int64_t count) {
+      const int64_t last = count - steps;
+      quick.run_spilling(from, to, {ceil_div(last, few), few * along.source_step, few * along.target_step});
+      pattern.run(from + last * along.source_step, to + last * along.target_step, kOnce);
+    });
     return true;
   }
 

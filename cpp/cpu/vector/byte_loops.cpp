@@ -4,11 +4,30 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
+// Forwards even in a mirrored row, as the next rows lie there.
+constexpr int64_t kAhead = 2048;
+
+void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Repeats repeats) {
+  const auto picks = load_as<Bytes16>(shuffle.picks), fills = load_as<Bytes16>(shuffle.fills);
+  int64_t from = shuffle.source, to = shuffle.target;
+  const auto step = [&]() PYACL_INLINED {
+    store(target + to, lookup(load_as<Bytes16>(source + from), picks) | fills);
+    from += repeats.source_step, to += repeats.target_step;
+  };
+  for (int64_t fours = repeats.count / 4; fours > 0; --fours) {
+    prefetch(source, from + kAhead);
+    step(), step(), step(), step();
+  }
+  for (int64_t left = repeats.count % 4; left > 0; --left) step();
+}
+
 void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
                    std::byte* target, Repeats repeats) {
+  if (end - begin == 1) return repeat_shuffle(*begin, source, target, repeats);
   for (int64_t i = 0; i < repeats.count; ++i) {
     const std::byte* from = source + i * repeats.source_step;
     std::byte* to = target + i * repeats.target_step;
+    prefetch(from, kAhead);
 #pragma GCC unroll 2
     for (const ByteShuffle* step = begin; step != end; ++step) {
       store(to + step->target, lookup(load_as<Bytes16>(from + step->source), load_as<Bytes16>(step->picks)) |
