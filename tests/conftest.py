@@ -5,6 +5,7 @@ It passes `backend.device` on.
 """
 
 import os
+import zlib
 
 import ml_dtypes  # noqa: F401  (registers "bfloat16" with NumPy)
 import pytest
@@ -15,15 +16,15 @@ pytest.register_assert_rewrite("support")
 
 from support.backends import Backend, instruction_set, instruction_sets  # noqa: E402
 
-# An OpenCL driver may take a second to build the program of each new case.
-OPENCL_CASES = 2
+# A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build each case's program.
+CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
-    group.addoption("--backend", help="any of scalar,neon,avx2,avx512,opencl; cpu is all but opencl")
+    group.addoption("--backend", help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl")
     group.addoption(
-        "--cases", type=int, help="the most cases per test, 0 for all (default: all; 2 on OpenCL)"
+        "--cases", type=int, help=f"the most cases per test, 0 for all (default: {CPU_CASES}; {OPENCL_CASES} on OpenCL)"
     )
     group.addoption("--case-seed", type=int, default=0, help="draws another set of random cases")
 
@@ -56,7 +57,8 @@ def pytest_collection_modifyitems(config, items):
 
     def is_wanted(item):
         if item.get_closest_marker("opencl"):
-            return "opencl" in selected
+            is_sampled = zlib.crc32(item.nodeid.encode()) % ONE_OPENCL_TEST_IN == 0
+            return "opencl" in selected if config.getoption("--backend") else is_sampled
         name = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
         return name in selected if name else selected != ["opencl"]
 
@@ -67,7 +69,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("opencl"):
         try:
-            pyacl.asarray([0.0], device="opencl")
+            pyacl.asarray([0], device="opencl")
         except pyacl.DeviceError as error:
             pytest.skip(str(error))
 
@@ -95,7 +97,7 @@ def backend(request):
         yield Backend(name, "opencl", OPENCL_CASES if limit is None else limit, request.node.name)
     else:
         with instruction_set(name):
-            yield Backend(name, "cpu", limit or 0, request.node.name)
+            yield Backend(name, "cpu", CPU_CASES if limit is None else limit, request.node.name)
 
 
 @pytest.fixture
