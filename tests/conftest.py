@@ -24,7 +24,9 @@ def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
     group.addoption("--backend", help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl")
     group.addoption(
-        "--cases", type=int, help=f"the most cases per test, 0 for all (default: {CPU_CASES}; {OPENCL_CASES} on OpenCL)"
+        "--cases",
+        type=int,
+        help=f"the most cases per test, 0 for all (default: {CPU_CASES}; {OPENCL_CASES} on OpenCL)",
     )
     group.addoption("--case-seed", type=int, default=0, help="draws another set of random cases")
 
