@@ -42,7 +42,7 @@ void requantize(std::byte* row, int64_t length, Requant requant) {
   std::memcpy(elements, tail, length * sizeof(T));
 }
 
-// Finds the rows. `Picker` has pick(batch), and kGroup: the multiple of rows that it needs.
+// Finds the rows. `Picker` has pick(batch), and kRowMultiple: the multiple of rows that it needs.
 template <class Picker>
 class NearestScale : public Kernel {
  public:
@@ -64,7 +64,7 @@ class NearestScale : public Kernel {
               stride = buffers.input.row_stride, heights = plan_.axes[kHeight].first.data()](int64_t row)
                  PYACL_INLINED { return first + heights[row] * stride; };
     };
-    for_row_batches(plan_.output, rows, buffers.output, Picker::kGroup, slice,
+    for_row_batches(plan_.output, rows, buffers.output, Picker::kRowMultiple, slice,
                     [&](RowBatch& batch) PYACL_INLINED {
                       picker_.pick(batch);
                       for (int i = 0; requantize_ && i < batch.count; ++i)
@@ -84,7 +84,7 @@ class NearestScale : public Kernel {
 // For rows that are only cropped.
 class RowCopier {
  public:
-  static constexpr int kGroup = 1;
+  static constexpr int kRowMultiple = 1;
 
   explicit RowCopier(const ScalePlan& plan)
       : offset_(plan.axes[kWidth].first[0] * pixel_bytes(plan)), bytes_(plan.output.row_bytes()) {}
@@ -108,7 +108,7 @@ class RowCopier {
 
 class PixelCopier {
  public:
-  static constexpr int kGroup = 1;
+  static constexpr int kRowMultiple = 1;
 
   explicit PixelCopier(const ScalePlan& plan)
       : columns_(plan.axes[kWidth].first), bytes_(pixel_bytes(plan)) {}
@@ -147,7 +147,7 @@ class PixelCopier {
 
 class PixelShuffler {
  public:
-  static constexpr int kGroup = kShuffledRows;
+  static constexpr int kRowMultiple = kShuffledRows;
 
   explicit PixelShuffler(const ScalePlan& plan)
       : source_bytes_(plan.input.row_bytes()),

@@ -31,8 +31,8 @@ struct Block {
     if constexpr (sizeof(Out) == 1) {
       store(target, sizeof(In) == 1 ? pack_totals(a, b, format) : narrow_totals(a, b, format));
     } else {
-      store(target, sizeof(In) == 1 ? order_lanes<0>(a, b) : a);
-      store(target + kVectorBytes, sizeof(In) == 1 ? order_lanes<1>(a, b) : b);
+      store(target, sizeof(In) == 1 ? order_groups<0>(a, b) : a);
+      store(target + kVectorBytes, sizeof(In) == 1 ? order_groups<1>(a, b) : b);
     }
   }
 };
@@ -139,7 +139,7 @@ PYACL_NOINLINE void blend_many(const Blend blend, const SumFormat format) {
 
   // NumPy aligns to 16 bytes only. From here on, each step through a long row takes whole cache lines.
   int64_t at = -first & (kCacheLine - 1);
-  if (!is_spaced || at % kLaneBytes != 0 || blend.length < 16 * kVectorBytes) at = 0;
+  if (!is_spaced || at % kGroupBytes != 0 || blend.length < 16 * kVectorBytes) at = 0;
   blend_rest(0, at);
   if (is_spaced) {
     for (; at + kStride <= blend.length; at += kStride)

@@ -36,23 +36,23 @@ PYACL_INLINE void halve_block(const uint8_t* top, const uint8_t* bottom, uint8_t
 #else
 
 template <int Channels>
-constexpr int kBlockBytes = Channels == 3 ? 12 * kVectorLanes : kVectorBytes;
+constexpr int kBlockBytes = Channels == 3 ? 12 * kGroups : kVectorBytes;
 
-// In each lane, from byte `Start` on:  r0 g0 b0 r1 g1 b1 r2 ...  ->  r0 r1 g0 g1 b0 b1 r2 ...
+// In each group, from byte `Start` on:  r0 g0 b0 r1 g1 b1 r2 ...  ->  r0 r1 g0 g1 b0 b1 r2 ...
 template <int Channels, int Start>
 constexpr int pair_pixels(int byte, int) {
-  const int place = byte % kLaneBytes % (kLaneBytes / (2 * Channels) * 2 * Channels),
+  const int place = byte % kGroupBytes % (kGroupBytes / (2 * Channels) * 2 * Channels),
             within = place % (2 * Channels);
-  return byte / kLaneBytes * kLaneBytes + Start + place - within + within / 2 + within % 2 * Channels;
+  return byte / kGroupBytes * kGroupBytes + Start + place - within + within / 2 + within % 2 * Channels;
 }
 
-// In each lane:  0 1 2 3 4 5 . . 6 7 8 9 10 11 . .  ->  0 1 2 3 4 5 6 7 8 9 10 11 . . . .
+// In each group:  0 1 2 3 4 5 . . 6 7 8 9 10 11 . .  ->  0 1 2 3 4 5 6 7 8 9 10 11 . . . .
 constexpr int close_gap(int byte, int) {
-  return byte % kLaneBytes >= 6 && byte % kLaneBytes < 12 ? byte + 2 : byte;
+  return byte % kGroupBytes >= 6 && byte % kGroupBytes < 12 ? byte + 2 : byte;
 }
 
 // By 4 bytes:  0 1 2 . 3 4 5 .  ->  0 1 2 3 4 5 . .
-constexpr int join_lanes(int word, int words) { return (word / 3 * 4 + word % 3) % words; }
+constexpr int join_groups(int word, int words) { return (word / 3 * 4 + word % 3) % words; }
 
 template <int Channels, int Start = 0>
 PYACL_INLINE Words means(Bytes top, Bytes bottom) {
@@ -65,13 +65,14 @@ PYACL_INLINE Words means(Bytes top, Bytes bottom) {
 // `has_room` says that a whole vector may be stored.
 template <int Channels>
 PYACL_INLINE void halve_block(const uint8_t* top, const uint8_t* bottom, uint8_t* target, bool has_room) {
-  if constexpr (Channels == 3) {  // a lane halves 24 bytes, which it loads as 0..16 and 8..24
-    const auto lanes = [](const uint8_t* row)
-                           PYACL_INLINED { return load_lanes([&](int lane) { return row + 24 * lane; }); };
-    const Bytes packed =
-        pack_unsigned(means<3>(lanes(top), lanes(bottom)), means<3, 4>(lanes(top + 8), lanes(bottom + 8)));
+  if constexpr (Channels == 3) {  // a group halves 24 bytes, which it loads as 0..16 and 8..24
+    const auto groups = [](const uint8_t* row) PYACL_INLINED {
+      return load_groups([&](int group) { return row + 24 * group; });
+    };
+    const Bytes packed = pack_unsigned(means<3>(groups(top), groups(bottom)),
+                                       means<3, 4>(groups(top + 8), groups(bottom + 8)));
     const Ints closed = Ints(shuffle<close_gap>(packed, packed)),
-               joined = shuffle<join_lanes>(closed, closed);
+               joined = shuffle<join_groups>(closed, closed);
     has_room ? store(target, joined) : store_partial(target, joined, kBlockBytes<3>);
   } else {
     store(target, narrow<uint8_t>(means<Channels>(load(top), load(bottom)),

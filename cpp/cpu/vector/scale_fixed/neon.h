@@ -1,7 +1,7 @@
 // The integer instructions of the 8-bit scale on NEON. products.h says what each means.
 #pragma once
 
-#include "cpu/vector/scale_fixed/lanes.h"
+#include "cpu/vector/scale_fixed/groups.h"
 
 namespace pyacl::cpu::neon::fixed {
 
@@ -76,12 +76,12 @@ PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
 }
 
 template <class Source>
-PYACL_INLINE Bytes load_lanes(Source source) {
+PYACL_INLINE Bytes load_groups(Source source) {
   return load_as<Bytes>(source(0));
 }
 
 template <class Target>
-PYACL_INLINE void store_lanes(Target target, Bytes v) {
+PYACL_INLINE void store_groups(Target target, Bytes v) {
   store(target(0), v);
 }
 

@@ -1,4 +1,4 @@
-// The pass over the width for a few taps on bytes. Each lane computes eight neighbouring elements. It
+// The pass over the width for a few taps on bytes. Each group computes eight neighbouring elements. It
 // loads windows of 16 bytes from the row, and shuffles a pair of taps for each element out of them:
 //
 //   window   r0 g0 b0 r1 g1 b1 r2 g2 b2 r3 ...
@@ -27,7 +27,7 @@ struct TileTable {
   int64_t outputs;  // vectors
   Range plain;      // the longest run of those whose weights have no low bytes
   std::vector<TableVector> vectors;
-  std::vector<int32_t> offsets;  // [outputs][windows][lanes]
+  std::vector<int32_t> offsets;  // [outputs][windows][groups]
 };
 
 // `Pairs` and `Windows` are 0 where only the shape knows them.
@@ -44,7 +44,7 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
     to[r] = targets[std::min<int64_t>(r, rows - 1)];
   }
   const TableVector* vectors = table.vectors.data() + outputs.begin * shape.vectors();
-  const int32_t* offsets = table.offsets.data() + outputs.begin * shape.windows * kVectorLanes;
+  const int32_t* offsets = table.offsets.data() + outputs.begin * shape.windows * kGroups;
   for (int64_t at = outputs.begin * kVectorBytes; at < outputs.end * kVectorBytes; at += kVectorBytes) {
     const TableVector* weights = vectors + shape.windows;
     SplitSum<HasLow> sums[kPickedRows];
@@ -53,8 +53,8 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
     const auto add_pair = [&](int pair) PYACL_INLINED {
       Bytes picked[kPickedRows];
       const auto window = [&](int r, int w) PYACL_INLINED {
-        return load_lanes(
-            [&](int lane) { return from[r] + (offsets[w * kVectorLanes + lane] + pair * shape.pair_step); });
+        return load_groups(
+            [&](int group) { return from[r] + (offsets[w * kGroups + group] + pair * shape.pair_step); });
       };
       PYACL_UNROLL
       for (int r = 0; r < kPickedRows; ++r) picked[r] = pick(window(r, 0), load_as<Bytes>(vectors));
@@ -74,7 +74,7 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
     PYACL_UNROLL
     for (int r = 0; r < kPickedRows; ++r) store(to[r] + at, sums[r].total(format));
     vectors += shape.vectors();
-    offsets += shape.windows * kVectorLanes;
+    offsets += shape.windows * kGroups;
   }
 }
 
@@ -90,15 +90,15 @@ PickRows pick_rows_for(const Shape& shape) {
   return pick_rows<0, 0, true>;
 }
 
-// The eight elements of a lane, and the fewest windows that hold their first pairs of taps.
-struct LanePicks {
-  const uint32_t* cells[kLaneWords];
-  int64_t bytes[kLaneBytes];  // where in the row each picked byte lies
-  int64_t windows[kLaneBytes];
+// The eight elements of a group, and the fewest windows that hold their first pairs of taps.
+struct GroupPicks {
+  const uint32_t* cells[kGroupWords];
+  int64_t bytes[kGroupBytes];  // where in the row each picked byte lies
+  int64_t windows[kGroupBytes];
   int count = 0;
 
   void cover(int64_t last_window) {
-    for (int64_t covered = 0;; covered = windows[count++] + kLaneBytes) {
+    for (int64_t covered = 0;; covered = windows[count++] + kGroupBytes) {
       int64_t lowest = INT64_MAX;
       for (int64_t byte : bytes) lowest = std::min(lowest, byte < covered ? INT64_MAX : byte);
       if (lowest == INT64_MAX) return;
@@ -109,45 +109,45 @@ struct LanePicks {
   // The windows rise, and the last may overlap the one before.
   int window_of(int64_t byte) const {
     int window = 0;
-    while (byte >= windows[window] + kLaneBytes) ++window;
+    while (byte >= windows[window] + kGroupBytes) ++window;
     return window;
   }
 };
 
-// Calls `body(index, picks)` for each lane of a tile's vectors. Those past its end repeat its last element.
+// Calls `body(index, picks)` for each group of a tile's vectors. Those past its end repeat its last element.
 template <class Body>
-void for_each_lane(const WeightTable& weights, const Columns& columns, const Tile& tile, const Body& body) {
+void for_each_group(const WeightTable& weights, const Columns& columns, const Tile& tile, const Body& body) {
   const int64_t channels = columns.channels, length = columns.output_length(tile);
-  const int64_t last_window = columns.readable(tile) - kLaneBytes - (weights.pairs() - 1) * 2 * channels;
+  const int64_t last_window = columns.readable(tile) - kGroupBytes - (weights.pairs() - 1) * 2 * channels;
   const uint32_t* cells = weights.cells(tile.outputs.begin);
   for (int64_t element = 0, channel = 0; element < round_up(length, kVectorWords);) {
-    LanePicks picks;
-    for (int i = 0; i < kLaneWords; ++i) {
+    GroupPicks picks;
+    for (int i = 0; i < kGroupWords; ++i) {
       picks.cells[i] = cells;
       for (int tap : {0, 1}) picks.bytes[picked_byte(i, tap)] = (cells[kFirstTap] + tap) * channels + channel;
       if (++element < length && ++channel == channels) channel = 0, cells += weights.stride();
     }
     picks.cover(last_window);
-    body(element / kLaneWords - 1, picks);
+    body(element / kGroupWords - 1, picks);
   }
 }
 
-void fill_lane(const LanePicks& picks, const Shape& shape, int64_t output, int lane, TileTable& table) {
-  const auto lane_of = [&](int vector) {
-    return table.vectors[output * shape.vectors() + vector].bytes + lane * kLaneBytes;
+void fill_group(const GroupPicks& picks, const Shape& shape, int64_t output, int group, TileTable& table) {
+  const auto group_of = [&](int vector) {
+    return table.vectors[output * shape.vectors() + vector].bytes + group * kGroupBytes;
   };
   for (int w = 0; w < shape.windows; ++w) {
-    table.offsets[(output * shape.windows + w) * kVectorLanes + lane] =
+    table.offsets[(output * shape.windows + w) * kGroups + group] =
         int32_t(picks.windows[std::min(w, picks.count - 1)]);
-    std::memset(lane_of(w), 0x80, kLaneBytes);
+    std::memset(group_of(w), 0x80, kGroupBytes);
   }
-  for (int i = 0; i < kLaneBytes; ++i) {
+  for (int i = 0; i < kGroupBytes; ++i) {
     const int w = picks.window_of(picks.bytes[i]);
-    lane_of(w)[i] = uint8_t(picks.bytes[i] - picks.windows[w]);
+    group_of(w)[i] = uint8_t(picks.bytes[i] - picks.windows[w]);
   }
   for (int k = 0; k < 2 + 2 * shape.pairs; ++k) {
-    uint8_t* bytes = lane_of(shape.windows + k);
-    for (int i = 0; i < kLaneWords; ++i) {
+    uint8_t* bytes = group_of(shape.windows + k);
+    for (int i = 0; i < kGroupWords; ++i) {
       const uint32_t cell = picks.cells[i][kHighStart + k];
       for (int tap : {0, 1}) bytes[k < 2 ? 2 * i + tap : picked_byte(i, tap)] = uint8_t(cell >> 8 * tap);
     }
@@ -165,13 +165,13 @@ class PickingStage : public RowStage {
       TileTable& table = tables_.emplace_back();
       table.outputs = ceil_div(columns.output_length(tile), kVectorWords);
       table.vectors.resize(table.outputs * shape.vectors());
-      table.offsets.resize(table.outputs * shape.windows * kVectorLanes);
+      table.offsets.resize(table.outputs * shape.windows * kGroups);
       int64_t plain_from = 0;
-      for_each_lane(weights, columns, tile, [&](int64_t lane, const LanePicks& picks) {
-        fill_lane(picks, shape, lane / kVectorLanes, lane % kVectorLanes, table);
+      for_each_group(weights, columns, tile, [&](int64_t group, const GroupPicks& picks) {
+        fill_group(picks, shape, group / kGroups, group % kGroups, table);
         for (const uint32_t* cells : picks.cells)
-          if (cells[kHasLow]) plain_from = lane / kVectorLanes + 1;
-        const Range plain{plain_from, (lane + 1) / kVectorLanes};
+          if (cells[kHasLow]) plain_from = group / kGroups + 1;
+        const Range plain{plain_from, (group + 1) / kGroups};
         if (plain.size() > table.plain.size()) table.plain = plain;
       });
       // A short run does not pay for its call.
@@ -209,7 +209,7 @@ class PickingStage : public RowStage {
 }  // namespace
 
 int64_t picking_least_readable(const AxisTaps& taps, int64_t channels) {
-  return (round_up(taps.width, 2) - 2) * channels + std::max<int64_t>(kLaneBytes, 2 * channels);
+  return (round_up(taps.width, 2) - 2) * channels + std::max<int64_t>(kGroupBytes, 2 * channels);
 }
 
 std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const Columns& columns,
@@ -227,7 +227,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
 
   Shape shape{weights.pairs(), 1, 2 * columns.channels};
   for (const Tile& tile : columns.tiles)
-    for_each_lane(weights, columns, tile, [&](int64_t, const LanePicks& picks) {
+    for_each_group(weights, columns, tile, [&](int64_t, const GroupPicks& picks) {
       shape.windows = std::max(shape.windows, picks.count);
     });
   // In instructions per vector of outputs.

@@ -1,5 +1,5 @@
 // The instructions that the 8-bit scale needs beyond the SIMD layer. Taps go two at a time, and `Half`
-// is the low or the high half of each lane.
+// is the low or the high half of each group.
 //
 //   pair_up(a, b)                      two taps of bytes or words, ready to be multiplied
 //   widen<Half>(byte_pairs)            as word pairs
@@ -7,12 +7,12 @@
 //   dot<Half>(sum, pairs, weights)     sum + a * weight_a + b * weight_b, twice as wide as the taps.
 //                                      Bytes count as kPixelOffset less than they are
 //   dot_picked(sum, picked, weights)   the same for one vector that holds both taps, and weights of each
-//                                      output's own. picked_byte(output, tap) is their place in a lane
+//                                      output's own. picked_byte(output, tap) is their place in a group
 //   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
-//   pack(low, high)                    in each lane, both at half the size, saturated as signed
-//   pick(windows, indices)             in each lane, the bytes at `indices`, or 0 for 0x80
+//   pack(low, high)                    in each group, both at half the size, saturated as signed
+//   pick(windows, indices)             in each group, the bytes at `indices`, or 0 for 0x80
 //   pick_more(picked, windows, ...)    fills in bytes that an earlier pick left 0
-//   load_lanes(f), store_lanes(f, v)   with lane i at the address f(i)
+//   load_groups(f), store_groups(f, v)   with group i at the address f(i)
 #pragma once
 
 #ifdef PYACL_TARGET_NEON

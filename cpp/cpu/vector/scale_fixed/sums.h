@@ -11,7 +11,7 @@
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 
-// Two taps: half of each lane of two vectors of bytes, or two vectors of words.
+// Two taps: half of each group of two vectors of bytes, or two vectors of words.
 template <int Half>
 struct ByteTaps {
   BytePairs pairs;
@@ -125,7 +125,7 @@ struct ExactSum {
   }
 };
 
-// Two vectors of totals as bytes; in each lane, those of `low` and then those of `high`.
+// Two vectors of totals as bytes; in each group, those of `low` and then those of `high`.
 PYACL_INLINE Bytes pack_totals(Words low, Words high, const SumFormat& format) {
   return pack(low >> format.byte_shift, high >> format.byte_shift) ^ format.flip;
 }

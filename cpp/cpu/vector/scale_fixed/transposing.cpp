@@ -12,7 +12,7 @@ constexpr int64_t kChunkBytes = 16 << 10;
 using Strip = uint8_t* [kStripRows];
 
 // A round rotates the bits of an element's place, vector number first, to the left by one. So three
-// rounds transpose 8x8 words in each lane. For 4x4, in two rounds:
+// rounds transpose 8x8 words in each group. For 4x4, in two rounds:
 //   a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
 //   b0 b1 b2 b3  ->  a2 c2 a3 c3  ->  a1 b1 c1 d1
 //   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
@@ -24,36 +24,36 @@ PYACL_INLINE void riffle(V (&v)[8]) {
     V zipped[8];
     PYACL_UNROLL
     for (int i = 0; i < 4; ++i)
-      zipped[2 * i] = zip_lanes<0>(v[i], v[i + 4]), zipped[2 * i + 1] = zip_lanes<1>(v[i], v[i + 4]);
+      zipped[2 * i] = zip_groups<0>(v[i], v[i + 4]), zipped[2 * i + 1] = zip_groups<1>(v[i], v[i + 4]);
     PYACL_UNROLL
     for (int i = 0; i < 8; ++i) v[i] = zipped[i];
   }
 }
 
-// Calls `body(at)` for blocks of a lane's worth of T that cover `range`. The last may overlap.
+// Calls `body(at)` for blocks of a group's worth of T that cover `range`. The last may overlap.
 template <class T, class Body>
 PYACL_INLINE void for_blocks(Range range, const Body& body) {
-  constexpr int kBlock = kLaneBytes / sizeof(T);
+  constexpr int kBlock = kGroupBytes / sizeof(T);
   for (int64_t at = range.begin; at < range.end; at += kBlock) body(std::min(at, range.end - kBlock));
 }
 
-// Lane l of vector i holds row 8 * l + i, here and on the way back.
+// Group g of vector i holds row 8 * g + i, here and on the way back.
 template <class T>
 PYACL_NOINLINE void rows_to_columns(const Strip& rows, Range elements, Words* columns) {
   for_blocks<T>(elements, [&](int64_t at) PYACL_INLINED {
     Vec<T> v[8];
     PYACL_UNROLL
     for (int i = 0; i < 8; ++i)
-      v[i] = Vec<T>(load_lanes([&](int lane) { return rows[8 * lane + i] + at * sizeof(T); }));
+      v[i] = Vec<T>(load_groups([&](int group) { return rows[8 * group + i] + at * sizeof(T); }));
     riffle<3>(v);
     Words* block = columns + (at - elements.begin);
     PYACL_UNROLL
     for (int i = 0; i < 8; ++i) {
       if constexpr (sizeof(T) == 2) {
         block[i] = v[i];
-      } else {  // each lane holds two columns
-        block[2 * i] = Words(zip_lanes<0>(v[i], Bytes{}));
-        block[2 * i + 1] = Words(zip_lanes<1>(v[i], Bytes{}));
+      } else {  // each group holds two columns
+        block[2 * i] = Words(zip_groups<0>(v[i], Bytes{}));
+        block[2 * i + 1] = Words(zip_groups<1>(v[i], Bytes{}));
       }
     }
   });
@@ -74,36 +74,36 @@ PYACL_NOINLINE void columns_to_rows(const Words* columns, Range elements, const 
     riffle<sizeof(T) == 2 ? 3 : 4>(v);
     PYACL_UNROLL
     for (int i = 0; i < 8; ++i)
-      store_lanes([&](int lane) { return rows[8 * lane + i] + at * sizeof(T); }, Bytes(v[i]));
+      store_groups([&](int group) { return rows[8 * group + i] + at * sizeof(T); }, Bytes(v[i]));
   });
 }
 
-// `columns` starts at element `origin` of the tile. `Group` channels share each load of a weight.
+// `columns` starts at element `origin` of the tile. `Channels` channels share each load of a weight.
 // `Pairs` is the most of any output, or 0 to go by each output's own. Results for bytes are left shifted.
-template <class Sum, int Group, bool IsWholePixel, int Pairs>
+template <class Sum, int Channels, bool IsWholePixel, int Pairs>
 void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels, const Words* columns,
                    int64_t origin, Words* results) {
   const SumFormat format = table.format();
-  const int64_t channels = IsWholePixel ? Group : any_channels, stride = table.stride();
+  const int64_t channels = IsWholePixel ? Channels : any_channels, stride = table.stride();
   const uint32_t* cells = table.cells(outputs.begin);
   for (int64_t i = 0; i < outputs.size(); ++i, cells += stride, results += channels) {
-    for (int64_t next = 0; next < channels; next += Group) {
-      const int64_t channel = std::min(next, channels - Group);
+    for (int64_t next = 0; next < channels; next += Channels) {
+      const int64_t channel = std::min(next, channels - Channels);
       const Words* taps = columns + (cells[kFirstTap] * channels + channel - origin);
-      Sum sums[Group];
+      Sum sums[Channels];
       PYACL_UNROLL
       for (Sum& sum : sums) sum = Sum::start(cells);
       repeat_for<Pairs>(0, int(cells[kPairs]), [&](int pair) PYACL_INLINED {
         const typename Sum::Weights weights(cells + kWeights + 2 * pair);
         PYACL_UNROLL
-        for (int c = 0; c < Group; ++c) {
+        for (int c = 0; c < Channels; ++c) {
           sums[c].add(WordTaps{taps[c], taps[channels + c]}, weights);
           if (Pairs) sums[c].settle();
         }
         taps += 2 * channels;
       });
       PYACL_UNROLL
-      for (int c = 0; c < Group; ++c) {
+      for (int c = 0; c < Channels; ++c) {
         const Words total = sums[c].total(format);
         results[channel + c] = std::is_same_v<Sum, RoundedSum> ? total >> format.byte_shift : total;
       }
@@ -113,11 +113,11 @@ void blend_columns(const WeightTable& table, Range outputs, int64_t any_channels
 
 using BlendColumns = decltype(&blend_columns<RoundedSum, 1, true, 0>);
 
-template <class Sum, int Group, bool IsWholePixel>
+template <class Sum, int Channels, bool IsWholePixel>
 BlendColumns unrolled_for(int pairs) {
   constexpr BlendColumns choices[] = {
-      blend_columns<Sum, Group, IsWholePixel, 0>, blend_columns<Sum, Group, IsWholePixel, 1>,
-      blend_columns<Sum, Group, IsWholePixel, 2>, blend_columns<Sum, Group, IsWholePixel, 3>};
+      blend_columns<Sum, Channels, IsWholePixel, 0>, blend_columns<Sum, Channels, IsWholePixel, 1>,
+      blend_columns<Sum, Channels, IsWholePixel, 2>, blend_columns<Sum, Channels, IsWholePixel, 3>};
   return choices[pairs <= 3 ? pairs : 0];
 }
 
@@ -180,8 +180,8 @@ class TransposingStage : public RowStage {
     std::vector<Chunk> chunks;
     const int64_t channels = columns_.channels, readable = columns_.readable(tile);
     for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i) {
-      const int64_t begin = std::min(columns_.first[i] * channels, readable - kLaneBytes);
-      const Range reads{begin, std::max(begin + kLaneBytes, (columns_.first[i] + taps.count[i]) * channels)};
+      const int64_t begin = std::min(columns_.first[i] * channels, readable - kGroupBytes);
+      const Range reads{begin, std::max(begin + kGroupBytes, (columns_.first[i] + taps.count[i]) * channels)};
       if (!chunks.empty()) {
         Chunk& chunk = chunks.back();
         const Range both{std::min(chunk.elements.begin, reads.begin),
@@ -207,8 +207,8 @@ class TransposingStage : public RowStage {
       blend_(table_, chunk.outputs, columns_.channels, columns, chunk.elements.begin,
              results + (chunk.outputs.begin - tile.outputs.begin) * columns_.channels);
       const int64_t ready = (chunk.outputs.end - tile.outputs.begin) * columns_.channels;
-      const int64_t end = chunk.outputs.end == tile.outputs.end ? std::max<int64_t>(ready, kLaneBytes)
-                                                                : ready / kLaneBytes * kLaneBytes;
+      const int64_t end = chunk.outputs.end == tile.outputs.end ? std::max<int64_t>(ready, kGroupBytes)
+                                                                : ready / kGroupBytes * kGroupBytes;
       (format.writes_bytes ? columns_to_rows<uint8_t> : columns_to_rows<int16_t>)(results, {written, end}, to,
                                                                                   format.flip);
       written = end;
@@ -225,7 +225,7 @@ class TransposingStage : public RowStage {
 }  // namespace
 
 int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns) {
-  int64_t results = kLaneBytes;
+  int64_t results = kGroupBytes;
   for (const Tile& tile : columns.tiles) results = std::max(results, columns.output_length(tile));
   return (chunk_capacity(taps, columns) + chunk_slack(taps, columns) + results) * kVectorBytes;
 }

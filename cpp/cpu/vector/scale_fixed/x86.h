@@ -1,7 +1,7 @@
 // The integer instructions of the 8-bit scale on AVX2 and AVX-512. products.h says what each means.
 #pragma once
 
-#include "cpu/vector/scale_fixed/lanes.h"
+#include "cpu/vector/scale_fixed/groups.h"
 
 #ifdef PYACL_TARGET_AVX512
 #define PYACL_X86(name, a, b) _mm512_##name(__m512i(a), __m512i(b))
@@ -28,13 +28,13 @@ template <class V>
 PYACL_INLINE auto pair_up(V a, V b) {
   a = settled(a), b = settled(b);  // or GCC loads each of them twice
   return std::conditional_t<sizeof(Lane<V>) == 1, BytePairs, WordPairs>{
-      {zip_lanes<0>(a, b), zip_lanes<1>(a, b)}};
+      {zip_groups<0>(a, b), zip_groups<1>(a, b)}};
 }
 
 template <int Half>
 PYACL_INLINE WordPairs widen(BytePairs pairs) {
   return {
-      {Words(zip_lanes<0>(pairs.halves[Half], Bytes{})), Words(zip_lanes<1>(pairs.halves[Half], Bytes{}))}};
+      {Words(zip_groups<0>(pairs.halves[Half], Bytes{})), Words(zip_groups<1>(pairs.halves[Half], Bytes{}))}};
 }
 
 PYACL_INLINE ByteWeights byte_weights(const uint32_t* cell) { return Bytes(splat(*cell)); }
@@ -72,7 +72,7 @@ PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
 #ifdef PYACL_TARGET_AVX512
 
 template <class Source>
-PYACL_INLINE Bytes load_lanes(Source source) {
+PYACL_INLINE Bytes load_groups(Source source) {
   __m512i v = _mm512_broadcast_i32x4(load_as<__m128i>(source(0)));
   v = _mm512_inserti32x4(v, load_as<__m128i>(source(1)), 1);
   v = _mm512_inserti32x4(v, load_as<__m128i>(source(2)), 2);
@@ -80,7 +80,7 @@ PYACL_INLINE Bytes load_lanes(Source source) {
 }
 
 template <class Target>
-PYACL_INLINE void store_lanes(Target target, Bytes v) {
+PYACL_INLINE void store_groups(Target target, Bytes v) {
   store(target(0), _mm512_castsi512_si128(__m512i(v)));
   store(target(1), _mm512_extracti32x4_epi32(__m512i(v), 1));
   store(target(2), _mm512_extracti32x4_epi32(__m512i(v), 2));
@@ -90,13 +90,13 @@ PYACL_INLINE void store_lanes(Target target, Bytes v) {
 #else
 
 template <class Source>
-PYACL_INLINE Bytes load_lanes(Source source) {
+PYACL_INLINE Bytes load_groups(Source source) {
   const __m256i low = _mm256_castsi128_si256(load_as<__m128i>(source(0)));
   return Bytes(_mm256_inserti128_si256(low, load_as<__m128i>(source(1)), 1));
 }
 
 template <class Target>
-PYACL_INLINE void store_lanes(Target target, Bytes v) {
+PYACL_INLINE void store_groups(Target target, Bytes v) {
   store(target(0), _mm256_castsi256_si128(__m256i(v)));
   store(target(1), _mm256_extracti128_si256(__m256i(v), 1));
 }

@@ -16,21 +16,21 @@ struct Step {
 };
 
 // The steps and their scratch. It is quick to make, as it has no weights.
-struct Pipeline {
+struct Chain {
   RowAxis depth, height;
   Columns columns;
   std::vector<Step> steps;
   int64_t band = 0;  // rows of the output in a unit
 
-  // Whether slices are kept in a ring. Then a job is one band of rows through many slices.
+  // Whether slices are kept in a ring. Then a portion is one band of rows through many slices.
   bool rolls_slices = false;
 
   // Scratch holds the rings, then what the steps use for a moment, then a list of rows for each step
-  // and the input. A job is cut down until no list is longer than `max_rows`.
+  // and the input. A portion is cut down until no list is longer than `max_rows`.
   int64_t stage_scratch_at = 0, lists_at = 0, max_rows = 0, list_length = 0, scratch_bytes = 0;
 
   // Empty if the plan needs more than 16 bits between passes, or more scratch than a thread may have.
-  static std::optional<Pipeline> for_plan(const ScalePlan& plan, bool may_pick);
+  static std::optional<Chain> for_plan(const ScalePlan& plan, bool may_pick);
 };
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

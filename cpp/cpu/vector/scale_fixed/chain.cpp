@@ -1,4 +1,4 @@
-#include "cpu/vector/scale_fixed/pipeline.h"
+#include "cpu/vector/scale_fixed/chain.h"
 
 #include "cpu/kernel.h"
 
@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kTileLength = 12288;
 // Short rows go in larger batches, which spreads the cost of a call.
 constexpr int64_t kBatchElements = 2048, kMaxBatch = 64;
-constexpr int64_t kJobRows = 4096;
+constexpr int64_t kPortionRows = 4096;
 
 const ScalePass* pass_over(const ScalePlan& plan, int axis) {
   for (const ScalePass& pass : plan.passes)
@@ -58,9 +58,9 @@ int64_t most_sources(const RowAxis& axis, int64_t outputs, int64_t count) {
   return most;
 }
 
-void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
-  const Columns& columns = pipeline.columns;
-  std::vector<Step>& steps = pipeline.steps;
+void place_scratch(const ScalePlan& plan, Chain& chain) {
+  const Columns& columns = chain.columns;
+  std::vector<Step>& steps = chain.steps;
   int64_t lengths[2] = {0, kVectorBytes};  // before and after the width's pass
   for (const Tile& tile : columns.tiles) {
     lengths[0] = std::max(lengths[0], columns.readable(tile));
@@ -68,7 +68,7 @@ void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
   }
   int64_t stage_scratch = 0;
   for (Step& step : steps) {
-    if (step.kind == Step::depth) pipeline.rolls_slices = &step != &steps.front();
+    if (step.kind == Step::depth) chain.rolls_slices = &step != &steps.front();
     if (step.kind == Step::transposing) stage_scratch = transposing_scratch(plan.axes[kWidth], columns);
     const int64_t grain = step.kind == Step::transposing ? kStripRows
                           : step.kind == Step::picking   ? kPickedRows
@@ -76,16 +76,15 @@ void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
     const int64_t rows = std::clamp<int64_t>(kBatchElements / std::max(lengths[0], lengths[1]), 1, kMaxBatch);
     step.batch = round_up(rows, grain);
   }
-  const int64_t band_sources = most_sources(pipeline.height, plan.output.size[kHeight], pipeline.band);
-  const int64_t slice_rows = std::max(band_sources, pipeline.band);
+  const int64_t band_sources = most_sources(chain.height, plan.output.size[kHeight], chain.band);
+  const int64_t slice_rows = std::max(band_sources, chain.band);
   int64_t bytes = 0;
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     Step &step = steps[i], &next = steps[i + 1];
-    const int64_t in_use =
-        next.kind == Step::depth
-            ? pipeline.depth.span() * (step.is_scaled[kHeight] ? pipeline.band : band_sources)
-        : next.kind == Step::height ? pipeline.height.span()
-                                    : next.batch;
+    const int64_t in_use = next.kind == Step::depth
+                               ? chain.depth.span() * (step.is_scaled[kHeight] ? chain.band : band_sources)
+                           : next.kind == Step::height ? chain.height.span()
+                                                       : next.batch;
     step.ring_rows = in_use + step.batch - 1;
     const int64_t overrun = step.kind == Step::read ? kVectorBytes : 0;  // by the last piece of a wrap
     // An odd number of cache lines, so that the rows do not compete for a cache's sets.
@@ -94,13 +93,12 @@ void place_scratch(const ScalePlan& plan, Pipeline& pipeline) {
     step.ring_at = bytes;
     bytes += std::min(step.ring_rows, kScratchBudget) * std::min(step.ring_stride, kScratchBudget);
   }
-  pipeline.stage_scratch_at = bytes;
-  pipeline.lists_at = bytes + stage_scratch;
-  pipeline.max_rows = std::max(kJobRows, std::min(pipeline.depth.span() * slice_rows, kScratchBudget));
+  chain.stage_scratch_at = bytes;
+  chain.lists_at = bytes + stage_scratch;
+  chain.max_rows = std::max(kPortionRows, std::min(chain.depth.span() * slice_rows, kScratchBudget));
   // An odd number of taps reads one more row, or a slice of them.
-  pipeline.list_length = pipeline.max_rows * (pipeline.depth.has_pass() ? 2 : 1) + 1;
-  pipeline.scratch_bytes =
-      pipeline.lists_at + pipeline.list_length * int64_t((steps.size() + 1) * sizeof(intptr_t));
+  chain.list_length = chain.max_rows * (chain.depth.has_pass() ? 2 : 1) + 1;
+  chain.scratch_bytes = chain.lists_at + chain.list_length * int64_t((steps.size() + 1) * sizeof(intptr_t));
 }
 
 int64_t first_tile_count(const ScalePlan& plan) {
@@ -112,25 +110,25 @@ int64_t first_tile_count(const ScalePlan& plan) {
 
 }  // namespace
 
-std::optional<Pipeline> Pipeline::for_plan(const ScalePlan& plan, bool may_pick) {
+std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   if (plan.arithmetic != Arithmetic::fixed) return {};
   for (size_t index = 0; index < plan.passes.size(); ++index)
     if (!general_format(plan, index)) return {};
-  Pipeline pipeline;
-  if (pass_over(plan, kDepth)) pipeline.depth = RowAxis(plan.axes[kDepth]);
-  if (pass_over(plan, kHeight)) pipeline.height = RowAxis(plan.axes[kHeight]);
-  pipeline.band = std::max(16, kStripRows);
+  Chain chain;
+  if (pass_over(plan, kDepth)) chain.depth = RowAxis(plan.axes[kDepth]);
+  if (pass_over(plan, kHeight)) chain.height = RowAxis(plan.axes[kHeight]);
+  chain.band = std::max(16, kStripRows);
   // Until the scratch fits: narrower tiles, or lower bands where the lists of rows are the trouble.
   for (int64_t tiles = first_tile_count(plan);;) {
-    pipeline.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, tiles);
-    pipeline.steps = list_steps(plan, pipeline.columns, may_pick);
-    place_scratch(plan, pipeline);
-    if (pipeline.scratch_bytes <= kScratchBudget) return pipeline;
-    const bool may_narrow = int64_t(pipeline.columns.tiles.size()) == tiles &&
-                            pipeline.columns.source_length(pipeline.columns.tiles[0]) > kVectorBytes;
-    if (may_narrow && pipeline.lists_at > kScratchBudget / 2) {
+    chain.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, tiles);
+    chain.steps = list_steps(plan, chain.columns, may_pick);
+    place_scratch(plan, chain);
+    if (chain.scratch_bytes <= kScratchBudget) return chain;
+    const bool may_narrow = int64_t(chain.columns.tiles.size()) == tiles &&
+                            chain.columns.source_length(chain.columns.tiles[0]) > kVectorBytes;
+    if (may_narrow && chain.lists_at > kScratchBudget / 2) {
       tiles *= 2;
-    } else if ((pipeline.band /= 2) == 0) {
+    } else if ((chain.band /= 2) == 0) {
       return {};
     }
   }
