@@ -10,6 +10,10 @@ constexpr int64_t kTileLength = 12288;
 // Short rows go in larger batches, which spreads the cost of a call.
 constexpr int64_t kBatchElements = 2048, kMaxBatch = 64;
 constexpr int64_t kPortionRows = 4096;
+// A run through a slab should be long enough for the processor to fetch ahead.
+constexpr int64_t kLeastSlab = 2048, kMostSlab = 4096;
+// Of slices in a ring, which should stay in the second-level cache.
+constexpr int64_t kSliceRingBytes = 192 << 10, kMostBand = 128;
 
 const ScalePass* pass_over(const ScalePlan& plan, int axis) {
   for (const ScalePass& pass : plan.passes)
@@ -40,9 +44,13 @@ std::vector<Step> list_steps(const ScalePlan& plan, Columns& columns, bool may_p
     is_scaled[pass.axis] = true;
     steps.push_back({kind, index, pass.clips && kind != Step::picking ? 1 : 2, is_scaled});
   }
-  bool reads = plan.input.dtype == DType::i8, writes = steps.back().element_bytes == 2;
+  // Blends read any input where it lies, if its rows hold a vector.
+  const bool is_shuffled = steps[0].kind == Step::picking || steps[0].kind == Step::transposing;
+  bool reads = is_shuffled ? plan.input.dtype == DType::i8 : plan.input.row_length() < kVectorBytes;
+  bool writes = steps.back().element_bytes == 2;
   for (const Tile& tile : columns.tiles) {
-    reads |= columns.source_length(tile) < columns.least_readable || tile.sources.end > columns.size;
+    reads |= is_shuffled &&
+             (columns.source_length(tile) < columns.least_readable || tile.source_pieces.size() > 1);
     writes |= columns.output_length(tile) < kVectorBytes;
   }
   if (reads) steps.insert(steps.begin(), {Step::read});
@@ -75,18 +83,22 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
                                                          : 1;
     const int64_t rows = std::clamp<int64_t>(kBatchElements / std::max(lengths[0], lengths[1]), 1, kMaxBatch);
     step.batch = round_up(rows, grain);
+    if (step.kind == Step::wide_pixels)  // rows share the cost of starting on a pixel
+      step.batch = std::max(rows, std::min<int64_t>(16 * kVectorBytes / columns.channels, 8));
   }
   const int64_t band_sources = most_sources(chain.height, plan.output.size[kHeight], chain.band);
-  const int64_t slice_rows = std::max(band_sources, chain.band);
-  int64_t bytes = 0;
+  // A piece shorter than a vector spills over either end of its row.
+  constexpr int64_t kSpill = 2 * kVectorBytes;
+  int64_t bytes = round_up(kSpill, 64);
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     Step &step = steps[i], &next = steps[i + 1];
+    const int64_t slice_rows = step.is_scaled[kHeight] ? chain.band : band_sources;
     const int64_t in_use = next.kind == Step::depth
-                               ? chain.depth.span() * (step.is_scaled[kHeight] ? chain.band : band_sources)
+                               ? (chain.depth.span() + 1) * slice_rows  // in whole slices
                            : next.kind == Step::height ? chain.height.span()
                                                        : next.batch;
     step.ring_rows = in_use + step.batch - 1;
-    const int64_t overrun = step.kind == Step::read ? kVectorBytes : 0;  // by the last piece of a wrap
+    const int64_t overrun = i == 0 ? kSpill : 0;
     // An odd number of cache lines, so that the rows do not compete for a cache's sets.
     step.ring_stride =
         (ceil_div(lengths[step.is_scaled[kWidth]] * step.element_bytes + overrun, 64) | 1) * 64;
@@ -95,20 +107,50 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   }
   chain.stage_scratch_at = bytes;
   chain.lists_at = bytes + stage_scratch;
-  chain.max_rows = std::max(kPortionRows, std::min(chain.depth.span() * slice_rows, kScratchBudget));
-  // An odd number of taps reads one more row, or a slice of them.
-  chain.list_length = chain.max_rows * (chain.depth.has_pass() ? 2 : 1) + 1;
-  chain.scratch_bytes = chain.lists_at + chain.list_length * int64_t((steps.size() + 1) * sizeof(intptr_t));
+  chain.list_room = std::max(kPortionRows * int64_t(steps.size() + 1),
+                             chain.list_entries({chain.depth.span(), band_sources}, {1, chain.band}));
+  chain.scratch_bytes =
+      chain.lists_at + std::min(chain.list_room, kScratchBudget) * int64_t{sizeof(intptr_t)};
 }
 
-int64_t first_tile_count(const ScalePlan& plan) {
+// Slabs of about `wanted` channels, which are as even as whole cache lines allow.
+int64_t even_slab(int64_t inner, int64_t wanted) {
+  return inner < 2 * wanted ? inner : round_up(ceil_div(inner, inner / wanted), 64);
+}
+
+int64_t first_slab(const ScalePlan& plan) {
+  const int64_t width = std::max(plan.input.size[kWidth], plan.output.size[kWidth]);
+  return even_slab(plan.input.inner, std::clamp(kTileLength / width, kLeastSlab, kMostSlab));
+}
+
+int64_t first_tile_count(const ScalePlan& plan, int64_t slab) {
+  if (!pass_over(plan, kWidth)) return ceil_div(plan.input.row_length(), kTileLength);
   // Tiles overlap by an output's taps.
-  const int64_t overlap = pass_over(plan, kWidth) ? plan.axes[kWidth].width * plan.input.inner : 0;
-  return std::max(ceil_div(plan.input.row_length(), std::max(kTileLength, 16 * overlap)),
-                  ceil_div(plan.output.row_length(), kTileLength));
+  const int64_t length = std::max(kTileLength, 16 * plan.axes[kWidth].width * slab);
+  const int64_t output_length = slab < kVectorBytes ? kTileLength : std::max(kTileLength, 16 * slab);
+  return std::max(ceil_div(plan.input.size[kWidth] * slab, length),
+                  ceil_div(plan.output.size[kWidth] * slab, output_length));
+}
+
+// Bands overlap by an output's taps, which matters where slices are kept in a ring.
+int64_t first_band(const ScalePlan& plan) {
+  const int64_t least = std::max(16, kStripRows), height = plan.output.size[kHeight];
+  if (!pass_over(plan, kDepth) || plan.passes[0].axis == kDepth) return least;
+  const int64_t row_bytes = 2 * std::max(plan.input.row_length(), plan.output.row_length());
+  const int64_t most = std::clamp(kSliceRingBytes / row_bytes / plan.axes[kDepth].width, least, kMostBand);
+  return ceil_div(height, ceil_div(height, most));
 }
 
 }  // namespace
+
+int64_t Chain::list_entries(Counts sources, Counts outputs) const {
+  int64_t entries = sources.planes * sources.rows + 1;
+  for (const Step& step : steps)
+    entries += (step.is_scaled[kDepth] ? outputs : sources).planes *
+                   (step.is_scaled[kHeight] ? outputs : sources).rows +
+               1;
+  return entries;
+}
 
 std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   if (plan.arithmetic != Arithmetic::fixed) return {};
@@ -117,18 +159,27 @@ std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   Chain chain;
   if (pass_over(plan, kDepth)) chain.depth = RowAxis(plan.axes[kDepth]);
   if (pass_over(plan, kHeight)) chain.height = RowAxis(plan.axes[kHeight]);
-  chain.band = std::max(16, kStripRows);
-  // Until the scratch fits: narrower tiles, or lower bands where the lists of rows are the trouble.
-  for (int64_t tiles = first_tile_count(plan);;) {
-    chain.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, tiles);
+  chain.band = first_band(plan);
+  // Until the scratch fits: thinner slabs, narrower tiles, or lower bands where the lists of rows are the
+  // trouble.
+  for (int64_t slab = first_slab(plan), tiles = first_tile_count(plan, slab);;) {
+    chain.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, slab, tiles);
     chain.steps = list_steps(plan, chain.columns, may_pick);
     place_scratch(plan, chain);
     if (chain.scratch_bytes <= kScratchBudget) return chain;
-    const bool may_narrow = int64_t(chain.columns.tiles.size()) == tiles &&
-                            chain.columns.source_length(chain.columns.tiles[0]) > kVectorBytes;
-    if (may_narrow && chain.lists_at > kScratchBudget / 2) {
+    const Columns& columns = chain.columns;
+    const bool rings_are_large = chain.lists_at > kScratchBudget / 2;
+    const bool may_narrow =
+        int64_t(columns.tiles.size()) == tiles && columns.source_length(columns.tiles[0]) > kVectorBytes;
+    if (rings_are_large && columns.channels >= 512) {
+      slab = round_up(slab / 2, 64);
+    } else if (rings_are_large && may_narrow) {
       tiles *= 2;
-    } else if ((chain.band /= 2) == 0) {
+    } else if (chain.band > 1) {
+      chain.band /= 2;
+    } else if (columns.channels >= 2 * kVectorBytes) {
+      slab = round_up(slab / 2, kVectorBytes);
+    } else {
       return {};
     }
   }

@@ -26,8 +26,14 @@ struct Chain {
   bool rolls_slices = false;
 
   // Scratch holds the rings, then what the steps use for a moment, then a list of rows for each step
-  // and the input. A portion is cut down until no list is longer than `max_rows`.
-  int64_t stage_scratch_at = 0, lists_at = 0, max_rows = 0, list_length = 0, scratch_bytes = 0;
+  // and the input. A portion is cut down until its lists have at most `list_room` entries together.
+  int64_t stage_scratch_at = 0, lists_at = 0, list_room = 0, scratch_bytes = 0;
+
+  // The entries of those lists, given how many planes and rows there are before and after their passes.
+  struct Counts {
+    int64_t planes, rows;
+  };
+  int64_t list_entries(Counts sources, Counts outputs) const;
 
   // Empty if the plan needs more than 16 bits between passes, or more scratch than a thread may have.
   static std::optional<Chain> for_plan(const ScalePlan& plan, bool may_pick);

@@ -21,14 +21,8 @@ class ReadingStage : public RowStage {
       : columns_(columns), flip_(plan.input.dtype == DType::i8 ? 0x80 : 0) {}
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
-    const Range pixels = columns_.tiles[tile].sources;
-    const int64_t channels = columns_.channels;
-    for (int64_t pixel = pixels.begin, count; pixel < pixels.end; pixel += count) {
-      const int64_t start = pixel % columns_.size;
-      count = std::min(pixels.end - pixel, columns_.size - start);
-      copy({sources.addresses, sources.offset + start * channels},
-           {targets.addresses, targets.offset + (pixel - pixels.begin) * channels}, rows, count * channels);
-    }
+    for (const Piece& piece : columns_.tiles[tile].source_pieces)
+      copy(sources.shifted(piece.in_array), targets.shifted(piece.in_tile), rows, piece.length);
   }
 
  private:
@@ -92,11 +86,13 @@ class WritingStage : public RowStage {
   WritingStage(const Columns& columns, Convert convert) : columns_(columns), convert_(convert) {}
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
-    const int64_t length = columns_.output_length(columns_.tiles[tile]);
     const Convert convert = convert_;
-    for (int64_t row = 0; row < rows; ++row) {
-      const uint8_t* source = sources[row];
-      fill_row(targets[row], length, [&](int64_t at) PYACL_INLINED { return convert(source, at); });
+    for (const Piece piece : columns_.tiles[tile].output_pieces) {
+      for (int64_t row = 0; row < rows; ++row) {
+        const uint8_t* source = sources[row];
+        fill_row(targets[row] + piece.in_array, piece.length,
+                 [&](int64_t at) PYACL_INLINED { return convert(source, piece.in_tile + at); });
+      }
     }
   }
 

@@ -19,6 +19,18 @@ class Unwrapper {
   int64_t lap_ = 0, previous_ = 0;
 };
 
+// `size` is the pixels of the array's row.
+std::vector<Piece> pieces_of(const Columns& columns, Range pixels, int64_t size) {
+  std::vector<Piece> pieces;
+  for (int64_t pixel = pixels.begin, count; pixel < pixels.end; pixel += count) {
+    const int64_t start = pixel % size;
+    count = columns.channels < columns.pitch ? 1 : std::min(pixels.end - pixel, size - start);
+    pieces.push_back({(start - pixels.begin) * columns.pitch, (pixel - pixels.begin) * columns.channels,
+                      count * columns.channels});
+  }
+  return pieces;
+}
+
 }  // namespace
 
 RowAxis::RowAxis(const AxisTaps& taps) : first_(taps.outputs), low_(taps.outputs), high_(taps.outputs) {
@@ -39,10 +51,12 @@ RowAxis::RowAxis(const AxisTaps& taps) : first_(taps.outputs), low_(taps.outputs
   }
 }
 
-Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t tile_count)
-    : channels(has_pass ? plan.input.inner : 1), size(plan.input.row_length() / channels) {
+Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t slab_channels, int64_t tile_count)
+    : pitch(has_pass ? plan.input.inner : 1),
+      channels(has_pass ? slab_channels : 1),
+      size(plan.input.row_length() / pitch) {
   const AxisTaps& taps = plan.axes[kWidth];
-  const int64_t outputs = plan.output.row_length() / channels;
+  const int64_t outputs = plan.output.row_length() / pitch;
   tile_count = std::min(tile_count, outputs);
   if (has_pass) first.resize(outputs);
   // Edges at multiples of 64 keep stores aligned.
@@ -51,7 +65,7 @@ Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t tile_count)
     return t == tile_count ? outputs : outputs / grain * t / tile_count * grain;
   };
   for (int64_t t = 0; t < tile_count; ++t) {
-    Tile tile{{edge(t), edge(t + 1)}, {edge(t), edge(t + 1)}};
+    Tile tile{{edge(t), edge(t + 1)}, {edge(t), edge(t + 1)}, {}, {}};
     if (has_pass) {
       tile.sources = {INT64_MAX, 0};
       Unwrapper for_hull(taps), for_outputs(taps);
@@ -63,7 +77,9 @@ Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t tile_count)
       for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i)
         first[i] = int32_t(for_outputs.first(i) - tile.sources.begin);
     }
-    tiles.push_back(tile);
+    tile.output_pieces = pieces_of(*this, tile.outputs, outputs);
+    tile.source_pieces = pieces_of(*this, tile.sources, size);
+    tiles.push_back(std::move(tile));
   }
 }
 

@@ -34,20 +34,28 @@ class RowAxis {
   int64_t span_ = 1;
 };
 
+// Elements that are neighbours both in a row of an array and in a row of a tile. Both places count from
+// the tile's first pixel.
+struct Piece {
+  int64_t in_array, in_tile, length;
+};
+
 // In pixels. With a wrap, `sources` runs on past the end of the row.
 struct Tile {
   Range outputs, sources;
+  std::vector<Piece> output_pieces, source_pieces;
 };
 
-// The width. Without a pass over it, every element counts as a pixel.
+// The width. Without a pass over it, every element counts as a pixel. Very wide pixels are cut into slabs
+// of `channels`, and all tiles are run for one slab after another.
 struct Columns {
-  int64_t channels, size;
+  int64_t pitch, channels, size;  // `pitch` is the channels of a whole pixel
   std::vector<Tile> tiles;
   std::vector<int32_t> first;  // each output's first tap, counted from its tile's first source
   int64_t least_readable = 0;  // stages may read this many elements of a source row, however short it is
 
   Columns() = default;
-  Columns(const ScalePlan& plan, bool has_pass, int64_t tile_count);
+  Columns(const ScalePlan& plan, bool has_pass, int64_t slab_channels, int64_t tile_count);
 
   int64_t source_length(const Tile& tile) const { return tile.sources.size() * channels; }
   int64_t output_length(const Tile& tile) const { return tile.outputs.size() * channels; }

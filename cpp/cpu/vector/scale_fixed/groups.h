@@ -41,6 +41,25 @@ PYACL_INLINE V zip_groups(V a, V b) {
   return shuffle<zip_within_groups<Half>>(a, b);
 }
 
+// A round rotates the bits of an element's place, vector number first, to the left by one. So three
+// rounds transpose 8x8 words in each group. For 4x4, in two rounds:
+//   a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
+//   b0 b1 b2 b3  ->  a2 c2 a3 c3  ->  a1 b1 c1 d1
+//   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
+//   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
+template <int Rounds, class V>
+PYACL_INLINE void riffle(V (&v)[8]) {
+  PYACL_UNROLL
+  for (int round = 0; round < Rounds; ++round) {
+    V zipped[8];
+    PYACL_UNROLL
+    for (int i = 0; i < 4; ++i)
+      zipped[2 * i] = zip_groups<0>(v[i], v[i + 4]), zipped[2 * i + 1] = zip_groups<1>(v[i], v[i + 4]);
+    PYACL_UNROLL
+    for (int i = 0; i < 8; ++i) v[i] = zipped[i];
+  }
+}
+
 template <int Half>
 constexpr int alternate_groups(int element, int elements) {
   const int group = element / 2 + Half * kGroups;

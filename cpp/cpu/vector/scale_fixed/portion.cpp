@@ -1,24 +1,22 @@
 #include "cpu/vector/scale_fixed/portion.h"
 
-#include "cpu/kernel.h"
-
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
 constexpr size_t kMaxSteps = 5;
-constexpr int64_t kPiece = 2048;  // elements
+constexpr int64_t kStretch = 2048;  // elements
 
 // A Portion under way. At each step, its rows are numbered plane by plane.
 class Progress {
  public:
   Progress(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-           const Buffers& buffers, const Portion& portion)
+           const Buffers& buffers, const Portion& portion, std::byte* scratch)
       : chain_(chain),
         runners_(runners),
         portion_(portion),
         source_planes_(chain.depth.sources(portion.planes)),
         source_rows_(chain.height.sources(portion.rows)),
-        scratch_(scratch(chain.scratch_bytes)) {
+        scratch_(scratch) {
     const size_t steps = chain.steps.size();
     intptr_t* list = reinterpret_cast<intptr_t*>(scratch_ + chain.lists_at);
     for (size_t i = 0; i <= steps; ++i) {
@@ -32,22 +30,23 @@ class Progress {
       } else if (i == steps) {
         list_view(buffers.output, plan.output, portion.planes, portion.rows, {}, {}, list);
       } else {
-        list_ring(chain.steps[i - 1], level.total, list);
+        list_ring(chain.steps[i - 1], chain.steps[i].kind == Step::depth ? level.plane_rows : 1, level.total,
+                  list);
       }
-      const int64_t spare = chain.depth.has_pass() ? level.plane_rows : 1;  // for a tap of weight 0
-      list = std::fill_n(list + level.total, spare, list[level.total - 1]);
+      list[level.total] = list[level.total - level.plane_rows];  // for a tap of weight 0
+      list += level.total + 1;
     }
   }
 
-  void run_tile(size_t index) {
+  void run_tile(size_t index, int64_t first_channel) {
     const Columns& columns = chain_.columns;
     const Tile& tile = columns.tiles[tile_ = index];
     const size_t steps = chain_.steps.size();
     lengths_[0] = columns.readable(tile);
     lengths_[1] = std::max<int64_t>(columns.output_length(tile), kVectorBytes);
-    levels_[0].rows.offset = chain_.steps[0].kind == Step::read ? 0 : tile.sources.begin * columns.channels;
+    levels_[0].rows.offset = tile.sources.begin * columns.pitch + first_channel;
     levels_[0].done = levels_[0].total;
-    levels_[steps].rows.offset = tile.outputs.begin * columns.channels;
+    levels_[steps].rows.offset = tile.outputs.begin * columns.pitch + first_channel;
     for (size_t i = 1; i <= steps; ++i) levels_[i].done = levels_[i].plane = levels_[i].row = 0;
     need(steps, levels_[steps].total);
   }
@@ -72,10 +71,12 @@ class Progress {
     }
   }
 
-  void list_ring(const Step& step, int64_t total, intptr_t* list) const {
+  // The ring has a multiple of `grain` rows.
+  void list_ring(const Step& step, int64_t grain, int64_t total, intptr_t* list) const {
     const intptr_t first = intptr_t(scratch_ + step.ring_at), stride = step.ring_stride;
+    const int64_t ring_rows = grain == 1 ? step.ring_rows : step.ring_rows / grain * grain;
     for (int64_t row = 0; row < total;)
-      for (int64_t slot = 0, slots = std::min(step.ring_rows, total - row); slot < slots; ++slot)
+      for (int64_t slot = 0, slots = std::min(ring_rows, total - row); slot < slots; ++slot)
         list[row++] = first + slot * stride;
   }
 
@@ -109,33 +110,55 @@ class Progress {
     need(index - 1, origin + axis.end_of(outputs.begin));
     const int64_t limit = std::min(portion_.rows.end, outputs.begin + wanted);
     while (outputs.end < limit && origin + axis.end_of(outputs.end) <= source.done) ++outputs.end;
-    blend(index, outputs, origin, 1, 1);
+    static constexpr intptr_t kOneRow = 0;
+    blend(index, outputs,
+          {{source.rows, &kOneRow}, {level.rows.from(level.done), &kOneRow}, origin, 1, 1, 0});
     return advance(level, outputs.size());
   }
 
   int64_t blend_depths(size_t index, int64_t wanted) {
-    Level& level = levels_[index];
+    Level &level = levels_[index], &source = levels_[index - 1];
     const int64_t slice = portion_.planes.begin + level.plane,
-                  origin = level.row - source_planes_.begin * level.plane_rows;
+                  origin = -source_planes_.begin * level.plane_rows;
     const int64_t run = std::min(wanted, level.plane_rows - level.row);
-    need(index - 1, origin + (chain_.depth.end_of(slice) - 1) * level.plane_rows + run);
-    blend(index, {slice, slice + 1}, origin, level.plane_rows, run);
+    need(index - 1, origin + (chain_.depth.end_of(slice) - 1) * level.plane_rows + level.row + run);
+    // The rows lie in every slice as they do in the first.
+    const Runs sources{source.rows.shifted(-source.rows.addresses[0]), source.rows.addresses + level.row};
+    const Runs targets{{&level.rows.offset}, level.rows.addresses + level.done};
+    blend(index, {slice, slice + 1}, {sources, targets, origin, level.plane_rows, run, 0});
     return advance(level, run);
   }
 
-  void blend(size_t index, Range outputs, int64_t origin, int64_t step, int64_t run) const {
+  // `whole` has no length: that is each piece's own.
+  void blend(size_t index, Range outputs, const Blending& whole) const {
     const StepRunner& runner = runners_[index - 1];
     const SumFormat& format = runner.table->format();
-    const int64_t length = lengths_[chain_.steps[index - 1].is_scaled[kWidth]];
-    // Neighbouring outputs share rows, which stay in the first-level cache if taken a piece at a time.
-    const int64_t piece =
-        outputs.size() > 1 && runner.table->pairs() > 1 && !format.reads_bytes ? kPiece : length;
-    for (int64_t at = 0, count; at < length; at += count) {
-      count = length - at < piece + piece / 2 ? length - at : piece;
-      const Rows sources = levels_[index - 1].rows.shifted(at * (format.reads_bytes ? 1 : 2));
-      const Rows targets =
-          levels_[index].rows.from(levels_[index].done).shifted(at * (format.writes_bytes ? 1 : 2));
-      runner.blend(*runner.table, outputs, {sources, origin, step, run}, targets, count);
+    const Columns& columns = chain_.columns;
+    const Tile& tile = columns.tiles[tile_];
+    const auto blend_piece = [&](int64_t from, int64_t to, int64_t length) {
+      // Neighbouring outputs share rows, which stay in the first-level cache if taken a stretch at a time.
+      const int64_t stretch =
+          outputs.size() > 1 && runner.table->pairs() > 1 && !format.reads_bytes ? kStretch : length;
+      Blending part = whole;
+      for (int64_t at = 0; at < length; at += part.length) {
+        part.length = length - at < stretch + stretch / 2 ? length - at : stretch;
+        part.sources.starts = whole.sources.starts.shifted((from + at) * (format.reads_bytes ? 1 : 2));
+        part.targets.starts = whole.targets.starts.shifted((to + at) * (format.writes_bytes ? 1 : 2));
+        runner.blend(*runner.table, outputs, part);
+      }
+    };
+    if (index == 1) {
+      for (const Piece& piece : tile.source_pieces) {
+        // A short piece grows to a vector, backwards if the array's row ends first.
+        const int64_t room = (columns.size - tile.sources.begin) * columns.pitch - piece.in_array;
+        const int64_t back = std::max<int64_t>(0, kVectorBytes - room);
+        blend_piece(piece.in_array - back, piece.in_tile - back,
+                    std::max<int64_t>(piece.length, kVectorBytes));
+      }
+    } else if (index == chain_.steps.size()) {
+      for (const Piece& piece : tile.output_pieces) blend_piece(piece.in_tile, piece.in_array, piece.length);
+    } else {
+      blend_piece(0, 0, lengths_[chain_.steps[index - 1].is_scaled[kWidth]]);
     }
   }
 
@@ -157,9 +180,13 @@ class Progress {
 }  // namespace
 
 void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-                 const Buffers& buffers, const Portion& portion) {
-  Progress progress(plan, chain, runners, buffers, portion);
-  for (size_t tile = 0; tile < chain.columns.tiles.size(); ++tile) progress.run_tile(tile);
+                 const Buffers& buffers, const Portion& portion, std::byte* scratch) {
+  const Columns& columns = chain.columns;
+  Progress progress(plan, chain, runners, buffers, portion, scratch);
+  for (int64_t channel = 0; channel < columns.pitch;
+       channel += columns.channels)  // the last slab may overlap
+    for (size_t tile = 0; tile < columns.tiles.size(); ++tile)
+      progress.run_tile(tile, std::min(channel, columns.pitch - columns.channels));
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

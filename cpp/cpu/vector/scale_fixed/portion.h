@@ -20,6 +20,6 @@ struct Portion {
 };
 
 void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-                 const Buffers& buffers, const Portion& portion);
+                 const Buffers& buffers, const Portion& portion, std::byte* scratch);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -14,23 +14,31 @@ struct Rows {
   const intptr_t* addresses;
   intptr_t offset = 0;
 
-  uint8_t* operator[](int64_t row) const { return reinterpret_cast<uint8_t*>(addresses[row] + offset); }
+  intptr_t address(int64_t row) const { return addresses[row] + offset; }
+  uint8_t* operator[](int64_t row) const { return reinterpret_cast<uint8_t*>(address(row)); }
   Rows shifted(intptr_t bytes) const { return {addresses, offset + bytes}; }
   Rows from(int64_t row) const { return {addresses + row, offset}; }
 };
 
-// The tap at index i of an axis reads rows[origin + i * step]. Over the depth, an output is a `run` of rows
-// of a slice, and each reads one row further.
-struct TapRows {
-  Rows rows;
-  int64_t origin, step, run = 1;
+// Rows in runs that are all laid out alike: row r of run i is at starts.address(i) + places[r]. Over the
+// depth a run is some rows of a slice, and over the width it is one pixel of some rows.
+struct Runs {
+  Rows starts;
+  const intptr_t* places;
 };
 
-// Weighted sums of whole rows, a run for each of `outputs`. An odd count of taps reads one more.
-// `length` is in elements, and at least kVectorBytes.
-using BlendRows = void (*)(const WeightTable& table, Range outputs, const TapRows& sources, Rows targets,
-                           int64_t length);
-BlendRows blend_rows_for(const SumFormat& format);
+// The tap at index i of an axis reads run origin + i * step of `sources`. An odd count of taps reads one
+// more.
+struct Blending {
+  Runs sources, targets;
+  int64_t origin, step;
+  int64_t rows;    // of a run
+  int64_t length;  // of a row, in elements: at least kVectorBytes
+};
+
+// Weighted sums of whole rows, a run for each of `outputs`.
+using BlendRows = void (*)(const WeightTable& table, Range outputs, const Blending& blending);
+BlendRows blend_rows_for(const SumFormat& format, bool reads_int8);
 
 // Makes one row from each row, within a tile. Rows start at the tile's edge. A target has room for at
 // least kVectorBytes elements.
@@ -43,7 +51,8 @@ class RowStage {
 
 // The pass over the width, plan.passes[index], in three ways.
 
-// Blends pixels as if they were rows. For at least kVectorBytes channels.
+// Blends pixels as if they were rows. For at least kVectorBytes channels. As the first pass it reads the
+// input where it lies, and as the last it writes the output unless that is requantized.
 std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const Columns& columns);
 
 // Picks taps out of a row of bytes with shuffles, kPickedRows rows at a time, and leaves totals in `format`
@@ -59,7 +68,7 @@ constexpr int kStripRows = kLanes<int16_t>;
 int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns);
 std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const Columns& columns);
 
-// Copies a tile of the input as 0..255, and unrolls a wrap. Its source rows start at the array's edge.
+// Copies a tile of the input as 0..255, and unrolls a wrap.
 std::unique_ptr<RowStage> reading_stage(const ScalePlan& plan, const Columns& columns);
 
 // From scratch rows to exactly the output's bytes. They hold bytes, or else totals in `format`.
