@@ -222,15 +222,14 @@ BlendRows blend_any(const SumFormat& format, bool reads_int8) {
 
 class WidePixelStage : public RowStage {
  public:
-  WidePixelStage(const ScalePlan& plan, size_t index, const Columns& columns)
+  WidePixelStage(const ScalePlan& plan, size_t index, const SumFormat& general, const Columns& columns)
       : columns_(columns),
-        table_(plan, index, columns.first, true),
+        table_(plan, index, general, columns.first, true),
         blend_(blend_rows_for(table_.format(), index == 0 && plan.input.dtype == DType::i8)) {
     const SumFormat& format = table_.format();
-    const int64_t source_bytes = columns.channels * (format.reads_bytes ? 1 : 2);
-    const int64_t target_bytes = !format.writes_bytes              ? 2 * columns.channels
-                                 : index + 1 == plan.passes.size() ? columns.pitch
-                                                                   : columns.channels;
+    const bool writes_output = format.writes_bytes && index + 1 == plan.passes.size();
+    const int64_t source_bytes = columns.channels * format.source_bytes();
+    const int64_t target_bytes = writes_output ? columns.pitch : columns.channels * format.target_bytes();
     for (const Tile& tile : columns.tiles) {
       tile_starts_.push_back(sources_.size());
       const Range pixels = tile.sources;
@@ -269,13 +268,15 @@ BlendRows blend_rows_for(const SumFormat& format, bool reads_int8) {
     case SumKind::split: return blend_bytes<SplitSum<true>>(format, reads_int8);
     case SumKind::rounded: return blend_rows_to<RoundedSum, int16_t>(format);
     case SumKind::exact: return blend_any<ExactSum<false>>(format, reads_int8);
+    case SumKind::longs: return blend_longs_for(format, reads_int8);
     case SumKind::wide: break;
   }
   return blend_any<ExactSum<true>>(format, reads_int8);
 }
 
-std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const Columns& columns) {
-  return std::make_unique<WidePixelStage>(plan, index, columns);
+std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                           const Columns& columns) {
+  return std::make_unique<WidePixelStage>(plan, index, general, columns);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -21,8 +21,9 @@ const ScalePass* pass_over(const ScalePlan& plan, int axis) {
   return nullptr;
 }
 
-Step::Kind width_kind(const ScalePlan& plan, size_t index, bool may_pick) {
+Step::Kind width_kind(const ScalePlan& plan, size_t index, const SumFormat& format, bool may_pick) {
   if (plan.input.inner >= kVectorBytes) return Step::wide_pixels;
+  if (format.kind == SumKind::longs) return Step::long_transposing;
   const bool leaves_words = !plan.passes[index].clips || plan.passes.size() == 1;
   return may_pick && index == 0 && leaves_words && plan.axes[kWidth].width <= kMaxPickedTaps
              ? Step::picking
@@ -30,7 +31,8 @@ Step::Kind width_kind(const ScalePlan& plan, size_t index, bool may_pick) {
 }
 
 // Also settles how much of a row the steps may read.
-std::vector<Step> list_steps(const ScalePlan& plan, Columns& columns, bool may_pick) {
+std::vector<Step> list_steps(const ScalePlan& plan, const std::vector<SumFormat>& formats, Columns& columns,
+                             bool may_pick) {
   std::vector<Step> steps;
   PerAxis<bool> is_scaled{};
   columns.least_readable = kVectorBytes;
@@ -38,16 +40,16 @@ std::vector<Step> list_steps(const ScalePlan& plan, Columns& columns, bool may_p
     const ScalePass& pass = plan.passes[index];
     const Step::Kind kind = pass.axis == kDepth    ? Step::depth
                             : pass.axis == kHeight ? Step::height
-                                                   : width_kind(plan, index, may_pick);
+                                                   : width_kind(plan, index, formats[index], may_pick);
     if (kind == Step::picking)
       columns.least_readable = picking_least_readable(plan.axes[kWidth], columns.channels);
     is_scaled[pass.axis] = true;
-    steps.push_back({kind, index, pass.clips && kind != Step::picking ? 1 : 2, is_scaled});
+    steps.push_back({kind, index, kind == Step::picking ? 2 : formats[index].target_bytes(), is_scaled});
   }
   // Blends read any input where it lies, if its rows hold a vector.
-  const bool is_shuffled = steps[0].kind == Step::picking || steps[0].kind == Step::transposing;
+  const bool is_shuffled = plan.passes[0].axis == kWidth && steps[0].kind != Step::wide_pixels;
   bool reads = is_shuffled ? plan.input.dtype == DType::i8 : plan.input.row_length() < kVectorBytes;
-  bool writes = steps.back().element_bytes == 2;
+  bool writes = steps.back().element_bytes > 1;
   for (const Tile& tile : columns.tiles) {
     reads |= is_shuffled &&
              (columns.source_length(tile) < columns.least_readable || tile.source_pieces.size() > 1);
@@ -78,9 +80,11 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   for (Step& step : steps) {
     if (step.kind == Step::depth) chain.rolls_slices = &step != &steps.front();
     if (step.kind == Step::transposing) stage_scratch = transposing_scratch(plan.axes[kWidth], columns);
-    const int64_t grain = step.kind == Step::transposing ? kStripRows
-                          : step.kind == Step::picking   ? kPickedRows
-                                                         : 1;
+    if (step.kind == Step::long_transposing) stage_scratch = long_transposing_scratch(columns);
+    const bool has_strips = step.kind == Step::transposing || step.kind == Step::long_transposing;
+    const int64_t grain = has_strips                   ? std::min<int64_t>(kStripRows, chain.band)
+                          : step.kind == Step::picking ? kPickedRows
+                                                       : 1;
     const int64_t rows = std::clamp<int64_t>(kBatchElements / std::max(lengths[0], lengths[1]), 1, kMaxBatch);
     step.batch = round_up(rows, grain);
     if (step.kind == Step::wide_pixels)  // rows share the cost of starting on a pixel
@@ -88,8 +92,8 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   }
   const int64_t band_sources = most_sources(chain.height, plan.output.size[kHeight], chain.band);
   // A piece shorter than a vector spills over either end of its row.
-  constexpr int64_t kSpill = 2 * kVectorBytes;
-  int64_t bytes = round_up(kSpill, 64);
+  const int64_t spill = kVectorBytes * steps[0].element_bytes;
+  int64_t bytes = round_up(spill, 64);
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     Step &step = steps[i], &next = steps[i + 1];
     const int64_t slice_rows = step.is_scaled[kHeight] ? chain.band : band_sources;
@@ -98,7 +102,7 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
                            : next.kind == Step::height ? chain.height.span()
                                                        : next.batch;
     step.ring_rows = in_use + step.batch - 1;
-    const int64_t overrun = i == 0 ? kSpill : 0;
+    const int64_t overrun = i == 0 ? spill : 0;
     // An odd number of cache lines, so that the rows do not compete for a cache's sets.
     step.ring_stride =
         (ceil_div(lengths[step.is_scaled[kWidth]] * step.element_bytes + overrun, 64) | 1) * 64;
@@ -138,7 +142,7 @@ int64_t first_band(const ScalePlan& plan) {
   if (!pass_over(plan, kDepth) || plan.passes[0].axis == kDepth) return least;
   const int64_t row_bytes = 2 * std::max(plan.input.row_length(), plan.output.row_length());
   const int64_t most = std::clamp(kSliceRingBytes / row_bytes / plan.axes[kDepth].width, least, kMostBand);
-  return ceil_div(height, ceil_div(height, most));
+  return std::max(least, ceil_div(height, ceil_div(height, most)));
 }
 
 }  // namespace
@@ -154,9 +158,9 @@ int64_t Chain::list_entries(Counts sources, Counts outputs) const {
 
 std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   if (plan.arithmetic != Arithmetic::fixed) return {};
-  for (size_t index = 0; index < plan.passes.size(); ++index)
-    if (!general_format(plan, index)) return {};
   Chain chain;
+  chain.formats = general_formats(plan);
+  if (chain.formats.empty()) return {};
   if (pass_over(plan, kDepth)) chain.depth = RowAxis(plan.axes[kDepth]);
   if (pass_over(plan, kHeight)) chain.height = RowAxis(plan.axes[kHeight]);
   chain.band = first_band(plan);
@@ -164,7 +168,7 @@ std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   // trouble.
   for (int64_t slab = first_slab(plan), tiles = first_tile_count(plan, slab);;) {
     chain.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, slab, tiles);
-    chain.steps = list_steps(plan, chain.columns, may_pick);
+    chain.steps = list_steps(plan, chain.formats, chain.columns, may_pick);
     place_scratch(plan, chain);
     if (chain.scratch_bytes <= kScratchBudget) return chain;
     const Columns& columns = chain.columns;

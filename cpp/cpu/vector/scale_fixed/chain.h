@@ -6,7 +6,7 @@
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 
 struct Step {
-  enum Kind { read, depth, height, picking, transposing, wide_pixels, write } kind;
+  enum Kind { read, depth, height, picking, transposing, long_transposing, wide_pixels, write } kind;
   size_t pass = 0;
   int element_bytes = 1;  // of its result
   // Whether its result already has the output's size on an axis.
@@ -19,6 +19,7 @@ struct Step {
 struct Chain {
   RowAxis depth, height;
   Columns columns;
+  std::vector<SumFormat> formats;  // the general one of each pass
   std::vector<Step> steps;
   int64_t band = 0;  // rows of the output in a unit
 
@@ -35,7 +36,7 @@ struct Chain {
   };
   int64_t list_entries(Counts sources, Counts outputs) const;
 
-  // Empty if the plan needs more than 16 bits between passes, or more scratch than a thread may have.
+  // Empty if the plan has no general formats, or needs more scratch than a thread may have.
   static std::optional<Chain> for_plan(const ScalePlan& plan, bool may_pick);
 };
 

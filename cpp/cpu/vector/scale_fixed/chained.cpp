@@ -33,27 +33,31 @@ bool ChainedScale::build_stages(bool may_pick) {
   chain_ = std::move(*chain);
   const Columns& columns = chain_.columns;
   runners_ = std::vector<StepRunner>(chain_.steps.size());
-  SumFormat totals = *general_format(plan_, plan_.passes.size() - 1);
+  SumFormat totals = chain_.formats.back();
   for (size_t i = 0; i < runners_.size(); ++i) {
     const Step& step = chain_.steps[i];
     StepRunner& runner = runners_[i];
+    const SumFormat& general = chain_.formats[step.pass];
     switch (step.kind) {
       case Step::depth:
       case Step::height:
-        runner.table.emplace(plan_, step.pass,
+        runner.table.emplace(plan_, step.pass, general,
                              (step.kind == Step::depth ? chain_.depth : chain_.height).first(), true);
         runner.blend = blend_rows_for(runner.table->format(), i == 0 && plan_.input.dtype == DType::i8);
         totals = runner.table->format();
         break;
       case Step::picking:
-        if (!(runner.stage = picking_stage(plan_, step.pass, columns, totals))) return false;
+        if (!(runner.stage = picking_stage(plan_, step.pass, general, columns, totals))) return false;
         break;
-      case Step::transposing: runner.stage = transposing_stage(plan_, step.pass, columns); break;
-      case Step::wide_pixels: runner.stage = wide_pixel_stage(plan_, step.pass, columns); break;
+      case Step::transposing: runner.stage = transposing_stage(plan_, step.pass, general, columns); break;
+      case Step::long_transposing:
+        runner.stage = long_transposing_stage(plan_, step.pass, general, columns);
+        break;
+      case Step::wide_pixels: runner.stage = wide_pixel_stage(plan_, step.pass, general, columns); break;
       case Step::read: runner.stage = reading_stage(plan_, columns); break;
       case Step::write:
         runner.stage = writing_stage(
-            plan_, columns, chain_.steps[i - 1].element_bytes == 2 ? std::optional(totals) : std::nullopt);
+            plan_, columns, chain_.steps[i - 1].element_bytes > 1 ? std::optional(totals) : std::nullopt);
     }
   }
   return true;

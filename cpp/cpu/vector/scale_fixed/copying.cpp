@@ -59,24 +59,42 @@ struct NarrowTotals {
   }
 };
 
-// Requant::store. What comes before its multiply-add is exact in float32, however it is arranged. A plan
-// that gets by with words has a ratio of at most 128, so the result fits an int32.
-template <class T>
-struct Requantize {
-  float unit, middle, ratio, zero;
+// `quarter(i)` is a vector of int32 from the i-th quarter of the bytes on.
+template <class T, class Quarter>
+PYACL_INLINE Bytes narrow_quarters(const Quarter& quarter) {
+  return Bytes(narrow<T>(narrow<int16_t>(quarter(0), quarter(1)), narrow<int16_t>(quarter(2), quarter(3))));
+}
 
-  explicit Requantize(const ScalePlan& plan)
-      : unit(std::ldexp(1.0f, -plan.fraction_bits)),
-        middle(float((std::is_signed_v<T> ? 0 : 128) - plan.requant.input_zero)),
-        ratio(float(plan.requant.ratio)),
-        zero(float(plan.requant.output_zero)) {}
+struct NarrowLongTotals {
+  uint8_t flip;
 
   PYACL_INLINE Bytes operator()(const uint8_t* row, int64_t at) const {
-    const auto quarter = [&](int i) PYACL_INLINED {
-      const Vec<float> total = load_float(reinterpret_cast<const int16_t*>(row) + at + i * kLanes<float>);
-      return round_to_int(fma(fma(total, splat(unit), splat(middle)), splat(ratio), splat(zero)));
-    };
-    return Bytes(narrow<T>(narrow<int16_t>(quarter(0), quarter(1)), narrow<int16_t>(quarter(2), quarter(3))));
+    const auto quarter = [&](int i) PYACL_INLINED { return load_as<Ints>(row + 4 * at + i * kVectorBytes); };
+    return narrow_quarters<int8_t>(quarter) ^ flip;
+  }
+};
+
+// Requant::store, from totals in words or in int32.
+template <class T, class Total>
+struct Requantize {
+  int32_t middle;
+  float unit, input_zero, ratio, output_zero;
+
+  explicit Requantize(const ScalePlan& plan)
+      : middle((std::is_signed_v<T> ? 0 : 128) << plan.fraction_bits),
+        unit(std::ldexp(1.0f, -plan.fraction_bits)),
+        input_zero(float(plan.requant.input_zero)),
+        ratio(float(plan.requant.ratio)),
+        output_zero(float(plan.requant.output_zero)) {}
+
+  PYACL_INLINE Bytes operator()(const uint8_t* row, int64_t at) const {
+    return narrow_quarters<T>([&](int i) PYACL_INLINED {
+      const Ints total = load_wide<int32_t>(reinterpret_cast<const Total*>(row) + at + i * kLanes<float>);
+      const Vec<float> centred = fma(convert<float>(total + middle), splat(unit), splat(-input_zero));
+      const Vec<float> level = fma(centred, splat(ratio), splat(output_zero));
+      // A plan that gets by with words has a ratio of at most 128, so its levels fit an int32.
+      return round_to_int(sizeof(Total) == 2 ? level : min(max(level, splat(-256.0f)), splat(256.0f)));
+    });
   }
 };
 
@@ -106,6 +124,12 @@ std::unique_ptr<RowStage> writing_with(const Columns& columns, Convert convert) 
   return std::make_unique<WritingStage<Convert>>(columns, convert);
 }
 
+template <class Total>
+std::unique_ptr<RowStage> requantizing(const ScalePlan& plan, const Columns& columns) {
+  return plan.output.dtype == DType::i8 ? writing_with(columns, Requantize<int8_t, Total>(plan))
+                                        : writing_with(columns, Requantize<uint8_t, Total>(plan));
+}
+
 }  // namespace
 
 std::unique_ptr<RowStage> reading_stage(const ScalePlan& plan, const Columns& columns) {
@@ -115,9 +139,11 @@ std::unique_ptr<RowStage> reading_stage(const ScalePlan& plan, const Columns& co
 std::unique_ptr<RowStage> writing_stage(const ScalePlan& plan, const Columns& columns,
                                         std::optional<SumFormat> format) {
   if (!format) return writing_with(columns, CopyBytes{});
-  if (format->writes_bytes) return writing_with(columns, NarrowTotals{*format});
-  return plan.output.dtype == DType::i8 ? writing_with(columns, Requantize<int8_t>(plan))
-                                        : writing_with(columns, Requantize<uint8_t>(plan));
+  const bool is_long = format->kind == SumKind::longs;
+  if (plan.requant.changes_values())
+    return is_long ? requantizing<int32_t>(plan, columns) : requantizing<int16_t>(plan, columns);
+  return is_long ? writing_with(columns, NarrowLongTotals{format->flip})
+                 : writing_with(columns, NarrowTotals{*format});
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

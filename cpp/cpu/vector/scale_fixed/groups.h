@@ -8,6 +8,7 @@ namespace pyacl::cpu::PYACL_TARGET::fixed {
 using Bytes = Vec<uint8_t>;
 using Words = Vec<int16_t>;
 using Ints = Vec<int32_t>;
+using Longs = Vec<int64_t>;
 
 constexpr int kGroupBytes = 16, kGroupWords = 8;
 constexpr int kGroups = kVectorBytes / kGroupBytes, kVectorWords = kLanes<int16_t>;

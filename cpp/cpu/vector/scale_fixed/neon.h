@@ -67,6 +67,12 @@ PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
   return wrapping_add(sum, Words(vqrdmulhq_s16(a, b)));
 }
 
+template <int Phase>
+PYACL_INLINE Longs add_long(Longs sum, Ints ints, int32_t weight) {
+  const int32x2_t lanes = Phase ? vshrn_n_s64(int64x2_t(ints), 32) : vmovn_s64(int64x2_t(ints));
+  return Longs(vmlal_n_s32(int64x2_t(sum), lanes, weight));
+}
+
 PYACL_INLINE Words pack(Ints low, Ints high) { return narrow<int16_t>(low, high); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(narrow<int8_t>(low, high)); }
 

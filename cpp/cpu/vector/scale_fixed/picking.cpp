@@ -212,8 +212,8 @@ int64_t picking_least_readable(const AxisTaps& taps, int64_t channels) {
   return (round_up(taps.width, 2) - 2) * channels + std::max<int64_t>(kGroupBytes, 2 * channels);
 }
 
-std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const Columns& columns,
-                                        SumFormat& format) {
+std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                        const Columns& columns, SumFormat& totals) {
   // Every output reads the same number of taps, so those at the end of a row start earlier.
   const int64_t taps = round_up(plan.axes[kWidth].width, 2);
   std::vector<int32_t> lead(columns.first.size());
@@ -222,7 +222,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
     for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i)
       lead[i] = int32_t(std::max<int64_t>(0, columns.first[i] - last_start));
   }
-  const WeightTable weights(plan, index, columns.first, true, lead);
+  const WeightTable weights(plan, index, general, columns.first, true, lead);
   if (weights.format().kind != SumKind::split) return nullptr;
 
   Shape shape{weights.pairs(), 1, 2 * columns.channels};
@@ -234,7 +234,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
   const double picking = shape.pairs * (3 * shape.windows + 3) + 2;
   const double transposing = 3.5 * double(columns.size) / double(lead.size()) + 6 * shape.pairs + 8;
   if (picking > transposing) return nullptr;
-  format = weights.format();
+  totals = weights.format();
   return std::make_unique<PickingStage>(weights, columns, shape);
 }
 

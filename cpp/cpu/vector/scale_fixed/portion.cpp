@@ -142,8 +142,8 @@ class Progress {
       Blending part = whole;
       for (int64_t at = 0; at < length; at += part.length) {
         part.length = length - at < stretch + stretch / 2 ? length - at : stretch;
-        part.sources.starts = whole.sources.starts.shifted((from + at) * (format.reads_bytes ? 1 : 2));
-        part.targets.starts = whole.targets.starts.shifted((to + at) * (format.writes_bytes ? 1 : 2));
+        part.sources.starts = whole.sources.starts.shifted((from + at) * format.source_bytes());
+        part.targets.starts = whole.targets.starts.shifted((to + at) * format.target_bytes());
         runner.blend(*runner.table, outputs, part);
       }
     };

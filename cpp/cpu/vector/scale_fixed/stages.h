@@ -1,4 +1,4 @@
-// The stages that rows go through in an 8-bit scale. They hold bytes, or words in fixed point.
+// The stages that rows go through in an 8-bit scale. They hold bytes, or totals in fixed point.
 #pragma once
 
 #include <memory>
@@ -39,6 +39,7 @@ struct Blending {
 // Weighted sums of whole rows, a run for each of `outputs`.
 using BlendRows = void (*)(const WeightTable& table, Range outputs, const Blending& blending);
 BlendRows blend_rows_for(const SumFormat& format, bool reads_int8);
+BlendRows blend_longs_for(const SumFormat& format, bool reads_int8);
 
 // Makes one row from each row, within a tile. Rows start at the tile's edge. A target has room for at
 // least kVectorBytes elements.
@@ -49,24 +50,31 @@ class RowStage {
   virtual int64_t table_bytes() const { return 0; }
 };
 
-// The pass over the width, plan.passes[index], in three ways.
+// The pass over the width, plan.passes[index], in four ways.
 
 // Blends pixels as if they were rows. For at least kVectorBytes channels. As the first pass it reads the
 // input where it lies, and as the last it writes the output unless that is requantized.
-std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const Columns& columns);
+std::unique_ptr<RowStage> wide_pixel_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                           const Columns& columns);
 
-// Picks taps out of a row of bytes with shuffles, kPickedRows rows at a time, and leaves totals in `format`
+// Picks taps out of a row of bytes with shuffles, kPickedRows rows at a time, and leaves `totals`
 // in scratch rows. Null if the weights do not split, or if transposing is faster.
 constexpr int kPickedRows = 4;
 constexpr int kMaxPickedTaps = 8;
 int64_t picking_least_readable(const AxisTaps& taps, int64_t channels);
-std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const Columns& columns,
-                                        SumFormat& format);
+std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                        const Columns& columns, SumFormat& totals);
 
 // Transposes strips of kStripRows rows, so that columns become vectors.
 constexpr int kStripRows = kLanes<int16_t>;
 int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns);
-std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const Columns& columns);
+std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                            const Columns& columns);
+
+// The same for SumKind::longs, in strips of half as many rows.
+int64_t long_transposing_scratch(const Columns& columns);
+std::unique_ptr<RowStage> long_transposing_stage(const ScalePlan& plan, size_t index,
+                                                 const SumFormat& general, const Columns& columns);
 
 // Copies a tile of the input as 0..255, and unrolls a wrap.
 std::unique_ptr<RowStage> reading_stage(const ScalePlan& plan, const Columns& columns);

@@ -7,7 +7,7 @@ namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
 // Sources are transposed a chunk at a time, which then stays in the first-level cache.
-constexpr int64_t kChunkBytes = 16 << 10;
+constexpr int64_t kChunkBytes = 16 << 10, kMostChunkBytes = 1 << 20;
 
 using Strip = uint8_t* [kStripRows];
 
@@ -116,18 +116,21 @@ BlendColumns blend_columns_for(int64_t channels, int pairs) {
 int64_t chunk_capacity(const AxisTaps& taps, const Columns& columns) {
   int64_t longest = 0;
   for (const Tile& tile : columns.tiles) longest = std::max(longest, columns.readable(tile));
-  return std::min(longest, std::max(kChunkBytes / kVectorBytes, 4 * taps.width * columns.channels));
+  const int64_t one_output = taps.width * columns.channels;
+  const int64_t wanted =
+      std::clamp(4 * one_output, kChunkBytes / kVectorBytes, kMostChunkBytes / kVectorBytes);
+  return std::min(longest, std::max(wanted, one_output));
 }
 
-// Beyond a chunk, for padded taps to read.
+// Beyond a chunk, for padded taps to read. Only up to three pairs are padded to the most of any output.
 int64_t chunk_slack(const AxisTaps& taps, const Columns& columns) {
-  return (taps.width + 1) * columns.channels;
+  return (taps.width <= 6 ? taps.width + 1 : 1) * columns.channels;
 }
 
 class TransposingStage : public RowStage {
  public:
-  TransposingStage(const ScalePlan& plan, size_t index, const Columns& columns)
-      : columns_(columns), table_(plan, index, columns.first, false) {
+  TransposingStage(const ScalePlan& plan, size_t index, const SumFormat& general, const Columns& columns)
+      : columns_(columns), table_(plan, index, general, columns.first, false) {
     const SumKind kind = table_.format().kind;
     blend_ = kind == SumKind::rounded ? blend_columns_for<RoundedSum>(columns.channels, table_.pairs())
              : kind == SumKind::exact ? blend_columns_for<ExactSum<false>>(columns.channels, table_.pairs())
@@ -211,8 +214,9 @@ int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns) {
   return (chunk_capacity(taps, columns) + chunk_slack(taps, columns) + results) * kVectorBytes;
 }
 
-std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const Columns& columns) {
-  return std::make_unique<TransposingStage>(plan, index, columns);
+std::unique_ptr<RowStage> transposing_stage(const ScalePlan& plan, size_t index, const SumFormat& general,
+                                            const Columns& columns) {
+  return std::make_unique<TransposingStage>(plan, index, general, columns);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

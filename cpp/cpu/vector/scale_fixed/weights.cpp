@@ -64,17 +64,32 @@ void fill_general(const OutputWeights& output, const SumFormat& format, uint32_t
   }
 }
 
-}  // namespace
+void fill_longs(const OutputWeights& output, uint32_t* cells) {
+  cells[kHighStart] = uint32_t(output.bias >> 32);
+  cells[kLowStart] = uint32_t(output.bias);
+  std::copy_n(output.weights, output.count, cells + kWeights);
+}
 
-std::optional<SumFormat> general_format(const ScalePlan& plan, size_t index) {
+uint8_t flip_after(const ScalePlan& plan, size_t index) {
+  return index + 1 == plan.passes.size() && plan.input.dtype == DType::i8 ? 0 : 0x80;
+}
+
+std::optional<SumFormat> long_format(const ScalePlan& plan, size_t index) {
+  const ScalePass& pass = plan.passes[index];
+  if (pass.product_shift || (pass.clips && index + 1 < plan.passes.size())) return {};
+  return SumFormat{SumKind::longs, index == 0, false, 0, pass.shift, 0, flip_after(plan, index)};
+}
+
+std::optional<SumFormat> word_format(const ScalePlan& plan, size_t index) {
   const ScalePass &pass = plan.passes[index], &previous = plan.passes[index ? index - 1 : 0];
   SumFormat format{SumKind::exact, index == 0 || previous.clips, pass.clips};
-  format.flip = index + 1 == plan.passes.size() && plan.input.dtype == DType::i8 ? 0 : 0x80;
+  format.flip = flip_after(plan, index);
   if (!pass.clips && pass.sum_bound >> pass.shift >= kMaxWord) return {};
   if (pass.product_shift) {
     format.kind = SumKind::rounded;
     format.byte_shift = pass.shift;
-    return pass.sum_bound < kMaxWord && (pass.clips || pass.shift == 0) ? std::optional(format) : std::nullopt;
+    return pass.sum_bound < kMaxWord && (pass.clips || pass.shift == 0) ? std::optional(format)
+                                                                        : std::nullopt;
   }
   int32_t magnitudes = 0;  // has the highest bit of the largest one
   for (int32_t weight : pass.weights) magnitudes |= std::abs(weight);
@@ -87,13 +102,26 @@ std::optional<SumFormat> general_format(const ScalePlan& plan, size_t index) {
   format.shift -= format.low_bits;
   const double largest_input = format.reads_bytes ? 255 : double(previous.sum_bound >> previous.shift) + 1;
   const double low_sum = largest_input * plan.axes[pass.axis].width * double(unit(format.low_bits)) / 2;
-  return format.low_bits <= 15 && format.shift >= 0 && low_sum < 0x1p30 ? std::optional(format)
-                                                                        : std::nullopt;
+  return format.low_bits <= 15 && format.shift >= 0 && low_sum < 0x1.fp30 ? std::optional(format)
+                                                                          : std::nullopt;
 }
 
-WeightTable::WeightTable(const ScalePlan& plan, size_t index, const std::vector<int32_t>& first,
-                         bool may_split, const std::vector<int32_t>& lead)
-    : format_(*general_format(plan, index)) {
+}  // namespace
+
+std::vector<SumFormat> general_formats(const ScalePlan& plan) {
+  for (const auto format_of : {word_format, long_format}) {
+    std::vector<SumFormat> formats;
+    while (const std::optional<SumFormat> format = format_of(plan, formats.size())) {
+      formats.push_back(*format);
+      if (formats.size() == plan.passes.size()) return formats;
+    }
+  }
+  return {};
+}
+
+WeightTable::WeightTable(const ScalePlan& plan, size_t index, const SumFormat& general,
+                         const std::vector<int32_t>& first, bool may_split, const std::vector<int32_t>& lead)
+    : format_(general) {
   const ScalePass& pass = plan.passes[index];
   const AxisTaps& taps = plan.axes[pass.axis];
   pairs_ = (taps.width + 1) / 2;
@@ -112,6 +140,10 @@ WeightTable::WeightTable(const ScalePlan& plan, size_t index, const std::vector<
     }
     return true;
   };
+  if (format_.kind == SumKind::longs) {
+    fill([](const OutputWeights& output, uint32_t* cells) { return fill_longs(output, cells), true; });
+    return;
+  }
   // The high sum is the total, so a result in words leaves no choice of where to split.
   for (int low_bits = pass.clips ? 5 : pass.shift; low_bits <= std::min(7, pass.shift); ++low_bits) {
     if (!may_split || !format_.reads_bytes || pass.sum_bound >> low_bits >= kMaxWord) continue;

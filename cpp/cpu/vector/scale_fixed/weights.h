@@ -13,6 +13,7 @@ enum class SumKind {
   rounded,  // words times int16 weights, each product rounded to 16 bits
   exact,    // int16 weights, in a 32-bit sum
   wide,     // weights of a high and a low int16, in two 32-bit sums
+  longs,    // int32 weights, in a 64-bit sum. Totals are int32, and every pass of the plan is of this kind
 };
 
 // A sum's total is a word. As a result in words it is y, but the last pass's is taken from the middle
@@ -24,6 +25,10 @@ struct SumFormat {
   int shift = 0;     // from a 32-bit sum to the total
   int byte_shift = 0;
   uint8_t flip = 0;
+
+  int total_bytes() const { return kind == SumKind::longs ? 4 : 2; }
+  int source_bytes() const { return reads_bytes ? 1 : total_bytes(); }
+  int target_bytes() const { return writes_bytes ? 1 : total_bytes(); }
 };
 
 // One output's place in a table of 32-bit cells. Words and bytes are repeated to fill a cell.
@@ -33,18 +38,18 @@ enum Cell {
   kHasLow,     // under `split`, whether any low byte is not 0
   kHighStart,  // what the sums start from
   kLowStart,
-  kWeights,  // two cells for each pair of taps: high and low parts, or under `rounded` one for each tap
+  kWeights,  // two cells for each pair of taps: high and low parts, or else one for each tap
 };
 
-// The general way to sum plan.passes[index], if vectors of words can.
-std::optional<SumFormat> general_format(const ScalePlan& plan, size_t index);
+// The general way to sum each pass, or nothing if vectors have none.
+std::vector<SumFormat> general_formats(const ScalePlan& plan);
 
 class WeightTable {
  public:
   // `first` replaces AxisTaps::first. Where `lead` is given, an output starts that many taps earlier, with
   // weights of 0. `may_split` allows SumKind::split, if the weights do.
-  WeightTable(const ScalePlan& plan, size_t index, const std::vector<int32_t>& first, bool may_split,
-              const std::vector<int32_t>& lead = {});
+  WeightTable(const ScalePlan& plan, size_t index, const SumFormat& general,
+              const std::vector<int32_t>& first, bool may_split, const std::vector<int32_t>& lead = {});
 
   const SumFormat& format() const { return format_; }
   int pairs() const { return pairs_; }  // the most of any output; the others are padded with weights of 0

@@ -58,6 +58,11 @@ PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
   return wrapping_add(sum, Words(PYACL_X86(mulhrs_epi16, a, b)));
 }
 
+template <int Phase>
+PYACL_INLINE Longs add_long(Longs sum, Ints ints, int32_t weight) {
+  return wrapping_add(sum, Longs(PYACL_X86(mul_epi32, as<uint64_t>(ints) >> 32 * Phase, splat(weight))));
+}
+
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
 PYACL_INLINE Bytes pack_unsigned(Words low, Words high) { return Bytes(PYACL_X86(packus_epi16, low, high)); }
