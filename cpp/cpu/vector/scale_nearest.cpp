@@ -10,36 +10,56 @@ namespace {
 
 int64_t pixel_bytes(const ScalePlan& plan) { return plan.input.inner * size_of(plan.input.dtype); }
 
-// Requant::store, in place, on one vector of float lanes.
+// Of two vectors of int64:  a0 . a1 ., b0 . b1 .  ->  a0 b0 a1 b1
+constexpr int low_halves(int lane, int lanes) { return lane / 2 * 2 + lane % 2 * lanes; }
+
+// Requant::store before it saturates, for kLanes<float> elements.
 template <class T>
-PYACL_INLINE void requantize_vector(T* elements, const Requant& requant) {
-  using Limits = std::numeric_limits<T>;
+PYACL_INLINE Vec<int32_t> requantized(const T* elements, const Requant& requant) {
   const auto mapped = [&](auto centred) PYACL_INLINED {
     using Real = Lane<decltype(centred)>;
     const auto level = fma(centred, splat(Real(requant.ratio)), splat(Real(requant.output_zero)));
-    return min(max(level, splat(Real(Limits::min()))), splat(Real(Limits::max())));
+    return min(max(level, splat(Real(-0x10000))), splat(Real(0x10000)));
   };
   const Vec<int32_t> centred = load_wide<int32_t>(elements) - requant.input_zero;
   if constexpr (sizeof(T) == 1) {
-    store_float(elements, mapped(convert<float>(centred)));
+    return round_to_int(mapped(convert<float>(centred)));
   } else {
-    Vec<int32_t, kLanes<double>> halves[2];
-    store(halves, centred);
-    for (auto& half : halves) half = convert<int32_t>(round_even(mapped(to_double(half))));
-    store_narrow(elements, load_as<Vec<int32_t>>(halves));
+    // The last bits of 1.5 * 2^52 count in ones, so a whole number goes in and out of a double through them.
+    constexpr double kOnes = 0x1.8p52;
+    constexpr int32_t kLift = 1 << 30;  // makes the numbers positive
+    const auto through_double = [&](Vec<uint64_t> lifted) PYACL_INLINED {
+      return as<int32_t>(mapped(as<double>(lifted | as<uint64_t>(splat(kOnes))) - (kOnes + kLift)) + kOnes);
+    };
+    const Vec<uint64_t> pairs = as<uint64_t>(centred + kLift);
+    return shuffle<low_halves>(through_double(pairs & 0xffffffff), through_double(pairs >> 32));
   }
 }
 
 template <class T>
-void requantize(std::byte* row, int64_t length, Requant requant) {
+PYACL_INLINE Vec<T> requantized_vector(const T* elements, const Requant& requant) {
+  const auto part = [&](int i) PYACL_INLINED { return requantized(elements + i * kLanes<float>, requant); };
+  if constexpr (sizeof(T) == 1) {
+    return narrow<T>(narrow<int16_t>(part(0), part(1)), narrow<int16_t>(part(2), part(3)));
+  } else {
+    return narrow<T>(part(0), part(1));
+  }
+}
+
+// In place.
+template <class T>
+void requantize(std::byte* row, int64_t bytes, Requant requant) {
   T* elements = reinterpret_cast<T*>(row);
-  for (; length >= kLanes<float>; length -= kLanes<float>, elements += kLanes<float>)
-    requantize_vector(elements, requant);
-  if (length == 0) return;
-  T tail[kLanes<float>]{};
-  std::memcpy(tail, elements, length * sizeof(T));
-  requantize_vector(tail, requant);
-  std::memcpy(elements, tail, length * sizeof(T));
+  const int64_t last = bytes / int{sizeof(T)} - kLanes<T>;
+  if (last < 0) {
+    T few[kLanes<T>];
+    store(few, load_partial<Vec<T>>(row, bytes));
+    return store_partial(row, requantized_vector(few, requant), bytes);
+  }
+  const Vec<T> end = requantized_vector(elements + last, requant);  // first, as it overlaps the others
+  for (int64_t at = 0; at < last; at += kLanes<T>)
+    store(elements + at, requantized_vector(elements + at, requant));
+  store(elements + last, end);
 }
 
 // Finds the rows. `Picker` has pick(batch), and kRowMultiple: the multiple of rows that it needs.
@@ -67,15 +87,23 @@ class NearestScale : public Kernel {
     for_row_batches(plan_.output, rows, buffers.output, Picker::kRowMultiple, slice,
                     [&](RowBatch& batch) PYACL_INLINED {
                       picker_.pick(batch);
-                      for (int i = 0; requantize_ && i < batch.count; ++i)
-                        if (i == 0 || batch.targets[i] != batch.targets[i - 1])
-                          requantize_(batch.targets[i], plan_.output.row_length(), plan_.requant);
+                      if (requantize_) requantize_rows(batch);
                     });
   }
 
   int64_t table_bytes() const override { return picker_.table_bytes(); }
 
  private:
+  // Rows that follow each other in memory go together, and those that pad the batch are left out.
+  void requantize_rows(const RowBatch& batch) const {
+    const int64_t bytes = plan_.output.row_bytes();
+    for (int first = 0, end; first < batch.count; first = end) {
+      for (end = first + 1; end < batch.count && batch.targets[end] == batch.targets[end - 1] + bytes;) ++end;
+      if (first == 0 || batch.targets[first] != batch.targets[first - 1])
+        requantize_(batch.targets[first], (end - first) * bytes, plan_.requant);
+    }
+  }
+
   const ScalePlan& plan_;
   Picker picker_;
   void (*requantize_)(std::byte*, int64_t, Requant) = nullptr;
@@ -192,6 +220,60 @@ class PixelShuffler {
   ShuffleTable table_;
 };
 
+// For many small slices. Where its rows follow each other, a slice is shuffled as one row. A unit is a slice.
+class SliceShuffler : public Kernel {
+ public:
+  explicit SliceShuffler(const ScalePlan& plan)
+      : plan_(plan), joined_(with_rows_joined(plan)), by_rows_(plan), by_slices_(joined_) {
+    units = by_slices_.units;
+    rows_per_unit = plan.output.size[kHeight];
+    unit_nanoseconds = by_slices_.unit_nanoseconds;
+  }
+
+  // The table should stay in the cache, and be shared by enough slices to pay for its making.
+  static bool accepts(const ScalePlan& plan) {
+    const Tensor &input = plan.input, &output = plan.output;
+    return plan.arithmetic == Arithmetic::nearest && PixelShuffler::accepts(plan) &&
+           output.size[kHeight] > 1 && output.row_bytes() < 2 * kVectorBytes &&
+           output.size[kHeight] * output.row_bytes() <= 8 << 10 &&
+           input.row_bytes() < kMaxExtent / input.size[kHeight] && output.outer * output.size[kDepth] >= 64;
+  }
+
+  void run(const Buffers& buffers, Range slices) const override {
+    const bool rows_join =
+        (plan_.input.size[kHeight] == 1 || buffers.input.row_stride == plan_.input.row_bytes()) &&
+        buffers.output.row_stride == plan_.output.row_bytes();
+    if (!rows_join) return by_rows_.run(buffers, {slices.begin * rows_per_unit, slices.end * rows_per_unit});
+    const auto joined = [](const View& view) {
+      return View{view.data, view.outer_stride, 0, view.depth_stride};
+    };
+    by_slices_.run({joined(buffers.input), joined(buffers.output), {}}, slices);
+  }
+
+  int64_t table_bytes() const override {
+    return joined_.table_bytes() + by_rows_.table_bytes() + by_slices_.table_bytes();
+  }
+
+ private:
+  // The depth becomes the height.
+  static ScalePlan with_rows_joined(const ScalePlan& plan) {
+    ScalePlan joined;
+    static_cast<ScaleSettings&>(joined) = plan;
+    for (Tensor* tensor : {&joined.input, &joined.output})
+      tensor->size = {1, tensor->size[kDepth], tensor->size[kHeight] * tensor->size[kWidth]};
+    joined.axes[kDepth].first = {0};
+    joined.axes[kHeight].first = plan.axes[kDepth].first;
+    for (const int64_t row : plan.axes[kHeight].first)
+      for (const int64_t column : plan.axes[kWidth].first)
+        joined.axes[kWidth].first.push_back(int32_t(row * plan.input.size[kWidth] + column));
+    return joined;
+  }
+
+  const ScalePlan& plan_;
+  ScalePlan joined_;
+  NearestScale<PixelShuffler> by_rows_, by_slices_;
+};
+
 template <class Picker>
 KernelEntry<ScalePlan> entry(const char* family) {
   return {
@@ -205,7 +287,12 @@ KernelEntry<ScalePlan> entry(const char* family) {
 }  // namespace
 
 KernelTable<ScalePlan> nearest_scale_kernels() {
-  return {entry<RowCopier>("scale_nearest_rows"), entry<PixelShuffler>("scale_nearest_shuffle"),
+  return {entry<RowCopier>("scale_nearest_rows"),
+          {"scale_nearest_slices", SliceShuffler::accepts,
+           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
+             return std::make_unique<SliceShuffler>(plan);
+           }},
+          entry<PixelShuffler>("scale_nearest_shuffle"),
           entry<PixelCopier>("scale_nearest_pixels")};
 }
 
