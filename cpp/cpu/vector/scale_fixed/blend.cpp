@@ -84,11 +84,13 @@ PYACL_INLINE void blend_few(const Blend& blend, const SumFormat& format) {
   const int64_t last = blend.length - kVectorBytes;
   int64_t row = 0;
   do {
-    intptr_t from = blend.sources.places[row], to = blend.target + blend.target_places[row];
-    const intptr_t last_from = from + last * intptr_t{sizeof(In)},
-                   last_to = to + last * intptr_t{sizeof(Out)};
-    for (; from < last_from; from += Sums::kSourceBytes, to += Sums::kTargetBytes) blend_at(from, to);
-    blend_at(last_from, last_to);
+    const intptr_t from = blend.sources.places[row], to = blend.target + blend.target_places[row];
+    // The second round, if any, is one vector that ends with the row.
+    for (int64_t at = 0;; at = last) {
+      do blend_at(from + at * intptr_t{sizeof(In)}, to + at * intptr_t{sizeof(Out)});
+      while ((at += kVectorBytes) <= last);
+      if (at == blend.length) break;
+    }
   } while (++row < blend.rows);
 }
 
@@ -134,7 +136,9 @@ PYACL_INLINE void blend_blocks(const uint32_t* output, Taps rows, intptr_t targe
 }
 
 template <class Sum, class In, class Out>
-PYACL_NOINLINE void blend_many(const Blend blend, const SumFormat format) {
+PYACL_NOINLINE void blend_many(const Blend& given, const SumFormat& given_format) {
+  const Blend blend = given;  // copies, which no store can change
+  const SumFormat format = given_format;
   constexpr int kBlocks = Sum::kRegisters > 2 ? 1 : 2, kStride = kBlocks * kVectorBytes;
   const ListedRows taps{blend.sources.starts, blend.step};
   const intptr_t distance = taps[1] - taps[0];
@@ -183,7 +187,7 @@ PYACL_INLINE void blend_output(const Blend& blend, const SumFormat& format) {
   if constexpr (!is_wide) {
     if (pairs == 3) return blend_few<Sum, In, Out, 3>(blend, format);
   }
-  blend_many<Sum, In, Out>(blend, format);
+  blend_many<Sum, In, Out>(Blend(blend), SumFormat(format));
 }
 
 template <class Sum, class In, class Out>
