@@ -10,8 +10,8 @@ constexpr int64_t kTileLength = 12288;
 // Short rows go in larger batches, which spreads the cost of a call.
 constexpr int64_t kBatchElements = 2048, kMaxBatch = 64;
 constexpr int64_t kPortionRows = 4096;
-// A run through a slab should be long enough for the processor to fetch ahead.
-constexpr int64_t kLeastSlab = 2048, kMostSlab = 4096;
+// In channels. The processor fetches ahead only through wide slabs, so thin ones are for lack of scratch.
+constexpr int64_t kLeastSlab = 2048, kMostSlab = 4096, kThinSlab = 256;
 // Of slices in a ring, which should stay in the second-level cache.
 constexpr int64_t kSliceRingBytes = 192 << 10, kMostBand = 128;
 
@@ -97,8 +97,8 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     Step &step = steps[i], &next = steps[i + 1];
     const int64_t slice_rows = step.is_scaled[kHeight] ? chain.band : band_sources;
-    const int64_t in_use = next.kind == Step::depth
-                               ? (chain.depth.span() + 1) * slice_rows  // in whole slices
+    // A ring of slices has one to spare, as it is cut down to whole ones.
+    const int64_t in_use = next.kind == Step::depth    ? (chain.depth.span() + 1) * slice_rows
                            : next.kind == Step::height ? chain.height.span()
                                                        : next.batch;
     step.ring_rows = in_use + step.batch - 1;
@@ -149,10 +149,10 @@ int64_t first_band(const ScalePlan& plan) {
 
 int64_t Chain::list_entries(Counts sources, Counts outputs) const {
   int64_t entries = sources.planes * sources.rows + 1;
-  for (const Step& step : steps)
-    entries += (step.is_scaled[kDepth] ? outputs : sources).planes *
-                   (step.is_scaled[kHeight] ? outputs : sources).rows +
-               1;
+  for (const Step& step : steps) {
+    const auto counts = [&](int axis) { return step.is_scaled[axis] ? outputs : sources; };
+    entries += counts(kDepth).planes * counts(kHeight).rows + 1;
+  }
   return entries;
 }
 
@@ -164,8 +164,7 @@ std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
   if (pass_over(plan, kDepth)) chain.depth = RowAxis(plan.axes[kDepth]);
   if (pass_over(plan, kHeight)) chain.height = RowAxis(plan.axes[kHeight]);
   chain.band = first_band(plan);
-  // Until the scratch fits: thinner slabs, narrower tiles, or lower bands where the lists of rows are the
-  // trouble.
+  // Until the scratch fits: thinner slabs, narrower tiles, lower bands, and last of all very thin slabs.
   for (int64_t slab = first_slab(plan), tiles = first_tile_count(plan, slab);;) {
     chain.columns = Columns(plan, pass_over(plan, kWidth) != nullptr, slab, tiles);
     chain.steps = list_steps(plan, chain.formats, chain.columns, may_pick);
@@ -175,7 +174,7 @@ std::optional<Chain> Chain::for_plan(const ScalePlan& plan, bool may_pick) {
     const bool rings_are_large = chain.lists_at > kScratchBudget / 2;
     const bool may_narrow =
         int64_t(columns.tiles.size()) == tiles && columns.source_length(columns.tiles[0]) > kVectorBytes;
-    if (rings_are_large && columns.channels >= 512) {
+    if (rings_are_large && columns.channels >= 2 * kThinSlab) {
       slab = round_up(slab / 2, 64);
     } else if (rings_are_large && may_narrow) {
       tiles *= 2;

@@ -10,7 +10,7 @@
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
-// A stack with its result should stay in the cache, and the higher it is the more images share each weight.
+// The higher a stack, the more images share each load of a weight. But it should stay in the cache.
 constexpr int64_t kStackBytes = 128 << 10, kMostImages = 256;
 
 // Interleaving this many bytes takes as long as what a row costs, beyond its sums, in an image of its own.
@@ -94,6 +94,7 @@ void move_images(const View& view, const Tensor& tensor, Range images, uint8_t* 
   }
 }
 
+// Whole vectors, and if possible enough stacks to share among threads.
 int64_t images_per_stack(const ScalePlan& plan) {
   const int64_t fitting = kStackBytes / (image_bytes(plan.input) + image_bytes(plan.output));
   const int64_t most =
@@ -123,6 +124,7 @@ class InterleavedScale : public Kernel {
   explicit InterleavedScale(const ScalePlan& plan)
       : plan_(plan), images_(images_per_stack(plan)), stacked_(stacked(plan)), kernel_(stacked_) {
     units = ceil_div(plan.input.outer, images_);
+    rows_per_unit = plan.output.size[kHeight];
     unit_nanoseconds = double(kernel_.units) * kernel_.unit_nanoseconds +
                        0.03 * double(stacked_.input.bytes() + stacked_.output.bytes());
   }
@@ -130,9 +132,8 @@ class InterleavedScale : public Kernel {
   void run(const Buffers& buffers, Range stacks) const override {
     const int64_t input_bytes = stack_bytes(plan_.input, images_),
                   output_bytes = stack_bytes(plan_.output, images_);
-    std::byte *const input = scratch(input_bytes + output_bytes + kernel_.scratch_bytes()), *const output =
-                                                                                                input +
-                                                                                                input_bytes;
+    std::byte* const input = scratch(input_bytes + output_bytes + kernel_.scratch_bytes());
+    std::byte* const output = input + input_bytes;
     const Buffers held{View::dense(input, stacked_.input), View::dense(output, stacked_.output), {}};
     for (int64_t stack = stacks.begin; stack < stacks.end; ++stack) {
       const Range images{stack * images_, std::min((stack + 1) * images_, plan_.input.outer)};

@@ -74,7 +74,7 @@ class Progress {
   // The ring has a multiple of `grain` rows.
   void list_ring(const Step& step, int64_t grain, int64_t total, intptr_t* list) const {
     const intptr_t first = intptr_t(scratch_ + step.ring_at), stride = step.ring_stride;
-    const int64_t ring_rows = grain == 1 ? step.ring_rows : step.ring_rows / grain * grain;
+    const int64_t ring_rows = step.ring_rows / grain * grain;
     for (int64_t row = 0; row < total;)
       for (int64_t slot = 0, slots = std::min(ring_rows, total - row); slot < slots; ++slot)
         list[row++] = first + slot * stride;
@@ -183,10 +183,10 @@ void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<St
                  const Buffers& buffers, const Portion& portion, std::byte* scratch) {
   const Columns& columns = chain.columns;
   Progress progress(plan, chain, runners, buffers, portion, scratch);
-  for (int64_t channel = 0; channel < columns.pitch;
-       channel += columns.channels)  // the last slab may overlap
+  const int64_t last_slab = columns.pitch - columns.channels;  // it may overlap the one before
+  for (int64_t channel = 0; channel < columns.pitch; channel += columns.channels)
     for (size_t tile = 0; tile < columns.tiles.size(); ++tile)
-      progress.run_tile(tile, std::min(channel, columns.pitch - columns.channels));
+      progress.run_tile(tile, std::min(channel, last_slab));
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -27,13 +27,12 @@ struct Runs {
   const intptr_t* places;
 };
 
-// The tap at index i of an axis reads run origin + i * step of `sources`. An odd count of taps reads one
-// more.
+// The tap at index i of an axis reads run origin + i * step. An odd count of taps reads one more.
 struct Blending {
   Runs sources, targets;
-  int64_t origin, step;
-  int64_t rows;    // of a run
-  int64_t length;  // of a row, in elements: at least kVectorBytes
+  int64_t origin, step;  // in `sources`
+  int64_t rows;          // of a run
+  int64_t length;        // of a row, in elements: at least kVectorBytes
 };
 
 // Weighted sums of whole rows, a run for each of `outputs`.
