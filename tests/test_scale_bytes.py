@@ -1,5 +1,8 @@
 """The vector kernels of the 8-bit scale give the scalar kernel's bits, and are the ones that run."""
 
+import itertools
+import math
+
 import numpy as np
 import pytest
 
@@ -18,6 +21,11 @@ FAMILIES = {
     "long rows": [(1, 2), (1, 7), (1500, 6000)],
     "long columns": [(1, 2), (1500, 6000), (1, 12)],
     "volumes": [(1, 3), (1, 14), (1, 45), (1, 45)],
+}
+BYTE_FAMILIES = {
+    **FAMILIES,
+    "many small planes": [(30, 400), (1, 16), (1, 30)],
+    "many small volumes": [(30, 100), (1, 9), (1, 9), (1, 16)],
 }
 MOST_ELEMENTS = 400_000
 
@@ -44,7 +52,7 @@ def draw_arguments(rng, sizes):
 def draw_case(family, seed):
     rng = np.random.default_rng(seed)
     while True:
-        shape = (*(int(rng.integers(*limits)) for limits in FAMILIES[family]), int(rng.choice(CHANNELS)))
+        shape = (*(int(rng.integers(*limits)) for limits in BYTE_FAMILIES[family]), int(rng.choice(CHANNELS)))
         arguments = draw_arguments(rng, shape[1:-1])
         if shape[0] * np.maximum(shape[1:-1], arguments["size"]).prod() * shape[-1] <= MOST_ELEMENTS:
             break
@@ -65,7 +73,7 @@ def configure(x, arguments, device="cpu"):
 
 
 @pytest.mark.cpu
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", BYTE_FAMILIES)
 def test_vector_kernels_match_the_scalar_one(request, backend, family):
     first = 1000 * request.config.getoption("--case-seed")
     for seed in backend.sample(list(range(first, first + (100 if backend.name != "scalar" else 2)))):
@@ -78,6 +86,72 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
         with instruction_set("scalar"):
             want = configure(x, arguments)(x)
         assert np.array_equal(operator(x), want), (seed, x.shape, x.dtype, arguments)
+
+
+def assert_matches_scalar(backend, x, arguments, axes=None):
+    """With `axes`, the array's axes lie in memory in that order."""
+    operator = configure(x, arguments)
+    assert operator.kernel_name.startswith(backend.name), (x.shape, arguments)
+    with instruction_set("scalar"):
+        want = configure(x, arguments)(x)
+    if axes:
+        x = np.ascontiguousarray(x.transpose(axes)).transpose(np.argsort(axes))
+    assert np.array_equal(operator(x), want), (x.shape, x.dtype, arguments, axes)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("order", list(itertools.permutations((1, 2, 3))), ids=str)
+def test_passes_may_take_the_axes_of_memory_in_any_order(backend, order):
+    for seed in backend.sample(list(range(12 if backend.name != "scalar" else 1))):
+        x, arguments = draw_case("volumes" if seed % 3 else "many small volumes", seed)
+        for axes in (0, *order, 4), (4, *order, 0):
+            assert_matches_scalar(backend, x, arguments, axes)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("family", BYTE_FAMILIES)
+def test_sums_in_64_bits_match_the_scalar_ones(backend, family):
+    for seed in backend.sample(list(range(8 if backend.name != "scalar" else 1))):
+        x, arguments = draw_case(family, seed)
+        arguments = {name: arguments[name] for name in ("size", "method")}
+        arguments |= {"quant": pyacl.Quant([150, 1e20][seed == 7], 1), "out_quant": pyacl.Quant(1, 60)}
+        assert_matches_scalar(backend, x & 3, arguments)
+
+
+# The input's shape, and the size.
+STEEP = [
+    ((1, 3, 20_000, 3), (2, 2)),
+    ((1, 20_000, 40, 1), (2, 3)),
+    ((1, 3, 60_000, 1), (1, 1)),
+    ((1, 140, 133, 40, 1), (1, 1, 2)),
+    ((1, 3, 3, 100, 2000), (2, 2, 2)),
+]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(("shape", "size"), STEEP, ids=str)
+def test_steep_reductions_fit_the_vector_kernels(backend, shape, size):
+    x = np.random.default_rng(0).integers(-128, 128, shape, "int8")
+    assert_matches_scalar(backend, x, {"size": size, "antialias": True, "border": "wrap"})
+
+
+@pytest.mark.cpu
+def test_no_ordinary_call_reaches_the_scalar_kernels(backend):
+    rng = np.random.default_rng(0)
+
+    def spread(low, high):
+        return math.exp(rng.uniform(math.log(low), math.log(high)))
+
+    for _ in backend.sample(list(range(300))):
+        rank, elements = int(rng.choice([2, 2, 3])), spread(1e6, 16e6)
+        channels = int(rng.choice([1, 3, 19, 256, int(spread(1, elements / 7**rank))]))
+        side = spread(7, (elements / channels) ** (1 / rank))
+        sizes = [int(side * spread(0.7, 1.4)) for _ in range(rank)]
+        shape = (math.ceil(elements / channels / math.prod(sizes)), *sizes, channels)
+        factor = spread(1 / 100, 3)
+        arguments = {**draw_arguments(rng, sizes), "size": tuple(math.ceil(n * factor) for n in sizes)}
+        x = np.broadcast_to(np.zeros((), rng.choice(["uint8", "int8"])), shape)
+        assert configure(x, arguments).kernel_name.startswith(backend.name), (shape, arguments)
 
 
 @pytest.mark.cpu

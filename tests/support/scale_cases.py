@@ -109,6 +109,27 @@ def large(rng, method, dtype):
         yield _case(rng, method, dtype, shape, layout, options)
 
 
+def many_images(rng, method, dtype):
+    """Small planes and volumes by the dozen, which kernels take several at a time."""
+    for count in (32, 33, 64, 70, 300) * 2:
+        rank = pick(rng, [2, 2, 3])
+        sizes, size = ([between(rng, 2, 3 if count < 100 else 9) for _ in range(rank - 1)] for _ in range(2))
+        options = {"size": (*size, between(rng, 1, 24)), **quant_options(rng, dtype)}
+        if method in FILTERS:
+            options |= border_options(rng, dtype, options.get("quant"))
+        shape = (count, *sizes, between(rng, 1, 24), pick(rng, [1, 1, 1, 2, 3]))
+        yield _case(rng, method, dtype, shape, f"N{'DHW'[-rank:]}C", options)
+
+
+def many_channels(rng, method, dtype):
+    """Pixels that are cut into slabs, as those of a large batch in Fortran order are."""
+    for rank in (2, 2, 2, 3):
+        sizes, size = ([between(rng, 2, 9 - 2 * rank) for _ in range(rank)] for _ in range(2))
+        options = {"size": tuple(size), **quant_options(rng, dtype)}
+        options |= border_options(rng, dtype, options.get("quant"), ("exclude", "wrap"))
+        yield _case(rng, method, dtype, (*sizes, between(rng, 8192, 9000)), f"{'DHW'[-rank:]}C", options)
+
+
 def presets(rng, like):
     """Other libraries' 8-bit arithmetic, which has kernels of its own and no reference here."""
     for method in ("nearest", "linear") if like == "acl" else METHODS:
@@ -136,5 +157,10 @@ LARGE = [
         "area": ("uint8", "float32", "uint16"),
     }.items()
     for dtype in dtypes
+]
+LARGE += [
+    *(Group(many_images, ("nearest", dtype)) for dtype in ("uint8", "int16", "float32")),
+    *(Group(many_images, pair) for pair in [("linear", "uint8"), ("cubic", "int8"), ("area", "uint8")]),
+    *(Group(many_channels, pair, weight=10) for pair in [("linear", "int8"), ("cubic", "uint8")]),
 ]
 PRESETS = [Group(presets, (like,)) for like in ("pillow", "torch", "opencv", "acl")]
