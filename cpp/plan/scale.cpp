@@ -81,6 +81,16 @@ int64_t bytes_of(const std::vector<T>& table) {
   return int64_t(table.capacity() * sizeof(T));
 }
 
+double gain_of(const AxisTaps& taps) {
+  double most = 0;
+  for (size_t i = 0; i < taps.count.size(); ++i) {
+    double sum = taps.outside.empty() ? 0 : std::fabs(taps.outside[i]);
+    for (int64_t k = 0; k < taps.count[i]; ++k) sum += std::fabs(taps.weights[i * taps.width + k]);
+    most = std::max(most, sum);
+  }
+  return std::max(most, 1.0);
+}
+
 }  // namespace
 
 const ScaleRules& rules_of(std::optional<Like> like) {
@@ -121,6 +131,8 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
   const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
   order_passes(plan, checked.axes, format);
   if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
+  if (plan.arithmetic == Arithmetic::real)
+    for (const ScalePass& pass : plan.passes) plan.gain *= gain_of(plan.axes[pass.axis]);
   return plan;
 }
 

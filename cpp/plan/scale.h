@@ -97,6 +97,7 @@ struct ScaleSettings : Plan {
   int fraction_bits = 0;
   double border_value = 0;
   Requant requant;
+  double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 };
 
 struct ScalePlan : ScaleSettings {
