@@ -98,6 +98,8 @@ struct ScaleSettings : Plan {
   double border_value = 0;
   Requant requant;
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
+
+  bool has_negative_weights() const { return gain > 1 + 1e-12; }
 };
 
 struct ScalePlan : ScaleSettings {

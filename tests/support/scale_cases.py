@@ -130,6 +130,39 @@ def many_channels(rng, method, dtype):
         yield _case(rng, method, dtype, (*sizes, between(rng, 8192, 9000)), f"{'DHW'[-rank:]}C", options)
 
 
+def narrow_planes(rng, method, dtype):
+    """Enough planes of a few pixels to fill the lanes of vectors, and a remainder."""
+    for rank in (2, 2, 2, 3):
+        channels = pick(rng, [1, 1, 1, 3])
+        sizes, size = ([between(rng, 1, 6 if channels > 1 else 12) for _ in range(rank)] for _ in range(2))
+        options = {"size": tuple(size), **quant_options(rng, dtype)}
+        if method in FILTERS:
+            options |= {
+                "antialias": bool(rng.integers(2)),
+                **border_options(rng, dtype, options.get("quant")),
+            }
+        shape = (pick(rng, [13, 16, 29, 70]), *sizes, channels)
+        yield _case(rng, method, dtype, shape, f"N{'DHW'[-rank:]}C", options)
+
+
+# Shape, size and options, channels last, of plans whose plain tiles would not fit in scratch or need float64.
+STRAINING_SCALES = [
+    ((1, 8, 9, 9, 4001), (5, 4, 4), {"method": "lanczos", "antialias": True}),
+    ((1, 3, 420, 700, 1), (1, 2, 2), {"method": "area"}),
+    ((1, 2, 14_000, 1), (3, 1), {"method": "area"}),
+    ((1, 5000, 9, 1), (1, 4), {"method": "area"}),
+    ((2, 90, 300, 3), (70, 400), {"method": "cubic", "cubic_a": -9.0, "border": "reflect"}),
+    ((1, 200, 500, 1), (20, 30), {"method": "cubic", "cubic_a": -12.0, "antialias": True, "border": "wrap"}),
+]
+
+
+def straining(rng, dtype):
+    """Thousands of taps or channels, and weights that all but cancel."""
+    for shape, size, options in STRAINING_SCALES:
+        layout = f"N{'DHW'[-len(size) :]}C"
+        yield _case(rng, options["method"], dtype, shape, layout, {"size": size, **options})
+
+
 def presets(rng, like):
     """Other libraries' 8-bit arithmetic, which has kernels of its own and no reference here."""
     for method in ("nearest", "linear") if like == "acl" else METHODS:
@@ -163,4 +196,11 @@ LARGE += [
     *(Group(many_images, pair) for pair in [("linear", "uint8"), ("cubic", "int8"), ("area", "uint8")]),
     *(Group(many_channels, pair, weight=10) for pair in [("linear", "int8"), ("cubic", "uint8")]),
 ]
+SMALL += [
+    Group(narrow_planes, (method, dtype))
+    for method in ("linear", "lanczos")
+    for dtype in NUMBERS
+    if "int8" not in dtype
+]
+LARGE += [Group(straining, (dtype,), weight=10) for dtype in ("float32", "int16", "int32")]
 PRESETS = [Group(presets, (like,)) for like in ("pillow", "torch", "opencv", "acl")]

@@ -8,9 +8,10 @@ bool float_flags_work() {
   static const bool work = [] {
     const DefaultFloatModes modes;
     const uint64_t saved = float_flags();
-    set_float_flags(saved & ~(kInvalidFlag | kUnderflowFlag));
-    volatile float tiny = 1e-30f, nan = std::numeric_limits<float>::quiet_NaN();
+    set_float_flags(saved & ~(kInvalidFlag | kUnderflowFlag | kOverflowFlag));
+    volatile float tiny = 1e-30f, huge = 1e30f, nan = std::numeric_limits<float>::quiet_NaN();
     tiny = tiny * tiny;
+    huge = huge * huge;
 #if defined(__x86_64__)
     float maximum = nan;
     asm volatile("maxps %0, %0" : "+x"(maximum));
@@ -20,7 +21,7 @@ bool float_flags_work() {
 #endif
     const uint64_t raised = float_flags();
     set_float_flags(saved);
-    return (raised & kInvalidFlag) && (raised & kUnderflowFlag);
+    return (raised & kInvalidFlag) && (raised & kUnderflowFlag) && (raised & kOverflowFlag);
   }();
   return work;
 }

@@ -8,6 +8,7 @@ namespace pyacl::cpu {
 #if defined(__x86_64__)
 
 constexpr uint64_t kDefaultModes = 0x1f80, kModeBits = 0xffc0, kInvalidFlag = 0x01, kUnderflowFlag = 0x10;
+constexpr uint64_t kOverflowFlag = 0x08;
 
 // The memory clobbers keep a kernel's loads and stores, and so its arithmetic, on their side.
 inline uint64_t float_modes() {
@@ -25,6 +26,7 @@ inline void set_float_flags(uint64_t bits) { set_float_modes(bits); }
 #elif defined(__aarch64__)
 
 constexpr uint64_t kDefaultModes = 0, kModeBits = 0x07c80007, kInvalidFlag = 0x01, kUnderflowFlag = 0x08;
+constexpr uint64_t kOverflowFlag = 0x04;
 
 inline uint64_t float_modes() {
   uint64_t bits;
@@ -41,7 +43,7 @@ inline void set_float_flags(uint64_t bits) { asm volatile("msr fpsr, %0" ::"r"(b
 
 #else
 
-constexpr uint64_t kDefaultModes = 0, kModeBits = 0, kInvalidFlag = 0, kUnderflowFlag = 0;
+constexpr uint64_t kDefaultModes = 0, kModeBits = 0, kInvalidFlag = 0, kUnderflowFlag = 0, kOverflowFlag = 0;
 inline uint64_t float_modes() { return 0; }
 inline void set_float_modes(uint64_t) {}
 inline uint64_t float_flags() { return 0; }

@@ -12,6 +12,7 @@ class RealMath {
   // `lost` gathers what rounding took from `total`, so the error does not grow with the taps.
   struct Sum {
     double total, lost;
+    double lowest, highest;  // of the taps; `lowest` is NaN if one is
   };
 
   explicit RealMath(const ScalePlan& plan) : plan_(plan) {}
@@ -25,7 +26,8 @@ class RealMath {
 
   Sum start(const ScalePass& pass, int64_t output) const {
     const std::vector<double>& outside = plan_.axes[pass.axis].outside;
-    return {outside.empty() || outside[output] == 0 ? 0 : outside[output] * plan_.border_value, 0};
+    if (outside.empty() || outside[output] == 0) return {0, 0, INFINITY, -INFINITY};
+    return {outside[output] * plan_.border_value, 0, plan_.border_value, plan_.border_value};
   }
 
   void add(const ScalePass& pass, int64_t tap, const Value* values, int64_t count, Sum* sums) const {
@@ -33,12 +35,18 @@ class RealMath {
     if (weight == 0) return;
     for (int64_t k = 0; k < count; ++k) {
       const double term = weight * values[k], total = sums[k].total + term, taken = total - sums[k].total;
-      sums[k] = {total, sums[k].lost + ((sums[k].total - (total - taken)) + (term - taken))};
+      sums[k] = {total, sums[k].lost + ((sums[k].total - (total - taken)) + (term - taken)),
+                 values[k] < sums[k].lowest || std::isnan(values[k]) ? values[k] : sums[k].lowest,
+                 std::max(sums[k].highest, values[k])};
     }
   }
 
   Value finish(const ScalePass&, Sum sum) const {
-    return std::isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+    if (sum.lowest == sum.highest) return sum.lowest;
+    const double total = std::isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+    // Rounding alone could take a mean of the largest finite values to infinity.
+    if (plan_.has_negative_weights() || std::isnan(total)) return total;
+    return std::clamp(total, sum.lowest, sum.highest);
   }
 
   void store(const Value* values, int64_t count, std::byte* elements) const {

@@ -39,15 +39,15 @@ class TiledScale : public Kernel {
     const int passes = int(plan_.passes.size());
     const int64_t per_unit = tiles(kWidth) * tiles(kInner);
     for (int64_t tile = range.begin * per_unit; tile < range.end * per_unit; ++tile) {
-      Box box;
+      Ranges ranges;
       int64_t outer = tile;
       for (int axis = kInner; axis >= 0; --axis) {
         const int64_t begin = outer % tiles(axis) * tile_[axis];
-        box[axis] = {begin, std::min(begin + tile_[axis], extent_[axis])};
+        ranges[axis] = {begin, std::min(begin + tile_[axis], extent_[axis])};
         outer /= tiles(axis);
       }
-      compute(buffers.input, outer, passes, box, levels);
-      for_each_run(buffers.output, outer, box, [&](std::byte* elements, int64_t offset, int64_t count) {
+      compute(buffers.input, outer, passes, ranges, levels);
+      for_each_run(buffers.output, outer, ranges, [&](std::byte* elements, int64_t offset, int64_t count) {
         math_.store(levels[passes].values + offset, count, elements);
       });
     }
@@ -56,9 +56,9 @@ class TiledScale : public Kernel {
  private:
   static constexpr int kInner = 3;
   static constexpr int64_t kLevelElements = 1 << 14, kTileElements = kLevelElements / 2;
-  using Box = std::array<Range, 4>;
+  using Ranges = std::array<Range, 4>;
 
-  // A box after some number of passes.
+  // Ranges after some number of passes.
   struct Level {
     typename Math::Sum sums[kLevelElements];
     typename Math::Value values[kLevelElements];
@@ -66,33 +66,34 @@ class TiledScale : public Kernel {
 
   int64_t tiles(int axis) const { return ceil_div(extent_[axis], tile_[axis]); }
 
-  // Calls `body(elements, offset in the box, count)` for each run of the box that is dense in `view`.
+  // Calls `body(elements, offset, count)` for each run of `ranges` that is dense in `view`.
   template <class Body>
-  void for_each_run(const View& view, int64_t outer, const Box& box, const Body& body) const {
+  void for_each_run(const View& view, int64_t outer, const Ranges& ranges, const Body& body) const {
     const int64_t inner = plan_.input.inner, bytes = size_of(plan_.input.dtype);
-    const int64_t pixels = box[kInner].size() == inner ? box[kWidth].size() : 1,
-                  count = pixels * box[kInner].size();
+    const int64_t pixels = ranges[kInner].size() == inner ? ranges[kWidth].size() : 1,
+                  count = pixels * ranges[kInner].size();
     int64_t offset = 0;
-    for (int64_t d = box[kDepth].begin; d < box[kDepth].end; ++d)
-      for (int64_t h = box[kHeight].begin; h < box[kHeight].end; ++h)
-        for (int64_t w = box[kWidth].begin; w < box[kWidth].end; w += pixels, offset += count)
-          body(view.row<std::byte>(outer, d, h) + (w * inner + box[kInner].begin) * bytes, offset, count);
+    for (int64_t d = ranges[kDepth].begin; d < ranges[kDepth].end; ++d)
+      for (int64_t h = ranges[kHeight].begin; h < ranges[kHeight].end; ++h)
+        for (int64_t w = ranges[kWidth].begin; w < ranges[kWidth].end; w += pixels, offset += count)
+          body(view.row<std::byte>(outer, d, h) + (w * inner + ranges[kInner].begin) * bytes, offset, count);
   }
 
-  // Leaves `box`, as it is after `passes` passes, in levels[passes].
-  void compute(const View& input, int64_t outer, int passes, const Box& box, Level* levels) const {
+  // Leaves `ranges`, as they are after `passes` passes, in levels[passes].
+  void compute(const View& input, int64_t outer, int passes, const Ranges& ranges, Level* levels) const {
     Level& level = levels[passes];
     if (passes == 0) {
-      return for_each_run(input, outer, box, [&](const std::byte* elements, int64_t offset, int64_t count) {
-        math_.load(elements, count, level.values + offset);
-      });
+      return for_each_run(input, outer, ranges,
+                          [&](const std::byte* elements, int64_t offset, int64_t count) {
+                            math_.load(elements, count, level.values + offset);
+                          });
     }
     const ScalePass& pass = plan_.passes[passes - 1];
     const AxisTaps& taps = plan_.axes[pass.axis];
-    const Range outputs = box[pass.axis];
-    int64_t lines = 1, run = 1;  // the box is [lines, outputs, run]
+    const Range outputs = ranges[pass.axis];
+    int64_t lines = 1, run = 1;  // they make [lines, outputs, run]
     for (int axis = 0; axis < 4; ++axis)
-      if (axis != pass.axis) (axis < pass.axis ? lines : run) *= box[axis].size();
+      if (axis != pass.axis) (axis < pass.axis ? lines : run) *= ranges[axis].size();
     const auto sums_of = [&](int64_t line, int64_t i) {
       return level.sums + (line * outputs.size() + i - outputs.begin) * run;
     };
@@ -100,7 +101,7 @@ class TiledScale : public Kernel {
       for (int64_t i = outputs.begin; i < outputs.end; ++i)
         std::fill_n(sums_of(line, i), run, math_.start(pass, i));
 
-    Box source = box;
+    Ranges source = ranges;
     Range& chunk = source[pass.axis];
     for (Range sources : taps.sources(outputs)) {
       for (chunk.begin = sources.begin; chunk.begin < sources.end; chunk.begin = chunk.end) {

@@ -79,11 +79,20 @@ class ShuffleTable {
     return std::max<int64_t>(0, std::min(vector * kVectorBytes, bytes - kVectorBytes));
   }
 
+  struct Unchanged {
+    template <class V>
+    PYACL_INLINE V operator()(V v) const {
+      return v;
+    }
+  };
+
   // Writes a piece of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
   // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
-  template <int Loads, int Reuse, int Copies = 1, class Start, class Add>
-  PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add) const {
+  // What is written is finish(the last step's result).
+  template <int Loads, int Reuse, int Copies = 1, class Start, class Add, class Finish = Unchanged>
+  PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add,
+                            Finish finish = {}) const {
     constexpr int kSources = kShuffledRows / Copies;
     const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes, first = first_vectors_[piece];
     const Picks* const picks = picks_.data();
@@ -100,8 +109,7 @@ class ShuffleTable {
         decltype(start(0)) results[kSources];
         PYACL_UNROLL
         for (auto& result : results) result = start(vector);
-        int64_t load = vector * loads;
-        do {
+        const auto take = [&](int64_t load) PYACL_INLINED {
           PYACL_UNROLL
           for (int row = 0; row < kSources; ++row) {
             const Vec<uint8_t> groups = load_groups(sources[row], windows + load * kGroups);
@@ -111,9 +119,11 @@ class ShuffleTable {
               results[row] = add(results[row], lookup_groups(groups, picks[step].bytes), step);
             }
           }
-        } while (Loads != 1 && ++load < (vector + 1) * loads);
+        };
+        take(vector * loads);  // apart, so that `add` can know the first step as it compiles
+        for (int64_t load = 1; load < loads; ++load) take(vector * loads + load);
         PYACL_UNROLL
-        for (int row = 0; row < kShuffledRows; ++row) write(targets[row], results[row / Copies]);
+        for (int row = 0; row < kShuffledRows; ++row) write(targets[row], finish(results[row / Copies]));
       };
       int64_t vector = first;
       for (int64_t at = 0; at < last; at += kVectorBytes)

@@ -42,7 +42,9 @@ bool is_height_first(const ScalePlan& plan, const PerAxis<ScaleAxis>& axes, Byte
 void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat format) {
   PerAxis<int> order{kWidth, kHeight, kDepth};
   if (is_height_first(plan, axes, format)) std::swap(order[0], order[1]);
-  if (axes[kDepth].step() > 1) std::rotate(order.begin(), order.begin() + 2, order.end());
+  // Where nothing shrinks, the depth is cheapest on the input, as tiles then need no overlap for it.
+  const bool grows = plan.arithmetic == Arithmetic::real && order[0] == kWidth && axes[kWidth].step() <= 1;
+  if (axes[kDepth].step() > 1 || grows) std::rotate(order.begin(), order.begin() + 2, order.end());
   for (int axis : order)
     if (!is_identity(plan.axes[axis])) plan.passes.emplace_back().axis = axis;
 }

@@ -6,7 +6,7 @@ namespace {
 constexpr int kColumns = std::max(kLineVectors, 2);
 
 // One vector of a row: two steps, from one window or from two.
-template <class Real, int Loads>
+template <class Real, int Loads, Flatness How>
 struct Column {
   int64_t offset;
   int64_t windows[Loads][kGroups];
@@ -27,7 +27,7 @@ struct Column {
   PYACL_INLINE Vec<Real> weigh(const std::byte* row) const {
     const auto first = as<Real>(lookup_groups(load_groups(row, windows[0]), picks[0]));
     const auto second = as<Real>(lookup_groups(load_groups(row, windows[Loads - 1]), picks[1]));
-    return fma(second, weights[1], first * weights[0]);
+    return blend_two<How>(first, second, weights[0], weights[1]);
   }
 };
 
@@ -39,7 +39,7 @@ struct Prefetcher {
   int64_t offset, step;
 
   PYACL_INLINE void next() {
-    prefetch_bytes<Bytes>(base, offset);
+    prefetch_span<Bytes>(base, offset);
     offset += step;
   }
 };
@@ -69,14 +69,23 @@ Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
   }
   with_type(plan.output.dtype, [&](auto tag) {
     using To = typename decltype(tag)::type;
-    if constexpr (std::is_same_v<To, Real> || (sizeof(To) == 2 && sizeof(Real) == 4))
-      run_band_ = shuffler.table().loads() == 1 ? &Bilinear::run_band<To, 1> : &Bilinear::run_band<To, 2>;
+    const bool loads_once = shuffler.table().loads() == 1;
+    if constexpr (std::is_same_v<To, Real>) {
+      quick_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::differences>
+                          : &Bilinear::run_band<To, 2, Flatness::differences>;
+      comparing_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::compared>
+                              : &Bilinear::run_band<To, 2, Flatness::compared>;
+    } else if constexpr (sizeof(To) == 2 && sizeof(Real) == 4) {
+      quick_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::rounded>
+                          : &Bilinear::run_band<To, 2, Flatness::rounded>;
+    }
   });
 }
 
 template <class Real>
 void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source, const View& target,
-                         const Tensor& shape) const {
+                         const Tensor& shape, Flatness flatness) const {
+  const RunBand run_band = flatness == Flatness::compared ? comparing_ : quick_;
   // Rows that are a multiple of 2048 bytes apart compete for two sets of the cache.
   const int64_t most =
       std::clamp<int64_t>((32 << 10) / shape.row_bytes(), target.row_stride % 2048 ? 16 : 8, 64);
@@ -84,18 +93,18 @@ void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source,
   for (int64_t plane = 0; plane < shape.outer; ++plane) {
     for (int64_t depth = 0; depth < shape.size[kDepth]; ++depth) {
       for (int64_t row = rows.begin; row < rows.end; row += step) {
-        (this->*run_band_)({&rows_[row], rows_.data() + std::min(row + step, rows.end),
-                            source.row<std::byte>(plane, depth, 0),
-                            target.row<std::byte>(plane, depth, row - rows.begin), source.row_stride,
-                            target.row_stride, shuffler_.table().first_vector(column_segment),
-                            shape.row_length()});
+        (this->*run_band)({&rows_[row], rows_.data() + std::min(row + step, rows.end),
+                           source.row<std::byte>(plane, depth, 0),
+                           target.row<std::byte>(plane, depth, row - rows.begin), source.row_stride,
+                           target.row_stride, shuffler_.table().first_vector(column_segment),
+                           shape.row_length()});
       }
     }
   }
 }
 
 template <class Real>
-template <class To, int Loads>
+template <class To, int Loads, Flatness How>
 void Bilinear<Real>::run_band(const Band& band) const {
   constexpr int kLineBytes = kColumns * kLanes<Real> * sizeof(To);
   const std::byte* const source = band.source;
@@ -107,7 +116,7 @@ void Bilinear<Real>::run_band(const Band& band) const {
                                                   kColumns * kVectorBytes / (3 - Loads)};
 
   for (int64_t first = 0; first < vectors; first += kColumns) {
-    Column<Real, Loads> columns[kColumns];
+    Column<Real, Loads, How> columns[kColumns];
     PYACL_UNROLL
     for (int i = 0; i < kColumns; ++i) {
       const int64_t vector = std::min(first + i, vectors - 1);
@@ -138,7 +147,9 @@ void Bilinear<Real>::run_band(const Band& band) const {
       target += target_stride;
     };
     const auto blend = [&](Real upper_weight, Real lower_weight) PYACL_INLINED {
-      write([&](int i) PYACL_INLINED { return fma(lower[i], splat(lower_weight), upper[i] * upper_weight); });
+      write([&](int i) PYACL_INLINED {
+        return blend_two<How>(upper[i], lower[i], splat(upper_weight), splat(lower_weight));
+      });
     };
 
     advance(line(0));

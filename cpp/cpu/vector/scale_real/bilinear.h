@@ -16,8 +16,8 @@ class Bilinear {
 
   // `shape` is that of the target, which has the plan's dtype and rows of a vector or more. The source holds
   // `Real`.
-  void run(Range rows, int64_t column_segment, const View& source, const View& target,
-           const Tensor& shape) const;
+  void run(Range rows, int64_t column_segment, const View& source, const View& target, const Tensor& shape,
+           Flatness flatness) const;
 
   int64_t table_bytes() const { return int64_t(rows_.capacity() * sizeof(Row)); }
 
@@ -39,12 +39,13 @@ class Bilinear {
     int64_t first_vector, length;
   };
 
-  template <class To, int Loads>
+  template <class To, int Loads, Flatness How>
   void run_band(const Band& band) const;
 
   const RowShuffler<Real>& shuffler_;
   std::vector<Row> rows_;
-  void (Bilinear::*run_band_)(const Band&) const = nullptr;
+  using RunBand = void (Bilinear::*)(const Band&) const;
+  RunBand quick_ = nullptr, comparing_ = nullptr;
 };
 
 }  // namespace pyacl::cpu::PYACL_TARGET::real

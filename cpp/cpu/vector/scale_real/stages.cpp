@@ -5,26 +5,47 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
+constexpr double kMaxTurnedBytes = 768 << 10;  // of the taps of one output
+
+bool is_real(const ScalePlan& plan) {
+  return plan.input.dtype == (real_bytes(plan) == 4 ? DType::f32 : DType::f64);
+}
+
 // Whether the passes along rows and then columns suit StageKind::bilinear.
 bool suits_bilinear(const ScalePlan& plan) {
   const auto suits = [](const AxisTaps& taps) { return taps.width == 2 && taps.outside.empty(); };
   // Narrowing lengthens the walk's chain of latencies, so long rows that are each used often are better
   // stored.
   const double growth = double(plan.output.size[kHeight]) / double(plan.input.size[kHeight]);
-  const bool narrows = size_of(plan.input.dtype) < real_bytes(plan);
+  const bool narrows = !is_real(plan);
+  if (narrows && (real_bytes(plan) == 8 || plan.has_negative_weights())) return false;
   if (narrows && plan.output.row_length() > 64 && growth > 1.4 && growth != 2) return false;
   return suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
          kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
 }
 
-std::vector<Stage> passes_of(const ScalePlan& plan, bool may_fuse) {
+// Integers keep the plan's order, so that neither a part nor another order in memory changes their bits.
+std::vector<int> order_of(const ScalePlan& plan) {
+  std::vector<int> order;
+  for (const ScalePass& pass : plan.passes) order.push_back(pass.axis);
+  if (!is_float(plan.input.dtype)) return order;
+  // What shrinks goes before what grows. Rows are dearest to weigh along, so they go last of the one and
+  // first of the other. Unless another axis shrinks, the depth is cheapest on the input, where tiles need no
+  // overlap for it.
+  const auto shrinks = [&](int axis) {
+    return plan.axes[axis].box.stop - plan.axes[axis].box.start > double(plan.axes[axis].outputs);
+  };
+  const auto rank = [&](int axis) {
+    if (shrinks(axis) || (axis == kDepth && !shrinks(kHeight) && !shrinks(kWidth))) return axis;
+    return 2 * kWidth + 1 - axis;
+  };
+  std::sort(order.begin(), order.end(), [&](int a, int b) { return rank(a) < rank(b); });
+  return order;
+}
+
+std::vector<Stage> passes_of(const ScalePlan& plan, StageKind along_rows, bool may_fuse) {
   std::vector<Stage> stages;
-  for (const ScalePass& pass : plan.passes)
-    stages.push_back({pass.axis == kWidth ? kind_along_rows(plan) : StageKind::lines, pass.axis});
-  // Unless the height shrinks first, the depth is cheapest on the input, where tiles need no overlap for it.
-  // This rule reads only the plan's order, which a part shares.
-  if (stages.front().axis == kWidth && stages.back().axis == kDepth)
-    std::rotate(stages.begin(), stages.end() - 1, stages.end());
+  for (int axis : order_of(plan)) stages.push_back({axis == kWidth ? along_rows : StageKind::lines, axis});
   const size_t count = stages.size();
   if (may_fuse && count > 1 && stages[count - 2].axis == kWidth && stages.back().axis == kHeight &&
       suits_bilinear(plan)) {
@@ -34,13 +55,24 @@ std::vector<Stage> passes_of(const ScalePlan& plan, bool may_fuse) {
   return stages;
 }
 
+// Turning costs two transposes, so it pays only on the narrowest planes, and least with few taps.
+bool suits_turning(const ScalePlan& plan) {
+  constexpr int kMostTaps = 256;  // on the other axes, for tiles to fit
+  const int64_t longest = std::max(plan.input.row_length(), plan.output.row_length());
+  const bool fills_lanes = 4 * plan.input.outer >= 3 * round_up(plan.input.outer, lanes(plan));
+  return longest <= (plan.axes[kWidth].width > 2 ? 20 : 12) && fills_lanes &&
+         std::max(plan.axes[kDepth].width, plan.axes[kHeight].width) <= kMostTaps;
+}
+
 }  // namespace
 
 // Costs are in shuffles per vector of output.
 StageKind kind_along_rows(const ScalePlan& plan) {
   const int64_t inner = plan.input.inner, group = kGroupBytes / real_bytes(plan);
   if (inner >= lanes(plan)) return StageKind::lines;
+  if (suits_turning(plan)) return StageKind::turn;
   const Reach reach(plan.axes[kWidth]);
+  if (reach.width * double(inner * kCacheLine) > kMaxTurnedBytes) return StageKind::lines;
   const int64_t pixels =
       inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
   const double shuffles = reach.width * std::clamp(reach.step, 1.0, double(pixels));
@@ -50,17 +82,23 @@ StageKind kind_along_rows(const ScalePlan& plan) {
   return fits && shuffles <= transposing ? StageKind::shuffle : StageKind::transpose;
 }
 
-// Only StageKind::lines converts as it reads, and only that and StageKind::bilinear as they write.
 std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
-  std::vector<Stage> stages = passes_of(plan, may_fuse);
-  const bool converts = size_of(plan.input.dtype) != real_bytes(plan);
-  const Stage copy{StageKind::copy, Stage::kNoAxis};
+  const StageKind along_rows = kind_along_rows(plan);
+  const bool turns = along_rows == StageKind::turn;
+  std::vector<Stage> stages = passes_of(plan, turns ? StageKind::lines : along_rows, may_fuse);
+  const bool converts = !is_real(plan);
+  const auto cannot_convert = [&](StageKind kind) {
+    return converts &&
+           (kind == StageKind::shuffle || (kind == StageKind::lines && !has_usual_precision(plan)));
+  };
   const StageKind first = stages.front().kind, last = stages.back().kind;
-  if (first == StageKind::transpose ||
-      (first != StageKind::lines && (converts || plan.input.row_bytes() < kGroupBytes)))
-    stages.insert(stages.begin(), copy);
-  if (converts && (stages.size() == 1 || last == StageKind::shuffle || last == StageKind::transpose))
-    stages.push_back(copy);
+  const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
+  const Stage move{turns ? StageKind::turn : StageKind::copy, Stage::kNoAxis};
+  if (turns || cannot_convert(first) ||
+      (shuffles_first && (converts || plan.input.row_bytes() < kGroupBytes)))
+    stages.insert(stages.begin(), move);
+  if (turns || cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
+    stages.push_back(move);
   return stages;
 }
 

@@ -1,25 +1,24 @@
 // The stages that take a tile of a floating-point scale from input to output.
 //
-// Every stage sums an output's non-zero taps in the plan's order, one fused multiply-add each, in chunks
-// of kChunkTaps. So neither the tiles, nor the kind of stage, nor the layout changes a bit of the result.
+// For integers every stage sums an output's non-zero taps in the plan's order, one fused multiply-add each,
+// in chunks of kChunkTaps. So neither the tiles, nor the kind of stage, nor the layout changes a bit of the
+// result.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "cpu/simd/simd.h"
+#include "cpu/vector/scale_real/chunk_sums.h"
 #include "plan/scale.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
-
-// Summing chunks apart keeps the rounding error of thousands of taps near that of a few dozen.
-constexpr int kChunkTaps = 32;
 
 constexpr int kCacheLine = 64;
 
 enum class StageKind {
   copy,       // only converts, and joins the runs of the input
+  turn,       // the same, but planes become channels, or the reverse: narrow planes then fill vectors
   lines,      // weighs whole slices, rows or wide pixels
   shuffle,    // along rows of narrow pixels, with few taps
   transpose,  // along rows of narrow pixels, with many
@@ -32,14 +31,32 @@ struct Stage {
   int axis;
 
   bool scales(int other) const { return other == axis || (kind == StageKind::bilinear && other == kHeight); }
+  bool weighs() const { return axis != kNoAxis; }
+
+  // Whether, as the first stage, it takes its taps on that axis straight from the input.
+  bool reads_in_place(int other) const { return scales(other) && kind != StageKind::transpose; }
 };
 
-inline int real_bytes(const ScalePlan& plan) { return plan.input.dtype == DType::f64 ? 8 : 4; }
+// Of float, or of double where float's rounding could break the promised accuracy. A part has the whole's.
+inline int real_bytes(const ScalePlan& plan) {
+  constexpr double kMaxFloatGain = 8;
+  const bool fits_float = size_of(plan.input.dtype) == 2 || plan.input.dtype == DType::f32;
+  return fits_float && plan.gain <= kMaxFloatGain && !plan.requant.changes_values() ? 4 : 8;
+}
+
+// Whether float or double is only what the dtype itself needs. Only then can a stage that weighs lines
+// convert.
+inline bool has_usual_precision(const ScalePlan& plan) {
+  return real_bytes(plan) == 4 || (size_of(plan.input.dtype) > 2 && plan.input.dtype != DType::f32);
+}
+
 inline int64_t lanes(const ScalePlan& plan) { return kVectorBytes / real_bytes(plan); }
 
-// The stride of scratch rows of `bytes`: whole cache lines, and never a multiple of 1024, so that
-// neighbouring rows fall in different sets of the cache.
-constexpr int64_t scratch_stride(int64_t bytes) {
+// The stride of scratch rows of `bytes`. Short ones, and those of turned planes, are dense, so that several
+// make one line. Others are whole cache lines, and never a multiple of 1024, so that neighbouring rows fall
+// in different sets of the cache.
+constexpr int64_t scratch_stride(int64_t bytes, bool are_turned) {
+  if (are_turned || bytes < 2 * kCacheLine) return bytes;
   const int64_t stride = round_up(bytes, kCacheLine);
   return stride % 1024 == 0 ? stride + kCacheLine : stride;
 }
@@ -62,9 +79,12 @@ struct Reach {
   }
 };
 
+// One of lines, shuffle and transpose; or turn, which stands for lines between two such stages.
 StageKind kind_along_rows(const ScalePlan& plan);
 
 // Without `may_fuse` there is no StageKind::bilinear.
 std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse);
+
+inline bool turns_planes(const std::vector<Stage>& stages) { return stages.front().kind == StageKind::turn; }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::real

@@ -14,14 +14,16 @@ constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that l
 
 class TileShape {
  public:
-  TileShape(const ScalePlan& plan, const std::vector<Stage>& stages)
+  // A pixel in scratch has `inner` elements.
+  TileShape(const ScalePlan& plan, const std::vector<Stage>& stages, int64_t inner)
       : plan_(plan),
         stages_(stages),
+        inner_(inner),
         reach_{Reach(plan.axes[kDepth]), Reach(plan.axes[kHeight]), Reach(plan.axes[kWidth])} {}
 
   PerAxis<int64_t> choose() const {
     const PerAxis<int64_t>& whole = plan_.output.size;
-    const double pixel_bytes = double(plan_.input.inner * real_bytes(plan_));
+    const double pixel_bytes = double(inner_ * real_bytes(plan_));
     PerAxis<int64_t> tile{1, 1, int64_t(kRowBytes / (pixel_bytes * std::max(1.0, reach_[kWidth].step)))};
     for (int axis : {kWidth, kHeight, kDepth}) {
       const int64_t useful = std::max({tile[axis], least(axis, 8), axis == kHeight ? rows_together() : 1});
@@ -49,13 +51,14 @@ class TileShape {
  private:
   int64_t bands(const PerAxis<int64_t>& tile) const {
     const Tensor& output = plan_.output;
-    return output.outer * ceil_div(output.size[kDepth], tile[kDepth]) *
+    const int64_t planes = turns_planes(stages_) ? inner_ / output.inner : 1;
+    return ceil_div(output.outer, planes) * ceil_div(output.size[kDepth], tile[kDepth]) *
            ceil_div(output.size[kHeight], tile[kHeight]);
   }
 
   double block_bytes(const PerAxis<double>& extent) const {
-    const int64_t row = int64_t(extent[kWidth]) * plan_.input.inner * real_bytes(plan_);
-    return extent[kDepth] * extent[kHeight] * double(scratch_stride(row));
+    const int64_t row = int64_t(extent[kWidth]) * inner_ * real_bytes(plan_);
+    return extent[kDepth] * extent[kHeight] * double(scratch_stride(row, turns_planes(stages_)));
   }
 
   // The most that lies between two stages.
@@ -64,7 +67,7 @@ class TileShape {
     for (int axis : {kDepth, kHeight, kWidth}) extent[axis] = reach_[axis].sources(tile[axis]);
     double most = 0;
     for (size_t i = 0; i + 1 < stages_.size(); ++i) {
-      if (stages_[i].kind != StageKind::copy) extent[stages_[i].axis] = double(tile[stages_[i].axis]);
+      if (stages_[i].weighs()) extent[stages_[i].axis] = double(tile[stages_[i].axis]);
       most = std::max(most, block_bytes(extent));
     }
     return most;
@@ -72,12 +75,12 @@ class TileShape {
 
   // Tiles repeat the earlier stages where they overlap.
   int64_t least(int axis, double parts) const {
-    return stages_.front().scales(axis) ? 1
-                                        : std::max<int64_t>(1, reach_[axis].outputs_to_dwarf_overlap(parts));
+    if (stages_.front().reads_in_place(axis)) return 1;
+    return std::max<int64_t>(1, reach_[axis].outputs_to_dwarf_overlap(parts));
   }
 
   int64_t shortest(int axis) const {
-    return axis == kWidth ? ceil_div(512, plan_.input.inner) : axis == kHeight ? rows_together() : 1;
+    return axis == kWidth ? ceil_div(512, inner_) : axis == kHeight ? rows_together() : 1;
   }
 
   int64_t rows_together() const {
@@ -89,6 +92,7 @@ class TileShape {
 
   const ScalePlan& plan_;
   const std::vector<Stage>& stages_;
+  int64_t inner_;
   PerAxis<Reach> reach_;
 };
 

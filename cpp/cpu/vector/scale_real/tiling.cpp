@@ -8,93 +8,96 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
 constexpr int64_t kMaxBytes = 2 << 20;  // of all the scratch
+constexpr int64_t kStripBytes = 32 << 10, kMaxStripBytes = 384 << 10;
+constexpr int64_t kShortestRun = 512;  // in bytes: memory streams badly in less
 
-// What `outputs` read. Reads that are at most `gap` apart make one run.
-Segment segment_of(const AxisTaps& taps, Range outputs, int64_t gap, std::vector<Range>& reads) {
-  reads.clear();
-  const auto add = [&](Range read) {
-    if (reads.empty() || read.begin < reads.back().begin || read.begin > reads.back().end + gap)
-      return reads.push_back(read);
-    reads.back().end = std::max(reads.back().end, read.end);
-  };
-  for (int64_t i = outputs.begin; i < outputs.end; ++i) {
-    const int64_t end = int64_t(taps.first[i]) + taps.count[i];
-    add({taps.first[i], std::min(end, taps.size)});
-    if (end > taps.size) add({0, end - taps.size});
-  }
-  std::sort(reads.begin(), reads.end(), [](Range a, Range b) { return a.begin < b.begin; });
-  Segment segment{outputs, {}, 0};
-  for (Range read : reads) {
-    if (segment.runs.empty() || read.begin > segment.runs.back().begin + segment.runs.back().size + gap)
-      segment.runs.push_back({read.begin, 0, segment.sources});
-    Run& run = segment.runs.back();
-    run.size = std::max(run.size, read.end - run.begin);
-    segment.sources = run.position + run.size;
-  }
-  return segment;
-}
-
-std::vector<Segment> cut_axis(const AxisTaps& taps, int64_t tile, int64_t gap, bool in_place) {
-  std::vector<Segment> segments;
-  std::vector<Range> reads;
-  for (int64_t begin = 0; begin < taps.outputs; begin += tile) {
-    const Range outputs{begin, std::min(begin + tile, taps.outputs)};
-    segments.push_back(in_place ? Segment{outputs, {}, 0} : segment_of(taps, outputs, gap, reads));
-  }
-  return segments;
-}
-
-int64_t position_of(int64_t index, const std::vector<Run>& runs) {
-  if (runs.empty()) return index;
-  const auto after = [](int64_t wanted, const Run& run) { return wanted < run.begin; };
-  const Run& run = std::upper_bound(runs.begin() + 1, runs.end(), index, after)[-1];
-  return run.position + index - run.begin;
-}
-
-template <class Real>
-SparseTaps<Real> sparse_taps(const AxisTaps& taps, const std::vector<Segment>& segments,
-                             double border_value) {
-  SparseTaps<Real> sparse{std::vector<int32_t>(taps.outputs + 1), std::vector<int32_t>(taps.weights.size()),
-                          std::vector<Real>(taps.weights.size()), std::vector<Real>(taps.outputs, -Real(0))};
-  int32_t used = 0;
-  for (const Segment& segment : segments) {
-    for (int64_t i = segment.outputs.begin; i < segment.outputs.end; ++i) {
-      for (int64_t k = 0; k < taps.count[i]; ++k) {
-        const int64_t index = taps.first[i] + k;
-        sparse.indices[used] =
-            int32_t(position_of(index < taps.size ? index : index - taps.size, segment.runs));
-        sparse.weights[used] = Real(taps.weights[i * taps.width + k]);
-        used += sparse.weights[used] != 0;
-      }
-      sparse.starts[i + 1] = used;
-      if (!taps.outside.empty() && taps.outside[i] != 0)
-        sparse.biases[i] = Real(taps.outside[i] * border_value);
-    }
-  }
-  return sparse;
-}
-
-// The scratch of tiles with at most these sources and outputs per axis.
-struct Scratch {
-  int64_t buffers, buffer = 0, transposed = 0;
-
-  Scratch(const ScalePlan& plan, const std::vector<Stage>& stages, PerAxis<int64_t> extent,
-          const PerAxis<int64_t>& outputs)
-      : buffers(std::min<int64_t>(2, stages.size() - 1)) {
-    const int64_t pixel_bytes = plan.input.inner * real_bytes(plan);
-    for (const Stage& stage : stages) {
+// The scratch of tiles with at most these sources and outputs per axis, and `inner` elements to a pixel.
+class Scratch {
+ public:
+  Scratch(const ScalePlan& plan, const std::vector<Stage>& stages, const PerAxis<int64_t>& sources,
+          const PerAxis<int64_t>& outputs, int64_t inner, int64_t planes = 1)
+      : rooms(stages.size()),
+        pixel_bytes_(inner * real_bytes(plan)),
+        planes_(planes),
+        are_turned_(turns_planes(stages)) {
+    for (const Stage& stage : stages)
       if (stage.kind == StageKind::transpose)
-        transposed = ((extent[kWidth] + outputs[kWidth]) * plan.input.inner + 2 * lanes(plan)) * kCacheLine;
-      if (stage.kind != StageKind::copy) extent[stage.axis] = outputs[stage.axis];
-      if (&stage == &stages.back()) break;
-      buffer =
-          std::max(buffer, extent[kDepth] * extent[kHeight] * scratch_stride(extent[kWidth] * pixel_bytes));
+        bytes = (sources[kWidth] + outputs[kWidth]) * inner * kCacheLine;
+    // Backwards. Cutting along an axis that only a later stage scales repeats no work.
+    PerAxis<int64_t> extent = outputs;
+    PerAxis<bool> is_free{};
+    for (size_t index = stages.size() - 1; index > 0; --index) {
+      const Stage stage = stages[index];
+      if (!stage.weighs()) {
+        add_buffer(index, extent, {true, true, false}, kSmallBytes, rows_together(plan, stages[index - 1]));
+        extent = outputs;
+        continue;
+      }
+      for (int axis : {kDepth, kHeight, kWidth})
+        if (stage.scales(axis)) extent[axis] = sources[axis];
+      int64_t rows = 1;
+      for (size_t earlier = 0; earlier <= index; ++earlier)
+        rows = std::max(rows, rows_together(plan, stages[earlier]));
+      add_buffer(index, extent, is_free, kStripBytes, rows);
+      for (int axis : {kDepth, kHeight, kWidth})
+        if (stage.scales(axis)) is_free[axis] = true, rooms[index].strip[axis] = outputs[axis];
     }
   }
 
-  int64_t total() const { return buffers * buffer + transposed; }
-  bool fits() const { return total() <= kMaxBytes; }
+  bool fits() const { return bytes <= kMaxBytes; }
+
+  std::vector<StageRoom> rooms;
+  int64_t bytes = 0;
+
+ private:
+  static int64_t rows_together(const ScalePlan& plan, Stage stage) {
+    return stage.kind == StageKind::transpose ? kCacheLine / real_bytes(plan)
+           : stage.kind == StageKind::shuffle ? kShuffledRows
+                                              : 1;
+  }
+
+  int64_t bytes_of(const PerAxis<int64_t>& extent) const {
+    return planes_ * extent[kDepth] * extent[kHeight] *
+           scratch_stride(extent[kWidth] * pixel_bytes_, are_turned_);
+  }
+
+  // Cuts `extent` down to `wanted` bytes, but to less than `rows` rows or to short runs only if it is very
+  // large.
+  void add_buffer(size_t index, PerAxis<int64_t>& extent, const PerAxis<bool>& may_cut, int64_t wanted,
+                  int64_t rows) {
+    const auto cut = [&](int64_t most_bytes, const PerAxis<int64_t>& multiple) {
+      for (int axis : {kDepth, kHeight, kWidth})
+        while (may_cut[axis] && bytes_of(extent) > most_bytes && extent[axis] >= 2 * multiple[axis])
+          extent[axis] = round_up(ceil_div(extent[axis], 2), multiple[axis]);
+    };
+    cut(wanted, {1, rows, ceil_div(4 * kShortestRun, pixel_bytes_)});
+    cut(kCachedBytes * 2, {1, rows, ceil_div(kShortestRun, pixel_bytes_)});
+    cut(kMaxStripBytes, {1, 1, 1});
+    rooms[index] = {extent, bytes};
+    // A shuffle may read a group from the last row, however short.
+    bytes += round_up(bytes_of(extent) + kGroupBytes, kCacheLine);
+  }
+
+  int64_t pixel_bytes_, planes_;
+  bool are_turned_;
 };
+
+// Only lines can skip from one pixel's channels to the next one's.
+bool may_split_channels(const std::vector<Stage>& stages) {
+  const auto suits = [](Stage stage) {
+    return stage.kind == StageKind::lines || stage.kind == StageKind::copy;
+  };
+  return std::all_of(stages.begin(), stages.end(), suits);
+}
+
+// How many planes become channels: more of small ones, so that a tile is worth its overhead.
+int64_t turned_planes(const ScalePlan& plan) {
+  const int64_t plane_bytes =
+      std::max(plan.input.elements(), plan.output.elements()) / plan.input.outer * real_bytes(plan);
+  const int64_t line = kCacheLine / real_bytes(plan);
+  return std::min(std::clamp(kSmallBytes / plane_bytes / line * line, line, kMostTurnedPlanes),
+                  round_up(plan.input.outer, lanes(plan)));
+}
 
 // Skipping fewer pixels than this costs more than it saves.
 int64_t gap_of(const ScalePlan& plan, int axis) { return axis == kWidth ? 32 / plan.input.inner : 0; }
@@ -105,39 +108,58 @@ bool can_tile(const ScalePlan& plan) {
   PerAxis<int64_t> sources;
   for (int axis : {kDepth, kHeight, kWidth}) sources[axis] = plan.axes[axis].width + gap_of(plan, axis);
   const auto fits = [&](bool may_fuse) {
-    return Scratch(plan, stages_of(plan, may_fuse), sources, {1, 1, 1}).fits();
+    const std::vector<Stage> stages = stages_of(plan, may_fuse);
+    const int64_t inner =
+        may_split_channels(stages) ? 1 : plan.input.inner * (turns_planes(stages) ? turned_planes(plan) : 1);
+    return Scratch(plan, stages, sources, {1, 1, 1}, inner).fits();
   };
-  return plan.input.inner <= kMaxBytes && fits(false) && fits(true);
+  return fits(false) && fits(true);
 }
 
 template <class Real>
-Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse) : stages(stages_of(plan, may_fuse)) {
-  const TileShape shape(plan, stages);
-  PerAxis<int64_t> tile = shape.choose();
+Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse)
+    : stages(stages_of(plan, may_fuse)), channels(plan.input.inner) {
+  if (turns_planes(stages)) planes = turned_planes(plan);
+  const auto inner = [&] { return channels * (turns_planes(stages) ? planes : 1); };
+  const auto shape = [&] { return TileShape(plan, stages, inner()); };
+  PerAxis<int64_t> tile = shape().choose(), sources;
   const auto cut = [&] {
-    PerAxis<int64_t> sources{};
+    sources = {};
     for (int axis : {kDepth, kHeight, kWidth}) {
-      segments[axis] = cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), stages.front().scales(axis));
+      segments[axis] =
+          cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), stages.front().reads_in_place(axis));
+      // Whole rows join into one line, which is quicker to turn than parts of them.
+      if (axis == kWidth && turns_planes(stages) && segments[axis].size() == 1)
+        segments[axis] = {
+            {{0, plan.output.size[axis]}, {{0, plan.input.size[axis], 0}}, plan.input.size[axis]}};
       for (const Segment& segment : segments[axis]) sources[axis] = std::max(sources[axis], segment.sources);
     }
-    return Scratch(plan, stages, sources, tile);
+    return Scratch(plan, stages, sources, tile, inner());
   };
   Scratch scratch = cut();
   for (; !scratch.fits(); scratch = cut()) {
     int64_t& longest = *std::max_element(tile.begin(), tile.end());
-    longest = ceil_div(longest, 2);
+    // Channels first, as tiles overlap on every other axis.
+    if (may_split_channels(stages) && channels > (longest == 1 ? 1 : 4 * kLanes<Real>)) {
+      channels =
+          channels > 2 * kLanes<Real> ? round_up(ceil_div(channels, 2), kLanes<Real>) : ceil_div(channels, 2);
+    } else if (longest == 1) {
+      break;  // can_tile found room for as much
+    } else {
+      longest = ceil_div(longest, 2);
+    }
   }
-  if (tile == plan.output.size) {
-    const int64_t small = int64_t(kSmallBytes / shape.output_bytes(tile));
+  if (tile == plan.output.size && !turns_planes(stages)) {
+    const int64_t small = int64_t(kSmallBytes / shape().output_bytes(tile));
     const int64_t with_enough_rows = kCacheLine / real_bytes(plan) / (tile[kDepth] * tile[kHeight]);
-    const int64_t most = std::min(plan.output.outer, kMaxBytes / std::max<int64_t>(scratch.total(), 1));
+    const int64_t most = std::min(plan.output.outer, kMaxBytes / std::max<int64_t>(scratch.bytes, 1));
     planes = std::clamp<int64_t>(std::max(small, with_enough_rows), 1, most);
+    scratch = Scratch(plan, stages, sources, tile, channels, planes);
   }
-  scratch.buffer *= planes;
-  scratch_bytes = scratch.total();
-  buffer_offsets = {scratch.transposed, scratch.transposed + scratch.buffer};
+  scratch_bytes = scratch.bytes;
+  rooms = std::move(scratch.rooms);
   for (const ScalePass& pass : plan.passes)
-    taps[pass.axis] = sparse_taps<Real>(plan.axes[pass.axis], segments[pass.axis], plan.border_value);
+    taps[pass.axis] = sparse_taps<Real>(plan, pass.axis, segments[pass.axis]);
 }
 
 template <class Real>

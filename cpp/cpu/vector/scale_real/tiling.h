@@ -3,29 +3,17 @@
 
 #include <vector>
 
-#include "cpu/vector/scale_real/stages.h"
+#include "cpu/vector/scale_real/taps.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
-// `size` consecutive indices of the input, which lie from `position` on in scratch.
-struct Run {
-  int64_t begin, size, position;
-};
+constexpr int64_t kMostTurnedPlanes = 64;
 
-// A tile's extent on one axis. The first stage reads its own axes in place, and they have no runs.
-struct Segment {
-  Range outputs;
-  std::vector<Run> runs;
-  int64_t sources = 0;  // the runs' total size
-};
-
-// The non-zero taps of an axis. Output `i` has those from starts[i] to starts[i + 1].
-// An index is a position in the scratch of the output's segment, or the input's own for the first stage.
-template <class Real>
-struct SparseTaps {
-  std::vector<int32_t> starts, indices;
-  std::vector<Real> weights;
-  std::vector<Real> biases;  // what each sum starts from: the constant border's share
+// A stage makes its part of a tile in strips of at most this size, each from a source in the stage's own
+// buffer.
+struct StageRoom {
+  PerAxis<int64_t> strip;
+  int64_t buffer_offset;
 };
 
 template <class Real>
@@ -35,13 +23,12 @@ struct Tiling {
   int64_t table_bytes() const;
 
   std::vector<Stage> stages;
-  int64_t planes = 1;  // of a tile
+  int64_t planes = 1, channels;  // of a tile
   PerAxis<std::vector<Segment>> segments;
   PerAxis<SparseTaps<Real>> taps;
 
-  // Scratch begins with the room of StageKind::transpose. The stages write two buffers in turn.
-  int64_t scratch_bytes = 0;
-  std::array<int64_t, 2> buffer_offsets{};
+  int64_t scratch_bytes = 0;     // it begins with the columns of StageKind::transpose
+  std::vector<StageRoom> rooms;  // one for each stage
 };
 
 // Whether the smallest tile stays within the scratch budget.

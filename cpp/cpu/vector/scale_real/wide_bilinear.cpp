@@ -12,14 +12,11 @@ struct TapPair {
   int32_t indices[2];
   Real weights[2];
 
-  TapPair(const AxisTaps& taps, int64_t output) {
-    const int32_t first = taps.first[output];
-    const double* given = &taps.weights[output * taps.width];
-    indices[0] = first, indices[1] = first + 1 < taps.size ? first + 1 : 0;
-    weights[0] = Real(given[0]), weights[1] = taps.count[output] > 1 ? Real(given[1]) : 0;
-    if (weights[0] != 0 && weights[1] != 0) return;
-    indices[0] = indices[1] = indices[weights[0] == 0];
-    weights[0] = weights[1] = (weights[0] + weights[1]) / 2;
+  TapPair(const SparseTaps<Real>& taps, int64_t output) {
+    const int32_t first = taps.starts[output], last = taps.starts[output + 1] - 1;
+    const Real share = first == last ? 0.5 : 1;
+    indices[0] = taps.indices[first], indices[1] = taps.indices[last];
+    weights[0] = share * taps.weights[first], weights[1] = share * taps.weights[last];
   }
 };
 
@@ -34,9 +31,12 @@ bool has_twin(const TapPair<Real>* taps, const TapPair<Real>* end) {
 template <class T>
 class WideBilinear : public Kernel {
  public:
-  explicit WideBilinear(const ScalePlan& plan) : plan_(plan) {
-    for (int axis : {kHeight, kWidth})
-      for (int64_t i = 0; i < plan.output.size[axis]; ++i) taps_[axis].emplace_back(plan.axes[axis], i);
+  explicit WideBilinear(const ScalePlan& plan) : plan_(plan), flatness_(plan) {
+    for (int axis : {kHeight, kWidth}) {
+      const Range outputs{0, plan.output.size[axis]};
+      const SparseTaps<Real> taps = sparse_taps<Real>(plan, axis, {{outputs, {}, 0}});
+      for (int64_t i = 0; i < outputs.end; ++i) taps_[axis].emplace_back(taps, i);
+    }
     units = plan.output.rows();
     unit_nanoseconds = 0.04 * sizeof(Real) * double(plan.output.row_length());
   }
@@ -53,7 +53,19 @@ class WideBilinear : public Kernel {
       T* targets[2];
       for (int i = 0; i < count; ++i, --left, cursor.advance(plan_.output))
         targets[i] = cursor.in<T>(buffers.output);
-      count == 2 ? write_rows<2>(upper, lower, rows, targets) : write_rows<1>(upper, lower, rows, targets);
+      const auto write_quickly = [&](int first, int number) PYACL_INLINED {
+        return flatness_.quick == kQuick && !flatness_.doubts([&]() PYACL_INLINED {
+          number == 2 ? write_rows<2, kQuick>(upper, lower, rows, targets)
+                      : write_rows<1, kQuick>(upper, lower, rows + first, targets + first);
+        });
+      };
+      if (write_quickly(0, count)) continue;
+      if constexpr (std::is_floating_point_v<T>) {
+        // Row by row, so that a row's bits do not depend on whether its twin is in the range.
+        for (int i = 0; i < count; ++i)
+          if (count == 1 || !write_quickly(i, 1))
+            write_rows<1, Flatness::compared>(upper, lower, rows + i, targets + i);
+      }
     }
   }
 
@@ -65,8 +77,11 @@ class WideBilinear : public Kernel {
   using Real = RealOf<T>;
   static constexpr int kStep = kLanes<Real>, kUnrolled = std::max(kLineVectors, 2);
   static constexpr int64_t kPrefetchBytes = 1024;
+  static constexpr Flatness kQuick = std::is_floating_point_v<T> ? Flatness::differences
+                                     : sizeof(T) == 8            ? Flatness::compared
+                                                                 : Flatness::rounded;
 
-  template <int Count>
+  template <int Count, Flatness How>
   struct Weights {
     Vec<Real> of[Count][2];
 
@@ -76,21 +91,21 @@ class WideBilinear : public Kernel {
     }
 
     PYACL_INLINE Vec<Real> blend(int output, Vec<Real> first, Vec<Real> second) const {
-      return fma(second, of[output][1], first * of[output][0]);
+      return blend_two<How>(first, second, of[output][0], of[output][1]);
     }
   };
 
-  template <int Rows>
+  template <int Rows, Flatness How>
   PYACL_NOINLINE void write_rows(const T* upper, const T* lower, const TapPair<Real>* rows,
                                  T* const* starts) const {
     const int64_t inner = plan_.input.inner;
-    const Weights<Rows> down(rows);
+    const Weights<Rows, How> down(rows);
     T* targets[Rows];
     std::copy_n(starts, Rows, targets);
     const TapPair<Real>*column = taps_[kWidth].data(), *const end = column + taps_[kWidth].size();
     const auto write_pixels = [&](auto pixels) PYACL_INLINED {
       constexpr int kPixels = decltype(pixels)::value;
-      const Weights<kPixels> across(column);
+      const Weights<kPixels, How> across(column);
       const int64_t left = column->indices[0] * inner, right = column->indices[1] * inner;
       const auto write = [&](int64_t at) PYACL_INLINED {
         const Vec<Real> upper_left = load_real(upper + left + at), lower_left = load_real(lower + left + at);
@@ -110,7 +125,7 @@ class WideBilinear : public Kernel {
         prefetch(lower + right + at, kPrefetchBytes);
         PYACL_UNROLL
         for (T* target : targets)
-          prefetch_bytes<kPixels * kUnrolled * kStep * sizeof(T)>(target + kPixels * at, kPrefetchBytes);
+          prefetch_span<kPixels * kUnrolled * kStep * sizeof(T)>(target + kPixels * at, kPrefetchBytes);
         PYACL_UNROLL
         for (int k = 0; k < kUnrolled; ++k) write(at + k * kStep);
       }
@@ -125,6 +140,7 @@ class WideBilinear : public Kernel {
   }
 
   const ScalePlan& plan_;
+  const FlatnessRule flatness_;
   PerAxis<std::vector<TapPair<Real>>> taps_;
 };
 
@@ -134,7 +150,8 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
   for (const ScalePass& pass : plan.passes)
     if (pass.axis == kDepth || plan.axes[pass.axis].width > 2 || !plan.axes[pass.axis].outside.empty())
       return false;
-  if (plan.passes.size() != 2 || kind_along_rows(plan) != StageKind::lines) return false;
+  if (plan.passes.size() != 2 || plan.input.inner < lanes(plan) || !has_usual_precision(plan)) return false;
+  if (size_of(plan.input.dtype) == 2 && plan.has_negative_weights()) return false;
   if (plan.passes.front().axis == kHeight) return true;
   // Only floats may depart from the plan's order. Many rows from each pair, of few channels, are quicker in
   // it.
@@ -145,8 +162,7 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
 std::unique_ptr<Kernel> configure_wide_bilinear(const ScalePlan& plan) {
   return with_type(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
     using T = typename decltype(tag)::type;
-    if constexpr (sizeof(T) == 2 || std::is_floating_point_v<T>)
-      return std::make_unique<WideBilinear<T>>(plan);
+    if constexpr (sizeof(T) > 1) return std::make_unique<WideBilinear<T>>(plan);
     return nullptr;
   });
 }
