@@ -13,16 +13,16 @@ namespace {
 struct Tables {
   KernelTable<PoolPlan> (*pool)();
   KernelTable<ElementwisePlan> (*elementwise)();
-  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)();
+  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)(), (*signal_scale)();
   KernelTable<ConversionPlan> (*conversion)();
   ByteLoops (*byte_loops)();
 };
 
-#define PYACL_TABLES(target)                                                                 \
-  Tables {                                                                                   \
-    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,        \
-        target::fixed_scale_kernels, target::real_scale_kernels, target::conversion_kernels, \
-        target::byte_loops                                                                   \
+#define PYACL_TABLES(target)                                                                   \
+  Tables {                                                                                     \
+    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,          \
+        target::fixed_scale_kernels, target::real_scale_kernels, target::signal_scale_kernels, \
+        target::conversion_kernels, target::byte_loops                                         \
   }
 
 Tables tables_of(Isa isa) {
@@ -67,7 +67,7 @@ bool avx512_wins(const PoolPlan& plan) {
 }
 
 bool avx512_wins(const ScalePlan& plan) {
-  if (plan.arithmetic == Arithmetic::nearest) return false;
+  if (plan.arithmetic == Arithmetic::nearest || plan.ruled_axis() != ScalePlan::kNoRuledAxis) return false;
   const int64_t shortest_row = std::min(plan.input.row_length(), plan.output.row_length());
   return shortest_row >= (plan.arithmetic == Arithmetic::fixed ? 64 : 32);
 }
@@ -87,6 +87,7 @@ std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const 
 std::unique_ptr<Kernel> configure(const PoolPlan& plan) { return select(&Tables::pool, plan); }
 
 std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return select(&Tables::signal_scale, plan);
   if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
   return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);
 }
@@ -127,6 +128,7 @@ std::vector<std::string> kernel_families() {
   add(tables.nearest_scale());
   add(tables.fixed_scale());
   add(tables.real_scale());
+  add(tables.signal_scale());
   add(tables.conversion());
   return families;
 }

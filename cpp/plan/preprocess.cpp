@@ -131,7 +131,9 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
   ScaleSpec spec = scale_spec(plan, pixels, {1, placed[kHeight].scaled, placed[kWidth].scaled});
   spec.box = box;
   const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, image.inner};
-  Part<ScalePlan> part = plan_scale(spec).part(kept);
+  const ScalePlan whole = plan_scale(spec);
+  Part<ScalePlan> part =
+      whole.ruled_axis() == ScalePlan::kNoRuledAxis ? whole.part(kept) : whole.tabulated().part(kept);
   ImagePlan result{std::move(part.plan), {}, {}};
   for (int axis : {kDepth, kHeight, kWidth}) {
     result.source[axis] = part.sources[axis].front();  // the only one, as no border wraps

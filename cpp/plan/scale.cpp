@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "plan/scale/passes.h"
-#include "plan/scale/rules.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl {
 namespace {
@@ -76,6 +76,19 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
   return checked;
 }
 
+// Under pyacl's own rules: the only axis that changes, or the longest if none does.
+std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
+  if (spec.like || Requant::between(spec.quant, spec.out_quant).changes_values()) return std::nullopt;
+  const auto changes = [](const ScaleAxis& axis) {
+    return axis.size != axis.outputs || axis.box.stop - axis.box.start != double(axis.size);
+  };
+  if (std::count_if(axes.begin(), axes.end(), changes) > 1) return std::nullopt;
+  const auto ranks_lower = [&](const ScaleAxis& a, const ScaleAxis& b) {
+    return std::pair(changes(a), a.size) < std::pair(changes(b), b.size);
+  };
+  return int(std::max_element(axes.begin() + 3 - spec.rank, axes.end(), ranks_lower) - axes.begin());
+}
+
 template <class T>
 int64_t bytes_of(const std::vector<T>& table) {
   return int64_t(table.capacity() * sizeof(T));
@@ -115,8 +128,11 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
   if (carried.method != Method::nearest) carried.method = Method::area;
+  const std::optional<int> signal = signal_axis(spec, checked.axes);
   for (int axis : {kDepth, kHeight, kWidth}) {
-    plan.axes[axis] = axis < 3 - spec.rank
+    auto ruled = axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input) : std::nullopt;
+    plan.axes[axis] = ruled ? std::move(*ruled)
+                      : axis < 3 - spec.rank
                           ? exact_taps(carried, checked.axes[axis])
                           : rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
     plan.axes[axis].box = checked.axes[axis].box;
@@ -143,7 +159,8 @@ PerAxis<Margins> ScalePlan::margins() const {
 int64_t ScalePlan::table_bytes() const {
   int64_t bytes = 0;
   for (const AxisTaps& taps : axes)
-    bytes += bytes_of(taps.first) + bytes_of(taps.count) + bytes_of(taps.weights) + bytes_of(taps.outside);
+    bytes += bytes_of(taps.first) + bytes_of(taps.count) + bytes_of(taps.weights) + bytes_of(taps.outside) +
+             (taps.ruled.rule ? taps.ruled.rule->table_bytes() : 0);
   for (const ScalePass& pass : passes) bytes += bytes_of(pass.weights) + bytes_of(pass.bias);
   return bytes;
 }

@@ -1,11 +1,14 @@
 // Scale, over two or three axes: a table of taps per axis, and the passes that apply them.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <optional>
 
 #include "core/quant.h"
 #include "plan/border.h"
 #include "plan/plan.h"
+#include "plan/scale/phase_rule.h"
 
 namespace pyacl {
 
@@ -34,10 +37,26 @@ struct ScaleSpec {
   Quant quant, out_quant;
 };
 
+// The outputs of a signal that no border reaches.
+struct RuledOutputs {
+  std::shared_ptr<const PhaseRule>
+      rule;  // null on any other axis. A part keeps it, even with no such outputs
+  Range outputs;
+  int64_t first_position = 0;
+
+  int64_t position_of(int64_t output) const { return first_position + (output - outputs.begin) * rule->step; }
+  int64_t start_of(int64_t output) const { return position_of(output) / rule->period; }
+  Range within(Range range) const {
+    return {std::clamp(outputs.begin, range.begin, range.end),
+            std::clamp(outputs.end, range.begin, range.end)};
+  }
+};
+
 // Output `i` is the sum over k < count[i] of weights[i * width + k] * input[first[i] + k], plus
 // outside[i] * border_value. Borders are folded into the weights, so taps lie inside the input,
 // except that with `wraps` an index may reach past the end, once, and continues from 0.
 // `first` need not rise with `i`. Weights past count[i] are 0, and so may be some before it.
+// The tables, and those of the axis's pass, skip the outputs that are `ruled`.
 struct AxisTaps {
   int64_t size = 1, outputs = 1;
   int32_t width = 1;
@@ -47,7 +66,10 @@ struct AxisTaps {
   bool wraps = false;
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
+  RuledOutputs ruled;
 
+  int64_t rows() const { return outputs - ruled.outputs.size(); }
+  Range rows(Range range) const;  // those of the outputs in `range`
   int64_t first_output_at(int64_t position) const;
 
   // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
@@ -110,6 +132,13 @@ struct ScalePlan : ScaleSettings {
   Part<ScalePlan> part(const Region& region) const;
   ScalePlan transposed(const PerAxis<int>& order) const;
   int64_t table_bytes() const;
+
+  // A signal has a rule for one axis, leaves the others as they are, and is not requantized.
+  static constexpr int kNoRuledAxis = -1;
+  int ruled_axis() const;
+
+  // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
+  ScalePlan tabulated() const;
 };
 
 // Checks `spec` and describes the result, without building tables.

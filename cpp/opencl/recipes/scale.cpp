@@ -56,6 +56,12 @@ bool shares_no_taps(const ScalePasses& passes) {
 }  // namespace
 
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) {
+    const auto table = std::make_shared<const ScalePlan>(plan.tabulated());
+    std::vector<Candidate> found = candidates(*table, device, tier);
+    for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
+    return found;
+  }
   if (plan.arithmetic == Arithmetic::nearest) return nearest_candidates(plan, device, tier);
   const ScalePasses passes(plan, device);
   const auto direct = [&](int64_t rows, int64_t lanes) -> Candidate {

@@ -1,6 +1,7 @@
 // pyacl's own sampling. Positions are kept as fractions, so ties and zero weights are exact.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "plan/scale/rules.h"
 
@@ -74,10 +75,13 @@ AxisTaps exact_nearest(Sampling sampling, const ScaleAxis& axis) {
   });
 }
 
-AxisTaps exact_area(const ScaleAxis& axis) {
+int64_t output_of_row(int64_t row, Range skipped) { return row < skipped.begin ? row : row + skipped.size(); }
+
+AxisTaps exact_area(const ScaleAxis& axis, Range skipped) {
   const double length = axis.box.stop - axis.box.start;
   const Grid edges(axis.box.start, length, axis.outputs);
-  const auto rule = [&](int64_t output, std::vector<double>& weights) {
+  const auto rule = [&](int64_t row, std::vector<double>& weights) {
+    const int64_t output = output_of_row(row, skipped);
     const Grid::Position from = edges.at(output), to = edges.at(output + 1);
     weights.assign(std::max<int64_t>(0, to.whole - from.whole) + 1, edges.denominator());
     if (weights.size() > 1) {
@@ -87,30 +91,121 @@ AxisTaps exact_area(const ScaleAxis& axis) {
     return from.whole;
   };
   // The box lies inside the array, so only rounding could reach a border.
-  AxisTaps taps =
-      weighted_taps(axis.size, axis.outputs, length / double(axis.outputs) + 2, Border::exclude, rule);
+  AxisTaps taps = weighted_taps(axis.size, axis.outputs - skipped.size(), length / double(axis.outputs) + 2,
+                                Border::exclude, rule);
   taps.margins = {};
   return taps;
 }
 
-AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis) {
+// A filter about a position that lies `rest / denominator` past an element.
+class PlacedFilter {
+ public:
+  PlacedFilter(const ScaleOptions& options, const ScaleAxis& axis, double denominator)
+      : length_(axis.box.stop - axis.box.start),
+        outputs_(double(axis.outputs)),
+        widens_(options.antialias && length_ > outputs_),
+        filter_(options.method, options.cubic_a, widens_ ? outputs_ / length_ : 1),
+        denominator_(denominator),
+        side_(int64_t(std::ceil(filter_.radius() * stretch()))) {}
+
+  double radius() const { return filter_.radius(); }
+  double stretch() const { return widens_ ? length_ / outputs_ : 1; }
+
+  // Taps lie strictly within the filter's radius, so many on either side of a position between two elements.
+  int64_t side() const { return side_; }
+
+  void weigh(double rest, std::vector<double>& weights) const {
+    const double times = widens_ ? outputs_ : 1, unit = widens_ ? denominator_ * length_ : denominator_;
+    weights.resize(2 * side_);
+    for (int64_t k = 0; k < 2 * side_; ++k)
+      weights[k] = (double(k + 1 - side_) * denominator_ - rest) * times / unit;
+    filter_.weigh(weights);
+  }
+
+ private:
+  double length_, outputs_;
+  bool widens_;
+  Filter filter_;
+  double denominator_;
+  int64_t side_;
+};
+
+AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
   const Samples samples(options.sampling, axis);
-  const double length = axis.box.stop - axis.box.start, outputs = double(axis.outputs);
-  const bool widens = options.antialias && length > outputs;
-  const Filter filter(options.method, options.cubic_a, widens ? outputs / length : 1);
-  const double denominator = samples.denominator(), times = widens ? outputs : 1;
-  const double unit = widens ? denominator * length : denominator;
-  // Taps lie strictly within the filter's radius, on either side of a position between two elements.
-  const int64_t side = int64_t(std::ceil(filter.radius() * (widens ? length / outputs : 1)));
-  const auto rule = [&](int64_t output, std::vector<double>& weights) {
-    const auto [whole, rest] = samples.at(output);
-    weights.resize(2 * side);
-    for (int64_t k = 0; k < 2 * side; ++k)
-      weights[k] = (double(k + 1 - side) * denominator - rest) * times / unit;
-    filter.weigh(weights);
-    return whole + 1 - side;
+  const PlacedFilter filter(options, axis, samples.denominator());
+  const auto rule = [&](int64_t row, std::vector<double>& weights) {
+    const auto [whole, rest] = samples.at(output_of_row(row, skipped));
+    filter.weigh(rest, weights);
+    return whole + 1 - filter.side();
   };
-  return weighted_taps(axis.size, axis.outputs, 2 * double(side), options.border, rule);
+  return weighted_taps(axis.size, axis.outputs - skipped.size(), 2 * double(filter.side()), options.border,
+                       rule);
+}
+
+int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divisor) % divisor; }
+
+// The positions `(first + output * step) / denominator` of a box of whole numbers, in lowest terms.
+struct Progression {
+  int64_t divisor, first_rest, first_position;
+
+  Progression(int64_t first, int64_t step, int64_t denominator, PhaseRule& rule)
+      : divisor(std::gcd(step, denominator)),
+        first_rest(modulo(first, divisor)),
+        first_position((first - first_rest) / divisor) {
+    rule.period = denominator / divisor;
+    rule.step = step / divisor;
+  }
+
+  double rest_at(double phase) const { return double(first_rest) + phase * double(divisor); }
+};
+
+void add_knot(int64_t phase, PhaseRule& rule) {
+  const auto place = std::lower_bound(rule.knots.begin(), rule.knots.end(), phase);
+  if (0 < phase && phase < rule.period && (place == rule.knots.end() || *place != phase))
+    rule.knots.insert(place, int32_t(phase));
+}
+
+int64_t area_rule(int64_t start, int64_t length, int64_t outputs, PhaseRule& rule) {
+  const Progression edges(start * outputs, length, outputs, rule);
+  rule.window = int32_t(ceil_div(rule.period - 1 + rule.step, rule.period));
+  rule.stretch = std::max(1.0, rule.elements_per_output());
+  rule.is_straight = true;
+  add_knot(modulo(-rule.step, rule.period), rule);
+  rule.raw_weights = [=, window = rule.window](double phase, std::vector<double>& weights) {
+    const double from = edges.rest_at(phase), to = from + double(length), element = double(outputs);
+    weights.resize(window);
+    for (int k = 0; k < window; ++k)
+      weights[k] = std::max(0.0, std::min(to, (k + 1) * element) - std::max(from, k * element));
+  };
+  return edges.first_position;
+}
+
+std::optional<int64_t> sample_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {
+  const int64_t aligns = options.sampling == Sampling::align_corners,
+                centres = options.sampling == Sampling::center;
+  const int64_t length = int64_t(axis.box.stop - axis.box.start), denominator = 2 * (axis.outputs - aligns);
+  const bool rounds = options.method == Method::nearest && options.sampling != Sampling::top_left;
+  const int64_t first =
+      int64_t(axis.box.start) * denominator + centres * (length - axis.outputs) + rounds * denominator / 2;
+  const Progression samples(first, 2 * (length - aligns), denominator, rule);
+  if (options.method == Method::nearest) return samples.first_position;
+
+  const PlacedFilter filter(options, axis, double(denominator));
+  rule.stretch = filter.stretch();
+  if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return samples.first_position;
+  if (2 * filter.side() > PhaseRule::kMaxWindow) return std::nullopt;
+  rule.window = int32_t(2 * filter.side());
+  rule.is_straight = options.method == Method::linear && rule.stretch == 1;
+  // Where a tap lies a whole number of the filter's units from the position.
+  for (int64_t units = -int64_t(filter.radius()); rule.stretch > 1 && units <= int64_t(filter.radius());
+       ++units) {
+    const int64_t rest = ceil_div(modulo(units * length, axis.outputs) * denominator, axis.outputs);
+    add_knot(ceil_div(rest - samples.first_rest, samples.divisor), rule);
+  }
+  rule.raw_weights = [=](double phase, std::vector<double>& weights) {
+    filter.weigh(samples.rest_at(phase), weights);
+  };
+  return samples.first_position + (1 - filter.side()) * rule.period;
 }
 
 ScaleOptions own_options(const ScaleSpec& spec) {
@@ -124,9 +219,20 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 
 }  // namespace
 
-AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
+AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
   if (options.method == Method::nearest) return exact_nearest(options.sampling, axis);
-  return options.method == Method::area ? exact_area(axis) : exact_filter(options, axis);
+  return options.method == Method::area ? exact_area(axis, skipped) : exact_filter(options, axis, skipped);
+}
+
+std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {
+  const int64_t start = int64_t(axis.box.start), length = int64_t(axis.box.stop) - start;
+  const bool is_whole = double(start) == axis.box.start && double(start + length) == axis.box.stop;
+  // The error of the curves is known for the usual cubics.
+  if (!is_whole || std::fabs(options.cubic_a) > 1 || std::min(length, axis.outputs) < 2 ||
+      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxStep)
+    return std::nullopt;
+  if (options.method == Method::area) return area_rule(start, length, axis.outputs, rule);
+  return sample_rule(options, axis, rule);
 }
 
 double rounded_size(double size, double factor) { return std::max(1.0, std::floor(size * factor + 0.5)); }

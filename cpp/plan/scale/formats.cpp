@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plan/scale/passes.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl {
 namespace {
@@ -20,17 +21,22 @@ struct Extremes {
   double weight = 0;  // the largest magnitude
   double pair = 0;    // the largest sum of two neighbours
   double gain = 0;    // the largest sum of an output's magnitudes, the border's included
+  int64_t width = 0;  // the most taps of an output
 
   explicit Extremes(const AxisTaps& taps) {
-    for (int64_t i = 0; i < taps.outputs; ++i) {
-      double sum = taps.outside.empty() ? 0 : std::fabs(taps.outside[i]), previous = 0, most = 0, both = 0;
-      for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
-        sum += std::fabs(taps.weights[k]);
-        most = std::max(most, std::fabs(taps.weights[k]));
-        both = std::max(both, std::exchange(previous, taps.weights[k]) + taps.weights[k]);
-      }
-      weight = std::max(weight, most), pair = std::max(pair, both), gain = std::max(gain, sum);
+    for (int64_t i = 0; i < taps.rows(); ++i)
+      add(&taps.weights[i * taps.width], taps.count[i], taps.outside.empty() ? 0 : taps.outside[i]);
+  }
+
+  void add(const double* weights, int64_t count, double outside) {
+    double sum = std::fabs(outside), previous = 0, most = 0, both = 0;
+    for (int64_t k = 0; k < count; ++k) {
+      sum += std::fabs(weights[k]);
+      most = std::max(most, std::fabs(weights[k]));
+      both = std::max(both, std::exchange(previous, weights[k]) + weights[k]);
     }
+    weight = std::max(weight, most), pair = std::max(pair, both), gain = std::max(gain, sum);
+    width = std::max(width, count);
   }
 
   // The most fraction bits, up to `limit`, with which each weight fits an int16.
@@ -40,8 +46,8 @@ struct Extremes {
 // From the fastest to the most precise.
 enum class Precision {
   products16,  // a first pass of 12 or 13 bits, then products that are rounded to 16 bits
-  first13,  // the same first pass, then exact sums of int16 weights
-  weights16,    // int16 weights throughout
+  first13,     // the same first pass, then exact sums of int16 weights
+  weights16,   // int16 weights throughout
   weights22,
   sums64,  // whatever weights 64-bit sums allow
 };
@@ -54,7 +60,7 @@ class Formatter {
   void add(ScalePass& pass, const Extremes& extremes) {
     const bool is_first = &pass == &plan_.passes.front(), is_last = &pass == &plan_.passes.back();
     const AxisTaps& taps = plan_.axes[pass.axis];
-    const auto [bits, most_fraction, product_shift] = choose(taps, extremes, is_first);
+    const auto [bits, most_fraction, product_shift] = choose(extremes, is_first);
     const int sum_bits = bits + held_ - product_shift;
     pass.product_shift = product_shift;
     pass.clips = is_last && !plan_.requant.changes_values();
@@ -71,27 +77,29 @@ class Formatter {
   // In output levels.
   double error() const { return error_ * plan_.requant.ratio; }
 
- private:
   struct Choice {
     int weight_bits, fraction_bits, product_shift = 0;
   };
 
-  Choice choose(const AxisTaps& taps, const Extremes& extremes, bool is_first) const {
+  Choice choose(const Extremes& extremes, bool is_first) const {
     const int whole_bits = std::ilogb(reach_ * extremes.gain + 2) + 1;  // of the result's magnitude
     const int fraction = 15 - whole_bits;                               // what an int16 has left
-    if (precision_ == Precision::sums64) {  // the bits go to the result if its error is magnified, else to the weights
+    if (precision_ ==
+        Precision::sums64) {  // the bits go to the result if its error is magnified, else to the weights
       return {std::min(extremes.int16_bits(22) + 15, 61 - held_ - whole_bits),
               fraction + (plan_.requant.ratio > 1 ? 14 : 6)};
     }
-    if (precision_ == Precision::weights22) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
+    if (precision_ ==
+        Precision::weights22) {  // a coarser result lets vectors sum thousands of its taps in 32 bits
       return {22, plan_.axes[plan_.passes.back().axis].width > 256 ? std::min(fraction, 5) : fraction};
     }
-    if (is_first && precision_ != Precision::weights16 && taps.width <= 24) {
+    if (is_first && precision_ != Precision::weights16 && extremes.width <= 24) {
       // Such weights split into two bytes whose products with pixels add up in 16 bits.
       const int high_bits = extremes.pair > 1.001 ? std::min(fraction, 6) : fraction;
-      return {high_bits + (taps.width <= 10 ? 6 : 5), high_bits};
+      return {high_bits + (extremes.width <= 10 ? 6 : 5), high_bits};
     }
-    if (!is_first && precision_ == Precision::products16 && extremes.int16_bits(15) + held_ > 15 && fraction > 0)
+    if (!is_first && precision_ == Precision::products16 && extremes.int16_bits(15) + held_ > 15 &&
+        fraction > 0)
       return {std::min(extremes.int16_bits(15), 15 + fraction - held_), fraction, 15};
     return {extremes.int16_bits(is_first ? 22 : 31 - held_ - whole_bits), fraction};
   }
@@ -103,9 +111,9 @@ class Formatter {
     // stays constant only if weights sum to exactly 1: there, each takes on the error of the last.
     const bool carries = plan_.requant.changes_values();
     pass.weights.assign(taps.weights.size(), 0);
-    pass.bias.resize(taps.outputs);
+    pass.bias.resize(taps.rows());
     double worst = 0;
-    for (int64_t i = 0; i < taps.outputs; ++i) {
+    for (int64_t i = 0; i < taps.rows(); ++i) {
       double drift = 0, carried = 0;
       int64_t total = 0, gain = 0;
       for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
@@ -130,6 +138,7 @@ class Formatter {
     error_ = worst;
   }
 
+ private:
   ScalePlan& plan_;
   Precision precision_;
   int held_ = 0;            // the fraction bits of the next pass's input
@@ -140,12 +149,80 @@ class Formatter {
 void set_own_formats(ScalePlan& plan) {
   std::vector<Extremes> extremes;
   for (const ScalePass& pass : plan.passes) extremes.emplace_back(plan.axes[pass.axis]);
-  for (Precision precision : {Precision::products16, Precision::first13, Precision::weights16, Precision::weights22, Precision::sums64}) {
-    if (precision == Precision::products16 && plan.requant.changes_values()) continue;  // a constant would not stay one
+  for (Precision precision : {Precision::products16, Precision::first13, Precision::weights16,
+                              Precision::weights22, Precision::sums64}) {
+    if (precision == Precision::products16 && plan.requant.changes_values())
+      continue;  // a constant would not stay one
     Formatter formatter(plan, precision);
     for (size_t i = 0; i < plan.passes.size(); ++i) formatter.add(plan.passes[i], extremes[i]);
     if (formatter.error() < kErrorBudget) return;
   }
+}
+
+// Finds out whether any of a signal's ruled outputs has a given phase.
+class PhaseFinder {
+ public:
+  explicit PhaseFinder(const RuledOutputs& ruled) : ruled_(ruled), period_(ruled.rule->period) {
+    int64_t a = ruled.rule->step % period_, b = period_, next = 0;  // Euclid's algorithm
+    while (b != 0) {
+      inverse_ = std::exchange(next, inverse_ - a / b * next);
+      a = std::exchange(b, a % b);
+    }
+  }
+
+  bool has(int64_t phase) const {
+    const int64_t output = (phase - ruled_.first_position % period_) * inverse_ % period_;
+    return (output + period_) % period_ < ruled_.outputs.size();
+  }
+
+ private:
+  const RuledOutputs& ruled_;
+  int64_t period_, inverse_ = 1;  // of the step, modulo the period
+};
+
+// Bounds from below and from above on a signal's extremes, from a few hundred of its phases.
+std::pair<Extremes, Extremes> bound_extremes(const AxisTaps& taps) {
+  constexpr double kSamplesPerUnit = 512, kMaxCurvature = 32;  // of a pair of weights, in the filter's units
+  const PhaseRule& rule = *taps.ruled.rule;
+  const PhaseFinder finder(taps.ruled);
+  Extremes least(taps), most = least;
+  std::vector<double> weights;
+  const auto sample = [&](int64_t phase) {
+    phase = (phase + 2 * rule.period) % rule.period;
+    const Range used = rule.weigh(double(phase), weights);
+    most.add(&weights[used.begin], used.size(), 0);
+    if (finder.has(phase)) least.add(&weights[used.begin], used.size(), 0);
+  };
+  const int64_t spacing =
+      std::max<int64_t>(1, int64_t(double(rule.period) * std::min(rule.stretch / kSamplesPerUnit, 1.0 / 16)));
+  for (int64_t phase = 0; phase < rule.period; phase += spacing) sample(phase);
+  if (spacing == 1) return {least, most};
+  for (int offset = -2; offset <= 2; ++offset) {
+    sample(offset);
+    for (int64_t knot : rule.knots) sample(knot + offset);
+  }
+  // How far a smooth curve rises over its chord.
+  const double gap = double(spacing) / double(rule.period) / rule.stretch;
+  const double rise = kMaxCurvature * gap * gap / 8 / rule.stretch;
+  most.weight += rise, most.pair += rise, most.gain += rise * rule.window;
+  return {least, most};
+}
+
+// The format that set_own_formats would give the whole table. Only a close call builds that.
+void set_signal_format(ScalePlan& plan) {
+  ScalePass& pass = plan.passes.front();
+  const auto [least, most] = bound_extremes(plan.axes[pass.axis]);
+  Formatter formatter(plan, Precision::products16);
+  const int bits = formatter.choose(most, true).weight_bits;
+  const double error = (kMiddle * double(most.width) + 1) / 2 / power_of_two(bits);
+  if (bits == formatter.choose(least, true).weight_bits && error < kErrorBudget)
+    return formatter.add(pass, most);
+
+  ScalePlan whole = plan;
+  whole.axes[pass.axis] = tabulated(plan.axes[pass.axis]);
+  set_own_formats(whole);
+  static_cast<PassFormat&>(pass) = whole.passes.front();
+  round_only_pass(plan);
 }
 
 // As many bits as leave the largest weight in an int16.
@@ -173,7 +250,13 @@ void set_library_format(const AxisTaps& taps, int bits, ScalePass& pass) {
 
 }  // namespace
 
+void round_only_pass(ScalePlan& plan) {
+  ScalePass& pass = plan.passes.front();
+  Formatter(plan, Precision::products16).round_weights(plan.axes[pass.axis], pass.shift, true, true, pass);
+}
+
 void set_formats(ScalePlan& plan, ByteFormat format) {
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return set_signal_format(plan);
   if (format == ByteFormat::own) return set_own_formats(plan);
   for (ScalePass& pass : plan.passes) {
     const AxisTaps& taps = plan.axes[pass.axis];

@@ -21,13 +21,23 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;
-  part.first = rows_of(whole.first, range);
-  part.count = rows_of(whole.count, range);
-  part.weights = rows_of(whole.weights, range, whole.width);
-  part.outside = rows_of(whole.outside, range);
-  for (int64_t i = 0; i < part.outputs; ++i) {
+  const Range rows = whole.rows(range);
+  part.first = rows_of(whole.first, rows);
+  part.count = rows_of(whole.count, rows);
+  part.weights = rows_of(whole.weights, rows, whole.width);
+  part.outside = rows_of(whole.outside, rows);
+  const auto left_out_before = [&](int64_t index) {
+    return index < sources.front().end ? sources.front().begin : sources.back().end - part.size;
+  };
+  part.ruled.rule = whole.ruled.rule;
+  if (const Range ruled = whole.ruled.within(range); ruled.size() > 0) {
+    part.ruled.outputs = {ruled.begin - range.begin, ruled.end - range.begin};
+    part.ruled.first_position = whole.ruled.position_of(ruled.begin) -
+                                left_out_before(whole.ruled.start_of(ruled.begin)) * whole.ruled.rule->period;
+  }
+  for (int64_t i = 0; i < rows.size(); ++i) {
     int32_t& first = part.first[i];
-    first -= int32_t(first < sources.front().end ? sources.front().begin : sources.back().end - part.size);
+    first -= int32_t(left_out_before(first));
     part.wraps |= whole.wraps && int64_t(first) + part.count[i] > part.size;
   }
   return part;
@@ -40,15 +50,23 @@ int64_t AxisTaps::first_output_at(int64_t position) const {
   return std::llrint(std::clamp(share, 0.0, 1.0) * double(outputs));
 }
 
+Range AxisTaps::rows(Range range) const {
+  return {range.begin - ruled.within({0, range.begin}).size(),
+          range.end - ruled.within({0, range.end}).size()};
+}
+
 std::vector<Range> AxisTaps::sources(Range range) const {
+  std::vector<Range> reads;
+  if (const Range inner = ruled.within(range); inner.size() > 0)
+    reads.push_back({ruled.start_of(inner.begin), ruled.start_of(inner.end - 1) + ruled.rule->window});
+  range = rows(range);
   const auto end_of = [this](int64_t i) { return int64_t(first[i]) + (count.empty() ? 1 : count[i]); };
-  Range hull{size, 0};
+  Range hull = reads.empty() ? Range{size, 0} : reads.front();
   for (int64_t i = range.begin; i < range.end; ++i)
     hull = {std::min<int64_t>(hull.begin, first[i]), std::max(hull.end, end_of(i))};
   if (hull.end <= size) return {hull};
 
   // Both ends are read. Leave out the widest gap between them.
-  std::vector<Range> reads;
   for (int64_t i = range.begin; i < range.end; ++i) reads.push_back({first[i], end_of(i)});
   std::sort(reads.begin(), reads.end(), [](Range a, Range b) { return a.begin < b.begin; });
   Range gap;
@@ -74,7 +92,7 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
     plan.output.size[axis] = plan.axes[axis].outputs;
   }
   for (const ScalePass& pass : passes) {
-    const Range range = region.ranges[pass.axis];
+    const Range range = axes[pass.axis].rows(region.ranges[pass.axis]);
     plan.passes.push_back(
         {pass, rows_of(pass.weights, range, axes[pass.axis].width), rows_of(pass.bias, range)});
   }

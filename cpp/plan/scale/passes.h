@@ -2,6 +2,8 @@
 // so that no layout, channel count or back end changes a bit of the result.
 #pragma once
 
+#include <cmath>
+
 #include "plan/scale/rules.h"
 
 namespace pyacl {
@@ -14,5 +16,13 @@ void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat fo
 
 // Fills in the rest of `passes`, and `fraction_bits`.
 void set_formats(ScalePlan& plan, ByteFormat format);
+
+// Fills in the weights and the bias of a signal's pass, whose format is set.
+void round_only_pass(ScalePlan& plan);
+
+// What a pass of `bits` makes of a weight.
+inline int64_t rounded_weight(double weight, int bits) {
+  return int64_t(weight * double(int64_t{1} << bits) + std::copysign(0.5, weight));
+}
 
 }  // namespace pyacl

@@ -41,7 +41,12 @@ extern const ScaleRules kOwnRules, kPillowRules, kTorchRules, kOpenCvRules, kAcl
 const ScaleRules& rules_of(std::optional<Like> like);
 
 // pyacl's own definition. Presets whose library has no factor share its rounding.
-AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
+// A filter or an area leaves the `skipped` outputs out.
+AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped = {});
 double rounded_size(double size, double factor);
+
+// The same taps before any border, as a rule without curves. Returns the first output's position, or nothing
+// if they have no rule within PhaseRule's limits.
+std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule);
 
 }  // namespace pyacl

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace pyacl {
 namespace {
@@ -12,12 +13,6 @@ constexpr double kMaxTableBytes = 0x1p31;
 
 // The limit of an output's sum of |weight|. It leaves three passes room in fixed point.
 constexpr double kMaxGain = 64;
-
-void check_table(double bytes, int64_t size, int64_t outputs) {
-  if (bytes > kMaxTableBytes)
-    fail<MemoryError>("scaling an axis of ", size, " to size ", outputs, " needs ", int64_t(bytes / 0x1p20),
-                      " MiB of tables; at most ", int64_t(kMaxTableBytes / 0x1p20), " are allowed");
-}
 
 double keys_cubic(double x, double a) {
   if (x < 1) return ((a + 2) * x - (a + 3)) * x * x + 1;
@@ -121,16 +116,6 @@ void set_output(Span span, Border border, int64_t output, AxisTaps& taps) {
   taps.count[output] = int32_t(std::max<int64_t>(span.count, 1));
 }
 
-// Narrows the table to its longest row.
-void compact(AxisTaps& taps) {
-  const int32_t width = *std::max_element(taps.count.begin(), taps.count.end());
-  if (width == taps.width) return;
-  for (int64_t i = 1; i < taps.outputs; ++i)
-    for (int32_t k = 0; k < width; ++k) taps.weights[i * width + k] = taps.weights[i * taps.width + k];
-  taps.width = width;
-  taps.weights.resize(taps.outputs * width);
-}
-
 }  // namespace
 
 Filter::Filter(Method method, double cubic_a, double spacing, int lobes)
@@ -159,7 +144,7 @@ void Filter::weigh_lanczos(std::vector<double>& taps) const {
   };
   const int64_t count = int64_t(taps.size());
   const int64_t centre = std::clamp<int64_t>(int64_t(0.5 - taps[0] / spacing_), 0, count - 1);
-  while (int64_t(turns_.size()) < std::max(centre + 1, count - centre))
+  while (int64_t(turns_.size()) < std::max({centre + 1, count - centre, count / 2 + 2}))
     turns_.push_back(angle(double(turns_.size()) * spacing_));
   const Angle anchor = angle(taps[centre]);
   for (int64_t k = 0; k < count; ++k) {
@@ -174,6 +159,33 @@ void Filter::weigh_lanczos(std::vector<double>& taps) const {
     const double cos = anchor.cos * turn.cos - anchor.sin * turn_sin;
     const double sin_pi_x = radius_ == 3 ? sin * (3 - 4 * sin * sin) : 4 * sin * cos * (1 - 2 * sin * sin);
     taps[k] = radius_ * sin_pi_x * sin / (kPi * kPi * x * x);
+  }
+}
+
+void check_table(double bytes, int64_t size, int64_t outputs) {
+  if (bytes > kMaxTableBytes)
+    fail<MemoryError>("scaling an axis of ", size, " to size ", outputs, " needs ", int64_t(bytes / 0x1p20),
+                      " MiB of tables; at most ", int64_t(kMaxTableBytes / 0x1p20), " are allowed");
+}
+
+Range normalise_weights(std::vector<double>& weights) {
+  Span span{0, int64_t(weights.size()), weights.data()};
+  span.trim_zeros();
+  span.normalise(0);
+  return {span.start, span.stop()};
+}
+
+void set_width(AxisTaps& taps, int32_t width) {
+  const int64_t rows = int64_t(taps.first.size()), old = std::exchange(taps.width, width);
+  if (width < old) {
+    for (int64_t i = 1; i < rows; ++i)
+      for (int32_t k = 0; k < width; ++k) taps.weights[i * width + k] = taps.weights[i * old + k];
+  }
+  taps.weights.resize(rows * width);
+  if (width > old) {
+    for (int64_t i = rows - 1; i >= 0; --i)
+      for (int32_t k = width - 1; k >= 0; --k)
+        taps.weights[i * width + k] = k < old ? taps.weights[i * old + k] : 0;
   }
 }
 
@@ -193,7 +205,7 @@ AxisTaps weighted_taps(int64_t size, int64_t outputs, double reach, Border borde
     const int64_t start = rule(i, weights);
     set_output({start, int64_t(weights.size()), weights.data()}, border, i, taps);
   }
-  compact(taps);
+  if (outputs > 0) set_width(taps, *std::max_element(taps.count.begin(), taps.count.end()));
   return taps;
 }
 

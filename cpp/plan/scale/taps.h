@@ -16,7 +16,8 @@ class Filter {
   // The weight is 0 from this distance on.
   double radius() const { return radius_; }
 
-  // Replaces the distances of neighbouring taps by their weights.
+  // Replaces the distances of neighbouring taps by their weights. After one call, threads may share
+  // the filter for as many taps about a position.
   void weigh(std::vector<double>& taps) const;
 
  private:
@@ -35,6 +36,16 @@ using TapRule = std::function<int64_t(int64_t output, std::vector<double>& weigh
 
 // Makes the weights sum to 1 and folds the border in. `rule` gives at most `reach` weights.
 AxisTaps weighted_taps(int64_t size, int64_t outputs, double reach, Border border, const TapRule& rule);
+
+// Makes weights that no border reaches sum to 1, as weighted_taps does. Returns them less the zeros at either
+// end.
+Range normalise_weights(std::vector<double>& weights);
+
+// Gives each row of the weights `width` places, which must hold its taps.
+void set_width(AxisTaps& taps, int32_t width);
+
+// Refuses tables of so many bytes, if they are too many, with a MemoryError.
+void check_table(double bytes, int64_t size, int64_t outputs);
 
 // `pick` is called for each output in order. A position past an end takes that end.
 AxisTaps nearest_taps(int64_t size, int64_t outputs, const std::function<int64_t(int64_t)>& pick);

@@ -1,0 +1,258 @@
+#include "cpu/vector/scale_signal/weigher.h"
+
+#include <cmath>
+
+namespace pyacl::cpu::PYACL_TARGET::signal {
+namespace {
+
+template <class Real>
+const Real* coefficients_of(const WeightCurves& curves) {
+  if constexpr (std::is_same_v<Real, float>) {
+    return curves.floats.data();
+  } else {
+    return curves.doubles.data();
+  }
+}
+
+template <class Real>
+using IntsOf = Vec<int32_t, kLanes<Real>>;
+
+template <class Real>
+PYACL_INLINE Vec<Real> to_reals(IntsOf<Real> v) {
+  if constexpr (std::is_same_v<Real, float>) {
+    return convert<float>(v);
+  } else {
+    return to_double(v);
+  }
+}
+
+// Turns the weights of bytes into whole numbers, and counts the doubtful ones. Others stay as they are.
+template <class Real, bool Rounds>
+class Rounder {
+ public:
+  explicit Rounder(const Weigher<Real>& weigher)
+      : one_(splat(weigher.one)), sure_(splat(weigher.sure_distance)) {}
+
+  PYACL_INLINE Vec<Real> operator()(Vec<Real> weight, IntsOf<Real>& doubts) const {
+    if constexpr (Rounds) {
+      weight *= one_;
+      const Vec<Real> whole = round_even(weight);
+      doubts -= (as<int32_t>(weight - whole) & 0x7fffffff) > as<int32_t>(sure_);
+      return whole;
+    }
+    return weight;
+  }
+
+ private:
+  Vec<Real> one_, sure_;
+};
+
+// A vector is a tap of neighbouring outputs.
+
+// Leaves in `work`, for each vector of outputs, the indices of the 32-bit lanes that hold their first taps.
+template <class Real, int Window, bool Rounds>
+void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
+  constexpr int lanes = kLanes<Real>;
+  const Block<Real> block = scratch;
+  const WeightCurves& curves = weigher.rule.curves;
+  const int64_t stride = curves.stride;
+  const Real *const lowest_term = coefficients_of<Real>(curves), *const highest_term =
+                                                                     lowest_term +
+                                                                     (curves.terms - 1) * stride;
+  const IntsOf<Real> lowest = splat<int32_t, lanes>(curves.lowest),
+                     origin = splat<int32_t, lanes>(curves.origin);
+  const Real unit = Real(curves.unit);
+  const Rounder<Real, Rounds> round(weigher);
+  for (int64_t i = 0; i < block.count; i += lanes) {
+    const Vec<Real> t = to_reals<Real>(max(load_as<IntsOf<Real>>(block.phases + i), lowest) - origin) * unit;
+    Vec<Real> weights[Window];
+    const Real* term = highest_term;
+    PYACL_UNROLL
+    for (int k = 0; k < Window; ++k) weights[k] = splat(term[k]);
+    do {
+      term -= stride;
+      PYACL_UNROLL
+      for (int k = 0; k < Window; ++k) weights[k] = fma(weights[k], t, splat(term[k]));
+    } while (Window > 2 && term != lowest_term);
+    IntsOf<Real> doubts{};
+    PYACL_UNROLL
+    for (int k = 0; k < Window; ++k) store(block.weights + i * Window + k * lanes, round(weights[k], doubts));
+    if (Rounds) store(block.doubts + i, to_reals<Real>(doubts));
+    if constexpr (lanes == kInts) {
+      store(block.work + i, load(block.starts + i) - block.starts[i]);
+    } else {
+      const Vec<int64_t> low = (load_wide<int64_t>(block.starts + i) - int64_t{block.starts[i]}) << 1;
+      store(block.work + 2 * i, low | (low + 1) << 32);
+    }
+  }
+}
+
+template <class Real, int Window, int Loads>
+void apply_across(const Weigher<Real>&, const Block<Real>& scratch, int64_t count, const Real* plane,
+                  Real* sums) {
+  constexpr int lanes = kLanes<Real>;
+  const Block<Real> block = scratch;
+  for (int64_t i = 0; i < count; i += lanes) {
+    const Real* const first = plane + block.starts[i];
+    const Ints indices = load(block.work + i * (kInts / lanes));
+    Vec<Real> sum{};
+    PYACL_UNROLL
+    for (int k = 0; k < Window; ++k) {
+      const Vec<Real> taps =
+          pick_lanes<Loads>(indices, [&](int v) PYACL_INLINED { return load(first + k + v * lanes); });
+      const Vec<Real> weights = load(block.weights + i * Window + k * lanes);
+      sum = k == 0 ? taps * weights : fma(taps, weights, sum);
+    }
+    store(sums + i, sum);
+  }
+}
+
+// A vector is neighbouring taps of an output.
+
+// Within each group of four lanes:  a0 a1 a2 a3, b0 b1 b2 b3  ->  a0 a2 b0 b2  or  a1 a3 b1 b3
+template <int Phase>
+constexpr int unzip_in_fours(int lane, int lanes) {
+  return lane / 4 * 4 + lane % 2 * 2 + Phase + lane % 4 / 2 * lanes;
+}
+
+// Lane i of the result is the sum of the lanes of rows[i]. No lane leaves its 16 bytes until the last steps.
+template <int Width = 1, class V>
+PYACL_INLINE V sum_rows(V* rows) {
+  constexpr int count = kLanesOf<V> / Width / 2;
+  PYACL_UNROLL
+  for (int i = 0; i < count; ++i) {
+    const V a = rows[2 * i], b = rows[2 * i + 1];
+    if constexpr (sizeof(Lane<V>) == 4 && Width < 4) {
+      rows[i] = shuffle<unzip_in_fours<0>>(a, b) + shuffle<unzip_in_fours<1>>(a, b);
+    } else {
+      rows[i] = shuffle<picks::alternate<Width, 0>>(a, b) + shuffle<picks::alternate<Width, 1>>(a, b);
+    }
+  }
+  if constexpr (count > 1) return sum_rows<2 * Width>(rows);
+  return rows[0];
+}
+
+// Leaves in `work` where each output's cell has its coefficients, and then how far into the cell its phase
+// lies.
+template <class Real>
+void find_cells(const PhaseRule& rule, const Block<Real> block) {
+  const int shift = rule.curves.shift;
+  const int32_t cell_size = int32_t(rule.curves.terms * rule.curves.stride);
+  const int32_t *const knots = rule.knots.data(), *const end = knots + rule.knots.size();
+  for (int64_t i = 0; i < block.count; i += kInts) {
+    const Ints phases = load(block.phases + i);
+    Ints cells = phases >> shift, firsts = cells << shift;
+    for (const int32_t* knot = knots; knot != end; ++knot) {
+      const Ints passed = phases > *knot - 1;
+      cells -= passed;
+      firsts = max(firsts, passed & *knot);
+    }
+    store(block.work + i, cells * cell_size);
+    store(block.work + block.count + i, phases - firsts);
+  }
+}
+
+template <class Real, int Terms, bool Rounds>
+void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
+  constexpr int lanes = kLanes<Real>;
+  const Block<Real> block = scratch;
+  find_cells(weigher.rule, block);
+  const WeightCurves& curves = weigher.rule.curves;
+  const int64_t stride = curves.stride, places = weigher.places;
+  const Real *const coefficients = coefficients_of<Real>(curves), unit = Real(curves.unit);
+  const Rounder<Real, Rounds> round(weigher);
+  Real* target = block.weights;
+  for (int64_t i = 0; i < block.count; i += lanes) {
+    Real t[lanes];
+    store(t, to_reals<Real>(load_as<IntsOf<Real>>(block.work + block.count + i)) * unit);
+    IntsOf<Real> doubts[lanes] = {};
+    for (int64_t k = 0; k < places; k += lanes) {
+      const auto load_term = [&](const Real* term) PYACL_INLINED {
+        if (kVectorBytes <= WeightCurves::kRowBytes || k + lanes <= stride) return load(term);
+        return load_partial<Vec<Real>>(term, WeightCurves::kRowBytes);
+      };
+      PYACL_UNROLL
+      for (int j = 0; j < lanes; ++j, target += lanes) {
+        const Real* const cell = coefficients + k + block.work[i + j];
+        Vec<Real> weights = load_term(cell + (Terms - 1) * stride);
+        PYACL_UNROLL
+        for (int d = Terms - 2; d >= 0; --d)
+          weights = fma(weights, splat(t[j]), load_term(cell + d * stride));
+        store(target, round(weights, doubts[j]));
+      }
+    }
+    if constexpr (Rounds) store(block.doubts + i, to_reals<Real>(sum_rows(doubts)));
+  }
+}
+
+template <class Real>
+void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
+                 Real* sums) {
+  constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * lanes;
+  const Block<Real> block = scratch;
+  const int64_t places = weigher.places;
+  const Real* weights = block.weights;
+  for (int64_t i = 0; i < count; i += lanes) {
+    Vec<Real> total{};
+    for (int64_t k = 0; k < places;) {
+      const int64_t end = std::min(k + chunk, places);
+      Vec<Real> rows[lanes];
+      PYACL_UNROLL
+      for (int j = 0; j < lanes; ++j, weights += lanes)
+        rows[j] = load(plane + k + block.starts[i + j]) * load(weights);
+      while ((k += lanes) < end) {
+        PYACL_UNROLL
+        for (int j = 0; j < lanes; ++j, weights += lanes)
+          rows[j] = fma(load(plane + k + block.starts[i + j]), load(weights), rows[j]);
+      }
+      total += sum_rows(rows);
+    }
+    store(sums + i, total);
+  }
+}
+
+}  // namespace
+
+template <class Real>
+Weigher<Real>::Weigher(const PhaseRule& rule, int bits)
+    : rule(rule),
+      places(rule.curves.is_single ? rule.window : round_up(rule.window, kLanes<Real>)),
+      reach(rule.curves.is_single ? rule.window + 2 * kLanes<Real> : places),
+      one(Real(std::ldexp(1.0, bits))),
+      sure_distance(Real(0.5 - rule.curves.error * one)),
+      stepper_(rule) {
+  constexpr bool kMayRound = std::is_same_v<Real, float>;
+  if (!rule.curves.is_single) {
+    constexpr int kLine = WeightCurves::kLineTerms, kCurve = kMayRound ? kLine : WeightCurves::kDoubleTerms;
+    weigh_ = bits > 0                     ? weigh_along<Real, kLine, kMayRound>
+             : rule.curves.terms == kLine ? weigh_along<Real, kLine, false>
+                                          : weigh_along<Real, kCurve, false>;
+    apply_ = apply_along<Real>;
+    return;
+  }
+  const auto choose = [&](auto window) {
+    constexpr int kWindow = decltype(window)::value;
+    weigh_ = bits > 0 ? weigh_across<Real, kWindow, kMayRound> : weigh_across<Real, kWindow, false>;
+    apply_ = rule.step <= rule.period ? apply_across<Real, kWindow, 1> : apply_across<Real, kWindow, 2>;
+  };
+  if (rule.window == 2) choose(std::integral_constant<int, 2>{});
+  if (rule.window == 4) choose(std::integral_constant<int, 4>{});
+  if (rule.window == 6) choose(std::integral_constant<int, 6>{});
+}
+
+template <class Real>
+void Weigher<Real>::prepare(int64_t phase, const Block<Real>& scratch) const {
+  const Block<Real> block = scratch;
+  const Stepper stepper = stepper_;
+  Positions positions = stepper.from(phase);
+  for (int64_t i = 0; i < block.count; i += kInts, positions = stepper.next(positions)) {
+    store(block.starts + i, positions.starts);
+    store(block.phases + i, positions.phases);
+  }
+  weigh_(*this, block);
+}
+
+template class Weigher<float>;
+template class Weigher<double>;
+
+}  // namespace pyacl::cpu::PYACL_TARGET::signal

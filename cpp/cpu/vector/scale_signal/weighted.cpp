@@ -1,0 +1,295 @@
+// A signal whose outputs are weighted sums. A unit is a block of outputs in every line, and the last one the
+// ends.
+//
+// Sums are taken in floats, from curves that only approach the weights. An output is summed again exactly if
+// it is a byte that this could change, or a float that a weight of 0 may have given a NaN.
+#include <cmath>
+
+#include "cpu/vector/scale_signal/exact_sum.h"
+#include "cpu/vector/scale_signal/kernels.h"
+#include "cpu/vector/scale_signal/planes.h"
+#include "cpu/vector/scale_signal/weigher.h"
+#include "plan/scale/passes.h"
+
+namespace pyacl::cpu::PYACL_TARGET::signal {
+namespace {
+
+// Of a block's weights and planes: what suits the level-1 cache, and what it is worth to keep a period's
+// weights.
+constexpr int64_t kBlockBytes = 16 << 10, kPeriodBytes = 256 << 10;
+constexpr int64_t kFewestOutputs = 16, kMostOutputs = 512;
+
+// Hands out pieces of scratch memory, or with none only counts them.
+class Carver {
+ public:
+  explicit Carver(std::byte* memory) : memory_(memory) {}
+
+  template <class T>
+  T* take(int64_t count) {
+    const int64_t offset = std::exchange(bytes_, bytes_ + round_up(count * sizeof(T), 64));
+    return memory_ ? reinterpret_cast<T*>(memory_ + offset) : nullptr;
+  }
+
+  int64_t bytes() const { return bytes_; }
+
+ private:
+  std::byte* memory_;
+  int64_t bytes_ = 0;
+};
+
+template <class Real>
+class WeightedSignal : public Kernel {
+ public:
+  explicit WeightedSignal(const ScalePlan& plan)
+      : plan_(plan),
+        taps_(plan.axes[plan.ruled_axis()]),
+        rule_(*taps_.ruled.rule),
+        lines_(plan),
+        bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift : 0),
+        element_bytes_(size_of(plan.input.dtype)),
+        planes_(int(std::min<int64_t>(lines_.channels(), kMaxPlanes))),
+        weigher_(rule_, bits_),
+        conversion_(plan.input.dtype) {
+    const double step = rule_.elements_per_output();
+    skips_ = !rule_.curves.is_single && (step - rule_.window) * planes_ > 16;
+    const double pixels = skips_ ? rule_.window : step;  // that each output adds to the planes
+    const double output_bytes = sizeof(Real) * (double(weigher_.places) + (pixels + 1) * planes_);
+    const int64_t wished =
+        std::clamp(int64_t(kBlockBytes / output_bytes) / kInts * kInts, kFewestOutputs, kMostOutputs);
+    repeats_ = double(rule_.period) * output_bytes <= kPeriodBytes && rule_.period <= taps_.outputs / 4;
+    outputs_ = repeats_ ? std::max<int64_t>(1, wished / rule_.period) * rule_.period : wished;
+    plane_stride_ =
+        round_up(int64_t(double(round_up(outputs_, kInts)) * pixels) + weigher_.reach + 1, kLanes<Real>) +
+        kLanes<Real>;
+    // Whole sums below 2^24 are exact.
+    if (bits_ > 15) sum_error_ = float(weigher_.roundings()) * 0x1p-16f;
+    blocks_ = ceil_div(taps_.ruled.outputs.size(), outputs_);
+    units = blocks_ + (taps_.rows() > 0);
+    unit_nanoseconds =
+        0.015 * output_bytes * double(outputs_ * lines_.count() * ceil_div(lines_.channels(), planes_));
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    Carver counter(nullptr);
+    carve(counter);
+    Carver carver(scratch(counter.bytes()));
+    Workspace space = carve(carver);
+    int64_t prepared_phase = -1;
+    for (int64_t unit = range.begin; unit < std::min(range.end, blocks_); ++unit) {
+      const int64_t first = taps_.ruled.outputs.begin + unit * outputs_,
+                    position = taps_.ruled.position_of(first);
+      const Place place{first, std::min(outputs_, taps_.ruled.outputs.end - first), position / rule_.period};
+      if (const int64_t phase = position % rule_.period; std::exchange(prepared_phase, phase) != phase)
+        prepare(phase, space);
+      lines_.for_each(buffers, [&](Line source, Line target) {
+        for (int64_t left = lines_.channels(); left > 0; left -= kMaxPlanes) {
+          run_block(place, source, target, int(std::min<int64_t>(left, kMaxPlanes)), space);
+          source.data += kMaxPlanes * element_bytes_, target.data += kMaxPlanes * element_bytes_;
+        }
+      });
+    }
+    if (range.end > blocks_) run_ends(buffers);
+  }
+
+ private:
+  // Where a block lies.
+  struct Place {
+    int64_t first, count;  // its outputs
+    int64_t start;         // of the first
+  };
+
+  struct Workspace {
+    Block<Real> block;
+    Block<Real> applied;  // the same, with starts in the planes
+    std::byte* packed;    // pixels with no gaps between them
+    Real *pixels, *planes, *sums;
+    int32_t* doubtful;  // outputs, each times kMaxPlanes plus its plane
+    std::vector<double> exact_weights;
+  };
+
+  Workspace carve(Carver& carver) const {
+    const int64_t count = round_up(outputs_, kInts), reals = std::max(plane_stride_, count) * planes_;
+    Workspace space;
+    space.block = {count,
+                   carver.take<int32_t>(count),
+                   carver.take<int32_t>(count),
+                   carver.take<int32_t>(2 * count),
+                   carver.take<Real>(count * weigher_.places),
+                   carver.take<Real>(count)};
+    space.applied = space.block;
+    if (skips_) space.applied.starts = carver.take<int32_t>(count);
+    for (int64_t i = 0; skips_ && space.applied.starts && i < count; ++i)
+      space.applied.starts[i] = int32_t(i * rule_.window);
+    space.pixels = carver.take<Real>(reals);
+    space.planes = carver.take<Real>(plane_stride_ * planes_);
+    space.sums = carver.take<Real>(count * planes_);
+    space.packed = carver.take<std::byte>(reals * element_bytes_);
+    space.doubtful = carver.take<int32_t>(count * planes_);
+    return space;
+  }
+
+  void prepare(int64_t phase, Workspace& space) const {
+    const Block<Real>& block = space.block;
+    weigher_.prepare(phase, block);
+    if (!repeats_ || bits_ == 0) return;
+    // A short period may put weights right on a tie, in every block.
+    for (int64_t i = 0; i < outputs_; ++i) {
+      if (std::exchange(block.doubts[i], 0) == 0) continue;
+      if (i < rule_.period) rule_.weigh(block.phases[i], space.exact_weights);
+      for (int64_t k = 0; k < rule_.window; ++k) {
+        block.weights[weigher_.place(i, k)] = i < rule_.period
+                                                  ? Real(rounded_weight(space.exact_weights[k], bits_))
+                                                  : block.weights[weigher_.place(i - rule_.period, k)];
+      }
+    }
+  }
+
+  void run_block(const Place& place, Line source, Line target, int channels, Workspace& space) const {
+    const int64_t count = round_up(place.count, kInts), pixel_bytes = channels * element_bytes_;
+    const Real* const planes = read_planes(place, source, channels, space);
+    const bool is_dense = target.stride == pixel_bytes;
+    const bool in_place = is_dense && channels == 1 && is_real() && count == place.count;
+    Real* const sums = in_place ? reinterpret_cast<Real*>(target.at(place.first)) : space.sums;
+    int32_t* doubtful = space.doubtful;
+    for (int c = 0; c < channels; ++c) {
+      const Real* const plane = planes + c * plane_stride_;
+      weigher_.apply(space.applied, count, plane, sums + c * count);
+      if (bits_ > 0) doubtful = round_bytes(space.block.doubts, place.count, c, sums + c * count, doubtful);
+      if (is_float(plan_.input.dtype))
+        doubtful = check_floats(space.applied, place.count, c, plane, sums + c * count, doubtful);
+    }
+    if (channels > 1) join_channels(sums, count, channels, count, space.pixels);
+    if (!in_place)
+      conversion_.write(channels > 1 ? space.pixels : sums, place.count * channels,
+                        is_dense ? target.at(place.first) : space.packed);
+    if (!is_dense)
+      copy_pixels({space.packed, pixel_bytes}, {target.at(place.first), target.stride}, place.count,
+                  pixel_bytes);
+
+    for (const int32_t* entry = space.doubtful; entry != doubtful; ++entry) {
+      const int64_t i = *entry / kMaxPlanes, offset = *entry % kMaxPlanes * element_bytes_;
+      rule_.weigh(space.block.phases[i], space.exact_weights);
+      write_exact_sum(plan_,
+                      {place.start + space.block.starts[i], rule_.window, space.exact_weights.data(), 0},
+                      {source.data + offset, source.stride}, target.at(place.first + i) + offset);
+    }
+  }
+
+  bool is_real() const { return is_float(plan_.input.dtype) && element_bytes_ == sizeof(Real); }
+
+  static void copy_pixels(Line source, Line target, int64_t count, int64_t bytes) {
+    for (int64_t i = 0; i < count; ++i) copy_few<32>(target.at(i), source.at(i), bytes);
+  }
+
+  const Real* read_planes(const Place& place, Line source, int channels, const Workspace& space) const {
+    const int64_t pixel_bytes = channels * element_bytes_;
+    const int64_t touched = space.applied.starts[round_up(place.count, kInts) - 1] + weigher_.reach;
+    const int64_t count = skips_ ? place.count * rule_.window : std::min(touched, taps_.size - place.start);
+    const bool is_dense = source.stride == pixel_bytes;
+    source.data = source.at(place.start);
+    if (skips_) {
+      const int64_t window_bytes = rule_.window * pixel_bytes;
+      const int32_t* const starts = space.block.starts;
+      std::byte* window = space.packed;
+      for (int64_t i = 0, end = place.count; i < end; ++i, window += window_bytes) {
+        if (is_dense) {
+          copy_few<128>(window, source.at(starts[i]), window_bytes);
+        } else {
+          copy_pixels({source.at(starts[i]), source.stride}, {window, pixel_bytes}, rule_.window,
+                      pixel_bytes);
+        }
+      }
+    } else if (!is_dense) {
+      copy_pixels(source, {space.packed, pixel_bytes}, count, pixel_bytes);
+    }
+    const std::byte* const elements = skips_ || !is_dense ? space.packed : source.data;
+    const Real* pixels = space.pixels;
+    if (is_real() && count == touched && channels == 1) return reinterpret_cast<const Real*>(elements);
+    if (is_real() && channels > 1 && !skips_ && place.start + round_up(count, kLanes<Real>) <= taps_.size &&
+        is_dense) {
+      pixels = reinterpret_cast<const Real*>(elements);
+    } else {
+      conversion_.read(elements, count * channels, channels > 1 ? space.pixels : space.planes);
+    }
+    if (channels > 1) split_channels(pixels, channels, count, space.planes, plane_stride_);
+    for (int c = 0; c < channels && count < touched; ++c)
+      std::fill_n(space.planes + c * plane_stride_ + count, touched - count, 0);
+    return space.planes;
+  }
+
+  // Turns sums into levels, and lists the outputs whose doubtful weights could change theirs.
+  int32_t* round_bytes(const Real* doubts, int64_t count, int plane, Real* sums, int32_t* doubtful) const {
+    const Vec<Real> unit = splat(1 / weigher_.one), per_doubt = 128 * unit,
+                    sum_error = splat(Real(sum_error_));
+    for (int64_t i = 0; i < count; i += kLanes<Real>) {
+      const Vec<Real> level = fma(load(sums + i), unit, splat(Real(0.5))),
+                      error = fma(load(doubts + i), per_doubt, sum_error);
+      const Vec<Real> lowest = floor(level - error);
+      store(sums + i, lowest);
+      const auto differs = level + error >= lowest + 1;
+      if (__builtin_expect(!any(differs), true)) continue;
+      for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, count - i); ++lane) {
+        *doubtful = int32_t((i + lane) * kMaxPlanes + plane);
+        doubtful -= differs[lane];
+      }
+    }
+    return doubtful;
+  }
+
+  // Lists the outputs that are not finite, but for those that surely weigh a NaN.
+  int32_t* check_floats(const Block<Real>& block, int64_t count, int plane, const Real* taps,
+                        const Real* sums, int32_t* doubtful) const {
+    constexpr Real kSurelyNotZero = 1e-5;
+    using Bits = Vec<SignedOfSize<sizeof(Real)>>;
+    Bits odd{};
+    for (int64_t i = 0; i < count; i += kLanes<Real>) odd |= Bits(load(sums + i) - load(sums + i));
+    if (!any(odd != 0)) return doubtful;
+    for (int64_t i = 0; i < count; ++i) {
+      if (std::isfinite(sums[i])) continue;
+      const Real* const window = taps + block.starts[i];
+      int64_t k = 0;
+      while (k < rule_.window &&
+             !(std::isnan(window[k]) && std::fabs(block.weights[weigher_.place(i, k)]) > kSurelyNotZero))
+        ++k;
+      if (k == rule_.window) *doubtful++ = int32_t(i * kMaxPlanes + plane);
+    }
+    return doubtful;
+  }
+
+  void run_ends(const Buffers& buffers) const {
+    const Range ruled = taps_.ruled.outputs;
+    lines_.for_each(buffers, [&](Line source, Line target) {
+      for (int64_t row = 0; row < taps_.rows(); ++row) {
+        const OutputTaps taps{taps_.first[row], taps_.count[row], &taps_.weights[row * taps_.width],
+                              taps_.outside.empty() ? 0 : taps_.outside[row]};
+        std::byte* const pixel = target.at(row < ruled.begin ? row : row + ruled.size());
+        for (int64_t offset = 0; offset < lines_.channels() * element_bytes_; offset += element_bytes_)
+          write_exact_sum(plan_, taps, {source.data + offset, source.stride}, pixel + offset);
+      }
+    });
+  }
+
+  const ScalePlan& plan_;
+  const AxisTaps& taps_;
+  const PhaseRule& rule_;
+  Lines lines_;
+  int bits_;  // of the weights of bytes, or else 0
+  int64_t element_bytes_;
+  int planes_;
+  Weigher<Real> weigher_;
+  Conversion<Real> conversion_;
+  bool skips_;       // whether windows lie so far apart that only they are read
+  bool repeats_;     // whether blocks are whole periods, and so share their taps
+  int64_t outputs_;  // of a block
+  int64_t blocks_, plane_stride_;
+  float sum_error_ = 0;  // of bytes, in levels
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> configure_weighted(const ScalePlan& plan) {
+  if (sums_in_doubles(plan.input.dtype)) return std::make_unique<WeightedSignal<double>>(plan);
+  return std::make_unique<WeightedSignal<float>>(plan);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::signal

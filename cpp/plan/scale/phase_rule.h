@@ -1,0 +1,61 @@
+// The taps of a signal's outputs as a rule, where a table would be larger than the signal.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace pyacl {
+
+// A rule's weights as polynomials of the phase, for kernels that work them out as they go.
+//
+// The phases are cut into cells, at every multiple of 2^shift and at every knot. So a phase lies in cell
+// (phase >> shift) + the number of knots at or below it, and its weight k is the sum over d < terms of
+//   coefficients[(cell * terms + d) * stride + k] * t^d,   where t = (phase - the cell's first) * unit.
+// With `is_single` there is one cell, and t = (max(phase, lowest) - origin) * unit.
+struct WeightCurves {
+  // With `is_single`, outputs are at most this far apart.
+  static constexpr double kMaxSingleStep = 2.05;
+  static constexpr int kRowBytes = 32;                    // `stride` fills a multiple of it, with zeros
+  static constexpr int kLineTerms = 2, kDoubleTerms = 5;  // what `terms` may be, unless `is_single`
+
+  bool is_single = false;
+  int32_t lowest = 0, origin = 0;
+  int shift = 30, terms = kLineTerms;
+  int64_t stride = 0;
+  double unit = 1;
+  double error = 0;  // for 8-bit data: bounds that of any weight, when evaluated in float32
+
+  // The coefficients, in the type that sums are taken in.
+  std::vector<float> floats;
+  std::vector<double> doubles;
+};
+
+// Each output has a position, `step` past the one before. It reads `window` elements from position / period
+// on, with weights that depend only on its phase, position % period. `step` and `period` are coprime.
+struct PhaseRule {
+  static constexpr int64_t kMaxPeriod = 1 << 30, kMaxWindow = 6144, kMaxStep = 2048;
+
+  int64_t period = 1, step = 1;
+  int32_t window = 1;  // a window of 1 only picks, and has none of what follows
+
+  std::function<void(double phase, std::vector<double>& weights)> raw_weights;  // in any unit
+  std::vector<int32_t> knots;  // rising. Weights are smooth from each to the phase before the next
+  double stretch = 1;          // the elements in a unit of the filter
+  bool is_straight = false;    // whether weights are linear between knots
+  WeightCurves curves;
+
+  // Sets the `window` weights, with the bits of a table's. Returns them less the zeros at either end.
+  Range weigh(double phase, std::vector<double>& weights) const;
+
+  double elements_per_output() const { return double(step) / double(period); }
+  int64_t table_bytes() const;
+};
+
+// Whether sums of `dtype` are taken in float64.
+constexpr bool sums_in_doubles(DType dtype) { return size_of(dtype) > 2 && dtype != DType::f32; }
+
+WeightCurves fit_curves(const PhaseRule& rule, DType dtype);
+
+}  // namespace pyacl

@@ -1,0 +1,106 @@
+#include "plan/scale/signal.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "plan/scale/passes.h"
+
+namespace pyacl {
+namespace {
+
+constexpr int64_t kShortestSignal = 1 << 14;
+
+// With more channels than this, kernels that read tables are quicker until those outgrow the data and a
+// cache.
+constexpr int64_t kFewChannels = 4;
+constexpr double kLargeTableBytes = 8 << 20;
+
+// Rows of the table are applied without vectors, so they must be few.
+constexpr int64_t kOutputsPerEdgeOutput = 4;
+
+bool is_worth_a_rule(const PhaseRule& rule, const ScaleAxis& axis, const Tensor& input) {
+  const int64_t channels = input.elements() / axis.size;
+  const double table = double(axis.outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8);
+  const double data = double(channels) * double(axis.size + axis.outputs) * size_of(input.dtype);
+  return channels <= kFewChannels || table > std::max(data, kLargeTableBytes);
+}
+
+// The outputs whose windows lie inside the input.
+Range inner_outputs(const PhaseRule& rule, int64_t first_position, const ScaleAxis& axis) {
+  const auto first_at = [&](int64_t start) {
+    return std::min(axis.outputs,
+                    ceil_div(std::max<int64_t>(0, start * rule.period - first_position), rule.step));
+  };
+  return {first_at(0), first_at(axis.size - rule.window + 1)};
+}
+
+}  // namespace
+
+std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input) {
+  if (std::max(axis.size, axis.outputs) < kShortestSignal) return std::nullopt;
+  PhaseRule rule;
+  const std::optional<int64_t> first_position = exact_rule(options, axis, rule);
+  if (!first_position || !is_worth_a_rule(rule, axis, input)) return std::nullopt;
+  const Range inner = inner_outputs(rule, *first_position, axis);
+  if ((axis.outputs - inner.size()) * kOutputsPerEdgeOutput > axis.outputs) return std::nullopt;
+
+  AxisTaps taps;
+  if (rule.window > 1) {
+    taps = exact_taps(options, axis, inner);
+    set_width(taps, rule.window);
+    rule.curves = fit_curves(rule, input.dtype);
+  } else if (inner.size() < axis.outputs) {
+    return std::nullopt;
+  }
+  taps.size = axis.size;
+  taps.outputs = axis.outputs;
+  taps.ruled.outputs = inner;
+  taps.ruled.first_position = *first_position + inner.begin * rule.step;
+  taps.ruled.rule = std::make_shared<const PhaseRule>(std::move(rule));
+  return taps;
+}
+
+AxisTaps tabulated(const AxisTaps& taps) {
+  if (!taps.ruled.rule) return taps;
+  const PhaseRule& rule = *taps.ruled.rule;
+  const Range inner = taps.ruled.outputs;
+  check_table(double(taps.outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8), taps.size, taps.outputs);
+  AxisTaps table = taps;
+  table.ruled = {};
+  const auto make_room = [&](auto& rows, int64_t width) {
+    rows.insert(rows.begin() + inner.begin * width, inner.size() * width, 0);
+  };
+  make_room(table.first, 1);
+  for (int64_t i = inner.begin; i < inner.end; ++i) table.first[i] = int32_t(taps.ruled.start_of(i));
+  if (rule.window == 1) return table;
+
+  make_room(table.count, 1);
+  make_room(table.weights, table.width);
+  if (!table.outside.empty()) make_room(table.outside, 1);
+  std::vector<double> weights;
+  for (int64_t i = inner.begin; i < inner.end; ++i) {
+    const Range used = rule.weigh(double(taps.ruled.position_of(i) % rule.period), weights);
+    table.first[i] += int32_t(used.begin);
+    table.count[i] = int32_t(used.size());
+    std::copy_n(&weights[used.begin], used.size(), &table.weights[i * table.width]);
+  }
+  set_width(table, *std::max_element(table.count.begin(), table.count.end()));
+  return table;
+}
+
+int ScalePlan::ruled_axis() const {
+  for (int axis : {kDepth, kHeight, kWidth})
+    if (axes[axis].ruled.rule) return axis;
+  return kNoRuledAxis;
+}
+
+ScalePlan ScalePlan::tabulated() const {
+  ScalePlan plan = *this;
+  if (const int axis = ruled_axis(); axis != kNoRuledAxis) {
+    plan.axes[axis] = pyacl::tabulated(axes[axis]);
+    if (arithmetic == Arithmetic::fixed) round_only_pass(plan);
+  }
+  return plan;
+}
+
+}  // namespace pyacl
