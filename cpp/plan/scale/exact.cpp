@@ -229,7 +229,7 @@ std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& 
   const bool is_whole = double(start) == axis.box.start && double(start + length) == axis.box.stop;
   // The error of the curves is known for the usual cubics.
   if (!is_whole || std::fabs(options.cubic_a) > 1 || std::min(length, axis.outputs) < 2 ||
-      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxStep)
+      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxWindow)
     return std::nullopt;
   if (options.method == Method::area) return area_rule(start, length, axis.outputs, rule);
   return sample_rule(options, axis, rule);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "plan/scale/taps.h"
 
@@ -76,13 +77,16 @@ class CellFit {
 
   void append_to(WeightCurves& curves, DType dtype) {
     if (size_of(dtype) == 1) curves.error = std::max(curves.error, 1.5 * miss() + rounding());
-    const auto append = [&](auto& table) {
-      for (const std::vector<double>& row : rows_) {
-        table.insert(table.end(), row.begin(), row.end());
-        table.resize(table.size() + curves.stride - rule_.window);
+    for (const std::vector<double>& row : rows_) {
+      const size_t end = curves.coefficients.size();
+      curves.coefficients.resize(end + curves.stride * sum_bytes(dtype) / WeightCurves::kRowBytes);
+      std::byte* target = reinterpret_cast<std::byte*>(&curves.coefficients[end]);
+      for (double coefficient : row) {
+        const float single = float(coefficient);
+        sum_bytes(dtype) == 8 ? std::memcpy(target, &coefficient, 8) : std::memcpy(target, &single, 4);
+        target += sum_bytes(dtype);
       }
-    };
-    sums_in_doubles(dtype) ? append(curves.doubles) : append(curves.floats);
+    }
   }
 
  private:
@@ -103,7 +107,7 @@ void fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
     CellFit cell(rule, curves.terms, curves.unit);
     cell.fit(curves.lowest, rule.period - 1, curves.origin);
     if (curves.terms == kMaxTerms ||
-        cell.miss() < (sums_in_doubles(dtype) ? kDoubleTolerance : kFloatTolerance))
+        cell.miss() < (sum_bytes(dtype) == 8 ? kDoubleTolerance : kFloatTolerance))
       return cell.append_to(curves, dtype);
   }
 }
@@ -111,22 +115,22 @@ void fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
 void fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
   if (!rule.is_straight) {
     const double phases =
-        double(rule.period) * rule.stretch / (sums_in_doubles(dtype) ? kDoubleCells : kFloatCells);
+        double(rule.period) * rule.stretch / (sum_bytes(dtype) == 8 ? kDoubleCells : kFloatCells);
     curves.shift = std::clamp(std::ilogb(phases), 0, curves.shift);
-    if (sums_in_doubles(dtype)) curves.terms = WeightCurves::kDoubleTerms;
+    if (sum_bytes(dtype) == 8) curves.terms = WeightCurves::kDoubleTerms;
   }
   curves.unit = std::ldexp(1.0, -curves.shift);
   std::vector<int64_t> firsts(rule.knots.begin(), rule.knots.end());
   for (int64_t phase = 0; phase < rule.period; phase += int64_t{1} << curves.shift) firsts.push_back(phase);
   firsts.push_back(rule.period);
   std::sort(firsts.begin(), firsts.end());
+  curves.coefficients.reserve((firsts.size() - 1) * curves.terms * curves.stride * sum_bytes(dtype) /
+                              WeightCurves::kRowBytes);
   CellFit cell(rule, curves.terms, curves.unit);
   for (size_t i = 0; i + 1 < firsts.size(); ++i) {
     cell.fit(firsts[i], std::max(firsts[i], firsts[i + 1] - 1), firsts[i]);
     cell.append_to(curves, dtype);
   }
-  curves.floats.shrink_to_fit();
-  curves.doubles.shrink_to_fit();
 }
 
 }  // namespace
@@ -136,13 +140,9 @@ Range PhaseRule::weigh(double phase, std::vector<double>& weights) const {
   return normalise_weights(weights);
 }
 
-int64_t PhaseRule::table_bytes() const {
-  return int64_t(curves.floats.capacity() * sizeof(float) + curves.doubles.capacity() * sizeof(double));
-}
-
 WeightCurves fit_curves(const PhaseRule& rule, DType dtype) {
   WeightCurves curves;
-  curves.stride = round_up(rule.window, WeightCurves::kRowBytes / (sums_in_doubles(dtype) ? 8 : 4));
+  curves.stride = round_up(rule.window, WeightCurves::kRowBytes / sum_bytes(dtype));
   curves.is_single = rule.stretch == 1 && rule.elements_per_output() <= WeightCurves::kMaxSingleStep;
   (curves.is_single ? fit_single : fit_cells)(rule, dtype, curves);
   return curves;

@@ -28,14 +28,16 @@ struct WeightCurves {
   double error = 0;  // for 8-bit data: bounds that of any weight, when evaluated in float32
 
   // The coefficients, in the type that sums are taken in.
-  std::vector<float> floats;
-  std::vector<double> doubles;
+  struct alignas(kRowBytes) Row {
+    std::byte bytes[kRowBytes];
+  };
+  std::vector<Row> coefficients;
 };
 
 // Each output has a position, `step` past the one before. It reads `window` elements from position / period
 // on, with weights that depend only on its phase, position % period. `step` and `period` are coprime.
 struct PhaseRule {
-  static constexpr int64_t kMaxPeriod = 1 << 30, kMaxWindow = 6144, kMaxStep = 2048;
+  static constexpr int64_t kMaxPeriod = 1 << 30, kMaxWindow = 10240;
 
   int64_t period = 1, step = 1;
   int32_t window = 1;  // a window of 1 only picks, and has none of what follows
@@ -50,11 +52,11 @@ struct PhaseRule {
   Range weigh(double phase, std::vector<double>& weights) const;
 
   double elements_per_output() const { return double(step) / double(period); }
-  int64_t table_bytes() const;
+  int64_t table_bytes() const { return int64_t(curves.coefficients.capacity()) * WeightCurves::kRowBytes; }
 };
 
-// Whether sums of `dtype` are taken in float64.
-constexpr bool sums_in_doubles(DType dtype) { return size_of(dtype) > 2 && dtype != DType::f32; }
+// The bytes of the floating-point type that sums of `dtype` are taken in.
+constexpr int sum_bytes(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::f32 ? 4 : 8; }
 
 WeightCurves fit_curves(const PhaseRule& rule, DType dtype);
 

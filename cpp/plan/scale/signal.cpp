@@ -18,11 +18,24 @@ constexpr double kLargeTableBytes = 8 << 20;
 // Rows of the table are applied without vectors, so they must be few.
 constexpr int64_t kOutputsPerEdgeOutput = 4;
 
+// A kernel holds the weights and the input of several outputs at once.
+bool fits_scratch(const PhaseRule& rule, int64_t channels, DType dtype) {
+  constexpr int64_t kWindowBytes = 40 << 10, kStepBytes = 32 << 10;
+  const double step = std::min<double>(rule.elements_per_output(), rule.window);
+  return rule.window * sum_bytes(dtype) <= kWindowBytes &&
+         step * double(std::min(channels, kFewChannels) * sum_bytes(dtype)) <= kStepBytes;
+}
+
+double tabulated_bytes(const PhaseRule& rule, int64_t outputs) {
+  return double(outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8);
+}
+
 bool is_worth_a_rule(const PhaseRule& rule, const ScaleAxis& axis, const Tensor& input) {
   const int64_t channels = input.elements() / axis.size;
-  const double table = double(axis.outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8);
+
   const double data = double(channels) * double(axis.size + axis.outputs) * size_of(input.dtype);
-  return channels <= kFewChannels || table > std::max(data, kLargeTableBytes);
+  return fits_scratch(rule, channels, input.dtype) &&
+         (channels <= kFewChannels || tabulated_bytes(rule, axis.outputs) > std::max(data, kLargeTableBytes));
 }
 
 // The outputs whose windows lie inside the input.
@@ -64,7 +77,7 @@ AxisTaps tabulated(const AxisTaps& taps) {
   if (!taps.ruled.rule) return taps;
   const PhaseRule& rule = *taps.ruled.rule;
   const Range inner = taps.ruled.outputs;
-  check_table(double(taps.outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8), taps.size, taps.outputs);
+  check_table(tabulated_bytes(rule, taps.outputs), taps.size, taps.outputs);
   AxisTaps table = taps;
   table.ruled = {};
   const auto make_room = [&](auto& rows, int64_t width) {

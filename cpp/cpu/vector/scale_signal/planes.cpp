@@ -30,11 +30,11 @@ PYACL_INLINE Vec<Real> read_vector(const T* source) {
 }
 
 template <class T, class V>
-PYACL_INLINE void write_vector(T* target, V v) {
+PYACL_INLINE void write_vector(T* target, V v, [[maybe_unused]] Lane<V> nudge) {
   if constexpr (std::is_same_v<T, Lane<V>>) {
     store(target, v);
-  } else if constexpr (std::is_same_v<T, uint8_t>) {
-    store_float(target, v + 128);
+  } else if constexpr (sizeof(T) == 1) {
+    store_float(target, v + (nudge + (std::is_signed_v<T> ? 0 : 128)));
   } else if constexpr (std::is_same_v<Lane<V>, float>) {
     store_float(target, v);
   } else if constexpr (sizeof(T) == 4) {
@@ -56,6 +56,11 @@ template <class Real, class T>
 void read_elements(const std::byte* elements, int64_t count, Real* reals) {
   const T* source = reinterpret_cast<const T*>(elements);
   int64_t i = 0;
+  for (; i + 4 * kLanes<Real> <= count; i += 4 * kLanes<Real>) {
+    PYACL_UNROLL
+    for (int v = 0; v < 4; ++v)
+      store(reals + i + v * kLanes<Real>, read_vector<Real>(source + i + v * kLanes<Real>));
+  }
   for (; i + kLanes<Real> <= count; i += kLanes<Real>) store(reals + i, read_vector<Real>(source + i));
   if (i == count) return;
   T rest[kLanes<Real>] = {};
@@ -64,13 +69,22 @@ void read_elements(const std::byte* elements, int64_t count, Real* reals) {
 }
 
 template <class Real, class T>
-void write_elements(const Real* reals, int64_t count, std::byte* elements) {
+void write_elements(const Real* reals, int64_t count, Real nudge, std::byte* elements) {
   T* target = reinterpret_cast<T*>(elements);
   int64_t i = 0;
-  for (; i + kLanes<Real> <= count; i += kLanes<Real>) write_vector(target + i, load(reals + i));
+  if constexpr (sizeof(T) == 1) {  // narrowing costs a whole vector no more than a quarter
+    const Real offset = nudge + (std::is_signed_v<T> ? 0 : 128);
+    const auto levels = [&](int v) PYACL_INLINED {
+      return round_to_int(load(reals + i + v * kLanes<Real>) + offset);
+    };
+    for (; i + kLanes<T> <= count; i += kLanes<T>)
+      store(target + i,
+            narrow<T>(narrow<int16_t>(levels(0), levels(1)), narrow<int16_t>(levels(2), levels(3))));
+  }
+  for (; i + kLanes<Real> <= count; i += kLanes<Real>) write_vector(target + i, load(reals + i), nudge);
   if (i == count) return;
   T rest[kLanes<Real>];
-  write_vector(rest, load(reals + i));
+  write_vector(rest, load(reals + i), nudge);
   copy_few<sizeof rest / 2>(target + i, rest, (count - i) * sizeof(T));
 }
 

@@ -15,7 +15,7 @@ struct Conversion {
   explicit Conversion(DType dtype);
 
   void (*read)(const std::byte* elements, int64_t count, Real* reals);
-  void (*write)(const Real* reals, int64_t count, std::byte* elements);
+  void (*write)(const Real* reals, int64_t count, Real nudge, std::byte* elements);  // adds `nudge` to bytes
 };
 
 // Both touch whole vectors of pixels, of 2 to kMaxPlanes channels.

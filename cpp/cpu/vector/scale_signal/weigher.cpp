@@ -7,11 +7,7 @@ namespace {
 
 template <class Real>
 const Real* coefficients_of(const WeightCurves& curves) {
-  if constexpr (std::is_same_v<Real, float>) {
-    return curves.floats.data();
-  } else {
-    return curves.doubles.data();
-  }
+  return reinterpret_cast<const Real*>(curves.coefficients.data());
 }
 
 template <class Real>
@@ -26,25 +22,25 @@ PYACL_INLINE Vec<Real> to_reals(IntsOf<Real> v) {
   }
 }
 
-// Turns the weights of bytes into whole numbers, and counts the doubtful ones. Others stay as they are.
+// Rounds the weights of bytes to their last place, and counts the doubtful ones. Others stay as they are.
 template <class Real, bool Rounds>
 class Rounder {
  public:
   explicit Rounder(const Weigher<Real>& weigher)
-      : one_(splat(weigher.one)), sure_(splat(weigher.sure_distance)) {}
+      : rounder_(splat(Real(0x1.8p23) * weigher.last_place)), sure_(splat(weigher.sure_distance)) {}
 
   PYACL_INLINE Vec<Real> operator()(Vec<Real> weight, IntsOf<Real>& doubts) const {
     if constexpr (Rounds) {
-      weight *= one_;
-      const Vec<Real> whole = round_even(weight);
-      doubts -= (as<int32_t>(weight - whole) & 0x7fffffff) > as<int32_t>(sure_);
-      return whole;
+      const Vec<Real> rounded = weight + rounder_ - rounder_;
+      doubts -= (as<int32_t>(weight - rounded) & 0x7fffffff) > as<int32_t>(sure_);
+      return rounded;
     }
     return weight;
   }
 
  private:
-  Vec<Real> one_, sure_;
+  Vec<Real> rounder_;  // so large that a sum with it has no lower places
+  Vec<Real> sure_;
 };
 
 // A vector is a tap of neighbouring outputs.
@@ -132,23 +128,27 @@ PYACL_INLINE V sum_rows(V* rows) {
   return rows[0];
 }
 
-// Leaves in `work` where each output's cell has its coefficients, and then how far into the cell its phase
-// lies.
+// Leaves in `work` where each output's cell has its coefficients, and in `offsets` their variable.
 template <class Real>
 void find_cells(const PhaseRule& rule, const Block<Real> block) {
   const int shift = rule.curves.shift;
+  const Real unit = Real(rule.curves.unit);
   const int32_t cell_size = int32_t(rule.curves.terms * rule.curves.stride);
   const int32_t *const knots = rule.knots.data(), *const end = knots + rule.knots.size();
   for (int64_t i = 0; i < block.count; i += kInts) {
     const Ints phases = load(block.phases + i);
     Ints cells = phases >> shift, firsts = cells << shift;
     for (const int32_t* knot = knots; knot != end; ++knot) {
-      const Ints passed = phases > *knot - 1;
-      cells -= passed;
-      firsts = max(firsts, passed & *knot);
+      const Ints is_ahead = *knot > phases;
+      cells += is_ahead;
+      firsts = max(firsts, ~is_ahead & *knot);
     }
-    store(block.work + i, cells * cell_size);
-    store(block.work + block.count + i, phases - firsts);
+    store(block.work + i, (cells + int32_t(end - knots)) * cell_size);
+    int32_t offsets[kInts];
+    store(offsets, phases - firsts);
+    PYACL_UNROLL
+    for (int j = 0; j < kInts; j += kLanes<Real>)
+      store(block.offsets + i + j, to_reals<Real>(load_as<IntsOf<Real>>(offsets + j)) * unit);
   }
 }
 
@@ -159,12 +159,10 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   find_cells(weigher.rule, block);
   const WeightCurves& curves = weigher.rule.curves;
   const int64_t stride = curves.stride, places = weigher.places;
-  const Real *const coefficients = coefficients_of<Real>(curves), unit = Real(curves.unit);
+  const Real* const coefficients = coefficients_of<Real>(curves);
   const Rounder<Real, Rounds> round(weigher);
   Real* target = block.weights;
   for (int64_t i = 0; i < block.count; i += lanes) {
-    Real t[lanes];
-    store(t, to_reals<Real>(load_as<IntsOf<Real>>(block.work + block.count + i)) * unit);
     IntsOf<Real> doubts[lanes] = {};
     for (int64_t k = 0; k < places; k += lanes) {
       const auto load_term = [&](const Real* term) PYACL_INLINED {
@@ -177,7 +175,7 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
         Vec<Real> weights = load_term(cell + (Terms - 1) * stride);
         PYACL_UNROLL
         for (int d = Terms - 2; d >= 0; --d)
-          weights = fma(weights, splat(t[j]), load_term(cell + d * stride));
+          weights = fma(weights, splat(block.offsets[i + j]), load_term(cell + d * stride));
         store(target, round(weights, doubts[j]));
       }
     }
@@ -200,7 +198,7 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
       PYACL_UNROLL
       for (int j = 0; j < lanes; ++j, weights += lanes)
         rows[j] = load(plane + k + block.starts[i + j]) * load(weights);
-      while ((k += lanes) < end) {
+      for (k += lanes; k < end; k += lanes) {
         PYACL_UNROLL
         for (int j = 0; j < lanes; ++j, weights += lanes)
           rows[j] = fma(load(plane + k + block.starts[i + j]), load(weights), rows[j]);
@@ -218,8 +216,8 @@ Weigher<Real>::Weigher(const PhaseRule& rule, int bits)
     : rule(rule),
       places(rule.curves.is_single ? rule.window : round_up(rule.window, kLanes<Real>)),
       reach(rule.curves.is_single ? rule.window + 2 * kLanes<Real> : places),
-      one(Real(std::ldexp(1.0, bits))),
-      sure_distance(Real(0.5 - rule.curves.error * one)),
+      last_place(Real(std::ldexp(1.0, -bits))),
+      sure_distance(Real(last_place / 2 - rule.curves.error)),
       stepper_(rule) {
   constexpr bool kMayRound = std::is_same_v<Real, float>;
   if (!rule.curves.is_single) {

@@ -15,10 +15,10 @@ struct Block {
   int64_t count;
   int32_t *starts, *phases;
   int32_t* work;  // two for each output
-  Real* weights;
+  Real *offsets, *weights;
 
-  // For bytes, whose weights are whole numbers: how many of each output's may be off by one, as their curves
-  // passed too close to a tie.
+  // For bytes, whose weights are rounded: how many of each output's may be off by a last place, as their
+  // curves passed too close to a tie.
   Real* doubts;
 };
 
@@ -56,8 +56,8 @@ class Weigher {
   const PhaseRule& rule;
   int64_t places;      // the weights that a block keeps for each output
   int64_t reach;       // how much of a plane `apply` touches, from the last start on
-  Real one;            // a weight of 1
-  Real sure_distance;  // a weight that lies at most this far from a whole number rounds to it
+  Real last_place;     // of the weights of bytes
+  Real sure_distance;  // a weight that lies at most this far from a multiple of that surely rounds to it
 
  private:
   Stepper stepper_;

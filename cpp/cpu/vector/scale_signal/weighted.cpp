@@ -61,7 +61,7 @@ class WeightedSignal : public Kernel {
     plane_stride_ =
         round_up(int64_t(double(round_up(outputs_, kInts)) * pixels) + weigher_.reach + 1, kLanes<Real>) +
         kLanes<Real>;
-    // Whole sums below 2^24 are exact.
+    // With fewer bits, a nudged sum has all its places in a float.
     if (bits_ > 15) sum_error_ = float(weigher_.roundings()) * 0x1p-16f;
     blocks_ = ceil_div(taps_.ruled.outputs.size(), outputs_);
     units = blocks_ + (taps_.rows() > 0);
@@ -114,6 +114,7 @@ class WeightedSignal : public Kernel {
                    carver.take<int32_t>(count),
                    carver.take<int32_t>(count),
                    carver.take<int32_t>(2 * count),
+                   carver.take<Real>(count),
                    carver.take<Real>(count * weigher_.places),
                    carver.take<Real>(count)};
     space.applied = space.block;
@@ -137,9 +138,9 @@ class WeightedSignal : public Kernel {
       if (std::exchange(block.doubts[i], 0) == 0) continue;
       if (i < rule_.period) rule_.weigh(block.phases[i], space.exact_weights);
       for (int64_t k = 0; k < rule_.window; ++k) {
-        block.weights[weigher_.place(i, k)] = i < rule_.period
-                                                  ? Real(rounded_weight(space.exact_weights[k], bits_))
-                                                  : block.weights[weigher_.place(i - rule_.period, k)];
+        block.weights[weigher_.place(i, k)] =
+            i < rule_.period ? Real(rounded_weight(space.exact_weights[k], bits_)) * weigher_.last_place
+                             : block.weights[weigher_.place(i - rule_.period, k)];
       }
     }
   }
@@ -154,13 +155,14 @@ class WeightedSignal : public Kernel {
     for (int c = 0; c < channels; ++c) {
       const Real* const plane = planes + c * plane_stride_;
       weigher_.apply(space.applied, count, plane, sums + c * count);
-      if (bits_ > 0) doubtful = round_bytes(space.block.doubts, place.count, c, sums + c * count, doubtful);
+      if (bits_ > 0 && (!repeats_ || sum_error_ > 0))
+        doubtful = check_bytes(space.block.doubts, place.count, c, sums + c * count, doubtful);
       if (is_float(plan_.input.dtype))
         doubtful = check_floats(space.applied, place.count, c, plane, sums + c * count, doubtful);
     }
     if (channels > 1) join_channels(sums, count, channels, count, space.pixels);
     if (!in_place)
-      conversion_.write(channels > 1 ? space.pixels : sums, place.count * channels,
+      conversion_.write(channels > 1 ? space.pixels : sums, place.count * channels, nudge(),
                         is_dense ? target.at(place.first) : space.packed);
     if (!is_dense)
       copy_pixels({space.packed, pixel_bytes}, {target.at(place.first), target.stride}, place.count,
@@ -174,6 +176,9 @@ class WeightedSignal : public Kernel {
                       {source.data + offset, source.stride}, target.at(place.first + i) + offset);
     }
   }
+
+  // Added to a sum of bytes, it makes rounding to even round ties up.
+  Real nudge() const { return weigher_.last_place / 2; }
 
   bool is_real() const { return is_float(plan_.input.dtype) && element_bytes_ == sizeof(Real); }
 
@@ -217,16 +222,14 @@ class WeightedSignal : public Kernel {
     return space.planes;
   }
 
-  // Turns sums into levels, and lists the outputs whose doubtful weights could change theirs.
-  int32_t* round_bytes(const Real* doubts, int64_t count, int plane, Real* sums, int32_t* doubtful) const {
-    const Vec<Real> unit = splat(1 / weigher_.one), per_doubt = 128 * unit,
-                    sum_error = splat(Real(sum_error_));
+  // Lists the outputs whose doubtful weights could change their level.
+  int32_t* check_bytes(const Real* doubts, int64_t count, int plane, const Real* sums,
+                       int32_t* doubtful) const {
+    const Vec<Real> per_doubt = splat(-128 * weigher_.last_place), sure = splat(Real(0.5) - sum_error_),
+                    nudge = splat(this->nudge());
     for (int64_t i = 0; i < count; i += kLanes<Real>) {
-      const Vec<Real> level = fma(load(sums + i), unit, splat(Real(0.5))),
-                      error = fma(load(doubts + i), per_doubt, sum_error);
-      const Vec<Real> lowest = floor(level - error);
-      store(sums + i, lowest);
-      const auto differs = level + error >= lowest + 1;
+      const Vec<Real> level = load(sums + i) + nudge, rest = level - round_even(level);
+      const auto differs = max(rest, -rest) >= fma(load(doubts + i), per_doubt, sure);
       if (__builtin_expect(!any(differs), true)) continue;
       for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, count - i); ++lane) {
         *doubtful = int32_t((i + lane) * kMaxPlanes + plane);
@@ -288,7 +291,7 @@ class WeightedSignal : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> configure_weighted(const ScalePlan& plan) {
-  if (sums_in_doubles(plan.input.dtype)) return std::make_unique<WeightedSignal<double>>(plan);
+  if (sum_bytes(plan.input.dtype) == 8) return std::make_unique<WeightedSignal<double>>(plan);
   return std::make_unique<WeightedSignal<float>>(plan);
 }
 
