@@ -188,7 +188,7 @@ std::pair<Extremes, Extremes> bound_extremes(const AxisTaps& taps) {
   Extremes least(taps), most = least;
   std::vector<double> weights;
   const auto sample = [&](int64_t phase) {
-    phase = (phase + 2 * rule.period) % rule.period;
+    phase = (phase % rule.period + rule.period) % rule.period;
     const Range used = rule.weigh(double(phase), weights);
     most.add(&weights[used.begin], used.size(), 0);
     if (finder.has(phase)) least.add(&weights[used.begin], used.size(), 0);
@@ -196,11 +196,16 @@ std::pair<Extremes, Extremes> bound_extremes(const AxisTaps& taps) {
   const int64_t spacing =
       std::max<int64_t>(1, int64_t(double(rule.period) * std::min(rule.stretch / kSamplesPerUnit, 1.0 / 16)));
   for (int64_t phase = 0; phase < rule.period; phase += spacing) sample(phase);
-  if (spacing == 1) return {least, most};
-  for (int offset = -2; offset <= 2; ++offset) {
+  if (spacing == 1) return {least, least};
+  // The number of taps changes only at a knot, perhaps for a few phases. Those that no ruled output has are
+  // at most one for each row of the table, so sampling that many more finds any width that can sway the
+  // format.
+  const int64_t reach = 2 + (rule.stretch > 1 && rule.window < 32 ? taps.rows() : 0);
+  for (int64_t offset = -reach; offset <= reach; ++offset) {
     sample(offset);
     for (int64_t knot : rule.knots) sample(knot + offset);
   }
+  most.width = least.width;
   // How far a smooth curve rises over its chord.
   const double gap = double(spacing) / double(rule.period) / rule.stretch;
   const double rise = kMaxCurvature * gap * gap / 8 / rule.stretch;
