@@ -11,13 +11,14 @@ import pytest
 from pyacl import _core
 from pyacl._run import call
 
-from support import copy_cases, pool_cases, scale_cases
+from support import copy_cases, pool_cases, scale_cases, signal_cases
 from support.guard import guarded
 
 GROUPS = [
     *copy_cases.ALL,
     *pool_cases.LARGE,
     *scale_cases.LARGE,
+    *signal_cases.ALL,
     *scale_cases.PRESETS,
     *scale_cases.SMALL,
     *pool_cases.SMALL,

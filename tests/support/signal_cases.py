@@ -1,0 +1,42 @@
+"""Cases for the scale of signals: one long axis and few channels."""
+
+from .case import Group, between, pick, random_case
+from .choices import border_options
+from .scale_cases import FILTERS, METHODS, SAMPLINGS
+
+# Outputs for each input, on either side of every limit between the kernel's ways of working.
+RATIOS = [2, 1 / 2, 160 / 147, 1 / 3, 1 / 40, 2.71, 0.93, 0.4999, 0.31, 0.043, 0.0031]
+SHORTEST = 2**14
+
+
+def signal_shapes(rng, length, outputs):
+    """The shape, layout and size of a signal whose long axis is any of the three."""
+    channels = between(rng, 1, 4)
+    return pick(
+        rng,
+        [
+            ((1, length, channels), "HWC", (1, outputs)),
+            ((1, length, channels), "HWC", (1, outputs)),
+            ((channels, 1, length), "CHW", (1, outputs)),
+            ((length, channels), "HW", (outputs, channels)),
+            ((length, 1, channels), "DHW", (outputs, 1, channels)),
+        ],
+    )
+
+
+def signals(rng, dtype):
+    for index, ratio in enumerate(RATIOS * (2 if dtype in ("uint8", "float32") else 1)):
+        method = list(METHODS)[(index + len(dtype)) % len(METHODS)]
+        length = int(SHORTEST / max(ratio, 1)) + between(rng, 2, 999)
+        if index % len(RATIOS) < 5:  # with a short period
+            length += -length % 5880
+        shape, layout, size = signal_shapes(rng, length, round(length * ratio))
+        options = {"size": size, "method": method, "layout": layout}
+        if method != "area":
+            options["sampling"] = pick(rng, SAMPLINGS)
+        if method in FILTERS:
+            options |= {"antialias": bool(rng.integers(3)), **border_options(rng, dtype)}
+        yield random_case(rng, "scale", shape, dtype, options)
+
+
+ALL = [Group(signals, (dtype,), weight=2) for dtype in METHODS["linear"]]

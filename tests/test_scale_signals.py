@@ -1,0 +1,133 @@
+"""A signal's plan keeps a rule in place of a table, and gives what the table would."""
+
+import hashlib
+import itertools
+
+import numpy as np
+import pytest
+
+import pyacl
+from pyacl import _core
+
+from support import signal_cases
+from support.accuracy import assert_identical
+from support.backends import threads
+from support.case import Case
+from support.scale_cases import FILTERS, METHODS
+
+BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
+
+
+def scrambled(shape, dtype):
+    """Noise that no version of NumPy changes."""
+    index = np.arange(np.prod(shape), dtype=np.uint64)
+    return (index * index * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)).astype(dtype).reshape(shape)
+
+
+@pytest.mark.parametrize("group", signal_cases.ALL, ids=str)
+def test_signals_match_the_reference(cases, backend):
+    for case in cases:
+        case.verify(backend.device)
+
+
+# Elements for each output. Just past most of these, the format of an 8-bit pass changes.
+STEPS = [0.37, 1 / 2, 1 / 8, 1.3, 5 / 3, 2, 2.5, 4, 5, 6, 9, 12, 16, 23, 32, 87.6]
+RELEASED_DIGESTS = {
+    "nearest": "335598b18c3e9ab2",
+    "linear": "23a0feca92aecc08",
+    "cubic": "93eae00a47bc4105",
+    "lanczos": "df8484295b3f8579",
+    "area": "32810b828febb998",
+}
+
+
+def digest_of_signals(method):
+    digest, borders = hashlib.sha256(), itertools.cycle(BORDERS)
+    for index, (step, extra) in enumerate(itertools.product(STEPS, (0, 1))):
+        outputs = 2**14 if step < 1 else 3 * round(6000 / step)
+        x = scrambled(
+            (1, round(outputs * step) + extra, 1 + index % 3), "int8" if index % 5 == 0 else "uint8"
+        )
+        options = {"antialias": index % 7 > 0, "border": next(borders)} if method in FILTERS else {}
+        digest.update(pyacl.scale(x, (1, outputs), method=method, **options, layout="HWC").tobytes())
+    return digest.hexdigest()[:16]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("method", METHODS)
+def test_eight_bit_signals_keep_the_bits_of_their_tables(backend, method):
+    assert digest_of_signals(method) == RELEASED_DIGESTS[method]
+
+
+@pytest.mark.cpu
+def test_long_signals_get_the_vector_kernel_and_small_tables(backend):
+    if backend.name == "scalar":
+        return
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        method, length = str(rng.choice(list(METHODS))), int(10 ** rng.uniform(5.5, 7.5))
+        shape, layout, size = signal_cases.signal_shapes(
+            rng, length, round(length * 10 ** rng.uniform(-2, 0.5))
+        )
+        options = (
+            {"antialias": rng.random() < 0.5, "border": str(rng.choice(BORDERS))} if method in FILTERS else {}
+        )
+        info = pyacl.TensorInfo(shape, str(rng.choice(METHODS[method])), layout=layout)
+        name = pyacl.Scale(info, size, method=method, **options).kernel_name
+        assert name.startswith(backend.name), (info, size, options)
+        assert "signal" in name, (info, size, options)
+
+    x = np.zeros((1, 300_001), "uint8")
+    for outputs in (3_001, 200_000, 700_001):
+        _core.clear_cache()
+        pyacl.scale(x, (1, outputs), method="lanczos", antialias=True)
+        assert _core.cache_use()[1] < x.nbytes
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_value_reaches_only_the_outputs_that_weigh_it(backend, dtype):
+    """At these ratios many taps lie right on a zero of the filter."""
+    jobs = itertools.product(FILTERS, [(6000, 18_000), (18_000, 6000), (18_000, 12_000)])
+    for method, (length, outputs) in backend.sample(jobs):
+        options = {
+            "size": (1, outputs),
+            "method": method,
+            "antialias": True,
+            "sampling": "top_left",
+            "layout": "HW",
+        }
+        case = Case("scale", (1, length), dtype, options)
+        for offset, value in enumerate([np.nan, np.inf, np.finfo(dtype).max / 4]):
+            case.inputs[0][0, 100 * offset :: 301] = value
+        case.verify()
+
+
+@pytest.mark.cpu
+@pytest.mark.threads
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32"])
+def test_threads_and_views_keep_the_bits(backend, dtype):
+    if backend.name == "scalar":
+        return
+    x = scrambled((1, 300_007, 3), dtype)
+    views = [np.asfortranarray(x), x[:, ::-1].copy()[:, ::-1], np.dstack([x, x])[..., :3]]
+    for method, outputs in backend.sample([("cubic", 400_001), ("lanczos", 30_011), ("nearest", 200_003)]):
+        options = {"method": method, "layout": "HWC"}
+        if method in FILTERS:
+            options |= {"antialias": True, "border": "wrap"}
+        with threads(1):
+            want = pyacl.scale(x, (1, outputs), **options)
+        with threads(7):
+            for view in [x, *views * (dtype != "float32")]:
+                assert_identical(pyacl.scale(view, (1, outputs), **options), want)
+
+
+@pytest.mark.parametrize("border", ["constant", "wrap"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_chunks_of_any_length_keep_the_bits(dtype, border):
+    da = pytest.importorskip("dask.array")
+    x = scrambled((2, 20_000), dtype)
+    for outputs in (1_234, 41_111):
+        options = {"size": (2, outputs), "method": "lanczos", "antialias": True, "border": border}
+        lazy = pyacl.scale(da.from_array(x, (1, (1, 20, 9_000, 10_960, 18, 1))), **options)
+        assert_identical(lazy.compute(scheduler="synchronous"), pyacl.scale(x, **options))
