@@ -170,7 +170,8 @@ int64_t area_rule(int64_t start, int64_t length, int64_t outputs, PhaseRule& rul
   rule.window = int32_t(ceil_div(rule.period - 1 + rule.step, rule.period));
   rule.stretch = std::max(1.0, rule.elements_per_output());
   rule.is_straight = true;
-  add_knot(modulo(-rule.step, rule.period), rule);
+  rule.aligned_phase = double(modulo(-rule.step, rule.period));
+  add_knot(int64_t(rule.aligned_phase), rule);
   rule.raw_weights = [=, window = rule.window](double phase, std::vector<double>& weights) {
     const double from = edges.rest_at(phase), to = from + double(length), element = double(outputs);
     weights.resize(window);
@@ -195,6 +196,7 @@ std::optional<int64_t> sample_rule(const ScaleOptions& options, const ScaleAxis&
   if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return samples.first_position;
   if (2 * filter.side() > PhaseRule::kMaxWindow) return std::nullopt;
   rule.window = int32_t(2 * filter.side());
+  rule.aligned_phase = -double(samples.first_rest) / double(samples.divisor);
   rule.is_straight = options.method == Method::linear && rule.stretch == 1;
   // Where a tap lies a whole number of the filter's units from the position.
   for (int64_t units = -int64_t(filter.radius()); rule.stretch > 1 && units <= int64_t(filter.radius());
@@ -227,7 +229,7 @@ AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range sk
 std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {
   const int64_t start = int64_t(axis.box.start), length = int64_t(axis.box.stop) - start;
   const bool is_whole = double(start) == axis.box.start && double(start + length) == axis.box.stop;
-  // The error of the curves is known for the usual cubics.
+  // Steeper cubics have larger sums than a signal's format and rounding allow for.
   if (!is_whole || std::fabs(options.cubic_a) > 1 || std::min(length, axis.outputs) < 2 ||
       axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxWindow)
     return std::nullopt;

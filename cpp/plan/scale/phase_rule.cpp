@@ -9,13 +9,19 @@
 namespace pyacl {
 namespace {
 
-constexpr int kMaxTerms = 24;
+constexpr int kMaxTerms = 24, kCellTries = 3;
 
-// The cells to a unit of the filter with which an output's weights err by under 4e-6, and 3e-14, in all.
-constexpr double kFloatCells = 700, kDoubleCells = 200;
+// What an output's weights may miss by in all. It leaves most of the promised accuracy to rounding.
+double tolerance(DType dtype) {
+  return sum_bytes(dtype) == 4 ? 3e-6 : is_float(dtype) || size_of(dtype) == 8 ? 2.5e-14 : 2e-11;
+}
 
-// The same aim for each weight of a single cell.
-constexpr double kFloatTolerance = 4e-7, kDoubleTolerance = 4e-15;
+// The cells to a unit of the filter that are tried first.
+double usual_cells(DType dtype) { return sum_bytes(dtype) == 4 ? 700 : size_of(dtype) == 8 ? 200 : 50; }
+
+struct Miss {
+  double weight = 0, output = 0;  // the largest error of one weight, and of an output's together
+};
 
 // The polynomials of one cell.
 class CellFit {
@@ -25,8 +31,8 @@ class CellFit {
     for (int d = 0; d < terms; ++d) shares_.push_back((1 - std::cos(d * std::acos(-1.0) / (terms - 1))) / 2);
   }
 
-  void fit(int64_t first, int64_t last, int64_t origin) {
-    first_ = double(first), length_ = double(last - first), origin_ = double(origin);
+  void fit(double first, double last, double origin) {
+    first_ = first, length_ = last - first, origin_ = origin;
     const int terms = first == last ? 1 : terms_;
     rows_.resize(terms_);
     double t[kMaxTerms];
@@ -46,19 +52,22 @@ class CellFit {
         for (int k = 0; k < rule_.window; ++k) rows_[d][k] -= t[node] * rows_[d + 1][k];
   }
 
-  // The largest error of a weight, half-way between the points fitted.
-  double miss() {
-    double most = 0;
-    for (int d = 1; d < terms_; ++d) {
+  // About half-way between the points fitted.
+  Miss miss() {
+    Miss most;
+    for (int d = 1; d < terms_ && length_ > 0; ++d) {
       // Off centre, where an odd curve would meet its chord.
-      const double phase = first_ + length_ * (0.45 * shares_[d - 1] + 0.55 * shares_[d]);
+      const double phase = first_ + length_ * (0.45 * shares_[d - 1] + 0.55 * shares_[d]),
+                   t = (phase - origin_) * unit_;
       rule_.weigh(phase, exact_);
+      double sum = 0;
       for (int k = 0; k < rule_.window; ++k) {
         double weight = 0;
-        for (int term = terms_ - 1; term >= 0; --term)
-          weight = weight * ((phase - origin_) * unit_) + rows_[term][k];
-        most = std::max(most, std::fabs(weight - exact_[k]));
+        for (int term = terms_ - 1; term >= 0; --term) weight = weight * t + rows_[term][k];
+        most.weight = std::max(most.weight, std::fabs(weight - exact_[k]));
+        sum += std::fabs(weight - exact_[k]);
       }
+      most.output = std::max(most.output, sum);
     }
     return most;
   }
@@ -69,14 +78,16 @@ class CellFit {
     double most = 0;
     for (int k = 0; k < rule_.window; ++k) {
       double sum = 0;
-      for (int d = terms_ - 1; d >= 0; --d) sum = sum * t + (4 * d + 2) * std::fabs(rows_[d][k]);
+      for (int d = terms_ - 1; d >= 0; --d) sum = sum * t + (5 * d + 2) * std::fabs(rows_[d][k]);
       most = std::max(most, sum);
     }
     return most * 0x1p-24;
   }
 
-  void append_to(WeightCurves& curves, DType dtype) {
-    if (size_of(dtype) == 1) curves.error = std::max(curves.error, 1.5 * miss() + rounding());
+  // Returns whether the cell is within the tolerance.
+  bool append_to(WeightCurves& curves, DType dtype) {
+    const Miss missed = miss();
+    if (size_of(dtype) == 1) curves.error = std::max(curves.error, 1.5 * missed.weight + rounding());
     for (const std::vector<double>& row : rows_) {
       const size_t end = curves.coefficients.size();
       curves.coefficients.resize(end + curves.stride * sum_bytes(dtype) / WeightCurves::kRowBytes);
@@ -87,6 +98,7 @@ class CellFit {
         target += sum_bytes(dtype);
       }
     }
+    return missed.output < tolerance(dtype);
   }
 
  private:
@@ -97,40 +109,33 @@ class CellFit {
   std::vector<std::vector<double>> rows_;  // one for each power of t
 };
 
-void fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
-  // Only an enlarging area has a knot, and its weights are constant up to there.
-  curves.lowest = rule.knots.empty() ? 0 : rule.knots.front();
-  // The middle gives the least rounding. Floats need their zeros exact more than that.
-  curves.origin = size_of(dtype) == 1 ? int32_t((curves.lowest + rule.period) / 2) : curves.lowest;
-  curves.unit = 1 / double(rule.period - curves.lowest);
-  for (;; ++curves.terms) {
-    CellFit cell(rule, curves.terms, curves.unit);
-    cell.fit(curves.lowest, rule.period - 1, curves.origin);
-    if (curves.terms == kMaxTerms ||
-        cell.miss() < (sum_bytes(dtype) == 8 ? kDoubleTolerance : kFloatTolerance))
-      return cell.append_to(curves, dtype);
-  }
+bool fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
+  curves.lowest = int32_t(std::max(rule.aligned_phase, 0.0));
+  const double length = double(rule.period - curves.lowest), middle = rule.aligned_phase + length / 2;
+  curves.unit = 1 / length;
+  curves.origin = int32_t(std::lround(middle));
+  curves.origin_t = (curves.origin - middle) / length;
+  CellFit cell(rule, curves.terms, curves.unit);
+  cell.fit(rule.aligned_phase, rule.aligned_phase + length, middle);
+  return cell.append_to(curves, dtype);
 }
 
-void fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
-  if (!rule.is_straight) {
-    const double phases =
-        double(rule.period) * rule.stretch / (sum_bytes(dtype) == 8 ? kDoubleCells : kFloatCells);
-    curves.shift = std::clamp(std::ilogb(phases), 0, curves.shift);
-    if (sum_bytes(dtype) == 8) curves.terms = WeightCurves::kDoubleTerms;
-  }
+bool fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
   curves.unit = std::ldexp(1.0, -curves.shift);
-  std::vector<int64_t> firsts(rule.knots.begin(), rule.knots.end());
-  for (int64_t phase = 0; phase < rule.period; phase += int64_t{1} << curves.shift) firsts.push_back(phase);
-  firsts.push_back(rule.period);
+  std::vector<double> firsts(rule.knots.begin(), rule.knots.end());
+  for (int64_t phase = 0; phase < rule.period; phase += int64_t{1} << curves.shift)
+    firsts.push_back(double(phase));
+  firsts.push_back(double(rule.period));
   std::sort(firsts.begin(), firsts.end());
   curves.coefficients.reserve((firsts.size() - 1) * curves.terms * curves.stride * sum_bytes(dtype) /
                               WeightCurves::kRowBytes);
   CellFit cell(rule, curves.terms, curves.unit);
+  bool is_close = true;
   for (size_t i = 0; i + 1 < firsts.size(); ++i) {
     cell.fit(firsts[i], std::max(firsts[i], firsts[i + 1] - 1), firsts[i]);
-    cell.append_to(curves, dtype);
+    is_close &= cell.append_to(curves, dtype);
   }
+  return is_close;
 }
 
 }  // namespace
@@ -140,12 +145,23 @@ Range PhaseRule::weigh(double phase, std::vector<double>& weights) const {
   return normalise_weights(weights);
 }
 
-WeightCurves fit_curves(const PhaseRule& rule, DType dtype) {
+std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype) {
   WeightCurves curves;
   curves.stride = round_up(rule.window, WeightCurves::kRowBytes / sum_bytes(dtype));
   curves.is_single = rule.stretch == 1 && rule.elements_per_output() <= WeightCurves::kMaxSingleStep;
-  (curves.is_single ? fit_single : fit_cells)(rule, dtype, curves);
-  return curves;
+  if (!curves.is_single && !rule.is_straight) {
+    curves.shift = std::clamp(std::ilogb(double(rule.period) * rule.stretch / usual_cells(dtype)), 0,
+                              std::ilogb(2 * rule.period - 1));
+    if (sum_bytes(dtype) == 8) curves.terms = WeightCurves::kDoubleTerms;
+  }
+  // Each try has more terms, or cells of half the size.
+  for (int tries = curves.is_single ? kMaxTerms / 2 : std::min(curves.shift + 1, kCellTries); tries > 0;
+       --tries) {
+    WeightCurves fitted = curves;
+    if ((curves.is_single ? fit_single : fit_cells)(rule, dtype, fitted)) return fitted;
+    curves.is_single ? curves.terms += 2 : --curves.shift;
+  }
+  return std::nullopt;
 }
 
 }  // namespace pyacl

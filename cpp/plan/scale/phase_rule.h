@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "core/tensor.h"
@@ -13,7 +14,10 @@ namespace pyacl {
 // The phases are cut into cells, at every multiple of 2^shift and at every knot. So a phase lies in cell
 // (phase >> shift) + the number of knots at or below it, and its weight k is the sum over d < terms of
 //   coefficients[(cell * terms + d) * stride + k] * t^d,   where t = (phase - the cell's first) * unit.
-// With `is_single` there is one cell, and t = (max(phase, lowest) - origin) * unit.
+//
+// With `is_single` there is one cell, and t = (max(phase, lowest) - origin) * unit + origin_t runs from -1/2,
+// where an output is just its tap window / 2 - 1, to 1/2, where it is the next. So the weights at -t are
+// those at t in reverse. `terms` is then even.
 struct WeightCurves {
   // With `is_single`, outputs are at most this far apart.
   static constexpr double kMaxSingleStep = 2.05;
@@ -24,7 +28,7 @@ struct WeightCurves {
   int32_t lowest = 0, origin = 0;
   int shift = 30, terms = kLineTerms;
   int64_t stride = 0;
-  double unit = 1;
+  double unit = 1, origin_t = 0;
   double error = 0;  // for 8-bit data: bounds that of any weight, when evaluated in float32
 
   // The coefficients, in the type that sums are taken in.
@@ -46,6 +50,7 @@ struct PhaseRule {
   std::vector<int32_t> knots;  // rising. Weights are smooth from each to the phase before the next
   double stretch = 1;          // the elements in a unit of the filter
   bool is_straight = false;    // whether weights are linear between knots
+  double aligned_phase = 0;    // with a stretch of 1: at which, or up to which, an output is a single tap
   WeightCurves curves;
 
   // Sets the `window` weights, with the bits of a table's. Returns them less the zeros at either end.
@@ -58,6 +63,7 @@ struct PhaseRule {
 // The bytes of the floating-point type that sums of `dtype` are taken in.
 constexpr int sum_bytes(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::f32 ? 4 : 8; }
 
-WeightCurves fit_curves(const PhaseRule& rule, DType dtype);
+// Nothing if no curves of a reasonable size are accurate enough for `dtype`.
+std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype);
 
 }  // namespace pyacl

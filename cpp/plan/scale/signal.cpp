@@ -59,9 +59,11 @@ std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis
 
   AxisTaps taps;
   if (rule.window > 1) {
+    std::optional<WeightCurves> curves = fit_curves(rule, input.dtype);
+    if (!curves) return std::nullopt;
+    rule.curves = std::move(*curves);
     taps = exact_taps(options, axis, inner);
     set_width(taps, rule.window);
-    rule.curves = fit_curves(rule, input.dtype);
   } else if (inner.size() < axis.outputs) {
     return std::nullopt;
   }

@@ -52,24 +52,36 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   const Block<Real> block = scratch;
   const WeightCurves& curves = weigher.rule.curves;
   const int64_t stride = curves.stride;
-  const Real *const lowest_term = coefficients_of<Real>(curves), *const highest_term =
-                                                                     lowest_term +
-                                                                     (curves.terms - 1) * stride;
+  const int term_pairs = curves.terms / 2;
+  const Real* const highest_term = coefficients_of<Real>(curves) + (curves.terms - 2) * stride;
   const IntsOf<Real> lowest = splat<int32_t, lanes>(curves.lowest),
                      origin = splat<int32_t, lanes>(curves.origin);
-  const Real unit = Real(curves.unit);
+  const Vec<Real> unit = splat(Real(curves.unit)), origin_t = splat(Real(curves.origin_t));
+  const Real aligned = Real(weigher.rule.aligned_phase - curves.origin);
   const Rounder<Real, Rounds> round(weigher);
   for (int64_t i = 0; i < block.count; i += lanes) {
-    const Vec<Real> t = to_reals<Real>(max(load_as<IntsOf<Real>>(block.phases + i), lowest) - origin) * unit;
-    Vec<Real> weights[Window];
+    const Vec<Real> offset = to_reals<Real>(max(load_as<IntsOf<Real>>(block.phases + i), lowest) - origin);
+    const Vec<Real> t = fma(offset, unit, origin_t), square = t * t;
+    // Mirrored taps share the even and the odd part of a curve.
+    Vec<Real> even[Window / 2], odd[Window / 2], weights[Window];
     const Real* term = highest_term;
     PYACL_UNROLL
-    for (int k = 0; k < Window; ++k) weights[k] = splat(term[k]);
-    do {
-      term -= stride;
+    for (int k = 0; k < Window / 2; ++k) even[k] = splat(term[k]), odd[k] = splat(term[stride + k]);
+    for (int pairs = Window == 2 ? 1 : term_pairs; pairs > 1; --pairs) {
+      term -= 2 * stride;
       PYACL_UNROLL
-      for (int k = 0; k < Window; ++k) weights[k] = fma(weights[k], t, splat(term[k]));
-    } while (Window > 2 && term != lowest_term);
+      for (int k = 0; k < Window / 2; ++k) {
+        even[k] = fma(even[k], square, splat(term[k]));
+        odd[k] = fma(odd[k], square, splat(term[stride + k]));
+      }
+    }
+    PYACL_UNROLL
+    for (int k = 0; k < Window; ++k) {
+      weights[k] =
+          k < Window / 2 ? fma(odd[k], t, even[k]) : fma(odd[Window - 1 - k], -t, even[Window - 1 - k]);
+      // A weight that only came close to 0 would let a huge neighbour through.
+      if (!Rounds) weights[k] = offset == aligned ? splat(Real(k == Window / 2 - 1)) : weights[k];
+    }
     IntsOf<Real> doubts{};
     PYACL_UNROLL
     for (int k = 0; k < Window; ++k) store(block.weights + i * Window + k * lanes, round(weights[k], doubts));
