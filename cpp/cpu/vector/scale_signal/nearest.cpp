@@ -1,4 +1,6 @@
 // A signal whose outputs are single pixels. A unit is a block of outputs, in every line.
+#include <utility>
+
 #include "cpu/vector/scale_signal/kernels.h"
 #include "cpu/vector/scale_signal/lines.h"
 #include "cpu/vector/scale_signal/positions.h"

@@ -129,11 +129,13 @@ PYACL_INLINE V sum_rows(V* rows) {
   constexpr int count = kLanesOf<V> / Width / 2;
   PYACL_UNROLL
   for (int i = 0; i < count; ++i) {
-    const V a = rows[2 * i], b = rows[2 * i + 1];
+    // As floats, which x86 shuffles from two vectors in one step.
+    using Moved = Vec<std::conditional_t<sizeof(Lane<V>) == 4, float, double>>;
+    const Moved a = Moved(rows[2 * i]), b = Moved(rows[2 * i + 1]);
     if constexpr (sizeof(Lane<V>) == 4 && Width < 4) {
-      rows[i] = shuffle<unzip_in_fours<0>>(a, b) + shuffle<unzip_in_fours<1>>(a, b);
+      rows[i] = V(shuffle<unzip_in_fours<0>>(a, b)) + V(shuffle<unzip_in_fours<1>>(a, b));
     } else {
-      rows[i] = shuffle<picks::alternate<Width, 0>>(a, b) + shuffle<picks::alternate<Width, 1>>(a, b);
+      rows[i] = V(shuffle<picks::alternate<Width, 0>>(a, b)) + V(shuffle<picks::alternate<Width, 1>>(a, b));
     }
   }
   if constexpr (count > 1) return sum_rows<2 * Width>(rows);
