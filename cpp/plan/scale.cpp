@@ -130,11 +130,14 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
   if (carried.method != Method::nearest) carried.method = Method::area;
   const std::optional<int> signal = signal_axis(spec, checked.axes);
   for (int axis : {kDepth, kHeight, kWidth}) {
-    auto ruled = axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input) : std::nullopt;
-    plan.axes[axis] = ruled ? std::move(*ruled)
-                      : axis < 3 - spec.rank
-                          ? exact_taps(carried, checked.axes[axis])
-                          : rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
+    if (auto ruled =
+            axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input) : std::nullopt) {
+      plan.axes[axis] = std::move(*ruled);
+    } else if (axis < 3 - spec.rank) {
+      plan.axes[axis] = exact_taps(carried, checked.axes[axis]);
+    } else {
+      plan.axes[axis] = rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
+    }
     plan.axes[axis].box = checked.axes[axis].box;
   }
   if (std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {

@@ -12,9 +12,7 @@ namespace {
 constexpr int kMaxTerms = 24, kCellTries = 3;
 
 // What an output's weights may miss by in all. It leaves most of the promised accuracy to rounding.
-double tolerance(DType dtype) {
-  return sum_bytes(dtype) == 4 ? 3e-6 : is_float(dtype) || size_of(dtype) == 8 ? 2.5e-14 : 2e-11;
-}
+double tolerance(DType dtype) { return sum_bytes(dtype) == 4 ? 3e-6 : size_of(dtype) == 8 ? 2.5e-14 : 2e-11; }
 
 // The cells to a unit of the filter that are tried first.
 double usual_cells(DType dtype) { return sum_bytes(dtype) == 4 ? 700 : size_of(dtype) == 8 ? 200 : 50; }

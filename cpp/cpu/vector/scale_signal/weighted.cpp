@@ -1,7 +1,6 @@
-// A signal whose outputs are weighted sums. A unit is a block of outputs in every line, and the last one the
-// ends.
+// A signal whose outputs are weighted sums. A unit is a block of outputs in every line, or both ends.
 //
-// Sums are taken in floats, from curves that only approach the weights. An output is summed again exactly if
+// Sums are taken in reals, from curves that only approach the weights. An output is summed again exactly if
 // it is a byte that this could change, or a float that a weight of 0 may have given a NaN.
 #include <cmath>
 
@@ -14,8 +13,7 @@
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
 
-// Of a block's weights and planes: what suits the level-1 cache, and what it is worth to keep a period's
-// weights.
+// The size of a block: what suits the level-1 cache, and the most that one period is worth.
 constexpr int64_t kBlockBytes = 16 << 10, kPeriodBytes = 256 << 10;
 constexpr int64_t kFewestOutputs = 16, kMostOutputs = 512;
 
