@@ -1,9 +1,7 @@
 // AVX2, with FMA and F16C. simd.h says what each function means.
 #pragma once
 
-#include <immintrin.h>
-
-#include "cpu/simd/vector.h"
+#include "cpu/simd/x86.h"
 
 namespace pyacl::cpu::avx2 {
 
@@ -91,16 +89,8 @@ PYACL_INLINE V every_second(V a, V b) {
   } else if constexpr (size == 4) {
     return order_quarters(V(_mm256_shuffle_ps(__m256(a), __m256(b), Phase ? 0xdd : 0x88)));
   } else {
-    using Pair = std::conditional_t<size == 1, uint16_t, uint32_t>;
-    const auto pick = [](V v) {
-      return Phase ? as<Pair>(v) >> (8 * size) : as<Pair>(v) & ((1 << 8 * size) - 1);
-    };
-    return V(narrow<std::conditional_t<size == 1, uint8_t, uint16_t>>(pick(a), pick(b)));
+    return every_second_by_packing<Phase>(a, b);
   }
-}
-
-PYACL_INLINE Bytes16 lookup(Bytes16 table, Bytes16 indices) {
-  return Bytes16(_mm_shuffle_epi8(__m128i(table), __m128i(indices)));
 }
 
 template <class V>

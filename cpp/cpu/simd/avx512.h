@@ -1,16 +1,7 @@
 // AVX-512 F, BW, DQ and VL. simd.h says what each function means.
 #pragma once
 
-// GCC 12 warns about the "undefined" operands inside its own intrinsics.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-
-#include "cpu/simd/vector.h"
+#include "cpu/simd/x86.h"
 
 namespace pyacl::cpu::avx512 {
 
@@ -98,16 +89,8 @@ PYACL_INLINE V every_second(V a, V b) {
   } else if constexpr (size == 4) {
     return V(_mm512_permutex2var_epi32(__m512i(a), __m512i(2 * iota<int32_t>() + Phase), __m512i(b)));
   } else {
-    using Pair = std::conditional_t<size == 1, uint16_t, uint32_t>;
-    const auto pick = [](V v) {
-      return Phase ? as<Pair>(v) >> (8 * size) : as<Pair>(v) & ((1 << 8 * size) - 1);
-    };
-    return V(narrow<std::conditional_t<size == 1, uint8_t, uint16_t>>(pick(a), pick(b)));
+    return every_second_by_packing<Phase>(a, b);
   }
-}
-
-PYACL_INLINE Bytes16 lookup(Bytes16 table, Bytes16 indices) {
-  return Bytes16(_mm_shuffle_epi8(__m128i(table), __m128i(indices)));
 }
 
 template <class V>
