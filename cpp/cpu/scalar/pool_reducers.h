@@ -54,14 +54,27 @@ struct IntegerMean {
   }
 };
 
-// avg of floats, and l2 of everything. The sum is compensated, so its error does not grow with the window.
+// Its error does not grow with the number of terms.
+struct CompensatedSum {
+  double sum = 0, lost = 0;
+
+  void add(double term) {
+    const double total = sum + term, added = total - sum;
+    lost += (sum - (total - added)) + (term - added);
+    sum = total;
+  }
+
+  double value() const { return std::isfinite(sum) ? sum + lost : sum; }
+};
+
+// avg of floats, and l2 of everything.
 template <class T>
 struct RealMean {
   const PoolPlan& plan;
-  double sum = 0, lost = 0;
+  CompensatedSum terms{}, shrunk{};  // the second stands in for a sum of float64 that overflows
   double unit = 1;  // float64 taps are squared in units of this power of two, lest they underflow
 
-  void reset() { sum = lost = 0, unit = 0x1p-600; }
+  void reset() { terms = shrunk = {}, unit = 0x1p-600; }
 
   void add(T value, int64_t times, int64_t) {
     double term = double(value) - plan.requant.input_zero;
@@ -69,25 +82,27 @@ struct RealMean {
       if constexpr (std::is_same_v<T, double>) {
         while (std::fabs(term) > unit * 0x1p400 && unit < 0x1p600) {
           unit *= 0x1p400;
-          sum *= 0x1p-800, lost *= 0x1p-800;
+          terms.sum *= 0x1p-800, terms.lost *= 0x1p-800;
         }
         term /= unit;
       }
       term *= term;
+    } else if (std::is_same_v<T, double>) {
+      shrunk.add(term * 0x1p-64 * double(times));
     }
-    term *= double(times);
-    const double total = sum + term, added = total - sum;
-    lost += (sum - (total - added)) + (term - added);
-    sum = total;
+    terms.add(term * double(times));
   }
 
   T result(int64_t count) const {
-    const double total = std::isfinite(sum) ? sum + lost : sum;
+    const double total = terms.value(), mean = total / double(count);
     if constexpr (std::is_integral_v<T>) {
       return plan.requant.store<T>(std::sqrt(RealFor<T>(total) / RealFor<T>(count)), plan.rounding);
+    } else if constexpr (std::is_same_v<T, double>) {
+      if (plan.squares) return std::sqrt(mean) * unit;
+      if (std::isfinite(mean)) return mean;
+      const double small = shrunk.value() / double(count), most = std::numeric_limits<double>::max();
+      return std::isfinite(small) ? std::clamp(small * 0x1p64, -most, most) : small;
     } else {
-      const double mean = total / double(count);
-      if constexpr (std::is_same_v<T, double>) return plan.squares ? std::sqrt(mean) * unit : mean;
       return T(float(plan.squares ? std::sqrt(mean) : mean));
     }
   }
