@@ -38,12 +38,8 @@ Result run(const PlanType& plan, const Array& input, Arguments& arguments) {
   Result result{Array(plan.output), Array(index_tensor), kernel->name};
   const Buffers buffers{input.view(), result.values.view(), result.indices.view()};
   const int64_t cut = arguments.between(0, kernel->units - 1);
-  if (kernel->doubtful_flags) {
-    cpu::run(*kernel, buffers);  // which turns to the careful twin if it must
-  } else {
-    kernel->run(buffers, {cut, kernel->units});
-    if (cut > 0) kernel->run(buffers, {0, cut});
-  }
+  kernel->run(buffers, {cut, kernel->units});
+  if (cut > 0) kernel->run(buffers, {0, cut});
   return result;
 }
 

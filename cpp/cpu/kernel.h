@@ -1,7 +1,6 @@
 // A CPU kernel, configured for one plan.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,6 +11,7 @@ namespace pyacl::cpu {
 
 // A kernel cuts its output into units, such as rows or strips, and computes any range of them. It
 // knows nothing of threads, is immutable, and gives the same bits however the units are grouped.
+// Only a kernel of a single unit may spread phases of its own, of a fixed split, with parallel_for.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -28,15 +28,10 @@ class Kernel {
   int64_t rows_per_unit = 1;    // of a scale: unit u of one plane writes these output rows, and no others
   double unit_nanoseconds = 0;  // a rough guess, which decides how many threads are worth waking
   std::string name;
-
-  // Some kernels are quick because they ignore a rare case, which raises a floating-point flag. If
-  // one of these is raised, the call starts again with the twin.
-  uint64_t doubtful_flags = 0;
-  std::function<std::unique_ptr<Kernel>()> careful_twin;
 };
 
-// A row of a kernel table. The first row that accepts a plan runs it. Plans outlive their kernels,
-// and kernels never see an empty tensor.
+// A row of a kernel table. The first row that accepts a plan runs it, unless `configure` declines by
+// returning null. Plans outlive their kernels, and kernels never see an empty tensor.
 template <class PlanType>
 struct KernelEntry {
   const char* family;

@@ -1,7 +1,5 @@
 #include "cpu/kernel_table.h"
 
-#include <atomic>
-
 #include "cpu/runtime/float_state.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
@@ -45,6 +43,7 @@ std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa 
   for (const KernelEntry<PlanType>& entry : table) {
     if (!entry.accepts(plan)) continue;
     std::unique_ptr<Kernel> kernel = entry.configure(plan);
+    if (!kernel) continue;
     kernel->name = kernel_name(isa, plan.input.dtype, entry.family);
     return kernel;
   }
@@ -104,17 +103,11 @@ ByteLoops byte_loops() { return tables_of(active_isa()).byte_loops(); }
 
 void run(const Kernel& kernel, const Buffers& buffers) {
   kernel.check(buffers);
-  std::atomic<bool> is_doubtful{false};
-  parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) {
-    if (kernel.doubtful_flags == 0) return kernel.run(buffers, units);
-    if (is_doubtful.load(std::memory_order_relaxed)) return;
-    if (const uint64_t flags = float_flags(); flags & kernel.doubtful_flags) {
-      set_float_flags(flags & ~kernel.doubtful_flags);
-    }
-    kernel.run(buffers, units);
-    if (float_flags() & kernel.doubtful_flags) is_doubtful = true;
-  });
-  if (is_doubtful) run(*kernel.careful_twin(), buffers);
+  if (kernel.units == 1) {  // outside any job, so that its phases find the threads free
+    const DefaultFloatModes modes;
+    return kernel.run(buffers, {0, 1});
+  }
+  parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) { kernel.run(buffers, units); });
 }
 
 std::vector<std::string> kernel_families() {

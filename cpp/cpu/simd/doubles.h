@@ -5,6 +5,20 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
+// kLanes<double> unsigned integers of 8 or 16 bits, as 32-bit lanes. gcc would convert them one by one.
+template <class T>
+PYACL_INLINE Vec<uint32_t, kLanes<double>> widen_half_vector(const T* source) {
+#if defined(PYACL_TARGET_AVX512)
+  if (sizeof(T) == 1) return as<uint32_t>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_as<int64_t>(source))));
+  return as<uint32_t>(_mm256_cvtepu16_epi32(load_as<__m128i>(source)));
+#elif defined(PYACL_TARGET_AVX2)
+  if (sizeof(T) == 1) return as<uint32_t>(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(load_as<int32_t>(source))));
+  return as<uint32_t>(_mm_cvtepu16_epi32(_mm_cvtsi64_si128(load_as<int64_t>(source))));
+#else
+  return Vec<uint32_t, 2>{source[0], source[1]};
+#endif
+}
+
 // kLanes<double> elements, as float for a float type, or as the int32 with an integer's bits, zero-extended.
 template <class T>
 PYACL_INLINE auto load_half_vector(const T* source) {
@@ -18,7 +32,8 @@ PYACL_INLINE auto load_half_vector(const T* source) {
     const Vec<float> values = load_float(reinterpret_cast<const Half*>(&pairs));
     return load_as<Result>(&values);
   } else {
-    const auto bits = convert<uint32_t>(load_as<Vec<uint16_t, lanes>>(source));
+    using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
+    const auto bits = widen_half_vector(reinterpret_cast<const Bits*>(source));
     return Result(std::is_integral_v<T> ? bits : bits << 16);
   }
 }
@@ -37,6 +52,20 @@ PYACL_INLINE void store_half_vector(T* target, V v) {
     store_float(items, values);
     std::memcpy(target, items, kLanes<double> * sizeof(T));
   }
+}
+
+// Whole numbers convert through the fraction bits of a power of two.
+constexpr uint64_t kBitsOfTwoToThe52 = 0x4330000000000000, kBitsOfTwoToThe84 = 0x4530000000000000;
+
+// The nearest doubles to `v - offset`, where `offset` is 0 or 2^63.
+PYACL_INLINE Vec<double> whole_to_double(Vec<uint64_t> v, double offset = 0) {
+  const Vec<double> high = as<double>(v >> 32 | kBitsOfTwoToThe84) - (0x1p84 + 0x1p52 + offset);
+  return high + as<double>((v & 0xffffffff) | kBitsOfTwoToThe52);
+}
+
+// The nearest integers to `v`, which is from 0 to 2^52.
+PYACL_INLINE Vec<uint64_t> small_to_whole(Vec<double> v) {
+  return as<uint64_t>(v + 0x1p52) - kBitsOfTwoToThe52;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -23,6 +23,7 @@ PYACL_INLINE V pairwise_max(V a, V b) {
 
 PYACL_INLINE Vec<uint16_t> pairwise_add(Vec<uint16_t> a, Vec<uint16_t> b) { return vpaddq_u16(a, b); }
 PYACL_INLINE Vec<uint32_t> pairwise_add(Vec<uint32_t> a, Vec<uint32_t> b) { return vpaddq_u32(a, b); }
+PYACL_INLINE Vec<uint64_t> pairwise_add(Vec<uint64_t> a, Vec<uint64_t> b) { return vpaddq_u64(a, b); }
 PYACL_INLINE Vec<float> pairwise_add(Vec<float> a, Vec<float> b) { return vpaddq_f32(a, b); }
 PYACL_INLINE Vec<double> pairwise_add(Vec<double> a, Vec<double> b) { return vpaddq_f64(a, b); }
 

@@ -1,5 +1,6 @@
-#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/geometries.h"
 #include "cpu/geometry/pool/row_taps.h"
+#include "cpu/geometry/pool/separable_layout.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -8,7 +9,7 @@ constexpr int64_t kMostTaps = 128;
 constexpr int64_t kBlockBytes = 64 << 10;  // of input: its edges are done while it is still in a cache
 
 // A unit is a block of the output. Its windows come in a few shapes, and each is set up once.
-class ChannelsKernel : public Kernel {
+class ChannelsKernel : public BoxKernel {
  public:
   ChannelsKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan),
@@ -37,23 +38,21 @@ class ChannelsKernel : public Kernel {
     unit_nanoseconds = vectors * (0.25 * double(plan.window_taps()) + 1) / double(units);
   }
 
+  Box box(int64_t unit) const override {
+    return block_at(RowCursor(blocks_, unit / blocks_.row_length()), unit % blocks_.row_length());
+  }
+
   void run(const Buffers& buffers, Range range) const override {
     int64_t offsets[kMostTaps];
     RowTaps taps{offsets};
-    const Tensor& output = plan_.output;
     RowCursor at(blocks_, range.begin / blocks_.row_length());
     for (int64_t unit = range.begin, part = unit % blocks_.row_length(); unit < range.end; ++unit) {
-      const int64_t channel = part % blocks_.inner * channels_;
-      Block block{piece(at.outer, planes_, output.outer),
-                  at.depth,
-                  {},
-                  piece(part / blocks_.inner, columns_, output.size[kWidth]),
-                  {channel, channel + 2 * channels_ > output.inner ? output.inner : channel + channels_}};
-      const Range columns = block.columns;
-      for_each_alike(piece(at.height, rows_, output.size[kHeight]), interior_rows_, [&](Range rows) {
+      const Box whole = block_at(at, part);
+      Block block{whole.planes, at.depth, {}, {}, whole.channels};
+      for_each_alike(whole.ranges[kHeight], interior_rows_, [&](Range rows) {
         taps.locate(plan_, buffers.input, at.depth, rows.begin);
         block.rows = rows;
-        for_each_alike(columns, interior_columns_, [&](Range alike) {
+        for_each_alike(whole.ranges[kWidth], interior_columns_, [&](Range alike) {
           block.columns = alike;
           run_alike(buffers, block, taps);
         });
@@ -69,10 +68,21 @@ class ChannelsKernel : public Kernel {
     Range rows, columns, channels;
   };
 
+  Box block_at(const RowCursor& at, int64_t part) const {
+    const Tensor& output = plan_.output;
+    const int64_t channel = part % blocks_.inner * channels_;
+    return {piece(at.outer, planes_, output.outer),
+            {{{at.depth, at.depth + 1},
+              piece(at.height, rows_, output.size[kHeight]),
+              piece(part / blocks_.inner, columns_, output.size[kWidth])}},
+            {channel, channel + 2 * channels_ > output.inner ? output.inner : channel + channels_}};
+  }
+
   // For a block whose windows all have one shape.
   void run_alike(const Buffers& buffers, const Block& block, const RowTaps& rows) const {
     const auto& [depth, height, width] = plan_.axes;
-    const int64_t size = reduction_.element_size, pixel = plan_.input.inner * size;
+    const int64_t size = reduction_.input_size, pixel = plan_.input.inner * size;
+    const int64_t output_size = reduction_.output_size, output_pixel = plan_.output.inner * output_size;
     const Window columns = width.reads(block.columns.begin);
     const int64_t divisor =
         rows.divisor *
@@ -88,14 +98,14 @@ class ChannelsKernel : public Kernel {
     }
     Sweep sweep{buffers.input.row<std::byte>(block.planes.begin, 0, 0) + block.channels.begin * size,
                 buffers.output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin) +
-                    block.columns.begin * pixel + block.channels.begin * size,
+                    block.columns.begin * output_pixel + block.channels.begin * output_size,
                 taps,
                 count,
                 block.channels.size(),
                 border_(divisor - rows.count * columns.count)};
     if (reduction_.divisor) sweep.divisor = reduction_.divisor(divisor);
 
-    const Lines along{block.columns.size(), width.stride * pixel, pixel};
+    const Lines along{block.columns.size(), width.stride * pixel, output_pixel};
     const Lines down{block.rows.size(), height.stride * buffers.input.row_stride, buffers.output.row_stride};
     const Lines planes{block.planes.size(), buffers.input.outer_stride, buffers.output.outer_stride};
     if (prefetches_ && (along.count > 1 || width.outputs == 1)) {
@@ -119,9 +129,7 @@ class ChannelsKernel : public Kernel {
   Tensor blocks_;                               // counted like elements
 };
 
-}  // namespace
-
-bool channels_fits(const PoolPlan& plan, const Reduction& reduction) {
+bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const WindowAxis& axis = plan.axes[kWidth];
   const int64_t rows = most_rows(plan), columns = axis.most_reads();
   if (!reduction.direct || reduction.requantize || plan.input.inner < reduction.lanes) return false;
@@ -130,11 +138,13 @@ bool channels_fits(const PoolPlan& plan, const Reduction& reduction) {
     return true;
   // Loads and stores per output vector, here and in two passes.
   const int64_t separable_cost = fresh_reads(axis) * (rows + 3) + columns + 6;
-  return rows * columns <= separable_cost || !separable_fits(plan, reduction);
+  return rows * columns <= separable_cost || !SeparableLayout::fits(plan);
 }
 
-std::unique_ptr<Kernel> channels_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  return std::make_unique<ChannelsKernel>(plan, reduction);
+}  // namespace
+
+std::unique_ptr<BoxKernel> channels_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return fits(plan, reduction) ? std::make_unique<ChannelsKernel>(plan, reduction) : nullptr;
 }
 
 }  // namespace pyacl::cpu::pool

@@ -1,4 +1,4 @@
-#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/geometries.h"
 #include "cpu/geometry/pool/lines.h"
 #include "cpu/geometry/pool/row_taps.h"
 
@@ -7,17 +7,21 @@ namespace {
 
 constexpr int64_t kChunkVectors = 128;
 constexpr int64_t kMostPlanes = 128;
+// A few large planes are too few units for the threads.
+constexpr int64_t kFewPlanes = 32, kLargePlaneBytes = 256 << 10;
 
 int64_t plane_length(const PoolPlan& plan) { return plan.input.elements() / plan.input.outer; }
 
 // A unit is a plane. Each is gathered to one vector; then those of many planes are halved together:
 //   a0 a1 a2 a3 | b0 b1 b2 b3 | ...  ->  a01 a23 b01 b23 | ...  ->  a b c d
-class GlobalKernel : public Kernel {
+class GlobalKernel : public BoxKernel {
  public:
   GlobalKernel(const PoolPlan& plan, const Reduction& reduction) : plan_(plan), reduction_(reduction) {
     units = plan.input.outer;
     unit_nanoseconds = double(plane_length(plan) * reduction.total_size) / 50 + 1;
   }
+
+  Box box(int64_t unit) const override { return {{unit, unit + 1}, {{{0, 1}, {0, 1}, {0, 1}}}, {0, 1}}; }
 
   void run(const Buffers& buffers, Range range) const override {
     const Reduction& r = reduction_;
@@ -38,12 +42,13 @@ class GlobalKernel : public Kernel {
         r.fold_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
       }
       Sweep sweep{from, to, &tap, 1, padded, r.neutral};
+      if (r.divisor) sweep.divisor = r.divisor(1);
       sweep.counts = counts;
       sweep.reciprocals = reciprocals;
       r.finish(sweep, r.constants);
       if (r.requantize) r.requantize(to, planes, r.constants);
-      copy_lines(to, buffers.output.row<std::byte>(first, 0, 0), r.element_size,
-                 {planes, r.element_size, buffers.output.outer_stride});
+      copy_lines(to, buffers.output.row<std::byte>(first, 0, 0), r.output_size,
+                 {planes, r.output_size, buffers.output.outer_stride});
     }
   }
 
@@ -61,7 +66,7 @@ class GlobalKernel : public Kernel {
       for (int64_t begin = 0, end; begin < length; begin = end) {
         end = length - begin < 2 * chunk ? length : begin + chunk;
         if (!is_dense) pack(input, outer, {begin, end}, packed);
-        Sweep sweep{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.element_size : packed,
+        Sweep sweep{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.input_size : packed,
                     totals,
                     nullptr,
                     0,
@@ -81,7 +86,7 @@ class GlobalKernel : public Kernel {
 
   // Copies a range of a plane's elements from its rows.
   void pack(const View& input, int64_t outer, Range elements, std::byte* target) const {
-    const int64_t width = plan_.input.size[kWidth], size = reduction_.element_size;
+    const int64_t width = plan_.input.size[kWidth], size = reduction_.input_size;
     RowCursor row(plan_.input, elements.begin / width);
     row.outer = outer;
     for (int64_t x = elements.begin % width, left = elements.size(); left > 0;
@@ -97,20 +102,22 @@ class GlobalKernel : public Kernel {
   Reduction reduction_;
 };
 
-}  // namespace
-
-bool global_fits(const PoolPlan& plan, const Reduction& reduction) {
+bool fits(const PoolPlan& plan, const Reduction& reduction) {
   for (const WindowAxis& axis : plan.axes) {
     if (axis.outputs != 1 || axis.kernel != axis.size || axis.before != 0 || axis.interior().size() != 1)
       return false;
   }
   const int64_t length = plane_length(plan);
   const int64_t chain = kChunkVectors / 2 + length / (kChunkVectors * reduction.lanes) + 10;
-  return plan.input.inner == 1 && length >= reduction.lanes && chain <= reduction.longest_chain;
+  if (plan.input.outer < kFewPlanes && length * reduction.input_size > kLargePlaneBytes) return false;
+  return plan.input.inner * reduction.lanes_per_element == 1 && length >= reduction.lanes &&
+         chain <= reduction.longest_chain;
 }
 
-std::unique_ptr<Kernel> global_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  return std::make_unique<GlobalKernel>(plan, reduction);
+}  // namespace
+
+std::unique_ptr<BoxKernel> global_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return fits(plan, reduction) ? std::make_unique<GlobalKernel>(plan, reduction) : nullptr;
 }
 
 }  // namespace pyacl::cpu::pool

@@ -1,4 +1,4 @@
-#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/geometries.h"
 #include "cpu/geometry/pool/row_taps.h"
 
 namespace pyacl::cpu::pool {
@@ -7,7 +7,7 @@ namespace {
 constexpr int64_t kMostRows = 16;
 
 // A unit is an output row.
-class HalvingKernel : public Kernel {
+class HalvingKernel : public BoxKernel {
  public:
   HalvingKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan),
@@ -19,6 +19,13 @@ class HalvingKernel : public Kernel {
                      height.outputs * height.stride == height.size;
     units = plan.output.rows();
     unit_nanoseconds = double(plan.input.row_bytes() * most_rows(plan)) / 50 + 2;
+  }
+
+  Box box(int64_t unit) const override {
+    const RowCursor row(plan_.output, unit);
+    return {{row.outer, row.outer + 1},
+            {{{row.depth, row.depth + 1}, {row.height, row.height + 1}, {0, plan_.output.size[kWidth]}}},
+            {0, 1}};
   }
 
   void run(const Buffers& buffers, Range range) const override {
@@ -65,9 +72,7 @@ class HalvingKernel : public Kernel {
   bool tiles_exactly_;
 };
 
-}  // namespace
-
-bool halving_fits(const PoolPlan& plan, const Reduction& reduction) {
+bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const WindowAxis& axis = plan.axes[kWidth];
   return reduction.direct_pairs && !reduction.requantize && plan.input.inner == 1 && axis.kernel == 2 &&
          axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
@@ -75,8 +80,10 @@ bool halving_fits(const PoolPlan& plan, const Reduction& reduction) {
          most_rows(plan) <= kMostRows && (axis.outputs <= 16384 || plan.output.rows() >= 64);
 }
 
-std::unique_ptr<Kernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  return std::make_unique<HalvingKernel>(plan, reduction);
+}  // namespace
+
+std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return fits(plan, reduction) ? std::make_unique<HalvingKernel>(plan, reduction) : nullptr;
 }
 
 }  // namespace pyacl::cpu::pool

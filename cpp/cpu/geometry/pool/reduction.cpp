@@ -5,15 +5,15 @@
 
 namespace pyacl::cpu::pool {
 
-Element Reduction::total_of(Element element) const {
+std::array<Element, 2> Reduction::totals_of(Element element) const {
   const DefaultFloatModes modes;
   std::byte elements[kWidestVector], totals[kWidestVector];
-  fill(elements, lanes, element, element_size);
+  fill(elements, lanes / lanes_per_element, element, input_size * lanes_per_element);
   const int64_t tap = 0;
   gather({elements, totals, &tap, 1, lanes, neutral}, constants);
-  Element total;
-  std::memcpy(&total.bits, totals, total_size);
-  return total;
+  std::array<Element, 2> pair;
+  for (int lane = 0; lane < 2; ++lane) std::memcpy(&pair[lane].bits, totals + lane * total_size, total_size);
+  return pair;
 }
 
 const FusedLoops* Reduction::fused_for(const WindowAxis& axis) const {
@@ -24,12 +24,13 @@ const FusedLoops* Reduction::fused_for(const WindowAxis& axis) const {
   return nullptr;
 }
 
-void write_divisors(const Reduction& reduction, const WindowAxis& width, int64_t inner, int64_t rows,
-                    int64_t length, std::byte* counts, std::byte* reciprocals) {
+void write_divisors(const Reduction& reduction, const WindowAxis& width, Range columns, int64_t inner,
+                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) {
   const int size = reduction.total_size;
-  for_each_alike({0, width.outputs}, width.interior(), [&](Range alike) {
+  for_each_alike(columns, width.interior(), [&](Range alike) {
     const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin));
-    const int64_t begin = alike.begin * inner, end = alike.end == width.outputs ? length : alike.end * inner;
+    const int64_t begin = (alike.begin - columns.begin) * inner;
+    const int64_t end = alike.end == columns.end ? length : begin + alike.size() * inner;
     fill(counts + begin * size, end - begin, divisor.count, size);
     fill(reciprocals + begin * size, end - begin, divisor.reciprocal, size);
   });

@@ -1,5 +1,5 @@
 // Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("sweeps"), compiled for
-// each instruction set and kind of element. A driver is the geometry: it knows windows, borders and
+// each instruction set and kind of element. A geometry knows windows, borders and
 // tiles, calls those loops, and is compiled once.
 //
 //   elements --gather--> totals --fold--> totals --finish--> elements
@@ -27,6 +27,9 @@ struct Constants {
   Rounding rounding = Rounding::half_even;
 };
 
+// Quick arithmetic can go wrong on rare data, and then raises a flag. The careful kind cannot.
+enum class Care { quick, careful };
+
 // Both in the type of a total.
 struct Divisor {
   Element count, reciprocal;
@@ -43,21 +46,30 @@ struct Sweep {
   Element seed;  // the total to start from
   int64_t lines = 1, source_step = 0, target_step = 0;
 
-  int64_t carry = 0;  // gather: if not 0, start from the totals this far from the target instead
+  int64_t carry = 0;  // gather_run: if not 0, start from the totals this far from the target instead
   int64_t fresh_taps = 0, ahead = 0;  // prefetch this far past each of the last few taps
 
-  Divisor divisor{};                                          // direct
+  Divisor divisor{};  // direct; finish: a factor of each position's, if divisors multiply
   const std::byte *counts = nullptr, *reciprocals = nullptr;  // finish: a Divisor per position
 
   bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
 };
 
-// `outputs` consecutive rows of a stride-1 window of `kernel` rows, at a constant cost per row.
-// Output g takes rows g to g + kernel - 1. Only those in `present` exist; the sweep's source is the first.
-struct Slide {
-  int64_t outputs, kernel;
-  Range present;
-  int64_t source_step, target_step;
+// A running total over a sweep's taps, stored on the way. A long one takes several sweeps, and waits in
+// `state` between them: two vectors for each vector of each line. Its error does not grow with their number.
+struct Scan {
+  static constexpr int64_t kNowhere = INT64_MIN;
+
+  // Once so many taps are joined, the total goes this far from the sweep's target.
+  struct Stop {
+    int64_t taps, target;
+  };
+
+  const Stop* stops;
+  int64_t stop_count;
+  bool joins_target;  // whether it joins what is there, or replaces it
+  std::byte* state;
+  bool resumes, suspends;
 };
 
 // Square windows over a band of rows, in each of several planes.
@@ -81,18 +93,27 @@ struct FusedLoops {
 
 struct Reduction {
   using Loop = void (*)(const Sweep&, const Constants&);
+  using ScanLoop = void (*)(const Sweep&, const Scan&, const Constants&);
 
-  int lanes, element_size, total_size;
+  int lanes, input_size, output_size, total_size;  // sizes are of a lane's share
+
+  // With 2, neighbouring lanes share an element, and a geometry must count twice the channels.
+  int lanes_per_element = 1;
+
+  uint64_t retry_flags = 0;  // the floating-point flags that quick arithmetic raises when it goes wrong
+
   Constants constants;
   Element neutral;
   bool is_idempotent;                               // a tap may be taken twice
   Element (*repeat)(Element total, int64_t times);  // the total of so many equal taps
   Divisor (*divisor)(int64_t count);                // null for an extremum
+  bool divisors_multiply;
 
   // How many roundings in a row a total can take and keep its accuracy.
   int64_t longest_chain = INT64_MAX;
 
   Loop gather, fold, finish;
+  ScanLoop scan_input, scan_totals;
 
   // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
   Loop fold_pairs;
@@ -103,7 +124,6 @@ struct Reduction {
 
   // The rest may be null: the loops above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
-  void (*slide)(const Sweep&, const Slide&, const Constants&);
 
   std::array<FusedLoops, 4> fused;
 
@@ -115,14 +135,15 @@ struct Reduction {
 
   int vector_bytes() const { return lanes * total_size; }
 
-  Element total_of(Element element) const;
+  // One for each of its lanes.
+  std::array<Element, 2> totals_of(Element element) const;
 
   // Null if there are none for this axis's window.
   const FusedLoops* fused_for(const WindowAxis& axis) const;
 };
 
-// Writes the Divisor of each of `length` positions along a row whose windows have `rows` rows.
-void write_divisors(const Reduction& reduction, const WindowAxis& width, int64_t inner, int64_t rows,
-                    int64_t length, std::byte* counts, std::byte* reciprocals);
+// Writes the Divisor of each of `length` positions along `columns` of a row whose windows have `rows` rows.
+void write_divisors(const Reduction& reduction, const WindowAxis& width, Range columns, int64_t inner,
+                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
 
 }  // namespace pyacl::cpu::pool

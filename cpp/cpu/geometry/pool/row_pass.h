@@ -1,38 +1,41 @@
-// The second pass of separable pooling: along rows of totals that have their margins.
+// The last pass of separable pooling: along rows of totals that have their margins.
 #pragma once
 
 #include <vector>
 
+#include "cpu/geometry/pool/axis_tile.h"
 #include "cpu/geometry/pool/reduction.h"
-#include "plan/window.h"
 
 namespace pyacl::cpu::pool {
 
-// Rows of totals lie `pitch` bytes apart, and the pass works in further buffers of the same shape
-// that follow the first, `buffer_bytes` apart.
+// Rows of totals lie `pitch` bytes apart. The pass works in buffers of the same shape, `buffer_bytes` apart.
 struct TotalRows {
-  std::byte* first_tap;  // of the first window of the first row
-  int64_t count, pitch, buffer_bytes;
+  const std::byte* first_tap;  // of the first window of the first row
+  int64_t count, pitch;
+  std::byte* buffers;
+  int64_t buffer_bytes;
 };
 
 class RowPass {
  public:
-  // Chooses the cheapest way for this geometry.
-  RowPass(const WindowAxis& axis, int64_t inner, const Reduction& reduction);
+  // Chooses the cheapest way for tiles of up to `outputs` windows of `kernel` taps.
+  RowPass(const WindowAxis& axis, int64_t outputs, int64_t kernel, int64_t inner, const Reduction& reduction,
+          bool may_end_in_pairs);
 
   int buffers() const {
-    return 1 + int(levels_.size()) + (picking_ == Picking::pixels) + 2 * (picking_ == Picking::bytes);
+    return int(levels_.size()) + (picking_ == Picking::pixels) + 2 * (picking_ == Picking::bytes);
   }
-  double cost_per_pixel() const { return cost_; }
   int64_t most_taps() const { return int64_t(taps_.size()); }
 
-  // Does all but the last sweep for `tile`, a part of the axis, and returns that one: the caller adds
-  // where it goes. `offsets` has room for most_taps() and 8 more.
-  Sweep prepare(const WindowAxis& tile, const TotalRows& rows, int64_t* offsets) const;
+  // The bytes past a row's last tap that the pass may read, and write in its buffers.
+  int64_t slack() const { return slack_; }
 
-  Reduction::Loop last_loop() const {
-    return picking_ == Picking::pairs ? reduction_.finish_pairs : reduction_.finish;
-  }
+  // Does all but the last sweep for `tile`, and returns that one: the caller adds where it goes.
+  // `offsets` has room for most_taps(), and `state` is as for reduce_axis.
+  Sweep prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets, std::byte* state) const;
+
+  // Whether that sweep is for the loops that join pairs.
+  bool ends_in_pairs() const { return picking_ == Picking::pairs; }
 
  private:
   // How outputs are picked from among the positions of a row.
@@ -43,6 +46,7 @@ class RowPass {
     pixels,  // a vector or more for each output pixel
   };
 
+  // Buffer 0 is the rows themselves.
   struct Tap {
     int buffer;
     int64_t position;
@@ -55,20 +59,21 @@ class RowPass {
 
   struct Choice {
     Picking picking;
-    double cost;
+    double cost;  // in loads and stores
   };
 
+  void plan_doubling(const WindowAxis& axis);
+  void plan_shrinking(const WindowAxis& axis);
   Choice cheapest_picking(const WindowAxis& axis, int64_t taps) const;
   int64_t pixels_per_shuffle(int64_t stride) const;
-  void fold_pixels(const WindowAxis& tile, const TotalRows& rows, Sweep sweep) const;
+  void fold_windows(const AxisTile& tile, const TotalRows& rows, Sweep sweep, bool packs) const;
 
   const Reduction& reduction_;
-  int64_t inner_, pixel_bytes_;
+  int64_t inner_, pixel_bytes_, slack_;
   std::vector<Level> levels_;
   std::vector<Tap> taps_;
-  Picking picking_;
-  bool last_tap_is_single_ = false;
-  double cost_;  // in loads and stores
+  Picking picking_ = Picking::pixels;
+  bool shrinks_ = false, last_tap_is_single_ = false;
   uint8_t picks_[16] = {};
 };
 

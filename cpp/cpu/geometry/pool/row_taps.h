@@ -45,7 +45,7 @@ class BorderShare {
  public:
   BorderShare(const PoolPlan& plan, const Reduction& reduction)
       : repeat_(reduction.repeat), neutral_(reduction.neutral), tap_(neutral_) {
-    if (plan.border() == Border::constant) tap_ = reduction.total_of(plan.border_value);
+    if (plan.border() == Border::constant) tap_ = reduction.totals_of(plan.border_value)[0];
   }
 
   bool is_neutral() const { return tap_.bits == neutral_.bits; }

@@ -1,64 +1,98 @@
 #include "cpu/geometry/pool/separable_layout.h"
 
-#include "cpu/geometry/pool/lines.h"
-#include "cpu/geometry/pool/row_taps.h"
+#include "cpu/geometry/pool/axis_pass.h"
+#include "cpu/kernel.h"
 
 namespace pyacl::cpu::pool {
-
 namespace {
 
-// Of totals: a block, one of its rows, and one row of a block that is as tall as a sliding window.
-constexpr int64_t kBlockBytes = 10 << 10, kTileBytes = 6 << 10, kSlidingTileBytes = 2 << 10;
+constexpr int64_t kGroupBytes = 10 << 10, kFlatBytes = 16 << 10;
+
+RowPass row_pass_for(const PoolPlan& plan, const Reduction& reduction, const TileShape& shape,
+                     int64_t piece) {
+  const AxisCut& columns = shape.axes[kWidth];
+  return {plan.axes[kWidth], columns.outputs, columns.piece_taps(piece).size(),
+          shape.channels,    reduction,       shape.pieces() == 1};
+}
+
+// The pixels left and right of the input that these taps cover, overhang included.
+Margins reach(const WindowAxis& axis, Range taps) {
+  const Range positions = AxisTile{axis, {0, axis.outputs}, taps}.positions();
+  return {std::max<int64_t>(-positions.begin, 0), std::max<int64_t>(positions.end - axis.size, 0)};
+}
+
+bool has_one_divisor(const WindowAxis& axis) {
+  return axis.outputs == 1 || axis.interior().size() == axis.outputs;
+}
 
 }  // namespace
 
-SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& reduction)
-    : row_pass(plan.axes[kWidth], plan.input.inner, reduction) {
+bool SeparableLayout::fits(const PoolPlan& plan) {
+  const WindowAxis& width = plan.axes[kWidth];
+  return counting_taps(width).size() <= 8 * width.size + 4096;
+}
+
+SeparableLayout SeparableLayout::choose(const PoolPlan& plan, const Reduction& reduction) {
+  for (int64_t budget = kScratchBudget - kScratchBudget / 16;; budget -= budget / 4) {
+    SeparableLayout layout(plan, reduction, budget);
+    if (layout.scratch_bytes <= kScratchBudget) return layout;
+  }
+}
+
+SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64_t budget)
+    : shape(plan, r, budget),
+      row_pass(row_pass_for(plan, r, shape, 0)),
+      last_row_pass(row_pass_for(plan, r, shape, shape.axes[kWidth].pieces() - 1)) {
   const auto& [depth, height, width] = plan.axes;
-  const int64_t pixel_bytes = plan.input.inner * reduction.total_size;
+  const AxisCut& columns = shape.axes[kWidth];
+  const int64_t vector = r.vector_bytes(), pixel = shape.channels * r.total_size;
+  const int64_t tile_slices = shape.planes * shape.axes[kDepth].outputs,
+                slice_rows = shape.axes[kHeight].outputs;
 
-  slides = reduction.slide && depth.kernel == 1 && depth.interior().size() == depth.outputs &&
-           !height.is_adaptive() && height.stride == 1 && height.dilation == 1 && height.kernel >= 7 &&
-           height.outputs >= 4 && height.kernel <= 2 * height.size &&
-           height.kernel + width.kernel <= reduction.longest_chain;
+  least_held = ceil_div(r.lanes, shape.channels);
+  const int64_t positions = columns.positions(width), held = std::min(positions + 2 * least_held, width.size);
+  const Margins margins = reach(width, columns.taps);
+  const int64_t margin_bytes = (margins.before + margins.after) * pixel;
+  unfolds_in_place =
+      margin_bytes == 0 || (columns.pieces() == 1 &&
+                            std::max(margins.before, margins.after) <= (columns.piece - 1) * width.dilation &&
+                            margin_bytes <= std::max<int64_t>(held * pixel / 4, 1024) &&
+                            (width.border != Border::wrap || held == width.size));
+  if (unfolds_in_place && margin_bytes > 0 && width.border == Border::wrap) least_held = width.size;
 
-  // Tiles overlap by a window, so each holds several. A wrapping border needs the whole row.
-  const int64_t step = width.is_adaptive() ? ceil_div(width.bins.size, width.bins.count) : width.stride;
-  columns = std::max((slides ? kSlidingTileBytes : kTileBytes) / pixel_bytes / step,
-                     8 * std::max<int64_t>(width.span() - step, 0) / step + 1);
-  if (plan.border() == Border::wrap || columns >= width.outputs) columns = width.outputs;
-  columns = ceil_div(width.outputs, ceil_div(width.outputs, columns));
+  const int64_t slack = std::max(row_pass.slack(), last_row_pass.slack());
+  lead = unfolds_in_place ? round_up(margins.before * pixel, vector) : 0;
+  const int64_t widest = std::max(unfolds_in_place ? held + margins.after : positions, columns.outputs);
+  pitch = lead + round_up(widest * pixel + slack, vector);
+  held_pitch = unfolds_in_place ? pitch : round_up(held * pixel, vector);
 
-  // A tile's reflected border may lie further in than its last tap.
-  const Margins margins = reach(width);
-  const int64_t inside = columns == width.outputs
-                             ? width.size
-                             : std::min(width.size, (columns - 1) * step + width.span() + 2 +
-                                                        std::max(margins.before, margins.after));
-  lead = round_up(margins.before * pixel_bytes, reduction.vector_bytes());
-  // Short rows are read and written as whole vectors, two at a time for pairs.
-  const int64_t slack = std::max(2 * reduction.vector_bytes(), kWidestVector);
-  pitch = lead +
-          round_up(std::max(inside + margins.after, columns) * pixel_bytes + slack, reduction.vector_bytes());
-
-  const int64_t lines = std::max<int64_t>(kBlockBytes / pitch, 1);
-  planes = std::min(plan.input.outer, 2 * lines / height.outputs / 4 * 4);
-  if (planes < 2 || columns < width.outputs) planes = 1;
-  rows = std::max(lines, slides ? std::min({height.kernel, int64_t{32}, (256 << 10) / pitch}) : 1);
-  rows = planes > 1 || 3 * rows >= 2 * height.outputs ? height.outputs
-         : rows >= 4 && !slides                       ? rows / 4 * 4
-                                                      : rows;
+  const int64_t row_bytes = columns.outputs * pixel;
+  flattens = r.divisor && !has_one_divisor(height) && slice_rows == height.outputs &&
+             columns.outputs == width.outputs && row_bytes <= 8 * vector &&
+             slice_rows * row_bytes <= kFlatBytes && slice_rows * pitch <= 16 * kFlatBytes;
+  group_rows = std::clamp(kGroupBytes / pitch, flattens ? slice_rows : 1, tile_slices * slice_rows);
+  buffer_bytes = round_up(group_rows * pitch, 64);
+  divisor_tables = !r.divisor                                          ? 0
+                   : has_one_divisor(depth) && has_one_divisor(height) ? 1
+                   : r.divisors_multiply                               ? 2
+                                                                       : 8;
+  divisor_bytes = round_up((flattens ? slice_rows : 1) * row_bytes + vector, 64);
+  partial_bytes = round_up(tile_slices * slice_rows * row_bytes + vector, 64);
 
   ScratchLayout layout;
-  buffer_bytes = round_up(planes * rows * pitch, 64);
-  totals = layout.add(row_pass.buffers() * buffer_bytes);
-  carried = layout.add(most_rows(plan) > kRowsAtOnce ? buffer_bytes : 0);
-  divisor_bytes = reduction.divisor ? round_up(columns * pixel_bytes, kWidestVector) : 0;
-  divisors = layout.add(2 * kDivisorTables * divisor_bytes);
-  short_outputs = layout.add(planes * rows * kWidestVector);
-  short_inputs = layout.add(kRowsAtOnce * kWidestVector);
-  row_taps = layout.add(most_rows(plan) * sizeof(int64_t));
-  column_taps = layout.add((row_pass.most_taps() + 8) * sizeof(int64_t));
+  const int64_t held_rows = std::min(shape.axes[kHeight].positions(height) + 2, height.size);
+  slices =
+      layout.add(shape.pools_depth ? tile_slices * held_rows * round_up(held * pixel, vector) + vector : 0);
+  rows = layout.add(tile_slices * slice_rows * held_pitch + slack);
+  unfolded = layout.add(unfolds_in_place ? 0 : buffer_bytes);
+  buffers = layout.add(std::max(row_pass.buffers(), last_row_pass.buffers()) * buffer_bytes);
+  totals = layout.add(flattens || shape.pieces() > 1 ? group_rows * row_bytes + vector : 0);
+  divisors = layout.add(2 * divisor_tables * divisor_bytes);
+  results = layout.add(group_rows * round_up(columns.outputs * shape.channels, r.lanes) * r.output_size);
+  piece_state =
+      layout.add(shape.pieces() > 1 ? 2 * tile_slices * slice_rows * round_up(row_bytes, vector) : 0);
+  scan_state = layout.add(kScanStateBytes);
+  taps = layout.add(std::max(row_pass.most_taps(), last_row_pass.most_taps()) * sizeof(int64_t));
   scratch_bytes = layout.bytes;
 }
 

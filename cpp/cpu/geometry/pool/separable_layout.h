@@ -1,35 +1,41 @@
-// How separable pooling cuts a plan into blocks, and what scratch memory a block takes.
+// The scratch memory that a tile of separable pooling takes.
 #pragma once
 
 #include "cpu/geometry/pool/row_pass.h"
-#include "plan/pool.h"
+#include "cpu/geometry/pool/tile_shape.h"
 
 namespace pyacl::cpu::pool {
 
-// More input rows than this at once defeat the processor's prefetcher.
-constexpr int64_t kRowsAtOnce = 9;
-constexpr int kDivisorTables = 8;
-
-// A block is some planes by some output rows by a tile of columns. Its totals fit the nearest cache.
+//   input --depth--> slices --height--> rows --unfold, RowPass--> results
+// The last step takes a group of rows at a time, small enough for the nearest cache.
 struct SeparableLayout {
-  SeparableLayout(const PoolPlan& plan, const Reduction& reduction);
+  // Margins take time here, which a window far wider than its input must not.
+  static bool fits(const PoolPlan& plan);
 
-  RowPass row_pass;
-  bool slides;  // whether tall windows share their rows through Reduction::slide
-  int64_t planes, rows, columns;
+  // The one whose tiles are as large as they should be, and within kScratchBudget.
+  static SeparableLayout choose(const PoolPlan& plan, const Reduction& reduction);
 
-  // Each row of totals has `lead` bytes for its left margin before its first input pixel.
-  int64_t lead, pitch, buffer_bytes, divisor_bytes;
+  SeparableLayout(const PoolPlan& plan, const Reduction& reduction, int64_t budget);
 
-  // Offsets into the scratch memory.
-  int64_t totals, carried, divisors, short_outputs, short_inputs, row_taps, column_taps, scratch_bytes;
+  TileShape shape;
+  RowPass row_pass, last_row_pass;  // for whole pieces, and for the last
+  int64_t least_held;               // columns, so that a line is at least a vector
+  int64_t group_rows;
+
+  // Whether rows have room for their margins, with `lead` bytes before their first held pixel.
+  bool unfolds_in_place;
+  int64_t lead, held_pitch, pitch, buffer_bytes;
+
+  // Whether narrow rows with divisors of their own finish as one long row to a slice.
+  bool flattens;
+  int divisor_tables;
+  int64_t divisor_bytes;
+
+  int64_t partial_bytes;  // of a tile's totals, without gaps
+
+  // Offsets into the scratch memory. Short lines read stale lanes from `rows` up to `divisors`.
+  int64_t slices, rows, unfolded, buffers, totals, divisors, results, piece_state, scan_state, taps,
+      scratch_bytes;
 };
-
-// The pixels left and right of the input that an axis's windows cover, overhang included.
-inline Margins reach(const WindowAxis& axis) {
-  if (axis.is_adaptive()) return {};
-  const int64_t end = (axis.outputs - 1) * axis.stride - axis.before + axis.span();
-  return {std::max<int64_t>(axis.before, 0), std::max<int64_t>(end - axis.size, 0)};
-}
 
 }  // namespace pyacl::cpu::pool

@@ -1,4 +1,4 @@
-#include "cpu/geometry/pool/drivers.h"
+#include "cpu/geometry/pool/geometries.h"
 #include "cpu/geometry/pool/lines.h"
 #include "cpu/geometry/pool/row_taps.h"
 
@@ -10,7 +10,7 @@ constexpr int64_t kBandBytes = 20 << 10;
 constexpr int64_t kLongestRowBytes = 16 << 10;
 
 // A unit is a band of output rows of one plane.
-class StripsKernel : public Kernel {
+class StripsKernel : public BoxKernel {
  public:
   StripsKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan),
@@ -18,8 +18,7 @@ class StripsKernel : public Kernel {
         loop_(reduction.fused_for(plan.axes[kWidth])->strips),
         length_(std::max<int64_t>(plan.output.row_length(), reduction.lanes)),
         slack_(round_up(
-            (plan.axes[kWidth].kernel * plan.input.inner + 2 * reduction.lanes) * reduction.element_size,
-            64)) {
+            (plan.axes[kWidth].kernel * plan.input.inner + 2 * reduction.lanes) * reduction.input_size, 64)) {
     const WindowAxis& height = plan.axes[kHeight];
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
@@ -37,6 +36,16 @@ class StripsKernel : public Kernel {
 
   int64_t table_bytes() const override {
     return int64_t(gates_.size() + divisors_.size() * 2 * length_ * reduction_.total_size);
+  }
+
+  Box box(int64_t unit) const override {
+    const RowCursor band(bands_, unit);
+    const Tensor& output = plan_.output;
+    return {{band.outer, band.outer + 1},
+            {{{band.depth, band.depth + 1},
+              piece(band.height, rows_, output.size[kHeight]),
+              {0, output.size[kWidth]}}},
+            {0, output.inner}};
   }
 
   void run(const Buffers& buffers, Range range) const override {
@@ -60,7 +69,7 @@ class StripsKernel : public Kernel {
     const int64_t top = first * height.stride - height.before,
                   bottom = top + (rows - 1) * height.stride + height.kernel;
     const Range present{std::max<int64_t>(top, 0), std::min(bottom, height.size)};
-    const int64_t row_bytes = plan_.input.row_bytes(), pixel = plan_.input.inner * reduction_.element_size;
+    const int64_t row_bytes = plan_.input.row_bytes(), pixel = plan_.input.inner * reduction_.input_size;
     const int64_t out_bytes = plan_.output.row_bytes();
     std::byte* const output = buffers.output.row<std::byte>(band.outer, band.depth, first);
 
@@ -140,7 +149,8 @@ class StripsKernel : public Kernel {
       if (!divisors_[rows].empty()) return;
       divisors_[rows].resize(2 * bytes);
       std::byte* counts = divisors_[rows].data();
-      write_divisors(reduction_, width, plan_.input.inner, rows, length_, counts, counts + bytes);
+      write_divisors(reduction_, width, {0, width.outputs}, plan_.input.inner, rows, length_, counts,
+                     counts + bytes);
     });
   }
 
@@ -156,9 +166,7 @@ class StripsKernel : public Kernel {
   std::vector<std::vector<std::byte>> divisors_;  // by the rows in a window
 };
 
-}  // namespace
-
-bool strips_fits(const PoolPlan& plan, const Reduction& reduction) {
+bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const auto& [depth, height, width] = plan.axes;
   const FusedLoops* loops = reduction.fused_for(width);
   if (!loops || loops != reduction.fused_for(height) || (width.stride > 1 && plan.input.inner > 1))
@@ -172,8 +180,10 @@ bool strips_fits(const PoolPlan& plan, const Reduction& reduction) {
          plan.input.row_bytes() <= kLongestRowBytes;
 }
 
-std::unique_ptr<Kernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  return std::make_unique<StripsKernel>(plan, reduction);
+}  // namespace
+
+std::unique_ptr<BoxKernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return fits(plan, reduction) ? std::make_unique<StripsKernel>(plan, reduction) : nullptr;
 }
 
 }  // namespace pyacl::cpu::pool

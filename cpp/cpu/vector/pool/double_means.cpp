@@ -2,8 +2,8 @@
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
+#include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
-#include "cpu/vector/pool/sweeps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -19,13 +19,18 @@ struct DoubleMean {
   int32_t flip;
   double shift, zero;
   Requantizer<double> requantize;
+  // 8-bit results take their last steps in float32, as on every back end, unless they are exact.
+  bool ends_in_float;
+  Requantizer<float> requantize_float;
 
   explicit DoubleMean(const Constants& constants)
       : squares(constants.squares),
         flip(int32_t(sizeof(T) == 4 ? constants.lowest - INT32_MIN : -constants.lowest)),
         shift(double(sizeof(T) == 4 ? constants.lowest - INT32_MIN : constants.lowest)),
         zero(constants.requant.input_zero),
-        requantize(constants.requant, constants.rounding, constants.lowest, constants.highest) {}
+        requantize(constants.requant, constants.rounding, constants.lowest, constants.highest),
+        ends_in_float(sizeof(T) == 1 && (squares || constants.requant.changes_values())),
+        requantize_float(constants.requant, constants.rounding, constants.lowest, constants.highest) {}
 
   static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
 
@@ -39,7 +44,40 @@ struct DoubleMean {
     return squares ? values * values : values;
   }
 
+  // Integers of up to 16 bits are summed as such, and converted once.
+  PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
+                              V* totals) const {
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+      if (squares && sizeof(T) == 2) return false;
+      const auto offset = int32_t(shift - zero);
+      const double rest = squares ? 0 : double(offset) * double(end - tap);
+      Vec<int32_t> sums[2] = {};
+      for (; tap != end; ++tap) {
+        PYACL_UNROLL
+        for (int j = 0; j < 2; ++j) {
+          const auto level =
+              load_wide<int32_t>(reinterpret_cast<const T*>(source + *tap) + j * kLanes<int32_t>) ^ flip;
+          sums[j] += sizeof(T) == 1 && squares ? (level + offset) * (level + offset) : level;
+        }
+      }
+      PYACL_UNROLL
+      for (int j = 0; j < 4; ++j)
+        totals[j] +=
+            to_double(load_half_vector(reinterpret_cast<const int32_t*>(sums) + j * kLanes<double>)) + rest;
+      return true;
+    }
+    return false;
+  }
+
   PYACL_INLINE void finish(T* items, V total, V count, V) const {
+    if constexpr (sizeof(T) == 1) {
+      if (ends_in_float) {
+        Vec<float> sum{}, taps = splat(1.0f);
+        store(&sum, convert<float>(total)), store(&taps, convert<float>(count));
+        const Vec<int32_t> levels = round_to_int(requantize_float(squares ? sqrt(sum / taps) : sum / taps));
+        return store_half_vector(items, load_as<Vec<int32_t, kLanes<double>>>(&levels));
+      }
+    }
     const V mean = total / count, result = squares ? sqrt(mean) : mean;
     if constexpr (std::is_integral_v<T>) {
       store_half_vector(items, convert<int32_t>(requantize(result) - shift) ^ flip);
@@ -50,12 +88,12 @@ struct DoubleMean {
 };
 
 // avg of 64-bit integers that lie within 2^33 of `lowest`, as most do. Any other is read as a
-// signalling NaN, which raises a flag. Whole numbers convert through the fraction bits of 2^52.
+// signalling NaN, which raises a flag.
 struct SmallInt64Mean {
   using Item = uint64_t;
   using Join = Sum<double>;
   using V = Vec<double>;
-  static constexpr uint64_t kTwoToThe52 = 0x4330000000000000, kSignallingNan = 0x7ff0000000000001;
+  static constexpr uint64_t kSignallingNan = 0x7ff0000000000001;
   int64_t lowest;
   Rounding rounding;
 
@@ -66,42 +104,71 @@ struct SmallInt64Mean {
 
   PYACL_INLINE V read(const uint64_t* items) const {
     const Vec<uint64_t> level = load(items) - uint64_t(lowest);
-    return as<double>(level >> 33 == 0 ? level | kTwoToThe52 : splat(kSignallingNan)) -
+    return as<double>(level >> 33 == 0 ? level | kBitsOfTwoToThe52 : splat(kSignallingNan)) -
            (0x1p52 - double(lowest));
   }
 
   PYACL_INLINE void finish(uint64_t* items, V total, V count, V) const {
     const V shifted = round_lanes(total / count, rounding) + (0x1p52 - double(lowest));
-    store(items, as<uint64_t>(shifted) - kTwoToThe52 + uint64_t(lowest));
+    store(items, as<uint64_t>(shifted) - kBitsOfTwoToThe52 + uint64_t(lowest));
   }
 };
 
-std::optional<ChosenReduction> small_int64_mean(const PoolPlan& plan) {
-  Constants constants = constants_for(plan);
-  constants.lowest = is_signed_integer(plan.input.dtype) ? -(int64_t{1} << 32) : 0;
-  if ((plan.border_value.bits - uint64_t(constants.lowest)) >> 33 != 0) return std::nullopt;
-  return {{make_reduction<SmallInt64Mean, Loops::few>(constants), kInvalidFlag}};
-}
+// l2 of 64-bit integers.
+struct Int64RootMeanSquare {
+  using Item = uint64_t;
+  using Join = Sum<double>;
+  using V = Vec<double>;
+  uint64_t sign;
+  Rounding rounding;
 
-template <class T>
-std::optional<ChosenReduction> mean_of(const PoolPlan& plan) {
-  return {{make_reduction<DoubleMean<T>, Loops::few>(constants_for(plan))}};
-}
+  explicit Int64RootMeanSquare(const Constants& constants)
+      : sign(constants.flip), rounding(constants.rounding) {}
+
+  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
+
+  PYACL_INLINE V read(const uint64_t* items) const {
+    const V values = whole_to_double(load(items) ^ sign, sign ? 0x1p63 : 0);
+    return values * values;
+  }
+
+  PYACL_INLINE void finish(uint64_t* items, V total, V count, V) const {
+    const V root = round_lanes(sqrt(total / count), rounding), high = floor(root * 0x1p-32);
+    const Vec<uint64_t> whole = (small_to_whole(high) << 32) + small_to_whole(root - high * 0x1p32);
+    store(items, root < (sign ? 0x1p63 : 0x1p64) ? whole : splat(~sign));
+  }
+};
 
 }  // namespace
 
-std::optional<ChosenReduction> double_mean_reduction(const PoolPlan& plan, Care care) {
+std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) {
   const DType dtype = plan.input.dtype;
-  if (dtype == DType::f16) return mean_of<Half>(plan);
-  if (dtype == DType::bf16) return mean_of<BFloat16>(plan);
-  if (dtype == DType::f32) return mean_of<float>(plan);
-  // Sums must be exact, and a quotient must not round to a tie that it is not.
-  const int bits = 8 * size_of(dtype);
-  if (bits == 16 && plan.window_taps() < int64_t{1} << (plan.squares ? 21 : 34))
-    return mean_of<uint16_t>(plan);
-  if (is_float(dtype) || plan.squares || plan.window_taps() >= 1 << 18) return std::nullopt;
-  if (bits == 32) return mean_of<uint32_t>(plan);
-  return bits == 64 && care == Care::quick ? small_int64_mean(plan) : std::nullopt;
+  Constants constants = constants_for(plan);
+  if (dtype == DType::bf16) return make_reduction<DoubleMean<BFloat16>, Loops::few>(constants);
+  if (dtype == DType::f32) return make_reduction<DoubleMean<float>, Loops::few>(constants);
+  if (is_float(dtype)) return std::nullopt;
+
+  // The sums of avg and of bytes must be exact, and a quotient must not round to a tie that it is not.
+  const int size = size_of(dtype);
+  if (plan.window_taps() >= int64_t{1} << (size <= 2 || plan.squares ? 34 : 18)) return std::nullopt;
+  Reduction reduction;
+  if (size == 1) {
+    reduction = make_reduction<DoubleMean<uint8_t>, Loops::few>(constants);
+  } else if (size == 2) {
+    reduction = make_reduction<DoubleMean<uint16_t>, Loops::few>(constants);
+  } else if (size == 4) {
+    reduction = make_reduction<DoubleMean<uint32_t>, Loops::few>(constants);
+  } else if (plan.squares) {
+    constants.flip = is_signed_integer(dtype) ? uint64_t{1} << 63 : 0;
+    reduction = make_reduction<Int64RootMeanSquare, Loops::few>(constants);
+  } else {
+    if (care == Care::careful) return std::nullopt;
+    constants.lowest = is_signed_integer(dtype) ? -(int64_t{1} << 32) : 0;
+    reduction = make_reduction<SmallInt64Mean, Loops::few>(constants);
+    reduction.retry_flags = kInvalidFlag;
+  }
+  if (plan.squares && size > 2) reduction.longest_chain = 880;
+  return reduction;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -3,8 +3,8 @@
 #include "cpu/simd/neon_half.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/vector/pool/extremum_policies.h"
+#include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
-#include "cpu/vector/pool/sweeps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -35,17 +35,15 @@ void requantize(std::byte* elements, int64_t count, const Constants& constants) 
   std::memcpy(items, rest, count * sizeof(T));
 }
 
-ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
+Reduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
   const DType dtype = plan.input.dtype;
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
   constants.flip = plan.least_wins ? sign : 0;
-  const bool border_is_nan =
-      plan.border() == Border::constant && std::isnan(plan.border_value.as_double(dtype));
-  if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan) && !border_is_nan) {
-    // x86's maximum may drop a NaN, but it raises a flag.
-    return {!plan.least_wins ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
-                             : make_reduction<FlippedExtremum<float>, Loops::all>(constants),
-            kMaxKeepsNan ? 0 : kInvalidFlag};
+  if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan)) {
+    Reduction reduction = !plan.least_wins ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
+                                           : make_reduction<FlippedExtremum<float>, Loops::all>(constants);
+    reduction.retry_flags = kMaxKeepsNan ? 0 : kInvalidFlag;  // x86's maximum may drop a NaN
+    return reduction;
   }
   const int fraction_bits = dtype == DType::f16    ? 10
                             : dtype == DType::bf16 ? 7
@@ -53,23 +51,23 @@ ChosenReduction float_extremum(const PoolPlan& plan, Constants constants, Care c
                                                    : 52;
   constants.magnitude = sign - 1;
   constants.negative_nan = (uint64_t{1} << fraction_bits) - 1;
-  if (size_of(dtype) == 2) return {make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants)};
-  if (size_of(dtype) == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
-  return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
+  if (size_of(dtype) == 2) return make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants);
+  if (size_of(dtype) == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
+  return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
 }
 
-ChosenReduction integer_extremum(const PoolPlan& plan, Constants constants) {
+Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
   const int size = size_of(plan.input.dtype);
   const bool keys_are_signed = size > 2;
   constants.flip = plan.least_wins ? ~uint64_t{0} : 0;
   if (is_signed_integer(plan.input.dtype) != keys_are_signed) constants.flip ^= uint64_t{1} << (8 * size - 1);
-  if (size == 4) return {make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants)};
-  if (size == 8) return {make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants)};
+  if (size == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
+  if (size == 8) return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
   Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
                                   : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
   if (plan.requant.changes_values())
     reduction.requantize = size == 1 ? requantize<uint8_t> : requantize<uint16_t>;
-  return {reduction};
+  return reduction;
 }
 
 #ifdef PYACL_NEON_HALF
@@ -84,14 +82,14 @@ struct HalfMaximum : Maximum<uint16_t> {
 
 #ifdef PYACL_TARGET_NEON
 // Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
-std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
+std::optional<Reduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
   if (plan.least_wins || plan.requant.changes_values()) return std::nullopt;
   const DType dtype = plan.input.dtype;
-  if (dtype == DType::u8) return {{make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants)}};
-  if (dtype == DType::i8) return {{make_reduction<PlainMaximum<int8_t>, Loops::all>(constants)}};
+  if (dtype == DType::u8) return make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants);
+  if (dtype == DType::i8) return make_reduction<PlainMaximum<int8_t>, Loops::all>(constants);
 #ifdef PYACL_NEON_HALF
   if (dtype == DType::f16 && has_half_arithmetic()) {
-    return {{make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants)}};
+    return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
   }
 #endif
   return std::nullopt;
@@ -100,7 +98,7 @@ std::optional<ChosenReduction> keyless_maximum(const PoolPlan& plan, const Const
 
 }  // namespace
 
-std::optional<ChosenReduction> extremum_reduction(const PoolPlan& plan, Care care) {
+std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = constants_for(plan);
 #ifdef PYACL_TARGET_NEON
   if (const auto reduction = keyless_maximum(plan, constants)) return reduction;

@@ -1,28 +1,29 @@
 #include "cpu/runtime/float_state.h"
 #include "cpu/vector/pool/float_mean_policy.h"
+#include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
-#include "cpu/vector/pool/sweeps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 template <class T>
-ChosenReduction mean_of(const PoolPlan& plan) {
+Reduction mean_of(const PoolPlan& plan) {
   constexpr Loops loops = std::is_same_v<T, double> ? Loops::most : Loops::all;
   constexpr Loops square_loops = std::is_same_v<T, float> ? Loops::all : Loops::few;
   const Constants constants = constants_for(plan);
-  ChosenReduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
-                                              : make_reduction<FloatMean<T, false>, loops>(constants)};
+  Reduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
+                                        : make_reduction<FloatMean<T, false>, loops>(constants)};
   // The promised accuracy over half an ulp, less a few steps for finishing.
   reduction.longest_chain = std::is_same_v<T, double> ? 880 : 160;
-  if (constants.squares && !std::is_same_v<T, Half>) reduction.doubtful_flags = kUnderflowFlag;
+  if (!std::is_same_v<T, Half>)
+    reduction.retry_flags = kOverflowFlag | (constants.squares ? kUnderflowFlag : 0);
   return reduction;
 }
 
 }  // namespace
 
-std::optional<ChosenReduction> float_mean_reduction(const PoolPlan& plan, Care care) {
-  if (care == Care::careful) return std::nullopt;
+std::optional<Reduction> float_mean_reduction(const PoolPlan& plan, Care care) {
+  if (care == Care::careful && plan.input.dtype != DType::f16) return std::nullopt;
   switch (plan.input.dtype) {
     case DType::f16: return mean_of<Half>(plan);
     case DType::bf16: return mean_of<BFloat16>(plan);

@@ -1,7 +1,7 @@
 // avg and l2 of 8- and 16-bit integers, in integer totals. Signed elements count from their lowest value.
 #include "cpu/simd/rounding.h"
+#include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
-#include "cpu/vector/pool/sweeps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -104,6 +104,24 @@ struct LevelSum {
   }
 
   PYACL_INLINE V read(const T* items) const { return load_wide<uint32_t>(items) ^ sign; }
+
+  // Sums up to 256 taps of bytes as sweep_byte_pairs does, and widens once.
+  PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
+                              V* totals) const {
+    if (sizeof(T) > 1) return false;
+    const auto flip = as<uint16_t>(sign * 0x01010101);
+    Vec<uint16_t> both{}, odd{};
+    for (; tap != end; ++tap) {
+      const auto pairs = load_as<Vec<uint16_t>>(source + *tap) ^ flip;
+      both += pairs, odd += pairs >> 8;
+    }
+    const auto even = both - (odd << 8);
+    const Vec<uint16_t> sums[2] = {zip<0>(even, odd), zip<1>(even, odd)};
+    PYACL_UNROLL
+    for (int j = 0; j < 4; ++j)
+      totals[j] += load_wide<uint32_t>(reinterpret_cast<const uint16_t*>(sums) + j * kLanes<uint32_t>);
+    return true;
+  }
 };
 
 template <class T>
@@ -114,8 +132,9 @@ struct ExactMean : LevelSum<T> {
   explicit ExactMean(const Constants& constants) : LevelSum<T>(constants), divide(constants) {}
 
   PYACL_INLINE void finish(T* items, V total, V count, V reciprocal) const {
-    const V guess =
-        as<uint32_t>(convert<int32_t>(convert<float>(as<int32_t>(total)) * as<float>(reciprocal)));
+    // Only signed lanes convert quickly. Without its last bit, a total still gives a guess that will do.
+    const Vec<float> half = convert<float>(as<int32_t>(total >> 1));
+    const V guess = as<uint32_t>(convert<int32_t>((half + half) * as<float>(reciprocal)));
     store_narrow(items, as<int32_t>(divide(total, count, guess) ^ this->sign));
   }
 };
@@ -135,6 +154,11 @@ struct RequantizedByteMean : LevelSum<uint8_t> {
     return Squares ? (level - zero) * (level - zero) : level;
   }
 
+  PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
+                              V* totals) const {
+    return !Squares && LevelSum::join_taps(source, tap, end, totals);
+  }
+
   PYACL_INLINE void finish(uint8_t* items, V total, V count, V) const {
     const V centred = Squares ? total : total - zero * count;
     const Vec<float> mean = convert<float>(as<int32_t>(centred)) / convert<float>(as<int32_t>(count));
@@ -144,17 +168,18 @@ struct RequantizedByteMean : LevelSum<uint8_t> {
 
 }  // namespace
 
-std::optional<ChosenReduction> integer_mean_reduction(const PoolPlan& plan) {
+std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
   if (size_of(dtype) > 2) return std::nullopt;
   Constants constants = constants_for(plan);
   const int64_t range = constants.highest - constants.lowest, taps = plan.window_taps();
-  if (taps > INT32_MAX / (constants.squares ? range * range : range)) return std::nullopt;
+  if (taps > UINT32_MAX / range) return std::nullopt;
 
   if (constants.squares || plan.requant.changes_values()) {
+    if (taps > INT32_MAX / (constants.squares ? range * range : range)) return std::nullopt;
     if (size_of(dtype) == 2) return std::nullopt;
-    if (constants.squares) return {{make_reduction<RequantizedByteMean<true>, Loops::few>(constants)}};
-    return {{make_reduction<RequantizedByteMean<false>, Loops::few>(constants)}};
+    if (constants.squares) return make_reduction<RequantizedByteMean<true>, Loops::few>(constants);
+    return make_reduction<RequantizedByteMean<false>, Loops::few>(constants);
   }
 
   if (plan.rounding == Rounding::half_even) {
@@ -164,9 +189,9 @@ std::optional<ChosenReduction> integer_mean_reduction(const PoolPlan& plan) {
   } else {
     constants.tie_stays = 1;
   }
-  if (size_of(dtype) == 2) return {{make_reduction<ExactMean<uint16_t>, Loops::all>(constants)}};
-  if (taps > 256) return {{make_reduction<ExactMean<uint8_t>, Loops::few>(constants)}};
-  return {{dtype == DType::i8 ? byte_mean<int8_t>(constants) : byte_mean<uint8_t>(constants)}};
+  if (size_of(dtype) == 2) return make_reduction<ExactMean<uint16_t>, Loops::all>(constants);
+  if (taps > 256) return make_reduction<ExactMean<uint8_t>, Loops::few>(constants);
+  return dtype == DType::i8 ? byte_mean<int8_t>(constants) : byte_mean<uint8_t>(constants);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

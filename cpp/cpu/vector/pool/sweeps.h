@@ -9,14 +9,13 @@
 #include <algorithm>
 
 #include "cpu/geometry/pool/reduction.h"
-#include "cpu/vector/pool/fused_sweeps.h"
+#include "cpu/vector/pool/joins.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
 using pool::Constants;
 using pool::Divisor;
 using pool::Reduction;
-using pool::Slide;
 using pool::Sweep;
 
 // Reads and writes totals as they are.
@@ -89,6 +88,18 @@ PYACL_INLINE void prefetch_four(const std::byte* source, int64_t offset, const F
   }
 }
 
+// A count is an integer beside 32-bit integer totals, and otherwise a float, as a reciprocal always is.
+// Those of 16-bit totals are too coarse to multiply.
+template <class V>
+PYACL_INLINE void multiply_divisors(V& count, V& reciprocal, V count_factor, V reciprocal_factor) {
+  if constexpr (sizeof(Lane<V>) > 2) {
+    using Real = std::conditional_t<sizeof(Lane<V>) == 4, float, double>;
+    using Count = std::conditional_t<std::is_same_v<Lane<V>, uint32_t>, uint32_t, Real>;
+    count = V(as<Count>(count) * as<Count>(count_factor));
+    reciprocal = V(as<Real>(reciprocal) * as<Real>(reciprocal_factor));
+  }
+}
+
 // Reader and Writer are a policy, or Totals of its join. With Width 2, neighbours join at the end.
 template <class Reader, class Writer, int Width>
 void sweep_taps(const Sweep& sweep, const Constants& constants) {
@@ -100,7 +111,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   constexpr int lanes = kLanes<Total>;
   constexpr bool reads_input = !std::is_same_v<Reader, Totals<Join>>;
   constexpr bool writes_output = !std::is_same_v<Writer, Totals<Join>>;
-  constexpr bool may_end_single = Width == 2 && !reads_input && writes_output && !Join::kIsIdempotent;
+  constexpr bool may_end_single = Width == 2 && !reads_input && !Join::kIsIdempotent;
 
   const Reader reader(constants);
   const Writer writer(constants);
@@ -111,7 +122,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   const auto* reciprocals = reinterpret_cast<const Total*>(sweep.reciprocals);
   const bool ends_single = may_end_single && sweep.last_tap_is_single;
   const int64_t *const taps = sweep.taps, *const end = taps + sweep.tap_count - ends_single;
-  const int64_t *const fresh = end - sweep.fresh_taps, ahead = sweep.ahead, carry = sweep.carry;
+  const int64_t *const fresh = end - sweep.fresh_taps, ahead = sweep.ahead;
 
   const auto body = [&](const std::byte* source, std::byte* target, int64_t x,
                         const Four& four) PYACL_INLINED {
@@ -137,72 +148,21 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
         for (int i = 0; i < 4 * Width; ++i) totals[i] += is_even ? load(items(*end, i)) : V{};
       }
     }
-    if (reads_input && !writes_output && carry != 0) {
-      PYACL_UNROLL
-      for (int j = 0; j < 4; ++j)
-        totals[j] = Join::join(totals[j], load_as<V>(target + carry + four.target[j]));
-    }
     PYACL_UNROLL
     for (int j = 0; j < 4; ++j) {
       const V total =
           Width == 2 ? Join::join_pairs(totals[Width * j], totals[Width * j + Width - 1]) : totals[j];
       Out* results = reinterpret_cast<Out*>(target + four.target[j]);
       if constexpr (!reads_input && writes_output && !Join::kIsIdempotent) {
-        writer.finish(results, total, load(counts + x + four.lane[j]), load(reciprocals + x + four.lane[j]));
+        V own_count = load(counts + x + four.lane[j]), own_reciprocal = load(reciprocals + x + four.lane[j]);
+        multiply_divisors(own_count, own_reciprocal, count, reciprocal);
+        writer.finish(results, total, own_count, own_reciprocal);
       } else {
         writer.finish(results, total, count, reciprocal);
       }
     }
   };
   for_each_four<lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
-}
-
-// The rows that all the outputs share are joined once. For three outputs of a window of four:
-//
-//   rows       0 1 2 3 4 5
-//   output 2       # # > >      # shared
-//   output 1     < # # >        < joined on the way up, and stored
-//   output 0   < < # #          > joined on the way down, and added
-template <class Policy>
-void sweep_sliding(const Sweep& sweep, const Slide& given, const Constants& constants) {
-  using Join = typename Policy::Join;
-  using V = Vec<typename Join::Total>;
-  using In = typename Policy::Item;
-  const Policy policy(constants);
-  const Slide slide = given;
-  const int64_t ahead = sweep.ahead;
-  const V neutral = splat(Join::kNeutral);
-
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t, const Four& four) PYACL_INLINED {
-    V totals[4] = {neutral, neutral, neutral, neutral};
-    const auto add_row = [&](int64_t row, bool is_fresh) PYACL_INLINED {
-      if (row < slide.present.begin || row >= slide.present.end) return;
-      const std::byte* from = source + (row - slide.present.begin) * slide.source_step;
-      if (is_fresh) prefetch_four<kLanesOf<V> * sizeof(In)>(from, ahead, four);
-      PYACL_UNROLL
-      for (int j = 0; j < 4; ++j)
-        totals[j] = Join::join(totals[j], policy.read(reinterpret_cast<const In*>(from + four.source[j])));
-    };
-    for (int64_t row = std::min(slide.kernel, std::max(slide.present.end, slide.outputs)) - 1; row >= 0;
-         --row) {
-      add_row(row, row == slide.kernel - 1);
-      if (row >= slide.outputs) continue;
-      PYACL_UNROLL
-      for (int j = 0; j < 4; ++j) store(target + row * slide.target_step + four.target[j], totals[j]);
-    }
-    PYACL_UNROLL
-    for (V& total : totals) total = neutral;
-    for (int64_t output = 1; output < slide.outputs; ++output) {
-      add_row(slide.kernel - 1 + output, true);
-      std::byte* to = target + output * slide.target_step;
-      V results[4];  // all are loaded before any is stored, as they may overlap
-      PYACL_UNROLL
-      for (int j = 0; j < 4; ++j) results[j] = Join::join(totals[j], load_as<V>(to + four.target[j]));
-      PYACL_UNROLL
-      for (int j = 0; j < 4; ++j) store(to + four.target[j], results[j]);
-    }
-  };
-  for_each_four<kLanesOf<V>, sizeof(In), sizeof(typename Join::Total)>(sweep, body);
 }
 
 template <class Policy>
@@ -283,41 +243,6 @@ inline void decimate(const std::byte* source, std::byte* target, pool::Lines run
       store(to + i * runs.target_step, lookup(load_as<Bytes16>(from + i * runs.source_step), indices));
     }
   }
-}
-
-// Only policies that are common enough to be worth their build time get the optional loops.
-enum class Loops { few, most, all };
-
-template <class Policy, Loops loops>
-Reduction make_reduction(const Constants& constants) {
-  using Join = typename Policy::Join;
-  using Total = typename Join::Total;
-  Reduction reduction{};
-  reduction.lanes = kLanes<Total>;
-  reduction.element_size = sizeof(typename Policy::Item);
-  reduction.total_size = sizeof(Total);
-  reduction.constants = constants;
-  reduction.neutral = Element::of(Join::kNeutral);
-  reduction.is_idempotent = Join::kIsIdempotent;
-  reduction.repeat = Join::repeat;
-  if constexpr (!Join::kIsIdempotent) reduction.divisor = Policy::divisor;
-  reduction.gather = sweep_taps<Policy, Totals<Join>, 1>;
-  reduction.fold = sweep_taps<Totals<Join>, Totals<Join>, 1>;
-  reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
-  reduction.finish = sweep_taps<Totals<Join>, Policy, 1>;
-  reduction.gather_run = sweep_run<Policy>;
-  reduction.decimate = decimate;
-  if constexpr (loops == Loops::all) {
-    reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 3, 2>(), fused_loops<Policy, 3, 1>(),
-                       fused_loops<Policy, 5, 1>()};
-  }
-  if constexpr (loops != Loops::few) {
-    reduction.direct = sweep_taps<Policy, Policy, 1>;
-    reduction.direct_pairs = sweep_taps<Policy, Policy, 2>;
-    reduction.finish_pairs = sweep_taps<Totals<Join>, Policy, 2>;
-    reduction.slide = sweep_sliding<Policy>;
-  }
-  return reduction;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,5 +1,4 @@
-#include "cpu/geometry/pool/drivers.h"
-#include "cpu/runtime/float_state.h"
+#include "cpu/geometry/pool/retry.h"
 #include "cpu/targets.h"
 #include "cpu/vector/pool/reductions.h"
 #include "cpu/vector/pool/whole_windows.h"
@@ -21,65 +20,33 @@ pool::Constants constants_for(const PoolPlan& plan) {
 
 namespace {
 
-std::optional<ChosenReduction> reduction_for(const PoolPlan& plan, Care care) {
-  if (plan.with_indices()) return std::nullopt;
-  if (!float_flags_work()) care = Care::careful;
+std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
   switch (plan.statistic) {
     case Statistic::extremum: return extremum_reduction(plan, care);
     case Statistic::mean: {
-      const auto narrow =
+      auto reduction =
           is_float(plan.input.dtype) ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
-      return narrow ? narrow : double_mean_reduction(plan, care);
+      if (!reduction) reduction = double_mean_reduction(plan, care);
+      return reduction ? reduction : wide_mean_reduction(plan);
     }
     case Statistic::majority: break;
   }
   return std::nullopt;
 }
 
-template <auto fits, auto make, Care care = Care::quick>
-KernelEntry<PoolPlan> driven(const char* family);
-
-// For plans whose quick arithmetic does not fit a driver, or has raised a doubtful flag.
-KernelTable<PoolPlan> careful_kernels() {
-  return {driven<pool::global_fits, pool::global_kernel, Care::careful>("pool_global_careful"),
-          driven<pool::channels_fits, pool::channels_kernel, Care::careful>("pool_channels_careful"),
-          driven<pool::halving_fits, pool::halving_kernel, Care::careful>("pool_halving_careful"),
-          driven<pool::separable_fits, pool::separable_kernel, Care::careful>("pool_separable_careful"),
-          scalar::pool_kernels().back()};
-}
-
-template <auto fits, auto make, Care care>
-KernelEntry<PoolPlan> driven(const char* family) {
-  const auto accepts = [](const PoolPlan& plan) {
-    const auto reduction = reduction_for(plan, care);
-    return reduction && fits(plan, *reduction);
-  };
-  const auto configure = [](const PoolPlan& plan) {
-    const ChosenReduction reduction = *reduction_for(plan, care);
-    std::unique_ptr<Kernel> kernel = make(plan, reduction);
-    kernel->doubtful_flags = reduction.doubtful_flags;
-    kernel->careful_twin = [&plan] {
-      const KernelTable<PoolPlan> table = careful_kernels();
-      return std::find_if(table.begin(), table.end(), [&](const auto& entry) { return entry.accepts(plan); })
-          ->configure(plan);
-    };
-    return kernel;
-  };
-  return {family, accepts, configure};
+template <pool::Geometry geometry>
+KernelEntry<PoolPlan> row(const char* family) {
+  return {family, [](const PoolPlan& plan) { return !plan.with_indices(); },
+          [](const PoolPlan& plan) { return pool::configure(plan, geometry, reduction_for); }};
 }
 
 }  // namespace
 
 KernelTable<PoolPlan> pool_kernels() {
-  return {{"pool_indices", indices_fits, indices_kernel},
-          {"pool_majority", majority_fits, majority_kernel},
-          driven<pool::global_fits, pool::global_kernel>("pool_global"),
-          driven<pool::global_fits, pool::global_kernel, Care::careful>("pool_global_careful"),
-          driven<pool::channels_fits, pool::channels_kernel>("pool_channels"),
-          driven<pool::halving_fits, pool::halving_kernel>("pool_halving"),
-          driven<pool::strips_fits, pool::strips_kernel>("pool_strips"),
-          driven<pool::separable_fits, pool::separable_kernel>("pool_separable"),
-          driven<pool::separable_fits, pool::separable_kernel, Care::careful>("pool_separable_careful")};
+  return {{"pool_indices", indices_fits, indices_kernel}, {"pool_majority", majority_fits, majority_kernel},
+          row<pool::global_kernel>("pool_global"),        row<pool::channels_kernel>("pool_channels"),
+          row<pool::halving_kernel>("pool_halving"),      row<pool::strips_kernel>("pool_strips"),
+          row<pool::separable_kernel>("pool_separable")};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

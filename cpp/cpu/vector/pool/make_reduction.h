@@ -1,0 +1,47 @@
+// Compiles the loops of a policy into a Reduction.
+#pragma once
+
+#include "cpu/vector/pool/fused_sweeps.h"
+#include "cpu/vector/pool/scan_sweep.h"
+#include "cpu/vector/pool/sweeps.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// Only policies that are common enough to be worth their build time get the optional loops.
+enum class Loops { few, most, all };
+
+template <class Policy, Loops loops>
+Reduction make_reduction(const Constants& constants) {
+  using Join = typename Policy::Join;
+  using Total = typename Join::Total;
+  Reduction reduction{};
+  reduction.lanes = kLanes<Total>;
+  reduction.input_size = reduction.output_size = sizeof(typename Policy::Item);
+  reduction.total_size = sizeof(Total);
+  reduction.constants = constants;
+  reduction.neutral = Element::of(Join::kNeutral);
+  reduction.is_idempotent = Join::kIsIdempotent;
+  reduction.repeat = Join::repeat;
+  if constexpr (!Join::kIsIdempotent) reduction.divisor = Policy::divisor;
+  reduction.divisors_multiply = sizeof(Total) > 2;
+  reduction.gather = sweep_taps<Policy, Totals<Join>, 1>;
+  reduction.fold = sweep_taps<Totals<Join>, Totals<Join>, 1>;
+  reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
+  reduction.finish = sweep_taps<Totals<Join>, Policy, 1>;
+  reduction.scan_input = sweep_scan<Policy>;
+  reduction.scan_totals = sweep_scan<Totals<Join>>;
+  reduction.gather_run = sweep_run<Policy>;
+  reduction.decimate = decimate;
+  if constexpr (loops == Loops::all) {
+    reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 3, 2>(), fused_loops<Policy, 3, 1>(),
+                       fused_loops<Policy, 5, 1>()};
+  }
+  if constexpr (loops != Loops::few) {
+    reduction.direct = sweep_taps<Policy, Policy, 1>;
+    reduction.direct_pairs = sweep_taps<Policy, Policy, 2>;
+    reduction.finish_pairs = sweep_taps<Totals<Join>, Policy, 2>;
+  }
+  return reduction;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

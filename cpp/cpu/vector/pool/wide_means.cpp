@@ -1,0 +1,118 @@
+// avg and l2 whose totals one float64 cannot hold. A 64-bit element gets two neighbouring lanes.
+#include "cpu/simd/doubles.h"
+#include "cpu/vector/pool/make_reduction.h"
+#include "cpu/vector/pool/reductions.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+constexpr int pick_neighbour(int lane, int) { return lane ^ 1; }
+
+template <class T>
+PYACL_INLINE Vec<T> in_pairs(T even, T odd) {
+  return (iota<int64_t>() & 1) == 0 ? splat(even) : splat(odd);
+}
+
+template <class V>
+PYACL_INLINE void store_half(void* target, V v) {
+  std::memcpy(target, &v, sizeof v / 2);
+}
+
+// avg of 32-bit integers, or of 64-bit ones by their halves. Signed elements count from their lowest value.
+struct WideIntegerMean {
+  using Item = uint32_t;
+  using Join = Sum<uint64_t>;
+  using V = Vec<uint64_t>;
+  uint64_t sign, tie_mask, tie_stays;
+  bool has_halves;
+  V lane_signs;
+
+  explicit WideIntegerMean(const Constants& constants)
+      : sign(constants.flip),
+        tie_mask(constants.rounding == Rounding::half_even   ? 1
+                 : constants.rounding == Rounding::half_away ? sign
+                                                             : 0),
+        tie_stays(tie_mask == 0),
+        has_halves(constants.highest == 0),
+        lane_signs(has_halves ? in_pairs<uint64_t>(0, sign >> 32) : splat(sign)) {}
+
+  static Divisor divisor(int64_t count) {
+    return {Element::of(double(count)), Element::of(1 / double(count))};
+  }
+
+  PYACL_INLINE V read(const uint32_t* items) const { return load_wide<uint64_t>(items) ^ lane_signs; }
+
+  PYACL_INLINE void finish(uint32_t* items, V rest, V count_bits, V reciprocal) const {
+    const V count = small_to_whole(as<double>(count_bits));
+    // Leaves the remainder in `rest`. Quotients have 33 bits at most, so the guess is right or one too high.
+    const auto divide = [&]() PYACL_INLINED {
+      const V guess = small_to_whole(whole_to_double(rest) * as<double>(reciprocal));
+      rest -= guess * count;
+      const V is_high = V(as<int64_t>(rest) < 0);
+      rest += is_high & count;
+      return guess + is_high;
+    };
+    V quotient = divide();
+    if (has_halves) {
+      rest += shuffle<pick_neighbour>(rest, rest) << 32;
+      rest &= in_pairs<uint64_t>(~uint64_t{0}, 0);
+      quotient += (shuffle<pick_neighbour>(quotient, quotient) << 32) + divide();
+    }
+    const V stays = V((quotient & tie_mask) == tie_stays);
+    const V result = (quotient - V(as<int64_t>(rest + rest + stays) >= as<int64_t>(count))) ^ sign;
+    if (has_halves) return store_half(items, every_second<0>(result, result));
+    store_half(items, every_second<0>(as<uint32_t>(result), as<uint32_t>(result)));
+  }
+};
+
+// avg and l2 of float64, summed at two scales. The larger counts unless it has overflowed.
+struct TwoScaleMean {
+  using Item = uint32_t;
+  using Join = Sum<double>;
+  using V = Vec<double>;
+  bool squares;
+  V scales, inverses;
+
+  // Squares span more than two scales can: l2 overflows from about 1e274.
+  explicit TwoScaleMean(const Constants& constants)
+      : squares(constants.squares),
+        scales(squares ? in_pairs(0x1p570, 0x1p-420) : in_pairs(1.0, 0x1p-64)),
+        inverses(squares ? in_pairs(0x1p-570, 0x1p420) : in_pairs(1.0, 0x1p64)) {}
+
+  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
+
+  PYACL_INLINE V read(const uint32_t* items) const {
+    const Vec<uint64_t> halves = load_wide<uint64_t>(items);
+    const Vec<uint64_t> placed = halves << in_pairs<uint64_t>(0, 32);
+    const V values = as<double>(placed | shuffle<pick_neighbour>(placed, placed)) * scales;
+    return squares ? values * values : values;
+  }
+
+  PYACL_INLINE void finish(uint32_t* items, V total, V count, V) const {
+    const V mean = total / count, most = splat(std::numeric_limits<double>::max());
+    const auto is_finite = mean - mean == 0;
+    V result = (squares ? sqrt(mean) : mean) * inverses;
+    result = is_finite ? min(max(result, -most), most) : result;
+    result = is_finite ? result : shuffle<pick_neighbour>(result, result);
+    store_half(items, every_second<0>(result, result));
+  }
+};
+
+}  // namespace
+
+std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
+  const DType dtype = plan.input.dtype;
+  Constants constants = constants_for(plan);
+  Reduction reduction;
+  if (dtype == DType::f64) {
+    reduction = make_reduction<TwoScaleMean, Loops::few>(constants);
+  } else {
+    if (size_of(dtype) < 4 || plan.squares || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
+    constants.flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+    reduction = make_reduction<WideIntegerMean, Loops::few>(constants);
+  }
+  reduction.lanes_per_element = size_of(dtype) / 4;
+  return reduction;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET
