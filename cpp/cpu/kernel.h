@@ -43,8 +43,9 @@ template <class PlanType>
 using KernelTable = std::vector<KernelEntry<PlanType>>;
 
 // This thread's scratch memory, aligned to 64 bytes, with unspecified contents. It lasts until the
-// next request for the same slot. Kernels keep under kScratchBudget by tiling.
-enum class ScratchSlot { kernel, caller };
+// next request for the same slot. Kernels keep under kScratchBudget by tiling. One that runs another
+// kernel takes less than a megabyte more, as a wrapper.
+enum class ScratchSlot { kernel, wrapper, caller };
 constexpr int64_t kScratchBudget = 3 << 20;
 std::byte* scratch(int64_t bytes, ScratchSlot slot = ScratchSlot::kernel);
 

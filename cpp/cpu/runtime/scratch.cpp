@@ -31,7 +31,7 @@ constexpr bool kExactSize = false;
 }  // namespace
 
 std::byte* scratch(int64_t bytes, ScratchSlot slot) {
-  thread_local Arena arenas[2];
+  thread_local Arena arenas[3];
   Arena& arena = arenas[static_cast<int>(slot)];
   // Spare room would hide an overrun from AddressSanitizer.
   if (!arena.data || bytes > arena.capacity || (kExactSize && bytes != arena.capacity)) {

@@ -5,17 +5,31 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-// kLanes<double> unsigned integers of 8 or 16 bits, as 32-bit lanes. gcc would convert them one by one.
+// kLanes<double> integers of 8 or 16 bits, as int32. gcc would convert them one by one.
 template <class T>
-PYACL_INLINE Vec<uint32_t, kLanes<double>> widen_half_vector(const T* source) {
+PYACL_INLINE Vec<int32_t, kLanes<double>> widen_half_vector(const T* source) {
+  static_assert(sizeof(T) == 2 || std::is_unsigned_v<T>);
 #if defined(PYACL_TARGET_AVX512)
-  if (sizeof(T) == 1) return as<uint32_t>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_as<int64_t>(source))));
-  return as<uint32_t>(_mm256_cvtepu16_epi32(load_as<__m128i>(source)));
+  if (sizeof(T) == 1) return as<int32_t>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(load_as<int64_t>(source))));
+  const auto words = load_as<__m128i>(source);
+  return as<int32_t>(std::is_signed_v<T> ? _mm256_cvtepi16_epi32(words) : _mm256_cvtepu16_epi32(words));
 #elif defined(PYACL_TARGET_AVX2)
-  if (sizeof(T) == 1) return as<uint32_t>(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(load_as<int32_t>(source))));
-  return as<uint32_t>(_mm_cvtepu16_epi32(_mm_cvtsi64_si128(load_as<int64_t>(source))));
+  if (sizeof(T) == 1) return as<int32_t>(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(load_as<int32_t>(source))));
+  const __m128i words = _mm_cvtsi64_si128(load_as<int64_t>(source));
+  return as<int32_t>(std::is_signed_v<T> ? _mm_cvtepi16_epi32(words) : _mm_cvtepu16_epi32(words));
 #else
-  return Vec<uint32_t, 2>{source[0], source[1]};
+  return Vec<int32_t, 2>{source[0], source[1]};
+#endif
+}
+
+// In the lower half of a vector, and again in the upper.
+PYACL_INLINE Vec<float> to_float(Vec<double> v) {
+#if defined(PYACL_TARGET_AVX512)
+  return _mm512_broadcast_f32x8(_mm512_cvtpd_ps(v));
+#elif defined(PYACL_TARGET_AVX2)
+  return _mm256_set_m128(_mm256_cvtpd_ps(v), _mm256_cvtpd_ps(v));
+#else
+  return vcombine_f32(vcvt_f32_f64(v), vcvt_f32_f64(v));
 #endif
 }
 
@@ -33,7 +47,7 @@ PYACL_INLINE auto load_half_vector(const T* source) {
     return load_as<Result>(&values);
   } else {
     using Bits = std::make_unsigned_t<SignedOfSize<sizeof(T)>>;
-    const auto bits = widen_half_vector(reinterpret_cast<const Bits*>(source));
+    const auto bits = as<uint32_t>(widen_half_vector(reinterpret_cast<const Bits*>(source)));
     return Result(std::is_integral_v<T> ? bits : bits << 16);
   }
 }

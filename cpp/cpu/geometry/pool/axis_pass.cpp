@@ -80,9 +80,11 @@ class Scanner {
 
   // The taps from `position` up to `end`, or down to it.
   void join(int64_t position, int64_t end, int64_t step) {
+    const Range held = tile_.held[0];
     for (; position != end; position += step) {
       if (sweep_.tap_count == most_taps_) flush(true);
-      taps_[sweep_.tap_count++] = tile_.slot(position) * slab_.tap_step;
+      const bool is_plain = position >= held.begin && position < held.end;
+      taps_[sweep_.tap_count++] = (is_plain ? position - held.begin : tile_.slot(position)) * slab_.tap_step;
     }
   }
 
@@ -100,8 +102,12 @@ class Scanner {
     const int64_t count = sweep_.tap_count;
     if (suspends) stops_[scan_.stop_count++] = {count, Scan::kNowhere};
     scan_.suspends = suspends;
-    sweep_.fresh_taps = slab_.ahead && count > 1 ? count : 0;
-    if (count > 1) sweep_.ahead = count * (taps_[count - 1] - taps_[count - 2]);
+    // A short window's way up passes over rows that the last way down has read.
+    const int64_t step = count > 1 ? taps_[count - 1] - taps_[count - 2] : 0;
+    const bool is_short = tile_.taps.size() <= 2 * kTapsAtOnce;
+    sweep_.fresh_taps =
+        slab_.ahead && count > 1 && !(is_short && (step < 0) != (slab_.tap_step < 0)) ? count : 0;
+    sweep_.ahead = is_short ? slab_.ahead : count * step;
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
     sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {
       Scan scan = scan_;
@@ -131,13 +137,20 @@ class Scanner {
 void scan_windows(const AxisTile& tile, Scanner& scanner) {
   const int64_t step = tile.axis.dilation, most = sharing_windows(tile.axis, tile.taps.size());
   const int64_t apart = most > 1 ? phases(tile.axis) : 1;
+  const Range interior = tile.interior();
+  const int64_t stride = tile.axis.stride, origin = tile.taps.begin * step - tile.axis.before,
+                taps = tile.taps.size();
+  const auto reads = [&](int64_t output) {
+    return output >= interior.begin && output < interior.end ? Window{origin + output * stride, taps}
+                                                             : tile.reads(output);
+  };
   const auto end_of = [&](Window window) { return window.start + window.count * step; };
   for (int64_t phase = 0; phase < std::min(apart, tile.outputs.size()); ++phase) {
     for (int64_t first = tile.outputs.begin + phase, last; first < tile.outputs.end; first = last + apart) {
-      Window window = tile.reads(first);
+      Window window = reads(first);
       const int64_t meeting = end_of(window);
       for (last = first; most > 1 && window.count > 0 && last + apart < tile.outputs.end; last += apart) {
-        const Window next = tile.reads(last + apart);
+        const Window next = reads(last + apart);
         if (next.count == 0 || next.start >= meeting) break;
         window = next;
       }
@@ -146,7 +159,7 @@ void scan_windows(const AxisTile& tile, Scanner& scanner) {
       scanner.join(window.start, meeting, step);
       scanner.store(last);
       for (int64_t output = last - apart, top = window.start; output >= first; output -= apart) {
-        const int64_t start = tile.reads(output).start;
+        const int64_t start = reads(output).start;
         scanner.join(std::exchange(top, start) - step, start - step, -step);
         scanner.store(output);
       }
@@ -154,7 +167,7 @@ void scan_windows(const AxisTile& tile, Scanner& scanner) {
 
       scanner.start(true);
       for (int64_t output = first + apart, bottom = meeting; output <= last; output += apart) {
-        const int64_t end = end_of(tile.reads(output));
+        const int64_t end = end_of(reads(output));
         scanner.join(std::exchange(bottom, end), end, step);
         if (end != meeting) scanner.store(output);
       }

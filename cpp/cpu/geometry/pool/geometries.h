@@ -35,6 +35,9 @@ std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction&
 // The commonest square windows over few channels, with every total in a register.
 std::unique_ptr<BoxKernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction);
 
+// Many narrow planes, as the channels of a few.
+std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction& reduction);
+
 // Anything, one axis after another, except windows that are nearly all padding.
 std::unique_ptr<BoxKernel> separable_kernel(const PoolPlan& plan, const Reduction& reduction);
 

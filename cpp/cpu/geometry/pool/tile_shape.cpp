@@ -1,5 +1,7 @@
 #include "cpu/geometry/pool/tile_shape.h"
 
+#include <optional>
+
 #include "cpu/geometry/pool/axis_pass.h"
 
 namespace pyacl::cpu::pool {
@@ -53,53 +55,111 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
                      (levels + 1) * positions * pixel + results) *
                         r.vector_bytes(),
                     0};
-  for (int axis = 0; axis < 3; ++axis)
-    estimate.tiles *= double(ceil_div(plan.axes[axis].outputs, shape.axes[axis].outputs));
+  // A last tile that is cut short saves some of its time.
+  for (int axis = 0; axis < 3; ++axis) {
+    const double tiles = double(plan.axes[axis].outputs) / double(shape.axes[axis].outputs);
+    estimate.tiles *= tiles > 3 ? tiles : (tiles + std::ceil(tiles)) / 2;
+  }
   if (!shape.pools_depth && !height.is_adaptive() && rows.piece > height.stride)
     estimate.reused_input = double(std::min<int64_t>(rows.piece, 8)) * row * r.lanes * r.input_size;
   return estimate;
 }
 
-double score(const Estimate& estimate, const TileShape& shape, int64_t budget) {
+double cost_of(const Estimate& estimate, const TileShape& shape) {
   const auto doublings = [](double value, double limit) {
     return value > limit ? std::log2(value / limit) : 0;
   };
   const double steps = estimate.steps * double(shape.pieces()), hot = estimate.bytes + estimate.reused_input;
-  const double excess = std::max(estimate.bytes / double(budget), 1.0);
-  return estimate.tiles * steps * excess * excess *
+  return estimate.tiles * steps *
          (1 + 0.06 * doublings(hot, kNearestCache) + 0.12 * doublings(hot, kSecondCache) +
           0.01 * doublings(steps * kNanosecondsPerStep, kTileNanoseconds));
 }
 
-// About two thirds of `size`, such that it cuts `whole` evenly, or else a multiple of `unit`.
-int64_t smaller(int64_t size, int64_t whole, int64_t unit = 1) {
+// The next size below or above, a factor of about 1.5 away. It cuts `whole` evenly, or is a multiple of
+// `unit`.
+int64_t next_size(int64_t size, int64_t whole, int64_t unit, bool grows) {
+  if (grows) {
+    const int64_t even = ceil_div(whole, std::max<int64_t>(whole / (size + ceil_div(size, 2)), 1));
+    return std::min(even > unit ? round_up(even, unit) : even, whole);
+  }
   const int64_t even = ceil_div(whole, ceil_div(whole, std::max<int64_t>(2 * size / 3, 1)));
   if (size <= unit) return even;
   return round_up(even, unit) < size ? round_up(even, unit) : (size - 1) / unit * unit;
 }
 
-// Calls `body` with each shape that is smaller in one way.
-template <class Body>
-void for_each_smaller(const PoolPlan& plan, const Reduction& r, const TileShape& shape, const Body& body) {
-  for (int index = 0; index < 3; ++index) {
-    const WindowAxis& axis = plan.axes[index];
-    const AxisCut& cut = shape.axes[index];
-    if (TileShape next = shape; cut.outputs > 1) {
-      next.axes[index].outputs =
-          smaller(cut.outputs, axis.outputs, index == kWidth ? 1 : sharing_windows(axis, cut.piece));
-      body(next);
-    }
-    // The first axis reads the input where it lies, so its windows take no room.
-    if (TileShape next = shape; cut.piece > 1 && index > (shape.pools_depth ? kDepth : kHeight)) {
-      next.axes[index].piece = smaller(cut.piece, cut.taps.size());
-      body(next);
+struct Candidate {
+  TileShape shape;
+  Estimate estimate;
+  double cost;
+};
+
+class ShapeSearch {
+ public:
+  ShapeSearch(const PoolPlan& plan, const Reduction& r, int64_t budget)
+      : plan_(plan), r_(r), budget_(double(budget)) {}
+
+  // Gives up the memory that costs least, while it must or while that pays.
+  Candidate shrunk(Candidate now) const {
+    while (true) {
+      std::optional<Candidate> best;
+      double least = INFINITY;
+      for_each_neighbour(now.shape, false, [&](const Candidate& next) {
+        const double saved = std::max(1 - next.estimate.bytes / now.estimate.bytes, 1e-3);
+        const double price = (next.cost / now.cost - 1) / saved;
+        if (price < least) least = price, best = next;
+      });
+      if (!best || (least >= 0 && now.estimate.bytes <= budget_)) return now;
+      now = *best;
     }
   }
-  if (TileShape next = shape; shape.channels > r.lanes) {
-    next.channels = smaller(shape.channels, plan.input.inner * r.lanes_per_element, r.lanes);
-    body(next);
+
+  // Trades one size for another, which only large tiles are worth.
+  Candidate traded(Candidate now) const {
+    for (double before = INFINITY; now.estimate.bytes > kSecondCache / 2 && now.cost < 0.98 * before;) {
+      before = now.cost;
+      const auto consider = [&](const Candidate& next) {
+        if (next.cost < now.cost && next.estimate.bytes <= budget_) now = next;
+      };
+      for_each_neighbour(TileShape(now.shape), true, [&](const Candidate& larger) {
+        consider(larger);
+        consider(shrunk(larger));
+        for_each_neighbour(larger.shape, false, consider);
+      });
+    }
+    return now;
   }
-}
+
+  Candidate rated(const TileShape& shape) const {
+    const Estimate rough = estimate(plan_, r_, shape);
+    return {shape, rough, cost_of(rough, shape)};
+  }
+
+ private:
+  // Each shape that is smaller in one way, or larger.
+  template <class Body>
+  void for_each_neighbour(const TileShape& shape, bool grows, const Body& body) const {
+    TileShape next = shape;
+    const auto vary = [&](int64_t& size, int64_t least, int64_t whole, int64_t unit) {
+      if (grows ? size >= whole : size <= least) return;
+      const int64_t old = std::exchange(size, next_size(size, whole, unit, grows));
+      body(rated(next));
+      size = old;
+    };
+    const int first = shape.pools_depth ? kDepth : kHeight;
+    for (int index = first; index < 3; ++index) {
+      const WindowAxis& axis = plan_.axes[index];
+      AxisCut& cut = next.axes[index];
+      vary(cut.outputs, 1, axis.outputs, index == kWidth ? 1 : sharing_windows(axis, cut.piece));
+      // The first axis reads the input where it lies, so its windows take no room.
+      if (index > first) vary(cut.piece, 1, cut.taps.size(), 1);
+    }
+    vary(next.channels, r_.lanes, plan_.input.inner * r_.lanes_per_element, r_.lanes);
+  }
+
+  const PoolPlan& plan_;
+  const Reduction& r_;
+  double budget_;
+};
 
 }  // namespace
 
@@ -125,16 +185,10 @@ TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
   }
   const int64_t inner = channels = plan.input.inner * r.lanes_per_element;
 
-  Estimate now = estimate(plan, r, *this);
-  for (bool improves = true; improves;) {
-    double best = now.bytes > double(budget) ? INFINITY : score(now, *this, budget);
-    improves = false;
-    for_each_smaller(plan, r, TileShape(*this), [&](const TileShape& next) {
-      const Estimate then = estimate(plan, r, next);
-      if (const double cost = score(then, next, budget); cost < best)
-        best = cost, now = then, *this = next, improves = true;
-    });
-  }
+  const ShapeSearch search(plan, r, budget);
+  const Candidate best = search.traded(search.shrunk(search.rated(*this)));
+  *this = best.shape;
+  const Estimate& now = best.estimate;
   const double tile_nanoseconds = now.steps * double(pieces()) * kNanosecondsPerStep;
   if (channels == inner) {
     const double most = std::min(kNearestCache / now.bytes, kTileNanoseconds / tile_nanoseconds);

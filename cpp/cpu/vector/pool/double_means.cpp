@@ -32,7 +32,9 @@ struct DoubleMean {
         ends_in_float(sizeof(T) == 1 && (squares || constants.requant.changes_values())),
         requantize_float(constants.requant, constants.rounding, constants.lowest, constants.highest) {}
 
-  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
+  static Divisor divisor(int64_t count) {
+    return {Element::of(double(count)), Element::of(1 / double(count))};
+  }
 
   PYACL_INLINE V read(const T* items) const {
     V values;
@@ -69,21 +71,46 @@ struct DoubleMean {
     return false;
   }
 
-  PYACL_INLINE void finish(T* items, V total, V count, V) const {
+  PYACL_INLINE void finish(T* items, V total, V count, V reciprocal) const {
     if constexpr (sizeof(T) == 1) {
       if (ends_in_float) {
-        Vec<float> sum{}, taps = splat(1.0f);
-        store(&sum, convert<float>(total)), store(&taps, convert<float>(count));
+        const Vec<float> sum = to_float(total), taps = to_float(count);
         const Vec<int32_t> levels = round_to_int(requantize_float(squares ? sqrt(sum / taps) : sum / taps));
         return store_half_vector(items, load_as<Vec<int32_t, kLanes<double>>>(&levels));
       }
     }
-    const V mean = total / count, result = squares ? sqrt(mean) : mean;
+    const V result = squares ? sqrt(total * reciprocal) : total / count;
     if constexpr (std::is_integral_v<T>) {
       store_half_vector(items, convert<int32_t>(requantize(result) - shift) ^ flip);
     } else {
       store_half_vector(items, convert<float>(result));
     }
+  }
+};
+
+// l2 of 16-bit integers that are not quantized. A root in float32 is off by less than 0.005 of a level.
+template <class T>
+struct WordRootMeanSquare {
+  using Item = T;
+  using Join = Sum<double>;
+  using V = Vec<double>;
+  bool ties_go_up;
+
+  explicit WordRootMeanSquare(const Constants& constants)
+      : ties_go_up(constants.rounding != Rounding::half_even) {}
+
+  static Divisor divisor(int64_t count) { return {{}, Element::of(1 / double(count))}; }
+
+  PYACL_INLINE V read(const T* items) const {
+    const V values = to_double(widen_half_vector(items));
+    return values * values;
+  }
+
+  PYACL_INLINE void finish(T* items, V total, V, V reciprocal) const {
+    const Vec<float> root = sqrt(to_float(total * reciprocal));
+    T levels[kLanes<float>];
+    store_narrow(levels, round_to_int(ties_go_up ? floor(root + 0.5f) : root));
+    std::memcpy(items, levels, kLanes<double> * sizeof(T));
   }
 };
 
@@ -154,6 +181,9 @@ std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) 
   Reduction reduction;
   if (size == 1) {
     reduction = make_reduction<DoubleMean<uint8_t>, Loops::few>(constants);
+  } else if (size == 2 && plan.squares && !plan.requant.changes_values() && plan.requant.input_zero == 0) {
+    reduction = dtype == DType::i16 ? make_reduction<WordRootMeanSquare<int16_t>, Loops::few>(constants)
+                                    : make_reduction<WordRootMeanSquare<uint16_t>, Loops::few>(constants);
   } else if (size == 2) {
     reduction = make_reduction<DoubleMean<uint16_t>, Loops::few>(constants);
   } else if (size == 4) {

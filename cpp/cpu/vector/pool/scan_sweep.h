@@ -5,13 +5,6 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-// A policy may have a quicker way to join several taps to four adjacent vectors of totals:
-// `join_taps(source, first, end, totals)`, which returns whether it did.
-template <class Policy, class = void>
-constexpr bool kJoinsTaps = false;
-template <class Policy>
-constexpr bool kJoinsTaps<Policy, decltype(void(&Policy::join_taps))> = true;
-
 template <class Policy>
 void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Constants& constants) {
   using Join = typename Policy::Join;
@@ -30,40 +23,45 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   const V neutral = splat(Join::kNeutral);
   V* state = reinterpret_cast<V*>(scan.state);
 
-  // For `width` adjacent vectors. A single one may overlap the one before, in the lanes that are not new.
-  const auto body = [&](auto width, const std::byte* source, std::byte* target, V is_new) PYACL_INLINED {
-    constexpr int n = width;
+  // For adjacent vectors, or for one of each of several lines, which may overlap the one before it in the
+  // lanes that are not new.
+  const auto body = [&](auto count, auto adjacent, const std::byte* source, std::byte* target,
+                        V is_new) PYACL_INLINED {
+    constexpr int n = count;
+    const int64_t source_step = adjacent ? lanes * sizeof(In) : sweep.source_step;
+    const int64_t target_step = adjacent ? sizeof(V) : sweep.target_step;
     V totals[n], base[n];
     PYACL_UNROLL
     for (int j = 0; j < n; ++j) {
       totals[j] = scan.resumes ? state[j] : neutral;
       base[j] = compensates && scan.resumes ? state[n + j] : neutral;
     }
-    if constexpr (reads_input && n > 1) {
+    if constexpr (reads_input && adjacent) {
       for (int64_t i = 0; i < sweep.fresh_taps; ++i)
         prefetch_span<n * lanes * sizeof(In)>(source, sweep.taps[i] + sweep.ahead);
     }
     const int64_t* tap = sweep.taps;
     for (const pool::Scan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
       const int64_t* const end = sweep.taps + stop->taps;
-      if constexpr (kJoinsTaps<Policy> && n == 4) {
+      if constexpr (kJoinsTaps<Policy> && adjacent) {
         if (end - tap >= 4 && policy.join_taps(source, tap, end, totals)) tap = end;
       }
       for (; tap != end; ++tap) {
-        const In* items = reinterpret_cast<const In*>(source + *tap);
         PYACL_UNROLL
-        for (int j = 0; j < n; ++j) totals[j] = Join::join(totals[j], policy.read(items + j * lanes));
+        for (int j = 0; j < n; ++j)
+          totals[j] = Join::join(totals[j],
+                                 policy.read(reinterpret_cast<const In*>(source + *tap + j * source_step)));
       }
       if (stop->target == pool::Scan::kNowhere) break;
-      Total* const results = reinterpret_cast<Total*>(target + stop->target);
+      std::byte* const results = target + stop->target;
       PYACL_UNROLL
       for (int j = 0; j < n; ++j) {
         V result = compensates ? Join::join(base[j], totals[j]) : totals[j];
         if (scan.joins_target) {
-          if (n == 1 && !Join::kIsIdempotent) result = mask_select(is_new, result, neutral);
-          result = Join::join(result, load(results + j * lanes));
+          if (!adjacent && !Join::kIsIdempotent) result = mask_select(is_new, result, neutral);
+          result = Join::join(result, load_as<V>(results + j * target_step));
         }
-        store(results + j * lanes, result);
+        store(results + j * target_step, result);
       }
     }
     if (scan.suspends) {
@@ -80,17 +78,27 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
     if (scan.resumes || scan.suspends) state += 2 * n;
   };
 
-  const int64_t last = sweep.length - lanes;
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const std::byte* source = sweep.source + line * sweep.source_step;
-    std::byte* target = sweep.target + line * sweep.target_step;
-    int64_t next = 0;
-    for (; next + 3 * lanes <= last; next += 4 * lanes)
-      body(std::integral_constant<int, 4>{}, source + next * sizeof(In), target + next * sizeof(Total), V{});
-    for (; next < sweep.length; next += lanes) {
-      const int64_t x = std::min(next, last);
-      body(std::integral_constant<int, 1>{}, source + x * sizeof(In), target + x * sizeof(Total),
-           V(iota<Index>() >= Index(next - x)));
+  constexpr std::integral_constant<int, 4> four;
+  const int64_t whole = sweep.length & -int64_t{4 * lanes};
+  for (int64_t first = 0, lines; first < sweep.lines; first += lines) {
+    lines = sweep.lines - first >= 4 ? 4 : 1;
+    const std::byte* source = sweep.source + first * sweep.source_step;
+    std::byte* target = sweep.target + first * sweep.target_step;
+    for (int64_t line = 0; line < lines; ++line) {
+      for (int64_t x = 0; x < whole; x += 4 * lanes) {
+        body(four, std::true_type{}, source + line * sweep.source_step + x * sizeof(In),
+             target + line * sweep.target_step + x * sizeof(Total), V{});
+      }
+    }
+    for (int64_t next = whole; next < sweep.length; next += lanes) {
+      const int64_t x = std::min(next, sweep.length - lanes);
+      const V is_new = V(iota<Index>() >= Index(next - x));
+      if (lines == 4) {
+        body(four, std::false_type{}, source + x * sizeof(In), target + x * sizeof(Total), is_new);
+      } else {
+        body(std::integral_constant<int, 1>{}, std::false_type{}, source + x * sizeof(In),
+             target + x * sizeof(Total), is_new);
+      }
     }
   }
 }

@@ -29,6 +29,13 @@ struct Totals {
   PYACL_INLINE void finish(Item* items, Vec<Item> total, Vec<Item>, Vec<Item>) const { store(items, total); }
 };
 
+// A policy may have a quicker way to join up to 256 taps to four adjacent vectors of totals:
+// `join_taps(source, first, end, totals)`, which returns whether it did.
+template <class Policy, class = void>
+constexpr bool kJoinsTaps = false;
+template <class Policy>
+constexpr bool kJoinsTaps<Policy, decltype(void(&Policy::join_taps))> = true;
+
 // Four vectors' places, relative to the first: in lanes along a line, and in bytes of source and target.
 struct Four {
   int64_t lane[4], source[4], target[4];
@@ -210,6 +217,20 @@ void sweep_run(const Sweep& given, const Constants& constants) {
     const In* items = reinterpret_cast<const In*>(sweep.source + line * sweep.source_step);
     V totals[4] = {read_last(items), neutral, neutral, neutral};
     int64_t x = 0;
+    if constexpr (kJoinsTaps<Policy>) {
+      static constexpr auto kTaps = [] {
+        std::array<int64_t, 16> taps{};
+        for (size_t i = 0; i < taps.size(); ++i) taps[i] = i * 4 * lanes * sizeof(In);
+        return taps;
+      }();
+      for (int64_t count; (count = std::min<int64_t>((last - x) / (4 * lanes), kTaps.size())) >= 4;
+           x += count * 4 * lanes) {
+        prefetch_span<kTaps.size() * 4 * lanes * sizeof(In)>(items + x, sweep.ahead);
+        if (!policy.join_taps(reinterpret_cast<const std::byte*>(items + x), kTaps.data(),
+                              kTaps.data() + count, totals))
+          break;
+      }
+    }
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j) {

@@ -34,18 +34,30 @@ std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
   return std::nullopt;
 }
 
+bool lacks_indices(const PoolPlan& plan) { return !plan.with_indices(); }
+
+// The kernel that it wraps takes care of rare values.
+std::unique_ptr<Kernel> configure_interleaved(const PoolPlan& plan) {
+  const auto reduction = reduction_for(plan, Care::quick);
+  return reduction ? pool::interleaved_kernel(plan, *reduction) : nullptr;
+}
+
 template <pool::Geometry geometry>
 KernelEntry<PoolPlan> row(const char* family) {
-  return {family, [](const PoolPlan& plan) { return !plan.with_indices(); },
+  return {family, lacks_indices,
           [](const PoolPlan& plan) { return pool::configure(plan, geometry, reduction_for); }};
 }
 
 }  // namespace
 
 KernelTable<PoolPlan> pool_kernels() {
-  return {{"pool_indices", indices_fits, indices_kernel}, {"pool_majority", majority_fits, majority_kernel},
-          row<pool::global_kernel>("pool_global"),        row<pool::channels_kernel>("pool_channels"),
-          row<pool::halving_kernel>("pool_halving"),      row<pool::strips_kernel>("pool_strips"),
+  return {{"pool_indices", indices_fits, indices_kernel},
+          {"pool_majority", majority_fits, majority_kernel},
+          row<pool::global_kernel>("pool_global"),
+          row<pool::channels_kernel>("pool_channels"),
+          row<pool::halving_kernel>("pool_halving"),
+          row<pool::strips_kernel>("pool_strips"),
+          {"pool_interleaved", lacks_indices, configure_interleaved},
           row<pool::separable_kernel>("pool_separable")};
 }
 
