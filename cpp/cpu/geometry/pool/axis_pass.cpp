@@ -181,7 +181,7 @@ void scan_windows(const AxisTile& tile, Scanner& scanner) {
 int64_t sharing_windows(const WindowAxis& axis, int64_t taps) {
   if (axis.is_adaptive() || axis.outputs < 3) return 1;
   const int64_t apart = phases(axis), fresh = apart * axis.stride / axis.dilation;
-  return taps >= 3 * fresh + 5 ? ceil_div(taps, fresh) * apart : 1;
+  return taps >= 3 * fresh + 4 ? ceil_div(taps, fresh) * apart : 1;
 }
 
 void reduce_axis(const Reduction& r, const AxisTile& tile, Slab slab, std::byte* state) {

@@ -134,6 +134,9 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const int64_t rows = most_rows(plan), columns = axis.most_reads();
   if (!reduction.direct || reduction.requantize || plan.input.inner < reduction.lanes) return false;
   if (rows * columns > std::min(kMostTaps, reduction.longest_chain)) return false;
+  // Uneven bins are set up one by one, which takes as long as many vectors.
+  if (axis.is_adaptive() && plan.input.outer * plan.input.inner * rows * columns < 256 * reduction.lanes)
+    return false;
   if (reduction.fused_for(axis) && axis.interior().size() > 1 && rows >= axis.kernel && rows <= 9)
     return true;
   // Loads and stores per output vector, here and in two passes.

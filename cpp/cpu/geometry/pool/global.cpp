@@ -59,13 +59,15 @@ class GlobalKernel : public BoxKernel {
     plane.outer = 1;
     const bool is_dense = input.is_dense(plane);
     const int64_t length = plane.elements(), chunk = kChunkVectors * r.lanes;
-    const int64_t together = is_dense && length < 2 * chunk ? planes.size() : 1;
     alignas(64) std::byte packed[2 * kChunkVectors * kWidestVector], earlier[kWidestVector];
-    for (int64_t outer = planes.begin; outer < planes.end; outer += together, totals += r.vector_bytes()) {
+    const int64_t most = length >= 2 * chunk ? 1 : is_dense ? planes.size() : 2 * chunk / length;
+    for (int64_t outer = planes.begin, together; outer < planes.end;
+         outer += together, totals += together * r.vector_bytes()) {
+      together = std::min(most, planes.end - outer);
       // Short chunks keep the chains of roundings short. The last takes the remainder too.
       for (int64_t begin = 0, end; begin < length; begin = end) {
         end = length - begin < 2 * chunk ? length : begin + chunk;
-        if (!is_dense) pack(input, outer, {begin, end}, packed);
+        if (!is_dense) pack(input, {outer, outer + together}, {begin, end}, packed);
         Sweep sweep{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.input_size : packed,
                     totals,
                     nullptr,
@@ -73,7 +75,7 @@ class GlobalKernel : public BoxKernel {
                     end - begin,
                     r.neutral,
                     together,
-                    input.outer_stride};
+                    is_dense ? input.outer_stride : length * r.input_size};
         if (begin > 0) {
           std::memcpy(earlier, totals, r.vector_bytes());
           sweep.carry = intptr_t(earlier) - intptr_t(totals);
@@ -84,15 +86,16 @@ class GlobalKernel : public BoxKernel {
     }
   }
 
-  // Copies a range of a plane's elements from its rows.
-  void pack(const View& input, int64_t outer, Range elements, std::byte* target) const {
+  // Copies a range of each plane's elements from its rows.
+  void pack(const View& input, Range planes, Range elements, std::byte* target) const {
     const int64_t width = plan_.input.size[kWidth], size = reduction_.input_size;
     RowCursor row(plan_.input, elements.begin / width);
-    row.outer = outer;
+    row.outer = planes.begin;
     for (int64_t x = elements.begin % width, left = elements.size(); left > 0;
          x = 0, row.advance(plan_.input)) {
       const int64_t count = std::min(left, width - x);
-      std::memcpy(target, row.in<std::byte>(input) + x * size, count * size);
+      copy_lines(row.in<std::byte>(input) + x * size, target, count * size,
+                 {planes.size(), input.outer_stride, elements.size() * size});
       target += count * size;
       left -= count;
     }

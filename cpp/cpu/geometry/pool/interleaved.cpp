@@ -58,14 +58,15 @@ class InterleavedKernel : public Kernel {
         input = copy;
       }
       transpose(input_size, input.data, group.input.data, {planes_, input.outer_stride, planes_ * input_size},
-                input_pitch / input_size);
+                input_pitch / input_size, buffers.input.data, (first + planes_) * buffers.input.outer_stride);
       group_kernel_->run(group, {0, group_kernel_->units});
 
       const bool is_direct = output.is_dense(output_) && output_.bytes() >= 16 && own.size() == planes_;
       View results = is_direct ? output : View::dense(memory + packed, output_);
       if (!is_direct) results.outer_stride = output_pitch;
       transpose(output_size, group.output.data, results.data,
-                {output_pitch / output_size, planes_ * output_size, results.outer_stride}, planes_);
+                {output_pitch / output_size, planes_ * output_size, results.outer_stride}, planes_,
+                output.data, planes_ * output.outer_stride);
       if (is_direct) continue;
       results.data += (own.begin - first) * output_pitch;
       copy_planes(output_, own.size(), results, output);
@@ -73,14 +74,18 @@ class InterleavedKernel : public Kernel {
   }
 
  private:
-  // Both sides are at least 16 bytes. The last squares overlap the others.
-  void transpose(int size, const std::byte* source, std::byte* target, Lines rows, int64_t columns) const {
+  // Both sides are at least 16 bytes. The last squares overlap the others. Their order is too scattered
+  // for the processor, so the next group of `array` is prefetched meanwhile.
+  void transpose(int size, const std::byte* source, std::byte* target, Lines rows, int64_t columns,
+                 const std::byte* array, int64_t next_group) const {
     const int64_t side = 16 / size, last = rows.count - side;
     const Repeats steps{side, rows.source_step, rows.target_step};
     for (int64_t next = 0; next < columns; next += side) {
       const int64_t column = std::min(next, columns - side);
       const std::byte* from = source + column * size;
       std::byte* to = target + column * rows.target_step;
+      for (int64_t at = next * size * rows.count, end = at + 16 * rows.count; at < end; at += 64)
+        __builtin_prefetch(reinterpret_cast<const void*>(uintptr_t(array) + next_group + at));
       loops_.transpose(size, from, to, steps, rows.count / side);
       if (rows.count % side)
         loops_.transpose(size, from + last * rows.source_step, to + last * size, steps, 1);
@@ -108,9 +113,10 @@ std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction
   const int64_t outer = plan.input.outer, step = std::max(reduction.lanes, 16 / size_of(plan.input.dtype));
   const int64_t plane_bytes =
       std::max({plan.input.bytes() / outer, plan.output.bytes() / outer, int64_t{16}});
-  const int64_t narrow = getenv("NARROW") ? atoi(getenv("NARROW")) : 3;  // DBG
-  if (plan.input.row_length() >= narrow * reduction.lanes || plan.input.inner >= reduction.lanes)
-    return nullptr;
+  // Wider rows gain less than the transpositions cost.
+  const int64_t narrow =
+      plan.input.inner == 1 ? std::max(3 * reduction.lanes, 56 / reduction.input_size) : 2 * reduction.lanes;
+  if (plan.input.row_length() >= narrow || plan.input.inner >= reduction.lanes) return nullptr;
   if (outer < step || step * plane_bytes > kMostBytes || !SeparableLayout::fits(plan)) return nullptr;
   const int64_t most = std::clamp(kUsualBytes / plane_bytes, step, outer) / step * step;
   const int64_t planes = round_up(ceil_div(outer, ceil_div(outer, most)), step);
