@@ -11,7 +11,7 @@ import pytest
 from pyacl import _core
 from pyacl._run import call
 
-from support import copy_cases, pool_cases, scale_cases, signal_cases
+from support import copy_cases, pool_cases, scale_cases, signal_cases, window_cases
 from support.guard import guarded
 
 GROUPS = [
@@ -22,6 +22,7 @@ GROUPS = [
     *scale_cases.PRESETS,
     *scale_cases.SMALL,
     *pool_cases.SMALL,
+    *window_cases.ALL,
 ]
 
 # Each guarded row takes two of the process's memory mappings.

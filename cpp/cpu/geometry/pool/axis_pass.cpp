@@ -7,8 +7,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-// More lines at once than this defeat the processor's prefetcher, and outgrow the ways of its cache.
-constexpr int64_t kTapsAtOnce = 16, kFreshTapsAtOnce = 8;
+// Of one sweep. It takes few if they come from memory, or would all fall in one set of the nearest cache.
+constexpr int64_t kTapsAtOnce = 16, kFewTaps = 8;
 
 // Windows so many outputs apart have their taps in step.
 int64_t phases(const WindowAxis& axis) { return axis.dilation / std::gcd(axis.dilation, axis.stride); }
@@ -55,7 +55,7 @@ void join_directly(const Reduction& r, const AxisTile& tile, const Slab& slab) {
     Sweep sweep{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
                 taps,        window.count,
                 slab.length, r.neutral};
-    if (slab.ahead)
+    if (slab.ahead && window.count <= kFewTaps)
       sweep.fresh_taps = std::min(window.count, fresh_reads(tile.axis)), sweep.ahead = slab.ahead;
     const Lines along{alike.size(), tile.axis.stride * slab.tap_step, slab.output_step};
     for_each_line(sweep, slab.outer, [&](const Sweep& block) {
@@ -72,8 +72,8 @@ class Scanner {
   Scanner(const Reduction& r, const AxisTile& tile, const Slab& slab, const Sweep& lines, std::byte* state)
       : r_(r), tile_(tile), slab_(slab), sweep_(lines), scan_{stops_, 0, false, state, false, false} {
     sweep_.taps = taps_;
-    const bool streams = slab.ahead && std::abs(slab.tap_step) >= 1024;
-    most_taps_ = streams && tile.taps.size() > kTapsAtOnce ? kFreshTapsAtOnce : kTapsAtOnce;
+    const bool crowds = slab.outgrows_caches || slab.tap_step % 4096 == 0;
+    most_taps_ = crowds && tile.taps.size() > kTapsAtOnce ? kFewTaps : kTapsAtOnce;
   }
 
   void start(bool joins_targets) { scan_.joins_target = joins_targets, scan_.resumes = false; }
@@ -102,12 +102,8 @@ class Scanner {
     const int64_t count = sweep_.tap_count;
     if (suspends) stops_[scan_.stop_count++] = {count, Scan::kNowhere};
     scan_.suspends = suspends;
-    // A short window's way up passes over rows that the last way down has read.
-    const int64_t step = count > 1 ? taps_[count - 1] - taps_[count - 2] : 0;
-    const bool is_short = tile_.taps.size() <= 2 * kTapsAtOnce;
-    sweep_.fresh_taps =
-        slab_.ahead && count > 1 && !(is_short && (step < 0) != (slab_.tap_step < 0)) ? count : 0;
-    sweep_.ahead = is_short ? slab_.ahead : count * step;
+    sweep_.fresh_taps = slab_.outgrows_caches && count > 1 ? count : 0;
+    if (sweep_.fresh_taps) sweep_.ahead = count * (taps_[count - 1] - taps_[count - 2]);
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
     sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {
       Scan scan = scan_;

@@ -116,7 +116,11 @@ std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction
   // Wider rows gain less than the transpositions cost.
   const int64_t narrow =
       plan.input.inner == 1 ? std::max(3 * reduction.lanes, 56 / reduction.input_size) : 2 * reduction.lanes;
-  if (plan.input.row_length() >= narrow || plan.input.inner >= reduction.lanes) return nullptr;
+  // Uneven bins take a vector for each output pixel, which is a waste if they are many.
+  const bool has_many_bins =
+      plan.axes[kWidth].is_adaptive() && 8 * plan.output.elements() > plan.input.elements();
+  if ((plan.input.row_length() >= narrow && !has_many_bins) || plan.input.inner >= reduction.lanes)
+    return nullptr;
   if (outer < step || step * plane_bytes > kMostBytes || !SeparableLayout::fits(plan)) return nullptr;
   const int64_t most = std::clamp(kUsualBytes / plane_bytes, step, outer) / step * step;
   const int64_t planes = round_up(ceil_div(outer, ceil_div(outer, most)), step);

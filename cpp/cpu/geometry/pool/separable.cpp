@@ -19,14 +19,6 @@ class SeparableKernel : public BoxKernel {
     for (int axis = 0; axis < 3; ++axis)
       grid_.size[axis] = ceil_div(plan.output.size[axis], shape.axes[axis].outputs);
     grid_.inner = ceil_div(plan.output.inner * reduction.lanes_per_element, shape.channels);
-    if (getenv("POOLDBG"))
-      fprintf(stderr,
-              "planes %ld out %ld %ld %ld piece %ld %ld %ld ch %ld shares %ld group %ld inplace %d flat %d "
-              "scratch %ldK est %.0fus\n",
-              shape.planes, shape.axes[0].outputs, shape.axes[1].outputs, shape.axes[2].outputs,
-              shape.axes[0].piece, shape.axes[1].piece, shape.axes[2].piece, shape.channels, shape.shares,
-              layout_.group_rows, layout_.unfolds_in_place, layout_.flattens, layout_.scratch_bytes >> 10,
-              shape.nanoseconds / 1e3);  // DBG
     units = shape.shares > 1 ? 1 : grid_.elements();
     unit_nanoseconds = shape.nanoseconds / double(units);
   }

@@ -7,6 +7,7 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr int64_t kOnlyTap = 0;
+constexpr int64_t kLastCacheBytes = 16 << 20;
 
 int64_t rows_of(const Box& box) {
   return box.planes.size() * box.ranges[kDepth].size() * box.ranges[kHeight].size();
@@ -158,6 +159,7 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
               rows + column * pixel_bytes_, splits_pixels ? channels : columns.size() * channels,
               input_.row_stride, pitch};
     slab.is_input = true, slab.readable_end = readable_end_;
+    slab.outgrows_caches = plan_.input.bytes() > kLastCacheBytes;
     if (plan_.input.bytes() >= kPrefetchFromBytes) {
       const int64_t step = height.axis.is_adaptive() ? height.axis.kernel - 1 : height.axis.stride;
       slab.ahead = planes > 1    ? planes * input_.outer_stride

@@ -8,7 +8,8 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr double kNearestCache = 24 << 10, kSecondCache = 256 << 10;
-constexpr double kNanosecondsPerStep = 0.2;
+constexpr double kNanosecondsPerStep = 0.2, kNanosecondsPerByte = 0.02;  // the second is of input
+constexpr double kSetUpSteps = 1000;
 constexpr double kTileNanoseconds = 40e3;  // longer ones leave threads idle
 constexpr int64_t kEnoughUnits = 64, kPartialBytes = 1 << 20;
 
@@ -51,7 +52,7 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
   const double results = double(columns.outputs) * pixel * (shape.pieces() > 1 ? 2 * output_rows + 6 : 6);
 
   Estimate estimate{double(plan.input.outer) * double(ceil_div(inner, shape.channels)),
-                    down * row + output_rows * along + 1000,
+                    down * row + output_rows * along + kSetUpSteps,
                     ((double(slices.outputs) * held_rows + output_rows) * (row + 1) +
                      (levels + 1) * positions * pixel + results) *
                         r.vector_bytes(),
@@ -190,13 +191,14 @@ TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
   const Candidate best = search.traded(search.shrunk(search.rated(*this)));
   *this = best.shape;
   const Estimate& now = best.estimate;
-  const double tile_nanoseconds = now.steps * double(pieces()) * kNanosecondsPerStep;
+  const double tile_nanoseconds = now.steps * double(pieces()) * kNanosecondsPerStep +
+                                  double(plan.input.bytes()) / now.tiles * kNanosecondsPerByte;
   if (channels == inner) {
     const double most = std::min(kNearestCache / now.bytes, kTileNanoseconds / tile_nanoseconds);
     planes = std::clamp<int64_t>(int64_t(most), 1, plan.input.outer);
     if (planes > 4) planes -= planes % 4;
   }
-  nanoseconds = now.tiles * (tile_nanoseconds - 1000 * kNanosecondsPerStep * (1 - 1 / double(planes)));
+  nanoseconds = now.tiles * (tile_nanoseconds - kSetUpSteps * kNanosecondsPerStep * (1 - 1 / double(planes)));
 
   const double totals = double(plan.output.elements()) * r.lanes_per_element * r.total_size;
   const auto wanted = int64_t(
