@@ -18,6 +18,7 @@ pytestmark = pytest.mark.cpu
 # One for each geometry, large enough for several batches.
 CALLS = [
     ((600, 9, 9), "CHW", {"output_size": 1}),
+    ((3, 20_000), "HW", {"kernel": (1, 100)}),
     ((40, 40, 40), "HWC", {"kernel": 2}),
     ((4, 128, 128), "CHW", {"kernel": 2}),
     ((4, 100, 100), "CHW", {"kernel": 3, "stride": 1, "padding": 1}),

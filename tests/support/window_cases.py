@@ -19,6 +19,7 @@ WINDOWS = [
     ((390, 401, 3), "HWC", {"output_size": (1, 2)}),
     ((70, 60, 61), "DHW", {"output_size": 1}),
     ((2, 9001), "HW", {"kernel": (1, 1000), "ceil_mode": True}),
+    ((3, 4100), "HW", {"kernel": (1, 99), "stride": (1, 101)}),
     # Narrow planes, too few to interleave and enough.
     ((3, 30, 3), "CHW", {"kernel": (19, 3), **SAME}),
     ((70, 6, 5), "CHW", {"kernel": 4, **SAME}),

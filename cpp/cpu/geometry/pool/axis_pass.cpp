@@ -102,7 +102,7 @@ class Scanner {
     const int64_t count = sweep_.tap_count;
     if (suspends) stops_[scan_.stop_count++] = {count, Scan::kNowhere};
     scan_.suspends = suspends;
-    sweep_.fresh_taps = slab_.outgrows_caches && count > 1 ? count : 0;
+    sweep_.fresh_taps = slab_.outgrows_caches && slab_.tap_step % 4096 != 0 && count > 1 ? count : 0;
     if (sweep_.fresh_taps) sweep_.ahead = count * (taps_[count - 1] - taps_[count - 2]);
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
     sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {

@@ -7,7 +7,10 @@
 namespace pyacl::cpu::pool {
 
 // The memory in which a pass keeps its scans' state.
-constexpr int64_t kScanStateBytes = 16 << 10;
+constexpr int64_t kScanStateBytes = 20 << 10;
+
+// Larger inputs come from memory.
+constexpr int64_t kLastCacheBytes = 16 << 20;
 
 // What the pass reads and writes. Each tap and each output is `outer` times `inner` lines of `length`.
 struct Slab {

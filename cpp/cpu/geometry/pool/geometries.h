@@ -23,7 +23,7 @@ class BoxKernel : public Kernel {
 
 using Geometry = std::unique_ptr<BoxKernel> (*)(const PoolPlan&, const Reduction&);
 
-// Whole planes of one channel to one value each.
+// Whole planes of one channel, or blocks of its rows, to one value each.
 std::unique_ptr<BoxKernel> global_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // Small windows, straight from input to output, with vectors over channels.

@@ -7,7 +7,6 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr int64_t kOnlyTap = 0;
-constexpr int64_t kLastCacheBytes = 16 << 20;
 
 int64_t rows_of(const Box& box) {
   return box.planes.size() * box.ranges[kDepth].size() * box.ranges[kHeight].size();
@@ -162,9 +161,9 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
     slab.outgrows_caches = plan_.input.bytes() > kLastCacheBytes;
     if (plan_.input.bytes() >= kPrefetchFromBytes) {
       const int64_t step = height.axis.is_adaptive() ? height.axis.kernel - 1 : height.axis.stride;
-      slab.ahead = planes > 1    ? planes * input_.outer_stride
-                   : pools_depth ? 1024
-                                 : height.outputs.size() * step * input_.row_stride;
+      slab.ahead = planes > 1                             ? planes * input_.outer_stride
+                   : pools_depth || height.axis.size == 1 ? 1024
+                                                          : height.outputs.size() * step * input_.row_stride;
     }
     const Lines pixels{columns.size(), input_pixel, pixel_bytes_};
     if (!pools_depth) {

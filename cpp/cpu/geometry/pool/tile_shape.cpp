@@ -37,8 +37,9 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
   // Short runs of input waste cache lines, and the prefetcher's run-up.
   const bool splits_pixels = shape.channels < inner;
   const double run = (splits_pixels ? pixel : row) * r.lanes * r.input_size;
+  const double run_up = plan.input.bytes() > kLastCacheBytes ? 1024 : 96;
   const double reading =
-      (r.input_size < r.total_size ? 2 : 1) + (splits_pixels || held < double(width.size) ? 96 / run : 0);
+      (r.input_size < r.total_size ? 2 : 1) + (splits_pixels || held < double(width.size) ? run_up / run : 0);
   const double held_rows = shape.pools_depth ? double(std::min(rows.positions(height), height.size)) : 0;
   const double down = shape.pools_depth ? reading * held_rows * line_steps(depth, slices) +
                                               double(slices.outputs) * line_steps(height, rows)
