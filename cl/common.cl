@@ -1,7 +1,11 @@
 // What every program starts with. The host defines the macros in capitals that are not defined here.
 #pragma OPENCL FP_CONTRACT OFF
 
+#if FORCES_INLINING
 #define INLINE static inline __attribute__((always_inline))
+#else
+#define INLINE static inline
+#endif
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
@@ -21,6 +25,15 @@
 
 // For kernels whose work-items cooperate.
 #define WHOLE_GROUP __attribute__((reqd_work_group_size(GROUP, 1, 1)))
+// A launch may be one slice of the work. Only global ids count from the start of the whole.
+#define GROUP_ID (get_group_id(0) + get_global_offset(0) / GROUP)
+
+// Where the bits need no fma, which a device that lacks one imitates very slowly.
+#if HAS_FMA
+#define multiply_add fma
+#else
+#define multiply_add(a, b, c) ((a) * (b) + (c))
+#endif
 
 #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
 #define LEAST(a, b) ((a) < (b) ? (a) : (b))

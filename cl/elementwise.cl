@@ -9,7 +9,7 @@ INLINE Bits floor_bits(Bits bits) {
   return value != value ? bits : to_float_bits(whole, IN_BYTES, IN_KIND);
 }
 
-INLINE Bits apply(Bits bits, Sizes sizes) {
+INLINE Bits apply(Bits bits, const Sizes* sizes) {
   if (OPERATION == FLOOR) return floor_bits(bits);
   if (OPERATION == QUANTIZE) {
     return quantize(to_real(bits, IN_BYTES, IN_KIND), as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT,
@@ -19,7 +19,8 @@ INLINE Bits apply(Bits bits, Sizes sizes) {
   return to_float_bits(level * real_constant(SCALE), OUT_BYTES, OUT_KIND);
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output, Sizes sizes) {
+kernel void run(global const In* restrict input, global Out* restrict output, Sizes given) {
+  const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   const Pack source = load_global(input + item * LANES, LANES * IN_BYTES);

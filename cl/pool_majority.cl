@@ -19,7 +19,7 @@ typedef struct {
   Tally border;
 } Ballot;
 
-INLINE Ballot ballot_of(global const In* input, Index output, Sizes sizes) {
+INLINE Ballot ballot_of(global const In* input, Index output, const Sizes* sizes) {
   const Index channel = take(&output, INNER);
   const Pixel pixel = pixel_at(output, sizes);
   const Box box = reads_of(pixel, sizes);
@@ -27,7 +27,7 @@ INLINE Ballot ballot_of(global const In* input, Index output, Sizes sizes) {
   return (Ballot){input + channel, pixel.outer, taps_in(box), box, border};
 }
 
-INLINE Bits vote_of(Ballot ballot, Index tap, Sizes sizes) {
+INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
   const Index w = take(&tap, ballot.box.w.count), h = take(&tap, ballot.box.h.count), d = tap;
   return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes)], sizes);
 }
@@ -36,7 +36,8 @@ INLINE Bits vote_of(Ballot ballot, Index tap, Sizes sizes) {
 
 // For small windows, a work-item per output. Each round counts the smallest value not yet counted, until
 // too few taps are left to win. Label images have few values in a window.
-kernel void run(global const In* restrict input, global Out* restrict output, Sizes sizes) {
+kernel void run(global const In* restrict input, global Out* restrict output, Sizes given) {
+  const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   const Ballot ballot = ballot_of(input, item, sizes);
@@ -90,11 +91,12 @@ INLINE Index run_length(global const Bits* keys, Index start, Index count) {
 
 // For large windows, a work-group per output. It sorts the window in its CAPACITY keys of scratch.
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global Bits* scratch, Sizes sizes) {
+                            global Bits* scratch, Sizes given) {
+  const Sizes* const sizes = &given;
   local Tally tallies[GROUP];
   const int member = get_local_id(0);
-  global Bits* keys = scratch + get_group_id(0) * CAPACITY;
-  for (Index item = get_group_id(0); item < ITEMS; item += get_num_groups(0)) {
+  global Bits* keys = scratch + GROUP_ID * CAPACITY;
+  for (Index item = GROUP_ID; item < ITEMS; item += GROUPS) {
     const Ballot ballot = ballot_of(input, item, sizes);
     for (Index tap = member; tap < ballot.taps; tap += GROUP) keys[tap] = vote_of(ballot, tap, sizes);
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);

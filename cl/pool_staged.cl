@@ -17,10 +17,11 @@ INLINE Index output_start(Index band) {
 }
 
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global long* restrict indices, Sizes sizes) {
+                            global long* restrict indices, Sizes given) {
+  const Sizes* const sizes = &given;
   local uint4 source[INPUT_PACKS], results[OUTPUT_PACKS];
   const int member = get_local_id(0);
-  const Index first_band = get_group_id(0) * BANDS, end_band = LEAST(first_band + BANDS, OUTER * TILES_H);
+  const Index first_band = GROUP_ID * BANDS, end_band = LEAST(first_band + BANDS, OUTER * TILES_H);
 
   const Index first_pack = input_row_start(first_band, 0) / PACK_LANES;
   const Index last_pack =

@@ -22,7 +22,7 @@ INLINE void accumulate(LongTotal* sum, Total term) {
 
 // Taps are numbered within the largest box that any window reads, whose sides are known when compiling.
 INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pixel, Index first,
-                         Sizes sizes) {
+                         const Sizes* sizes) {
   const Box box = reads_of(pixel, sizes);
   const Index step = TEAM * SPLITS * RUN;
   for (Index tap = first * RUN; tap < READS_D * READS_H * READS_W; tap += LOADS_IN_FLIGHT * step) {
@@ -49,7 +49,7 @@ INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pi
 }
 
 INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* output, global long* indices,
-                         Sizes sizes) {
+                         const Sizes* sizes) {
   const Index outside = taps_outside(pixel, sizes);
   if (BORDER == CONSTANT && outside > 0)
     total = combine(total, repeat(total_of(BORDER_BITS, 0, sizes), outside));
@@ -60,7 +60,8 @@ INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* out
 }
 
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global long* restrict indices, global Total* restrict partials, Sizes sizes) {
+                            global long* restrict indices, global Total* restrict partials, Sizes given) {
+  const Sizes* const sizes = &given;
   local Total shared[LANES][GROUP];
   const int slot = get_local_id(0);
   Index item = get_global_id(0);

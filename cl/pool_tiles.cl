@@ -46,7 +46,7 @@ INLINE bool may_leave(Side side, Index tap, Index end) {
   return !SPECIALISED || side.axis.bins || offset < 0 || side.last_first * side.axis.stride + offset >= end;
 }
 
-INLINE Tap tap_of(Side side, Index tap, Sizes sizes) {
+INLINE Tap tap_of(Side side, Index tap, const Sizes* sizes) {
   const Axis axis = side.axis;
   const Index position = side.window.start + tap * axis.dilation;
   if (!may_leave(side, tap, axis.size)) return (Tap){position, true, true};
@@ -57,7 +57,7 @@ INLINE Tap tap_of(Side side, Index tap, Sizes sizes) {
 }
 
 // This axis's factor of the divisor of the tile's `output`. One past the end may have no taps.
-INLINE Index factor_of(Side side, int output, Sizes sizes) {
+INLINE Index factor_of(Side side, int output, const Sizes* sizes) {
   const Axis axis = side.axis;
   const Index tap = output * axis.stride;
   if (!may_leave(side, tap, axis.size) && !may_leave(side, tap + axis.taps - 1, axis.size)) return axis.taps;
@@ -73,7 +73,7 @@ INLINE Tap both(Tap outer, Tap inner, Index inner_size) {
                outer.counts && inner.counts};
 }
 
-INLINE Pack read_tap(MEMORY const In* from, int lanes, Tap tap, Sizes sizes) {
+INLINE Pack read_tap(MEMORY const In* from, int lanes, Tap tap, const Sizes* sizes) {
   const Pack outside = splat(tap.counts && BORDER == CONSTANT ? BORDER_BITS : NEUTRAL_BITS, IN_BYTES);
   return tap.inside ? load_pack(from, lanes * IN_BYTES) : outside;
 }
@@ -85,7 +85,7 @@ INLINE bool covers(int output, Index tap, Axis axis) {
 
 // Reduces an input row for each column of the tile. `source` is where the tile's first window starts in it.
 INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap row, Index row_position,
-                       Side width, Sizes sizes) {
+                       Side width, const Sizes* sizes) {
   UNROLL for (int x = 0; x < TILE_W; ++x) {
     UNROLL for (int lane = 0; lane < LANES; ++lane) totals[x][lane] = no_taps();
   }
@@ -123,7 +123,7 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
 
 // `start` is the offset of the tile's first channel in its outer slice.
 INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* input, Index start, Side depth,
-                        Side height, Side width, Sizes sizes) {
+                        Side height, Side width, const Sizes* sizes) {
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int i = 0; i < TILE_W * LANES; ++i) totals[y][i / LANES][i % LANES] = no_taps();
   }
@@ -152,7 +152,7 @@ INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* in
 // `input` and `output` hold their arrays from the elements `input_origin` and `output_origin` on.
 // A row of the tile is stored in packs of STORE_LANES.
 INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, MEMORY Out* output,
-                      Index output_origin, global long* indices, Sizes sizes) {
+                      Index output_origin, global long* indices, const Sizes* sizes) {
   const Index channel = take(&item, INNER / LANES) * LANES, left = take(&item, TILES_W) * TILE_W;
   const Index top = take(&item, TILES_H) * TILE_H, z = take(&item, OUTPUTS_D), outer = item;
   const Side depth = side_of(AXIS(D), z, OUTPUTS_D - 1),
@@ -194,7 +194,8 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
 
 #if !STAGED
 kernel void run(global const In* restrict input, global Out* restrict output, global long* restrict indices,
-                Sizes sizes) {
+                Sizes given) {
+  const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item < ITEMS) pool_tile(item, input, 0, output, 0, indices, sizes);
 }

@@ -2,8 +2,8 @@
 // of the canvas.
 
 // The places of this launch's first image in its array and in the batch.
-#define FIRST_INPUT sizes.at[0]
-#define FIRST_OUTPUT sizes.at[1]
+#define FIRST_INPUT sizes->at[0]
+#define FIRST_OUTPUT sizes->at[1]
 
 typedef struct {
   uint source;
@@ -11,7 +11,7 @@ typedef struct {
   uint border[2];
 } Channel;
 
-INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tables, Sizes sizes) {
+INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tables, const Sizes* sizes) {
   const Index z = 0;
   if (!PICKS) return lane_of(sample(source, 1, z, y, x, tables, sizes), 0, IN_BYTES);
   return source[first_tap(PASS(0), tables, COORDINATE(0)) * STRIDE_0 +
@@ -19,7 +19,15 @@ INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tab
                 first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2];
 }
 
-INLINE Bits normalise(Bits bits, Channel channel, Sizes sizes) {
+INLINE Bits saturated(Bits bits, const Sizes* sizes) {
+  const Bits highest = ~(Bits)0 >> (8 * (sizeof(Bits) - OUT_BYTES) + (OUT_KIND == SIGNED));
+  const SignedBits value = to_integer(bits, IN_BYTES, IN_KIND);
+  if (IN_KIND == UNSIGNED || value >= 0) return min(bits, highest);
+  return OUT_KIND == SIGNED ? max(value, (SignedBits)~highest) : 0;
+}
+
+INLINE Bits normalise(Bits bits, Channel channel, const Sizes* sizes) {
+  if (KEEPS_INTEGERS) return saturated(bits, sizes);
   const float value = to_real(bits, IN_BYTES, IN_KIND);
   const float result = exact_quotient(value * as_float((uint)RESCALE) - channel.mean, channel.std);
   if (OUT_KIND > SIGNED) return to_float_bits(result, OUT_BYTES, OUT_KIND);
@@ -28,7 +36,8 @@ INLINE Bits normalise(Bits bits, Channel channel, Sizes sizes) {
                   OUT_KIND);
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes sizes) {
+kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes given) {
+  const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   Index image = item;

@@ -15,11 +15,11 @@
 
 #define SPARE_BITS (8 * (int)(sizeof(Bits) - IN_BYTES))
 
-INLINE Bits flip_if_negative(Bits bits, Sizes sizes) {
+INLINE Bits flip_if_negative(Bits bits, const Sizes* sizes) {
   return bits ^ (((SignedBits)bits >> (8 * sizeof(Bits) - 1)) & (Bits)KEY_MAGNITUDE);
 }
 
-INLINE Bits key_of(Bits bits, Sizes sizes) {
+INLINE Bits key_of(Bits bits, const Sizes* sizes) {
   bits <<= SPARE_BITS;
   if (WITH_INDICES && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
     const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
@@ -28,7 +28,7 @@ INLINE Bits key_of(Bits bits, Sizes sizes) {
   return (flip_if_negative(bits, sizes) ^ (Bits)KEY_FLIP) - (Bits)KEY_OFFSET;
 }
 
-INLINE Bits element_of(Bits key, Sizes sizes) {
+INLINE Bits element_of(Bits key, const Sizes* sizes) {
   return flip_if_negative((key + (Bits)KEY_OFFSET) ^ (Bits)KEY_FLIP, sizes) >> SPARE_BITS;
 }
 
@@ -42,7 +42,7 @@ typedef struct {
 INLINE Total no_taps(void) { return (Total){0}; }
 
 #if WITH_INDICES
-INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
   return (Total){key_of(bits, sizes), position};
 }
 
@@ -53,18 +53,18 @@ INLINE Total combine(Total earlier, Total later) {
 }
 
 // Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
-INLINE long index_of(Total total, Pixel pixel, Sizes sizes) {
+INLINE long index_of(Total total, Pixel pixel, const Sizes* sizes) {
   const Box box = box_of(pixel, true, sizes);
   const Point first = {box.d.start, box.h.start, box.w.start};
   return (long)INDEX_ORIGIN + (total.key ? total.position : position_of(first, sizes));
 }
 #else
-INLINE Total total_of(Bits bits, Index position, Sizes sizes) { return (Total){key_of(bits, sizes)}; }
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) { return (Total){key_of(bits, sizes)}; }
 INLINE Total combine(Total earlier, Total later) { return (Total){max(earlier.key, later.key)}; }
 #endif
 
 INLINE Total repeat(Total total, Index count) { return total; }
 
-INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
+INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
   return STORE_PICKED(element_of(total.key, sizes), ROUNDING);
 }

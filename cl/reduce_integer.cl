@@ -15,7 +15,7 @@ typedef struct {
 
 INLINE Total no_taps(void) { return (Total){0, 0}; }
 
-INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
   if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return (Total){bits, 0};
   const long level = (long)to_integer(bits, IN_BYTES, IN_KIND) - INPUT_ZERO,
              term = SQUARES ? level * level : level;
@@ -36,7 +36,7 @@ INLINE Real real_of(Total total) {
 }
 
 // Long division. A mean fits in 64 bits, so the high word matters only as the first remainder.
-INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
+INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   ulong remainder = total.high < 0 ? total.high + divisor : total.high, quotient = 0;
   for (int bit = 63; bit >= 0; --bit) {
     remainder = remainder << 1 | (total.low >> bit & 1);
@@ -56,7 +56,7 @@ typedef long Total;
 
 INLINE Total no_taps(void) { return 0; }
 
-INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
   const Total level =
       (IN_KIND == UNSIGNED ? (Total)bits : (Total)to_integer(bits, IN_BYTES, IN_KIND)) - INPUT_ZERO;
   return SQUARES ? level * level : level;
@@ -66,7 +66,7 @@ INLINE Total combine(Total earlier, Total later) { return earlier + later; }
 INLINE Total repeat(Total total, Index count) { return total * count; }
 INLINE Real real_of(Total total) { return total; }
 
-INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
+INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   Total quotient = total / (Total)divisor, remainder = total - quotient * (Total)divisor;
   if (remainder < 0) --quotient, remainder += divisor;
   return quotient + rounds_up(quotient & 1, total < 0, remainder, divisor, ROUNDING);
@@ -74,7 +74,7 @@ INLINE Bits rounded_mean(Total total, Index divisor, Sizes sizes) {
 
 #endif
 
-INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
+INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
   if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) {
     // Then a float's mean is exact at a tie, and on the right side of every other.
     if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);

@@ -1,9 +1,10 @@
 // Average and l2 of floats, and l2 of 32- and 64-bit integers. See reduce_extreme.cl.
 #define SUMS_REALS 1
 
-// The squares of tiny values underflow. So l2 also sums those of magnified values, and uses that sum where
-// the plain mean is below TINY_MEAN.
-#define SUMS (SQUARES ? 2 : 1)
+// A sum may overflow where the mean does not, so there is a second one of shrunk values. Squares may also
+// underflow, so l2 has a third, of magnified ones. Each is used only where the plain sum has failed.
+#define SHRUNK (SUMS > 1)
+#define MAGNIFIED (SUMS - 1)
 #if USES_DOUBLE
 #define MAGNIFIER 0x1p600
 #define TINY_MEAN 0x1p-900
@@ -17,15 +18,20 @@ typedef struct {
 } Total;
 
 // Adding to -0 changes nothing, so compilers drop it.
-INLINE Total no_taps(void) { return (Total){{-0.0f}}; }
+INLINE Total no_taps(void) {
+  Total total;
+  UNROLL for (int i = 0; i < SUMS; ++i) total.sum[i] = -0.0f;
+  return total;
+}
 
-INLINE Total total_of(Bits bits, Index position, Sizes sizes) {
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
   const Real value = to_real(bits, IN_BYTES, IN_KIND);
-#if SQUARES
-  return (Total){{value * value, (value * MAGNIFIER) * (value * MAGNIFIER)}};
-#else
-  return (Total){{value}};
-#endif
+  const Real scales[] = {1, 1 / MAGNIFIER, MAGNIFIER};
+  Total total;
+  UNROLL for (int i = 0; i < SUMS; ++i) {
+    total.sum[i] = SQUARES ? (value * scales[i]) * (value * scales[i]) : value * scales[i];
+  }
+  return total;
 }
 
 INLINE Total combine(Total earlier, Total later) {
@@ -38,16 +44,15 @@ INLINE Total repeat(Total total, Index count) {
   return total;
 }
 
-INLINE Real root_mean(Total total, Divisor divisor) {
-  const bool is_tiny = rough_mean(total.sum[0], divisor) < TINY_MEAN;
-  const Real root = sqrt(mean_of(is_tiny ? total.sum[SUMS - 1] : total.sum[0], divisor, true));
-  return is_tiny ? root * (1 / MAGNIFIER) : root;
-}
-
-INLINE Bits finish(Total total, Divisor divisor, Sizes sizes) {
-  const Real value = SQUARES         ? root_mean(total, divisor)
-                     : IN_BYTES == 2 ? rough_mean(total.sum[0], divisor)
-                                     : mean_of(total.sum[0], divisor, true);
+INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+  const bool is_huge = SUMS > 1 && !isfinite(total.sum[0]);
+  const bool is_tiny = SUMS > 2 && rough_mean(total.sum[0], divisor) < TINY_MEAN;
+  const Real sum = is_huge ? total.sum[SHRUNK] : is_tiny ? total.sum[MAGNIFIED] : total.sum[0];
+  Real value = SQUARES         ? sqrt(mean_of(sum, divisor, true))
+               : IN_BYTES == 2 ? rough_mean(sum, divisor)
+                               : mean_of(sum, divisor, true);
+  if (is_tiny) value *= 1 / MAGNIFIER;
+  if (is_huge && isfinite(value)) value = clamp(value * MAGNIFIER, -LARGEST_REAL, LARGEST_REAL);
   if (IN_BYTES >= 4 && IN_KIND <= SIGNED) return to_integer_bits(value, IN_BYTES, IN_KIND, ROUNDING);
   return to_float_bits(value, IN_BYTES, IN_KIND);
 }

@@ -9,7 +9,8 @@
 
 INLINE uint word_of(const Pack record[RECORD_PACKS], int word) { return record[word / 4].word[word % 4]; }
 
-INLINE void scale_block(const Tile* tile, int block, int element, Tables tables, float* check, Sizes sizes) {
+INLINE void scale_block(const Tile* tile, int block, int element, Tables tables, float* check,
+                        const Sizes* sizes) {
   const int offsets[BLOCK_ROWS] = BLOCK_OFFSETS;
   Index slice = tile->first_block + block;
   const Index in_slice = take(&slice, SLICE_BLOCKS);
@@ -63,7 +64,7 @@ INLINE void scale_block(const Tile* tile, int block, int element, Tables tables,
   }
 }
 
-INLINE void step_down(const Tile* tile, Tables tables, float* check, Sizes sizes) {
+INLINE void step_down(const Tile* tile, Tables tables, float* check, const Sizes* sizes) {
   const int blocks = BLOCKS % TILE_BLOCKS == 0 ? TILE_BLOCKS : LEAST(TILE_BLOCKS, BLOCKS - tile->first_block);
   NO_UNROLL for (int item = get_local_id(0); item < blocks * DOWN_ITEMS; item += GROUP) {
     scale_block(tile, (uint)item / DOWN_ITEMS, (uint)item % DOWN_ITEMS * DOWN_LANES, tables, check, sizes);
@@ -77,7 +78,7 @@ INLINE void step_down(const Tile* tile, Tables tables, float* check, Sizes sizes
 
 // Scales one column of the tile in every ITEMS_DOWN-th row from `item_row` on.
 INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tables, float* check,
-                         Sizes sizes) {
+                         const Sizes* sizes) {
   const bool in_row = OUTPUT_LENGTH % TILE_LENGTH == 0 || tile->left + element < OUTPUT_LENGTH;
   Index x = in_row ? tile->left + element : OUTPUT_LENGTH - LANES;
   const Index channel = take(&x, INNER), column = first_tap(ACROSS, tables, x) * INNER + channel;
@@ -117,7 +118,7 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
   }
 }
 
-INLINE void step_across(const Tile* tile, Tables tables, float* check, Sizes sizes) {
+INLINE void step_across(const Tile* tile, Tables tables, float* check, const Sizes* sizes) {
   const uint item_row = (uint)get_local_id(0) / ITEMS_ACROSS,
              item_column = (uint)get_local_id(0) % ITEMS_ACROSS;
   if (ITEMS_DOWN * ITEMS_ACROSS < GROUP && item_row >= ITEMS_DOWN) return;

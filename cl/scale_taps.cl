@@ -22,12 +22,14 @@ typedef Real Term;
 typedef struct {
   Index size, outputs, stride, width, first, weights, bias;
   int product_shift, shift;
-  bool is_identity, wraps, has_bias, has_zeros, clips;
+  ulong border_bits;
+  bool is_identity, wraps, has_bias, has_zeros, clips, may_overshoot;
 } Pass;
 
 #define PASS(n)                                                                                              \
   ((Pass){SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
-          SHIFT_##n, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n})
+          SHIFT_##n, BORDER_BITS, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n,            \
+          MAY_OVERSHOOT})
 
 typedef global const int* restrict Tables;
 
@@ -51,11 +53,23 @@ typedef struct {
 #if COMPENSATES
   Term lost;
 #endif
+#if TRACKS_RANGE
+  Term least, greatest;  // of the taps
+#endif
 } Sum;
 
 INLINE Term half_unit(int shift) { return ((Term)(1L << shift)) / 2; }
 
-INLINE Sum sum_from(Pass pass, Term bias) { return (Sum){FIXED_POINT ? bias + half_unit(pass.shift) : bias}; }
+// A real bias is -0 unless the border is one of the taps.
+INLINE Sum sum_from(Pass pass, Term bias) {
+  Sum sum = {FIXED_POINT ? bias + half_unit(pass.shift) : bias};
+#if TRACKS_RANGE
+  const bool has_border = pass.has_bias && !(bias == 0 && signbit(bias));
+  sum.least = has_border ? real_constant(pass.border_bits) : INFINITY;
+  sum.greatest = has_border ? real_constant(pass.border_bits) : -INFINITY;
+#endif
+  return sum;
+}
 
 INLINE Sum start_sum(Pass pass, Tables tables, Index output) {
   return sum_from(pass, pass.has_bias ? ((global const Term*)(tables + pass.bias))[output] : 0);
@@ -74,9 +88,9 @@ INLINE Value end_sum(Sum sum, Pass pass) {
 
 #define SIGN_BIT (IN_KIND == SIGNED ? 128 : 0)
 
-INLINE Value decode(Bits bits, Sizes sizes) { return bits ^ SIGN_BIT; }
+INLINE Value decode(Bits bits, const Sizes* sizes) { return bits ^ SIGN_BIT; }
 
-INLINE Bits encode(Value value, Sizes sizes) {
+INLINE Bits encode(Value value, const Sizes* sizes) {
   if (!REQUANTIZES) return (SPECIALISED && CLIPS_2 ? value : clamp(value, 0, 255)) ^ SIGN_BIT;
   const float level =
       (float)(value - (SIGN_BIT << FRACTION_BITS)) * as_float((127 - (int)FRACTION_BITS) << 23);
@@ -89,15 +103,26 @@ INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
 #if COMPENSATES
   add_compensated(&sum->total, &sum->lost, weight * value);
 #else
-  sum->total = pass.is_identity ? value : fma(weight, value, sum->total);
+  sum->total = pass.is_identity ? value : multiply_add(weight, value, sum->total);
+#endif
+#if TRACKS_RANGE
+  if (weight != 0) sum->least = fmin(sum->least, value), sum->greatest = fmax(sum->greatest, value);
 #endif
 }
 
-INLINE Value end_sum(Sum sum, Pass pass) { return sum.total; }
+// Equal taps give exactly their value, and a mean stays among its taps, so it cannot overflow.
+INLINE Value end_sum(Sum sum, Pass pass) {
+#if TRACKS_RANGE
+  const bool is_bounded = !pass.is_identity && (!pass.may_overshoot || sum.least == sum.greatest);
+  if (is_bounded)
+    return sum.total < sum.least ? sum.least : sum.total > sum.greatest ? sum.greatest : sum.total;
+#endif
+  return sum.total;
+}
 
-INLINE Value decode(Bits bits, Sizes sizes) { return to_real(bits, IN_BYTES, IN_KIND); }
+INLINE Value decode(Bits bits, const Sizes* sizes) { return to_real(bits, IN_BYTES, IN_KIND); }
 
-INLINE Bits encode(Value value, Sizes sizes) {
+INLINE Bits encode(Value value, const Sizes* sizes) {
   if (IN_KIND > SIGNED) return to_float_bits(value, IN_BYTES, IN_KIND);
   return STORE_LEVEL(value - INPUT_ZERO, HALF_EVEN);
 }
@@ -114,7 +139,7 @@ INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
 
 // Computes `lanes` channels of one output from all its taps, in the input's dtype.
 INLINE Pack sample(global const In* source, int lanes, Index z, Index y, Index x, Tables tables,
-                   Sizes sizes) {
+                   const Sizes* sizes) {
   const Pass inner = PASS(0), middle = PASS(1), outer = PASS(2);
   const Index at[3] = {COORDINATE(0), COORDINATE(1), COORDINATE(2)};
   const Index first[3] = {first_tap(inner, tables, at[0]), first_tap(middle, tables, at[1]),

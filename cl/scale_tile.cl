@@ -64,7 +64,8 @@ INLINE global const In* rows_below(global const In* source, Index top, int row, 
   return source + (is_safe ? row : clamp(top + row, (Index)0, last) - top) * (Index)INPUT_LENGTH;
 }
 
-INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source, Sizes sizes) {
+INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source,
+                       const Sizes* sizes) {
   Sum sums[FIRST_LANES];
   UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) sums[lane] = tile->depth_start;
   UNROLL for (int tap = 0; tap < WIDTH_0; ++tap) {
@@ -89,7 +90,7 @@ INLINE void read_row_pair(Value values[DOWN_LANES], global const In* upper_row, 
   }
 }
 
-INLINE void add_down(Sum* sum, Weight weight, Value value, int lane, Sizes sizes) {
+INLINE void add_down(Sum* sum, Weight weight, Value value, int lane, const Sizes* sizes) {
 #if ROW_STEP == 2
   sum->total = add_byte_pair(sum->total, weight, value, lane % 2);
 #else
@@ -118,7 +119,7 @@ INLINE void read_held(Value values[SECOND_LANES], local const Held* from) {
 
 // `check` becomes NaN if a result is. It may also if two are infinite, which only costs a second look.
 INLINE void write_output(global Out* to, bool exists, const Sum sums[SECOND_LANES], Pass pass, float* check,
-                         Sizes sizes) {
+                         const Sizes* sizes) {
   Pack pack = {{0}};
   UNROLL for (int lane = 0; lane < SECOND_LANES; ++lane) {
     const Value value = end_sum(sums[lane], pass);

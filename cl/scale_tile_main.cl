@@ -2,7 +2,8 @@
 
 // The steps multiply by every weight, so a 0 turns an infinity or a NaN into a NaN that should not be.
 // Outputs that came out as NaN are computed again, with care.
-INLINE void repair(const Tile* tile, Tables tables, Sizes sizes) {
+INLINE void repair(const Tile* tile, Tables tables, Sizes given) {
+  const Sizes* const sizes = &given;
   NO_UNROLL for (int item = get_local_id(0); item < TILE_ROWS * TILE_LENGTH; item += GROUP) {
     const Target target = target_of(tile, item / TILE_LENGTH);
     Index outer = target.row, x = tile->left + item % TILE_LENGTH;
@@ -17,11 +18,12 @@ INLINE void repair(const Tile* tile, Tables tables, Sizes sizes) {
 // The table at LOWEST has, for each pixel or block of the second step, the first input that it or a later
 // one reads.
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output, Tables tables,
-                            Sizes sizes) {
+                            Sizes given) {
+  const Sizes* const sizes = &given;
   local uint4 held[CEIL_DIV(HELD_ROWS * HELD_LENGTH, HELD_PER_PACK)];
   local int needs_repair;
   Tile tile = {input, output, (local Held*)held};
-  Index group = get_group_id(0);
+  Index group = GROUP_ID;
   tile.left = take(&group, CEIL_DIV(OUTPUT_LENGTH, TILE_LENGTH)) * TILE_LENGTH;
   tile.first_block = group * TILE_BLOCKS;
 

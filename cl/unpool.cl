@@ -7,7 +7,8 @@ enum Step { CHECK, CLAIM, FETCH };
 
 // `claims` is the output itself where its elements have 32 bits.
 kernel void run(global const In* input, global const long* indices, global uint* claims, global Out* output,
-                Sizes sizes) {
+                Sizes given) {
+  const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   if (STEP == FETCH) {

@@ -40,7 +40,7 @@ typedef struct {
   Index outer, z, y, x;
 } Pixel;
 
-INLINE Pixel pixel_at(Index flat, Sizes sizes) {
+INLINE Pixel pixel_at(Index flat, const Sizes* sizes) {
   const Index x = take(&flat, OUTPUTS_W), y = take(&flat, OUTPUTS_H), z = take(&flat, OUTPUTS_D);
   return (Pixel){flat, z, y, x};
 }
@@ -49,7 +49,7 @@ typedef struct {
   Taps d, h, w;
 } Box;
 
-INLINE Box box_of(Pixel pixel, bool only_inside, Sizes sizes) {
+INLINE Box box_of(Pixel pixel, bool only_inside, const Sizes* sizes) {
   return (Box){taps_of(AXIS(D), pixel.z, only_inside), taps_of(AXIS(H), pixel.y, only_inside),
                taps_of(AXIS(W), pixel.x, only_inside)};
 }
@@ -57,14 +57,14 @@ INLINE Box box_of(Pixel pixel, bool only_inside, Sizes sizes) {
 INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; }
 
 // The taps that read the input.
-INLINE Box reads_of(Pixel pixel, Sizes sizes) { return box_of(pixel, !repeats_input(BORDER), sizes); }
+INLINE Box reads_of(Pixel pixel, const Sizes* sizes) { return box_of(pixel, !repeats_input(BORDER), sizes); }
 
 // An average's divisor is `rows * columns`. Outputs that share a factor share the work of inverting it.
 typedef struct {
   Index rows, columns;
 } Divisor;
 
-INLINE Divisor divisor_of(Pixel pixel, Sizes sizes) {
+INLINE Divisor divisor_of(Pixel pixel, const Sizes* sizes) {
   const Box box = box_of(pixel, BORDER == EXCLUDE, sizes);
   return (Divisor){box.d.count * box.h.count, box.w.count};
 }
@@ -72,8 +72,9 @@ INLINE Divisor divisor_of(Pixel pixel, Sizes sizes) {
 INLINE Index count_of(Divisor divisor) { return divisor.rows * divisor.columns; }
 
 // A step of Newton's method gives the same bits whether the compiler or the device inverts.
+// native_recip may be too rough for that.
 INLINE Real inverse_of(Real count) {
-  const Real rough = sizeof(Real) == 4 ? native_recip((float)count) : 1 / count;
+  const Real rough = 1 / count;
   return fma(fma(-rough, count, 1), rough, rough);
 }
 
@@ -90,7 +91,7 @@ INLINE Real mean_of(Real sum, Divisor divisor, bool may_be_infinite) {
 }
 
 // The taps that a constant border adds to those that read the input.
-INLINE Index taps_outside(Pixel pixel, Sizes sizes) {
+INLINE Index taps_outside(Pixel pixel, const Sizes* sizes) {
   return count_of(divisor_of(pixel, sizes)) - taps_in(reads_of(pixel, sizes));
 }
 
@@ -100,15 +101,17 @@ typedef struct {
 } Point;
 
 // What a box's tap reads.
-INLINE Point point_of(Box box, Index d, Index h, Index w, Sizes sizes) {
+INLINE Point point_of(Box box, Index d, Index h, Index w, const Sizes* sizes) {
   return (Point){source_index(box.d.start + d * DILATION_D, SIZE_D, BORDER),
                  source_index(box.h.start + h * DILATION_H, SIZE_H, BORDER),
                  source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER)};
 }
 
-INLINE Index offset_of(Index outer, Point point, Sizes sizes) {
+INLINE Index offset_of(Index outer, Point point, const Sizes* sizes) {
   return (((outer * SIZE_D + point.d) * SIZE_H + point.h) * SIZE_W + point.w) * INNER;
 }
 
 // What return_indices reports, less INDEX_ORIGIN.
-INLINE Index position_of(Point point, Sizes sizes) { return point.d * STEP_D + point.h * STEP_H + point.w; }
+INLINE Index position_of(Point point, const Sizes* sizes) {
+  return point.d * STEP_D + point.h * STEP_H + point.w;
+}

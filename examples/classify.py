@@ -18,13 +18,15 @@ from transformers import AutoModelForImageClassification
 
 import pyacl
 
+from pictures import read_picture
+
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 RESIZE, SIZE = 256, 224
 
 
 def load_photographs(paths):
     if paths:
-        return {path.name: Image.open(path).convert("RGB") for path in paths}
+        return {path.name: read_picture(path) for path in paths}
     from skimage import data
 
     return {

@@ -25,14 +25,13 @@ def rings() -> Array:
     return np.asarray(127.5 + 127.5 * np.cos(phases), np.uint8)
 
 
-def read_picture(path: str) -> Array:
+def read_pixels(path: str) -> Array:
     try:
-        from PIL import Image, ImageOps
+        from pictures import read_picture
     except ImportError:
         raise SystemExit('Reading an image needs Pillow: pip install ".[images]"') from None
     try:
-        with Image.open(path) as image:
-            return np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
+        return np.asarray(read_picture(path))
     except OSError as error:
         raise SystemExit(f"Cannot read {path}: {error}") from None
 
@@ -65,7 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Runs each of pyacl's four main operators.")
     parser.add_argument("image", nargs="?", help="a photograph to use in place of the test picture")
     path = parser.parse_args().image
-    picture = read_picture(path) if path else rings()
+    picture = read_pixels(path) if path else rings()
     print(f"pyacl {pyacl.__version__}, {pyacl.cpu_isa()}, {pyacl.get_num_threads()} threads\n")
 
     factor = PANEL_SIDE / max(picture.shape[:2])

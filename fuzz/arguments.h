@@ -119,6 +119,7 @@ class Arguments {
     spec.channels = between(1, 5);
     spec.planar_output = one_in(2);
     spec.swap_rb = spec.channels >= 3 && one_in(2);
+    if (one_in(4)) return spec;
     spec.rescale = real(0, 1);
     spec.mean = {real(0, 100)};
     spec.std = {real(0, 4)};

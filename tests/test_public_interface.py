@@ -44,7 +44,7 @@ SIGNATURES = {
     "dequantize": "(x, quant, dtype='float32', *, out=None, device=None)",
     "preprocess": "(images, size, *, fit='stretch', resize=None, box=None, method='linear', antialias=None, "
     "like=None, border_value=0, rescale=None, mean=0, std=1, swap_rb=False, dtype='float32', out_quant=None, "
-    "layout='HWC', out_layout='NCHW', out=None, device=None)",
+    "layout=None, out_layout='NCHW', out=None, device=None)",
     "placement": "(source_size, size, *, fit='stretch', resize=None, box=None, like=None)",
     "Pool2d": CONFIGURED_POOL,
     "Pool3d": CONFIGURED_POOL,

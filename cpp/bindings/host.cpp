@@ -61,6 +61,8 @@ void bind_arrays(py::module_& module) {
       fail<ValueError>("a copy needs two arrays of one shape and item size");
     without_gil([&] { cpu::copy(to, from); });
   });
+  module.def("mark_exported",
+             [](py::handle capsule, bool is_bfloat16) { mark_exported(capsule.ptr(), is_bfloat16); });
   module.def("prepare_capsule", [](py::handle capsule) {
     const CapsuleFacts facts = prepare_capsule(capsule.ptr());
     return std::pair(facts.is_bfloat16, facts.is_writable);

@@ -31,6 +31,7 @@ void finish_before_exit() {
 
 void copy_in_parallel(std::byte* target, const std::byte* source, int64_t bytes) {
   constexpr int64_t kPiece = 128 << 10;
+  const cpu::Uninterrupted guard;  // a signal handler may itself transfer, and the lock is held
   cpu::parallel_for(ceil_div(bytes, kPiece), kPiece / 8, [=](Range pieces) {
     const int64_t begin = pieces.begin * kPiece;
     std::memcpy(target + begin, source + begin, std::min(pieces.end * kPiece, bytes) - begin);
@@ -51,7 +52,12 @@ Device& imitate(const Device& device, const py::kwargs& changes) {
   const auto change = [&](const char* name, auto& field) {
     if (changes.contains(name)) field = changes[name].cast<int64_t>();
   };
+  if (changes.contains("prelude")) info.prelude += changes["prelude"].cast<std::string>();
+  change("is_gpu", info.is_gpu);
   change("has_float64", info.has_float64);
+  change("has_int64", info.has_int64);
+  change("has_ieee_floats", info.has_ieee_floats);
+  change("max_argument_bytes", info.max_argument_bytes);
   change("shares_host_memory", info.shares_host_memory);
   change("has_local_memory", info.has_local_memory);
   change("memory_bytes", info.memory_bytes);
@@ -107,6 +113,7 @@ void bind_devices(py::module_& module) {
       },
       kLasting);
   module.def("has_opencl_library", &opencl::has_library);
+  module.def("opencl_library_failures", [] { return py::bytes(opencl::library_failures()); });
   module.def("synchronize", [] { call_driver(opencl::synchronize); });
 }
 

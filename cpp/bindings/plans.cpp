@@ -125,6 +125,12 @@ py::tuple names() {
 
 void bind_plans(py::module_& module) {
   bind_questions(module);
+  module.def("float32_quotient", [](double dividend, double divisor) {
+    const cpu::DefaultFloatModes modes;
+    const volatile double a = dividend, b = divisor;  // so that the arithmetic stays within those modes
+    const volatile double quotient = float(a) / float(b);
+    return quotient;
+  });
   module.attr("BORDERS") = names<Border>();
   module.attr("FITS") = names<Fit>();
   module.attr("LIBRARIES") = names<Like>();

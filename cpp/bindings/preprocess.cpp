@@ -19,11 +19,14 @@ Framing framing_from(py::handle framing) {
 PreprocessPlan preprocess_plan(py::handle spec) {
   const cpu::DefaultFloatModes modes;
   const auto values = [&](const char* name) { return spec.attr(name).cast<std::vector<double>>(); };
+  std::vector<Element> border;
+  for (const py::handle value : spec.attr("border_value"))
+    border.push_back(element_from(value, dtype_named(spec.attr("input_dtype"))));
   return plan_preprocess({framing_from(spec.attr("framing")), enumerator<Method>(spec.attr("method")),
                           spec.attr("antialias").cast<std::optional<bool>>(),
                           dtype_named(spec.attr("input_dtype")), dtype_named(spec.attr("output_dtype")),
                           spec.attr("channels").cast<int64_t>(), spec.attr("planar_output").cast<bool>(),
-                          spec.attr("swap_rb").cast<bool>(), values("border_value"),
+                          spec.attr("swap_rb").cast<bool>(), border,
                           spec.attr("rescale").cast<std::optional<double>>(), values("mean"), values("std"),
                           quant_from(spec.attr("out_quant"))});
 }

@@ -59,6 +59,9 @@ constexpr auto with_bits(DType dtype, Body&& body) {
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::f16; }
 
+// Whether float32 holds each of its values.
+constexpr bool fits_float32(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::f32; }
+
 constexpr bool is_signed_integer(DType dtype) {
   return dtype == DType::i8 || dtype == DType::i16 || dtype == DType::i32 || dtype == DType::i64;
 }

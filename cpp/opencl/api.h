@@ -42,6 +42,8 @@ struct _cl_event;
   X(DEVICE_MAX_WORK_GROUP_SIZE, 0x1004) \
   X(DEVICE_MAX_WORK_ITEM_SIZES, 0x1005) \
   X(DEVICE_MAX_MEM_ALLOC_SIZE, 0x1010)  \
+  X(DEVICE_MAX_PARAMETER_SIZE, 0x1017) \
+  X(DEVICE_SINGLE_FP_CONFIG, 0x101b)    \
   X(DEVICE_GLOBAL_MEM_SIZE, 0x101f)     \
   X(DEVICE_LOCAL_MEM_TYPE, 0x1022)      \
   X(DEVICE_LOCAL_MEM_SIZE, 0x1023)      \
@@ -51,10 +53,15 @@ struct _cl_event;
   X(DEVICE_NAME, 0x102b)                \
   X(DEVICE_VENDOR, 0x102c)              \
   X(DRIVER_VERSION, 0x102d)             \
+  X(DEVICE_PROFILE, 0x102e)             \
   X(DEVICE_VERSION, 0x102f)             \
+  X(DEVICE_EXTENSIONS, 0x1030)          \
   X(DEVICE_DOUBLE_FP_CONFIG, 0x1032)    \
   X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035) \
   X(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000) \
+  X(FP_INF_NAN, 1 << 1)                 \
+  X(FP_ROUND_TO_NEAREST, 1 << 2)        \
+  X(FP_FMA, 1 << 5)                     \
   X(LOCAL, 1)                           \
   X(CONTEXT_PLATFORM, 0x1084)           \
   X(MEM_READ_WRITE, 1 << 0)             \

@@ -13,6 +13,7 @@ Runtime& Device::runtime() {
   if (Runtime* open = runtime_) return *open;
   const std::lock_guard lock(opening_mutex);
   if (!runtime_) {
+    check_profile(info);
     runtime_ = new Runtime(info);
     opened_before_ = last_opened;
     last_opened = this;

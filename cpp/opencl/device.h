@@ -5,17 +5,24 @@
 
 #include "opencl/program_cache.h"
 #include "opencl/transfers.h"
+#include "opencl/trust.h"
 
 namespace pyacl::opencl {
 
 struct Runtime {
   explicit Runtime(const DeviceInfo& device)
-      : queue(device), pool(device, queue), transfers(device, queue, pool), programs(device, queue) {}
+      : info(device),
+        queue(device),
+        pool(device, queue),
+        transfers(device, queue, pool),
+        programs(device, queue) {}
 
+  const DeviceInfo& info;
   Queue queue;
   BufferPool pool;
   Transfers transfers;
   ProgramCache programs;
+  Trust trust;
 };
 
 // Devices last as long as the process.

@@ -46,8 +46,20 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
   info.is_gpu = type & cl::DEVICE_TYPE_GPU;
   info.is_cpu = !info.is_gpu && (type & cl::DEVICE_TYPE_CPU);
   info.has_float64 = property<cl::Flags>(id, cl::DEVICE_DOUBLE_FP_CONFIG) != 0;
-  info.has_byte_instructions = info.platform_name == "NVIDIA CUDA" &&
-                               property<cl::Uint>(id, cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7;
+  info.has_int64 =
+      query_text(api().GetDeviceInfo, id, cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
+      query_text(api().GetDeviceInfo, id, cl::DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  const auto floats = property<cl::Flags>(id, cl::DEVICE_SINGLE_FP_CONFIG);
+  info.has_ieee_floats = (floats & cl::FP_ROUND_TO_NEAREST) && (floats & cl::FP_INF_NAN);
+  info.max_argument_bytes = property<size_t>(id, cl::DEVICE_MAX_PARAMETER_SIZE);
+  const std::pair<const char*, bool> traits[] = {
+      {"HAS_FMA", floats & cl::FP_FMA},
+      {"HAS_BYTE_INSTRUCTIONS", info.platform_name == "NVIDIA CUDA" &&
+                                    property<cl::Uint>(id, cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7},
+      // Mesa miscompiles what is forced inline, and inlines everything by itself later.
+      {"FORCES_INLINING", info.platform_name != "rusticl"}};
+  for (const auto& [name, holds] : traits)
+    info.prelude += std::string("#define ") + name + (holds ? " 1\n" : " 0\n");
   info.shares_host_memory = property<cl::Uint>(id, cl::DEVICE_HOST_UNIFIED_MEMORY);
   info.has_local_memory = property<cl::Uint>(id, cl::DEVICE_LOCAL_MEM_TYPE) == cl::LOCAL;
   info.memory_bytes = property<int64_t>(id, cl::DEVICE_GLOBAL_MEM_SIZE);
@@ -60,6 +72,16 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
 }
 
 }  // namespace
+
+void check_profile(const DeviceInfo& device) {
+  constexpr int64_t kArgumentBytes = 1024;  // as a full profile has
+  const char* lack = !device.has_int64         ? "64-bit integers"
+                     : !device.has_ieee_floats ? "floats that round to nearest and may be infinite"
+                     : device.max_argument_bytes < kArgumentBytes
+                         ? "room for 1024 bytes of a kernel's arguments"
+                         : nullptr;
+  if (lack) fail<DeviceError>(device.name, " lacks ", lack, ", which pyacl's kernels need; use device='cpu'");
+}
 
 std::vector<DeviceInfo> find_devices() {
   std::vector<DeviceInfo> found;

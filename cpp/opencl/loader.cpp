@@ -6,47 +6,60 @@
 #include <atomic>
 #include <cstdlib>
 #include <optional>
+#include <sstream>
 
 namespace pyacl::opencl {
 namespace {
 
-constexpr const char* kLibraries[] = {
-    "libOpenCL.so.1",
-    "libOpenCL.so",
-    "/System/Library/Frameworks/OpenCL.framework/Versions/Current/OpenCL",
-    "/system/vendor/lib64/libOpenCL.so",
-    "/system/vendor/lib64/egl/libGLES_mali.so",
-    "libmali.so",
-};
+constexpr const char* kLibraries =
+    "libOpenCL.so.1:libOpenCL.so:/System/Library/Frameworks/OpenCL.framework/Versions/Current/OpenCL:"
+    "/system/vendor/lib64/libOpenCL.so:/system/vendor/lib64/egl/libGLES_mali.so:libmali.so";
 
 std::atomic<bool> in_use{false}, forked{false};
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = in_use.load(); });
 
+struct Library {
+  std::optional<cl::Functions> functions;
+  std::string failures;  // of those that exist but cannot be used
+};
+
 // The library is never closed: drivers keep threads of their own.
-std::optional<cl::Functions> open_library(const char* path) {
-  void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-  if (!library) return std::nullopt;
+std::optional<cl::Functions> open_library(const std::string& path, std::string& failures) {
+  const auto note_failure = [&] {
+    const std::string reason = dlerror();
+    const bool is_absent = reason.rfind(path + ": cannot open shared object file: No such file", 0) == 0;
+    if (!is_absent) failures += (failures.empty() ? "" : "; ") + reason;
+    return std::nullopt;
+  };
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) return note_failure();
   cl::Functions functions;
 #define PYACL_RESOLVE(result, name, ...)                                                   \
   functions.name = reinterpret_cast<decltype(functions.name)>(dlsym(library, "cl" #name)); \
-  if (!functions.name) return std::nullopt;
+  if (!functions.name) return note_failure();
   PYACL_CL_FUNCTIONS(PYACL_RESOLVE)
 #undef PYACL_RESOLVE
   return functions;
 }
 
-std::optional<cl::Functions> find_library() {
+// The first that has a platform. A loader that has none may stand before a vendor's own library.
+Library find_library() {
   const char* chosen = std::getenv("_PYACL_OPENCL_LIBRARY");
-  if (chosen && *chosen) return open_library(chosen);
-  for (const char* path : kLibraries) {
-    if (auto functions = open_library(path)) return functions;
+  std::istringstream paths(chosen && *chosen ? chosen : kLibraries);
+  Library found;
+  for (std::string path; std::getline(paths, path, ':');) {
+    const std::optional<cl::Functions> functions = open_library(path, found.failures);
+    if (!functions) continue;
+    found.functions = functions;
+    cl::Uint platforms = 0;
+    if (functions->GetPlatformIDs(0, nullptr, &platforms) == cl::SUCCESS && platforms > 0) break;
   }
-  return std::nullopt;
+  return found;
 }
 
-const std::optional<cl::Functions>& library() {
-  static const std::optional<cl::Functions> functions = find_library();
-  return functions;
+const Library& library() {
+  static const Library* const found = new Library(find_library());
+  return *found;
 }
 
 std::string describe_status(cl::Status status) {
@@ -62,10 +75,12 @@ std::string describe_status(cl::Status status) {
 bool has_library() {
   refuse_if_forked();
   in_use = true;  // already while it opens
-  return in_use = library().has_value();
+  return in_use = library().functions.has_value();
 }
 
-const cl::Functions& api() { return *library(); }
+const std::string& library_failures() { return library().failures; }
+
+const cl::Functions& api() { return *library().functions; }
 
 bool is_forked() { return forked; }
 

@@ -17,6 +17,9 @@ struct DeviceMemoryError : DeviceError {
 // Whether the system has an OpenCL 1.2 library. The first call opens it.
 bool has_library();
 
+// Why libraries that the system has could not be opened.
+const std::string& library_failures();
+
 // The library's functions, once has_library() has been true.
 const cl::Functions& api();
 

@@ -93,7 +93,9 @@ std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number) {
   for (DeviceInfo limits = device.info;; limits.max_group_size = group_size_for(limits) / 2) {
     const std::vector<Candidate> candidates = candidates_(limits, tier);
     if (number >= candidates.size()) return nullptr;
-    auto pipeline = std::make_shared<Pipeline>(candidates[number](), runtime);
+    Recipe recipe = candidates[number]();
+    runtime.trust.check(device, recipe);
+    auto pipeline = std::make_shared<Pipeline>(std::move(recipe), runtime);
     if (pipeline->fits_device()) return pipeline;
   }
 }

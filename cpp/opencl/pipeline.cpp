@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace pyacl::opencl {
+namespace {
+
+// A GPU that shares the host's memory also draws its screen, and its driver ends a job that takes long:
+// panfrost after 500 ms. The slowest of them read about a hundred million elements a second.
+int64_t slice_items(const Launch& launch, const DeviceInfo& device) {
+  constexpr int64_t kSliceSteps = 1 << 24, kStepsAroundReads = 8;
+  if (!device.is_gpu || !device.shares_host_memory) return launch.items;
+  return std::max<int64_t>(kSliceSteps / (launch.item_steps + kStepsAroundReads), 1);
+}
+
+}  // namespace
 
 Pipeline::Pipeline(Recipe recipe, Runtime& runtime) : recipe_(std::move(recipe)), runtime_(runtime) {
   for (const Launch& launch : recipe_.launches) programs_.push_back(runtime.programs.get(launch.source));
@@ -43,10 +54,14 @@ void Pipeline::run(const Arrays& arrays) const {
     std::vector<int64_t> sizes = launch.source.sizes();
     sizes[0] = arrays.first_input, sizes[1] = arrays.first_output;
     const int64_t group_size = std::min(launch.group_size, programs_[i]->max_group_size);
-    runtime_.pool.attempt("run a kernel", [&] {
-      return queue.launch(programs_[i]->kernel.get(), buffers, launch.arguments.size(), sizes,
-                          round_up(launch.items, group_size), group_size);
-    });
+    const int64_t items = round_up(launch.items, group_size),
+                  slice = round_up(slice_items(launch, runtime_.info), group_size);
+    for (int64_t first = 0; first < items; first += slice) {
+      runtime_.pool.attempt("run a kernel", [&] {
+        return queue.launch(programs_[i]->kernel.get(), buffers, launch.arguments.size(), sizes,
+                            {first, std::min(first + slice, items)}, group_size);
+      });
+    }
     if (launch.refuse_index) check_indices(launch, scratch.memory(), arrays.indices);
   }
 }

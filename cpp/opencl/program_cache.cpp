@@ -25,7 +25,8 @@ std::shared_ptr<const Program> ProgramCache::get(const Source& source) {
   const std::lock_guard building(build_mutex_);
   if (auto program = find(key)) return program;
 
-  const std::string text = source.text(), disk_key = device_.identity + kBuildOptions + "\n" + text;
+  const std::string text = device_.prelude + source.text(),
+                    disk_key = device_.identity + kBuildOptions + "\n" + text;
   const std::optional<std::string> cached = load_cached(disk_key);
   std::shared_ptr<const Program> program = cached ? load(*cached) : nullptr;
   const bool loaded = program != nullptr;

@@ -22,7 +22,7 @@ Queue::Queue(const DeviceInfo& device) {
 }
 
 cl::Status Queue::launch(cl::Kernel kernel, const cl::Memory* buffers, size_t buffer_count,
-                         const std::vector<int64_t>& sizes, size_t items, size_t group_size) {
+                         const std::vector<int64_t>& sizes, Range items, size_t group_size) {
   std::unique_lock lock(mutex_);
   cl::Status status = api().SetKernelArg(kernel, buffer_count, sizes.size() * sizeof sizes[0], sizes.data());
   for (size_t i = 0; i < buffer_count && status == cl::SUCCESS; ++i) {
@@ -30,7 +30,8 @@ cl::Status Queue::launch(cl::Kernel kernel, const cl::Memory* buffers, size_t bu
   }
   if (status != cl::SUCCESS) return status;
   cl::Event event = nullptr;
-  status = api().EnqueueNDRangeKernel(handle, kernel, 1, nullptr, &items, &group_size, 0, nullptr,
+  const size_t offset = items.begin, count = items.size();
+  status = api().EnqueueNDRangeKernel(handle, kernel, 1, &offset, &count, &group_size, 0, nullptr,
                                       ++launches_ % kLaunchesPerMilestone == 0 ? &event : nullptr);
   if (status != cl::SUCCESS) return status;
   Owned<cl::Event> passed = event ? std::exchange(milestone_, Owned<cl::Event>(event)) : nullptr;

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "core/tensor.h"
 #include "opencl/device_info.h"
 #include "opencl/loader.h"
 
@@ -15,9 +16,9 @@ class Queue {
  public:
   explicit Queue(const DeviceInfo& device);
 
-  // Starts `kernel` on `buffers` and, as its last argument, `sizes`.
+  // Starts the work-items in `items` of `kernel` on `buffers` and, as its last argument, `sizes`.
   cl::Status launch(cl::Kernel kernel, const cl::Memory* buffers, size_t buffer_count,
-                    const std::vector<int64_t>& sizes, size_t items, size_t group_size);
+                    const std::vector<int64_t>& sizes, Range items, size_t group_size);
 
   void finish() const;
 

@@ -46,7 +46,6 @@ void define_types(Source& source, DType input, DType output, bool uses_double, c
   source.define("IN_BYTES", size_of(input));
   source.define("OUT_BYTES", size_of(output));
   source.define("USES_DOUBLE", uses_double);
-  source.define("HAS_BYTE_INSTRUCTIONS", device.has_byte_instructions);
 }
 
 void define_shapes(Source& source, const Tensor& input, const Tensor& output) {

@@ -20,6 +20,7 @@ struct Launch {
   std::vector<Slot> arguments;
   int64_t items = 0, group_size = 0;
   bool cooperates = false;  // if so, the group size is compiled in
+  int64_t item_steps = 0;   // about how many elements a work-item reads, where that is more than a few
 
   // What is set to zero beforehand.
   struct {

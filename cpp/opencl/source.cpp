@@ -40,7 +40,7 @@ void Source::add_macro(const std::string& name, const std::string& value) {
 
 std::string Source::add_size(int64_t value) {
   sizes_.push_back(value);
-  return "sizes.at[" + std::to_string(sizes_.size() - 1) + "]";
+  return "sizes->at[" + std::to_string(sizes_.size() - 1) + "]";
 }
 
 void Source::define(const std::string& name, int64_t value) { add_macro(name, std::to_string(value)); }

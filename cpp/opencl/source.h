@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace pyacl::opencl {
@@ -30,6 +31,9 @@ class Source {
   // Equal for equal programs within this process, and much shorter than the text.
   std::string key() const;
   std::string text() const;
+
+  // The file that has the kernel.
+  std::string_view main_file() const { return files_.back(); }
 
   // The value of the `sizes` argument.
   const std::vector<int64_t>& sizes() const { return sizes_; }

@@ -8,11 +8,13 @@
 namespace pyacl {
 namespace {
 
-double for_channel(const std::vector<double>& values, int64_t channel) {
+template <class T>
+T for_channel(const std::vector<T>& values, int64_t channel) {
   return values[values.size() == 1 ? 0 : channel];
 }
 
-void check_count(const std::vector<double>& values, int64_t channels, const char* argument) {
+template <class T>
+void check_count(const std::vector<T>& values, int64_t channels, const char* argument) {
   if (values.size() == 1 || int64_t(values.size()) == channels) return;
   fail<ValueError>(argument, " has ", values.size(), " values for images of ", channels,
                    " channels; give one, or one per channel");
@@ -44,8 +46,8 @@ void check_margins(const PreprocessSpec& spec) {
   const Framing& framing = spec.framing;
   const int64_t longer_side = std::max(framing.canvas[kHeight], framing.canvas[kWidth]);
   if (framing.fit == Fit::letterbox || framing.resize.value_or(longer_side) < longer_side) return;
-  for (double value : spec.border_value)
-    if (value != 0)
+  for (const Element element : spec.border_value)
+    if (const double value = element.as_double(spec.input_dtype); value != 0)
       fail<ValueError>("border_value=", value, " has no margin to fill; it is for fit=\"letterbox\"");
 }
 
@@ -55,6 +57,15 @@ void check_cut(const AxisPlacement& placed, int64_t size) {
   if (placed.scaled > limit)
     fail<ValueError>("fit=\"crop\" would scale an axis of ", size, " to ", placed.scaled, " and keep ",
                      placed.kept.size(), "; the limit is ", limit, ", so pass a box instead");
+}
+
+bool normalises(const PreprocessSpec& spec) {
+  const auto differs = [](const std::vector<double>& values, double plain) {
+    return std::any_of(values.begin(), values.end(), [=](double value) { return value != plain; });
+  };
+  const Quant quant = spec.out_quant.value_or(Quant{});
+  return spec.rescale.value_or(1) != 1 || differs(spec.mean, 0) || differs(spec.std, 1) || quant.scale != 1 ||
+         quant.zero_point != 0;
 }
 
 std::optional<bool> antialias_of(const PreprocessSpec& spec) {
@@ -74,11 +85,19 @@ ScaleSpec scale_spec(const PreprocessPlan& plan, const Tensor& plane, const PerA
 
 }  // namespace
 
-Element PreprocessPlan::convert(float value, const OutputChannel& channel) const {
+Element PreprocessPlan::convert(Element element, const OutputChannel& channel) const {
+  __int128 whole = 0;
+  const float value = with_type(input_dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    if constexpr (std::is_integral_v<T>) whole = element.as<T>();
+    return float(element.as<T>());
+  });
   const float normalised = (value * rescale - channel.mean) / channel.std;
   return with_type(output.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     if constexpr (std::is_integral_v<T>) {
+      using Limits = std::numeric_limits<T>;
+      if (keeps_integers()) return Element::of(T(std::clamp<__int128>(whole, Limits::min(), Limits::max())));
       const float level = std::nearbyint(normalised / quant.scale);
       return Element::of(saturate<T>((level == level ? double(level) : 0) + quant.zero_point));
     } else {
@@ -109,6 +128,7 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
                       {spec.output_dtype, 1, spec.framing.canvas, 1},
                       float(spec.rescale.value_or(1)),
                       spec.out_quant.value_or(Quant{}),
+                      normalises(spec),
                       {}};
   (spec.planar_output ? plan.output.outer : plan.output.inner) = spec.channels;
   check_tensor(plan.output, "result");
@@ -117,7 +137,7 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
     const int64_t source = spec.swap_rb && index < 3 ? 2 - index : index;
     OutputChannel channel{
         source, float(for_channel(spec.mean, index)), float(for_channel(spec.std, index)), {}};
-    channel.border = plan.convert(float(for_channel(spec.border_value, source)), channel);
+    channel.border = plan.convert(for_channel(spec.border_value, source), channel);
     plan.channels.push_back(channel);
   }
   return plan;

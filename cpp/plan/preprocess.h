@@ -40,7 +40,7 @@ struct PreprocessSpec {
   int64_t channels = 1;
   bool planar_output = true;  // NCHW, or else NHWC
   bool swap_rb = false;
-  std::vector<double> border_value{0};  // in the input's order of channels
+  std::vector<Element> border_value{{}};  // in the input's order of channels
   std::optional<double> rescale;
   std::vector<double> mean{0}, std{1};  // in the output's order
   std::optional<Quant> out_quant;
@@ -57,6 +57,7 @@ struct OutputChannel {
 // in three float32 operations, each correctly rounded and none fused. A float dtype stores y, rounded once
 // more for halves. An integer one stores saturate(round_half_even(y / quant.scale) + quant.zero_point), or
 // the zero point for NaN, just as quantize does. So integer results have the same bits everywhere.
+// With nothing to normalise, an integer is only saturated to an integer dtype.
 struct PreprocessPlan {
   Framing framing;
   Method method;
@@ -65,10 +66,13 @@ struct PreprocessPlan {
   Tensor output;  // one image: channels are `outer` if planar, or else `inner`
   float rescale;
   Quant quant;
+  bool normalises;
   std::vector<OutputChannel> channels;
 
+  bool keeps_integers() const { return !normalises && !is_float(input_dtype) && !is_float(output.dtype); }
+
   // The definition above, for one element. For 8-bit input a back end may tabulate it.
-  Element convert(float value, const OutputChannel& channel) const;
+  Element convert(Element value, const OutputChannel& channel) const;
 
   // The plan for images whose channels lie in memory in reverse.
   PreprocessPlan for_reversed_channels() const;

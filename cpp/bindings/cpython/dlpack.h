@@ -1,4 +1,4 @@
-// What NumPy's DLPack import cannot do for us.
+// What NumPy's DLPack import and export cannot do for us.
 #pragma once
 
 #include <Python.h>
@@ -7,40 +7,58 @@
 
 namespace pyacl::bindings {
 
-struct CapsuleFacts {
-  bool is_bfloat16 = false;
-  bool is_writable = false;  // only DLPack 1 can say so
+namespace dlpack {
+
+constexpr uint8_t kUnsigned = 1, kBFloat = 4;
+constexpr uint64_t kReadOnly = 1, kIsCopied = 2;
+
+struct TensorStart {
+  void* data;
+  int32_t device_type, device_id, ndim;
+  uint8_t type_code, bits;
 };
 
-// Reads an unconsumed capsule. If it holds bfloat16, which NumPy refuses, relabels that as uint16.
-inline CapsuleFacts prepare_capsule(PyObject* capsule) {
-  constexpr uint8_t kUnsigned = 1, kBFloat = 4;
-  constexpr uint64_t kReadOnly = 1;
-  struct TensorStart {
-    void* data;
-    int32_t device_type, device_id, ndim;
-    uint8_t type_code, bits;
-  };
-  struct Versioned {
-    uint32_t major, minor;
-    void *context, *deleter;
-    uint64_t flags;
-    TensorStart tensor;
-  };
+struct Versioned {
+  uint32_t major, minor;
+  void *context, *deleter;
+  uint64_t flags;
+  TensorStart tensor;
+};
 
-  CapsuleFacts facts;
+// Of an unconsumed capsule. Only DLPack 1 has flags, and other versions have neither.
+struct Contents {
   TensorStart* tensor = nullptr;
-  if (PyCapsule_IsValid(capsule, "dltensor")) {
-    tensor = static_cast<TensorStart*>(PyCapsule_GetPointer(capsule, "dltensor"));
-  } else if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
-    auto* versioned = static_cast<Versioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
-    if (versioned->major != 1) return facts;
-    tensor = &versioned->tensor;
-    facts.is_writable = !(versioned->flags & kReadOnly);
+  uint64_t* flags = nullptr;
+
+  explicit Contents(PyObject* capsule) {
+    if (PyCapsule_IsValid(capsule, "dltensor")) {
+      tensor = static_cast<TensorStart*>(PyCapsule_GetPointer(capsule, "dltensor"));
+    } else if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+      auto* versioned = static_cast<Versioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
+      if (versioned->major == 1) tensor = &versioned->tensor, flags = &versioned->flags;
+    }
   }
-  facts.is_bfloat16 = tensor && tensor->type_code == kBFloat && tensor->bits == 16;
-  if (facts.is_bfloat16) tensor->type_code = kUnsigned;
-  return facts;
+};
+
+}  // namespace dlpack
+
+struct CapsuleFacts {
+  bool is_bfloat16, is_writable;
+};
+
+// If it holds bfloat16, which NumPy refuses, relabels that as uint16.
+inline CapsuleFacts prepare_capsule(PyObject* capsule) {
+  const auto [tensor, flags] = dlpack::Contents(capsule);
+  const bool is_bfloat16 = tensor && tensor->type_code == dlpack::kBFloat && tensor->bits == 16;
+  if (is_bfloat16) tensor->type_code = dlpack::kUnsigned;
+  return {is_bfloat16, flags && !(*flags & dlpack::kReadOnly)};
+}
+
+// Says that NumPy's capsule holds a copy, and that its uint16 stands for bfloat16.
+inline void mark_exported(PyObject* capsule, bool is_bfloat16) {
+  const auto [tensor, flags] = dlpack::Contents(capsule);
+  if (tensor && is_bfloat16) tensor->type_code = dlpack::kBFloat;
+  if (flags) *flags |= dlpack::kIsCopied;
 }
 
 }  // namespace pyacl::bindings

@@ -21,7 +21,7 @@ struct Repeats {
   int64_t count, source_step, target_step;
 };
 
-// What an instruction set brings to moving bytes. Both are null for the scalar one.
+// What an instruction set brings to moving bytes. All are null for the scalar one.
 struct ByteLoops {
   // In order, so that each store overwrites what the last one spilled.
   void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
@@ -29,6 +29,10 @@ struct ByteLoops {
 
   // Transposes a row of squares that are 16 bytes wide. `rows` is from one row of a square to the next.
   void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t squares);
+
+  // Converts dense elements, which do not overlap. They round to nearest even; integers saturate, and take
+  // NaN for 0.
+  void (*cast)(DType from, const std::byte* source, DType to, std::byte* target, int64_t count);
 };
 
 class BytePattern {

@@ -34,6 +34,9 @@ class ImageKernel : public Kernel {
   PerAxis<Range> covered_;
 };
 
+// The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
+std::unique_ptr<Kernel> wide_conversion(const ConversionPlan& plan);
+
 struct ImageRun {
   const ImageKernel* kernel;
   Buffers buffers;

@@ -8,12 +8,14 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include "core/error.h"
+#include "cpu/kernel.h"
 #include "cpu/runtime/float_state.h"
 
 namespace pyacl::cpu {
@@ -30,7 +32,21 @@ constexpr auto kSpinTime = 200us;
 constexpr auto kInterruptPeriod = 50ms;
 
 std::atomic<bool (*)()> interrupt_check{nullptr};
-thread_local bool is_inside_loop = false;
+thread_local bool is_inside_loop = false, is_uninterrupted = false;
+
+// glibc allocates a thread's variables on first use, and ends the process if it cannot. So a new worker uses
+// them all, just after it has seen that there is room.
+bool claim_thread_storage() noexcept {
+  void* volatile room = std::malloc(256 << 10);
+  if (!room) return false;
+  std::free(room);
+  try {
+    scratch(0);
+    throw std::bad_alloc();  // the C++ runtime has variables for exceptions
+  } catch (const std::bad_alloc&) {
+    return true;
+  }
+}
 
 // Whether `done()` came true within kSpinTime.
 template <class Predicate>
@@ -164,7 +180,10 @@ class Pool {
   }
 
  private:
+  enum class Birth { pending, failed, done };
+
   struct alignas(128) Worker {
+    std::atomic<Birth> birth;
     std::atomic<bool> is_called{false}, is_asleep{false};
     std::atomic<int> waker_core{-1};
     std::mutex mutex;
@@ -180,7 +199,11 @@ class Pool {
     try {
       for (; started_ < wanted; ++started_) {
         if (!workers_[started_]) workers_[started_] = new Worker;
+        std::atomic<Birth>& birth = workers_[started_]->birth;
+        birth = Birth::pending;
         std::thread(&Pool::serve, this, started_).detach();
+        while (birth == Birth::pending) std::this_thread::yield();  // nothing else may take the room
+        if (birth == Birth::failed) throw std::bad_alloc();
       }
     } catch (const std::exception&) {
       wanted = started_;
@@ -204,6 +227,9 @@ class Pool {
 
   void serve(int thread) {
     Worker& self = *workers_[thread];
+    const bool has_storage = claim_thread_storage();
+    self.birth = has_storage ? Birth::done : Birth::failed;
+    if (!has_storage) return;
     const auto is_called = [&self] { return self.is_called.load(); };
     while (true) {
       if (!spin_until(is_called)) {
@@ -249,8 +275,11 @@ Pool& pool() {
 
 void set_interrupt_check(bool (*check)()) { interrupt_check = check; }
 
+Uninterrupted::Uninterrupted() : was_(std::exchange(is_uninterrupted, true)) {}
+Uninterrupted::~Uninterrupted() { is_uninterrupted = was_; }
+
 void stop_if_interrupted() {
-  if (const auto check = interrupt_check.load(); check && check()) throw Interrupted{};
+  if (const auto check = interrupt_check.load(); check && !is_uninterrupted && check()) throw Interrupted{};
 }
 
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context) {

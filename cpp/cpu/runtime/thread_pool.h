@@ -19,6 +19,16 @@ void set_interrupt_check(bool (*check)());
 // The same check, for between short loops.
 void stop_if_interrupted();
 
+// While it lives, this thread does not check.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  ~Uninterrupted();
+
+ private:
+  bool was_;
+};
+
 using RangeBody = void (*)(const void* context, Range units);
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context);
 

@@ -31,7 +31,7 @@ class Conversion : public Kernel {
     with_type(plan_.input.dtype, [&](auto tag) {
       const auto* elements = reinterpret_cast<const typename decltype(tag)::type*>(source);
       for (int64_t pixel = 0; pixel < plan_.output.size[kWidth]; ++pixel) {
-        const Element result = plan_.batch.convert(float(elements[pixel * plan_.input.inner]), channel);
+        const Element result = plan_.batch.convert(Element::of(elements[pixel * plan_.input.inner]), channel);
         std::memcpy(target + pixel * plan_.output.inner * bytes, &result.bits, bytes);
       }
     });

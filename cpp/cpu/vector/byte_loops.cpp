@@ -1,5 +1,6 @@
 #include "cpu/simd/simd.h"
 #include "cpu/targets.h"
+#include "cpu/vector/cast.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -69,6 +70,6 @@ void transpose_items(int item_size, const std::byte* source, std::byte* target, 
 
 }  // namespace
 
-ByteLoops byte_loops() { return {shuffle_bytes, transpose_items}; }
+ByteLoops byte_loops() { return {shuffle_bytes, transpose_items, cast}; }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

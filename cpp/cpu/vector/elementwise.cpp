@@ -2,6 +2,7 @@
 #include "cpu/simd/neon_half.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/targets.h"
+#include "cpu/vector/cast.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -80,18 +81,6 @@ void dequantize_run(const ElementwisePlan& plan, const void* input, void* output
   });
 }
 
-void to_singles(DType dtype, const void* input, float* output, int64_t count) {
-  with_type(dtype, [&](auto tag) {
-    using T = typename decltype(tag)::type;
-    if constexpr (!is_half_v<T> && !std::is_same_v<T, float>) {
-      constexpr int lanes = kLanes<double>;
-      for_each_vector<lanes, T, float>(input, output, count, [](const T* from, float* to) PYACL_INLINED {
-        store(to, convert<float>(load_as<Vec<T, lanes>>(from)));
-      });
-    }
-  });
-}
-
 // Any other dtype is rounded to float32 first, a stretch at a time.
 template <class To>
 void quantize_any_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
@@ -99,8 +88,8 @@ void quantize_any_run(const ElementwisePlan& plan, const void* input, void* outp
   for (int64_t first = 0; first < count; first += kStretch) {
     float singles[kStretch];
     const int64_t some = std::min(kStretch, count - first);
-    to_singles(plan.input.dtype, static_cast<const std::byte*>(input) + first * size_of(plan.input.dtype),
-               singles, some);
+    cast(plan.input.dtype, static_cast<const std::byte*>(input) + first * size_of(plan.input.dtype),
+         DType::f32, reinterpret_cast<std::byte*>(singles), some);
     quantize_run<float, To>(plan, singles, static_cast<To*>(output) + first, some);
   }
 }

@@ -81,12 +81,15 @@ Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier
   if (!sorts) {
     recipe.launches = {
         independent_launch(std::move(source), {Slot::input, Slot::output}, outputs, group_size_for(device))};
+    recipe.launches[0].item_steps = reads * reads / 4;
     return recipe;
   }
   source.size("ITEMS", outputs);
   source.size("CAPACITY", capacity);
+  source.size("GROUPS", groups);
   recipe.launches = {cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::scratch}, groups,
                                         group_size_for(device))};
+  recipe.launches[0].item_steps = ceil_div(outputs, groups) * capacity;
   recipe.scratch_bytes = groups * capacity * key_bytes;
   return recipe;
 }
@@ -130,6 +133,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.size("ROUNDING", int(plan.rounding));
   if (sums_reals) {
     source.define("SQUARES", squares);
+    source.define("SUMS", !is_float(dtype) || dtype == DType::f16 ? 1 : squares ? 3 : 2);
     source.define("NEUTRAL_BITS", 0);
   } else if (sums) {
     define_integer_sums(source, plan, requant.input_zero);

@@ -6,8 +6,8 @@
 namespace pyacl::opencl {
 namespace {
 
-// The largest Total of any reduction.
-constexpr int64_t kTotalBytes = 16;
+// Bounds the size of a reduction's Total.
+int64_t total_bytes(const PoolPlan& plan) { return plan.input.dtype == DType::f64 && plan.squares ? 24 : 16; }
 
 struct Teams {
   int64_t lanes, run, columns, team, splits, merges;
@@ -51,7 +51,7 @@ Teams choose_teams(const PoolPlan& plan, const DeviceInfo& device) {
   const int64_t group_size = group_size_for(device);
   Teams teams{1, 1, 1, 1, 1, 0};
   if (plan.input.bytes() >= kLargeBytes) {  // wider loads are further programs
-    const int64_t fitting = power_of_two_below(local_budget(device) / (group_size * kTotalBytes));
+    const int64_t fitting = power_of_two_below(local_budget(device) / (group_size * total_bytes(plan)));
     teams.lanes = std::min(lanes_dividing(plan.input.inner, plan.input.dtype), fitting);
     teams.run = run_length(plan);
   }
@@ -77,8 +77,11 @@ Launch team_launch(const PoolPlan& plan, const Teams& teams, const DeviceInfo& d
   source.size("TEAM", teams.team);
   source.size("SPLITS", teams.splits);
   source.size("MERGES", teams.merges);
-  return cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::indices, Slot::scratch},
-                            ceil_div(items, group_size), group_size);
+  Launch launch =
+      cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::indices, Slot::scratch},
+                         ceil_div(items, group_size), group_size);
+  launch.item_steps = teams.merges ? 1 : most_reads(plan) * teams.lanes / (teams.team * teams.splits);
+  return launch;
 }
 
 }  // namespace
@@ -93,7 +96,7 @@ Recipe team_recipe(const PoolPlan& given, const DeviceInfo& device, Tier tier) {
     merging.team = std::min(power_of_two_below(teams.splits), group_size_for(device) / teams.columns);
     merging.merges = std::exchange(merging.splits, 1);
     recipe.launches.push_back(team_launch(plan, merging, device, tier));
-    recipe.scratch_bytes = teams.splits * plan.output.elements() * kTotalBytes;
+    recipe.scratch_bytes = teams.splits * plan.output.elements() * total_bytes(plan);
   }
   return recipe;
 }

@@ -217,7 +217,11 @@ std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& d
   std::vector<Candidate> found;
   for (const Tile& tile :
        tier == Tier::general ? std::vector{general_tile(plan)} : specialised_tiles(plan, device)) {
-    found.push_back([=, &plan, &device] { return tile_recipe(plan, tile, device, tier); });
+    found.push_back([=, &plan, &device] {
+      Recipe recipe = tile_recipe(plan, tile, device, tier);
+      recipe.launches[0].item_steps = tile.height * tile.width * tile.lanes * most_reads(plan);
+      return recipe;
+    });
   }
   return found;
 }

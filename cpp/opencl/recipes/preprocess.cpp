@@ -34,6 +34,7 @@ Recipe preprocess_recipe(const ImageBatch& batch, const DeviceInfo& device, Tier
   }
   const std::pair<const char*, int64_t> sizes[] = {
       {"PICKS", batch.image_plan.scale.arithmetic == Arithmetic::nearest},
+      {"KEEPS_INTEGERS", plan.keeps_integers()},
       {"OUT_KIND", kind_of(canvas.dtype)},
       {"CHANNELS", recipe.add_table(channels)},
       {"CANVAS_OUTER", canvas.outer},
@@ -48,6 +49,7 @@ Recipe preprocess_recipe(const ImageBatch& batch, const DeviceInfo& device, Tier
   for (const auto& [name, value] : sizes) source.size(name, value);
   recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables},
                                         batch.count * canvas.elements(), group_size_for(device))};
+  recipe.launches[0].item_steps = int64_t(std::min(terms, 0x1p40));
   return recipe;
 }
 

@@ -4,7 +4,8 @@
 namespace pyacl::opencl {
 namespace {
 
-constexpr int64_t kMaxUnrolledTerms = 1024;
+// Compilers take seconds over more.
+constexpr int64_t kMaxUnrolledTerms = 256;
 
 Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, const DeviceInfo& device,
                      Tier tier) {
@@ -20,6 +21,7 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
   const int64_t items = ceil_div(output.rows(), rows) * (output.row_length() / lanes);
   recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables}, items,
                                         group_size_for(device))};
+  recipe.launches[0].item_steps = int64_t(std::min(terms, 0x1p40));
   return recipe;
 }
 

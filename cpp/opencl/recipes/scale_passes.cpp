@@ -31,6 +31,14 @@ PerAxis<int> choose_order(const ScalePlan& plan, const PerAxis<int64_t>& widths)
   return order;
 }
 
+// Whether equal taps must be noticed. Elsewhere the last rounding, to a much coarser dtype, keeps them flat.
+bool tracks_range(const ScalePlan& plan) {
+  const DType dtype = plan.input.dtype;
+  if (plan.arithmetic != Arithmetic::real) return false;
+  return dtype == DType::f32 || size_of(dtype) == 8 || plan.requant.changes_values() ||
+         (dtype == DType::bf16 && plan.has_negative_weights());
+}
+
 template <class To, class From>
 std::vector<To> converted(const std::vector<From>& values) {
   return {values.begin(), values.end()};
@@ -128,7 +136,6 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
                                                    {"SHIFT", is_fixed ? pass->shift : 0},
                                                    {"CLIPS", is_fixed && pass->clips},
                                                    {"IS_IDENTITY", is_identity},
-
                                                    {"HAS_BIAS", has_bias(axis)},
                                                    {"HAS_ZEROS", has_zeros}};
   for (const auto& [name, value] : sizes) source.size(name + ("_" + std::to_string(number)), value);
@@ -151,6 +158,10 @@ Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files
   source.define("WRAPS", wraps);
   source.define("WIDE_SUMS", wide_sums);
   source.define("COMPENSATES", compensates);
+  source.define("TRACKS_RANGE", tracks_range(plan));
+  source.size("MAY_OVERSHOOT", plan.has_negative_weights());
+  source.bits("BORDER_BITS",
+              (uses_double ? Element::of(plan.border_value) : Element::of(float(plan.border_value))).bits);
   source.size("FRACTION_BITS", plan.fraction_bits);
   const PerAxis<int64_t> strides = {input.size[kHeight] * input.row_length(), input.row_length(),
                                     input.inner};

@@ -5,10 +5,10 @@
 
 namespace pyacl::opencl {
 
-// The constant border's part of a real sum. The border may be infinite.
+// The constant border's part of a real sum. The border may be infinite. -0 says that it is no tap.
 inline double border_share(const ScalePlan& plan, int axis, int64_t output) {
   const double weight = plan.axes[axis].outside[output];
-  return weight == 0 ? 0 : weight * plan.border_value;
+  return weight == 0 ? -0.0 : weight * plan.border_value + 0;
 }
 
 class ScalePasses {

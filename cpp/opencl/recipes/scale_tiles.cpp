@@ -196,6 +196,9 @@ Recipe tiled_recipe(const ScalePasses& passes, const ScaleTile& tile, const Devi
   const int64_t groups = ceil_div(blocks, tile.tile_blocks) * ceil_div(output.row_length(), tile.length);
   recipe.launches = {cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::tables}, groups,
                                         group_size_for(device))};
+  recipe.launches[0].item_steps = ceil_div(tile.held_rows * tile.held_length, group_size_for(device)) *
+                                  (passes.widths[kDepth] + 1) *
+                                  (passes.widths[kHeight] + passes.widths[kWidth]);
   return recipe;
 }
 

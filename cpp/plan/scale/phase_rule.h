@@ -61,7 +61,7 @@ struct PhaseRule {
 };
 
 // The bytes of the floating-point type that sums of `dtype` are taken in.
-constexpr int sum_bytes(DType dtype) { return size_of(dtype) <= 2 || dtype == DType::f32 ? 4 : 8; }
+constexpr int sum_bytes(DType dtype) { return fits_float32(dtype) ? 4 : 8; }
 
 // Nothing if no curves of a reasonable size are accurate enough for `dtype`.
 std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype);

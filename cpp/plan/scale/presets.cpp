@@ -137,12 +137,15 @@ Real torch_step(const ScaleAxis& axis, Sampling sampling) {
 }
 
 template <class Real>
-AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis) {
+AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool floors_in_float32) {
   const Real step = torch_step<Real>(axis, options.sampling);
   if (options.antialias) return convolution_taps<Real>(axis, options, 0, step);
   return interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, [&](int64_t i) {
-    if (options.sampling == Sampling::align_corners) return step * Real(i);
-    return std::fma(step, Real(i) + Real(0.5), Real(-0.5));
+    const Real position = options.sampling == Sampling::align_corners
+                              ? step * Real(i)
+                              : std::fma(step, Real(i) + Real(0.5), Real(-0.5));
+    const Real whole = std::floor(float(position));
+    return floors_in_float32 ? std::clamp(position, whole, whole + 1) : position;
   });
 }
 
@@ -179,7 +182,8 @@ AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int inde
   if (outputs == size && (options.antialias || options.method == Method::linear || !is_float(dtype)))
     axis.factor = 0;
   const bool in_float32 = is_float(dtype) && dtype != DType::f64;
-  return in_float32 ? torch_filter<float>(options, axis) : torch_filter<double>(options, axis);
+  return in_float32 ? torch_filter<float>(options, axis, false)
+                    : torch_filter<double>(options, axis, dtype == DType::f64);
 }
 
 // OpenCV ---------------------------------------------------------------------------------------------

@@ -88,7 +88,11 @@ class DeviceArray:
         """Exports a copy in host memory."""
         if copy is False:
             raise BufferError(f"an array on {self._device} can be exported only as a copy")
-        return self.numpy().__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device, copy=copy)
+        is_bfloat16 = dtype_name(self._dtype) == "bfloat16"
+        array = self.numpy().view(np.uint16) if is_bfloat16 else self.numpy()
+        capsule = array.__dlpack__(stream=stream, max_version=max_version, dl_device=dl_device)
+        _core.mark_exported(capsule, is_bfloat16)
+        return capsule
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """Where the exported copy lies."""

@@ -90,7 +90,8 @@ def resolve(device: object) -> Device | None:
 _CHOICES = "'cpu', 'gpu', 'opencl', 'opencl:N' or an entry of pyacl.devices()"
 _DRIVERS = (
     "install your GPU vendor's OpenCL driver, or PoCL to run OpenCL on the CPU "
-    "(Debian and Ubuntu: apt install pocl-opencl-icd)"
+    "(Debian and Ubuntu: apt install pocl-opencl-icd); "
+    "Mesa's rusticl offers only the drivers that RUSTICL_ENABLE names, such as panfrost"
 )
 
 
@@ -113,4 +114,6 @@ def _find(name: str) -> Device:
     else:
         problem = "no OpenCL library was found; install the loader (Debian and Ubuntu: apt install "
         problem += f"ocl-icd-libopencl1), and {_DRIVERS}"
+    if failures := _decoded(_core.opencl_library_failures()):
+        problem += f". A library could not be opened: {failures}"
     raise DeviceError(f"device is {name!r}, but {problem}")

@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from .. import _core
 from .._base.dtypes import BFLOAT16_BITS, NAMES, dtype_name, numpy_dtype
 from .._base.errors import show
+from .masks import refuse_mask
+from .pillow import from_pillow
 
 #: Turns a NumPy result into the input's kind of array.
 Restore = Callable[[NDArray[Any]], Any]
@@ -28,14 +30,25 @@ def is_instance(x: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(x, kind)
 
 
+def is_dask_array(x: object) -> bool:
+    return is_instance(x, "dask.array", "Array") or is_instance(x, "dask.array.core", "Array")
+
+
 def to_numpy(x: Any, name: str = "x") -> tuple[NDArray[Any], Restore | None]:
     """`x` as a numpy.ndarray, and the way back if results are not to stay NumPy arrays."""
-    if type(x) is np.ndarray:
-        return x, None
+    array, restore = (x, None) if type(x) is np.ndarray else _view(x, name)
+    # NumPy takes any byte but 0 for True, and the kernels take bytes as they are.
+    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        array = array.view(np.uint8).astype(bool)
+    return array, restore
+
+
+def _view(x: Any, name: str) -> tuple[NDArray[Any], Restore | None]:
     if is_instance(x, "torch", "Tensor"):
         return _from_torch(x, name), to_torch
-    if is_instance(x, "numpy.ma", "MaskedArray"):
-        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass {name}.filled(value)")
+    if is_instance(x, "torch.fx", "Proxy"):
+        raise _being_traced(name)
+    refuse_mask(x, name)
     if isinstance(x, np.ndarray):
         return np.asarray(x), None
     if isinstance(x, np.generic | int | float):
@@ -43,7 +56,9 @@ def to_numpy(x: Any, name: str = "x") -> tuple[NDArray[Any], Restore | None]:
     if is_instance(x, "jax", "Array"):
         return _from_jax(x, name), lambda result: _to_jax(result, x)
     if is_instance(x, "PIL.Image", "Image"):
-        return _from_pillow(x, name), None
+        return from_pillow(x, name)
+    if is_instance(x, "mlx.core", "array"):  # its memory is the host's, whatever device it reports
+        return _from_mlx(x), _to_mlx
     if hasattr(x, "__cuda_array_interface__"):
         raise _not_on_host(name, "a CUDA device", f"{name}.get() or its library's equivalent")
     if hasattr(x, "__dlpack__"):
@@ -56,11 +71,11 @@ def writable_view(out: Any, name: str = "out") -> NDArray[Any]:
     """A numpy.ndarray whose memory is that of `out`."""
     if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")) or isinstance(out, np.generic):
         raise TypeError(f"{name} is {show(out)}; it must be a writable array")
-    if is_instance(out, "jax", "Array"):
-        raise TypeError(f"{name} is a JAX array, and those are immutable; leave it out")
+    if is_instance(out, "jax", "Array") or is_instance(out, "mlx.core", "array"):
+        raise TypeError(f"{name} is a JAX or MLX array, and those are immutable; leave it out")
     if is_instance(out, "torch", "Tensor") and out.is_neg():
         raise ValueError(f"{name} is a negated view; pass {name}.resolve_neg()")
-    array, _ = to_numpy(out, name)
+    array, _ = _view(out, name)
     if not array.flags.writeable:
         raise ValueError(f"{name} is read-only; it must be a writable array")
     if (
@@ -72,16 +87,31 @@ def writable_view(out: Any, name: str = "out") -> NDArray[Any]:
     return array
 
 
+def note_written(out: Any) -> None:
+    """Autograd must learn that a tensor has changed, as it may have saved it for a backward pass."""
+    if is_instance(out, "torch", "Tensor") and not out.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(out)
+
+
+def _being_traced(name: str) -> TypeError:
+    return TypeError(
+        f"torch is tracing {name}, and the trace would hold this one result as a constant; "
+        "call pyacl outside the traced function"
+    )
+
+
 def _not_on_host(name: str, place: object, remedy: str) -> TypeError:
     return TypeError(f"{name} is on {place}, not in host memory; copy it there first, with {remedy}")
 
 
 def _from_torch(x: Any, name: str) -> NDArray[Any]:
+    torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode()):
+        raise _being_traced(name)
     if x.requires_grad:
         raise TypeError(f"{name} requires grad, and no gradient would be recorded; pass {name}.detach()")
     if not x.is_cpu:
         raise _not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
-    torch = sys.modules["torch"]
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
     if x.is_quantized:
@@ -125,15 +155,18 @@ def _to_jax(result: NDArray[Any], x: Any) -> Any:
         return jax.device_put(result, device)
 
 
-def _from_pillow(image: Any, name: str) -> NDArray[Any]:
-    if image.mode in ("P", "PA"):
-        raise TypeError(
-            f"{name} is a palette image; pass {name}.convert('RGB') for its colours, "
-            f"or numpy.asarray({name}) for its indices"
-        )
-    array = np.asarray(image)
-    # Pillow stores a true pixel as 255.
-    return array.view(np.uint8).astype(bool) if image.mode == "1" else array
+def _from_mlx(x: Any) -> NDArray[Any]:
+    mlx = sys.modules["mlx.core"]
+    if x.dtype == mlx.bfloat16:
+        return np.asarray(x.view(mlx.uint16)).view(numpy_dtype("bfloat16"))
+    return np.asarray(x)
+
+
+def _to_mlx(result: NDArray[Any]) -> Any:
+    mlx, name = sys.modules["mlx.core"], dtype_name(result.dtype)
+    if name == "bfloat16":
+        return mlx.array(result.view(np.uint16)).view(mlx.bfloat16)
+    return mlx.array(result, mlx.float64 if name == "float64" else None)  # it would narrow that
 
 
 def _from_dlpack(x: Any, name: str) -> NDArray[Any]:
@@ -170,14 +203,15 @@ class _Producer:
 
 
 def _to_namespace(result: NDArray[Any], x: Any) -> Any:
-    return x.__array_namespace__().asarray(result, device=x.device)
+    return x.__array_namespace__().asarray(result, **({"device": x.device} if hasattr(x, "device") else {}))
 
 
 def _from_anything(x: Any, name: str) -> NDArray[Any]:
     try:
-        array = np.asarray(x)
+        array = np.asanyarray(x)
     except ValueError as error:
         raise ValueError(f"{name} is {show(x)}, which is not a regular array: {error}") from None
     if array.ndim == 0 and array.dtype.kind in "OSU":
         raise TypeError(f"{name} is {show(x)}; it must be an array, a nested list of numbers or a PIL image")
-    return array
+    refuse_mask(array, name, only_if_used=True)
+    return np.asarray(array)

@@ -4,7 +4,7 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, SupportsIndex, TypeGuard, TypeVar
+from typing import Any, SupportsIndex, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,19 +76,26 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
     raise kind(f"{name} is {show(value)}; it must be one of {', '.join(map(repr, allowed))}")
 
 
-def is_sequence(value: object) -> TypeGuard[Sequence[Any]]:
-    return isinstance(value, tuple | list) or (isinstance(value, np.ndarray) and value.ndim > 0)
+def as_sequence(value: Any) -> Sequence[Any] | None:
+    """The entries of a tuple, a list, a range or any library's array. None for anything else."""
+    if isinstance(value, tuple | list | range):
+        return value
+    if not len(getattr(value, "shape", ())):
+        return None
+    entries: list[Any] = (value if hasattr(value, "tolist") else np.asarray(value)).tolist()
+    return entries
 
 
 def per_axis(name: str, value: object, rank: int, convert: Callable[[str, Any], T]) -> tuple[T, ...]:
     """One converted entry per spatial axis, from as many entries or from a single one for all."""
-    if not is_sequence(value):
+    entries = as_sequence(value)
+    if entries is None:
         return (convert(name, value),) * rank
-    if len(value) != rank:
+    if len(entries) != rank:
         raise ValueError(
             f"{name} is {show(value)}; it must have one entry for each of the {rank} spatial axes"
         )
-    return tuple([convert(name, entry) for entry in value])
+    return tuple([convert(name, entry) for entry in entries])
 
 
 def margins(padding: object, rank: int) -> Margins:
@@ -97,17 +104,22 @@ def margins(padding: object, rank: int) -> Margins:
 
 
 def _margin(name: str, entry: object) -> tuple[int, int]:
-    if not is_sequence(entry):
-        entry = (entry, entry)
-    elif len(entry) != 2:
+    sides = as_sequence(entry)
+    if sides is None:
+        sides = (entry, entry)
+    elif len(sides) != 2:
         raise ValueError(f"{name} has {show(entry)} where it needs an integer or (before, after)")
-    return integer(name, entry[0], 0), integer(name, entry[1], 0)
+    return integer(name, sides[0], 0), integer(name, sides[1], 0)
 
 
 def rank_of(name: str, value: object) -> int | None:
     """How many spatial axes `value` names, or None if it is one number for all."""
-    if not is_sequence(value):
-        return None
-    if len(value) not in (2, 3):
+    entries = as_sequence(value)
+    if entries is not None and len(entries) not in (2, 3):
         raise ValueError(f"{name} is {show(value)}; it must be one number, or have 2 or 3 entries")
-    return len(value)
+    return None if entries is None else len(entries)
+
+
+def one_or_many(value: object) -> Sequence[Any]:
+    entries = as_sequence(value)
+    return (value,) if entries is None else entries

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import integer, is_sequence
+from .arguments import integer, one_or_many
 from .dtypes import DType, dtype_name, numpy_dtype, requested_name
 from .errors import Naming, show
 from .layout import layout_letters
@@ -55,7 +55,7 @@ class TensorInfo:
 
 
 def _checked_shape(shape: object) -> tuple[int, ...]:
-    entries = shape if is_sequence(shape) else (shape,)
+    entries = one_or_many(shape)
     if len(entries) > _MAX_AXES:
         raise ValueError(f"shape is {show(shape)}; it may have at most {_MAX_AXES} axes")
     sizes = tuple(integer("shape", size, 0, sys.maxsize) for size in entries)

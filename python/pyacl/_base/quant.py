@@ -13,12 +13,6 @@ from .errors import Naming, show
 _OVERFLOWS = {"float16": 65520.0, "bfloat16": 2.0**128 - 2.0**119, "float32": 2.0**128 - 2.0**103}
 
 
-def _to_float32(value: float) -> float:
-    if abs(value) >= _OVERFLOWS["float32"]:
-        return math.copysign(math.inf, value)
-    return float(struct.unpack("f", struct.pack("f", value))[0])
-
-
 @dataclass(frozen=True, slots=True, init=False)
 class Quant:
     """Says that a stored 8- or 16-bit integer `q` means `scale * (q - zero_point)`.
@@ -34,7 +28,7 @@ class Quant:
 
     def __init__(self, scale: float, zero_point: int = 0) -> None:
         with Naming("Quant"):
-            single = _to_float32(real("scale", scale))
+            single = _core.float32_quotient(real("scale", scale), 1)
             if not 0 < single < math.inf:
                 raise ValueError(f"scale is {show(scale)}; it must be positive and finite as a float32")
             object.__setattr__(self, "scale", single)
@@ -99,7 +93,7 @@ def border_element(
         raise ValueError(
             f"border_value is {show(value)}; for {dtype} it must be a whole number from {least} to {greatest}"
         )
-    steps = _to_float32(_to_float32(real("border_value", number)) / quant.scale)
+    steps = _core.float32_quotient(real("border_value", number), quant.scale)
     if math.isfinite(steps) and least <= round(steps) + quant.zero_point <= greatest:
         return round(steps) + quant.zero_point
     low, high = (quant.scale * (level - quant.zero_point) for level in (least, greatest))

@@ -1,13 +1,13 @@
 """Resizing over two or three axes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.arguments import BoxLike, Sizes, choice, finite, flag, integer, is_sequence, per_axis, rank_of
+from .._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, per_axis, rank_of
 from .._base.dtypes import dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, spatial_axes
@@ -43,18 +43,28 @@ class ScaleSpec(NamedTuple):
     out_quant: Quant | None = None
 
 
+class ScaleJob(Job):
+    @property
+    def blends(self) -> bool:
+        return cast(ScaleSpec, self.spec).method != "nearest"
+
+
 def method_name(method: object) -> str:
     return _METHODS[choice("method", method, _METHODS)]
 
 
-def box_intervals(box: object, rank: int) -> Box:
-    if not is_sequence(box):
-        raise TypeError(f"box is {show(box)}; it must be a sequence with (start, stop) for each spatial axis")
-    if len(box) != rank or not all(is_sequence(pair) and len(pair) == 2 for pair in box):
-        raise ValueError(
-            f"box is {show(box)}; it must have (start, stop) for each of the {rank} spatial axes"
+def box_intervals(box: object, rank: int, name: str = "box") -> Box:
+    entries = as_sequence(box)
+    if entries is None:
+        raise TypeError(
+            f"{name} is {show(box)}; it must be a sequence with (start, stop) for each spatial axis"
         )
-    return tuple((finite("box", start), finite("box", stop)) for start, stop in box)
+    pairs = [as_sequence(entry) or () for entry in entries]
+    if len(pairs) != rank or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(
+            f"{name} is {show(box)}; it must have (start, stop) for each of the {rank} spatial axes"
+        )
+    return tuple((finite(name, start), finite(name, stop)) for start, stop in pairs)
 
 
 def prepare_scale(
@@ -94,7 +104,7 @@ def prepare_scale(
         quant,
         out_quant,
     )
-    return Job(spec, shape, dtype, axes)
+    return ScaleJob(spec, shape, dtype, axes)
 
 
 _SCALE = Function("scale", prepare_scale)

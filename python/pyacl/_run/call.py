@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays.device_array import DeviceArray, upload
-from .._arrays.foreign import Restore, is_instance, to_numpy
+from .._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
+from .._arrays.masks import masked_error
+from .._arrays.pillow import FromPillow
 from .._base.dtypes import INDEX
 from .._base.errors import Naming
 from . import cache
@@ -47,18 +49,16 @@ class Function:
 
 def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
     """`x` as a numpy.ndarray, a DeviceArray or a Dask array, and the way back to its own kind."""
-    if type(x) is np.ndarray or isinstance(x, DeviceArray):
+    if isinstance(x, DeviceArray):
         return x, None
-    if not is_instance(x, "dask.array", "Array"):
+    if type(x) is np.ndarray or not is_dask_array(x):
         return to_numpy(x, name)
     if any(size != size for size in x.shape):
         raise ValueError(
             f"{name} has shape {x.shape}; its chunk sizes must be known: call compute_chunk_sizes()"
         )
     if is_instance(x._meta, "numpy.ma", "MaskedArray"):
-        raise TypeError(
-            f"{name} is a masked array, whose mask would be lost; pass dask.array.ma.filled({name})"
-        )
+        raise masked_error(name)
     return x, None
 
 
@@ -66,6 +66,8 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
     """Runs `job` on what `operand` gave."""
     home = x.device if isinstance(x, DeviceArray) else None
     target = device_of_call(device, home)
+    if isinstance(restore, FromPillow):
+        restore.check_use("x", job.axes, job.blends)
     if home is None and out is None:
         check_new_result(job.out_dtype, restore)
     if home is None and type(x) is not np.ndarray:

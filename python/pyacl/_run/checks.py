@@ -6,7 +6,7 @@ import numpy as np
 
 from .._arrays.device_array import DeviceArray
 from .._arrays.devices import Device, resolve
-from .._arrays.foreign import Restore, to_torch, writable_view
+from .._arrays.foreign import Restore, note_written, to_torch, writable_view
 from .._base.dtypes import BFLOAT16_BITS, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape
@@ -58,4 +58,7 @@ def check_new_result(dtype: np.dtype[Any], restore: Restore | None) -> None:
 
 def handed_back(result: Any, out: Any, restore: Restore | None) -> Any:
     """What the caller gets: `out` as it was given, or else the result as the input's kind of array."""
-    return out if out is not None else result if restore is None else restore(result)
+    if out is None:
+        return result if restore is None else restore(result)
+    note_written(out)
+    return out

@@ -36,7 +36,8 @@ class Job(Cacheable):
         self.out_dtypes = (self.out_dtype, INDEX) if self.index_use == "written" else (self.out_dtype,)
         self.host = _core.HostCall(self.plan, axes, shape, self.dtype, self.out_dtype)
         self.out_shape = self.host.output_shape
-        self.direct = None if self.out_dtype is BFLOAT16_BITS else self.host
+        # Python checks the bytes of bools, and that a bfloat16 result has a dtype.
+        self.direct = None if self.out_dtype is BFLOAT16_BITS or self.dtype_name == "bool" else self.host
 
         #: Devices compile programs for this very shape if enough calls are to come.
         self.expected_calls = 1
@@ -49,6 +50,11 @@ class Job(Cacheable):
     @property
     def key(self) -> Key:
         return type(self.spec), self.shape, self.dtype, (self.spec, self.axes)
+
+    @property
+    def blends(self) -> bool:
+        """Whether results depend on the order and the distances of values, or only move them."""
+        return False
 
     @property
     def table_bytes(self) -> int:

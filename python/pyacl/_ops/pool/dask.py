@@ -27,7 +27,7 @@ from .spec import PoolSpec
 _FEWEST_TAPS = 1024
 _NO_INDEX = np.iinfo(np.int64).max
 
-#: [sums], [tallies of labels], [extremes] or [extremes, indices].
+#: [sums], [float64 means, their counts of taps], [tallies of labels], [extremes] or [extremes, indices].
 Share = list[Array]
 
 
@@ -122,9 +122,10 @@ class _Reduce:
         with np.errstate(all="ignore"):
             if spec.mode in ("max", "min"):
                 return self._extremes(spec, x)
+            if job.dtype_name == "float64":
+                return self._means(spec, x)
             if job.dtype_name in FLOATS:
-                wide = np.longdouble if job.dtype_name == "float64" else np.float64
-                return [self._sums(np.square(x, dtype=wide) if spec.mode == "l2" else x, wide)]
+                return [self._sums(np.square(x, dtype=np.float64) if spec.mode == "l2" else x, np.float64)]
         if spec.mode == "l2":
             x = np.subtract(x, spec.quant.zero_point if spec.quant else 0, dtype=np.int64)
             np.square(x, out=x)
@@ -152,6 +153,17 @@ class _Reduce:
             parts = [_along(x, axis, window).sum(axis, dtype, keepdims=True) for window in overlap.windows]
             x = np.concatenate(parts, axis)
         return x
+
+    def _means(self, spec: PoolSpec, x: Array) -> Share:
+        """By the kernels, as no wider type could keep sums of float64 from overflowing."""
+        whole, counts = _without_windows(spec, spec.mode)._replace(bins=(1,)), np.ones((), np.int64)
+        for axis, overlap in self._axes():
+            views = [_along(x, axis, window) for window in overlap.windows]
+            x = np.concatenate(
+                [run_on_host(Job(whole, v.shape, v.dtype, Axes((axis,))), v) for v in views], axis
+            )
+            counts = counts * _on_axis(np.array(extents(overlap.windows)), axis, x.ndim)
+        return [x, counts]
 
     def _extremes(self, spec: PoolSpec, x: Array) -> Share:
         share = [x, np.zeros((), np.int64)] if spec.with_indices else [x]
@@ -181,6 +193,8 @@ class _Merge:
         spec, shape = cast(PoolSpec, self.job.spec), tuple(map(len, self.taps))
         places = [tuple(itertools.starmap(slice, region)) for region in self.places]
         with np.errstate(all="ignore"):
+            if spec.mode in ("avg", "l2") and self.job.dtype_name == "float64":
+                return self._weighted_means(spec, shape, places, shares)
             if spec.mode in ("avg", "l2"):
                 sums = np.zeros(shape, shares[0][0].dtype if shares else object)
                 for place, (share,) in zip(places, shares, strict=True):
@@ -192,10 +206,28 @@ class _Merge:
             values = _requantized(spec, values)
         return (values, *indices) if indices else values
 
-    def _means(self, spec: PoolSpec, sums: Array) -> Array:
-        counts = math.prod(
-            _on_axis(np.array(taps, np.int64), axis, sums.ndim) for axis, taps in enumerate(self.taps)
+    def _counts(self) -> Any:
+        ndim = len(self.taps)
+        return math.prod(
+            _on_axis(np.array(taps, np.int64), axis, ndim) for axis, taps in enumerate(self.taps)
         )
+
+    def _weighted_means(
+        self, spec: PoolSpec, shape: Shape, places: Sequence[Any], shares: Sequence[Share]
+    ) -> Array:
+        merged, infinite, counts = np.zeros(shape), np.zeros(shape), self._counts()
+        for place, (means, taps) in zip(places, shares, strict=True):
+            weights = taps / counts[place]
+            if spec.mode == "l2":
+                merged[place] = np.hypot(merged[place], means * np.sqrt(weights))
+            else:
+                merged[place] += means * weights
+            infinite[place] += np.where(np.isfinite(means), 0, means)
+        limits = np.finfo(np.float64)
+        return np.where(infinite == 0, merged.clip(limits.min, limits.max), infinite)
+
+    def _means(self, spec: PoolSpec, sums: Array) -> Array:
+        counts = self._counts()
         if sums.dtype != object:
             means: Array = np.sqrt(sums / counts) if spec.mode == "l2" else sums / counts
             return means.astype(self.job.dtype)
@@ -228,12 +260,16 @@ class _Merge:
         return merged
 
 
+def _without_windows(spec: PoolSpec, mode: str) -> PoolSpec:
+    return spec._replace(
+        mode=mode, kernel=(), stride=(), dilation=(), padding=(), bins=(), with_indices=False
+    )
+
+
 def _requantized(spec: PoolSpec, values: Array) -> Array:
     """By the kernels, as the maxima of windows of one tap."""
     row = values.reshape(1, -1)
-    single = spec._replace(
-        mode="max", kernel=(), stride=(), dilation=(), padding=(), bins=(), with_indices=False
-    )
+    single = _without_windows(spec, "max")
     stored: Array = run_on_host(Job(single, row.shape, row.dtype, Axes((0, 1))), row)
     return stored.reshape(values.shape)
 

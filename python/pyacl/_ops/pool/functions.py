@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,10 @@ from .spec import PoolSpec
 
 
 class PoolJob(Job):
+    @property
+    def blends(self) -> bool:
+        return cast(PoolSpec, self.spec).mode != "majority"
+
     def own_dask_tasks(self, chunks: Any) -> Callable[..., dict[Any, Any]] | None:
         from .dask import reduces_by_parts, reduction_tasks  # which imports Dask
 

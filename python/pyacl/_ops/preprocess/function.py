@@ -1,5 +1,6 @@
 """`preprocess`, and the checks of its arguments."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from ... import _core
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
-from ..._base.arguments import BoxLike, Sizes, choice, finite, flag, is_sequence
+from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
 from ..._base.errors import Naming
 from ..._base.layout import parse_layout
@@ -19,14 +20,10 @@ from ..._run.checks import check_new_result, checked_out, device_of_call, handed
 from ..scale import box_intervals, method_name
 from .images import Images, gather_images
 from .job import Boxes, PreprocessJob, PreprocessSpec
-from .placement import as_lists, checked_framing
+from .placement import checked_framing
 
 # Each channel has an entry in the plan, which is made before the result is allocated.
 _MOST_CHANNELS = 1 << 20
-
-
-def _per_channel(value: object) -> Sequence[object]:
-    return value if is_sequence(value) else (value,)
 
 
 def _prepare(
@@ -59,10 +56,10 @@ def _prepare(
         channels[0],
         choice("out_layout", parse_layout(out_layout, "out_layout"), ("NCHW", "NHWC")) == "NCHW",
         flag("swap_rb", swap_rb),
-        tuple(float(border_element(value, input_dtype)) for value in _per_channel(border_value)),
+        tuple(border_element(value, input_dtype) for value in one_or_many(border_value)),
         None if rescale is None else finite("rescale", rescale),
-        tuple(finite("mean", value) for value in _per_channel(mean)),
-        tuple(finite("std", value) for value in _per_channel(std)),
+        tuple(finite("mean", value) for value in one_or_many(mean)),
+        tuple(finite("std", value) for value in one_or_many(std)),
         None if out_quant is None else checked_quant("out_quant", out_quant, output_dtype),
     )
     return PreprocessJob(spec)
@@ -70,13 +67,13 @@ def _prepare(
 
 def _checked_boxes(box: Any, count: int) -> Boxes:
     """One for all `count` images, or one for each."""
-    box = as_lists("box", box)
-    first = as_lists("box", box[0]) if is_sequence(box) and box else ()
-    if (count or box != []) and not (is_sequence(first) and first and is_sequence(first[0])):
+    entries = as_sequence(box)
+    first = as_sequence(entries[0]) if entries else None
+    if entries is None or ((count or entries) and not (first and as_sequence(first[0]) is not None)):
         return (box_intervals(box, 2),)
-    if len(box) != count:
-        raise ValueError(f"box has {len(box)} boxes for {count} images; give one, or one per image")
-    return tuple([box_intervals(as_lists("box", entry), 2) for entry in box])
+    if len(entries) != count:
+        raise ValueError(f"box has {len(entries)} boxes for {count} images; give one, or one per image")
+    return tuple([box_intervals(entry, 2, f"box[{index}]") for index, entry in enumerate(entries)])
 
 
 def _execute(job: PreprocessJob, images: Images, box: object, out: Any, device: Any) -> Any:
@@ -113,7 +110,7 @@ def preprocess(
     swap_rb: bool = False,
     dtype: DType = "float32",
     out_quant: Quant | None = None,
-    layout: str = "HWC",
+    layout: str | None = None,
     out_layout: str = "NCHW",
     out: Any = None,
     device: str | Device | None = None,
@@ -141,7 +138,8 @@ def preprocess(
         swap_rb: Whether to reverse the first three channels.
         dtype: The result's. An integer one is rounded and saturated.
         out_quant: How an integer result stands for the normalised values.
-        layout: "HWC", "CHW" or "HW"; for a batch "NHWC", "NCHW" or "NHW".
+        layout: "HWC", "CHW" or "HW"; for a batch "NHWC", "NCHW" or "NHW". None means "HWC", but refuses
+            a shape that looks like "CHW". A Pillow image's axes are known.
         out_layout: "NCHW" or "NHWC".
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where the images are.
@@ -153,10 +151,16 @@ def preprocess(
     """
     with Naming("preprocess"):
         gathered = gather_images(images, layout)
-        per_channel = as_lists("border_value", border_value), as_lists("mean", mean), as_lists("std", std)
+        per_channel = one_or_many(border_value), one_or_many(mean), one_or_many(std)
         arguments = (size, fit, resize, like, method, antialias, *per_channel, rescale, swap_rb,
                      requested_name(dtype), out_quant, out_layout)  # fmt: skip
         key, job = cache.find((_prepare, (gathered.channels,), gathered.dtype, arguments), _prepare)
+        if job.spec.lacks_rescale:
+            warnings.warn(
+                f"preprocess: mean and std suit values from 0 to 1, but the images are {job.spec.input_dtype}; "
+                "pass rescale=1 / their greatest value, or rescale=1 if this is intended",
+                stacklevel=2,
+            )
         result = _execute(job, gathered, box, out, device)
     cache.keep(key, job)
     return result

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..._arrays.device_array import DeviceArray
 from ..._arrays.devices import Device
-from ..._arrays.foreign import Restore, is_instance, to_numpy
+from ..._arrays.foreign import Restore, is_dask_array, to_numpy
+from ..._arrays.pillow import FromPillow, check_colours
 from ..._base.arguments import MAX_EXTENT
 from ..._base.dtypes import dtype_name, native
 from ..._base.errors import show
@@ -48,7 +49,7 @@ class Images(NamedTuple):
 
 
 def gather_images(images: Any, layout: object) -> Images:
-    has_batch_axis, letters = _image_letters(layout)
+    has_batch_axis, letters = _image_letters("HWC" if layout is None else layout)
     is_list = isinstance(images, list | tuple) and not _is_nested_numbers(
         images, has_batch_axis + len(letters)
     )
@@ -56,22 +57,44 @@ def gather_images(images: Any, layout: object) -> Images:
         raise ValueError(
             "images is an empty list, whose channels are unknown; pass an empty array and its layout"
         )
-    is_batch = has_batch_axis and not is_list
-    arrays, restores = zip(*map(_operand, images if is_list else [images]), strict=True)
+    arrays, restores, modes = [], [], {}
+    for index, image in enumerate(images if is_list else [images]):
+        array, restore = _operand(image, index if is_list else None)
+        if isinstance(restore, FromPillow):
+            restore.check_use(_label(index if is_list else None), (0, 1), blends=True)
+            modes[index] = restore.mode
+            if array.ndim == 3 and letters == "CHW":
+                array = array.transpose(2, 0, 1)
+        arrays.append(array)
+        restores.append(restore)
+    is_batch = has_batch_axis and not is_list and not modes
+
     name, dtype = dtype_name(arrays[0].dtype, "images"), native(arrays[0].dtype)
-    channels = _channel_count(arrays[0].shape, letters, is_batch)
+    channels = None
     for index, array in enumerate(arrays):
-        count = _channel_count(array.shape, letters, is_batch)
-        if count is not None and count == channels and array.dtype is dtype:
+        shape = array.shape
+        count = _channel_count(shape, "HWC" if index in modes and letters == "HW" else letters, is_batch)
+        channels = channels if index else count
+        looks_planar = layout is None and len(shape) == 3 and shape[0] <= 4 < shape[2]
+        if count is not None and count == channels and array.dtype is dtype and not looks_planar:
             continue
-        label = f"images[{index}]" if is_list else "images"
+        label = _label(index if is_list else None)
         if count is None:
-            raise _bad_shape(label, array.shape, layout, is_list)
+            raise _bad_shape(label, shape, layout or "HWC", is_list)
+        if looks_planar:
+            raise ValueError(
+                f"{label} has shape {shape}, which may have its channels first; pass layout='CHW' or 'HWC'"
+            )
         if count != channels:
             raise ValueError(f"{label} has {count} channels and images[0] has {channels}; they must agree")
         if dtype_name(array.dtype, label) != name:
             raise TypeError(f"{label} has dtype {array.dtype} and images[0] has {name}; they must agree")
-    return Images(arrays, is_batch, letters == "CHW", channels or 0, dtype, restores[0])
+    check_colours(modes)
+    return Images(tuple(arrays), is_batch, letters == "CHW", channels or 0, dtype, restores[0])
+
+
+def _label(index: int | None) -> str:
+    return "images" if index is None else f"images[{index}]"
 
 
 def _image_letters(layout: object) -> tuple[bool, str]:
@@ -93,12 +116,12 @@ def _is_nested_numbers(value: Any, most_axes: int) -> bool:
     return isinstance(value, int | float | np.generic)
 
 
-def _operand(image: Any) -> tuple[Any, Restore | None]:
-    if type(image) is np.ndarray or isinstance(image, DeviceArray):
+def _operand(image: Any, index: int | None) -> tuple[Any, Restore | None]:
+    if (type(image) is np.ndarray and image.dtype.kind != "b") or isinstance(image, DeviceArray):
         return image, None
-    if is_instance(image, "dask.array", "Array"):
-        raise TypeError("images is a Dask array; call preprocess on its blocks, through map_blocks")
-    return to_numpy(image, "images")
+    if is_dask_array(image):
+        raise TypeError(f"{_label(index)} is a Dask array; call preprocess on its blocks, through map_blocks")
+    return to_numpy(image, _label(index))
 
 
 def _channel_count(shape: Shape, letters: str, is_batch: bool) -> int | None:

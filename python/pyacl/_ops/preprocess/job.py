@@ -35,6 +35,12 @@ class PreprocessSpec(NamedTuple):
     std: tuple[float, ...]
     out_quant: Quant | None
 
+    @property
+    def lacks_rescale(self) -> bool:
+        if self.rescale is not None or "int" not in self.input_dtype:
+            return False
+        return max(self.std, default=1) < 1 or 0 < max(map(abs, self.mean), default=0) < 1
+
 
 class PreprocessJob(Cacheable):
     """Takes images of any size, and keeps the tables of the sizes that it meets."""

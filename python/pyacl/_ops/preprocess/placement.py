@@ -31,11 +31,6 @@ def checked_framing(size: object, fit: object, resize: object, like: object) -> 
     )
 
 
-def as_lists(name: str, value: Any) -> Any:
-    """Any library's array as nested lists of numbers. Anything else is returned as it is."""
-    return to_numpy(value, name)[0].tolist() if hasattr(value, "shape") else value
-
-
 @dataclass(frozen=True)
 class Placement:
     """Output coordinate = source coordinate * `scale` + `offset`, each for (y, x).
@@ -93,5 +88,5 @@ def placement(
     with Naming("placement"):
         framing = checked_framing(size, fit, resize, like)
         source = per_axis("source_size", source_size, 2, integer)
-        shown = None if box is None else box_intervals(as_lists("box", box), 2)
+        shown = None if box is None else box_intervals(box, 2)
         return Placement(*_core.placement(framing, source, shown))
