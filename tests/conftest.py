@@ -16,7 +16,7 @@ pytest.register_assert_rewrite("support")
 
 from support.backends import Backend, instruction_set, instruction_sets  # noqa: E402
 
-# A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build each case's program.
+# A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build a program.
 CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
 
 
@@ -71,7 +71,7 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("opencl"):
         try:
-            pyacl.asarray([0], device="opencl")
+            pyacl.asarray([False], device="opencl")
         except pyacl.DeviceError as error:
             pytest.skip(str(error))
 

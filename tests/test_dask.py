@@ -7,6 +7,7 @@ import pyacl
 from pyacl import Quant
 
 from support.accuracy import assert_identical
+from support.process import run_python
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -260,3 +261,16 @@ def test_refusals():
         pyacl.unpool2d(x, np.zeros((8, 8), np.int64), 16)
     with pytest.raises(TypeError, match="declares int64"):
         pyacl.pool2d(x.map_blocks(np.negative, dtype=np.int64), 2).compute()
+
+
+@pytest.mark.uninstrumented
+def test_under_query_planning():
+    code = """
+        import dask.array
+        x = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
+        for call in (lambda a: pyacl.pool2d(a, 3, mode="avg"), lambda a: pyacl.pool2d(a, output_size=1),
+                     lambda a: pyacl.scale(a, 17), lambda a: pyacl.pad(a, 2), pyacl.floor):
+            lazy = call(dask.array.from_array(x, 16))
+            assert hasattr(lazy, "expr") and ((lazy + 0).compute() == call(x)).all()
+    """
+    run_python(code, DASK_ARRAY__QUERY_PLANNING="True")

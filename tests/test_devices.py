@@ -1,5 +1,6 @@
 """Naming devices, and arrays that live on them."""
 
+import ctypes
 import pickle
 
 import numpy as np
@@ -31,9 +32,17 @@ def test_without_a_loader_the_cpu_works_and_the_error_says_what_to_install(tmp_p
     assert [("ocl-icd-libopencl1" in line) for line in errors.splitlines()] == [True] * 3
 
 
+def test_a_loader_that_cannot_be_opened_says_why(tmp_path):
+    (tmp_path / "cut.so").write_bytes(b"\x7fELF")
+    errors = run_python(WITHOUT_A_DEVICE, _PYACL_OPENCL_LIBRARY=str(tmp_path / "cut.so")).stdout
+    assert [("cut.so" in line) for line in errors.splitlines()] == [True] * 3
+
+
 def test_without_a_driver_the_cpu_works_and_the_error_says_what_to_install(tmp_path):
     errors = run_python(WITHOUT_A_DEVICE, OCL_ICD_VENDORS=str(tmp_path), OCL_ICD_FILENAMES="").stdout
-    assert [("pocl-opencl-icd" in line) for line in errors.splitlines()] == [True] * 3
+    assert [("pocl-opencl-icd" in line and "RUSTICL_ENABLE" in line) for line in errors.splitlines()] == [
+        True
+    ] * 3
 
 
 @pytest.mark.parametrize("name", ["cuda", "GPU", "opencl:", "opencl:-1", "opencl:0 ", "gpu:0", ""])
@@ -172,6 +181,17 @@ class TestDeviceArray:
             np.asarray(x, copy=False)
         with pytest.raises(BufferError, match="copy"):
             np.from_dlpack(x, copy=False)
+
+    def test_dlpack_says_that_it_copied(self):
+        capsule = pyacl.asarray(IMAGE, device="opencl").__dlpack__(max_version=(1, 0))
+        prototype = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)
+        words = prototype(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+        assert words[3] == 2  # after the version, the context and the deleter, the flags: copied
+
+    def test_dlpack_carries_bfloat16(self):
+        torch = pytest.importorskip("torch")
+        tensor = torch.from_dlpack(pyacl.asarray(np.array([1.5, -3], "bfloat16"), device="opencl"))
+        assert (tensor.dtype, tensor.tolist()) == (torch.bfloat16, [1.5, -3])
 
     def test_it_pickles_and_describes_itself(self):
         x = pickle.loads(pickle.dumps(pyacl.asarray(IMAGE, device="opencl")))

@@ -56,8 +56,8 @@ def test_arrays_against_unreadable_pages(cases, backend):
 
 @pytest.mark.cpu
 def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    # test_preprocess.py guards that family, whose kernels have no job of their own.
-    unreached = set(_core.kernel_families()) - {"preprocess"}
+    # test_preprocess.py guards its own families, whose kernels have no job of their own.
+    unreached = {family for family in _core.kernel_families() if not family.startswith("preprocess")}
 
     class ChosenError(Exception):
         """Ends a call once its kernel is known."""

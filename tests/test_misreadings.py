@@ -151,3 +151,34 @@ def test_an_error_about_one_entry_of_a_list_gives_its_index():
         pyacl.preprocess([RGB, Image.new("P", (4, 4))], 4)
     with pytest.raises(ValueError, match=r"box\[1\] has nan"):
         pyacl.preprocess([RGB, RGB], 4, box=[((0, 4), (0, 4)), ((0, 4), (0, np.nan))])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("fit", ["stretch", "letterbox"])
+def test_labels_pass_through_preprocess_exactly(dtype, fit, backend):
+    top = np.iinfo(dtype).max
+    labels = top - np.random.default_rng(0).integers(0, 9, (20, 40, 3)).astype(dtype)
+    options = {"method": "nearest", "device": backend.device}
+    got = pyacl.preprocess(labels, 20, fit=fit, dtype=dtype, border_value=7, **options)[0].transpose(1, 2, 0)
+    want = pyacl.scale(labels, (20 if fit == "stretch" else 10, 20), **options)
+    if fit == "letterbox":
+        want = np.pad(want, ((5, 5), (0, 0), (0, 0)), constant_values=7)
+    assert_identical(np.ascontiguousarray(got), want)
+    narrow = pyacl.preprocess(labels, 20, dtype="int16", **options)
+    assert (narrow == 32767).all()
+
+
+@pytest.mark.parametrize("method", ["linear", "cubic"])
+def test_torchs_float64_positions_are_followed_along_wide_rows(method):
+    torch = pytest.importorskip("torch")
+    x, factor = np.random.default_rng(0).random((1, 1, 2, 30_000)), (1, 1.611530991143878)
+    want = torch.nn.functional.interpolate(torch.from_numpy(x), scale_factor=factor, mode=f"bi{method}")
+    got = pyacl.scale(x, factor=factor, method=method, like="torch", layout="NCHW")
+    np.testing.assert_allclose(got, want, atol=1e-4, rtol=0)
+
+
+def test_mlx_arrays_come_back_as_mlx_arrays():
+    mx = pytest.importorskip("mlx.core")
+    got = pyacl.pool2d(mx.array(RGB).transpose(1, 0, 2), 2)
+    assert isinstance(got, mx.array)
+    assert_identical(np.array(got), np.ascontiguousarray(pyacl.pool2d(RGB.transpose(1, 0, 2), 2)))

@@ -93,6 +93,23 @@ def test_exit_with_work_in_flight_is_quiet(tmp_path):
     assert run_python(code, PYACL_CACHE_DIR=str(tmp_path), POCL_CACHE_DIR=str(tmp_path)).stderr == ""
 
 
+@pytest.mark.uninstrumented
+def test_a_signal_handler_may_download_during_an_upload():
+    run_python("""
+        import signal
+        small, large, seen = pyacl.asarray(np.float32([7]), "opencl"), np.ones(2**27, np.uint8), []
+        def look(*_):
+            seen.append(small.numpy().item())
+            signal.setitimer(signal.ITIMER_REAL, 0.001)
+        signal.signal(signal.SIGALRM, look)
+        look()
+        for _ in range(4):
+            pyacl.asarray(large, "opencl")
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        assert len(seen) > 1 and set(seen) == {7}
+    """)
+
+
 def test_a_failed_build_shows_the_log_and_leaves_the_process_usable(tmp_path):
     pocl = [device for device in pyacl.devices() if "Portable" in device.platform]
     if not pocl:

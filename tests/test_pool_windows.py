@@ -7,13 +7,12 @@ import pytest
 
 import pyacl
 
+import reference
 from support import window_cases
 from support.accuracy import assert_identical
 from support.arrays import NUMBERS
 from support.backends import threads
 from support.case import Case, pick
-
-pytestmark = pytest.mark.cpu
 
 # One for each geometry, large enough for several batches.
 CALLS = [
@@ -28,6 +27,7 @@ CALLS = [
 ]
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize("group", window_cases.ALL, ids=str)
 def test_long_windows_match_the_reference(cases, backend):
     if backend.name == "scalar":  # it takes every tap of every window
@@ -47,6 +47,7 @@ def test_long_windows_match_the_reference(cases, backend):
         ("avg", "int64", -(2**62)),
     ],
 )
+@pytest.mark.cpu
 @pytest.mark.threads
 def test_rare_values_give_the_same_bits_for_any_number_of_threads(mode, dtype, rare, backend):
     for shape, layout, geometry in backend.sample(CALLS):
@@ -69,8 +70,14 @@ def test_an_average_of_finite_values_is_finite(dtype, backend):
     limits = np.finfo(dtype)
     for shape, layout, geometry in backend.sample(CALLS):
         x = np.full(shape, -limits.max, dtype)
-        y = pyacl.pool2d(x, mode="avg", layout=layout, **geometry)
+        y = pyacl.pool2d(x, mode="avg", layout=layout, **geometry, device=backend.device)
         np.testing.assert_allclose(y, -limits.max, rtol=1e-5 if dtype == "float32" else 1e-13)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_huge_average_costs_a_tiny_one_no_bits(dtype, backend):
+    limits = np.finfo(dtype)
     x = np.repeat(np.array([[limits.max, 3 * limits.smallest_subnormal]], dtype), 2, axis=1)
     assert_identical(pyacl.pool2d(x, (1, 2), mode="avg"), x[:, ::2].copy())
 
@@ -80,11 +87,12 @@ def test_an_average_of_finite_values_is_finite(dtype, backend):
 def test_an_odd_value_stays_in_its_own_long_windows(shape, kernel, value, backend):
     x = np.ones(shape, np.float32)
     x[0, 0] = value
-    y = pyacl.pool2d(x, kernel, stride=1, mode="avg")
+    y = pyacl.pool2d(x, kernel, stride=1, mode="avg", device=backend.device)
     np.testing.assert_allclose(y.flat[0], value / max(kernel), rtol=1e-5)
     np.testing.assert_allclose(y.flat[1:], 1, rtol=1e-5)
 
 
+@pytest.mark.cpu
 def test_no_ordinary_call_is_left_to_the_scalar_kernel(backend):
     rng = np.random.default_rng(0)
     for _ in range(600):
@@ -96,6 +104,20 @@ def test_no_ordinary_call_is_left_to_the_scalar_kernel(backend):
         geometry = pick(rng, [sliding, sliding, {"kernel": kernel}, {"output_size": pick(rng, [1, 7])}])
         shape = (max(1, 1000 // math.prod(sizes)), *sizes, channels)
         info = pyacl.TensorInfo(shape, pick(rng, NUMBERS), layout="N" + "DHW"[-rank:] + "C")
-        mode = pick(rng, ["max", "min", "avg", "l2"])
+        mode = pick(rng, ["max", "min", "avg", "l2", "majority" if info.dtype.kind in "iu" else "avg"])
+        if mode in ("max", "min") and geometry.get("border", "exclude") == "exclude":
+            geometry = geometry | {"return_indices": bool(rng.integers(2))}
         name = (pyacl.Pool2d if rank == 2 else pyacl.Pool3d)(info, mode=mode, **geometry).kernel_name
         assert name.startswith(backend.kernel_prefixes), (info, mode, geometry)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("dtype", NUMBERS)
+def test_nor_is_an_elementwise_one(dtype, backend):
+    info, quant = pyacl.TensorInfo((40, 50), dtype), pyacl.Quant(0.5)
+    operators = [pyacl.Floor(info)] if reference.is_float(dtype) else []
+    if dtype in ("float32", "float16"):
+        operators += [pyacl.Quantize(info, quant, narrow) for narrow in ("uint8", "int8", "int16")]
+    if dtype in ("uint8", "int8", "int16"):
+        operators.append(pyacl.Dequantize(info, quant))
+    assert all(operator.kernel_name.startswith(backend.kernel_prefixes) for operator in operators)

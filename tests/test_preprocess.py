@@ -305,6 +305,17 @@ def test_nothing_outside_the_rows_is_touched(backend, at_end, out_layout):
         assert_identical(pyacl.preprocess(image, (9, width), out=out, **options), want)
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("at_end", [False, True])
+def test_nor_outside_the_rows_of_wide_integers(backend, at_end):
+    for width in (1, 5, 16, 23):
+        image = guarded((7, width, 3), np.dtype("int32"), at_end=at_end, split=1, slot="input")
+        image[...] = noise(7, width, 3, dtype="int32")
+        out = guarded((1, 3, 7, width), np.dtype("int64"), at_end=at_end, split=3, slot="output")
+        pyacl.preprocess(image, (7, width), method="nearest", dtype="int64", out=out)
+        assert (out[0].transpose(1, 2, 0) == image).all()
+
+
 def test_torch_in_torch_out():
     torch = pytest.importorskip("torch")
     image = noise(10, 12, 3)

@@ -186,6 +186,42 @@ class TestInItsOwnProcess:
         """
         run_python(SLOW_CALL + code, PYACL_NUM_THREADS=thread_count)
 
+    @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+    def test_too_little_memory_for_threads_is_no_abort(self):
+        run_python("""
+        import resource
+        images = [np.full((300, 400, 3), value, np.uint8) for value in range(4)]
+        for spare in np.arange(1, 40, 0.75):
+            if os.fork() == 0:
+                pyacl.set_num_threads(4)
+                used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+                resource.setrlimit(resource.RLIMIT_AS, (used + int(spare * 2**20), resource.RLIM_INFINITY))
+                try:
+                    os._exit(pyacl.preprocess(images, 224)[:, 2, -1, -1].tolist() != [0, 1, 2, 3])
+                except MemoryError:
+                    os._exit(0)
+            assert os.wait()[1] == 0, spare
+        """)
+
+    def test_the_callers_rounding_mode_changes_no_result(self):
+        code = """
+        import ctypes, ctypes.util, platform, zlib
+        x = np.random.default_rng(0).integers(0, 256, (37, 41, 3), np.uint8)
+        real, quant = x.astype("f4"), pyacl.Quant(0.3)
+        def calls():
+            yield pyacl.scale(x, (53, 29), method="cubic", antialias=True)
+            yield pyacl.scale(real, factor=1.3, like="torch")
+            yield pyacl.pool2d(x, 3, mode="avg", quant=quant, out_quant=pyacl.Quant(0.7))
+            yield pyacl.preprocess(x, 17, fit="letterbox", mean=0.3, std=0.7)
+        set_rounding = ctypes.CDLL(ctypes.util.find_library("m")).fesetround
+        if os.environ["DOWNWARD"]:
+            assert set_rounding(0x400 if platform.machine() == "x86_64" else 0x800000) == 0
+            list(calls())
+            set_rounding(0)
+        print([zlib.crc32(y.tobytes()) for y in calls()])
+        """
+        assert run_python(code, DOWNWARD="1").stdout == run_python(code, DOWNWARD="").stdout
+
     def test_calls_leak_no_references(self):
         run_python("""
         import gc

@@ -79,7 +79,9 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
     for seed in backend.sample(list(range(first, first + (100 if backend.name != "scalar" else 2)))):
         x, arguments = draw_case(family, seed)
         operator = configure(x, arguments)
-        assert operator.kernel_name.startswith(backend.name) or "nearest" in operator.kernel_name, (
+        assert (
+            operator.kernel_name.startswith(backend.kernel_prefixes) or "nearest" in operator.kernel_name
+        ), (
             x.shape,
             arguments,
         )
@@ -91,7 +93,7 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
 def assert_matches_scalar(backend, x, arguments, axes=None):
     """With `axes`, the array's axes lie in memory in that order."""
     operator = configure(x, arguments)
-    assert operator.kernel_name.startswith(backend.name), (x.shape, arguments)
+    assert operator.kernel_name.startswith(backend.kernel_prefixes), (x.shape, arguments)
     with instruction_set("scalar"):
         want = configure(x, arguments)(x)
     if axes:
@@ -151,7 +153,7 @@ def test_no_ordinary_call_reaches_the_scalar_kernels(backend):
         factor = spread(1 / 100, 3)
         arguments = {**draw_arguments(rng, sizes), "size": tuple(math.ceil(n * factor) for n in sizes)}
         x = np.broadcast_to(np.zeros((), rng.choice(["uint8", "int8"])), shape)
-        assert configure(x, arguments).kernel_name.startswith(backend.name), (shape, arguments)
+        assert configure(x, arguments).kernel_name.startswith(backend.kernel_prefixes), (shape, arguments)
 
 
 @pytest.mark.cpu

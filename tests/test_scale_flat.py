@@ -11,8 +11,6 @@ from support.accuracy import assert_identical
 from support.arrays import FLOATS
 from support.case import pick
 
-pytestmark = pytest.mark.cpu
-
 BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
 
 
@@ -26,6 +24,7 @@ def draws(backend, methods):
             "size": tuple(max(1, round(n * factor)) for n in sizes),
             "method": pick(rng, methods),
             "layout": f"N{'DHW'[-len(sizes) :]}C",
+            "device": backend.device,
         }
         if arguments["method"] != "area":
             arguments |= {"antialias": bool(rng.integers(2)), "border": pick(rng, BORDERS)}
@@ -34,6 +33,10 @@ def draws(backend, methods):
 
 def with_border_value(arguments, value):
     return arguments | ({"border_value": float(value)} if arguments.get("border") == "constant" else {})
+
+
+def without_device(arguments):
+    return {name: value for name, value in arguments.items() if name != "device"}
 
 
 def awkward_values(dtype):
@@ -57,7 +60,7 @@ def test_a_flat_region_stays_flat_beside_others(backend, dtype):
         value = pick(rng, awkward_values(dtype))
         is_other = rng.random(shape) < pick(rng, [0.001, 0.02])
         x = np.where(is_other, rng.choice(np.array([7, np.nan, -np.inf], dtype), shape), value)
-        is_flat = reference.scale(is_other.astype(float), **arguments).magnitude == 0
+        is_flat = reference.scale(is_other.astype(float), **without_device(arguments)).magnitude == 0
         got = pyacl.scale(x, **with_border_value(arguments, value))
         assert (got[is_flat] == value).all(), (shape, arguments, value)
 
@@ -66,7 +69,7 @@ def test_a_flat_region_stays_flat_beside_others(backend, dtype):
 @pytest.mark.parametrize("method", ["linear", "cubic", "area"])
 def test_presets_keep_an_image_flat(backend, like, method):
     for size in [(53, 61), (13, 17)]:
-        got = pyacl.scale(np.full((40, 40), 255, "f4"), size, method=method, like=like)
+        got = pyacl.scale(np.full((40, 40), 255, "f4"), size, method=method, like=like, device=backend.device)
         assert_identical(got, np.full(size, 255, "f4"))
 
 

@@ -110,7 +110,7 @@ def test_ordinary_shapes_get_a_vector_kernel(backend, dtype):
         info = pyacl.TensorInfo((2, 720, 1280, channels), dtype, layout="NHWC")
         for size in (8, 224, 4000):
             for options in ({"method": "nearest"}, {}, {"method": "lanczos", "antialias": True}):
-                assert pyacl.Scale(info, size, **options).kernel_name.startswith(backend.name)
+                assert pyacl.Scale(info, size, **options).kernel_name.startswith(backend.kernel_prefixes)
 
 
 def test_no_ordinary_call_gets_a_scalar_kernel(backend):
@@ -131,7 +131,7 @@ def test_no_ordinary_call_gets_a_scalar_kernel(backend):
         op = pyacl.Scale(
             info, tuple(size.tolist()), method=str(method) or "area", out_quant=out_quant, **options
         )
-        assert op.kernel_name.startswith(tuple(backend.kernel_prefixes)), (info, size, method, options)
+        assert op.kernel_name.startswith(backend.kernel_prefixes), (info, size, method, options)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])

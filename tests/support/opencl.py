@@ -14,7 +14,7 @@ from .accuracy import assert_identical
 
 def imitation(**limits):
     """The default device under other limits, with a pool and programs of its own."""
-    device = pyacl.asarray([0], device="opencl").device
+    device = pyacl.asarray([False], device="opencl").device
     has_float64 = limits.get("has_float64", device.has_float64)
     return replace(device, has_float64=has_float64, _native=device._native.imitate(**limits))
 

@@ -157,8 +157,8 @@ def preprocess(
         key, job = cache.find((_prepare, (gathered.channels,), gathered.dtype, arguments), _prepare)
         if job.spec.lacks_rescale:
             warnings.warn(
-                f"preprocess: mean and std suit values from 0 to 1, but the images are {job.spec.input_dtype}; "
-                "pass rescale=1 / their greatest value, or rescale=1 if this is intended",
+                "preprocess: mean and std suit values from 0 to 1, but the images are "
+                f"{job.spec.input_dtype}; pass rescale=1 / their greatest value, or 1 if this is intended",
                 stacklevel=2,
             )
         result = _execute(job, gathered, box, out, device)
