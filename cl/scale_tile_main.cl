@@ -2,8 +2,7 @@
 
 // The steps multiply by every weight, so a 0 turns an infinity or a NaN into a NaN that should not be.
 // Outputs that came out as NaN are computed again, with care.
-INLINE void repair(const Tile* tile, Tables tables, Sizes given) {
-  const Sizes* const sizes = &given;
+INLINE void repair(const Tile* tile, Tables tables, const Sizes* sizes) {
   NO_UNROLL for (int item = get_local_id(0); item < TILE_ROWS * TILE_LENGTH; item += GROUP) {
     const Target target = target_of(tile, item / TILE_LENGTH);
     Index outer = target.row, x = tile->left + item % TILE_LENGTH;

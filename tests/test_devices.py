@@ -40,9 +40,7 @@ def test_a_loader_that_cannot_be_opened_says_why(tmp_path):
 
 def test_without_a_driver_the_cpu_works_and_the_error_says_what_to_install(tmp_path):
     errors = run_python(WITHOUT_A_DEVICE, OCL_ICD_VENDORS=str(tmp_path), OCL_ICD_FILENAMES="").stdout
-    assert [("pocl-opencl-icd" in line and "RUSTICL_ENABLE" in line) for line in errors.splitlines()] == [
-        True
-    ] * 3
+    assert errors.count("pocl-opencl-icd") == errors.count("RUSTICL_ENABLE") == 3
 
 
 @pytest.mark.parametrize("name", ["cuda", "GPU", "opencl:", "opencl:-1", "opencl:0 ", "gpu:0", ""])

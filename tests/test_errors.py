@@ -98,7 +98,7 @@ BAD_TYPES = [
     ("scale", F32, {"size": None, "factor": "2"}, "factor has '2'"),
     ("pad", F32, {"border_value": (1, 2, 3)}, r"border_value has \(1, 2, 3\)"),
     ("floor", F32 > 0, {}, "bool"),
-    ("floor", np.ma.masked_array(F32), {}, "masked array.* x.filled"),
+    ("floor", np.ma.masked_array(F32), {}, "masked array.* nodata"),
     ("floor", F32.astype(complex), {}, "complex128; pass the real and imaginary"),
     ("floor", F32.astype(object), {}, "object; convert it"),
     ("floor", F32.astype(str), {}, "<U32; convert it"),

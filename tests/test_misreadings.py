@@ -159,7 +159,9 @@ def test_labels_pass_through_preprocess_exactly(dtype, fit, backend):
     top = np.iinfo(dtype).max
     labels = top - np.random.default_rng(0).integers(0, 9, (20, 40, 3)).astype(dtype)
     options = {"method": "nearest", "device": backend.device}
-    got = pyacl.preprocess(labels, 20, fit=fit, dtype=dtype, border_value=7, **options)[0].transpose(1, 2, 0)
+    got = pyacl.preprocess(
+        labels, 20, fit=fit, dtype=dtype, border_value=7 * (fit == "letterbox"), **options
+    )[0].transpose(1, 2, 0)
     want = pyacl.scale(labels, (20 if fit == "stretch" else 10, 20), **options)
     if fit == "letterbox":
         want = np.pad(want, ((5, 5), (0, 0), (0, 0)), constant_values=7)

@@ -48,7 +48,9 @@ def test_floor_and_indices():
 
 @pytest.mark.cpu
 def test_the_kernel_is_named_for_its_instruction_set(backend):
-    assert pyacl.Floor(TensorInfo((64,), "float32")).kernel_name.startswith(f"{backend.name}_f32_")
+    assert pyacl.Floor(TensorInfo((64,), "float32")).kernel_name.startswith(
+        tuple(f"{isa}_f32_" for isa in backend.kernel_prefixes)
+    )
 
 
 def test_border_size():

@@ -7,7 +7,6 @@ import pytest
 
 import pyacl
 
-import reference
 from support import window_cases
 from support.accuracy import assert_identical
 from support.arrays import NUMBERS
@@ -109,15 +108,3 @@ def test_no_ordinary_call_is_left_to_the_scalar_kernel(backend):
             geometry = geometry | {"return_indices": bool(rng.integers(2))}
         name = (pyacl.Pool2d if rank == 2 else pyacl.Pool3d)(info, mode=mode, **geometry).kernel_name
         assert name.startswith(backend.kernel_prefixes), (info, mode, geometry)
-
-
-@pytest.mark.cpu
-@pytest.mark.parametrize("dtype", NUMBERS)
-def test_nor_is_an_elementwise_one(dtype, backend):
-    info, quant = pyacl.TensorInfo((40, 50), dtype), pyacl.Quant(0.5)
-    operators = [pyacl.Floor(info)] if reference.is_float(dtype) else []
-    if dtype in ("float32", "float16"):
-        operators += [pyacl.Quantize(info, quant, narrow) for narrow in ("uint8", "int8", "int16")]
-    if dtype in ("uint8", "int8", "int16"):
-        operators.append(pyacl.Dequantize(info, quant))
-    assert all(operator.kernel_name.startswith(backend.kernel_prefixes) for operator in operators)

@@ -405,7 +405,7 @@ RGB = np.zeros((8, 9, 3), np.uint8)
         (ValueError, "layout='NHWC'", {"images": RGB[None]}),
         (ValueError, "does not fit layout 'NHWC'", {"images": RGB, "layout": "NHWC"}),
         (ValueError, "layout is 'DHWC2'", {"layout": "DHWC2"}),
-        (TypeError, "layout is None", {"layout": None}),
+        (TypeError, "layout is 3", {"layout": 3}),
         (ValueError, "out_layout is 'CHW'", {"out_layout": "CHW"}),
         (ValueError, r"images\[1\].*no spatial axis may be empty", {"images": [RGB, RGB[:0]]}),
         (ValueError, r"images\[1\] has 1 channels", {"images": [RGB, RGB[..., 0]]}),

@@ -212,7 +212,7 @@ class TestInItsOwnProcess:
             yield pyacl.scale(x, (53, 29), method="cubic", antialias=True)
             yield pyacl.scale(real, factor=1.3, like="torch")
             yield pyacl.pool2d(x, 3, mode="avg", quant=quant, out_quant=pyacl.Quant(0.7))
-            yield pyacl.preprocess(x, 17, fit="letterbox", mean=0.3, std=0.7)
+            yield pyacl.preprocess(x, 17, fit="letterbox", mean=0.3, std=0.7, rescale=1 / 255)
         set_rounding = ctypes.CDLL(ctypes.util.find_library("m")).fesetround
         if os.environ["DOWNWARD"]:
             assert set_rounding(0x400 if platform.machine() == "x86_64" else 0x800000) == 0

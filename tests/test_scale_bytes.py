@@ -79,12 +79,8 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
     for seed in backend.sample(list(range(first, first + (100 if backend.name != "scalar" else 2)))):
         x, arguments = draw_case(family, seed)
         operator = configure(x, arguments)
-        assert (
-            operator.kernel_name.startswith(backend.kernel_prefixes) or "nearest" in operator.kernel_name
-        ), (
-            x.shape,
-            arguments,
-        )
+        name = operator.kernel_name
+        assert name.startswith(backend.kernel_prefixes) or "nearest" in name, (x.shape, arguments)
         with instruction_set("scalar"):
             want = configure(x, arguments)(x)
         assert np.array_equal(operator(x), want), (seed, x.shape, x.dtype, arguments)
@@ -93,7 +89,7 @@ def test_vector_kernels_match_the_scalar_one(request, backend, family):
 def assert_matches_scalar(backend, x, arguments, axes=None):
     """With `axes`, the array's axes lie in memory in that order."""
     operator = configure(x, arguments)
-    assert operator.kernel_name.startswith(backend.kernel_prefixes), (x.shape, arguments)
+    assert operator.kernel_name.startswith("scalar") == (backend.name == "scalar"), (x.shape, arguments)
     with instruction_set("scalar"):
         want = configure(x, arguments)(x)
     if axes:

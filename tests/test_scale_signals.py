@@ -74,7 +74,7 @@ def test_long_signals_get_the_vector_kernel_and_small_tables(backend):
         )
         info = pyacl.TensorInfo(shape, str(rng.choice(METHODS[method])), layout=layout)
         name = pyacl.Scale(info, size, method=method, **options).kernel_name
-        assert name.startswith(backend.name), (info, size, options)
+        assert name.startswith(backend.kernel_prefixes), (info, size, options)
         assert "signal" in name, (info, size, options)
 
     x = np.zeros((1, 300_001), "uint8")

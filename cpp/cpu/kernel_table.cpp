@@ -75,7 +75,8 @@ template <class PlanType>
 std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const PlanType& plan) {
   Isa best = active_isa();
   if (best == Isa::avx512 && !isa_is_forced() && !avx512_wins(plan)) best = Isa::avx2;
-  for (Isa isa : {best, Isa::scalar}) {
+  // Narrower vectors need less scratch, and so take some plans that the widest cannot.
+  for (Isa isa : {best, best == Isa::avx512 ? Isa::avx2 : Isa::scalar, Isa::scalar}) {
     if (auto kernel = first_accepting((tables_of(isa).*table)(), isa, plan)) return kernel;
   }
   throw std::logic_error("the scalar kernels accept every plan");
@@ -103,7 +104,7 @@ ByteLoops byte_loops() { return tables_of(active_isa()).byte_loops(); }
 
 void run(const Kernel& kernel, const Buffers& buffers) {
   kernel.check(buffers);
-  if (kernel.units == 1) {  // outside any job, so that its phases find the threads free
+  if (kernel.units == 1 && num_threads() > 1) {  // outside any job, so that its phases find the threads free
     const DefaultFloatModes modes;
     return kernel.run(buffers, {0, 1});
   }

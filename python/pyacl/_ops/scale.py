@@ -59,7 +59,7 @@ def box_intervals(box: object, rank: int, name: str = "box") -> Box:
         raise TypeError(
             f"{name} is {show(box)}; it must be a sequence with (start, stop) for each spatial axis"
         )
-    pairs = [as_sequence(entry) or () for entry in entries]
+    pairs = [as_sequence(entry) or () for entry in entries[: rank + 1]]
     if len(pairs) != rank or any(len(pair) != 2 for pair in pairs):
         raise ValueError(
             f"{name} is {show(box)}; it must have (start, stop) for each of the {rank} spatial axes"

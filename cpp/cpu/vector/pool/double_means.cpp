@@ -114,13 +114,18 @@ struct WordRootMeanSquare {
   }
 };
 
-// avg of 64-bit integers that lie within 2^33 of `lowest`, as most do. Any other is read as a
-// signalling NaN, which raises a flag.
+// `level + lowest`. Elsewhere a signalling NaN goes in, which raises a flag.
+template <class Mask>
+PYACL_INLINE Vec<double> small_or_signalling(Vec<uint64_t> level, Mask is_small, int64_t lowest) {
+  constexpr uint64_t kSignallingNan = 0x7ff0000000000001;
+  return as<double>(is_small ? level | kBitsOfTwoToThe52 : splat(kSignallingNan)) - (0x1p52 - double(lowest));
+}
+
+// avg of 64-bit integers that lie within 2^33 of `lowest`, as most do.
 struct SmallInt64Mean {
   using Item = uint64_t;
   using Join = Sum<double>;
   using V = Vec<double>;
-  static constexpr uint64_t kSignallingNan = 0x7ff0000000000001;
   int64_t lowest;
   Rounding rounding;
 
@@ -131,8 +136,7 @@ struct SmallInt64Mean {
 
   PYACL_INLINE V read(const uint64_t* items) const {
     const Vec<uint64_t> level = load(items) - uint64_t(lowest);
-    return as<double>(level >> 33 == 0 ? level | kBitsOfTwoToThe52 : splat(kSignallingNan)) -
-           (0x1p52 - double(lowest));
+    return small_or_signalling(level, level >> 33 == 0, lowest);
   }
 
   PYACL_INLINE void finish(uint64_t* items, V total, V count, V) const {
@@ -141,28 +145,38 @@ struct SmallInt64Mean {
   }
 };
 
-// l2 of 64-bit integers.
-struct Int64RootMeanSquare {
-  using Item = uint64_t;
+// l2 of 32- or 64-bit integers whose squares add up exactly.
+template <class T>
+struct SmallRootMeanSquare {
+  using Item = T;
   using Join = Sum<double>;
   using V = Vec<double>;
-  uint64_t sign;
+  int64_t lowest, highest;
   Rounding rounding;
 
-  explicit Int64RootMeanSquare(const Constants& constants)
-      : sign(constants.flip), rounding(constants.rounding) {}
+  explicit SmallRootMeanSquare(const Constants& constants)
+      : lowest(constants.lowest), highest(constants.highest), rounding(constants.rounding) {}
 
   static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
 
-  PYACL_INLINE V read(const uint64_t* items) const {
-    const V values = whole_to_double(load(items) ^ sign, sign ? 0x1p63 : 0);
+  PYACL_INLINE V read(const T* items) const {
+    Vec<uint64_t> level;
+    if constexpr (sizeof(T) == 8) {
+      level = load(items) - uint64_t(lowest);
+    } else {
+      level = (load_wide<uint64_t>(items) - uint64_t(lowest)) & UINT32_MAX;
+    }
+    const V values = small_or_signalling(level, (level & ~uint64_t(highest - lowest)) == 0, lowest);
     return values * values;
   }
 
-  PYACL_INLINE void finish(uint64_t* items, V total, V count, V) const {
-    const V root = round_lanes(sqrt(total / count), rounding), high = floor(root * 0x1p-32);
-    const Vec<uint64_t> whole = (small_to_whole(high) << 32) + small_to_whole(root - high * 0x1p32);
-    store(items, root < (sign ? 0x1p63 : 0x1p64) ? whole : splat(~sign));
+  PYACL_INLINE void finish(T* items, V total, V count, V) const {
+    const V root = round_lanes(sqrt(total / count), rounding);
+    if constexpr (sizeof(T) == 8) {
+      store(items, small_to_whole(root));
+    } else {
+      store_half_vector(items, convert<int32_t>(root));
+    }
   }
 };
 
@@ -186,18 +200,21 @@ std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) 
                                     : make_reduction<WordRootMeanSquare<uint16_t>, Loops::few>(constants);
   } else if (size == 2) {
     reduction = make_reduction<DoubleMean<uint16_t>, Loops::few>(constants);
-  } else if (size == 4) {
+  } else if (size == 4 && !plan.squares) {
     reduction = make_reduction<DoubleMean<uint32_t>, Loops::few>(constants);
+  } else if (care == Care::careful) {
+    return std::nullopt;
   } else if (plan.squares) {
-    constants.flip = is_signed_integer(dtype) ? uint64_t{1} << 63 : 0;
-    reduction = make_reduction<Int64RootMeanSquare, Loops::few>(constants);
+    const int64_t limit = int64_t{1} << (52 - std::ilogb(double(plan.window_taps()))) / 2;
+    constants.lowest = is_signed_integer(dtype) ? -limit : 0, constants.highest = limit - 1;
+    reduction = size == 4 ? make_reduction<SmallRootMeanSquare<uint32_t>, Loops::few>(constants)
+                          : make_reduction<SmallRootMeanSquare<uint64_t>, Loops::few>(constants);
+    reduction.retry_flags = kInvalidFlag;
   } else {
-    if (care == Care::careful) return std::nullopt;
     constants.lowest = is_signed_integer(dtype) ? -(int64_t{1} << 32) : 0;
     reduction = make_reduction<SmallInt64Mean, Loops::few>(constants);
     reduction.retry_flags = kInvalidFlag;
   }
-  if (plan.squares && size > 2) reduction.longest_chain = 880;
   return reduction;
 }
 

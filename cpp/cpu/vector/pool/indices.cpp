@@ -156,17 +156,15 @@ std::unique_ptr<Kernel> configure_as_it_lies(const PoolPlan& plan) {
 
 }  // namespace
 
-bool indices_fits(const PoolPlan& plan) {
-  return plan.with_indices() && has_short_positions(plan) &&
-         (long_indices_fits(plan) || fits_as_it_lies(plan));
-}
+bool indices_fits(const PoolPlan& plan) { return plan.with_indices() && has_short_positions(plan); }
 
 std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan) {
   const int lanes = index_lanes(plan);
   const WindowAxis& width = plan.axes[kWidth];
-  const bool is_long = (width.outputs == 1 || pool::fresh_reads(width) == width.kernel) &&
+  const bool is_long = plan.input.inner <= lanes && width.dilation == 1 &&
+                       (width.outputs == 1 || pool::fresh_reads(width) == width.kernel) &&
                        width.most_reads() * plan.input.inner >= 2 * lanes && plan.window_taps() >= 16 * lanes;
-  if (long_indices_fits(plan) && (is_long || !fits_as_it_lies(plan))) return long_indices_kernel(plan);
+  if (is_long || !fits_as_it_lies(plan)) return long_indices_kernel(plan);
   const std::optional<PoolPlan> together = pool::with_planes_as_channels(plan, lanes);
   if (together && fits_as_it_lies(*together))
     return pool::planes_as_channels_kernel(plan, *together, configure_as_it_lies);

@@ -26,7 +26,11 @@ class LongIndicesKernel : public Kernel {
 
   void run(const Buffers& buffers, Range range) const override {
     pieces_.for_each(range, [&](const RowCursor& row, Range pixels) {
-      for (int64_t x = pixels.begin; x < pixels.end; ++x) run_pixel(buffers, row, x);
+      const int64_t last = std::max<int64_t>(plan_.input.inner - lanes, 0);
+      for (int64_t x = pixels.begin; x < pixels.end; ++x) {
+        for (int64_t first = 0; first < plan_.input.inner; first += lanes)
+          run_pixel(buffers, row, x, std::min(first, last));
+      }
     });
   }
 
@@ -36,12 +40,15 @@ class LongIndicesKernel : public Kernel {
     return Keys::beats(key, best) | ((Keys::beats(best, key) == 0) & (index < best_index));
   }
 
-  void run_pixel(const Buffers& buffers, const RowCursor& at, int64_t x) const {
+  void run_pixel(const Buffers& buffers, const RowCursor& at, int64_t x, int64_t first_channel) const {
     const auto& [depth, height, width] = plan_.axes;
     const PerAxis<int64_t>& steps = plan_.index_steps;
     const Keys keys(plan_);
     const Window d = depth.inside(at.depth), h = height.inside(at.height), w = width.inside(x);
-    const int64_t inner = plan_.input.inner, length = w.count * inner, advance = lanes / inner * inner;
+    const int64_t inner = plan_.input.inner, channels = std::min<int64_t>(inner, lanes);
+    const int64_t pixels = width.dilation == 1 ? lanes / channels : 1;  // in a vector
+    const int64_t length = (w.count - 1) * width.dilation * inner + channels,
+                  advance = pixels * width.dilation * inner;
     const auto columns = convert<Index>(iota<int32_t, lanes>() / int32_t(inner) * int32_t(steps[kWidth]));
     const auto index_advance = Index(advance / inner * steps[kWidth]);
 
@@ -49,7 +56,8 @@ class LongIndicesKernel : public Kernel {
     Vec<Index> index = splat(std::numeric_limits<Index>::max());
     for (int64_t i = 0; i < d.count * depth.dilation; i += depth.dilation) {
       for (int64_t j = 0; j < h.count * height.dilation; j += height.dilation) {
-        const T* items = buffers.input.row<T>(at.outer, d.start + i, h.start + j) + w.start * inner;
+        const T* items =
+            buffers.input.row<T>(at.outer, d.start + i, h.start + j) + w.start * inner + first_channel;
         Vec<Index> here = columns + Index(i * steps[kDepth] + j * steps[kHeight]);
         // Along a row the indices rise, so the first of equals is the one to keep.
         Vec<Key> row_best = splat(Keys::kLeast);
@@ -75,19 +83,19 @@ class LongIndicesKernel : public Kernel {
       }
     }
 
-    for (int64_t lane = inner; lane < std::min(advance, length); ++lane) {
+    for (int64_t lane = channels; lane < std::min(pixels * channels, length); ++lane) {
       const int64_t channel = lane % inner;
       if (replaces<Key, Index>(best[lane], index[lane], best[channel], index[channel]))
         best[channel] = best[lane], index[channel] = index[lane];
     }
     T values[lanes];
     keys.store_values(values, best);
-    pool::requantize_picked(plan_, values, inner);
+    pool::requantize_picked(plan_, values, channels);
     const int64_t origin =
         plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight] + w.start * steps[kWidth];
-    for (int64_t channel = 0; channel < inner; ++channel) {
-      at.in<T>(buffers.output)[x * inner + channel] = values[channel];
-      at.in<int64_t>(buffers.indices)[x * inner + channel] = origin + index[channel];
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      at.in<T>(buffers.output)[x * inner + first_channel + channel] = values[channel];
+      at.in<int64_t>(buffers.indices)[x * inner + first_channel + channel] = origin + index[channel];
     }
   }
 
@@ -96,10 +104,6 @@ class LongIndicesKernel : public Kernel {
 };
 
 }  // namespace
-
-bool long_indices_fits(const PoolPlan& plan) {
-  return plan.input.inner <= index_lanes(plan) && plan.axes[kWidth].dilation == 1;
-}
 
 std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan) {
   return with_key_type(plan.input.dtype, [&](auto tag) {

@@ -16,7 +16,7 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   constexpr bool reads_input = !std::is_same_v<Policy, Totals<Join>>;
   // Kahan's sum, a sweep at a time: `base` is that of the earlier sweeps, and this one starts from what it
   // lost.
-  constexpr bool compensates = std::is_floating_point_v<Total> && !Join::kIsIdempotent;
+  constexpr bool compensates = std::is_floating_point_v<Total> && std::is_same_v<Join, Sum<Total>>;
   const Policy policy(constants);
   const Sweep sweep = given_sweep;
   const pool::Scan scan = given_scan;

@@ -10,8 +10,7 @@ namespace pyacl::cpu::PYACL_TARGET {
 bool indices_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan);
 
-// What indices_kernel gives for long windows over few channels.
-bool long_indices_fits(const PoolPlan& plan);
+// What indices_kernel gives for long windows.
 std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan);
 
 bool majority_fits(const PoolPlan& plan);

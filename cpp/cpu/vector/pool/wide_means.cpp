@@ -1,5 +1,6 @@
-// avg and l2 whose totals one float64 cannot hold. A 64-bit element gets two neighbouring lanes.
+// avg and l2 whose totals one float64 cannot hold. An element may get two neighbouring lanes.
 #include "cpu/simd/doubles.h"
+#include "cpu/simd/rounding.h"
 #include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
 
@@ -98,6 +99,51 @@ struct TwoScaleMean {
   }
 };
 
+// The odd lane of each pair collects what the even one's roundings lose. A total then has about a hundred
+// bits, so its nearest float64 does not depend on the order of the taps.
+struct CompensatedSum : Sum<double> {
+  static PYACL_INLINE Vec<double> join(Vec<double> a, Vec<double> b) {
+    const Vec<double> sum = a + b, part = sum - a, lost = (a - (sum - part)) + (b - part);
+    return sum + shuffle<pick_neighbour>(lost, lost) * in_pairs(0.0, 1.0);
+  }
+};
+
+// l2 of 32- or 64-bit integers. An Item is half of one.
+template <class T>
+struct WideRootMeanSquare {
+  using Item = T;
+  using Join = CompensatedSum;
+  using V = Vec<double>;
+  uint64_t sign;
+  Rounding rounding;
+
+  explicit WideRootMeanSquare(const Constants& constants)
+      : sign(constants.flip), rounding(constants.rounding) {}
+
+  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
+
+  PYACL_INLINE V read(const T* items) const {
+    Vec<uint64_t> halves;
+    if constexpr (sizeof(T) == 4) {
+      halves = load_wide<uint64_t>(items);
+    } else {
+      halves = convert<uint64_t>(load_as<Vec<T, kLanes<double>>>(items));
+    }
+    const Vec<uint64_t> whole = halves | shuffle<pick_neighbour>(halves, halves) << 8 * sizeof(T);
+    const V values = whole_to_double(whole ^ sign, double(sign)) * in_pairs(1.0, 0.0);
+    return values * values;
+  }
+
+  PYACL_INLINE void finish(T* items, V total, V count, V) const {
+    const uint64_t most = sign ? sign - 1 : ~uint64_t{0} >> (64 - 16 * sizeof(T));
+    const V sum = total + shuffle<pick_neighbour>(total, total);
+    const V root = round_lanes(sqrt(sum / count), rounding), high = floor(root * 0x1p-32);
+    Vec<uint64_t> whole = (small_to_whole(high) << 32) + small_to_whole(root - high * 0x1p32);
+    whole = root < double(most) ? whole : splat(most);
+    store(items, convert<T>(whole >> in_pairs<uint64_t>(0, 8 * sizeof(T))));
+  }
+};
+
 }  // namespace
 
 std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
@@ -107,11 +153,13 @@ std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
   if (dtype == DType::f64) {
     reduction = make_reduction<TwoScaleMean, Loops::few>(constants);
   } else {
-    if (size_of(dtype) < 4 || plan.squares || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
+    if (size_of(dtype) < 4 || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
     constants.flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
-    reduction = make_reduction<WideIntegerMean, Loops::few>(constants);
+    reduction = !plan.squares         ? make_reduction<WideIntegerMean, Loops::few>(constants)
+                : size_of(dtype) == 4 ? make_reduction<WideRootMeanSquare<uint16_t>, Loops::few>(constants)
+                                      : make_reduction<WideRootMeanSquare<uint32_t>, Loops::few>(constants);
   }
-  reduction.lanes_per_element = size_of(dtype) / 4;
+  reduction.lanes_per_element = size_of(dtype) / reduction.input_size;
   return reduction;
 }
 
