@@ -61,12 +61,14 @@ bool avx512_wins(const PoolPlan& plan) {
   const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
   if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
   const bool slides = plan.axes[kWidth].stride == 1;
+  if (slides && plan.window_taps() > 256) return true;
   if (plan.input.dtype == DType::f32) return plan.with_indices() || (slides && pixel < 32);
   return !(slides && plan.statistic == Statistic::mean && !plan.squares && size == 1 && pixel < 32);
 }
 
 bool avx512_wins(const ScalePlan& plan) {
-  if (plan.arithmetic == Arithmetic::nearest || plan.ruled_axis() != ScalePlan::kNoRuledAxis) return false;
+  if (plan.arithmetic == Arithmetic::nearest) return false;
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return true;
   const int64_t shortest_row = std::min(plan.input.row_length(), plan.output.row_length());
   return shortest_row >= (plan.arithmetic == Arithmetic::fixed ? 64 : 32);
 }

@@ -4,7 +4,7 @@ namespace pyacl::cpu {
 namespace {
 
 // Below these sizes, copying is quicker than a call of the kernel per item, or a step of it per row.
-constexpr int64_t kItemBytes = 4 << 10, kRowBytes = 128;
+constexpr int64_t kItemBytes = 4 << 10, kRowBytes = 128, kThinRowBytes = 16;
 
 template <class Predicate>
 bool holds_for_all(const Arrays& arrays, const Predicate& holds) {
@@ -64,7 +64,13 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
   const auto item_bytes = [this](const Array& array) {
     return product(array.shape, stepped_axes, array.ndim()) * array.item_size;
   };
+  const Array& input = arrays.input;
+  packs_input =
+      folding.rank > 1 &&
+      product(input.shape, folding.first_in_row(), input.ndim()) * input.item_size < kThinRowBytes &&
+      !merged_stride(input, folding.first_in_row() - 1, input.ndim());
   is_gathered =
+      packs_input ||
       !holds_for_all(arrays, [this](const Array& array) { return has_plain_rows(array, folding); }) ||
       (stepped_axes > 0 && item_bytes(arrays.input) + item_bytes(arrays.output) < kItemBytes);
   if (is_gathered) stepped_axes = 0;

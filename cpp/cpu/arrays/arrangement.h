@@ -21,7 +21,8 @@ struct Arrangement {
 
   bool operator==(const Arrangement& other) const {
     return order == other.order && folding.first_spatial == other.folding.first_spatial &&
-           stepped_axes == other.stepped_axes && is_gathered == other.is_gathered;
+           stepped_axes == other.stepped_axes && is_gathered == other.is_gathered &&
+           packs_input == other.packs_input;
   }
 
   AxisOrder order;  // the outer axes, the spatial ones and the inner ones, each as they lie in memory
@@ -29,6 +30,7 @@ struct Arrangement {
 
   int stepped_axes = 0;      // the leading outer axes that do not merge with the rest
   bool is_gathered = false;  // whether some array passes through copies
+  bool packs_input = false;  // whether its rows are too thin to be read with gaps between them
 };
 
 }  // namespace pyacl::cpu

@@ -44,23 +44,35 @@ Blocks::Blocks(std::shared_ptr<const AnyPlan> plan, const AxisOrder& spatial, co
     table_bytes_ += plan_->table_bytes();
   }
   std::fill_n(extents_.begin(), arrangement.stepped_axes, 1);
-  if (arrangement.is_gathered) {
-    shrink_blocks(kUsualBytes, 0.6, 1024);
-    shrink_blocks(kMostBytes, 0.8, 0);
-    copied_bytes_ = block_bytes(extents_);
+  const Shape whole = extents_;
+  const int64_t own_bytes = table_bytes_;
+  // Blocks grow until the tables of all their parts can be kept.
+  for (int64_t budget = kUsualBytes; budget <= kMostBytes; budget *= 4) {
+    extents_ = whole, table_bytes_ = own_bytes;
+    if (arrangement.is_gathered) {
+      shrink_blocks(budget, 0.6, 1024);
+      shrink_blocks(kMostBytes, 0.8, 0);
+      copied_bytes_ = block_bytes(extents_);
+    }
+    if (configure_parts() || !arrangement.is_gathered) break;
   }
-  for (int axis = 0; axis < extents_.size(); ++axis) count_ *= ceil_div(output_shape_[axis], extents_[axis]);
+  const Kernel& first = *kept_.at(key_of(block_at(0))).kernel;
+  block_nanoseconds_ = double(first.units) * first.unit_nanoseconds + 0.05 * double(copied_bytes_);
+}
 
+bool Blocks::configure_parts() {
+  kept_.clear();
+  count_ = 1;
+  for (int axis = 0; axis < extents_.size(); ++axis) count_ *= ceil_div(output_shape_[axis], extents_[axis]);
   for (int64_t index = 0; index < std::min(count_, kMostKeptParts); ++index) {
-    if (index > 0 && table_bytes_ > kMostKeptBytes) break;
+    if (index > 0 && table_bytes_ > kMostKeptBytes) return false;
     const Block block = block_at(index);
     Configured& part = kept_[key_of(block)];
     if (part.kernel) continue;
     part = configure_block(block);
     table_bytes_ += part.kernel->table_bytes() + (part.plan == plan_ ? 0 : part.plan->table_bytes());
   }
-  const Kernel& first = *kept_.at(key_of(block_at(0))).kernel;
-  block_nanoseconds_ = double(first.units) * first.unit_nanoseconds + 0.05 * double(copied_bytes_);
+  return true;
 }
 
 bool Blocks::is_spatial(int axis) const {
@@ -255,7 +267,8 @@ View Blocks::gather(const Array& input, const Block& block, StandIn& stand_in) c
       if (array.shape[axis] != joined[axis]) array.shape[axis] = joined[axis], array.strides[axis] = 0;
     return fold(array, folding);
   };
-  if (const std::optional<View> view = pieces == 1 ? broadcast(whole) : std::nullopt) return *view;
+  const bool may_stay = pieces == 1 && !arrangement_.packs_input;
+  if (const std::optional<View> view = may_stay ? broadcast(whole) : std::nullopt) return *view;
 
   for (int axis = 0; axis < joined.size(); ++axis)
     if (ranges[axis].size() > 1) whole.shape[axis] = joined[axis];

@@ -46,6 +46,7 @@ class Blocks {
   std::vector<Range> sources(int axis, Range outputs) const;
   int64_t block_bytes(const Shape& extents) const;
   void shrink_blocks(int64_t budget, double most_kept, int64_t least_pixel_bytes);
+  bool configure_parts();  // false if their tables are too large to keep
 
   Block block_at(int64_t index) const;
   PartKey key_of(const Block& block) const;

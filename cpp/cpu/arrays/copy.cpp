@@ -8,7 +8,7 @@
 namespace pyacl::cpu {
 namespace {
 
-constexpr int64_t kRunBytes = 16 << 10, kPixelBytes = 128, kWidestGap = 64, kShortestDenseRun = 32;
+constexpr int64_t kRunBytes = 16 << 10, kPixelBytes = 512, kWidestGap = 64, kShortestDenseRun = 32;
 
 using Dimensions = AxisList<Repeats>;
 constexpr Repeats kOnce{1, 0, 0};

@@ -49,24 +49,32 @@ class PadKernel : public Kernel {
       : plan_(plan),
         pieces_(plan.output, plan.output.size[kWidth], 65536 / plan.output.inner),
         image_(pattern_from(plan, kDepth, BytePattern::kMostBytes)),
+        slice_(image_ ? std::nullopt : pattern_from(plan, kHeight, BytePattern::kMostBytes)),
         row_(pattern_from(plan, kWidth, kThinRowBytes)) {
     units = pieces_.units();
-    unit_nanoseconds =
-        pieces_.mean_length() * double(plan.output.inner) * sizeof(T) / 16 + (image_ || row_ ? 1 : 15);
+    unit_nanoseconds = pieces_.mean_length() * double(plan.output.inner) * sizeof(T) / 16 +
+                       (image_ || slice_ || row_ ? 1 : 15);
   }
 
   int64_t table_bytes() const override {
-    return (image_ ? image_->table_bytes() : 0) + (row_ ? row_->table_bytes() : 0);
+    int64_t bytes = 0;
+    for (const auto* pattern : {&image_, &slice_, &row_}) bytes += *pattern ? (*pattern)->table_bytes() : 0;
+    return bytes;
   }
 
   void run(const Buffers& buffers, Range range) const override {
     const int64_t rows = plan_.output.size[kDepth] * plan_.output.size[kHeight];
     const Range images{ceil_div(range.begin, rows), range.end / rows};
-    if (!image_ || images.size() <= 0 || !has_dense_images(buffers)) return run_rows(buffers, range);
+    if (!(image_ || slice_) || images.size() <= 0 || !has_dense_images(buffers))
+      return run_rows(buffers, range);
     run_rows(buffers, {range.begin, images.begin * rows});
-    image_->run(buffers.input.row<std::byte>(images.begin, 0, 0),
-                buffers.output.row<std::byte>(images.begin, 0, 0),
-                {images.size(), buffers.input.outer_stride, buffers.output.outer_stride});
+    if (image_) {
+      image_->run(buffers.input.row<std::byte>(images.begin, 0, 0),
+                  buffers.output.row<std::byte>(images.begin, 0, 0),
+                  {images.size(), buffers.input.outer_stride, buffers.output.outer_stride});
+    } else {
+      for (int64_t image = images.begin; image < images.end; ++image) run_slices(buffers, image);
+    }
     run_rows(buffers, {images.end * rows, range.end});
   }
 
@@ -75,6 +83,22 @@ class PadKernel : public Kernel {
     Plan image = plan_;
     image.carry(1, plan_.input.inner);
     return buffers.input.is_dense(image.input) && buffers.output.is_dense(image.output);
+  }
+
+  void run_slices(const Buffers& buffers, int64_t image) const {
+    const WindowAxis& depth = plan_.axes[kDepth];
+    for (int64_t slice = 0, count; slice < depth.outputs; slice += count) {
+      const int64_t source = source_of(depth, slice);
+      const bool is_inside = source != kOutside && source == slice - depth.before;
+      count = is_inside ? std::min(depth.size - source, depth.outputs - slice) : 1;
+      if (source == kOutside) {
+        fill(buffers.output.row<T>(image, slice, 0), plan_.output.size[kHeight] * plan_.output.row_length());
+      } else {
+        slice_->run(buffers.input.row<std::byte>(image, source, 0),
+                    buffers.output.row<std::byte>(image, slice, 0),
+                    {count, buffers.input.depth_stride, buffers.output.depth_stride});
+      }
+    }
   }
 
   void run_rows(const Buffers& buffers, Range range) const {
@@ -139,7 +163,7 @@ class PadKernel : public Kernel {
 
   const PadPlan& plan_;
   RowPieces pieces_;
-  std::optional<BytePattern> image_, row_;
+  std::optional<BytePattern> image_, slice_, row_;
 };
 
 }  // namespace
