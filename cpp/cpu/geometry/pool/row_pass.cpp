@@ -6,10 +6,10 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr double kStoreCost = 2.5;    // a store and a loop's overhead, in loads
-constexpr int64_t kMostRadix = 8;     // of a level that is one sweep
-constexpr int64_t kMostTaps = 32;     // of a window that has no levels, which bounds its roundings too
-constexpr int64_t kLineVectors = 16;  // taps this long are lines enough for reduce_axis
+constexpr double kStoreCost = 2.5;   // a store and a loop's overhead, in loads
+constexpr int64_t kMostRadix = 8;    // of a level that is one sweep
+constexpr int64_t kMostTaps = 32;    // of a window that has no levels, which bounds its roundings too
+constexpr int64_t kLineVectors = 8;  // taps this long are lines enough for reduce_axis
 
 }  // namespace
 
