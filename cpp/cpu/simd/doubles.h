@@ -73,7 +73,7 @@ constexpr uint64_t kBitsOfTwoToThe52 = 0x4330000000000000, kBitsOfTwoToThe84 = 0
 
 // The nearest doubles to `v - offset`, where `offset` is 0, 2^31 or 2^63.
 PYACL_INLINE Vec<double> whole_to_double(Vec<uint64_t> v, double offset = 0) {
-  const Vec<double> high = as<double>(v >> 32 | kBitsOfTwoToThe84) - (0x1p84 + 0x1p52 + offset);
+  const Vec<double> high = as<double>(v >> 32 | kBitsOfTwoToThe84) - (0x1p84 + 0x1p52) - offset;
   return high + as<double>((v & 0xffffffff) | kBitsOfTwoToThe52);
 }
 
