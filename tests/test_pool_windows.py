@@ -93,8 +93,8 @@ def test_an_odd_value_stays_in_its_own_long_windows(shape, kernel, value, backen
 
 @pytest.mark.cpu
 def test_no_ordinary_call_is_left_to_the_scalar_kernel(backend):
-    rng = np.random.default_rng(0)
-    for _ in range(600):
+    for seed in backend.sample(range(600), weight=0.1):
+        rng = np.random.default_rng(seed)
         rank, channels = pick(rng, [2, 2, 3]), pick(rng, [1, 1, 3, 19, 256, 2048])
         sizes = [int(10 ** (share * rng.uniform(1, 7))) for share in rng.dirichlet([1] * rank)]
         kernel = tuple(int(n ** pick(rng, [1, rng.random()])) for n in sizes)

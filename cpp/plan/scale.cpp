@@ -101,6 +101,16 @@ double gain_of(const AxisTaps& taps) {
     for (int64_t k = 0; k < taps.count[i]; ++k) sum += std::fabs(taps.weights[i * taps.width + k]);
     most = std::max(most, sum);
   }
+  // A rule's gain changes smoothly with the phase, so a few phases tell it.
+  if (const PhaseRule* rule = taps.ruled.rule.get(); rule && rule->window > 1) {
+    std::vector<double> weights;
+    for (int64_t phase = 0; phase < rule->period; phase += ceil_div(rule->period, 16)) {
+      rule->weigh(double(phase), weights);
+      double sum = 0;
+      for (double weight : weights) sum += std::fabs(weight);
+      most = std::max(most, sum);
+    }
+  }
   return std::max(most, 1.0);
 }
 
