@@ -10,14 +10,17 @@ retry() {
   "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }
 }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # Installs those of the Debian packages that are missing.
 need() {
-  local package missing=() apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  local package missing=() apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
   for package; do
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  ((EUID == 0)) || apt=(sudo "${apt[@]}")
   # One unreachable third-party source fails the update but leaves Debian's own lists usable.
   "${apt[@]}" update || true
   retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null

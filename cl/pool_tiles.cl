@@ -83,12 +83,9 @@ INLINE bool covers(int output, Index tap, Axis axis) {
   return is_inside(tap - output * axis.stride, axis.taps);
 }
 
-// Reduces an input row for each column of the tile. `source` is where the tile's first window starts in it.
+// Adds an input row to each column of the tile. `source` is where the tile's first window starts in it.
 INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap row, Index row_position,
                        Side width, const Sizes* sizes) {
-  UNROLL for (int x = 0; x < TILE_W; ++x) {
-    UNROLL for (int lane = 0; lane < LANES; ++lane) totals[x][lane] = no_taps();
-  }
 #if ROW_PACK
   // The window starts ROW_SKEW elements into a pack. A pack lies wholly inside the row or wholly outside.
   Pack packs[CEIL_DIV(ROW_SKEW + ((SPAN_W - 1) * DILATION_W + 1) * LANES, ROW_PACK)];
@@ -124,9 +121,6 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
 // `start` is the offset of the tile's first channel in its outer slice.
 INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* input, Index start, Side depth,
                         Side height, Side width, const Sizes* sizes) {
-  UNROLL for (int y = 0; y < TILE_H; ++y) {
-    UNROLL for (int i = 0; i < TILE_W * LANES; ++i) totals[y][i / LANES][i % LANES] = no_taps();
-  }
   const Index corner_row = depth.window.start * SIZE_H + height.window.start;
   MEMORY const In* corner = input + (start + corner_row * ROW_LENGTH + width.window.start * INNER);
   UNROLL_IF_SHORT for (Index s = 0; s < TAPS_D; ++s) {
@@ -135,6 +129,7 @@ INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* in
       const Tap line = tap_of(height, t, sizes), row = both(slice, line, SIZE_H);
       const Index position = position_of((Point){slice.index, line.index, 0}, sizes);
       Total across[TILE_W][LANES];
+      UNROLL for (int i = 0; i < TILE_W * LANES; ++i) across[i / LANES][i % LANES] = no_taps();
       // Offsets from the tile's corner are constants, unless a border folds them.
       const Index row_offset = (row.index - corner_row) * ROW_LENGTH;
       reduce_row(across, corner + row_offset, row, position, width, sizes);
@@ -158,7 +153,11 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
   const Side depth = side_of(AXIS(D), z, OUTPUTS_D - 1),
              height = side_of(AXIS(H), top, (TILES_H - 1) * TILE_H);
   const Side width = side_of(AXIS(W), left, (TILES_W - 1) * TILE_W);
+  // Cleared here, as Mesa 25.0 clears only the first row through a pointer.
   Total totals[TILE_H][TILE_W][LANES];
+  UNROLL for (int y = 0; y < TILE_H; ++y) {
+    UNROLL for (int i = 0; i < TILE_W * LANES; ++i) totals[y][i / LANES][i % LANES] = no_taps();
+  }
   reduce_tile(totals, input, outer * SIZE_D * SIZE_H * ROW_LENGTH + channel - input_origin, depth, height,
               width, sizes);
 

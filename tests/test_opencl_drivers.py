@@ -56,3 +56,12 @@ def test_a_device_without_fma_keeps_the_8_bit_results():
     assert_identical(pyacl.scale(x, 17, antialias=True, device=device), pyacl.scale(x, 17, antialias=True))
     real = x.astype(np.float32)
     np.testing.assert_allclose(pyacl.scale(real, 17, device=device), pyacl.scale(real, 17), rtol=1e-5)
+
+
+def test_the_kernels_that_this_driver_gets_for_large_arrays_are_right():
+    x = np.random.default_rng(0).integers(0, 256, (3, 600, 640), np.uint8)
+    info = pyacl.TensorInfo(x.shape, x.dtype, layout="CHW")
+    for kind, options in [(pyacl.Pool2d, {"kernel": 3, "stride": 2}), (pyacl.Scale, {"size": 700})]:
+        expected, function = kind(info, **options)(x), getattr(pyacl, kind.__name__.lower())
+        assert_identical(function(x, **options, layout="CHW", device="opencl"), expected)
+        assert_identical(kind(info, **options, device="opencl")(x), expected)

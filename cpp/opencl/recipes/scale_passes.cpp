@@ -36,7 +36,7 @@ bool tracks_range(const ScalePlan& plan) {
   const DType dtype = plan.input.dtype;
   if (plan.arithmetic != Arithmetic::real) return false;
   return dtype == DType::f32 || size_of(dtype) == 8 || plan.requant.changes_values() ||
-         (dtype == DType::bf16 && plan.has_negative_weights());
+         (is_float(dtype) && plan.has_negative_weights());
 }
 
 template <class To, class From>
