@@ -131,7 +131,19 @@ INLINE Bits encode(Value value, const Sizes* sizes) {
 
 // A weight of 0 must not spread a NaN or an infinity.
 INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
-  if (FIXED_POINT || !pass.has_zeros || weight != 0) add_product(sum, pass, weight, value);
+  if (!FIXED_POINT && pass.has_zeros && weight == 0) return;
+  add_product(sum, pass, weight, value);
+#if TRACKS_RANGE
+  if (pass.may_overshoot && isnan(value)) sum->least = -INFINITY, sum->greatest = INFINITY;
+#endif
+}
+
+// Ends a sum of add_tap. Negative weights make a NaN of equal infinities.
+INLINE Value end_taps(Sum sum, Pass pass) {
+#if TRACKS_RANGE
+  if (pass.may_overshoot && sum.least == sum.greatest) return sum.least;
+#endif
+  return end_sum(sum, pass);
 }
 
 // An output's coordinate on the axis of pass `n`.
@@ -162,14 +174,14 @@ INLINE Pack sample(global const In* source, int lanes, Index z, Index y, Index x
       }
       const Weight weight = weight_of(middle, tables, at[1], j);
       UNROLL for (int lane = 0; lane < lanes; ++lane)
-          add_tap(&sums[1][lane], middle, weight, end_sum(sums[0][lane], inner));
+          add_tap(&sums[1][lane], middle, weight, end_taps(sums[0][lane], inner));
     }
     const Weight weight = weight_of(outer, tables, at[2], k);
     UNROLL for (int lane = 0; lane < lanes; ++lane)
-        add_tap(&sums[2][lane], outer, weight, end_sum(sums[1][lane], middle));
+        add_tap(&sums[2][lane], outer, weight, end_taps(sums[1][lane], middle));
   }
   Pack result = {{0}};
   UNROLL for (int lane = 0; lane < lanes; ++lane)
-      set_lane(&result, lane, IN_BYTES, encode(end_sum(sums[2][lane], outer), sizes));
+      set_lane(&result, lane, IN_BYTES, encode(end_taps(sums[2][lane], outer), sizes));
   return result;
 }

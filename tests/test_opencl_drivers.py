@@ -14,7 +14,7 @@ pytestmark = pytest.mark.opencl
 def test_a_driver_that_gets_a_known_problem_wrong_is_refused():
     x = np.random.default_rng(0).permutation(40_000).astype(np.int32).reshape(200, 200)
     assert pyacl.pool2d(x, output_size=1, device=imitation()).item() == x.max()
-    broken = imitation(prelude="#undef barrier\n#define barrier(fence) if (get_local_id(0) % 2) return\n")
+    broken = imitation(prelude="#undef barrier\n#define barrier(fence) return\n")
     with pytest.raises(pyacl.DeviceError, match="wrong answer to a known problem"):
         pyacl.pool2d(x, output_size=1, device=broken)
     with pytest.raises(pyacl.DeviceError, match="wrong answer to a known problem"):

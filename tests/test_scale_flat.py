@@ -54,6 +54,15 @@ def test_a_flat_image_stays_flat(backend, dtype):
             assert (got == value).all(), (shape, arguments, value)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_negative_weights_keep_equal_infinities_and_spread_a_nan(backend, dtype):
+    x = np.full((9, 30), -np.inf, dtype)
+    x[0, 0] = np.nan
+    got = pyacl.scale(x, (14, 41), method="lanczos", device=backend.device)
+    assert np.isnan(got[:3, :3]).all()
+    assert (got[6:] == -np.inf).all()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
 def test_a_flat_region_stays_flat_beside_others(backend, dtype):
     for rng, shape, arguments in draws(backend, ["linear", "cubic", "lanczos", "area"]):

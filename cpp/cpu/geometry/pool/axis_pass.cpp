@@ -7,8 +7,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-// Of one sweep. It takes few if they come from memory, or would all fall in one set of the nearest cache.
-constexpr int64_t kTapsAtOnce = 16, kFewTaps = 8;
+// A sweep takes few taps if they come from memory, or would all fall in one set of the nearest cache.
+constexpr int64_t kFewTaps = 8;
 
 // Windows so many outputs apart have their taps in step.
 int64_t phases(const WindowAxis& axis) { return axis.dilation / std::gcd(axis.dilation, axis.stride); }
@@ -42,28 +42,6 @@ void sweep_safely(const Reduction& r, const Slab& slab, Sweep sweep, const Loop&
     }
     loop(part, first);
   }
-}
-
-// Each window by itself, in one sweep.
-void join_directly(const Reduction& r, const AxisTile& tile, const Slab& slab) {
-  const Reduction::Loop loop = slab.is_input ? r.gather : r.fold;
-  for_each_alike(tile.outputs, tile.interior(), [&](Range alike) {
-    const Window window = tile.reads(alike.begin);
-    int64_t taps[kTapsAtOnce];
-    for (int64_t i = 0; i < window.count; ++i)
-      taps[i] = tile.slot(window.start + i * tile.axis.dilation) * slab.tap_step;
-    Sweep sweep{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
-                taps,        window.count,
-                slab.length, r.neutral};
-    if (slab.ahead && window.count <= kFewTaps)
-      sweep.fresh_taps = std::min(window.count, fresh_reads(tile.axis)), sweep.ahead = slab.ahead;
-    const Lines along{alike.size(), tile.axis.stride * slab.tap_step, slab.output_step};
-    for_each_line(sweep, slab.outer, [&](const Sweep& block) {
-      sweep_block(block, along, slab.inner, [&](const Sweep& lines) {
-        sweep_safely(r, slab, lines, [&](const Sweep& safe, int64_t) { loop(safe, r.constants); });
-      });
-    });
-  });
 }
 
 // Turns a running total of any number of taps into sweeps of a few.
@@ -183,9 +161,36 @@ int64_t sharing_windows(const WindowAxis& axis, int64_t taps) {
   return taps >= 3 * fresh + 4 ? ceil_div(taps, fresh) * apart : 1;
 }
 
+void reduce_layers(const Reduction& r, const AxisTile& tile, const Slab& slab, const int64_t* layers,
+                   int64_t layer_count) {
+  const Reduction::Loop loop = slab.is_input ? r.gather : r.fold;
+  for_each_alike(tile.outputs, tile.interior(), [&](Range alike) {
+    const Window window = tile.reads(alike.begin);
+    int64_t taps[kTapsAtOnce], count = 0;
+    for (int64_t i = 0; i < window.count; ++i) {
+      const int64_t line = tile.slot(window.start + i * tile.axis.dilation) * slab.tap_step;
+      for (int64_t layer = 0; layer < layer_count; ++layer) taps[count++] = line + layers[layer];
+    }
+    Sweep sweep{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
+                taps,        count,
+                slab.length, r.neutral};
+    if (slab.ahead && window.count <= kFewTaps)
+      sweep.fresh_taps = std::min(window.count, fresh_reads(tile.axis)) * layer_count,
+      sweep.ahead = slab.ahead;
+    const Lines along{alike.size(), tile.axis.stride * slab.tap_step, slab.output_step};
+    for_each_line(sweep, slab.outer, [&](const Sweep& block) {
+      sweep_block(block, along, slab.inner, [&](const Sweep& lines) {
+        sweep_safely(r, slab, lines, [&](const Sweep& safe, int64_t) { loop(safe, r.constants); });
+      });
+    });
+  });
+}
+
 void reduce_axis(const Reduction& r, const AxisTile& tile, Slab slab, std::byte* state) {
   const int64_t taps = std::min(tile.taps.size(), tile.axis.most_reads());
-  if (taps <= kTapsAtOnce && sharing_windows(tile.axis, taps) == 1) return join_directly(r, tile, slab);
+  constexpr int64_t kOnlyLayer = 0;
+  if (taps <= kTapsAtOnce && sharing_windows(tile.axis, taps) == 1)
+    return reduce_layers(r, tile, slab, &kOnlyLayer, 1);
 
   // As much of the slab at a time as the state has room for.
   if (slab.outer.count > slab.inner.count) std::swap(slab.inner, slab.outer);

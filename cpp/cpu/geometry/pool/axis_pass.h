@@ -12,6 +12,9 @@ constexpr int64_t kScanStateBytes = 20 << 10;
 // Larger inputs come from memory.
 constexpr int64_t kLastCacheBytes = 16 << 20;
 
+// The most that one sweep takes.
+constexpr int64_t kTapsAtOnce = 16;
+
 // What the pass reads and writes. Each tap and each output is `outer` times `inner` lines of `length`.
 struct Slab {
   const std::byte* source;  // the first held index
@@ -32,5 +35,9 @@ int64_t sharing_windows(const WindowAxis& axis, int64_t taps);
 
 // Taps outside the input count only under a border that repeats it.
 void reduce_axis(const Reduction& reduction, const AxisTile& tile, Slab slab, std::byte* state);
+
+// Each window in one sweep, which takes every tap from several slices, at these offsets. All must fit in it.
+void reduce_layers(const Reduction& reduction, const AxisTile& tile, const Slab& slab, const int64_t* layers,
+                   int64_t layer_count);
 
 }  // namespace pyacl::cpu::pool

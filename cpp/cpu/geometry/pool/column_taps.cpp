@@ -52,6 +52,8 @@ ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
   int64_t tap = 0;
   for (Group& group : groups_) {
     group.taps = &taps_[tap], group.columns = &columns_[tap * lanes], group.offsets = &offsets_[tap * lanes];
+    group.is_scattered =
+        std::any_of(group.taps, group.taps + count_, [](Tap each) { return each.kind == Kind::scattered; });
     tap += count_;
   }
 }
@@ -61,19 +63,24 @@ void ColumnTaps::add_groups(const PoolPlan& plan) {
   const int64_t inner = plan.input.inner, length = plan.output.row_length();
   const Range interior = axis.interior();
   const int64_t run = std::max(inner, lanes_), pixels = run / inner;
-  const Shift step{pixels * inner, pixels * axis.stride * inner, pixels * axis.stride};
+  const auto shift_by = [&](int64_t count) {
+    return Shift{count * inner, count * axis.stride * inner, count * axis.stride};
+  };
   for (int64_t next = 0; next < length;) {
-    Group group{std::clamp<int64_t>(length - lanes_, 0, next), run, 1, step, {}, {}, {}};
+    Group group{std::clamp<int64_t>(length - lanes_, 0, next), run, 1, shift_by(pixels), {}, {}, {}, {}, {}};
     const int64_t room = interior.end * inner - group.output - run;
-    if (group.output >= interior.begin * inner && room > 0) group.repeats += room / step.output;
-    next = group.output + (group.repeats - 1) * step.output + run;
+    if (group.output >= interior.begin * inner && room > 0) {
+      group.repeats += ceil_div(room / inner, pixels);
+      group.last = shift_by(room / inner);
+    }
+    next = group.output + group.last.output + run;
     groups_.push_back(group);
   }
 }
 
 void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge) {
   const int64_t inner = plan.input.inner, last = plan.output.row_length() - 1;
-  const int64_t room = plan.input.row_length() - (group.repeats - 1) * group.step.input;
+  const int64_t room = plan.input.row_length() - group.last.input;
   for (int64_t tap = 0; tap < count_; ++tap) {
     bool all_read = true;
     for (int64_t lane = 0; lane < lanes_; ++lane) {

@@ -43,16 +43,21 @@ class ColumnTaps {
   // Only in a row shorter than a vector are some lanes spare.
   struct Group {
     int64_t output, length, repeats;
-    Shift step;  // from one run to the next
+    Shift step, last;  // from one run to the next, and from the first to the last, which may be nearer
     const Tap* taps;
     const int32_t *columns, *offsets;  // of the first vector: for each tap, then each lane
+    bool is_scattered;                 // whether any tap is
   };
 
   // Gives a group's vectors in turn, and then its last one again.
   class Cursor {
    public:
     Cursor(const Group& group, int lanes)
-        : step_(group.step), last_(group.length - lanes), lanes_(lanes), runs_left_(group.repeats) {}
+        : step_(group.step),
+          last_run_(group.last),
+          last_(group.length - lanes),
+          lanes_(lanes),
+          runs_left_(group.repeats) {}
 
     bool is_done() const { return runs_left_ == 0; }
 
@@ -61,14 +66,16 @@ class ColumnTaps {
       if (within_ < last_) {
         within_ = std::min(within_ + lanes_, last_);
       } else if (runs_left_ > 0 && --runs_left_ > 0) {
-        run_ = {run_.output + step_.output, run_.input + step_.input, run_.column + step_.column};
+        run_ = runs_left_ == 1
+                   ? last_run_
+                   : Shift{run_.output + step_.output, run_.input + step_.input, run_.column + step_.column};
         within_ = 0;
       }
       return shift;
     }
 
    private:
-    Shift step_, run_;
+    Shift step_, last_run_, run_;
     int64_t last_, lanes_, runs_left_, within_ = 0;
   };
 

@@ -161,14 +161,22 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
     slab.outgrows_caches = plan_.input.bytes() > kLastCacheBytes;
     if (plan_.input.bytes() >= kPrefetchFromBytes) {
       const int64_t step = height.axis.is_adaptive() ? height.axis.kernel - 1 : height.axis.stride;
-      slab.ahead = planes > 1                             ? planes * input_.outer_stride
+      const bool takes_slice =
+          !pools_depth && depth.axis.outputs > 1 && height.outputs.size() == height.axis.outputs;
+      slab.ahead = takes_slice                            ? depth.axis.stride * input_.depth_stride
+                   : planes > 1                           ? planes * input_.outer_stride
                    : pools_depth || height.axis.size == 1 ? 1024
                                                           : height.outputs.size() * step * input_.row_stride;
     }
     const Lines pixels{columns.size(), input_pixel, pixel_bytes_};
     if (!pools_depth) {
-      slab.source += depth.window(depth.outputs.begin).start * input_.depth_stride;
+      const Window reads = depth.reads(depth.outputs.begin);
+      int64_t layers[kTapsAtOnce];
+      for (int64_t i = 0; i < reads.count; ++i)
+        layers[i] = depth.slot(reads.start + i * depth.axis.dilation) * input_.depth_stride;
       slab.inner = splits_pixels ? pixels : Lines{planes, input_.outer_stride, height.outputs.size() * pitch};
+      if (reads.count != 1) return reduce_layers(r_, height, slab, layers, reads.count);
+      slab.source += layers[0];
       return reduce_axis(r_, height, slab, state);
     }
     for_each_held(height, [&](Range held, int64_t row) {

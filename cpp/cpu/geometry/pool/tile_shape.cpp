@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cpu/geometry/pool/axis_pass.h"
+#include "cpu/geometry/pool/row_taps.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -43,7 +44,7 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
   const double held_rows = shape.pools_depth ? double(std::min(rows.positions(height), height.size)) : 0;
   const double down = shape.pools_depth ? reading * held_rows * line_steps(depth, slices) +
                                               double(slices.outputs) * line_steps(height, rows)
-                                        : reading * line_steps(height, rows);
+                                        : reading * line_steps(height, rows) * double(slices.piece);
 
   const double levels = std::min(std::floor(std::log2(double(columns.piece)) / 2), 4.0);
   const bool slides = !width.is_adaptive() && columns.outputs > 1 && columns.piece > 4 * width.stride;
@@ -88,6 +89,14 @@ int64_t next_size(int64_t size, int64_t whole, int64_t unit, bool grows) {
   const int64_t even = ceil_div(whole, ceil_div(whole, std::max<int64_t>(2 * size / 3, 1)));
   if (size <= unit) return even;
   return round_up(even, unit) < size ? round_up(even, unit) : (size - 1) / unit * unit;
+}
+
+bool needs_depth_pass(const PoolPlan& plan) {
+  const auto& [depth, height, width] = plan.axes;
+  if (depth.kernel == 1 && depth.interior().size() == depth.outputs) return false;
+  if (depth.kernel > kTapsAtOnce / height.kernel || depth.is_adaptive() || height.is_adaptive()) return true;
+  // Loads and stores for a row of the output, in two passes and in one.
+  return fresh_reads(height) * (depth.kernel + 2) + height.kernel < depth.kernel * height.kernel + 2;
 }
 
 struct Candidate {
@@ -180,8 +189,7 @@ Range counting_taps(const WindowAxis& axis) {
 }
 
 TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
-  const WindowAxis& depth = plan.axes[kDepth];
-  pools_depth = depth.kernel > 1 || depth.interior().size() < depth.outputs;
+  pools_depth = needs_depth_pass(plan);
   for (int axis = 0; axis < 3; ++axis) {
     const Range taps = counting_taps(plan.axes[axis]);
     axes[axis] = {taps, axis == kDepth && !pools_depth ? 1 : plan.axes[axis].outputs, taps.size()};

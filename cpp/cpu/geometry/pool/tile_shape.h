@@ -27,7 +27,9 @@ struct TileShape {
   // The cheapest by a rough model whose totals take about `budget` bytes at most.
   TileShape(const PoolPlan& plan, const Reduction& reduction, int64_t budget);
 
-  bool pools_depth;  // otherwise a tile has one slice
+  // Whether the depth has a pass of its own. Otherwise a tile has one slice, and the pass down the height
+  // takes the depth's taps too.
+  bool pools_depth;
   int64_t planes = 1;
   PerAxis<AxisCut> axes;
   int64_t channels;  // in lanes

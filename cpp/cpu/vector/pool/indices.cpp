@@ -33,41 +33,45 @@ class IndicesKernel : public Kernel {
     const Keys keys(plan_);
     Row* const rows = reinterpret_cast<Row*>(scratch(pool::most_rows(plan_) * sizeof(Row)));
     const int64_t depth_step = plan_.axes[kDepth].dilation, height_step = plan_.axes[kHeight].dilation;
+    const bool depth_leads = steps[kDepth] >= steps[kHeight], requantizes = plan_.requant.changes_values();
     RowCursor at(plan_.output, range.begin);
+    int64_t depths = 0, heights = 0;  // of `rows`
     for (int64_t left = range.size(); left > 0; --left, at.advance(plan_.output)) {
       const Window d = plan_.axes[kDepth].inside(at.depth), h = plan_.axes[kHeight].inside(at.height);
-      const bool depth_leads = steps[kDepth] >= steps[kHeight];
-      for (int64_t i = 0; i < d.count; ++i) {
+      for (int64_t i = 0; (d.count != depths || h.count != heights) && i < d.count; ++i) {
         for (int64_t j = 0; j < h.count; ++j) {
           rows[depth_leads ? i * h.count + j : j * d.count + i] = {
-              buffers.input.row<T>(at.outer, d.start + i * depth_step, h.start + j * height_step),
+              i * depth_step * buffers.input.depth_stride + j * height_step * buffers.input.row_stride,
               Index(i * depth_step * steps[kDepth] + j * height_step * steps[kHeight])};
         }
       }
+      depths = d.count, heights = h.count;
       const int64_t between_columns =
           (steps[kDepth] < steps[kWidth] ? d.count : 1) * (steps[kHeight] < steps[kWidth] ? h.count : 1);
-      const Line line{rows,
+      const Line line{buffers.input.row<std::byte>(at.outer, d.start, h.start),
+                      rows,
                       rows + d.count * h.count,
                       between_columns,
                       at.in<T>(buffers.output),
                       at.in<int64_t>(buffers.indices),
                       plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight]};
       for (const ColumnTaps::Group& group : columns_.groups()) {
-        const bool is_long = group.length * group.repeats > 2 * lanes && !is_scattered(group);
+        const bool is_long = group.length * group.repeats > 2 * lanes && !group.is_scattered;
         is_long ? run_group<4>(line, group, keys) : run_group<1>(line, group, keys);
       }
-      pool::requantize_picked(plan_, line.values, plan_.output.row_length());
+      if (requantizes) pool::requantize_picked(plan_, line.values, plan_.output.row_length());
     }
   }
 
  private:
   struct Row {
-    const T* items;
-    Index index;  // from the window's first row
+    int64_t offset;  // in bytes from the window's first row,
+    Index index;     // and in indices
   };
 
   // An output row, and the input rows under it.
   struct Line {
+    const std::byte* source;
     const Row *rows, *end;
     int64_t between_columns;  // so many rows' indices lie between those of two columns: 1 unless transposed
     T* values;
@@ -75,16 +79,14 @@ class IndicesKernel : public Kernel {
     int64_t origin;  // the index of the first row
   };
 
-  bool is_scattered(const ColumnTaps::Group& group) const {
-    return std::any_of(group.taps, group.taps + columns_.count(),
-                       [](ColumnTaps::Tap tap) { return tap.kind == ColumnTaps::Kind::scattered; });
-  }
-
   static PYACL_INLINE void store_indices(int64_t* indices, Vec<Index> index, int64_t origin) {
-    const auto* narrow = reinterpret_cast<const Index*>(&index);
-    PYACL_UNROLL
-    for (int i = 0; i < lanes; i += kLanes<int64_t>)
-      store(indices + i, load_wide<int64_t>(narrow + i) + origin);
+    if constexpr (sizeof(Index) == 8) {
+      store(indices, index + origin);
+    } else {
+      // Indices are not negative.
+      store(indices, as<int64_t>(zip<0>(index, Vec<Index>{})) + origin);
+      store(indices + lanes / 2, as<int64_t>(zip<1>(index, Vec<Index>{})) + origin);
+    }
   }
 
   // `Count` vectors at a time.
@@ -110,11 +112,12 @@ class IndicesKernel : public Kernel {
                                 tap % 2 * (place.kind != ColumnTaps::Kind::adjacent) * Count * lanes;
           for (const Row* row = first; row != first + line.between_columns; ++row) {
             const Vec<Index> here = column(tap) + row->index;
-            prefetch_span<Count * lanes * sizeof(T)>(row->items, ahead * int64_t{sizeof(T)} + 2048);
+            const T* const items = reinterpret_cast<const T*>(line.source + row->offset);
+            prefetch_span<Count * lanes * sizeof(T)>(items, ahead * int64_t{sizeof(T)} + 2048);
             PYACL_UNROLL
             for (int j = 0; j < Count; ++j) {
               const Vec<Key> key = keys.flipped(load_tap<Count == 1>(
-                  row->items + shifts[j].input, place, group.offsets + tap * lanes, Keys::widen));
+                  items + shifts[j].input, place, group.offsets + tap * lanes, Keys::widen));
               const auto wins = Keys::beats(key, best[j]);
               best[j] = wins ? key : best[j];
               index[j] = wins ? here : index[j];
