@@ -242,6 +242,15 @@ PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range 
                                     const Lines target, int64_t repeats, int64_t begin, int64_t length,
                                     Flatness flatness) {
   constexpr int kStep = kLanes<RealOf<From>>;
+  // A turned column of one channel is a cache line, which may be fewer vectors than that.
+  if constexpr (std::is_same_v<From, To> && kLineVectors < kFew) {
+    if (repeats == 1 && length == kLineVectors * kStep) {
+      Lines line = target;
+      for (int64_t i = outputs.begin; i < outputs.end; ++i, line.data += target.stride)
+        Sum<From, To>(taps, i, flatness).write(source, line, Adjacent<From, To, kLineVectors>{});
+      return;
+    }
+  }
   for (int64_t repeat = 0, next = begin; repeat < repeats;) {
     Scattered places;
     PYACL_UNROLL
