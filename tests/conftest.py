@@ -76,6 +76,18 @@ def pytest_runtest_setup(item):
             pytest.skip(str(error))
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except (pyacl.DeviceError, AssertionError) as error:
+        refusal = error.__cause__ if isinstance(error, AssertionError) else error
+        is_about_float64 = isinstance(refusal, pyacl.DeviceError) and "float64" in str(refusal)
+        if is_about_float64 and not pyacl.asarray([False], device="opencl").device.has_float64:
+            pytest.xfail("the device has no float64")
+        raise
+
+
 def _fail_skips_in_ci(report):
     if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"CI runs every test. {report.longrepr[2]}"
