@@ -139,7 +139,7 @@ class _Preprocess(_Where, total=False):
     swap_rb: bool
     dtype: DType
     out_quant: Quant | None
-    layout: str
+    layout: str | None
     out_layout: str
 
 @overload
