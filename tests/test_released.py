@@ -44,6 +44,7 @@ def test_new_pickles_name_no_private_module():
     assert b"pyacl._" not in pickle.dumps(released.objects())
 
 
+@pytest.mark.native
 def test_a_released_pickle_opens_before_pyacl_is_imported():
     code = f"import pickle; print(pickle.loads({PICKLES['Quant'][5]!r}).zero_point)"
     assert run_python(code, prelude="").stdout == "3\n"

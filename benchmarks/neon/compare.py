@@ -2,7 +2,8 @@
 """Compare pyacl's NEON build with other libraries' aarch64 builds, by what one call executes under qemu.
 
 The figures are counts of instructions and a model's cycles (see model.py), on one thread: not measured speed.
-A ratio is the best peer's figure over pyacl's. Batches are cut down to about a million elements.
+A ratio is the best peer's figure over pyacl's. Batches are cut down to about a million elements, and
+bfloat16 is left out.
 
     benchmarks/neon/setup.sh CACHE          first, and again after changing pyacl
     CACHE/host/bin/python benchmarks/neon/compare.py CACHE benchmarks/cpu.json
@@ -228,7 +229,9 @@ def main():
     options = parse_options()
     workloads = json.loads(options.workloads.read_text())
     workloads = [
-        shrink(each) for each in workloads if re.search(options.only, f"{each['op']} {each['name']}")
+        shrink(each)
+        for each in workloads
+        if re.search(options.only, f"{each['op']} {each['name']}") and each["dtype"] != "bfloat16"
     ]
     if not workloads:
         raise SystemExit("No such workloads.")

@@ -25,7 +25,9 @@ struct Tables {
 
 Tables tables_of(Isa isa) {
   switch (isa) {
-#ifdef PYACL_HAS_NEON
+#if defined(PYACL_HAS_NEON82)
+    case Isa::neon: return has_armv82() ? PYACL_TABLES(neon82) : PYACL_TABLES(neon);
+#elif defined(PYACL_HAS_NEON)
     case Isa::neon: return PYACL_TABLES(neon);
 #endif
 #ifdef PYACL_HAS_AVX2

@@ -149,6 +149,8 @@ LARGE_POOLS = [
     ((4, 5, 20_011), "HWC", {"kernel": 3, "stride": 2, "padding": 1}),
     ((4, 2000, 7, 7), "NCHW", {"output_size": 1}),
     ((4, 7, 7, 2000), "NHWC", {"output_size": 1}),
+    ((2, 56, 56, 100), "NHWC", {"output_size": 1}),
+    ((20, 30, 28, 9), "NHWC", {"output_size": 1}),
     ((400, 410, 3), "HWC", {"output_size": 1}),
     ((450, 460), "HW", {"output_size": 1}),
     ((3, 20_000), "HW", {"kernel": (2, 1), "stride": (1, 7000)}),

@@ -4,6 +4,10 @@
 
 #include "core/error.h"
 
+#if defined(PYACL_HAS_NEON82) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace pyacl::cpu {
 namespace {
 
@@ -63,5 +67,16 @@ void force_isa(const std::string& name) {
 }
 
 bool isa_is_forced() { return forced != kNotForced; }
+
+#if defined(PYACL_HAS_NEON82) && defined(__linux__)
+bool has_armv82() {
+  // The compiler may use all of Armv8.2 there, which these imply.
+  constexpr unsigned long kNeeded =
+      HWCAP_ASIMDDP | HWCAP_ASIMDRDM | HWCAP_ASIMDHP | HWCAP_FPHP | HWCAP_ATOMICS;
+  return (getauxval(AT_HWCAP) & kNeeded) == kNeeded;
+}
+#elif defined(PYACL_HAS_NEON82)
+bool has_armv82() { return true; }  // as all of Apple's have
+#endif
 
 }  // namespace pyacl::cpu

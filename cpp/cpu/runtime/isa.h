@@ -22,4 +22,7 @@ void force_isa(const std::string& name);
 
 bool isa_is_forced();
 
+// Whether Isa::neon may use dot products, rounding multiply-adds and float16. Defined only if it is built to.
+bool has_armv82();
+
 }  // namespace pyacl::cpu

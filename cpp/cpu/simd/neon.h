@@ -1,11 +1,12 @@
 // NEON, as every 64-bit Arm processor has it. simd.h says what each function means.
+// The target neon82 is the same with Armv8.2's dot product, rounding multiply-add and float16.
 #pragma once
 
 #include <arm_neon.h>
 
 #include "cpu/simd/vector.h"
 
-namespace pyacl::cpu::neon {
+namespace pyacl::cpu::PYACL_TARGET {
 
 PYACL_INLINE Vec<float> max(Vec<float> a, Vec<float> b) { return vmaxq_f32(a, b); }
 PYACL_INLINE Vec<float> min(Vec<float> a, Vec<float> b) { return vminq_f32(a, b); }
@@ -117,4 +118,17 @@ PYACL_INLINE void store_partial(void* target, V v, int64_t bytes) {
   copy_few(target, &v, bytes);
 }
 
-}  // namespace pyacl::cpu::neon
+#ifdef PYACL_TARGET_NEON82
+// float16 arithmetic, which is used only where it is exact.
+using Halves = Vec<uint16_t>;
+
+PYACL_INLINE Halves max_halves(Halves a, Halves b) {
+  return Halves(vmaxq_f16(float16x8_t(a), float16x8_t(b)));
+}
+PYACL_INLINE Halves pairwise_max_halves(Halves a, Halves b) {
+  return Halves(vpmaxq_f16(float16x8_t(a), float16x8_t(b)));
+}
+PYACL_INLINE Halves floor_halves(Halves v) { return Halves(vrndmq_f16(float16x8_t(v))); }
+#endif
+
+}  // namespace pyacl::cpu::PYACL_TARGET

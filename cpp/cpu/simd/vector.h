@@ -134,10 +134,20 @@ PYACL_INLINE void copy_few(void* target, const void* source, int64_t bytes) {
   }
 }
 
-PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
-  // As an integer, because the address may lie outside any array.
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + bytes));
+// For steps whose last may leave the array.
+template <class T>
+PYACL_INLINE T* moved_by(T* pointer, int64_t bytes) {
+  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
 }
+
+// Makes loads address by constants from `pointer`. GCC would rather keep a register for each of them.
+template <class T>
+PYACL_INLINE T* in_register(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) { __builtin_prefetch(moved_by(base, bytes)); }
 
 template <int Bytes>
 PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {

@@ -1,5 +1,4 @@
 #include "cpu/geometry/elementwise.h"
-#include "cpu/simd/neon_half.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/targets.h"
 #include "cpu/vector/cast.h"
@@ -14,7 +13,9 @@ PYACL_INLINE void for_each_vector(const void* input, void* output, int64_t count
   To* to = static_cast<To*>(output);
   for (; count >= 4 * Lanes; count -= 4 * Lanes, from += 4 * Lanes, to += 4 * Lanes) {
     prefetch_span<4 * Lanes * sizeof(From)>(from, 1024);
+#ifndef PYACL_TARGET_NEON  // whose cores write whole lines without reading them, unless they are prefetched
     prefetch_span<4 * Lanes * sizeof(To)>(to, 1024);
+#endif
     PYACL_UNROLL
     for (int j = 0; j < 4; ++j) step(from + j * Lanes, to + j * Lanes);
   }
@@ -38,16 +39,15 @@ void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t 
                     as<uint32_t>(floor(as<float>(pairs & 0xffff0000))));
     });
   } else if constexpr (std::is_same_v<T, Half>) {
-#ifdef PYACL_NEON_HALF
-    if (has_half_arithmetic()) {
-      const auto step = [](const T* from, T* to)
-                            PYACL_INLINED { store(to, floor_halves(load_as<Halves>(from))); };
-      return for_each_vector<kLanes<T>, T, T>(input, output, count, step);
-    }
-#endif
+#ifdef PYACL_TARGET_NEON82
+    for_each_vector<kLanes<T>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
+      store(to, floor_halves(load_as<Halves>(from)));
+    });
+#else
     for_each_vector<kLanes<float>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
       store_float(to, floor(load_float(from)));
     });
+#endif
   } else {
     for_each_vector<kLanes<T>, T, T>(
         input, output, count, [](const T* from, T* to) PYACL_INLINED { store(to, floor(load(from))); });

@@ -162,8 +162,13 @@ class PixelCopier {
     constexpr int kBlock = 2 * kVectorBytes;
     if (bytes < kBlock) return copy_few(target, source, bytes);
     const auto copy_block = [&](int64_t at) PYACL_INLINED {
-      store(target + at, load_as<Vec<uint8_t>>(source + at));
-      store(target + at + kVectorBytes, load_as<Vec<uint8_t>>(source + at + kVectorBytes));
+      auto first = load_as<Vec<uint8_t>>(source + at),
+           second = load_as<Vec<uint8_t>>(source + at + kVectorBytes);
+#ifdef PYACL_TARGET_NEON
+      asm("" : "+w"(first), "+w"(second));  // GCC would copy through pairs of general registers
+#endif
+      store(target + at, first);
+      store(target + at + kVectorBytes, second);
     };
     for (int64_t at = 0; at < bytes - kBlock; at += kBlock) copy_block(at);
     copy_block(bytes - kBlock);

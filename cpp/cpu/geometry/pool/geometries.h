@@ -26,10 +26,13 @@ using Geometry = std::unique_ptr<BoxKernel> (*)(const PoolPlan&, const Reduction
 // Whole planes of one channel, or blocks of its rows, to one value each.
 std::unique_ptr<BoxKernel> global_kernel(const PoolPlan& plan, const Reduction& reduction);
 
+// Whole planes of many channels, with vectors over those.
+std::unique_ptr<BoxKernel> global_channels_kernel(const PoolPlan& plan, const Reduction& reduction);
+
 // Small windows, straight from input to output, with vectors over channels.
 std::unique_ptr<BoxKernel> channels_kernel(const PoolPlan& plan, const Reduction& reduction);
 
-// Windows two wide with stride 2 over one channel, straight from input to output.
+// Windows two wide with stride 2 over one channel, or small blocks of a few, straight from input to output.
 std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // The commonest square windows over few channels, with every total in a register.

@@ -10,16 +10,10 @@ constexpr int64_t kMostPlanes = 128;
 // A few large planes are too few units for the threads.
 constexpr int64_t kFewPlanes = 32, kLargePlaneBytes = 256 << 10;
 
-bool is_whole(const WindowAxis& axis) {
-  return axis.outputs == 1 && axis.kernel == axis.size && axis.before == 0 && axis.interior().size() == 1;
-}
-
 bool is_untouched(const WindowAxis& axis) {
   return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.outputs == axis.size &&
          !axis.is_adaptive();
 }
-
-bool pools_planes(const PoolPlan& plan) { return std::all_of(plan.axes.begin(), plan.axes.end(), is_whole); }
 
 // Blocks of a signal, which are to their row what planes are to an array.
 bool pools_blocks(const PoolPlan& plan) {

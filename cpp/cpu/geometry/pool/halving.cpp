@@ -6,12 +6,24 @@ namespace {
 
 constexpr int64_t kMostRows = 16;
 
+Reduction::Loop loop_for(const PoolPlan& plan, const Reduction& reduction) {
+  const auto& [depth, height, width] = plan.axes;
+  const int64_t inner = plan.input.inner, side = width.kernel;
+  const bool are_blocks = (side == 2 || side == 4) && height.kernel == side && depth.kernel == 1 &&
+                          height.interior().size() == height.outputs &&
+                          depth.interior().size() == depth.outputs;
+  if (are_blocks && inner <= 4 && width.outputs >= kLeastBlocks && reduction.blocks[side / 4][inner - 1])
+    return reduction.blocks[side / 4][inner - 1];
+  return side == 2 && inner == 1 && width.outputs >= reduction.lanes ? reduction.direct_pairs : nullptr;
+}
+
 // A unit is an output row.
 class HalvingKernel : public BoxKernel {
  public:
   HalvingKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan),
         reduction_(reduction),
+        loop_(loop_for(plan, reduction)),
         border_(plan, reduction),
         interior_(plan.axes[kHeight].interior()) {
     const WindowAxis &depth = plan.axes[kDepth], &height = plan.axes[kHeight];
@@ -25,7 +37,7 @@ class HalvingKernel : public BoxKernel {
     const RowCursor row(plan_.output, unit);
     return {{row.outer, row.outer + 1},
             {{{row.depth, row.depth + 1}, {row.height, row.height + 1}, {0, plan_.output.size[kWidth]}}},
-            {0, 1}};
+            {0, plan_.output.inner}};
   }
 
   void run(const Buffers& buffers, Range range) const override {
@@ -46,18 +58,18 @@ class HalvingKernel : public BoxKernel {
                     row.in<std::byte>(buffers.output),
                     offsets,
                     rows.count,
-                    plan_.output.size[kWidth],
+                    plan_.output.row_length(),
                     border_(rows.divisor - rows.count),
                     alike.size(),
                     axis.stride * buffers.input.row_stride,
                     buffers.output.row_stride};
-        if (reduction_.divisor) sweep.divisor = reduction_.divisor(2 * rows.divisor);
+        if (reduction_.divisor) sweep.divisor = reduction_.divisor(plan_.axes[kWidth].kernel * rows.divisor);
         if (plan_.input.bytes() >= kPrefetchFromBytes) {
           sweep.fresh_taps = rows.count;
           sweep.ahead =
               plan_.input.row_bytes() >= 4096 ? 1024 : round_up(1024, axis.stride * plan_.input.row_bytes());
         }
-        reduction_.direct_pairs(sweep, reduction_.constants);
+        loop_(sweep, reduction_.constants);
       });
       left -= heights.size();
       row.height = heights.end - 1;
@@ -67,6 +79,7 @@ class HalvingKernel : public BoxKernel {
  private:
   const PoolPlan& plan_;
   Reduction reduction_;
+  Reduction::Loop loop_;
   BorderShare border_;
   Range interior_;
   bool tiles_exactly_;
@@ -74,9 +87,8 @@ class HalvingKernel : public BoxKernel {
 
 bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const WindowAxis& axis = plan.axes[kWidth];
-  return reduction.direct_pairs && !reduction.requantize && plan.input.inner == 1 && axis.kernel == 2 &&
-         axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
-         axis.interior().size() == axis.outputs && axis.outputs >= reduction.lanes &&
+  return loop_for(plan, reduction) && !reduction.requantize && axis.stride == axis.kernel &&
+         axis.dilation == 1 && axis.before == 0 && axis.interior().size() == axis.outputs &&
          most_rows(plan) <= kMostRows && (axis.outputs <= 16384 || plan.output.rows() >= 64);
 }
 

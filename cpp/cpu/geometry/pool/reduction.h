@@ -16,12 +16,15 @@ namespace pyacl::cpu::pool {
 
 constexpr int kWidestVector = 64;
 
+constexpr int kLeastBlocks = 32;
+
 // What lets one compiled loop serve several dtypes and modes.
 struct Constants {
   uint64_t flip = 0;                         // XORed with each element: signed to unsigned, min to max
   uint64_t magnitude = 0, negative_nan = 0;  // floats as ordered integers
   uint32_t tie_mask = 0, tie_stays = 0;      // a tie rounds down if (quotient & tie_mask) == tie_stays
   int64_t lowest = 0, highest = 0;           // of an integer dtype
+  int divisor_bits = 0;                      // for the loops that divide by a power of two
   bool squares = false;
   Requant requant;
   Rounding rounding = Rounding::half_even;
@@ -81,6 +84,7 @@ struct Strips {
   int64_t length, tap_step;
   const std::byte* gates;
   const std::byte* const* divisors;  // for each output row: `length` counts, then their reciprocals
+  Range inside;                      // the elements of an output row whose windows have all their columns
   int64_t source_ahead = 0, target_ahead = 0;
 };
 
@@ -125,7 +129,11 @@ struct Reduction {
   // The rest may be null: the loops above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
 
-  std::array<FusedLoops, 4> fused;
+  // Blocks of 2x2 and of 4x4 pixels, by their 1 to 4 channels. Taps are rows, and `length` is the elements of
+  // at least kLeastBlocks results.
+  Loop blocks[2][4];
+
+  std::array<FusedLoops, 5> fused;
 
   // Requantizes finished extrema in place; null if there is no need.
   void (*requantize)(std::byte* elements, int64_t count, const Constants&);

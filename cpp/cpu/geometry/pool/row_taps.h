@@ -13,6 +13,12 @@ inline int64_t most_rows(const PoolPlan& plan) {
   return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads();
 }
 
+inline bool pools_planes(const PoolPlan& plan) {
+  return std::all_of(plan.axes.begin(), plan.axes.end(), [](const WindowAxis& axis) {
+    return axis.outputs == 1 && axis.kernel == axis.size && axis.before == 0 && axis.interior().size() == 1;
+  });
+}
+
 // The taps of a window that the window before it did not read.
 inline int64_t fresh_reads(const WindowAxis& axis) {
   return axis.is_adaptive() ? axis.kernel : std::min(axis.kernel, axis.stride);

@@ -30,6 +30,8 @@ class StripsKernel : public BoxKernel {
     units = bands_.rows();
     unit_nanoseconds =
         double(rows_ + height.kernel) * double(ceil_div(length_, reduction.lanes) * height.kernel) * 0.6;
+    const Range columns = plan.axes[kWidth].interior();
+    inside_ = {columns.begin * plan.input.inner, columns.end * plan.input.inner};
     build_gates();
     if (reduction.divisor) build_divisors();
   }
@@ -86,7 +88,8 @@ class StripsKernel : public BoxKernel {
                   length_,
                   width.stride * pixel,
                   gates_.data(),
-                  divisors};
+                  divisors,
+                  inside_};
     strips.source_ahead = round_up(2048, std::min(rows * height.stride, height.size) * row_bytes);
     if (rows < height.outputs) strips.source_ahead += (height.kernel - height.stride) * row_bytes;
     strips.target_ahead = round_up(1024, rows * out_bytes);
@@ -160,8 +163,8 @@ class StripsKernel : public BoxKernel {
   int64_t length_;  // of an output row, or of a vector if that is more
   int64_t slack_;   // the bytes that loads may reach past either end of a row
   int64_t rows_;
-  Range interior_;
-  Tensor bands_;  // counted like rows
+  Range interior_, inside_;  // output rows, and elements of one
+  Tensor bands_;             // counted like rows
   std::vector<std::byte> gates_;
   std::vector<std::vector<std::byte>> divisors_;  // by the rows in a window
 };

@@ -1,6 +1,5 @@
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
-#include "cpu/simd/neon_half.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/vector/pool/extremum_policies.h"
 #include "cpu/vector/pool/make_reduction.h"
@@ -70,7 +69,7 @@ Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
   return reduction;
 }
 
-#ifdef PYACL_NEON_HALF
+#ifdef PYACL_TARGET_NEON82
 struct HalfMaximum : Maximum<uint16_t> {
   static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
 
@@ -81,16 +80,25 @@ struct HalfMaximum : Maximum<uint16_t> {
 #endif
 
 #ifdef PYACL_TARGET_NEON
+struct ByteMinimum : Maximum<uint8_t> {
+  using V = Vec<uint8_t>;
+  static constexpr uint8_t kNeutral = 255;
+
+  static PYACL_INLINE V join(V a, V b) { return min(a, b); }
+  static PYACL_INLINE V join_pairs(V a, V b) { return vpminq_u8(a, b); }
+  static PYACL_INLINE V pass(V gate, V v) { return v | ~gate; }
+};
+
 // Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
-std::optional<Reduction> keyless_maximum(const PoolPlan& plan, const Constants& constants) {
-  if (plan.least_wins || plan.requant.changes_values()) return std::nullopt;
+std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants& constants) {
   const DType dtype = plan.input.dtype;
+  if (plan.requant.changes_values() || (plan.least_wins && dtype != DType::u8)) return std::nullopt;
+  if (plan.least_wins) return make_reduction<PlainMaximum<uint8_t, ByteMinimum>, Loops::all>(constants);
+  if (dtype == DType::u16) return make_reduction<PlainMaximum<uint16_t>, Loops::all>(constants);
   if (dtype == DType::u8) return make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants);
   if (dtype == DType::i8) return make_reduction<PlainMaximum<int8_t>, Loops::all>(constants);
-#ifdef PYACL_NEON_HALF
-  if (dtype == DType::f16 && has_half_arithmetic()) {
-    return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
-  }
+#ifdef PYACL_TARGET_NEON82
+  if (dtype == DType::f16) return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
 #endif
   return std::nullopt;
 }
@@ -101,7 +109,7 @@ std::optional<Reduction> keyless_maximum(const PoolPlan& plan, const Constants& 
 std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = constants_for(plan);
 #ifdef PYACL_TARGET_NEON
-  if (const auto reduction = keyless_maximum(plan, constants)) return reduction;
+  if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
 #endif
   return is_float(plan.input.dtype) ? float_extremum(plan, constants, care)
                                     : integer_extremum(plan, constants);

@@ -19,78 +19,138 @@ PYACL_INLINE V join_all(const V* totals) {
   }
 }
 
-// Channels last: pixel by pixel, so that memory is read and written in order. The columns that a window
-// shares with the next wait in a ring. Lines are pixels, and taps, at least Kernel of them, are the
-// rows of a window's first column.
+// The totals of the windows that are open as lines pass by. Each line joins all that hold it:
 //
-//   columns   0 1 2 3 4 5 6      kernel 3, stride 2
-//   outputs   '-0-'   '-2-'
+//   lines     0 1 2 3 4 5 6      kernel 3, stride 2
+//   windows   '-0-'   '-2-'
 //                 '-1-'
-template <class Policy, int Kernel, int Stride>
-void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
+template <class Join, int Kernel, int Stride>
+struct OpenWindows {
+  static constexpr int kKept = Kernel - Stride;
+  static_assert(Stride == 1 || kKept <= 1, "one window opens and one closes at a time");
+  using V = Vec<typename Join::Total>;
+  V totals[std::max(kKept, 1)];  // the oldest first
+
+  // Line `index` of the kKept that come before the first window's last.
+  PYACL_INLINE void prime(int index, V line) {
+    PYACL_UNROLL
+    for (int i = 0; i < index; ++i) totals[i] = Join::join(totals[i], line);
+    totals[index] = line;
+  }
+
+  // The total of the window that the next `Stride` lines close.
+  PYACL_INLINE V close(const V* lines) {
+    const V fresh = join_all<Join, Stride>(lines), closed = kKept ? Join::join(totals[0], fresh) : fresh;
+    PYACL_UNROLL
+    for (int i = 0; i + 1 < kKept; ++i) totals[i] = Join::join(totals[i + 1], fresh);
+    if (kKept) totals[std::max(kKept - 1, 0)] = lines[Stride - 1];
+    return closed;
+  }
+};
+
+// Channels last: `Count` vectors of channels walk along a run of pixels, and each column is read once. Lines
+// are pixels, and taps, at least Kernel of them, are the rows of a window's first column.
+template <class Policy, int Kernel, int Stride, int Count, bool HasExtraRows>
+PYACL_INLINE void walk_columns(const Policy& policy, const pool::Sweep& sweep, const int64_t (&rows)[Kernel],
+                               const std::byte* source, std::byte* target, int64_t pixels,
+                               const std::byte*& ahead) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using Item = typename Policy::Item;
   using V = Vec<Total>;
-  constexpr int lanes = kLanes<Total>, kept = Kernel - Stride, ring_vectors = 4096 / kVectorBytes;
-  static_assert(Stride == 1 || kept == 1, "one column a pixel enters the ring");
-  constexpr int64_t step = lanes * sizeof(Item);
-  const Policy policy(constants);
-  const pool::Sweep sweep = given;
+  constexpr int lanes = kLanes<Total>, kept = Kernel - Stride;
   const V count = splat(sweep.divisor.count.as<Total>()),
           reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
-  const int64_t pixel = sweep.target_step, bytes = sweep.length * sizeof(Item),
-                extra_rows = sweep.tap_count - Kernel;
-  int64_t rows[Kernel];
-  std::copy_n(sweep.taps + extra_rows, Kernel, rows);
+  const int64_t pixel = sweep.target_step, *const extra_end = sweep.taps + sweep.tap_count - Kernel;
 
-  // Columns 0 to count - 1 from `source`; `count` is a constant.
-  const auto read_columns = [&](const std::byte* source, V* columns, int count) PYACL_INLINED {
-    const auto read = [&](int64_t row, int i) PYACL_INLINED {
-      return policy.read(reinterpret_cast<const Item*>(source + i * pixel + row));
+  const auto read_column = [&](V* column, int step) PYACL_INLINED {
+    const auto row_at = [&](int64_t row) PYACL_INLINED {
+      return reinterpret_cast<const Item*>(Count > 1 ? in_register(source + row) : source + row);
     };
     PYACL_UNROLL
-    for (int i = 0; i < count; ++i) {
-      V taps[Kernel];
+    for (int row = 0; row < Kernel; ++row) {
+      const Item* const items = row_at(rows[row]);
       PYACL_UNROLL
-      for (int row = 0; row < Kernel; ++row) taps[row] = read(rows[row], i);
-      columns[i] = join_all<Join, Kernel>(taps);
+      for (int j = 0; j < Count; ++j) {
+        const V tap = policy.read(items + j * lanes);
+        column[j * step] = row == 0 ? tap : Join::join(column[j * step], tap);
+      }
     }
-    for (int64_t row = 0; __builtin_expect(row < extra_rows, 0); ++row) {
-      PYACL_UNROLL
-      for (int i = 0; i < count; ++i) columns[i] = Join::join(columns[i], read(sweep.taps[row], i));
+    if constexpr (HasExtraRows) {
+      for (const int64_t* row = sweep.taps; row != extra_end; ++row) {
+        const Item* const items = row_at(*row);
+        PYACL_UNROLL
+        for (int j = 0; j < Count; ++j)
+          column[j * step] = Join::join(column[j * step], policy.read(items + j * lanes));
+      }
     }
+    source = moved_by(source, pixel);
   };
 
-  V memory[kept][ring_vectors + 2];  // the spare ones keep the columns out of each other's cache sets
-  for (int64_t begin = 0; begin < bytes; begin += ring_vectors * step) {
-    const int64_t end = std::min(begin + ring_vectors * step, bytes), last = bytes - step;
-    V* ring[kept];
-    for (int i = 0; i < kept; ++i) {
-      ring[i] = memory[i];
-      for (int64_t next = begin; next < end; next += step) {
-        read_columns(sweep.source + i * pixel + std::min(next, last), memory[i] + (next - begin) / step, 1);
-      }
+  OpenWindows<Join, Kernel, Stride> open[Count];
+  PYACL_UNROLL
+  for (int i = 0; i < kept; ++i) {
+    V column[Count];
+    read_column(column, 1);
+    PYACL_UNROLL
+    for (int j = 0; j < Count; ++j) open[j].prime(i, column[j]);
+  }
+  const auto step = [&]() PYACL_INLINED {
+    constexpr int fresh_bytes = Stride * Count * lanes * sizeof(Item);
+    PYACL_UNROLL
+    for (int row = kept; row < Kernel; ++row) prefetch_span<fresh_bytes>(ahead, rows[row]);
+    ahead = moved_by(ahead, fresh_bytes);
+    V columns[Count * Stride];
+    PYACL_UNROLL
+    for (int i = 0; i < Stride; ++i) read_column(columns + i, Stride);
+    PYACL_UNROLL
+    for (int j = 0; j < Count; ++j)
+      policy.finish(reinterpret_cast<Item*>(target) + j * lanes, open[j].close(columns + j * Stride), count,
+                    reciprocal);
+    target = moved_by(target, pixel);
+  };
+  // In pairs, a column can stay in the register that it was made in.
+  if constexpr (Stride == 1 && kVectorBytes == 16 && Count > 1 && !HasExtraRows) {
+    for (; pixels > 2; pixels -= 2) step(), step();
+  }
+  do step();
+  while (--pixels > 0);
+}
+
+// Runs are short, so that memory is read and written nearly in order, and the next one is prefetched in
+// order.
+template <class Policy, int Kernel, int Stride>
+void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
+  constexpr int64_t kRunBytes = 4096, kShortestRun = 12;
+  constexpr int lanes = kLanes<typename Policy::Join::Total>, many = kVectorBytes == 16 ? 4 : 2;
+  constexpr int64_t step = lanes * sizeof(typename Policy::Item);
+  const Policy policy(constants);
+  const pool::Sweep sweep = given;
+  int64_t rows[Kernel];
+  std::copy_n(sweep.taps + sweep.tap_count - Kernel, Kernel, rows);
+  const int64_t bytes = sweep.length * sizeof(typename Policy::Item);
+  const int64_t runs =
+      std::max<int64_t>(sweep.lines / std::max(kRunBytes / sweep.source_step, kShortestRun), 1);
+  const int64_t longest = ceil_div(sweep.lines, runs);
+  for (int64_t first = 0; first < sweep.lines; first += longest) {
+    const int64_t pixels = std::min(longest, sweep.lines - first);
+    const std::byte* const source = sweep.source + first * sweep.source_step;
+    std::byte* const target = sweep.target + first * sweep.target_step;
+    const std::byte* ahead = moved_by(
+        source, std::max<int64_t>(pixels * sweep.source_step, 2048) + (Kernel - Stride) * sweep.target_step);
+    int64_t x = 0;
+    for (; x + many * step <= bytes && sweep.tap_count == Kernel; x += many * step)
+      walk_columns<Policy, Kernel, Stride, many, false>(policy, sweep, rows, source + x, target + x, pixels,
+                                                        ahead);
+    if constexpr (Kernel == 3) {
+      for (; x + many * step <= bytes; x += many * step)
+        walk_columns<Policy, Kernel, Stride, many, true>(policy, sweep, rows, source + x, target + x, pixels,
+                                                         ahead);
     }
-    for (int64_t line = 0; line < sweep.lines; ++line) {
-      const std::byte* source = sweep.source + line * sweep.source_step + kept * pixel;
-      std::byte* target = sweep.target + line * pixel;
-      for (int64_t next = begin, slot = 0; next < end; next += step, ++slot) {
-        const int64_t x = std::min(next, last);
-        PYACL_UNROLL
-        for (int row = kept; row < Kernel; ++row)
-          prefetch_span<Stride * step>(source, rows[row] + Stride * x + 2048);
-        V columns[Kernel];
-        read_columns(source + x, columns + kept, Stride);
-        PYACL_UNROLL
-        for (int i = 0; i < kept; ++i) columns[i] = ring[i][slot];
-        ring[0][slot] = columns[Kernel - 1];
-        policy.finish(reinterpret_cast<Item*>(target + x), join_all<Join, Kernel>(columns), count,
-                      reciprocal);
-      }
-      V* const newest = ring[0];
-      PYACL_UNROLL
-      for (int i = 0; i < kept; ++i) ring[i] = i + 1 < kept ? ring[i + 1] : newest;
+    for (; x < bytes; x += step) {
+      const int64_t at = std::min(x, bytes - step);
+      walk_columns<Policy, Kernel, Stride, 1, true>(policy, sweep, rows, source + at, target + at, pixels,
+                                                    ahead);
     }
   }
 }
@@ -114,59 +174,87 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
   const Policy policy(constants);
   const pool::Strips strips = given;
   const V neutral = splat(Join::kNeutral);
+  const int64_t whole_rows = std::min(strips.rows.count, (strips.present.end - kept) / Stride);
 
   for (int64_t plane = 0; plane < strips.planes.count; ++plane) {
     const std::byte* source = strips.source + plane * strips.planes.source_step;
     std::byte* target = strips.target + plane * strips.planes.target_step;
     const auto* gate = reinterpret_cast<const Total*>(strips.gates);
-    int64_t progress = 0;
+    const std::byte *source_ahead = moved_by(source, strips.source_ahead),
+                    *target_ahead = moved_by(target, strips.target_ahead);
     for (int64_t next = 0; next < strips.length; next += lanes) {
       const int64_t x = std::min(next, strips.length - lanes);
-      V gates[Stride][taps], rows[Stride][Kernel];
+      V gates[Stride][taps];
       PYACL_UNROLL
       for (int i = 0; i < taps * Stride; ++i, gate += lanes)
         gates[i % Stride][i / Stride] = Join::gate(load(gate));
 
-      int64_t offset = x * Stride * int64_t{sizeof(Item)}, left = strips.present.size();
-      const auto read_row = [&](int slot, bool is_present) PYACL_INLINED {
-        PYACL_UNROLL
-        for (int half = 0; half < Stride; ++half) rows[half][slot] = neutral;
-        if (!is_present) return;
+      const std::byte* line = source + x * Stride * int64_t{sizeof(Item)};
+      // Fills in a line of each half. Inside, a maximum takes a last single column with the one before it.
+      const auto read_row = [&](V* lines, bool is_inside) PYACL_INLINED {
         PYACL_UNROLL
         for (int half = 0; half < Stride; ++half) {
           V shifted[taps];
           PYACL_UNROLL
           for (int tap = 0; tap < taps; ++tap) {
-            const auto* items = reinterpret_cast<const Item*>(source + (offset + tap * strips.tap_step));
-            shifted[tap] = Join::pass(gates[half][tap], policy.read(items + half * lanes));
+            const auto* items =
+                reinterpret_cast<const Item*>(
+                    line + tap * (Stride == 2 ? 2 * int64_t{sizeof(Item)} : strips.tap_step)) +
+                half * lanes;
+            const bool is_single = (tap + 1) * Stride > Kernel;
+            shifted[tap] = is_inside && (!is_single || Join::kIsIdempotent)
+                               ? policy.read(items - is_single)
+                               : Join::pass(gates[half][tap], policy.read(items));
           }
-          rows[half][slot] = join_all<Join, taps>(shifted);
+          lines[half * Stride] = join_all<Join, taps>(shifted);
         }
-        offset += strips.rows.source_step;
-        --left;
+        line = moved_by(line, strips.rows.source_step);
+      };
+      int64_t row_index = 0;
+      const auto read_if_present = [&](V* lines) PYACL_INLINED {
+        lines[0] = lines[(Stride - 1) * Stride] = neutral;
+        if (row_index >= strips.present.begin && row_index < strips.present.end) read_row(lines, false);
+        ++row_index;
       };
 
+      OpenWindows<Join, Kernel, Stride> open[Stride];
+      V lines[Stride * Stride];
       PYACL_UNROLL
-      for (int slot = 0; slot < kept; ++slot) read_row(slot, slot >= strips.present.begin && left > 0);
-      std::byte* results = target + x * int64_t{sizeof(Item)};
-      for (int64_t row = 0; row < strips.rows.count; ++row, progress += lanes * sizeof(Item)) {
-        prefetch_span<Stride * Stride * lanes * sizeof(Item)>(
-            source, strips.source_ahead + Stride * Stride * progress);
-        prefetch(target, strips.target_ahead + progress);
+      for (int i = 0; i < kept; ++i) {
+        read_if_present(lines);
         PYACL_UNROLL
-        for (int slot = kept; slot < Kernel; ++slot) read_row(slot, left > 0);
-        V total = join_all<Join, Kernel>(rows[0]);
-        if constexpr (Stride == 2) total = Join::join_pairs(total, join_all<Join, Kernel>(rows[1]));
+        for (int half = 0; half < Stride; ++half) open[half].prime(i, lines[half * Stride]);
+      }
+      std::byte* results = target + x * int64_t{sizeof(Item)};
+      int64_t row = 0;
+      const auto write_row = [&]() PYACL_INLINED {
+        prefetch_span<Stride * Stride * lanes * sizeof(Item)>(source_ahead, 0);
+        prefetch(target_ahead);
+        source_ahead = moved_by(source_ahead, Stride * Stride * lanes * sizeof(Item));
+        target_ahead = moved_by(target_ahead, lanes * sizeof(Item));
+        V total = open[0].close(lines);
+        if constexpr (Stride == 2) total = Join::join_pairs(total, open[1].close(lines + Stride));
         V count{}, reciprocal{};
         if constexpr (!Join::kIsIdempotent) {
           const Total* counts = reinterpret_cast<const Total*>(strips.divisors[row]) + x;
           count = load(counts), reciprocal = load(counts + strips.length);
         }
-        policy.finish(reinterpret_cast<Item*>(results + row * strips.rows.target_step), total, count,
-                      reciprocal);
+        policy.finish(reinterpret_cast<Item*>(results), total, count, reciprocal);
+        results = moved_by(results, strips.rows.target_step);
+      };
+      const auto write_whole_rows = [&](bool is_inside) PYACL_INLINED {
+        for (; row < whole_rows; ++row) {
+          PYACL_UNROLL
+          for (int i = 0; i < Stride; ++i) read_row(lines + i, is_inside);
+          write_row();
+        }
+      };
+      x >= strips.inside.begin&& x + lanes <= strips.inside.end ? write_whole_rows(true)
+                                                                : write_whole_rows(false);
+      for (row_index += Stride * row; row < strips.rows.count; ++row) {
         PYACL_UNROLL
-        for (int i = 0; i < kept * Stride; ++i)
-          rows[i % Stride][i / Stride] = rows[i % Stride][i / Stride + Stride];
+        for (int i = 0; i < Stride; ++i) read_if_present(lines + i);
+        write_row();
       }
     }
   }

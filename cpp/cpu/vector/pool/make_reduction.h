@@ -33,8 +33,8 @@ Reduction make_reduction(const Constants& constants) {
   reduction.gather_run = sweep_run<Policy>;
   reduction.decimate = decimate;
   if constexpr (loops == Loops::all) {
-    reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 3, 2>(), fused_loops<Policy, 3, 1>(),
-                       fused_loops<Policy, 5, 1>()};
+    reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 2, 1>(), fused_loops<Policy, 3, 2>(),
+                       fused_loops<Policy, 3, 1>(), fused_loops<Policy, 5, 1>()};
   }
   if constexpr (loops != Loops::few) {
     reduction.direct = sweep_taps<Policy, Policy, 1>;

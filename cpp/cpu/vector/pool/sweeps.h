@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "cpu/geometry/pool/reduction.h"
+#include "cpu/vector/pool/cover.h"
 #include "cpu/vector/pool/joins.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -36,64 +36,12 @@ constexpr bool kJoinsTaps = false;
 template <class Policy>
 constexpr bool kJoinsTaps<Policy, decltype(void(&Policy::join_taps))> = true;
 
-// Four vectors' places, relative to the first: in lanes along a line, and in bytes of source and target.
-struct Four {
-  int64_t lane[4], source[4], target[4];
-};
-
-// Covers a sweep by calls of `body(source, target, lane, four)`, four independent vectors at a time:
-// first along each line, then what is left of four lines together.
-//
-//   line 0   a a a a b b b b  e f        (f overlaps e unless the length is a multiple of the lanes)
-//   line 1   c c c c d d d d  e f
-template <int Lanes, int SourceSize, int TargetSize, class Body>
-PYACL_INLINE void for_each_four(const Sweep& sweep, const Body& body) {
-  constexpr int64_t kSource = Lanes * SourceSize, kTarget = Lanes * TargetSize;
-  static constexpr Four along{{0, Lanes, 2 * Lanes, 3 * Lanes},
-                              {0, kSource, 2 * kSource, 3 * kSource},
-                              {0, kTarget, 2 * kTarget, 3 * kTarget}};
-  const int64_t length = sweep.length, lines = sweep.lines, last = length - Lanes;
-  const int64_t source_step = sweep.source_step, target_step = sweep.target_step;
-  const std::byte* const source = sweep.source;
-  std::byte* const target = sweep.target;
-  const int64_t whole = length & -int64_t{4 * Lanes};
-  const bool crosses = lines >= 4;
-  const int64_t group = crosses ? 4 : 1, rest_step = crosses ? Lanes : 4 * Lanes;
-
-  Four rest{};
-  PYACL_UNROLL
-  for (int j = 1; j < 4; ++j) {
-    rest.lane[j] = crosses ? 0 : std::clamp<int64_t>(last - whole, 0, j * Lanes);
-    rest.source[j] = crosses ? j * source_step : rest.lane[j] * SourceSize;
-    rest.target[j] = crosses ? j * target_step : rest.lane[j] * TargetSize;
-  }
-
-  for (int64_t first = 0; first < lines; first += group) {
-    for (int64_t line = first; whole > 0 && line < std::min(first + group, lines); ++line) {
-      const std::byte* from = source + line * source_step;
-      std::byte* to = target + line * target_step;
-      for (int64_t x = 0; x < whole; x += 4 * Lanes)
-        body(from + x * SourceSize, to + x * TargetSize, x, along);
-    }
-    const int64_t line = std::min(first, lines - group);
-    const std::byte* from = source + line * source_step;
-    std::byte* to = target + line * target_step;
-    for (int64_t next = whole; next < length; next += rest_step) {
-      const int64_t x = std::min(next, last);
-      body(from + x * SourceSize, to + x * TargetSize, x, rest);
-    }
-  }
-}
-
-// Prefetches each cache line once if the four vectors are adjacent, and all four vectors otherwise.
-template <int Bytes>
-PYACL_INLINE void prefetch_four(const std::byte* source, int64_t offset, const Four& four) {
-  PYACL_UNROLL
-  for (int j = 0; j < 4; ++j) {
-    if (__builtin_constant_p(four.source[3]) && j * Bytes % 64 != 0) continue;
-    prefetch_span<Bytes>(source, offset + four.source[j]);
-  }
-}
+// A policy may join neighbours as it reads: `read_pairs(items)` and `join_pairs(total, items)` take two
+// vectors' worth of elements.
+template <class Policy, class = void>
+constexpr bool kJoinsPairs = false;
+template <class Policy>
+constexpr bool kJoinsPairs<Policy, decltype(void(&Policy::join_pairs))> = true;
 
 // A count is an integer beside 32-bit integer totals, and otherwise a float, as a reciprocal always is.
 // Those of 16-bit totals are too coarse to multiply.
@@ -119,6 +67,8 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   constexpr bool reads_input = !std::is_same_v<Reader, Totals<Join>>;
   constexpr bool writes_output = !std::is_same_v<Writer, Totals<Join>>;
   constexpr bool may_end_single = Width == 2 && !reads_input && !Join::kIsIdempotent;
+  constexpr bool joins_early = Width == 2 && kJoinsPairs<Reader>;
+  constexpr int width = joins_early ? 1 : Width;  // totals for a vector of results
 
   const Reader reader(constants);
   const Writer writer(constants);
@@ -128,40 +78,61 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   const auto* counts = reinterpret_cast<const Total*>(sweep.counts);
   const auto* reciprocals = reinterpret_cast<const Total*>(sweep.reciprocals);
   const bool ends_single = may_end_single && sweep.last_tap_is_single;
-  const int64_t *const taps = sweep.taps, *const end = taps + sweep.tap_count - ends_single;
-  const int64_t *const fresh = end - sweep.fresh_taps, ahead = sweep.ahead;
+  const int64_t tap_count = sweep.tap_count - ends_single, *const single_tap = sweep.taps + tap_count;
+  const TapList<reads_input> taps(sweep, tap_count);
+  const bool is_plain = tap_count > 0 && !ends_single && sweep.seed.bits == Element::of(Join::kNeutral).bits;
 
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t x,
-                        const Four& four) PYACL_INLINED {
-    const auto items = [&](int64_t tap, int i) PYACL_INLINED {
-      return reinterpret_cast<const In*>(source + tap + four.source[i / Width]) + i % Width * lanes;
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t x, auto places) PYACL_INLINED {
+    constexpr int n = decltype(places)::kCount;
+    const auto items = [&](const std::byte* tap, int i) PYACL_INLINED {
+      return reinterpret_cast<const In*>(tap + places.source(i / width)) + i % width * lanes;
     };
-    if (reads_input && (four.lane[3] != 0 || x * Width * sizeof(In) % 64 == 0)) {
-      for (const int64_t* tap = fresh; tap != end; ++tap) {
-        prefetch_four<Width * lanes * sizeof(In)>(source, *tap + ahead, four);
-      }
-    }
-    V totals[4 * Width];
-    PYACL_UNROLL
-    for (V& total : totals) total = seed;
-    for (const int64_t* tap = taps; tap != end; ++tap) {
+    V totals[n * width];
+    const auto start = [&](const std::byte* tap) PYACL_INLINED {
       PYACL_UNROLL
-      for (int i = 0; i < 4 * Width; ++i) totals[i] = Join::join(totals[i], reader.read(items(*tap, i)));
+      for (int i = 0; i < n * width; ++i) {
+        if constexpr (joins_early) {
+          totals[i] = reader.read_pairs(items(tap, i));
+        } else {
+          totals[i] = reader.read(items(tap, i));
+        }
+      }
+    };
+    const auto join = [&](const std::byte* tap) PYACL_INLINED {
+      PYACL_UNROLL
+      for (int i = 0; i < n * width; ++i) {
+        if constexpr (joins_early) {
+          totals[i] = reader.join_pairs(totals[i], items(tap, i));
+        } else {
+          totals[i] = Join::join(totals[i], reader.read(items(tap, i)));
+        }
+      }
+    };
+    if (__builtin_expect(tap_count > 0, true)) {
+      taps.visit(source, places, start, join);
+    } else {
+      PYACL_UNROLL
+      for (V& total : totals) total = splat(Join::kNeutral);
     }
-    if constexpr (may_end_single) {
-      if (ends_single) {
+    if (__builtin_expect(!is_plain, false)) {
+      PYACL_UNROLL
+      for (V& total : totals) total = Join::join(total, joins_early ? Join::join(seed, seed) : seed);
+      if constexpr (may_end_single) {
         const auto is_even = (iota<SignedOfSize<sizeof(Total)>>() & 1) == 0;
         PYACL_UNROLL
-        for (int i = 0; i < 4 * Width; ++i) totals[i] += is_even ? load(items(*end, i)) : V{};
+        for (int i = 0; i < n * width; ++i)
+          if (ends_single) totals[i] += is_even ? load(items(source + *single_tap, i)) : V{};
       }
     }
+    target = in_register(target);
     PYACL_UNROLL
-    for (int j = 0; j < 4; ++j) {
+    for (int j = 0; j < n; ++j) {
       const V total =
-          Width == 2 ? Join::join_pairs(totals[Width * j], totals[Width * j + Width - 1]) : totals[j];
-      Out* results = reinterpret_cast<Out*>(target + four.target[j]);
+          width == 2 ? Join::join_pairs(totals[width * j], totals[width * j + width - 1]) : totals[j];
+      Out* results = reinterpret_cast<Out*>(target + places.target(j));
       if constexpr (!reads_input && writes_output && !Join::kIsIdempotent) {
-        V own_count = load(counts + x + four.lane[j]), own_reciprocal = load(reciprocals + x + four.lane[j]);
+        V own_count = load(counts + x + places.lane(j)),
+          own_reciprocal = load(reciprocals + x + places.lane(j));
         multiply_divisors(own_count, own_reciprocal, count, reciprocal);
         writer.finish(results, total, own_count, own_reciprocal);
       } else {
@@ -169,7 +140,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
       }
     }
   };
-  for_each_four<lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
+  cover<width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
 }
 
 template <class Policy>

@@ -54,6 +54,7 @@ KernelTable<PoolPlan> pool_kernels() {
   return {{"pool_indices", indices_fits, indices_kernel},
           {"pool_majority", majority_fits, majority_kernel},
           row<pool::global_kernel>("pool_global"),
+          row<pool::global_channels_kernel>("pool_global_channels"),
           row<pool::channels_kernel>("pool_channels"),
           row<pool::halving_kernel>("pool_halving"),
           row<pool::strips_kernel>("pool_strips"),

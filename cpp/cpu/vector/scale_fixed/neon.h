@@ -3,7 +3,7 @@
 
 #include "cpu/vector/scale_fixed/groups.h"
 
-namespace pyacl::cpu::neon::fixed {
+namespace pyacl::cpu::PYACL_TARGET::fixed {
 
 // smlal widens as it accumulates, so two taps need no zipping.
 struct BytePairs {
@@ -64,7 +64,12 @@ PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
 }
 
 PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
+#ifdef PYACL_TARGET_NEON82
+  // It would saturate. But any product may be 0, so a partial sum has no wider range than the whole one.
+  return vqrdmlahq_s16(sum, a, b);
+#else
   return wrapping_add(sum, Words(vqrdmulhq_s16(a, b)));
+#endif
 }
 
 template <int Phase>
@@ -91,4 +96,4 @@ PYACL_INLINE void store_groups(Target target, Bytes v) {
   store(target(0), v);
 }
 
-}  // namespace pyacl::cpu::neon::fixed
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

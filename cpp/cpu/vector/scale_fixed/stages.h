@@ -40,6 +40,12 @@ using BlendRows = void (*)(const WeightTable& table, Range outputs, const Blendi
 BlendRows blend_rows_for(const SumFormat& format, bool reads_int8);
 BlendRows blend_longs_for(const SumFormat& format, bool reads_int8);
 
+#ifdef PYACL_TARGET_NEON82
+// What BlendRows does for SumKind::split, by dot products.
+bool dotting_pays(const WeightTable& table, Range outputs, const Blending& blending);
+void dot_rows(const WeightTable& table, Range outputs, const Blending& blending, bool reads_int8);
+#endif
+
 // Makes one row from each row, within a tile. Rows start at the tile's edge. A target has room for at
 // least kVectorBytes elements.
 class RowStage {
