@@ -15,6 +15,12 @@
 #define PYACL_INLINED __attribute__((always_inline))
 // Before a loop of a few fixed steps, so that its arrays stay in registers.
 #define PYACL_UNROLL _Pragma("GCC unroll 16")
+// Before a loop that the compiler should vectorise without checking whether its arrays overlap.
+#ifdef __clang__
+#define PYACL_INDEPENDENT
+#else
+#define PYACL_INDEPENDENT _Pragma("GCC ivdep")
+#endif
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -140,10 +146,12 @@ PYACL_INLINE T* moved_by(T* pointer, int64_t bytes) {
   return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
 }
 
-// Makes loads address by constants from `pointer`. GCC would rather keep a register for each of them.
+// Makes NEON's loads address by constants from `pointer`, and so pair up. GCC would keep a register for each.
 template <class T>
 PYACL_INLINE T* in_register(T* pointer) {
+#ifdef PYACL_TARGET_NEON
   asm("" : "+r"(pointer));
+#endif
   return pointer;
 }
 

@@ -22,7 +22,7 @@ void to_hub(const void* source, void* target, int64_t blocks) {
       for (int i = 0; i < kBlock; i += kLanes<Hub>) store(to + i, real::load_real<From, Hub>(from + i));
     } else {
       constexpr bool saturates = std::is_same_v<From, uint64_t> && std::is_integral_v<Hub>;
-#pragma GCC ivdep
+      PYACL_INDEPENDENT
       for (int i = 0; i < kBlock; ++i)
         to[i] = Hub(saturates ? std::min<From>(from[i], From(INT64_MAX)) : from[i]);
     }
@@ -44,7 +44,7 @@ void from_hub(const void* source, void* target, int64_t blocks) {
     if constexpr (std::is_integral_v<Hub>) {
       constexpr auto lowest = Hub(std::numeric_limits<To>::min()),
                      highest = sizeof(To) == 8 ? INT64_MAX : Hub(std::numeric_limits<To>::max());
-#pragma GCC ivdep
+      PYACL_INDEPENDENT
       for (int i = 0; i < kBlock; ++i) to[i] = To(std::min(std::max(from[i], lowest), highest));
     } else {
       for (int i = 0; i < kBlock; i += kLanes<Hub>) {

@@ -8,6 +8,11 @@ namespace {
 constexpr int64_t kMostTaps = 128;
 constexpr int64_t kBlockBytes = 64 << 10;  // of input: its edges are done while it is still in a cache
 
+// What FusedLoops::columns takes.
+bool shares_columns_of(int64_t rows, const WindowAxis& width) {
+  return rows == width.kernel || (rows > width.kernel && width.kernel == 3);
+}
+
 // A unit is a block of the output. Its windows come in a few shapes, and each is set up once.
 class ChannelsKernel : public BoxKernel {
  public:
@@ -88,7 +93,7 @@ class ChannelsKernel : public BoxKernel {
         rows.divisor *
         (plan_.border() == Border::constant ? width.window(block.columns.begin) : columns).count;
     const bool shares_columns = shared_columns_ && block.columns.size() > 1 && rows.count == rows.divisor &&
-                                rows.count >= width.kernel;
+                                shares_columns_of(rows.count, width);
 
     int64_t taps[kMostTaps], count = 0;
     for (int64_t row = 0; row < rows.count; ++row) {
@@ -137,7 +142,7 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
   // Uneven bins are set up one by one, which takes as long as many vectors.
   if (axis.is_adaptive() && plan.input.outer * plan.input.inner * rows * columns < 256 * reduction.lanes)
     return false;
-  if (reduction.fused_for(axis) && axis.interior().size() > 1 && rows >= axis.kernel && rows <= 9)
+  if (reduction.fused_for(axis) && axis.interior().size() > 1 && shares_columns_of(rows, axis) && rows <= 9)
     return true;
   // Loads and stores per output vector, here and in two passes.
   const int64_t separable_cost = fresh_reads(axis) * (rows + 3) + columns + 6;

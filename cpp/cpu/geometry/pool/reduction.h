@@ -91,8 +91,9 @@ struct Strips {
 // Loops with a window compiled in; see fused_sweeps.h.
 struct FusedLoops {
   int kernel, stride;
-  void (*columns)(const Sweep&, const Constants&);  // null if the windows do not overlap
-  void (*strips)(const Strips&, const Constants&);
+  // Null if the windows do not overlap. It takes `kernel` rows, or more if that is 3.
+  void (*columns)(const Sweep&, const Constants&);
+  void (*strips)(const Strips&, const Constants&);  // null for the rarest window
 };
 
 struct Reduction {

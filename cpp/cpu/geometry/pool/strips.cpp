@@ -172,7 +172,8 @@ class StripsKernel : public BoxKernel {
 bool fits(const PoolPlan& plan, const Reduction& reduction) {
   const auto& [depth, height, width] = plan.axes;
   const FusedLoops* loops = reduction.fused_for(width);
-  if (!loops || loops != reduction.fused_for(height) || (width.stride > 1 && plan.input.inner > 1))
+  if (!loops || !loops->strips || loops != reduction.fused_for(height) ||
+      (width.stride > 1 && plan.input.inner > 1))
     return false;
   if (depth.kernel > 1 || depth.stride > 1 || depth.before != 0 || depth.outputs != depth.size) return false;
   for (const WindowAxis* axis : {&height, &width}) {

@@ -37,7 +37,7 @@ class TalliedMajority : public Kernel {
 
  private:
   void count_window(const View& input, const RowCursor& at, int64_t x, int64_t channel, Tally& tally) const {
-    const auto& [depth, height, width] = plan_.axes;
+    const WindowAxis &depth = plan_.axes[kDepth], &height = plan_.axes[kHeight], &width = plan_.axes[kWidth];
     const int size = size_of(plan_.input.dtype);
     const int64_t inner = plan_.input.inner;
     const Window slices = depth.reads(at.depth), rows = height.reads(at.height), columns = width.reads(x);

@@ -19,7 +19,7 @@ bool TileResults::flattens(const Box& box) const {
 }
 
 void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
-  const auto& [slices, rows, columns] = box.ranges;
+  const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
   const bool is_flat = flattens(box);
   const auto is_interior = [&](Range range) {
     return range.begin >= interior_columns_.begin && range.end <= interior_columns_.end;
@@ -105,7 +105,7 @@ void TileResults::write_table(int64_t rows, int64_t length, std::byte* counts, s
 }
 
 void TileResults::copy_out(const Box& box, const View& results) const {
-  const auto& [slices, rows, columns] = box.ranges;
+  const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
   const int64_t size = size_of(plan_.output.dtype), pixel = plan_.output.inner * size;
   const int64_t skipped =
       box.channels.begin * size - first_lane(box, plan_, r_, layout_.shape) * r_.output_size;

@@ -117,20 +117,22 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
   const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
   const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
   const TapList<true> taps(sweep, sweep.tap_count);
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t, auto places) PYACL_INLINED {
-    constexpr int n = decltype(places)::kCount;
-    ByteSums<T> sums[n];
-    const auto add = [&](const std::byte* tap, bool starts) PYACL_INLINED {
-      PYACL_UNROLL
-      for (int j = 0; j < n; ++j)
-        sums[j] = (starts ? first : sums[j]).plus(load_as<Vec<uint8_t>>(tap + places.source(j)));
-    };
-    taps.visit(
-        source, places, [&](const std::byte* tap) PYACL_INLINED { add(tap, true); },
-        [&](const std::byte* tap) PYACL_INLINED { add(tap, false); });
-    PYACL_UNROLL
-    for (int j = 0; j < n; ++j) store(target + places.target(j), stored<T>(sums[j].means(mean)));
-  };
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
+                        PYACL_INLINED {
+                          constexpr int n = std::decay_t<decltype(places)>::kCount;
+                          ByteSums<T> sums[n];
+                          PYACL_UNROLL
+                          for (auto& sum : sums) sum = first;
+                          const auto add = [&](const std::byte* tap, bool) PYACL_INLINED {
+                            PYACL_UNROLL
+                            for (int j = 0; j < n; ++j)
+                              sums[j] = sums[j].plus(load_as<Vec<uint8_t>>(places.source(tap, j)));
+                          };
+                          taps.visit(source, places, add);
+                          PYACL_UNROLL
+                          for (int j = 0; j < n; ++j)
+                            store(target + places.target(j), stored<T>(sums[j].means(mean)));
+                        };
   cover<4, kVectorBytes, 1, 1>(sweep, body);
 }
 
@@ -139,18 +141,18 @@ void gather_widened(const Sweep& sweep, const Constants&) {
   const Vec<uint32_t> start = splat(sweep.seed.as<uint32_t>());
   const Words first = splat(uint16_t(kOffset<T> * sweep.tap_count));
   const TapList<true> taps(sweep, sweep.tap_count);
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t, auto places) PYACL_INLINED {
-    constexpr int n = decltype(places)::kCount;
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t,
+                        const auto& places) PYACL_INLINED {
+    constexpr int n = std::decay_t<decltype(places)>::kCount;
     Words sums[n];
-    const auto add = [&](const std::byte* tap, bool starts) PYACL_INLINED {
+    PYACL_UNROLL
+    for (auto& sum : sums) sum = first;
+    const auto add = [&](const std::byte* tap, bool) PYACL_INLINED {
       PYACL_UNROLL
       for (int j = 0; j < n; ++j)
-        sums[j] = (starts ? first : sums[j]) +
-                  load_wide<uint16_t>(reinterpret_cast<const T*>(tap + places.source(j)));
+        sums[j] = sums[j] + load_wide<uint16_t>(reinterpret_cast<const T*>(places.source(tap, j)));
     };
-    taps.visit(
-        source, places, [&](const std::byte* tap) PYACL_INLINED { add(tap, true); },
-        [&](const std::byte* tap) PYACL_INLINED { add(tap, false); });
+    taps.visit(source, places, add);
     PYACL_UNROLL
     for (int j = 0; j < n; ++j) {
       store(target + places.target(j), as<uint32_t>(zip<0>(sums[j], Words{})) + start);

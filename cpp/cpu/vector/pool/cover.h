@@ -12,12 +12,15 @@ namespace pyacl::cpu::PYACL_TARGET {
 template <int Count, int Lanes, int SourceSize, int TargetSize>
 struct Adjacent {
   static constexpr int kCount = Count;
+  static constexpr bool starts_line = true;
 
   PYACL_INLINE int64_t lane(int j) const { return j * Lanes; }
-  PYACL_INLINE int64_t source(int j) const { return j * Lanes * SourceSize; }
+  PYACL_INLINE const std::byte* source(const std::byte* first, int j) const {
+    return in_register(first) + j * Lanes * SourceSize;
+  }
   PYACL_INLINE int64_t target(int j) const { return j * Lanes * TargetSize; }
   PYACL_INLINE void prefetch(const std::byte* first, int64_t offset) const {
-    prefetch_span<Count * Lanes * SourceSize>(first, offset);
+    prefetch_span<Count * Lanes * SourceSize>(in_register(first), offset);
   }
 };
 
@@ -25,13 +28,16 @@ template <int SourceBytes>
 struct Apart {
   static constexpr int kCount = 4;
   int64_t lanes[kCount], sources[kCount], targets[kCount];
+  bool starts_line;  // a cache line, counted from the start of the sweep's: only then is it worth a prefetch
 
   PYACL_INLINE int64_t lane(int j) const { return lanes[j]; }
-  PYACL_INLINE int64_t source(int j) const { return sources[j]; }
+  PYACL_INLINE const std::byte* source(const std::byte* first, int j) const {
+    return in_register(first + sources[j]);
+  }
   PYACL_INLINE int64_t target(int j) const { return targets[j]; }
   PYACL_INLINE void prefetch(const std::byte* first, int64_t offset) const {
     PYACL_UNROLL
-    for (int j = 0; j < kCount; ++j) prefetch_span<SourceBytes>(first, offset + sources[j]);
+    for (int j = 0; j < kCount; ++j) prefetch_span<SourceBytes>(source(first, j), offset);
   }
 };
 
@@ -81,39 +87,43 @@ PYACL_INLINE void cover(const pool::Sweep& sweep, const Body& body) {
     std::byte* const rest_to = target + line * target_step;
     for (int64_t next = whole; next < length; next += rest_step) {
       const int64_t x = std::min(next, last);
+      rest.starts_line = !crosses || x * SourceSize % 64 == 0;
       body(rest_from + x * SourceSize, rest_to + x * TargetSize, x, rest);
     }
   }
 }
 
-// The first `count` taps of a sweep, of which there is at least one.
+// The first `count` taps of a sweep.
 template <bool Prefetches>
 class TapList {
  public:
   PYACL_INLINE TapList(const pool::Sweep& sweep, int64_t count)
       : begin_(sweep.taps),
-        last_(begin_ + std::max<int64_t>(count - 1, 0)),
-        fresh_(Prefetches ? std::min(begin_ + count - sweep.fresh_taps, last_) : last_),
-        ahead_(sweep.fresh_taps > 0 ? sweep.ahead : 0) {}
+        end_(begin_ + count),
+        fresh_(end_ - (Prefetches ? sweep.fresh_taps : 0)),
+        ahead_(sweep.ahead) {}
 
-  // Calls `start(address)` for the last tap, which is fresh if any is, and `join(address)` for each other.
-  template <class Places, class Start, class Join>
-  PYACL_INLINE void visit(const std::byte* source, const Places& places, const Start& start,
-                          const Join& join) const {
-    const std::byte* const newest = in_register(source + *last_);
-    if (Prefetches && (kVectorBytes == 16 || ahead_ != 0)) places.prefetch(newest, ahead_);
-    start(newest);
-    const int64_t* tap = begin_;
-    for (; tap != fresh_; ++tap) join(in_register(source + *tap));
-    for (; Prefetches && tap != last_; ++tap) {
-      const std::byte* const address = in_register(source + *tap);
-      places.prefetch(address, ahead_);
-      join(address);
-    }
+  // Calls `join(address, starts)` for each tap. The totals must be neutral before, and with `starts` they may
+  // be replaced instead. There must be a tap.
+  template <class Places, class Join>
+  PYACL_INLINE void visit(const std::byte* source, const Places& places, const Join& join) const {
+    const int64_t* const fresh = Prefetches && places.starts_line ? fresh_ : end_;
+#ifdef PYACL_TARGET_NEON
+    if (Prefetches && fresh == begin_) places.prefetch(source + *begin_, ahead_);
+    join(source + *begin_, true);
+    const int64_t* tap = begin_ + 1;
+    for (; tap < fresh; ++tap) join(source + *tap, false);
+    for (; Prefetches && tap != end_; ++tap)
+      places.prefetch(source + *tap, ahead_), join(source + *tap, false);
+#else
+    // x86 has instructions to spare, and gains from asking for all the lines before it waits for any.
+    for (const int64_t* tap = fresh; tap != end_; ++tap) places.prefetch(source + *tap, ahead_);
+    for (const int64_t* tap = begin_; tap != end_; ++tap) join(source + *tap, false);
+#endif
   }
 
  private:
-  const int64_t *begin_, *last_, *fresh_;
+  const int64_t *begin_, *end_, *fresh_;
   int64_t ahead_;
 };
 

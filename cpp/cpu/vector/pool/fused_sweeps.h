@@ -34,8 +34,9 @@ struct OpenWindows {
   // Line `index` of the kKept that come before the first window's last.
   PYACL_INLINE void prime(int index, V line) {
     PYACL_UNROLL
-    for (int i = 0; i < index; ++i) totals[i] = Join::join(totals[i], line);
-    totals[index] = line;
+    for (int i = 0; i < kKept; ++i) {
+      if (i <= index) totals[i] = i < index ? Join::join(totals[i], line) : line;
+    }
   }
 
   // The total of the window that the next `Stride` lines close.
@@ -48,111 +49,142 @@ struct OpenWindows {
   }
 };
 
-// Channels last: `Count` vectors of channels walk along a run of pixels, and each column is read once. Lines
-// are pixels, and taps, at least Kernel of them, are the rows of a window's first column.
-template <class Policy, int Kernel, int Stride, int Count, bool HasExtraRows>
-PYACL_INLINE void walk_columns(const Policy& policy, const pool::Sweep& sweep, const int64_t (&rows)[Kernel],
-                               const std::byte* source, std::byte* target, int64_t pixels,
-                               const std::byte*& ahead) {
+// Channels last: each column is read once. Lines are pixels, and taps are the rows
+// of a window's first column. A few vectors of channels walk along a run of pixels with their open windows in
+// registers, and then the next few do.
+template <class Policy, int Kernel, int Stride, bool HasExtraRows>
+class ColumnWalk {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using Item = typename Policy::Item;
   using V = Vec<Total>;
-  constexpr int lanes = kLanes<Total>, kept = Kernel - Stride;
-  const V count = splat(sweep.divisor.count.as<Total>()),
-          reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
-  const int64_t pixel = sweep.target_step, *const extra_end = sweep.taps + sweep.tap_count - Kernel;
+  using Open = OpenWindows<Join, Kernel, Stride>;
+  static constexpr int kLanesOfV = kLanes<Total>, kKept = Kernel - Stride, kSlabVectors = 4096 / kVectorBytes;
+  static constexpr int64_t kStep = kLanesOfV * sizeof(Item);
+  // x86 reads quickest in the order of memory. NEON has too few load units to spare for the open windows.
+  static constexpr int kMany = kVectorBytes == 16 ? 4 : 2, kRun = kVectorBytes == 16 ? 8 : 1;
 
-  const auto read_column = [&](V* column, int step) PYACL_INLINED {
-    const auto row_at = [&](int64_t row) PYACL_INLINED {
-      return reinterpret_cast<const Item*>(Count > 1 ? in_register(source + row) : source + row);
-    };
-    PYACL_UNROLL
-    for (int row = 0; row < Kernel; ++row) {
-      const Item* const items = row_at(rows[row]);
+ public:
+  PYACL_INLINE ColumnWalk(const pool::Sweep& sweep, const pool::Constants& constants)
+      : policy_(constants),
+        count_(splat(sweep.divisor.count.as<Total>())),
+        reciprocal_(splat(sweep.divisor.reciprocal.as<Total>())),
+        pixel_(sweep.target_step),
+        extra_rows_(sweep.taps),
+        extra_end_(sweep.taps + sweep.tap_count - Kernel) {
+    std::copy_n(extra_end_, Kernel, rows_);
+  }
+
+  // For at most kSlabVectors of each pixel.
+  PYACL_INLINE void run(const std::byte* source, std::byte* target, int64_t bytes, int64_t pixels) const {
+    Open open[kSlabVectors];
+    for_each_chunk(bytes, open,
+                   [&](auto count, int64_t x, Open* own) PYACL_INLINED { prime<count>(source + x, own); });
+    source += kKept * pixel_;
+    do {
+      const int64_t run = kRun > 1 && pixels < 2 * kRun ? pixels : kRun;
+      const std::byte* ahead =
+          moved_by(source, kRun > 1 ? std::max<int64_t>(run * Stride * pixel_, 2048) : 2048);
+      for_each_chunk(bytes, open, [&](auto count, int64_t x, Open* own) PYACL_INLINED {
+        walk<count>(source + x, target + x, run, own, ahead);
+      });
+      source = moved_by(source, run * Stride * pixel_), target = moved_by(target, run * pixel_),
+      pixels -= run;
+    } while (pixels > 0);
+  }
+
+  static constexpr int64_t kSlabBytes = kSlabVectors * kStep;
+
+ private:
+  template <class Body>
+  static PYACL_INLINE void for_each_chunk(int64_t bytes, Open* open, const Body& body) {
+    int64_t x = 0;
+    for (; x <= bytes - kMany * kStep; x += kMany * kStep, open += kMany)
+      body(std::integral_constant<int, kMany>{}, x, open);
+    for (; x < bytes; x += kStep, ++open)
+      body(std::integral_constant<int, 1>{}, std::min(x, bytes - kStep), open);
+  }
+
+  // The column's vectors go `step` apart.
+  template <int Count>
+  PYACL_INLINE void read_column(const std::byte* source, V* column, int step) const {
+    const auto join_row = [&](int64_t row, bool is_first) PYACL_INLINED {
+      const auto* items =
+          reinterpret_cast<const Item*>(kRun > 1 && Count > 1 ? in_register(source + row) : source + row);
       PYACL_UNROLL
       for (int j = 0; j < Count; ++j) {
-        const V tap = policy.read(items + j * lanes);
-        column[j * step] = row == 0 ? tap : Join::join(column[j * step], tap);
+        const V tap = policy_.read(items + j * kLanesOfV);
+        column[j * step] = is_first ? tap : Join::join(column[j * step], tap);
       }
-    }
+    };
+    PYACL_UNROLL
+    for (int row = 0; row < Kernel; ++row) join_row(rows_[row], row == 0);
     if constexpr (HasExtraRows) {
-      for (const int64_t* row = sweep.taps; row != extra_end; ++row) {
-        const Item* const items = row_at(*row);
-        PYACL_UNROLL
-        for (int j = 0; j < Count; ++j)
-          column[j * step] = Join::join(column[j * step], policy.read(items + j * lanes));
+      for (const int64_t* row = extra_rows_; row != extra_end_; ++row) join_row(*row, false);
+    }
+  }
+
+  template <int Count>
+  PYACL_INLINE void prime(const std::byte* source, Open* open) const {
+    for (int i = 0; i < kKept; ++i) {
+      V column[Count];
+      read_column<Count>(source + i * pixel_, column, 1);
+      PYACL_UNROLL
+      for (int j = 0; j < Count; ++j) open[j].prime(i, column[j]);
+    }
+  }
+
+  // Prefetches keep to the order of memory, whatever order the loads take.
+  template <int Count>
+  PYACL_INLINE void walk(const std::byte* source, std::byte* target, int64_t pixels, Open* kept,
+                         const std::byte*& ahead) const {
+    Open open[Count];
+    PYACL_UNROLL
+    for (int i = 0; i < Count * kKept; ++i)
+      open[i / kKept].totals[i % kKept] = kept[i / kKept].totals[i % kKept];
+    const auto step = [&]() PYACL_INLINED {
+      PYACL_UNROLL
+      for (int row = kKept; row < Kernel; ++row) prefetch_span<Stride * Count * kStep>(ahead, rows_[row]);
+      ahead = moved_by(ahead, Stride * Count * kStep);
+      V columns[Count * Stride];
+      PYACL_UNROLL
+      for (int i = 0; i < Stride; ++i, source = moved_by(source, pixel_))
+        read_column<Count>(source, columns + i, Stride);
+      PYACL_UNROLL
+      for (int j = 0; j < Count; ++j) {
+        policy_.finish(reinterpret_cast<Item*>(target) + j * kLanesOfV, open[j].close(columns + j * Stride),
+                       count_, reciprocal_);
       }
+      target = moved_by(target, pixel_);
+    };
+    // In pairs, a column can stay in the register that it was made in.
+    if constexpr (kRun > 1 && Stride == 1 && Count > 1 && !HasExtraRows) {
+      for (; pixels > 2; pixels -= 2) step(), step();
     }
-    source = moved_by(source, pixel);
-  };
-
-  OpenWindows<Join, Kernel, Stride> open[Count];
-  PYACL_UNROLL
-  for (int i = 0; i < kept; ++i) {
-    V column[Count];
-    read_column(column, 1);
+    do step();
+    while (kRun > 1 && --pixels > 0);
     PYACL_UNROLL
-    for (int j = 0; j < Count; ++j) open[j].prime(i, column[j]);
+    for (int i = 0; i < Count * kKept; ++i)
+      kept[i / kKept].totals[i % kKept] = open[i / kKept].totals[i % kKept];
   }
-  const auto step = [&]() PYACL_INLINED {
-    constexpr int fresh_bytes = Stride * Count * lanes * sizeof(Item);
-    PYACL_UNROLL
-    for (int row = kept; row < Kernel; ++row) prefetch_span<fresh_bytes>(ahead, rows[row]);
-    ahead = moved_by(ahead, fresh_bytes);
-    V columns[Count * Stride];
-    PYACL_UNROLL
-    for (int i = 0; i < Stride; ++i) read_column(columns + i, Stride);
-    PYACL_UNROLL
-    for (int j = 0; j < Count; ++j)
-      policy.finish(reinterpret_cast<Item*>(target) + j * lanes, open[j].close(columns + j * Stride), count,
-                    reciprocal);
-    target = moved_by(target, pixel);
-  };
-  // In pairs, a column can stay in the register that it was made in.
-  if constexpr (Stride == 1 && kVectorBytes == 16 && Count > 1 && !HasExtraRows) {
-    for (; pixels > 2; pixels -= 2) step(), step();
-  }
-  do step();
-  while (--pixels > 0);
-}
 
-// Runs are short, so that memory is read and written nearly in order, and the next one is prefetched in
-// order.
-template <class Policy, int Kernel, int Stride>
-void sweep_columns(const pool::Sweep& given, const pool::Constants& constants) {
-  constexpr int64_t kRunBytes = 4096, kShortestRun = 12;
-  constexpr int lanes = kLanes<typename Policy::Join::Total>, many = kVectorBytes == 16 ? 4 : 2;
-  constexpr int64_t step = lanes * sizeof(typename Policy::Item);
-  const Policy policy(constants);
-  const pool::Sweep sweep = given;
-  int64_t rows[Kernel];
-  std::copy_n(sweep.taps + sweep.tap_count - Kernel, Kernel, rows);
+  const Policy policy_;
+  const V count_, reciprocal_;
+  const int64_t pixel_, *const extra_rows_, *const extra_end_;
+  int64_t rows_[Kernel];
+};
+
+template <class Policy, int Kernel, int Stride, bool HasExtraRows = false>
+void sweep_columns(const pool::Sweep& sweep, const pool::Constants& constants) {
+  if constexpr (!HasExtraRows && Kernel == 3) {
+    if (sweep.tap_count > Kernel) return sweep_columns<Policy, Kernel, Stride, true>(sweep, constants);
+  }
+  using Walk = ColumnWalk<Policy, Kernel, Stride, HasExtraRows>;
+  const Walk walk(sweep, constants);
+  // A last slab that is shorter than a vector starts before its place.
   const int64_t bytes = sweep.length * sizeof(typename Policy::Item);
-  const int64_t runs =
-      std::max<int64_t>(sweep.lines / std::max(kRunBytes / sweep.source_step, kShortestRun), 1);
-  const int64_t longest = ceil_div(sweep.lines, runs);
-  for (int64_t first = 0; first < sweep.lines; first += longest) {
-    const int64_t pixels = std::min(longest, sweep.lines - first);
-    const std::byte* const source = sweep.source + first * sweep.source_step;
-    std::byte* const target = sweep.target + first * sweep.target_step;
-    const std::byte* ahead = moved_by(
-        source, std::max<int64_t>(pixels * sweep.source_step, 2048) + (Kernel - Stride) * sweep.target_step);
-    int64_t x = 0;
-    for (; x + many * step <= bytes && sweep.tap_count == Kernel; x += many * step)
-      walk_columns<Policy, Kernel, Stride, many, false>(policy, sweep, rows, source + x, target + x, pixels,
-                                                        ahead);
-    if constexpr (Kernel == 3) {
-      for (; x + many * step <= bytes; x += many * step)
-        walk_columns<Policy, Kernel, Stride, many, true>(policy, sweep, rows, source + x, target + x, pixels,
-                                                         ahead);
-    }
-    for (; x < bytes; x += step) {
-      const int64_t at = std::min(x, bytes - step);
-      walk_columns<Policy, Kernel, Stride, 1, true>(policy, sweep, rows, source + at, target + at, pixels,
-                                                    ahead);
-    }
-  }
+  for (int64_t x = 0; x < bytes; x += Walk::kSlabBytes)
+    walk.run(sweep.source + x, sweep.target + x, std::min(bytes - x, Walk::kSlabBytes), sweep.lines);
 }
 
 // Few channels: walks down strips one vector wide. Each input row is joined along its length once,
@@ -227,11 +259,13 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       }
       std::byte* results = target + x * int64_t{sizeof(Item)};
       int64_t row = 0;
-      const auto write_row = [&]() PYACL_INLINED {
+      const auto fetch = [&]() PYACL_INLINED {
         prefetch_span<Stride * Stride * lanes * sizeof(Item)>(source_ahead, 0);
         prefetch(target_ahead);
         source_ahead = moved_by(source_ahead, Stride * Stride * lanes * sizeof(Item));
         target_ahead = moved_by(target_ahead, lanes * sizeof(Item));
+      };
+      const auto write_row = [&]() PYACL_INLINED {
         V total = open[0].close(lines);
         if constexpr (Stride == 2) total = Join::join_pairs(total, open[1].close(lines + Stride));
         V count{}, reciprocal{};
@@ -244,6 +278,7 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       };
       const auto write_whole_rows = [&](bool is_inside) PYACL_INLINED {
         for (; row < whole_rows; ++row) {
+          fetch();
           PYACL_UNROLL
           for (int i = 0; i < Stride; ++i) read_row(lines + i, is_inside);
           write_row();
@@ -252,6 +287,7 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       x >= strips.inside.begin&& x + lanes <= strips.inside.end ? write_whole_rows(true)
                                                                 : write_whole_rows(false);
       for (row_index += Stride * row; row < strips.rows.count; ++row) {
+        fetch();
         PYACL_UNROLL
         for (int i = 0; i < Stride; ++i) read_if_present(lines + i);
         write_row();
@@ -262,7 +298,8 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
 
 template <class Policy, int Kernel, int Stride>
 constexpr pool::FusedLoops fused_loops() {
-  pool::FusedLoops loops{Kernel, Stride, nullptr, sweep_strips<Policy, Kernel, Stride>};
+  pool::FusedLoops loops{Kernel, Stride, nullptr, nullptr};
+  if constexpr (Kernel > 2 || Stride > 1) loops.strips = sweep_strips<Policy, Kernel, Stride>;
   if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride>;
   return loops;
 }

@@ -88,7 +88,7 @@ struct ShiftedWordMean : LevelSum<uint16_t> {
 
 template <int Width>
 constexpr Reduction::Loop kDirectWordMean =
-    shift_or_divide<sweep_taps<WordMean, ShiftedWordMean, Width>, sweep_taps<WordMean, WordMean, Width>>;
+    shift_or_divide<sweep_direct<WordMean, ShiftedWordMean, Width>, sweep_taps<WordMean, WordMean, Width>>;
 
 Reduction word_mean(const Constants& constants) {
   Reduction reduction = make_reduction<WordMean, Loops::all>(constants);

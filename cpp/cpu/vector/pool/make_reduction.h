@@ -41,6 +41,10 @@ Reduction make_reduction(const Constants& constants) {
     reduction.direct_pairs = sweep_taps<Policy, Policy, 2>;
     reduction.finish_pairs = sweep_taps<Totals<Join>, Policy, 2>;
   }
+  // Means of integers have direct loops of their own.
+  if constexpr (loops == Loops::all && (Join::kIsIdempotent || std::is_floating_point_v<Total>))
+    reduction.direct = sweep_direct<Policy, Policy, 1>,
+    reduction.direct_pairs = sweep_direct<Policy, Policy, 2>;
   return reduction;
 }
 

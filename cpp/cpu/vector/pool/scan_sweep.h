@@ -43,8 +43,8 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
     const int64_t* tap = sweep.taps;
     for (const pool::Scan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
       const int64_t* const end = sweep.taps + stop->taps;
-      if constexpr (kJoinsTaps<Policy> && adjacent) {
-        if (end - tap >= 4 && policy.join_taps(source, tap, end, totals)) tap = end;
+      if constexpr (kJoinsTaps<Policy>) {
+        if (adjacent && end - tap >= 4 && policy.join_taps(source, tap, end, totals)) tap = end;
       }
       for (; tap != end; ++tap) {
         PYACL_UNROLL

@@ -43,6 +43,16 @@ constexpr bool kJoinsPairs = false;
 template <class Policy>
 constexpr bool kJoinsPairs<Policy, decltype(void(&Policy::join_pairs))> = true;
 
+// `total` with the elements at `items`, or if it `starts`, those alone.
+template <bool AsPairs, class Policy, class V>
+PYACL_INLINE V joined(const Policy& policy, V total, const typename Policy::Item* items, bool starts) {
+  if constexpr (AsPairs) {
+    return starts ? policy.read_pairs(items) : policy.join_pairs(total, items);
+  } else {
+    return starts ? policy.read(items) : Policy::Join::join(total, policy.read(items));
+  }
+}
+
 // A count is an integer beside 32-bit integer totals, and otherwise a float, as a reciprocal always is.
 // Those of 16-bit totals are too coarse to multiply.
 template <class V>
@@ -82,38 +92,21 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   const TapList<reads_input> taps(sweep, tap_count);
   const bool is_plain = tap_count > 0 && !ends_single && sweep.seed.bits == Element::of(Join::kNeutral).bits;
 
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t x, auto places) PYACL_INLINED {
-    constexpr int n = decltype(places)::kCount;
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t x,
+                        const auto& places) PYACL_INLINED {
+    constexpr int n = std::decay_t<decltype(places)>::kCount;
     const auto items = [&](const std::byte* tap, int i) PYACL_INLINED {
-      return reinterpret_cast<const In*>(tap + places.source(i / width)) + i % width * lanes;
+      return reinterpret_cast<const In*>(places.source(tap, i / width)) + i % width * lanes;
     };
     V totals[n * width];
-    const auto start = [&](const std::byte* tap) PYACL_INLINED {
+    PYACL_UNROLL
+    for (V& total : totals) total = splat(Join::kNeutral);
+    const auto join = [&](const std::byte* tap, bool starts) PYACL_INLINED {
       PYACL_UNROLL
-      for (int i = 0; i < n * width; ++i) {
-        if constexpr (joins_early) {
-          totals[i] = reader.read_pairs(items(tap, i));
-        } else {
-          totals[i] = reader.read(items(tap, i));
-        }
-      }
+      for (int i = 0; i < n * width; ++i)
+        totals[i] = joined<joins_early>(reader, totals[i], items(tap, i), starts);
     };
-    const auto join = [&](const std::byte* tap) PYACL_INLINED {
-      PYACL_UNROLL
-      for (int i = 0; i < n * width; ++i) {
-        if constexpr (joins_early) {
-          totals[i] = reader.join_pairs(totals[i], items(tap, i));
-        } else {
-          totals[i] = Join::join(totals[i], reader.read(items(tap, i)));
-        }
-      }
-    };
-    if (__builtin_expect(tap_count > 0, true)) {
-      taps.visit(source, places, start, join);
-    } else {
-      PYACL_UNROLL
-      for (V& total : totals) total = splat(Join::kNeutral);
-    }
+    if (__builtin_expect(tap_count > 0, true)) taps.visit(source, places, join);
     if (__builtin_expect(!is_plain, false)) {
       PYACL_UNROLL
       for (V& total : totals) total = Join::join(total, joins_early ? Join::join(seed, seed) : seed);
@@ -141,6 +134,58 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
     }
   };
   cover<width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
+}
+
+// sweep_taps from input to output, but windows of 2x2 keep their taps in registers.
+template <class Reader, class Writer, int Width>
+void sweep_direct(const Sweep& given, const Constants& constants) {
+  using Join = typename Reader::Join;
+  using Total = typename Join::Total;
+  using Item = typename Reader::Item;
+  constexpr bool joins_early = Width == 2 && kJoinsPairs<Reader>;
+  constexpr int kTaps = 4 / Width, width = joins_early ? 1 : Width;
+  constexpr int64_t kStep = kLanes<Total> * sizeof(Item), kMany = std::clamp<int64_t>(64 / kStep, 2, 4);
+  if (given.tap_count != kTaps || given.seed.bits != Element::of(Join::kNeutral).bits)
+    return sweep_taps<Reader, Writer, Width>(given, constants);
+
+  const Sweep sweep = given;
+  const Reader reader(constants);
+  const Writer writer(constants);
+  const Vec<Total> count = splat(sweep.divisor.count.as<Total>()),
+                   reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
+  const int64_t bytes = sweep.length * sizeof(Item), ahead = sweep.fresh_taps > 0 ? sweep.ahead : 0;
+  const std::byte* taps[kTaps];
+  PYACL_UNROLL
+  for (int i = 0; i < kTaps; ++i) taps[i] = sweep.source + sweep.taps[i];
+  std::byte* target = sweep.target;
+
+  const auto write = [&](auto vectors, int64_t x) PYACL_INLINED {
+    constexpr int n = decltype(vectors)::value;
+    Vec<Total> totals[n * width]{};
+    PYACL_UNROLL
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const auto* items = reinterpret_cast<const Item*>(in_register(taps[tap] + Width * x));
+      prefetch_span<n * Width * kStep>(items, ahead);
+      PYACL_UNROLL
+      for (int i = 0; i < n * width; ++i)
+        totals[i] =
+            joined<joins_early>(reader, totals[i], items + i * Width / width * kLanes<Total>, tap == 0);
+    }
+    PYACL_UNROLL
+    for (int j = 0; j < n; ++j) {
+      writer.finish(
+          reinterpret_cast<Item*>(target + x + j * kStep),
+          width == 2 ? Join::join_pairs(totals[width * j], totals[width * j + width - 1]) : totals[j], count,
+          reciprocal);
+    }
+  };
+  for (int64_t left = sweep.lines; left > 0; --left, target = moved_by(target, sweep.target_step)) {
+    int64_t x = 0;
+    for (; x <= bytes - kMany * kStep; x += kMany * kStep) write(std::integral_constant<int, kMany>{}, x);
+    for (; x < bytes; x += kStep) write(std::integral_constant<int, 1>{}, std::min(x, bytes - kStep));
+    PYACL_UNROLL
+    for (const std::byte*& tap : taps) tap = moved_by(tap, sweep.source_step);
+  }
 }
 
 template <class Policy>
