@@ -186,3 +186,20 @@ def test_any_ratio_is_within_a_level_however_errors_are_magnified(backend, shape
     exact = (x.mean() - 200) * magnification + 128
     quants = {"quant": pyacl.Quant(magnification, 200), "out_quant": pyacl.Quant(1, 128)}
     assert abs(pyacl.scale(x, (1, 1), method="area", **quants).item() - exact) < 1
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("method", ["linear", "cubic", "lanczos"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_many_taps_down_long_rows(backend, method, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.choice(np.uint8([0, 1, 127, 128, 255]), (1, 150, 181, 3)).view(dtype)
+    for size, border in [
+        ((2, 181), "exclude"),
+        ((19, 50), "wrap"),
+        ((47, 181), "constant"),
+        ((101, 90), "reflect"),
+    ]:
+        assert_matches_scalar(
+            backend, x, {"size": size, "method": method, "antialias": True, "border": border}
+        )

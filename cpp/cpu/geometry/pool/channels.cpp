@@ -6,7 +6,7 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr int64_t kMostTaps = 128;
-constexpr int64_t kBlockBytes = 64 << 10;  // of input: its edges are done while it is still in a cache
+constexpr int64_t kBlockBytes = 192 << 10;  // of input: its edges are done while it is still in a cache
 
 // What FusedLoops::columns takes.
 bool shares_columns_of(int64_t rows, const WindowAxis& width) {
@@ -22,7 +22,8 @@ class ChannelsKernel : public BoxKernel {
         border_(plan, reduction),
         interior_rows_(plan.axes[kHeight].interior()),
         interior_columns_(plan.axes[kWidth].interior()),
-        prefetches_(plan.input.bytes() >= kPrefetchFromBytes) {
+        prefetches_(plan.input.bytes() >=
+                    (plan.window_taps() >= kManyTaps ? kPrefetchManyFromBytes : kPrefetchFromBytes)) {
     if (const FusedLoops* loops = reduction.fused_for(plan.axes[kWidth])) shared_columns_ = loops->columns;
     const Tensor& output = plan.output;
     const int64_t width = output.size[kWidth], height = output.size[kHeight];
@@ -33,7 +34,7 @@ class ChannelsKernel : public BoxKernel {
     rows_ = std::clamp<int64_t>(pixels / width, 1, height);
     planes_ = std::clamp<int64_t>(pixels / width / height, 1, output.outer);
     channels_ = output.inner;
-    if (output.rows() * width < 16 && pixel_bytes > kBlockBytes && output.inner >= 512) channels_ = 256;
+    if (output.rows() * width < 16 && pixel_bytes > kBlockBytes / 3 && output.inner >= 512) channels_ = 256;
 
     blocks_.outer = ceil_div(output.outer, planes_);
     blocks_.size = {output.size[kDepth], ceil_div(height, rows_), ceil_div(width, columns_)};

@@ -5,7 +5,6 @@
 //   chunk 1   rgb rgb       rgb rgb
 #include <atomic>
 
-#include "cpu/geometry/pool/axis_pass.h"
 #include "cpu/geometry/pool/retry.h"
 #include "cpu/geometry/pool/row_taps.h"
 #include "cpu/runtime/thread_pool.h"
@@ -18,13 +17,6 @@ constexpr int64_t kMostLines = 100, kMostChunks = 40;  // with kMostPixels, with
 constexpr int64_t kBatchBytes = 24 << 10, kMostBatch = 16;
 // A few large planes are too few units for the threads, which then share out the chunks.
 constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
-
-// Arm cores follow a constant stride by themselves, and a prefetch takes one of their two load units.
-#ifdef __aarch64__
-constexpr int64_t kPrefetchFrom = kLastCacheBytes;
-#else
-constexpr int64_t kPrefetchFrom = kPrefetchFromBytes;
-#endif
 
 // The divisor of the width whose lines waste the fewest lanes.
 int64_t pixels_per_line(const Tensor& input, const Reduction& r) {
@@ -141,7 +133,7 @@ class GlobalChannelsKernel : public BoxKernel {
       }
       sweep.taps = taps;
     }
-    if (plan_.input.bytes() >= kPrefetchFrom) sweep.fresh_taps = lines.size(), sweep.ahead = 256;
+    if (plan_.input.bytes() >= kPrefetchManyFromBytes) sweep.fresh_taps = lines.size(), sweep.ahead = 256;
     sweep.divisor = divisor_;
     loop(sweep, r_.constants);
   }

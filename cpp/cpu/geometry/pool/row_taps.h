@@ -9,6 +9,9 @@ namespace pyacl::cpu::pool {
 // Inputs smaller than this are likely in a near cache, where prefetching only costs.
 constexpr int64_t kPrefetchFromBytes = 512 << 10;
 
+// A loop with many taps to each result is short of loads, not of data, unless that comes from memory.
+constexpr int64_t kManyTaps = 6, kPrefetchManyFromBytes = 8 << 20;
+
 inline int64_t most_rows(const PoolPlan& plan) {
   return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads();
 }

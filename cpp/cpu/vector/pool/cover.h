@@ -42,7 +42,7 @@ struct Apart {
 };
 
 // The vectors that a loop takes at a time if each needs one register. Short ones need many to hide the loop.
-constexpr int kMostAtOnce = kVectorBytes == 16 ? 8 : 4;
+constexpr int kMostAtOnce = kVectorBytes == 64 ? 4 : 8;
 
 // Calls `body(source, target, lane, places)`: first along each line, `Most` and then four vectors at a time,
 // then for what is left of four lines together.
