@@ -24,12 +24,14 @@ typedef struct {
   int product_shift, shift;
   ulong border_bits;
   bool is_identity, wraps, has_bias, has_zeros, clips, may_overshoot;
+  // float16 cannot overflow a sum, and its last rounding keeps finite values flat. Only add_tap tracks it.
+  bool is_half;
 } Pass;
 
 #define PASS(n)                                                                                              \
   ((Pass){SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
           SHIFT_##n, BORDER_BITS, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n,            \
-          MAY_OVERSHOOT})
+          MAY_OVERSHOOT, IN_KIND == FLOAT && IN_BYTES == 2})
 
 typedef global const int* restrict Tables;
 
@@ -99,21 +101,26 @@ INLINE Bits encode(Value value, const Sizes* sizes) {
 
 #else
 
+INLINE void track_range(Sum* sum, Weight weight, Value value) {
+#if TRACKS_RANGE
+  if (weight != 0) sum->least = fmin(sum->least, value), sum->greatest = fmax(sum->greatest, value);
+#endif
+}
+
 INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
 #if COMPENSATES
   add_compensated(&sum->total, &sum->lost, weight * value);
 #else
   sum->total = pass.is_identity ? value : multiply_add(weight, value, sum->total);
 #endif
-#if TRACKS_RANGE
-  if (weight != 0) sum->least = fmin(sum->least, value), sum->greatest = fmax(sum->greatest, value);
-#endif
+  if (!pass.is_half) track_range(sum, weight, value);
 }
 
 // Equal taps give exactly their value, and a mean stays among its taps, so it cannot overflow.
 INLINE Value end_sum(Sum sum, Pass pass) {
 #if TRACKS_RANGE
-  const bool is_bounded = !pass.is_identity && (!pass.may_overshoot || sum.least == sum.greatest);
+  const bool is_bounded =
+      !pass.is_half && !pass.is_identity && (!pass.may_overshoot || sum.least == sum.greatest);
   if (is_bounded)
     return sum.total < sum.least ? sum.least : sum.total > sum.greatest ? sum.greatest : sum.total;
 #endif
@@ -134,6 +141,7 @@ INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
   if (!FIXED_POINT && pass.has_zeros && weight == 0) return;
   add_product(sum, pass, weight, value);
 #if TRACKS_RANGE
+  if (pass.is_half) track_range(sum, weight, value);
   if (pass.may_overshoot && isnan(value)) sum->least = -INFINITY, sum->greatest = INFINITY;
 #endif
 }
@@ -141,7 +149,8 @@ INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
 // Ends a sum of add_tap. Negative weights make a NaN of equal infinities.
 INLINE Value end_taps(Sum sum, Pass pass) {
 #if TRACKS_RANGE
-  if (pass.may_overshoot && sum.least == sum.greatest) return sum.least;
+  if (pass.may_overshoot && sum.least == sum.greatest && (!pass.is_half || isinf(sum.least)))
+    return sum.least;
 #endif
   return end_sum(sum, pass);
 }

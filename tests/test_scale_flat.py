@@ -54,7 +54,7 @@ def test_a_flat_image_stays_flat(backend, dtype):
             assert (got == value).all(), (shape, arguments, value)
 
 
-@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_negative_weights_keep_equal_infinities_and_spread_a_nan(backend, dtype):
     x = np.full((9, 30), -np.inf, dtype)
     x[0, 0] = np.nan

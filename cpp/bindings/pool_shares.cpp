@@ -29,7 +29,7 @@ py::object integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int6
     using T = typename decltype(tag)::type;
     if constexpr (std::is_integral_v<T>) {
       if (count > 0 && plan.squares)
-        return py::int_(cpu::scalar::RealMean<T>{plan, double(sum)}.result(count));
+        return py::int_(cpu::scalar::RealMean<T>{plan, {double(sum)}}.result(count));
       using Mean = cpu::scalar::IntegerMean<T>;
       if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
     }
