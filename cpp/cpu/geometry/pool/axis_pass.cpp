@@ -52,8 +52,6 @@ class Scanner {
     sweep_.taps = taps_;
     const bool crowds = slab.outgrows_caches || slab.tap_step % 4096 == 0;
     most_taps_ = crowds && tile.taps.size() > kTapsAtOnce ? kFewTaps : kTapsAtOnce;
-    // From memory, lines that share their cache sets are quickest in pairs, unless they would widen often.
-    if (slab.outgrows_caches && slab.tap_step % 4096 == 0 && r.input_size >= 4) most_taps_ = 2;
   }
 
   void start(bool joins_targets) { scan_.joins_target = joins_targets, scan_.resumes = false; }
@@ -79,12 +77,8 @@ class Scanner {
 
  private:
   void flush(bool suspends) {
-    const int64_t count = sweep_.tap_count;
-    if (suspends) stops_[scan_.stop_count++] = {count, Scan::kNowhere};
+    if (suspends) stops_[scan_.stop_count++] = {sweep_.tap_count, Scan::kNowhere};
     scan_.suspends = suspends;
-    sweep_.fresh_taps =
-        slab_.outgrows_caches && (most_taps_ == 2 || slab_.tap_step % 4096 != 0) && count > 1 ? count : 0;
-    if (sweep_.fresh_taps) sweep_.ahead = count * (taps_[count - 1] - taps_[count - 2]);
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
     sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {
       Scan scan = scan_;

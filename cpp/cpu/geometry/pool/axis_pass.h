@@ -25,7 +25,7 @@ struct Slab {
 
   // Otherwise the source is totals, and `length` at least a vector.
   bool is_input = false;
-  bool outgrows_caches = false;             // only then do long windows gain by prefetching
+  bool outgrows_caches = false;             // then a sweep takes few taps
   const std::byte* readable_end = nullptr;  // of the input, if it is dense
   int64_t ahead = 0;                        // how far the next slab's input lies, or 0 not to prefetch
 };

@@ -13,7 +13,6 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   using V = Vec<Total>;
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int lanes = kLanes<Total>;
-  constexpr bool reads_input = !std::is_same_v<Policy, Totals<Join>>;
   // Kahan's sum, a sweep at a time: `base` is that of the earlier sweeps, and this one starts from what it
   // lost.
   constexpr bool compensates = std::is_floating_point_v<Total> && std::is_same_v<Join, Sum<Total>>;
@@ -35,10 +34,6 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
     for (int j = 0; j < n; ++j) {
       totals[j] = scan.resumes ? state[j] : neutral;
       base[j] = compensates && scan.resumes ? state[n + j] : neutral;
-    }
-    if constexpr (reads_input && adjacent) {
-      for (int64_t i = 0; i < sweep.fresh_taps; ++i)
-        prefetch_span<n * lanes * sizeof(In)>(source, sweep.taps[i] + sweep.ahead);
     }
     const int64_t* tap = sweep.taps;
     for (const pool::Scan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
