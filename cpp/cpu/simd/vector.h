@@ -13,8 +13,11 @@
 #define PYACL_NOINLINE __attribute__((noinline))
 // For lambdas: `[&](int i) PYACL_INLINED { ... }`.
 #define PYACL_INLINED __attribute__((always_inline))
-// Before a loop of a few fixed steps, so that its arrays stay in registers.
+// Before a loop of a few fixed steps, so that its arrays stay in registers. Sanitizers build far sooner
+// without.
+#ifndef PYACL_UNROLL
 #define PYACL_UNROLL _Pragma("GCC unroll 16")
+#endif
 // Before a loop that the compiler should vectorise without checking whether its arrays overlap.
 #ifdef __clang__
 #define PYACL_INDEPENDENT
