@@ -3,11 +3,8 @@
 //   chunk 0   rgb rgb       rgb rgb
 //             rgb rgb   ->           ->   rgb rgb   ->   rgb
 //   chunk 1   rgb rgb       rgb rgb
-#include <atomic>
-
 #include "cpu/geometry/pool/retry.h"
 #include "cpu/geometry/pool/row_taps.h"
-#include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -94,16 +91,10 @@ class GlobalChannelsKernel : public BoxKernel {
   void run_in_shares(const Buffers& buffers) const {
     const int64_t planes = plan_.input.outer, count = planes * chunks_;
     const std::unique_ptr<std::byte[]> totals(new std::byte[count * total_bytes_]);
-    std::atomic<uint64_t> raised{0};
-    parallel_for(count, unit_nanoseconds / double(count), [&](Range range) {
-      raised |= flags_raised_by(r_.retry_flags, [&] {
-        for (int64_t i = range.begin; i < range.end; ++i) {
-          const int64_t plane = i / chunks_;
-          gather(buffers.input, {plane, plane + 1}, i % chunks_, &totals[plane * chunks_ * total_bytes_]);
-        }
-      });
+    share_out(count, unit_nanoseconds, r_.retry_flags, [&](int64_t i) {
+      const int64_t plane = i / chunks_;
+      gather(buffers.input, {plane, plane + 1}, i % chunks_, &totals[plane * chunks_ * total_bytes_]);
     });
-    set_float_flags(float_flags() | raised);
     for (int64_t plane = 0; plane < planes; ++plane)
       finish(&totals[plane * chunks_ * total_bytes_], scratch(finishing_bytes(1)), buffers.output,
              {plane, plane + 1});

@@ -1,8 +1,5 @@
-#include <atomic>
-
 #include "cpu/geometry/pool/retry.h"
 #include "cpu/geometry/pool/tile_run.h"
-#include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -52,18 +49,11 @@ class SeparableKernel : public BoxKernel {
     const TileShape& shape = layout_.shape;
     const int64_t shares = shape.shares, count = grid_.elements() * shares, bytes = layout_.partial_bytes;
     std::vector<std::byte> partials(count * bytes);
-    std::atomic<uint64_t> raised{0};
-    parallel_for(count, shape.nanoseconds / double(count), [&](Range range) {
-      for (int64_t i = range.begin; i < range.end; ++i) {
-        const Range pieces{shape.pieces() * (i % shares) / shares,
-                           shape.pieces() * (i % shares + 1) / shares};
-        raised |= flags_raised_by(reduction_.retry_flags, [&] {
-          TileRun(plan_, reduction_, layout_, buffers)
-              .write_partial(tile(i / shares), pieces, &partials[i * bytes]);
-        });
-      }
+    share_out(count, shape.nanoseconds, reduction_.retry_flags, [&](int64_t i) {
+      const Range pieces{shape.pieces() * (i % shares) / shares, shape.pieces() * (i % shares + 1) / shares};
+      TileRun(plan_, reduction_, layout_, buffers)
+          .write_partial(tile(i / shares), pieces, &partials[i * bytes]);
     });
-    set_float_flags(float_flags() | raised);
     TileRun run(plan_, reduction_, layout_, buffers);
     for (int64_t i = 0; i < count; i += shares) run.merge(tile(i / shares), &partials[i * bytes]);
   }
