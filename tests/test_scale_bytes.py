@@ -165,6 +165,20 @@ def test_halving_is_the_rounded_mean_of_four(backend, method, channels):
         assert np.array_equal(pyacl.scale(x[:, 1:, 1:], **arguments), want)
 
 
+@pytest.mark.cpu
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_doubling_rounds_once(backend, channels):
+    rng = np.random.default_rng(channels)
+    for width in [*range(7, 52), 333]:
+        x = rng.integers(0, 256, (2, 1 + width % 5, width, channels), "uint8")
+        want = x.astype(int)
+        for axis in (1, 2):
+            outputs = np.arange(2 * x.shape[axis])
+            near, far = outputs // 2, outputs // 2 + outputs % 2 * 2 - 1
+            want = 3 * want.take(near, axis) + want.take(far, axis, mode="clip")
+        assert np.array_equal(pyacl.scale(x, factor=2, layout="NHWC"), (want + 8) // 16)
+
+
 @pytest.mark.parametrize("method", ["linear", "cubic", "lanczos", "area"])
 def test_a_requantized_constant_stays_constant_at_a_tie(backend, method):
     x = np.full((37, 53), 101, "uint8")  # becomes 50.5

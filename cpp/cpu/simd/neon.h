@@ -131,4 +131,28 @@ PYACL_INLINE Halves pairwise_max_halves(Halves a, Halves b) {
 PYACL_INLINE Halves floor_halves(Halves v) { return Halves(vrndmq_f16(float16x8_t(v))); }
 #endif
 
+// ld2, ld3 and ld4 give each channel a vector.
+template <int Channels>
+PYACL_INLINE auto load_channels(const void* pixels) {
+  const auto* bytes = static_cast<const uint8_t*>(pixels);
+  if constexpr (Channels == 1) {
+    struct {
+      uint8x16_t val[1];
+    } one{vld1q_u8(bytes)};
+    return one;
+  }
+  if constexpr (Channels == 2) return vld2q_u8(bytes);
+  if constexpr (Channels == 3) return vld3q_u8(bytes);
+  if constexpr (Channels == 4) return vld4q_u8(bytes);
+}
+
+template <int Channels>
+PYACL_INLINE void store_channels(void* pixels, const Vec<uint8_t> (&v)[Channels]) {
+  auto* bytes = static_cast<uint8_t*>(pixels);
+  if constexpr (Channels == 1) vst1q_u8(bytes, v[0]);
+  if constexpr (Channels == 2) vst2q_u8(bytes, (uint8x16x2_t{{v[0], v[1]}}));
+  if constexpr (Channels == 3) vst3q_u8(bytes, (uint8x16x3_t{{v[0], v[1], v[2]}}));
+  if constexpr (Channels == 4) vst4q_u8(bytes, (uint8x16x4_t{{v[0], v[1], v[2], v[3]}}));
+}
+
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -6,16 +6,13 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-// Calls `step(input, output)` on each `Lanes` elements; the last few pass through a copy.
+// Calls `step(input, output)` on each `Lanes` elements; the last few pass through a copy. Cores find two
+// plain streams by themselves: prefetching them costs a Zen 4 a quarter more time.
 template <int Lanes, class From, class To, class Step>
 PYACL_INLINE void for_each_vector(const void* input, void* output, int64_t count, const Step& step) {
   const From* from = static_cast<const From*>(input);
   To* to = static_cast<To*>(output);
   for (; count >= 4 * Lanes; count -= 4 * Lanes, from += 4 * Lanes, to += 4 * Lanes) {
-    prefetch_span<4 * Lanes * sizeof(From)>(from, 1024);
-#ifndef PYACL_TARGET_NEON  // whose cores write whole lines without reading them, unless they are prefetched
-    prefetch_span<4 * Lanes * sizeof(To)>(to, 1024);
-#endif
     PYACL_UNROLL
     for (int j = 0; j < 4; ++j) step(from + j * Lanes, to + j * Lanes);
   }

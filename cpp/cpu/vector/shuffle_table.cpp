@@ -8,8 +8,8 @@ namespace pyacl::cpu::PYACL_TARGET {
 class ShuffleTable::GroupReader {
  public:
   // The group begins `offset` bytes into the piece.
-  GroupReader(const Piece& piece, Reads reads, int64_t offset)
-      : reads_(reads), last_window_(int32_t(piece.source_bytes - kGroupBytes)) {
+  GroupReader(const Piece& piece, Reads reads, int64_t offset, int window_bytes)
+      : reads_(reads), window_bytes_(window_bytes), last_window_(int32_t(piece.source_bytes - window_bytes)) {
     const int32_t first_lane = int32_t(offset) / reads.lane_bytes, most = kGroupBytes / reads.lane_bytes;
     int32_t pixel = int32_t(piece.outputs.begin) + first_lane / reads.pixel_lanes,
             channel = first_lane % reads.pixel_lanes;
@@ -33,7 +33,7 @@ class ShuffleTable::GroupReader {
     for (int index = 0; index < count; ++index) {
       Reader& lane = lanes_[index];
       const uint32_t place = uint32_t(lane.next_byte - window);
-      if (place < kGroupBytes && lane.next_byte != kDone) {
+      if (place < window_bytes_ && lane.next_byte != kDone) {
         for (int byte = 0; picks && byte < element_bytes; ++byte)
           picks[index * lane_bytes + byte] = uint8_t(place + byte);
         if (taps) taps[index] = lane.tap;
@@ -67,6 +67,7 @@ class ShuffleTable::GroupReader {
   }
 
   const Reads reads_;
+  const uint32_t window_bytes_;
   const int32_t last_window_;
   Reader lanes_[kGroupBytes];
   int count_ = 0;
@@ -80,20 +81,32 @@ ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::v
     first_vectors_.push_back(first_vectors_.back() +
                              ceil_div(piece.outputs.size() * pixel_bytes, kVectorBytes));
 
-  // Judged by the first groups. A load costs about as much as a step.
+  const auto fill_with = [&](int window_bytes) {
+    window_bytes_ = window_bytes;
+    if (reads.starts) choose_steps(pieces[0], reads);
+    while (!fill(pieces, reads, taps)) continue;
+    return loads_ * reuse_;
+  };
+  const auto has_room = [](const Piece& piece) { return piece.source_bytes >= 2 * kGroupBytes; };
+  const int steps = fill_with(kGroupBytes);
+  if (!kHasWideWindows || !reads.starts || steps <= 2 || steps > 4) return;
+  if (std::all_of(pieces.begin(), pieces.end(), has_room) && fill_with(2 * kGroupBytes) != 2)
+    fill_with(kGroupBytes);
+}
+
+// Judged by the first groups. A load costs about as much as a step.
+void ShuffleTable::choose_steps(const Piece& sample, Reads reads) {
+  const int64_t bytes =
+      std::min<int64_t>(sample.outputs.size() * reads.pixel_lanes * reads.lane_bytes, 16 * kGroupBytes);
   const auto loads_with = [&](int reuse) {
     int most = 1;
-    const int64_t sampled = std::min<int64_t>(pieces[0].outputs.size() * pixel_bytes, 16 * kGroupBytes);
-    for (int64_t offset = 0; offset < sampled; offset += kGroupBytes)
-      most = std::max(most, GroupReader(pieces[0], reads, offset).loads_left(reuse));
+    for (int64_t offset = 0; offset < bytes; offset += kGroupBytes)
+      most = std::max(most, GroupReader(sample, reads, offset, window_bytes_).loads_left(reuse));
     return most;
   };
-  if (reads.starts) {
-    const int single = loads_with(1), paired = loads_with(2);
-    reuse_ = 3 * paired < 2 * single ? 2 : 1;
-    loads_ = reuse_ == 2 ? paired : single;
-  }
-  while (!fill(pieces, reads, taps)) continue;
+  const int single = loads_with(1), paired = loads_with(2);
+  reuse_ = 3 * paired < 2 * single ? 2 : 1;
+  loads_ = reuse_ == 2 ? paired : single;
 }
 
 // All groups take as many loads as the neediest. If one needs more than loads(), this raises that and fails.
@@ -107,7 +120,8 @@ bool ShuffleTable::fill(const std::vector<Piece>& pieces, Reads reads, std::vect
     for (int64_t vector = first_vectors_[index]; vector < first_vectors_[index + 1]; ++vector) {
       for (int group = 0; group < kGroups; ++group) {
         GroupReader reader(pieces[index], reads,
-                           vector_offset(vector - first_vectors_[index], bytes) + group * kGroupBytes);
+                           vector_offset(vector - first_vectors_[index], bytes) + group * kGroupBytes,
+                           window_bytes_);
         for (int64_t load = vector * loads_; load < (vector + 1) * loads_ && !reader.is_done(); ++load) {
           const int32_t window = windows_[load * kGroups + group] = reader.next_window();
           for (int64_t step = load * reuse_; step < (load + 1) * reuse_; ++step) {

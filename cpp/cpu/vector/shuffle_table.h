@@ -47,6 +47,26 @@ PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks)
 #endif
 }
 
+// NEON looks up in two registers as quickly as in one, so its windows can be twice as wide.
+#ifdef PYACL_TARGET_NEON
+constexpr bool kHasWideWindows = true;
+#else
+constexpr bool kHasWideWindows = false;
+#endif
+
+// A function from picks to the bytes that they name in the windows.
+template <bool AreWide>
+PYACL_INLINE auto window_reader(const std::byte* row, const int32_t* windows) {
+#ifdef PYACL_TARGET_NEON
+  if constexpr (AreWide) {
+    return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
+               PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
+  } else
+#endif
+    return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
+               PYACL_INLINED { return lookup_groups(groups, picks); };
+}
+
 class ShuffleTable {
  public:
   // Some output pixels of a row. Their source row has `source_bytes` that may be read: a group at least.
@@ -69,6 +89,7 @@ class ShuffleTable {
 
   int loads() const { return loads_; }  // of windows, per vector
   int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
+  bool is_wide() const { return window_bytes_ > kGroupBytes; }  // only with `starts`, and for two steps
   int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
@@ -90,7 +111,8 @@ class ShuffleTable {
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
   // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
   // What is written is finish(the last step's result).
-  template <int Loads, int Reuse, int Copies = 1, class Start, class Add, class Finish = Unchanged>
+  template <int Loads, int Reuse, int Copies = 1, bool IsWide = false, class Start, class Add,
+            class Finish = Unchanged>
   PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add,
                             Finish finish = {}) const {
     constexpr int kSources = kShuffledRows / Copies;
@@ -112,11 +134,11 @@ class ShuffleTable {
         const auto take = [&](int64_t load) PYACL_INLINED {
           PYACL_UNROLL
           for (int row = 0; row < kSources; ++row) {
-            const Vec<uint8_t> groups = load_groups(sources[row], windows + load * kGroups);
+            const auto pick = window_reader<IsWide>(sources[row], windows + load * kGroups);
             PYACL_UNROLL
             for (int64_t again = 0; again < Reuse; ++again) {
               const int64_t step = load * Reuse + again;
-              results[row] = add(results[row], lookup_groups(groups, picks[step].bytes), step);
+              results[row] = add(results[row], pick(picks[step].bytes), step);
             }
           }
         };
@@ -141,9 +163,10 @@ class ShuffleTable {
 
   class GroupReader;
 
+  void choose_steps(const Piece& sample, Reads reads);
   bool fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps);
 
-  int loads_ = 1, reuse_ = 1;
+  int loads_ = 1, reuse_ = 1, window_bytes_ = kGroupBytes;
   std::vector<int64_t> first_vectors_;
   std::vector<Picks> picks_;
   std::vector<int32_t> windows_;

@@ -32,6 +32,9 @@ std::unique_ptr<BoxKernel> global_channels_kernel(const PoolPlan& plan, const Re
 // Small windows, straight from input to output, with vectors over channels.
 std::unique_ptr<BoxKernel> channels_kernel(const PoolPlan& plan, const Reduction& reduction);
 
+// Middling windows: down their columns and then along, with vectors over channels.
+std::unique_ptr<BoxKernel> channel_passes_kernel(const PoolPlan& plan, const Reduction& reduction);
+
 // Windows two wide with stride 2 over one channel, or small blocks of a few, straight from input to output.
 std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction);
 

@@ -7,8 +7,6 @@ namespace {
 
 constexpr int64_t kChunkVectors = 128;
 constexpr int64_t kMostPlanes = 128;
-// A few large planes are too few units for the threads.
-constexpr int64_t kFewPlanes = 32, kLargePlaneBytes = 256 << 10;
 
 bool is_untouched(const WindowAxis& axis) {
   return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.outputs == axis.size &&
@@ -140,7 +138,7 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
     return false;
   const int64_t length = plan.window_taps();
   const int64_t chain = kChunkVectors / 2 + length / (kChunkVectors * reduction.lanes) + 10;
-  if (plan.output.elements() < kFewPlanes && length * reduction.input_size > kLargePlaneBytes) return false;
+  if (has_few_large_planes(plan)) return false;
   return plan.input.inner * reduction.lanes_per_element == 1 && length >= reduction.lanes &&
          chain <= reduction.longest_chain;
 }

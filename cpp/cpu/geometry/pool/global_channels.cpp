@@ -12,8 +12,6 @@ namespace {
 constexpr int64_t kLeastChannels = 8, kMostLineBytes = 32 << 10, kMostPixels = 16;
 constexpr int64_t kMostLines = 100, kMostChunks = 40;  // with kMostPixels, within any chain of roundings
 constexpr int64_t kBatchBytes = 24 << 10, kMostBatch = 16;
-// A few large planes are too few units for the threads, which then share out the chunks.
-constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
 
 // The divisor of the width whose lines waste the fewest lanes.
 int64_t pixels_per_line(const Tensor& input, const Reduction& r) {
@@ -21,7 +19,7 @@ int64_t pixels_per_line(const Tensor& input, const Reduction& r) {
   const auto cost = [&](int64_t pixels) {
     const int64_t length = pixels * input.inner, groups = ceil_div(length, group);
     const double lines = double(input.elements() / input.outer / length);
-    return (lines + 8) * (double(groups) + 0.2 * double(ceil_div(groups, 2))) +
+    return (lines + 8) * (double(groups) + 0.25 * double(groups / 4 + __builtin_popcountll(groups % 4))) +
            2.0 * double(pixels * ceil_div(input.inner, group));
   };
   int64_t best = 1;
@@ -45,19 +43,12 @@ class GlobalChannelsKernel : public BoxKernel {
         chunks_(ceil_div(lines_, kMostLines)),
         line_bytes_(length_ * r_.input_size),
         total_bytes_(round_up((length_ + r_.lanes) * r_.total_size, 64)),
-        shares_(plan.input.outer < kFewPlanes && plane_.bytes() > kLargePlaneBytes && chunks_ > 1) {
+        shares_(has_few_large_planes(plan) && chunks_ > 1) {
     units = shares_ ? 1 : plan.input.outer;
     unit_nanoseconds = double(plan.input.bytes()) / 50 / double(units) + 30;
     for (int64_t i = 0; i < kMostLines; ++i) dense_taps_[i] = i * line_bytes_;
-    if (!r_.divisor || !fits()) return;
-    const int64_t length = std::max<int64_t>(plane_.inner, r_.lanes);
-    divisor_ = r_.divisor(lines_ * pixels_);
-    divisors_.resize(2 * length * r_.total_size);
-    fill(divisors_.data(), length, divisor_.count, r_.total_size);
-    fill(divisors_.data() + divisors_.size() / 2, length, divisor_.reciprocal, r_.total_size);
+    if (r_.divisor) divisor_ = r_.divisor(lines_ * pixels_);
   }
-
-  int64_t table_bytes() const override { return int64_t(divisors_.size()); }
 
   bool fits() const {
     return length_ >= r_.lanes && line_bytes_ <= kMostLineBytes && chunks_ <= kMostChunks &&
@@ -154,10 +145,7 @@ class GlobalChannelsKernel : public BoxKernel {
       for (int64_t i = 0; i < pixels_; ++i) taps[i] = i * channels * r_.total_size;
     }
     sweep.length = std::max<int64_t>(channels, r_.lanes);
-    if (r_.divisor) {
-      sweep.divisor = r_.divisor(1);
-      sweep.counts = divisors_.data(), sweep.reciprocals = divisors_.data() + divisors_.size() / 2;
-    }
+    sweep.divisor = divisor_;
     std::byte* const first = output.row<std::byte>(planes.begin, 0, 0);
     sweep.target = spare ? results : first, sweep.target_step = spare ? total_bytes_ : output.outer_stride;
     r_.finish(sweep, r_.constants);
@@ -177,7 +165,6 @@ class GlobalChannelsKernel : public BoxKernel {
   bool shares_;
   int64_t dense_taps_[kMostLines];
   Divisor divisor_{};
-  std::vector<std::byte> divisors_;  // its count for each channel, then its reciprocal
 };
 
 }  // namespace

@@ -52,8 +52,9 @@ struct Sweep {
   int64_t carry = 0;  // gather_run: if not 0, start from the totals this far from the target instead
   int64_t fresh_taps = 0, ahead = 0;  // prefetch this far past each of the last few taps
 
-  Divisor divisor{};  // direct; finish: a factor of each position's, if divisors multiply
-  const std::byte *counts = nullptr, *reciprocals = nullptr;  // finish: a Divisor per position
+  // finish may have a Divisor for each position. Then `divisor` is a factor of each, if divisors multiply.
+  Divisor divisor{};
+  const std::byte *counts = nullptr, *reciprocals = nullptr;
 
   bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
 };

@@ -22,6 +22,12 @@ inline bool pools_planes(const PoolPlan& plan) {
   });
 }
 
+// Those are too few units for the threads.
+inline bool has_few_large_planes(const PoolPlan& plan) {
+  return plan.output.elements() / plan.output.inner < 16 &&
+         plan.window_taps() * plan.input.inner * size_of(plan.input.dtype) > 256 << 10;
+}
+
 // The taps of a window that the window before it did not read.
 inline int64_t fresh_reads(const WindowAxis& axis) {
   return axis.is_adaptive() ? axis.kernel : std::min(axis.kernel, axis.stride);

@@ -22,8 +22,9 @@ class StripsKernel : public BoxKernel {
     const WindowAxis& height = plan.axes[kHeight];
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
-    const int64_t rows =
-        std::clamp<int64_t>(kBandBytes / bytes_per_row, 2 * height.kernel / height.stride, kMostRows);
+    // NEON's cores are shorter of instructions, and each band reads some rows that the last one did.
+    const int64_t least_rows = (reduction.vector_bytes() == 16 ? 4 : 2) * height.kernel / height.stride;
+    const int64_t rows = std::clamp<int64_t>(kBandBytes / bytes_per_row, least_rows, kMostRows);
     rows_ = ceil_div(height.outputs, ceil_div(height.outputs, rows));
     bands_.outer = plan.output.outer;
     bands_.size = {plan.output.size[kDepth], ceil_div(height.outputs, rows_), 1};

@@ -8,30 +8,6 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-// ld2, ld3 and ld4 give each channel a vector, whose neighbours are then added pairwise.
-template <int Channels>
-PYACL_INLINE auto load_channels(const std::byte* pixels) {
-  const auto* bytes = reinterpret_cast<const uint8_t*>(pixels);
-  if constexpr (Channels == 1) {
-    struct {
-      uint8x16_t val[1];
-    } one{vld1q_u8(bytes)};
-    return one;
-  }
-  if constexpr (Channels == 2) return vld2q_u8(bytes);
-  if constexpr (Channels == 3) return vld3q_u8(bytes);
-  if constexpr (Channels == 4) return vld4q_u8(bytes);
-}
-
-template <int Channels>
-PYACL_INLINE void store_channels(std::byte* pixels, const Vec<uint8_t> (&v)[Channels]) {
-  auto* bytes = reinterpret_cast<uint8_t*>(pixels);
-  if constexpr (Channels == 1) vst1q_u8(bytes, v[0]);
-  if constexpr (Channels == 2) vst2q_u8(bytes, (uint8x16x2_t{{v[0], v[1]}}));
-  if constexpr (Channels == 3) vst3q_u8(bytes, (uint8x16x3_t{{v[0], v[1], v[2]}}));
-  if constexpr (Channels == 4) vst4q_u8(bytes, (uint8x16x4_t{{v[0], v[1], v[2], v[3]}}));
-}
-
 // `sum` and the pairs of `bytes`.
 template <class T>
 PYACL_INLINE Vec<uint16_t> add_pairs(Vec<uint16_t> sum, Vec<uint8_t> bytes) {

@@ -44,8 +44,8 @@ struct Apart {
 // The vectors that a loop takes at a time if each needs one register. Short ones need many to hide the loop.
 constexpr int kMostAtOnce = kVectorBytes == 64 ? 4 : 8;
 
-// Calls `body(source, target, lane, places)`: first along each line, `Most` and then four vectors at a time,
-// then for what is left of four lines together.
+// Calls `body(source, target, lane, places)`: first along each line, `Most` and then down to four vectors at
+// a time, then for what is left of four lines together.
 //
 //   line 0   a a a a b b b b  e f        (f overlaps e unless the length is a multiple of the lanes)
 //   line 1   c c c c d d d d  e f
@@ -73,11 +73,15 @@ PYACL_INLINE void cover(const pool::Sweep& sweep, const Body& body) {
     for (int64_t left = whole > 0 ? std::min(group, lines - first) : 0; left > 0;) {
       for (int64_t x = 0; x < longest; x += Most * Lanes)
         body(from + x * SourceSize, to + x * TargetSize, x, Adjacent<Most, Lanes, SourceSize, TargetSize>{});
-      if constexpr (Most > 4) {
-        if (longest < whole) {
+      if constexpr (Most > 8) {
+        if (whole & 8 * Lanes) {
           body(from + longest * SourceSize, to + longest * TargetSize, longest,
-               Adjacent<4, Lanes, SourceSize, TargetSize>{});
+               Adjacent<8, Lanes, SourceSize, TargetSize>{});
         }
+      }
+      if constexpr (Most > 4) {
+        if (const int64_t x = whole - 4 * Lanes; whole & 4 * Lanes)
+          body(from + x * SourceSize, to + x * TargetSize, x, Adjacent<4, Lanes, SourceSize, TargetSize>{});
       }
       --left, from = moved_by(from, source_step), to = moved_by(to, target_step);
     }

@@ -259,11 +259,11 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       }
       std::byte* results = target + x * int64_t{sizeof(Item)};
       int64_t row = 0;
-      const auto fetch = [&]() PYACL_INLINED {
+      const auto fetch = [&](int64_t rows = 1) PYACL_INLINED {
         prefetch_span<Stride * Stride * lanes * sizeof(Item)>(source_ahead, 0);
         prefetch(target_ahead);
-        source_ahead = moved_by(source_ahead, Stride * Stride * lanes * sizeof(Item));
-        target_ahead = moved_by(target_ahead, lanes * sizeof(Item));
+        source_ahead = moved_by(source_ahead, rows * Stride * Stride * lanes * sizeof(Item));
+        target_ahead = moved_by(target_ahead, rows * lanes * sizeof(Item));
       };
       const auto write_row = [&]() PYACL_INLINED {
         V total = open[0].close(lines);
@@ -277,6 +277,11 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
         results = moved_by(results, strips.rows.target_step);
       };
       const auto write_whole_rows = [&](bool is_inside) PYACL_INLINED {
+        // Four of NEON's vectors are one cache line to prefetch, and the open windows take no moves.
+        if constexpr (kVectorBytes == 16 && Stride == 1 && sizeof(Item) == sizeof(Total)) {
+          const auto step = [&]() PYACL_INLINED { read_row(lines, is_inside), write_row(), ++row; };
+          while (is_inside && row + 4 <= whole_rows) fetch(4), step(), step(), step(), step();
+        }
         for (; row < whole_rows; ++row) {
           fetch();
           PYACL_UNROLL

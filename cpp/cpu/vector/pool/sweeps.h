@@ -123,7 +123,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
       const V total =
           width == 2 ? Join::join_pairs(totals[width * j], totals[width * j + width - 1]) : totals[j];
       Out* results = reinterpret_cast<Out*>(target + places.target(j));
-      if constexpr (!reads_input && writes_output && !Join::kIsIdempotent) {
+      if (!reads_input && writes_output && !Join::kIsIdempotent && counts) {
         V own_count = load(counts + x + places.lane(j)),
           own_reciprocal = load(reciprocals + x + places.lane(j));
         multiply_divisors(own_count, own_reciprocal, count, reciprocal);
@@ -133,7 +133,10 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
       }
     }
   };
-  cover<width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
+  // Global pooling is all loads, of taps that may push each other out of the cache: long runs lose least.
+  constexpr bool only_loads =
+      reads_input && !writes_output && std::is_same_v<In, float> && sizeof(Total) == 4;
+  cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
 }
 
 // sweep_taps from input to output, but windows of 2x2 keep their taps in registers.

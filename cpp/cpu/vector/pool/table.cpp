@@ -56,6 +56,7 @@ KernelTable<PoolPlan> pool_kernels() {
           row<pool::global_kernel>("pool_global"),
           row<pool::global_channels_kernel>("pool_global_channels"),
           row<pool::channels_kernel>("pool_channels"),
+          row<pool::channel_passes_kernel>("pool_channel_passes"),
           row<pool::halving_kernel>("pool_halving"),
           row<pool::strips_kernel>("pool_strips"),
           {"pool_interleaved", lacks_indices, configure_interleaved},

@@ -11,26 +11,20 @@ namespace {
 #ifdef PYACL_TARGET_NEON
 
 template <int Channels>
-constexpr int kBlockBytes = 8 * Channels;
+constexpr int kBlockBytes = 16 * Channels;
 
-// ld2, ld3 and ld4 give each channel a vector, whose neighbours are then added pairwise.
 template <int Channels>
 PYACL_INLINE void halve_block(const uint8_t* top, const uint8_t* bottom, uint8_t* target, bool) {
-  const auto mean = [](uint8x16_t a, uint8x16_t b) { return vrshrn_n_u16(vpadalq_u8(vpaddlq_u8(a), b), 2); };
-  if constexpr (Channels == 1) {
-    vst1_u8(target, mean(vld1q_u8(top), vld1q_u8(bottom)));
-  } else if constexpr (Channels == 2) {
-    const uint8x16x2_t a = vld2q_u8(top), b = vld2q_u8(bottom);
-    vst2_u8(target, (uint8x8x2_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1])}}));
-  } else if constexpr (Channels == 3) {
-    const uint8x16x3_t a = vld3q_u8(top), b = vld3q_u8(bottom);
-    vst3_u8(target,
-            (uint8x8x3_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1]), mean(a.val[2], b.val[2])}}));
-  } else {
-    const uint8x16x4_t a = vld4q_u8(top), b = vld4q_u8(bottom);
-    vst4_u8(target, (uint8x8x4_t{{mean(a.val[0], b.val[0]), mean(a.val[1], b.val[1]),
-                                  mean(a.val[2], b.val[2]), mean(a.val[3], b.val[3])}}));
+  const auto left = load_channels<Channels>(top), right = load_channels<Channels>(top + 16 * Channels);
+  const auto lower_left = load_channels<Channels>(bottom),
+             lower_right = load_channels<Channels>(bottom + 16 * Channels);
+  Bytes means[Channels];
+  PYACL_UNROLL
+  for (int c = 0; c < Channels; ++c) {
+    means[c] = vrshrn_high_n_u16(vrshrn_n_u16(vpadalq_u8(vpaddlq_u8(left.val[c]), lower_left.val[c]), 2),
+                                 vpadalq_u8(vpaddlq_u8(right.val[c]), lower_right.val[c]), 2);
   }
+  store_channels<Channels>(target, means);
 }
 
 #else

@@ -87,7 +87,7 @@ class TiledScale : public Kernel {
     const auto is_short = [&](const Segment& columns) {
       return columns.outputs.size() * plan_.input.inner < kLanes<Real>;
     };
-    return shuffler_->table().loads() * shuffler_->table().reuse() == 2 &&
+    return shuffler_->table().loads() * shuffler_->table().reuse() == 2 && !shuffler_->table().is_wide() &&
            !is_short(tiling_.segments[kWidth].back());
   }
 

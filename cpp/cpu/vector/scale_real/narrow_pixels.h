@@ -58,6 +58,12 @@ class RowShuffler {
     const bool has_two_steps = table_.loads() * table_.reuse() == 2 && !biases, reuses = table_.reuse() == 2;
     for_all_rows(source, target, shape, kShuffledRows, [&](const RowBatch& rows) PYACL_INLINED {
       const auto apply = [&](auto start, auto start_two) PYACL_INLINED {
+        if constexpr (kHasWideWindows) {
+          if (table_.is_wide()) {
+            return reuses ? table_.template apply<1, 2, 1, true>(segment, bytes, rows, start, add, finish)
+                          : table_.template apply<2, 1, 1, true>(segment, bytes, rows, start, add, finish);
+          }
+        }
         if (has_two_steps && reuses)
           return table_.template apply<1, 2>(segment, bytes, rows, start_two, add, finish);
         if (has_two_steps) return table_.template apply<2, 1>(segment, bytes, rows, start_two, add, finish);
