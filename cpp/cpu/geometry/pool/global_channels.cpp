@@ -15,7 +15,7 @@ constexpr int64_t kBatchBytes = 24 << 10, kMostBatch = 16;
 
 // The divisor of the width whose lines waste the fewest lanes.
 int64_t pixels_per_line(const Tensor& input, const Reduction& r) {
-  const int64_t group = 4 * r.lanes * (r.total_size >= 4 * r.input_size ? 2 : 1);
+  const int64_t group = 4 * r.lanes * (r.total_size >= 4 * r.input_size ? 4 : 1);
   const auto cost = [&](int64_t pixels) {
     const int64_t length = pixels * input.inner, groups = ceil_div(length, group);
     const double lines = double(input.elements() / input.outer / length);

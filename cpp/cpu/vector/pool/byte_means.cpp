@@ -84,6 +84,8 @@ struct ByteSums {
   PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
     return every_second<0>(as<uint8_t>(mean(low)), as<uint8_t>(mean(high)));
   }
+
+  PYACL_INLINE std::array<Words, 2> halves() const { return {low, high}; }
 };
 #else
 // Nothing is widened. In each 16-bit lane, `both` adds up  even + 256 * odd,  so the even sum is what is left
@@ -106,8 +108,34 @@ struct ByteSums {
   PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
     return as<uint8_t>(mean(both - (odd << 8)) | mean(odd) << 8);
   }
+
+  PYACL_INLINE std::array<Words, 2> halves() const {
+    const Words even = both - (odd << 8);
+    return {zip<0>(even, odd), zip<1>(even, odd)};
+  }
 };
 #endif
+
+// Calls `write(target, sums)` for each vector of bytes, whose results take `TargetSize` bytes each.
+template <int TargetSize, class Sums, class Write>
+PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& write) {
+  const TapList<true> taps(sweep, sweep.tap_count);
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
+                        PYACL_INLINED {
+                          constexpr int n = std::decay_t<decltype(places)>::kCount;
+                          Sums sums[n];
+                          PYACL_UNROLL
+                          for (auto& sum : sums) sum = first;
+                          taps.visit(source, places, [&](const std::byte* tap, bool) PYACL_INLINED {
+                            PYACL_UNROLL
+                            for (int j = 0; j < n; ++j)
+                              sums[j] = sums[j].plus(load_as<Vec<uint8_t>>(places.source(tap, j)));
+                          });
+                          PYACL_UNROLL
+                          for (int j = 0; j < n; ++j) write(target + places.target(j), sums[j]);
+                        };
+  cover<4, kVectorBytes, 1, TargetSize>(sweep, body);
+}
 
 template <class T, class Mean>
 void sweep_bytes(const Sweep& sweep, const Constants& constants) {
@@ -116,50 +144,22 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
   const Mean mean(sweep, constants);
   const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
   const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
-  const TapList<true> taps(sweep, sweep.tap_count);
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
-                        PYACL_INLINED {
-                          constexpr int n = std::decay_t<decltype(places)>::kCount;
-                          ByteSums<T> sums[n];
-                          PYACL_UNROLL
-                          for (auto& sum : sums) sum = first;
-                          const auto add = [&](const std::byte* tap, bool) PYACL_INLINED {
-                            PYACL_UNROLL
-                            for (int j = 0; j < n; ++j)
-                              sums[j] = sums[j].plus(load_as<Vec<uint8_t>>(places.source(tap, j)));
-                          };
-                          taps.visit(source, places, add);
-                          PYACL_UNROLL
-                          for (int j = 0; j < n; ++j)
-                            store(target + places.target(j), stored<T>(sums[j].means(mean)));
-                        };
-  cover<4, kVectorBytes, 1, 1>(sweep, body);
+  sum_bytes<1>(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+    store(target, stored<T>(sums.means(mean)));
+  });
 }
 
 template <class T>
 void gather_widened(const Sweep& sweep, const Constants&) {
   const Vec<uint32_t> start = splat(sweep.seed.as<uint32_t>());
-  const Words first = splat(uint16_t(kOffset<T> * sweep.tap_count));
-  const TapList<true> taps(sweep, sweep.tap_count);
-  const auto body = [&](const std::byte* source, std::byte* target, int64_t,
-                        const auto& places) PYACL_INLINED {
-    constexpr int n = std::decay_t<decltype(places)>::kCount;
-    Words sums[n];
-    PYACL_UNROLL
-    for (auto& sum : sums) sum = first;
-    const auto add = [&](const std::byte* tap, bool) PYACL_INLINED {
-      PYACL_UNROLL
-      for (int j = 0; j < n; ++j)
-        sums[j] = sums[j] + load_wide<uint16_t>(reinterpret_cast<const T*>(places.source(tap, j)));
-    };
-    taps.visit(source, places, add);
-    PYACL_UNROLL
-    for (int j = 0; j < n; ++j) {
-      store(target + places.target(j), as<uint32_t>(zip<0>(sums[j], Words{})) + start);
-      store(target + places.target(j) + kVectorBytes, as<uint32_t>(zip<1>(sums[j], Words{})) + start);
+  const auto first = ByteSums<T>::of(splat(uint16_t(kOffset<T> * sweep.tap_count)), sweep.tap_count);
+  sum_bytes<4>(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+    for (const Words half : sums.halves()) {
+      store(target, as<uint32_t>(zip<0>(half, Words{})) + start);
+      store(target + kVectorBytes, as<uint32_t>(zip<1>(half, Words{})) + start);
+      target += 2 * kVectorBytes;
     }
-  };
-  cover<kMostAtOnce, kLanes<uint16_t>, 1, 4>(sweep, body);
+  });
 }
 
 template <class T>
@@ -176,7 +176,7 @@ Reduction reduction_of(const Constants& constants) {
 }  // namespace
 
 bool gather_byte_sums(const Sweep& sweep, const Constants& constants) {
-  if (sweep.length < kLanes<uint16_t> || sweep.tap_count < 4 || sweep.tap_count > 256) return false;
+  if (sweep.length < kVectorBytes || sweep.tap_count < 4 || sweep.tap_count > 256) return false;
   constants.lowest < 0 ? gather_widened<int8_t>(sweep, constants) : gather_widened<uint8_t>(sweep, constants);
   return true;
 }

@@ -30,8 +30,54 @@ struct TileTable {
   std::vector<int32_t> offsets;  // [outputs][windows][groups]
 };
 
+// A sum of picked taps. `weights` are a pair's two vectors of the table.
+template <bool HasLow>
+struct SplitPicks : SplitSum<HasLow> {
+  static PYACL_INLINE SplitPicks from(const TableVector* starts) {
+    return {{load_as<Words>(starts), load_as<Words>(starts + 1)}};
+  }
+
+  PYACL_INLINE void add(Bytes picked, const TableVector* weights) {
+    this->high = dot_picked(this->high, picked, load_as<Bytes>(weights));
+    if (HasLow) this->low = dot_picked(this->low, picked, load_as<Bytes>(weights + 1));
+    this->settle();
+  }
+};
+
+#ifdef PYACL_TARGET_NEON
+constexpr bool kWeighsDistances = true;
+
+// Two weights that add up to 1 take one multiply, not four:  y = a - 128 + (a - b) * -weight of b.
+struct DistancePicks {
+  Words sum;
+
+  static PYACL_INLINE DistancePicks from(const TableVector*) { return {Words{}}; }
+
+  PYACL_INLINE void add(Bytes picked, const TableVector* weights) {
+    const Words a = Words(vshll_n_u8(vget_low_u8(picked), 7)), b = Words(vshll_high_n_u8(picked, 7));
+    sum = add_rounded(a - (128 << 7), a - b, load_as<Words>(weights));
+  }
+  PYACL_INLINE Words total(const SumFormat&) const { return sum; }
+};
+#else
+constexpr bool kWeighsDistances = false;
+using DistancePicks = SplitPicks<true>;
+#endif
+
+// Whether DistancePicks gives the bits of this pass.
+bool suits_distances(const ScalePlan& plan, size_t index) {
+  const ScalePass& pass = plan.passes[index];
+  if (!kWeighsDistances || plan.axes[kWidth].width != 2 || index + 1 == plan.passes.size()) return false;
+  if (pass.clips || pass.shift > 8 || pass.bias.empty()) return false;
+  for (size_t i = 0; i < pass.bias.size(); ++i) {
+    const int a = pass.weights[2 * i], b = pass.weights[2 * i + 1];
+    if (std::min(a, b) < 0 || a + b != 128 << pass.shift || pass.bias[i] != -128 * (a + b)) return false;
+  }
+  return true;
+}
+
 // `Pairs` and `Windows` are 0 where only the shape knows them.
-template <int Pairs, int Windows, bool HasLow>
+template <int Pairs, int Windows, class Sum>
 void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumFormat format, Rows sources,
                Rows targets, int64_t rows) {
   if (Pairs) shape.pairs = Pairs;
@@ -47,9 +93,9 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
   const int32_t* offsets = table.offsets.data() + outputs.begin * shape.windows * kGroups;
   for (int64_t at = outputs.begin * kVectorBytes; at < outputs.end * kVectorBytes; at += kVectorBytes) {
     const TableVector* weights = vectors + shape.windows;
-    SplitSum<HasLow> sums[kPickedRows];
+    Sum sums[kPickedRows];
     PYACL_UNROLL
-    for (auto& sum : sums) sum = {load_as<Words>(weights), load_as<Words>(weights + 1)};
+    for (auto& sum : sums) sum = Sum::from(weights);
     const auto add_pair = [&](int pair) PYACL_INLINED {
       Bytes picked[kPickedRows];
       const auto window = [&](int r, int w) PYACL_INLINED {
@@ -64,11 +110,7 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
           picked[r] = pick_more(picked[r], window(r, w), load_as<Bytes>(vectors + w));
       });
       PYACL_UNROLL
-      for (int r = 0; r < kPickedRows; ++r) {
-        sums[r].high = dot_picked(sums[r].high, picked[r], load_as<Bytes>(weights + 2 + 2 * pair));
-        if (HasLow) sums[r].low = dot_picked(sums[r].low, picked[r], load_as<Bytes>(weights + 3 + 2 * pair));
-        sums[r].settle();
-      }
+      for (int r = 0; r < kPickedRows; ++r) sums[r].add(picked[r], weights + 2 + 2 * pair);
     };
     repeat_for<Pairs>(0, shape.pairs, add_pair);
     PYACL_UNROLL
@@ -78,16 +120,24 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
   }
 }
 
-using PickRows = decltype(&pick_rows<0, 0, true>);
+using PickRows = decltype(&pick_rows<0, 0, SplitPicks<true>>);
 
 template <bool HasLow>
 PickRows pick_rows_for(const Shape& shape) {
-  constexpr PickRows unrolled[2][3] = {
-      {pick_rows<1, 1, HasLow>, pick_rows<1, 2, HasLow>, pick_rows<1, 3, HasLow>},
-      {pick_rows<2, 1, HasLow>, pick_rows<2, 2, HasLow>, pick_rows<2, 3, HasLow>}};
+  using Sum = SplitPicks<HasLow>;
+  using Any = SplitPicks<true>;
+  constexpr PickRows unrolled[2][3] = {{pick_rows<1, 1, Sum>, pick_rows<1, 2, Sum>, pick_rows<1, 3, Sum>},
+                                       {pick_rows<2, 1, Sum>, pick_rows<2, 2, Sum>, pick_rows<2, 3, Sum>}};
   if (shape.pairs <= 2 && shape.windows <= 3) return unrolled[shape.pairs - 1][shape.windows - 1];
-  if (shape.windows <= 2) return shape.windows == 1 ? pick_rows<0, 1, true> : pick_rows<0, 2, true>;
-  return pick_rows<0, 0, true>;
+  if (shape.windows <= 2) return shape.windows == 1 ? pick_rows<0, 1, Any> : pick_rows<0, 2, Any>;
+  return pick_rows<0, 0, Any>;
+}
+
+PickRows pick_distances_for(const Shape& shape) {
+  using Sum = DistancePicks;
+  constexpr PickRows by_windows[] = {pick_rows<0, 0, Sum>, pick_rows<1, 1, Sum>, pick_rows<1, 2, Sum>,
+                                     pick_rows<1, 3, Sum>};
+  return by_windows[shape.windows <= 3 ? shape.windows : 0];
 }
 
 // The eight elements of a group, and the fewest windows that hold their first pairs of taps.
@@ -156,10 +206,10 @@ void fill_group(const GroupPicks& picks, const Shape& shape, int64_t output, int
 
 class PickingStage : public RowStage {
  public:
-  PickingStage(const WeightTable& weights, const Columns& columns, Shape shape)
+  PickingStage(const WeightTable& weights, const Columns& columns, Shape shape, bool may_weigh_distances)
       : shape_(shape),
         format_(weights.format()),
-        pick_(pick_rows_for<true>(shape)),
+        pick_(may_weigh_distances ? pick_distances_for(shape) : pick_rows_for<true>(shape)),
         pick_plain_(pick_rows_for<false>(shape)) {
     for (const Tile& tile : columns.tiles) {
       TileTable& table = tables_.emplace_back();
@@ -169,13 +219,15 @@ class PickingStage : public RowStage {
       int64_t plain_from = 0;
       for_each_group(weights, columns, tile, [&](int64_t group, const GroupPicks& picks) {
         fill_group(picks, shape, group / kGroups, group % kGroups, table);
+        if (may_weigh_distances)
+          fill_distances(picks, table.vectors[group * shape.vectors() + shape.windows + 2]);
         for (const uint32_t* cells : picks.cells)
           if (cells[kHasLow]) plain_from = group / kGroups + 1;
         const Range plain{plain_from, (group + 1) / kGroups};
         if (plain.size() > table.plain.size()) table.plain = plain;
       });
       // A short run does not pay for its call.
-      if (table.plain.size() < std::min<int64_t>(table.outputs, 16)) table.plain = {};
+      if (may_weigh_distances || table.plain.size() < std::min<int64_t>(table.outputs, 16)) table.plain = {};
     }
   }
 
@@ -200,6 +252,16 @@ class PickingStage : public RowStage {
   }
 
  private:
+  // In place of the high weights.
+  void fill_distances(const GroupPicks& picks, TableVector& vector) const {
+    for (int i = 0; i < kGroupWords; ++i) {
+      const auto second = [&](int cell) { return int8_t(picks.cells[i][cell] >> 8); };
+      const auto weight = int16_t(-(second(kWeights) * (1 << format_.low_bits) + second(kWeights + 1)) *
+                                  (256 >> format_.low_bits));
+      std::memcpy(vector.bytes + 2 * i, &weight, 2);
+    }
+  }
+
   Shape shape_;
   SumFormat format_;
   PickRows pick_, pick_plain_;
@@ -235,7 +297,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
   const double transposing = 3.5 * double(columns.size) / double(lead.size()) + 6 * shape.pairs + 8;
   if (picking > transposing) return nullptr;
   totals = weights.format();
-  return std::make_unique<PickingStage>(weights, columns, shape);
+  return std::make_unique<PickingStage>(weights, columns, shape, suits_distances(plan, index));
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed
