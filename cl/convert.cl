@@ -50,6 +50,8 @@ INLINE Real to_real(Bits bits, int bytes, int kind) {
 INLINE Bits to_float_bits(Real value, int bytes, int kind) {
 #if USES_DOUBLE
   if (bytes == 8) return as_ulong(value);
+  const ulong lost = (1UL << 29) - 1, bits = as_ulong(value);
+  if (bytes == 2) value = as_double((bits | ((bits & lost) + lost)) & ~lost);  // to odd, so as to round once
 #endif
   if (bytes == 4) return as_uint((float)value);
   return kind == BFLOAT ? float_to_bfloat(value) : float_to_half(value);
@@ -87,6 +89,22 @@ INLINE Bits to_integer_bits(Real value, int bytes, int kind, int rounding) {
   if (kind == UNSIGNED) return whole > 0 ? (ulong)whole : 0;
   return (whole > -limit ? (ulong)(long)whole : ~highest) & mask;
 }
+
+// As cpp/core/convert.h defines these two.
+INLINE Bits to_bits(Real value, int bytes, int kind, int rounding) {
+  if (kind > SIGNED) return to_float_bits(value, bytes, kind);
+  return to_integer_bits(value != value ? 0 : value, bytes, kind, rounding);
+}
+
+INLINE ulong saturated(ulong bits, int from_bytes, int from_kind, int bytes, int kind) {
+  const ulong highest = ~0UL >> (64 - 8 * bytes + (kind == SIGNED));
+  const long value = (long)(bits << (64 - 8 * from_bytes)) >> (64 - 8 * from_bytes);
+  if (from_kind == UNSIGNED || value >= 0) return min(bits, highest);
+  return kind == SIGNED ? max(value, (long)~highest) : 0;
+}
+
+// See cpp/plan/nodata.h.
+#define IS_MISSING(bits) ((Bits)(((bits) & (Bits)NODATA_MASK) - (Bits)NODATA_FIRST) <= (Bits)NODATA_SPAN)
 
 // Requant::store, for kernels whose output has the input's dtype.
 #define STORE_LEVEL(centred, rounding) \

@@ -9,24 +9,33 @@ INLINE Bits floor_bits(Bits bits) {
   return value != value ? bits : to_float_bits(whole, IN_BYTES, IN_KIND);
 }
 
-INLINE Bits apply(Bits bits, const Sizes* sizes) {
+typedef struct {
+  float scale, mantissa;
+  int exponent, zero_point;
+} Quant;
+
+INLINE Bits apply(Bits bits, Quant quant, const Sizes* sizes) {
   if (OPERATION == FLOOR) return floor_bits(bits);
   if (OPERATION == QUANTIZE) {
-    return quantize(to_real(bits, IN_BYTES, IN_KIND), as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT,
-                    ZERO_POINT, ROUNDING, OUT_BYTES, OUT_KIND);
+    return quantize(to_real(bits, IN_BYTES, IN_KIND), quant.mantissa, quant.exponent, quant.zero_point,
+                    ROUNDING, OUT_BYTES, OUT_KIND);
   }
-  const Real level = (int)(to_integer(bits, IN_BYTES, IN_KIND) - ZERO_POINT);
-  return to_float_bits(level * real_constant(SCALE), OUT_BYTES, OUT_KIND);
+  const Real level = (int)(to_integer(bits, IN_BYTES, IN_KIND) - quant.zero_point);
+  return to_float_bits(level * quant.scale, OUT_BYTES, OUT_KIND);
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output, Sizes given) {
+kernel void run(global const In* restrict input, global Out* restrict output,
+                global const Quant* restrict quants, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   const Pack source = load_global(input + item * LANES, LANES * IN_BYTES);
   Pack result = {{0}};
+  Index row = item * LANES, within = PER_CHANNEL ? take(&row, INNER) : 0,
+        channel = PER_CHANNEL ? take(&row, SIZE_W) : 0;
   UNROLL for (int lane = 0; lane < LANES; ++lane) {
-    set_lane(&result, lane, OUT_BYTES, apply(lane_of(source, lane, IN_BYTES), sizes));
+    set_lane(&result, lane, OUT_BYTES, apply(lane_of(source, lane, IN_BYTES), quants[channel], sizes));
+    if (PER_CHANNEL && ++within == INNER) within = 0, channel = channel + 1 < SIZE_W ? channel + 1 : 0;
   }
   store_global(output + item * LANES, LANES * OUT_BYTES, result);
 }

@@ -25,13 +25,13 @@ typedef struct {
 INLINE Place row_place(Index row, global const int* tables, const Sizes* sizes) {
   const Index y = take(&row, OUTPUTS_H), z = take(&row, OUTPUTS_D);
   const Index h = SOURCE_OF(H, y), d = SOURCE_OF(D, z);
-  const bool inside = !PADS || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
+  const bool inside = !HAS_BORDER || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
   return (Place){inside ? ((row * SIZE_D + d) * SIZE_H + h) * SIZE_W * INNER : 0, inside};
 }
 
 INLINE Place run_place(Index element, global const int* tables, const Sizes* sizes) {
   const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
-  const bool inside = !PADS || is_inside(w, SIZE_W);
+  const bool inside = !HAS_BORDER || is_inside(w, SIZE_W);
   return (Place){inside ? w * INNER + channel : 0, inside};
 }
 

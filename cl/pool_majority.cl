@@ -11,6 +11,21 @@ INLINE Tally better(Tally a, Tally b) {
   return (Tally){wins ? b.key : a.key, wins ? b.count : a.count};
 }
 
+// A missing value gets no votes.
+INLINE Tally present(Tally tally, const Sizes* sizes) {
+#if HAS_NODATA
+  if (IS_MISSING(element_of(tally.key, sizes))) tally.count = 0;
+#endif
+  return tally;
+}
+
+INLINE Bits elected(Tally best, const Sizes* sizes) {
+#if HAS_NODATA
+  if (best.count == 0) return OUTPUT_NODATA;
+#endif
+  return STORE_PICKED(element_of(best.key, sizes), ROUNDING);
+}
+
 // One output's window.
 typedef struct {
   global const In* channel;
@@ -50,11 +65,11 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
       if (key >= from && key < next.key) next = (Tally){key, 0};
       next.count += key == next.key;
     }
-    best = better(best, next);
+    best = better(best, present(next, sizes));
     left -= next.count;
     from = next.key + 1;
   }
-  output[item] = STORE_PICKED(element_of(best.key, sizes), ROUNDING);
+  output[item] = elected(best, sizes);
 }
 
 #else
@@ -102,17 +117,17 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
     sort(keys, ballot.taps, CAPACITY);
 
-    Tally best = ballot.border;
+    Tally best = present(ballot.border, sizes);
     for (Index tap = member; tap < ballot.taps; tap += GROUP) {
       if (tap > 0 && keys[tap - 1] == keys[tap]) continue;
       const Index outside = keys[tap] == ballot.border.key ? ballot.border.count : 0;
-      best = better(best, (Tally){keys[tap], run_length(keys, tap, ballot.taps) + outside});
+      best = better(best, present((Tally){keys[tap], run_length(keys, tap, ballot.taps) + outside}, sizes));
     }
     tallies[member] = best;
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
     if (member == 0) {
       for (int other = 1; other < GROUP; ++other) best = better(best, tallies[other]);
-      output[item] = STORE_PICKED(element_of(best.key, sizes), ROUNDING);
+      output[item] = elected(best, sizes);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

@@ -19,19 +19,11 @@ INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tab
                 first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2];
 }
 
-INLINE Bits saturated(Bits bits, const Sizes* sizes) {
-  const Bits highest = ~(Bits)0 >> (8 * (sizeof(Bits) - OUT_BYTES) + (OUT_KIND == SIGNED));
-  const SignedBits value = to_integer(bits, IN_BYTES, IN_KIND);
-  if (IN_KIND == UNSIGNED || value >= 0) return min(bits, highest);
-  return OUT_KIND == SIGNED ? max(value, (SignedBits)~highest) : 0;
-}
-
 INLINE Bits normalise(Bits bits, Channel channel, const Sizes* sizes) {
-  if (KEEPS_INTEGERS) return saturated(bits, sizes);
+  if (KEEPS_INTEGERS) return saturated(bits, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND);
   const float value = to_real(bits, IN_BYTES, IN_KIND);
   const float result = exact_quotient(value * as_float((uint)RESCALE) - channel.mean, channel.std);
-  if (OUT_KIND > SIGNED) return to_float_bits(result, OUT_BYTES, OUT_KIND);
-  if (OUT_BYTES > 2) return result != result ? 0 : to_integer_bits(result, OUT_BYTES, OUT_KIND, HALF_EVEN);
+  if (OUT_KIND > SIGNED || OUT_BYTES > 2) return to_bits(result, OUT_BYTES, OUT_KIND, HALF_EVEN);
   return quantize(result, as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT, ZERO_POINT, HALF_EVEN, OUT_BYTES,
                   OUT_KIND);
 }

@@ -1,4 +1,5 @@
-// Average of integers, and l2 of 8- and 16-bit ones, from exact sums of SUM_BITS. See reduce_extreme.cl.
+// Sum and average of integers, and l2 of 8- and 16-bit ones, from exact sums of SUM_BITS. See
+// reduce_extreme.cl.
 
 // Whether a quotient, rounded down, must go up by one.
 INLINE bool rounds_up(bool is_odd, bool is_negative, ulong remainder, ulong divisor, int rounding) {
@@ -46,6 +47,12 @@ INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   return quotient + rounds_up(quotient & 1, total.high < 0, remainder, divisor, ROUNDING);
 }
 
+INLINE Bits saturated_sum(Total total, const Sizes* sizes) {
+  if (total.high >= 0) return saturated(total.high ? ~0UL : total.low, 8, UNSIGNED, OUT_BYTES, OUT_KIND);
+  return saturated(total.high == -1 && (long)total.low < 0 ? total.low : 1UL << 63, 8, SIGNED, OUT_BYTES,
+                   OUT_KIND);
+}
+
 #else
 
 #if SUM_BITS == 32
@@ -72,9 +79,29 @@ INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   return quotient + rounds_up(quotient & 1, total < 0, remainder, divisor, ROUNDING);
 }
 
+INLINE Bits saturated_sum(Total total, const Sizes* sizes) {
+  return saturated((long)total, 8, SIGNED, OUT_BYTES, OUT_KIND);
+}
+
 #endif
 
+INLINE Bits finish_in_other_dtype(Total total, Index count, const Sizes* sizes) {
+  if (!SQUARES && OUT_KIND <= SIGNED) {
+    if (ADDS) return saturated_sum(total, sizes);
+    const ulong mean = rounded_mean(total, count, sizes) & ~0UL >> (64 - 8 * IN_BYTES);
+    return saturated(mean, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND);
+  }
+#if USES_DOUBLE
+  const Real mean = real_of(total) / count, root = sqrt(mean);
+#else
+  const Real mean = exact_quotient(real_of(total), count), root = SQUARES ? exact_root(mean) : 0;
+#endif
+  return to_bits(SQUARES ? root : mean, OUT_BYTES, OUT_KIND, ROUNDING);
+}
+
 INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+  if (ADDS || OUT_BYTES != IN_BYTES || OUT_KIND != IN_KIND)
+    return finish_in_other_dtype(total, ADDS ? 1 : count_of(divisor), sizes);
   if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) {
     // Then a float's mean is exact at a tie, and on the right side of every other.
     if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);

@@ -1,4 +1,4 @@
-// Average and l2 of floats, and l2 of 32- and 64-bit integers. See reduce_extreme.cl.
+// Sum, average and l2 of floats, and l2 of 32- and 64-bit integers. See reduce_extreme.cl.
 #define SUMS_REALS 1
 
 // A sum may overflow where the mean does not, so there is a second one of shrunk values. Squares may also
@@ -45,14 +45,15 @@ INLINE Total repeat(Total total, Index count) {
 }
 
 INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+  if (ADDS) divisor = (Divisor){1, 1};
   const bool is_huge = SUMS > 1 && !isfinite(total.sum[0]);
   const bool is_tiny = SUMS > 2 && rough_mean(total.sum[0], divisor) < TINY_MEAN;
   const Real sum = is_huge ? total.sum[SHRUNK] : is_tiny ? total.sum[MAGNIFIED] : total.sum[0];
-  Real value = SQUARES         ? sqrt(mean_of(sum, divisor, true))
-               : IN_BYTES == 2 ? rough_mean(sum, divisor)
-                               : mean_of(sum, divisor, true);
+  Real value = SQUARES                               ? sqrt(mean_of(sum, divisor, true))
+               : OUT_BYTES == 2 && OUT_KIND > SIGNED ? rough_mean(sum, divisor)
+                                                     : mean_of(sum, divisor, true);
   if (is_tiny) value *= 1 / MAGNIFIER;
-  if (is_huge && isfinite(value)) value = clamp(value * MAGNIFIER, -LARGEST_REAL, LARGEST_REAL);
-  if (IN_BYTES >= 4 && IN_KIND <= SIGNED) return to_integer_bits(value, IN_BYTES, IN_KIND, ROUNDING);
-  return to_float_bits(value, IN_BYTES, IN_KIND);
+  if (is_huge && isfinite(value))
+    value = ADDS ? value * MAGNIFIER : clamp(value * MAGNIFIER, -LARGEST_REAL, LARGEST_REAL);
+  return to_bits(value, OUT_BYTES, OUT_KIND, ROUNDING);
 }

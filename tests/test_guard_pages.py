@@ -11,7 +11,7 @@ import pytest
 from pyacl import _core
 from pyacl._run import call
 
-from support import copy_cases, pool_cases, scale_cases, signal_cases, window_cases
+from support import copy_cases, pool_cases, scale_cases, science_cases, signal_cases, window_cases
 from support.guard import guarded
 
 GROUPS = [
@@ -23,6 +23,11 @@ GROUPS = [
     *scale_cases.SMALL,
     *pool_cases.SMALL,
     *window_cases.ALL,
+    *science_cases.CONVERTED,
+    *science_cases.MISSING,
+    *science_cases.BOXES,
+    *science_cases.PER_CHANNEL,
+    *science_cases.LARGE,
 ]
 
 # Each guarded row takes two of the process's memory mappings.
@@ -47,7 +52,7 @@ def test_arrays_against_unreadable_pages(cases, backend):
     for case in cases:
         with case.named():
             results = case.run(inputs=case.inputs)
-            width_axis = case.axes[1]
+            width_axis = case.axes[-1]
             rows = max(math.prod(a.shape[:width_axis]) for a in (*case.inputs, *results))
             for split in {0, width_axis if rows <= MOST_ROWS else 0}:
                 for at_end in (False, True):

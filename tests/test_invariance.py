@@ -5,7 +5,7 @@ import pytest
 
 from pyacl import Quant
 
-from support import pool_cases, scale_cases
+from support import pool_cases, scale_cases, science_cases
 from support.accuracy import assert_identical
 from support.arrays import STRIDE_PATTERNS, restrided
 from support.backends import threads
@@ -19,6 +19,8 @@ CALLS = [
     ("scale", "uint8", {"size": (4, 11), "method": "cubic", "antialias": True, "layout": "NHWC"}),
     ("scale", "float32", {"size": (13, 40), "layout": "NCHW"}),
     ("scale", "int64", {"size": (7, 5), "method": "nearest", "layout": "HWCT"}),
+    ("pool1d", "int16", {"kernel": 4, "mode": "sum", "nodata": 1, "axes": (2,)}),
+    ("scale", "float32", {"size": (4, 30), "nodata": np.nan, "dtype": "float64", "axes": (3, 1)}),
     ("pad", "uint16", {"padding": (1, 2), "border": "reflect", "layout": "NDHW"}),
     ("unpool2d", "float32", {"size": (9, 50), "layout": "NCHW"}),
     ("floor", "float64", {}),
@@ -83,7 +85,7 @@ def test_eight_bit_results_have_the_same_bits_in_every_layout(cases, backend):
                 assert_identical(np.moveaxis(got, target, source), want)
 
 
-@pytest.mark.parametrize("group", [*pool_cases.LARGE, *scale_cases.LARGE], ids=str)
+@pytest.mark.parametrize("group", [*pool_cases.LARGE, *scale_cases.LARGE, *science_cases.LARGE], ids=str)
 @pytest.mark.cpu
 @pytest.mark.threads
 def test_results_have_the_same_bits_for_any_number_of_threads(cases, backend):

@@ -17,28 +17,29 @@ from support.process import run_python
 
 WINDOWS = "kernel=None, *, mode='max', stride=None, padding=0, dilation=1, ceil_mode=False, output_size=None"
 POOL = (
-    f"(x, {WINDOWS}, layout=None, border='exclude', border_value=0, return_indices=False, quant=None, "
-    "out_quant=None, rounding='half_even', out=None, device=None)"
+    f"(x, {WINDOWS}, layout=None, axes=None, border='exclude', border_value=0, return_indices=False, quant=None, "
+    "out_quant=None, rounding='half_even', dtype=None, nodata=None, out=None, device=None)"
 )
 CONFIGURED_POOL = (
     f"(info, {WINDOWS}, border='exclude', border_value=0, return_indices=False, out_quant=None, "
-    "rounding='half_even', device=None)"
+    "rounding='half_even', dtype=None, nodata=None, device=None)"
 )
 FILTER = (
     "size=None, *, factor=None, method='linear', antialias=None, sampling=None, box=None, "
     "cubic_a=None, like=None"
 )
-UNPOOL = "(y, indices, size, *, layout=None, out=None, device=None)"
+UNPOOL = "(y, indices, size, *, layout=None, axes=None, out=None, device=None)"
 
 SIGNATURES = {
+    "pool1d": POOL,
     "pool2d": POOL,
     "pool3d": POOL,
-    "scale": f"(x, {FILTER}, layout=None, border=None, border_value=0, quant=None, out_quant=None, out=None, "
-    "device=None)",
+    "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, out_quant=None, "
+    "dtype=None, nodata=None, out=None, device=None)",
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,
-    "pad": "(x, padding, *, layout=None, border='constant', border_value=0, quant=None, "
+    "pad": "(x, padding, *, layout=None, axes=None, border='constant', border_value=0, quant=None, "
     "out=None, device=None)",
     "quantize": "(x, quant, dtype, *, rounding='half_even', out=None, device=None)",
     "dequantize": "(x, quant, dtype='float32', *, out=None, device=None)",
@@ -46,12 +47,14 @@ SIGNATURES = {
     "like=None, border_value=0, rescale=None, mean=0, std=1, swap_rb=False, dtype='float32', out_quant=None, "
     "layout=None, out_layout='NCHW', out=None, device=None)",
     "placement": "(source_size, size, *, fit='stretch', resize=None, box=None, like=None)",
+    "Pool1d": CONFIGURED_POOL,
     "Pool2d": CONFIGURED_POOL,
     "Pool3d": CONFIGURED_POOL,
-    "Scale": f"(info, {FILTER}, border=None, border_value=0, out_quant=None, device=None)",
+    "Scale": f"(info, {FILTER}, border=None, border_value=0, out_quant=None, dtype=None, nodata=None, "
+    "device=None)",
     "Floor": "(info, *, device=None)",
-    "TensorInfo": "(shape, dtype, layout=None, quant=None)",
-    "Quant": "(scale, zero_point=0)",
+    "TensorInfo": "(shape, dtype, layout=None, quant=None, *, axes=None)",
+    "Quant": "(scale, zero_point=0, *, axis=None)",
     "asarray": "(x, device=None)",
     "devices": "()",
     "synchronize": "()",
@@ -61,9 +64,9 @@ SIGNATURES = {
 }
 OPERATOR = {"border_size", "kernel_name", "output", "tune", "validate"}
 MEMBERS = {
-    **dict.fromkeys(["Pool2d", "Pool3d", "Scale", "Floor"], OPERATOR),
-    "TensorInfo": {"shape", "dtype", "layout", "quant"},
-    "Quant": {"scale", "zero_point", "fixed_point"},
+    **dict.fromkeys(["Pool1d", "Pool2d", "Pool3d", "Scale", "Floor"], OPERATOR),
+    "TensorInfo": {"shape", "dtype", "layout", "quant", "axes"},
+    "Quant": {"scale", "zero_point", "axis", "fixed_point"},
     "Device": set(),
     "Placement": {"to_source"},
     "Status": {"message"},

@@ -70,7 +70,8 @@ def test_a_part_of_any_layout_has_the_bits_of_the_whole(backend, family):
     for x, arguments in cases(backend, family, ["uint16", "int16", "int32", "uint64", "int64"]):
         whole, rank = pyacl.scale(x, **arguments), x.ndim - 2
         spec = ScaleSpec(
-            **{key: tuple(v) if key == "box" else v for key, v in arguments.items() if key != "layout"}
+            x.dtype.name,
+            **{key: tuple(v) if key == "box" else v for key, v in arguments.items() if key != "layout"},
         )
         job = Job(spec, x.shape, x.dtype, Axes(range(1, rank + 1)))
         ranges = [tuple(sorted(rng.choice(n + 1, 2, replace=False).tolist())) for n in spec.size]

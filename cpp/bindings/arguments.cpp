@@ -1,5 +1,7 @@
 #include "bindings/arguments.h"
 
+#include "core/convert.h"
+
 namespace pyacl::bindings {
 
 DType dtype_named(py::handle name) {
@@ -26,19 +28,28 @@ Quant quant_from(py::handle quant) {
   return {quant.attr("scale").cast<float>(), quant.attr("zero_point").cast<int32_t>()};
 }
 
+std::vector<Quant> quants_from(py::handle quant) {
+  if (quant.is_none() || quant.attr("axis").is_none()) return {quant_from(quant)};
+  const py::tuple scales = quant.attr("scale"), zero_points = quant.attr("zero_point");
+  std::vector<Quant> quants;
+  for (size_t i = 0; i < scales.size(); ++i)
+    quants.push_back({scales[i].cast<float>(), zero_points[i].cast<int32_t>()});
+  return quants;
+}
+
 Element element_from(py::handle value, DType dtype) {
   // An integer's bytes are the low bytes of its 64-bit two's complement.
   if (!is_float(dtype)) {
     const uint64_t bits = PyLong_AsUnsignedLongLongMask(value.ptr());
     return with_bits(dtype, [bits](auto tag) { return Element::of(typename decltype(tag)::type(bits)); });
   }
-  const double real = value.cast<double>();
-  switch (dtype) {
-    case DType::f16: return Element::of(Half(float(real)));
-    case DType::bf16: return Element::of(BFloat16(float(real)));
-    case DType::f32: return Element::of(float(real));
-    default: return Element::of(real);
-  }
+  return converted(value.cast<double>(), dtype);
+}
+
+std::optional<Nodata> nodata_from(py::handle value, DType input, DType output) {
+  return unless_none(value, [=](py::handle given) {
+    return Nodata(element_from(given, input), input, element_from(given, output));
+  });
 }
 
 PerAxis<int64_t> sizes_from(py::handle sizes, int64_t depth) {

@@ -38,16 +38,22 @@ DType dtype_named(py::handle name);
 // It may be None.
 std::optional<PerAxis<Interval>> box_from(py::handle box);
 
-// From (dtype, outer, sizes, inner), with no sizes, or two, or three.
+// From (dtype, outer, sizes, inner), with up to three sizes.
 Tensor tensor_from(py::handle tensor);
 
 // From a pyacl.Quant, or None for data that has none.
 Quant quant_from(py::handle quant);
 
+// One, or one for each channel.
+std::vector<Quant> quants_from(py::handle quant);
+
 // From an int or a float that `dtype` can hold.
 Element element_from(py::handle value, DType dtype);
 
-// From one entry per spatial axis. With two entries, the depth gets `depth`.
+// From None, or a value that both dtypes can hold.
+std::optional<Nodata> nodata_from(py::handle value, DType input, DType output);
+
+// From one entry per spatial axis. With fewer than three, the first axes get `depth`.
 template <class T, class Convert>
 PerAxis<T> per_axis(py::handle entries, T depth, Convert convert) {
   const auto tuple = entries.cast<py::tuple>();

@@ -131,6 +131,24 @@ std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t o
   return made;
 }
 
+std::shared_ptr<Operator> permute_on(Device& device, int item_size,
+                                     std::vector<std::pair<int64_t, int64_t>> axes) {
+  if (axes.size() > opencl::Permutation::kMostAxes) fail<ValueError>("a permutation has too many axes");
+  const DType bits = item_size == 1   ? DType::u8
+                     : item_size == 2 ? DType::u16
+                     : item_size == 4 ? DType::u32
+                                      : DType::u64;
+  const opencl::Permutation permutation{bits, std::move(axes)};
+  const auto candidates = [permutation](const DeviceInfo& info, opencl::Tier tier) {
+    return opencl::candidates(permutation, info, tier);
+  };
+  const int64_t bytes = permutation.elements() * item_size;
+  std::shared_ptr<Operator> made;
+  call_driver(
+      [&] { made = std::make_shared<Operator>(device, candidates, opencl::Footprint{bytes, bytes}, 1); });
+  return made;
+}
+
 void run_operator(Operator& op, const Buffer& input, const Buffer& output, const Buffer* indices) {
   const opencl::Footprint& needed = op.footprint;
   if (input.bytes() < needed.input_bytes || output.bytes() < needed.output_bytes ||
@@ -155,6 +173,7 @@ void bind_operators(py::module_& module) {
         return seconds;
       });
   module.def("configure_on", &configure_on);
+  module.def("permute_on", &permute_on);
 }
 
 }  // namespace

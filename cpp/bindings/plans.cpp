@@ -1,6 +1,7 @@
 // Making plans from the Python layer's specs, and the questions that they answer.
 #include "bindings/arguments.h"
 #include "bindings/cpython/lazy_plan.h"
+#include "core/convert.h"
 #include "plan/preprocess.h"
 
 namespace pyacl::bindings {
@@ -27,6 +28,8 @@ AnyPlan pool_plan(const Tensor& input, py::handle given) {
   spec.quant = quant_from(given.attr("quant"));
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.rounding = enumerator<Rounding>(given.attr("rounding"));
+  spec.dtype = dtype_named(given.attr("dtype"));
+  spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
   return AnyPlan(plan_pool(spec));
 }
 
@@ -43,9 +46,11 @@ LazyPlan scale_plan(int rank, const Tensor& input, py::handle given) {
   spec.cubic_a = unless_none(given.attr("cubic_a"), number_from<double>);
   spec.like = unless_none(given.attr("like"), enumerator<Like>);
   spec.border = unless_none(given.attr("border"), enumerator<Border>);
-  spec.border_value = given.attr("border_value").cast<double>();
+  spec.border_value = element_from(given.attr("border_value"), input.dtype);
   spec.quant = quant_from(given.attr("quant"));
   spec.out_quant = quant_from(given.attr("out_quant"));
+  spec.dtype = dtype_named(given.attr("dtype"));
+  spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
   return {rank, {input, scale_output(spec)}, [spec] { return AnyPlan(plan_scale(spec)); }};
 }
 
@@ -57,7 +62,7 @@ AnyPlan pad_plan(const Tensor& input, py::handle given) {
 
 AnyPlan elementwise_plan(const Tensor& input, py::handle given) {
   return AnyPlan(plan_elementwise(enumerator<Elementwise>(given.attr("operation")), input,
-                                  dtype_named(given.attr("dtype")), quant_from(given.attr("quant")),
+                                  dtype_named(given.attr("dtype")), quants_from(given.attr("quant")),
                                   enumerator<Rounding>(given.attr("rounding"))));
 }
 
@@ -108,6 +113,14 @@ void bind_questions(py::module_& module) {
            [](LazyPlan& plan, int axis, int64_t position) {
              return plan.get()->first_output_at(planned_axis(plan, axis), position);
            })
+      .def("transposed",
+           [](LazyPlan& plan, py::handle order) {
+             PerAxis<int> axes{kDepth, kHeight, kWidth};
+             for (int i = 0; i < plan.rank; ++i)
+               axes[planned_axis(plan, i)] = planned_axis(plan, order[py::int_(i)].cast<int>());
+             return LazyPlan(plan.rank, plan.get()->transposed(axes));
+           })
+      .def_property_readonly("has_local_taps", [](LazyPlan& plan) { return plan.get()->has_local_taps(); })
       .def("part", [](LazyPlan& plan, int64_t outer, py::handle ranges, int64_t inner) {
         const cpu::DefaultFloatModes modes;
         return LazyPlan(
@@ -130,6 +143,11 @@ void bind_plans(py::module_& module) {
     const volatile double a = dividend, b = divisor;  // so that the arithmetic stays within those modes
     const volatile double quotient = float(a) / float(b);
     return quotient;
+  });
+  module.def("rounded", [](double value, py::handle name) {
+    const cpu::DefaultFloatModes modes;
+    const DType dtype = dtype_named(name);
+    return converted(value, dtype).as_double(dtype);
   });
   module.attr("BORDERS") = names<Border>();
   module.attr("FITS") = names<Fit>();

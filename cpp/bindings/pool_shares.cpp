@@ -20,18 +20,18 @@ py::tuple windows_of(LazyPlan& plan, size_t index) {
   return pairs;
 }
 
-// The stored result of integer avg or l2, from the sum of a window's taps or of their centred squares.
-py::object integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int64_t count) {
+// The bits of the result for integers, from the sum of a window's taps or of their centred squares.
+uint64_t integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int64_t count) {
   const cpu::DefaultFloatModes modes;
   const PoolPlan& plan = lazy.get()->as<PoolPlan>();
+  if (count == 0 && plan.nodata) return plan.nodata->output.bits;
   const __int128 sum = __int128(sum_high) * (__int128(1) << 64) + sum_low;
-  return with_type(plan.input.dtype, [&](auto tag) -> py::object {
+  return with_type(plan.input.dtype, [&](auto tag) -> uint64_t {
     using T = typename decltype(tag)::type;
     if constexpr (std::is_integral_v<T>) {
-      if (count > 0 && plan.squares)
-        return py::int_(cpu::scalar::RealMean<T>{plan, {double(sum)}}.result(count));
+      if (count > 0 && plan.squares) return cpu::scalar::RealMean<T>{plan, {double(sum)}}.result(count).bits;
       using Mean = cpu::scalar::IntegerMean<T>;
-      if (count > 0) return py::int_(Mean{plan, typename Mean::Sum(sum)}.result(count));
+      if (count > 0) return Mean{plan, typename Mean::Sum(sum)}.result(count).bits;
     }
     fail<ValueError>("an integer mean needs an integer dtype and at least one tap");
   });

@@ -66,6 +66,14 @@ constexpr bool is_signed_integer(DType dtype) {
   return dtype == DType::i8 || dtype == DType::i16 || dtype == DType::i32 || dtype == DType::i64;
 }
 
+// Of a float dtype.
+constexpr uint64_t infinity_bits(DType dtype) {
+  return dtype == DType::f16    ? Half::kInfinity
+         : dtype == DType::bf16 ? BFloat16::kInfinity
+         : dtype == DType::f32  ? 0x7f800000
+                                : 0x7ff0000000000000;
+}
+
 // The name within kernel names: "u8".
 constexpr const char* short_name(DType dtype) {
   constexpr const char* names[] = {"bool", "u8",  "i8",  "u16",  "i16", "u32", "i32",

@@ -1,5 +1,6 @@
 #include "cpu/kernel_table.h"
 
+#include "cpu/geometry/staged_scale.h"
 #include "cpu/runtime/float_state.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
@@ -92,6 +93,7 @@ std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const 
 std::unique_ptr<Kernel> configure(const PoolPlan& plan) { return select(&Tables::pool, plan); }
 
 std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
+  if (plan.is_staged()) return staged_scale(plan);
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return select(&Tables::signal_scale, plan);
   if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
   return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);

@@ -113,7 +113,9 @@ std::shared_ptr<const Pipeline> Operator::build_specialised() {
 // Keyed by the default candidate's source, which changes with the plan and with the kernels.
 std::string Operator::tuning_key() {
   const Recipe first = candidates_(device.info, Tier::specialised)[0]();
-  return "tuning\n" + device.info.identity + first.launches[0].source.text();
+  std::string key = "tuning\n" + device.info.identity;
+  for (const Launch& launch : first.launches) key += launch.source.text();
+  return key;
 }
 
 void Operator::install(std::shared_ptr<const Pipeline> pipeline) {

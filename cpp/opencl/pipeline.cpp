@@ -38,8 +38,10 @@ bool Pipeline::fits_device() const {
 
 void Pipeline::run(const Arrays& arrays) const {
   Queue& queue = runtime_.queue;
-  const Buffer scratch(runtime_.pool, recipe_.scratch_bytes);
-  const cl::Memory slots[] = {arrays.input, arrays.output, arrays.indices, tables_.get(), scratch.memory()};
+  const Buffer scratch(runtime_.pool, recipe_.scratch_bytes),
+      second(runtime_.pool, recipe_.second_scratch_bytes);
+  const cl::Memory slots[] = {arrays.input,  arrays.output,    arrays.indices,
+                              tables_.get(), scratch.memory(), second.memory()};
   for (size_t i = 0; i < programs_.size(); ++i) {
     const Launch& launch = recipe_.launches[i];
     if (launch.cleared.bytes) {

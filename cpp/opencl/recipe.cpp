@@ -77,6 +77,13 @@ void define_quantizer(Source& source, Quant quant) {
   source.size("ZERO_POINT", quant.zero_point);
 }
 
+void define_nodata(Source& source, const Nodata& nodata) {
+  source.bits("NODATA_MASK", nodata.mask);
+  source.bits("NODATA_FIRST", nodata.first);
+  source.bits("NODATA_SPAN", nodata.span);
+  source.bits("OUTPUT_NODATA", nodata.output.bits);
+}
+
 std::string on_axis(const char* name, int axis) { return std::string(name) + '_' + "DHW"[axis]; }
 
 std::string recipe_name(DType dtype, const std::string& family, const std::vector<int64_t>& shape) {

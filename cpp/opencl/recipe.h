@@ -9,11 +9,12 @@
 #include "core/tensor.h"
 #include "opencl/device_info.h"
 #include "opencl/source.h"
+#include "plan/nodata.h"
 
 namespace pyacl::opencl {
 
 // The buffers that a kernel may take.
-enum class Slot { input, output, indices, tables, scratch };
+enum class Slot { input, output, indices, tables, scratch, second_scratch };
 
 struct Launch {
   Source source;
@@ -36,7 +37,7 @@ struct Recipe {
   std::string name;
   std::vector<Launch> launches;
   std::vector<int32_t> tables = {};
-  int64_t scratch_bytes = 0;
+  int64_t scratch_bytes = 0, second_scratch_bytes = 0;
 
   // Appends `values` to the tables, and returns their offset in words, which is aligned for a pack.
   template <class T>
@@ -94,6 +95,9 @@ bool requantizes_in_double(DType dtype, const Requant& requant, const DeviceInfo
 
 // Defines the arguments of cl/convert.cl's quantize.
 void define_quantizer(Source& source, Quant quant);
+
+// Defines what IS_MISSING reads, and OUTPUT_NODATA.
+void define_nodata(Source& source, const Nodata& nodata);
 
 // "STRIDE" and kWidth give "STRIDE_W".
 std::string on_axis(const char* name, int axis);

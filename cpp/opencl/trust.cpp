@@ -95,10 +95,10 @@ bool passes(Device& device, std::string_view file) {
 
 void Trust::check(Device& device, const Recipe& recipe) {
   const std::lock_guard lock(mutex_);
-  const Launch& launch = recipe.launches[0];
-  if (const std::string_view file = launch.source.main_file();
-      failed_.empty() && launch.cooperates && !passed_.count(file)) {
-    passes(device, file) ? void(passed_.emplace(file)) : void(failed_ = recipe.name);
+  for (const Launch& launch : recipe.launches) {
+    const std::string_view file = launch.source.main_file();
+    if (failed_.empty() && launch.cooperates && !passed_.count(file))
+      passes(device, file) ? void(passed_.emplace(file)) : void(failed_ = recipe.name);
   }
   if (failed_.empty()) return;
   fail<DeviceError>("the OpenCL driver of ", device.info.name,

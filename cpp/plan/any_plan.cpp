@@ -16,6 +16,11 @@ bool AnyPlan::has_local_taps() const {
   return visit([](const auto& plan) { return !kIsWhole<decltype(plan)>; });
 }
 
+int AnyPlan::staged_bytes() const {
+  const auto* plan = std::get_if<ScalePlan>(&plan_);
+  return plan && plan->is_staged() ? size_of(plan->working_dtype) * (plan->nodata ? 2 : 1) : 0;
+}
+
 AnyPlan AnyPlan::part(const Region& region) const {
   return visit([&](const auto& plan) {
     if constexpr (kIsWhole<decltype(plan)>) {

@@ -35,6 +35,10 @@ class AnyPlan {
   // Whether the spatial axes may be cut and reordered. If not, a Region spans them whole.
   bool has_local_taps() const;
 
+  // The bytes that a kernel holds for each element of its input and of its output, if it holds them all at
+  // once. Such a plan is best run in parts.
+  int staged_bytes() const;
+
   // The plan that computes `region` with the whole's bits, from the `sources` of its ranges.
   AnyPlan part(const Region& region) const;
 

@@ -23,9 +23,12 @@ void check_number(DType dtype) {
 
 }  // namespace
 
-ElementwisePlan plan_elementwise(Elementwise operation, const Tensor& input, DType dtype, Quant quant,
-                                 Rounding rounding) {
-  ElementwisePlan plan{{{input, input}}, operation, quant, rounding};
+ElementwisePlan plan_elementwise(Elementwise operation, const Tensor& input, DType dtype,
+                                 std::vector<Quant> quants, Rounding rounding) {
+  if (int64_t(quants.size()) != input.size[kWidth] || input.size[kDepth] * input.size[kHeight] != 1)
+    fail<ValueError>("there must be a Quant for each index of one axis");
+  ElementwisePlan plan{{{input, input}, {}, {}}, operation, std::move(quants), rounding};
+  plan.axes[kWidth].size = plan.axes[kWidth].outputs = input.size[kWidth];
   switch (operation) {
     case Elementwise::floor: check_number(input.dtype); break;
     case Elementwise::quantize:
@@ -39,6 +42,14 @@ ElementwisePlan plan_elementwise(Elementwise operation, const Tensor& input, DTy
   check_bytes(plan.input, "input");
   check_bytes(plan.output, "result");
   return plan;
+}
+
+Part<ElementwisePlan> ElementwisePlan::part(const Region& region) const {
+  Part<ElementwisePlan> part{{*this, operation, {}, rounding}, {}};
+  part.sources = part.plan.cut_to(region);
+  part.plan.quants.assign(quants.begin() + region.ranges[kWidth].begin,
+                          quants.begin() + region.ranges[kWidth].end);
+  return part;
 }
 
 }  // namespace pyacl

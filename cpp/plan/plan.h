@@ -26,7 +26,7 @@ struct Plan {
   void transpose_tensors(const PerAxis<int>& order);
 };
 
-// A plan without spatial axes, or one in which any element of an image may reach any output of it.
+// A plan in which any element of an image may reach any output of it.
 struct WholeImagePlan : Plan {
   int64_t table_bytes() const { return 0; }
 };

@@ -1,5 +1,7 @@
 #include "plan/pool.h"
 
+#include "core/convert.h"
+
 namespace pyacl {
 namespace {
 
@@ -10,22 +12,32 @@ void set_mode(PoolPlan& plan, PoolMode mode) {
     case PoolMode::max: plan.statistic = Statistic::extremum; break;
     case PoolMode::l2: plan.squares = true; [[fallthrough]];
     case PoolMode::avg: plan.statistic = Statistic::mean; break;
+    case PoolMode::sum: plan.adds = true, plan.statistic = Statistic::mean; break;
     case PoolMode::majority: plan.statistic = Statistic::majority; break;
   }
 }
 
 void check_mode(const PoolSpec& spec, Statistic statistic) {
   const DType dtype = spec.input.dtype;
-  if (statistic == Statistic::mean && dtype == DType::boolean) {
-    fail<TypeError>("mode='", name_of(spec.mode),
-                    "' does not take dtype bool: use 'max', 'min' or 'majority', or convert x to a number");
+  if (statistic == Statistic::mean && spec.dtype.value_or(dtype) == DType::boolean) {
+    fail<TypeError>(
+        "mode='", name_of(spec.mode),
+        "' cannot give dtype bool: use 'max', 'min' or 'majority', or pass a number type as dtype");
   }
+  if (statistic != Statistic::mean && spec.dtype.value_or(dtype) != dtype)
+    fail<ValueError>("mode='", name_of(spec.mode), "' picks an element, which keeps its dtype");
   if (statistic == Statistic::majority && is_float(dtype)) {
     fail<TypeError>("mode='majority' is for integer or bool labels, not for dtype ", numpy_name(dtype));
   }
   if (spec.with_indices && (statistic != Statistic::extremum || spec.border != Border::exclude)) {
     fail<ValueError>("return_indices=True needs mode 'max' or 'min', and border 'exclude'");
   }
+}
+
+// An extremum needs no help to pass over the value that every other beats.
+bool always_loses(const PoolPlan& plan, const Nodata& nodata) {
+  const Element worst = converted(double(plan.least_wins ? INFINITY : -INFINITY), plan.input.dtype);
+  return plan.statistic == Statistic::extremum && nodata.input.bits == worst.bits;
 }
 
 WindowAxis adaptive_axis(int64_t size, int64_t bins) {
@@ -105,6 +117,8 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   check_mode(spec, plan.statistic);
 
   plan.input = plan.output = spec.input;
+  plan.output.dtype = spec.dtype.value_or(spec.input.dtype);
+  if (spec.nodata && !always_loses(plan, *spec.nodata)) plan.nodata = spec.nodata;
   bool reaches_padding = false;
   for (int index = 0; index < 3; ++index) {
     if (spec.bins[index] != 0) check_extent("output_size", index, spec.bins[index], 1);

@@ -1,4 +1,4 @@
-// Pooling, over two or three axes.
+// Pooling, over one to three axes.
 //
 // With n the product of the axes' divisors, and under "constant" each tap outside counted as
 // `border_value`, a result is:
@@ -9,14 +9,20 @@
 //                        Requant::store(sqrt(Real(s) / Real(n)))
 //   float avg and l2     any order of summation that keeps the promised accuracy
 // Real is float32 for 8-bit data, with every step correctly rounded, and more precise otherwise.
+//
+// A sum is an avg whose n is 1. To another dtype, a result is what core/convert.h makes of the exact one, or
+// of one in float64 for l2 and for floats. With `nodata`, n counts the taps that are not missing.
 #pragma once
 
+#include <optional>
+
 #include "core/quant.h"
+#include "plan/nodata.h"
 #include "plan/window.h"
 
 namespace pyacl {
 
-PYACL_NAMED_ENUM(PoolMode, max, min, avg, l2, majority)
+PYACL_NAMED_ENUM(PoolMode, max, min, avg, l2, majority, sum)
 PYACL_NAMED_ENUM(Padding, valid, same, same_lower)  // valid adds none to the margins that are given
 
 // What a back end makes of a window. Each switches on it with no default, and none looks at the mode.
@@ -35,6 +41,8 @@ struct PoolSpec {
   bool with_indices = false;
   Quant quant, out_quant;
   Rounding rounding = Rounding::half_even;
+  std::optional<DType> dtype;  // the result's, if it is not the input's
+  std::optional<Nodata> nodata;
 };
 
 // Its border is exclude whenever no tap reaches the padding.
@@ -43,8 +51,14 @@ struct PoolPlan : WindowPlan {
   Statistic statistic;
   bool least_wins;  // of an extremum
   bool squares;     // a mean is the root of the mean square
+  bool adds;        // a mean is not divided
   Requant requant;
   Rounding rounding;
+  std::optional<Nodata> nodata;
+
+  // Whether a mean is more than a plain one in the input's dtype. It is then not requantized.
+  bool converts() const { return adds || nodata || output.dtype != input.dtype; }
+  bool has_byte_roots() const { return squares && size_of(input.dtype) == 1 && output.dtype == input.dtype; }
 
   // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Of equal extremes,
   // and of NaNs, the lowest index wins; once transposed, that is no longer the first in memory.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/convert.h"
 #include "plan/scale/passes.h"
 #include "plan/scale/signal.h"
 
@@ -12,11 +13,20 @@ namespace {
 // Keys's family is of use from about -3 to 1.
 constexpr double kMaxCubicA = 16;
 
+// Float64 tells whole pixels apart up to here, with room for sums.
+constexpr double kFarthestBox = 0x1p52;
+
 void check_options(const ScaleSpec& spec) {
   const char* method = name_of(spec.method);
-  if (spec.rank != 2 && spec.rank != 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 2 or 3");
-  if (spec.input.dtype == DType::boolean && spec.method != Method::nearest)
-    fail<TypeError>("method=\"", method, "\" cannot blend bool; use method=\"nearest\", or convert to uint8");
+  if (spec.rank < 1 || spec.rank > 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 1 to 3");
+  if (spec.dtype.value_or(spec.input.dtype) == DType::boolean && spec.method != Method::nearest)
+    fail<TypeError>("method=\"", method,
+                    "\" cannot blend bool; use method=\"nearest\", or pass a number type as dtype");
+  if (spec.nodata && (spec.method == Method::cubic || spec.method == Method::lanczos))
+    fail<ValueError>("nodata cannot be used with method=\"", method,
+                     "\", whose weights can cancel; use \"linear\" or \"area\"");
+  if (spec.nodata && spec.like)
+    fail<ValueError>("like=\"", name_of(*spec.like), "\" does not have nodata; leave out one or the other");
   if (spec.sampling && spec.method == Method::area)
     fail<ValueError>("sampling=\"", name_of(*spec.sampling),
                      "\" has no meaning with method=\"area\"; leave it out");
@@ -37,9 +47,11 @@ ScaleAxis check_axis(const ScaleSpec& spec, int index) {
   const char* name = axis_name(index);
   if (spec.box) {
     axis.box = (*spec.box)[index];
-    if (!(0 <= axis.box.start && axis.box.start < axis.box.stop && axis.box.stop <= double(size)))
-      fail<ValueError>("box is (", axis.box.start, ", ", axis.box.stop, ") for the ", name,
-                       "; it must have 0 <= start < stop <= ", size);
+    check_box(axis.box, index);
+    axis.box = snapped(axis.box, size);
+    if (spec.like && axis.leaves_input())
+      fail<ValueError>("box is (", axis.box.start, ", ", axis.box.stop, ") for the ", name, "; under like=\"",
+                       name_of(*spec.like), "\" it must have 0 <= start < stop <= ", size);
   }
   if (spec.size) {
     axis.outputs = (*spec.size)[index];
@@ -68,6 +80,7 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
   check_options(spec);
   check_tensor(spec.input, "input");
   CheckedSpec checked{rules_of(spec.like).options(spec), {}, spec.input};
+  checked.output.dtype = spec.dtype.value_or(spec.input.dtype);
   for (int axis : {kDepth, kHeight, kWidth}) {
     checked.axes[axis] = check_axis(spec, axis);
     checked.output.size[axis] = checked.axes[axis].outputs;
@@ -78,7 +91,10 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
 
 // Under pyacl's own rules: the only axis that changes, or the longest if none does.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
-  if (spec.like || Requant::between(spec.quant, spec.out_quant).changes_values()) return std::nullopt;
+  if (spec.like || spec.nodata || Requant::between(spec.quant, spec.out_quant).changes_values())
+    return std::nullopt;
+  if (std::any_of(axes.begin(), axes.end(), [](const ScaleAxis& axis) { return axis.leaves_input(); }))
+    return std::nullopt;
   const auto changes = [](const ScaleAxis& axis) {
     return axis.size != axis.outputs || axis.box.stop - axis.box.start != double(axis.size);
   };
@@ -87,6 +103,12 @@ std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& 
     return std::pair(changes(a), a.size) < std::pair(changes(b), b.size);
   };
   return int(std::max_element(axes.begin() + 3 - spec.rank, axes.end(), ranks_lower) - axes.begin());
+}
+
+DType working_dtype(const ScaleSpec& spec) {
+  const DType input = spec.input.dtype, output = spec.dtype.value_or(input);
+  if (spec.like || (output == input && !spec.nodata)) return output;
+  return fits_float32(input) && fits_float32(output) && size_of(output) > 1 ? DType::f32 : DType::f64;
 }
 
 template <class T>
@@ -127,14 +149,32 @@ const ScaleRules& rules_of(std::optional<Like> like) {
   return kAclRules;
 }
 
+void check_box(Interval box, int axis) {
+  if (box.start < box.stop && std::max(-box.start, box.stop) <= kFarthestBox) return;
+  fail<ValueError>("box is (", box.start, ", ", box.stop, ") for the ", axis_name(axis),
+                   "; it must have start < stop, and lie within ", kFarthestBox, " of 0");
+}
+
+Interval snapped(Interval box, int64_t size) {
+  constexpr double kSliver = 1e-6;
+  const auto end = double(size);
+  return {box.start < 0 && box.start > -kSliver && box.stop > 0 ? 0 : box.start,
+          box.stop > end && box.stop - end < kSliver && box.start < end ? end : box.stop};
+}
+
 Tensor scale_output(const ScaleSpec& spec) { return check_spec(spec).output; }
 
-ScalePlan plan_scale(const ScaleSpec& spec) {
-  const CheckedSpec checked = check_spec(spec);
+ScalePlan plan_scale(const ScaleSpec& given) {
+  const CheckedSpec checked = check_spec(given);
+  ScaleSpec spec = given;
+  spec.input.dtype = working_dtype(given);
   ScalePlan plan;
-  plan.input = spec.input;
+  plan.input = given.input;
   plan.output = checked.output;
-  plan.border_value = spec.border_value;
+  plan.working_dtype = spec.input.dtype;
+  plan.border_element = spec.border_value;
+  plan.border_value =
+      converted(spec.border_value, plan.input.dtype, plan.working_dtype).as_double(plan.working_dtype);
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
   if (carried.method != Method::nearest) carried.method = Method::area;
@@ -150,11 +190,13 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
     }
     plan.axes[axis].box = checked.axes[axis].box;
   }
-  if (std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
+  if (spec.method == Method::nearest || std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
     plan.arithmetic = Arithmetic::nearest;
+    plan.working_dtype = plan.input.dtype;
     for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
     return plan;
   }
+  plan.nodata = spec.nodata;
   plan.arithmetic = size_of(spec.input.dtype) == 1 ? Arithmetic::fixed : Arithmetic::real;
   // No library requantizes, so there is no rounding of theirs to follow.
   const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
@@ -162,6 +204,32 @@ ScalePlan plan_scale(const ScaleSpec& spec) {
   if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
   if (plan.arithmetic == Arithmetic::real)
     for (const ScalePass& pass : plan.passes) plan.gain *= gain_of(plan.axes[pass.axis]);
+  return plan;
+}
+
+Element ScalePlan::picked_border() const {
+  if (!requant.changes_values()) return converted(border_element, input.dtype, output.dtype);
+  return with_type(input.dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    using Real = std::conditional_t<sizeof(T) == 1, float, double>;
+    if constexpr (std::is_integral_v<T>)
+      return Element::of(requant.store<T>(Real(border_value - requant.input_zero), Rounding::half_even));
+    return Element{};
+  });
+}
+
+bool ScalePlan::is_staged() const {
+  const auto has_border = [](const AxisTaps& taps) { return !taps.outside.empty(); };
+  return input.dtype != working_dtype || output.dtype != working_dtype || nodata ||
+         (arithmetic == Arithmetic::nearest && std::any_of(axes.begin(), axes.end(), has_border));
+}
+
+ScalePlan ScalePlan::working() const {
+  ScalePlan plan = *this;
+  plan.input.dtype = plan.output.dtype = working_dtype;
+  plan.nodata.reset();
+  for (AxisTaps& taps : plan.axes)
+    if (arithmetic == Arithmetic::nearest) taps.outside = {};
   return plan;
 }
 

@@ -1,4 +1,4 @@
-// Scale, over two or three axes: a table of taps per axis, and the passes that apply them.
+// Scale, over one to three axes: a table of taps per axis, and the passes that apply them.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +7,7 @@
 
 #include "core/quant.h"
 #include "plan/border.h"
+#include "plan/nodata.h"
 #include "plan/plan.h"
 #include "plan/scale/phase_rule.h"
 
@@ -23,7 +24,7 @@ struct Interval {
 // What the caller gave. `like` decides the meaning of whatever is left out.
 struct ScaleSpec {
   Tensor input;
-  int rank = 2;                          // with 2, the depth is 1 and its entries below are not read
+  int rank = 2;  // the axes before the last so many are 1, and their entries below are not read
   std::optional<PerAxis<int64_t>> size;  // or else `factor`
   std::optional<PerAxis<double>> factor;
   Method method = Method::linear;
@@ -33,8 +34,10 @@ struct ScaleSpec {
   std::optional<double> cubic_a;
   std::optional<Like> like;
   std::optional<Border> border;
-  double border_value = 0;  // in stored levels: already quantized
+  Element border_value;  // as stored: already quantized
   Quant quant, out_quant;
+  std::optional<DType> dtype;  // the result's, if it is not the input's
+  std::optional<Nodata> nodata;
 };
 
 // The outputs of a signal that no border reaches.
@@ -99,9 +102,9 @@ struct ScalePass : PassFormat {
 };
 
 enum class Arithmetic : uint8_t {
-  // Any plan whose outputs are single elements. Only `first` is filled, and there are no passes. Elements are
-  // copied; if requantized,
-  // Requant::store(element - input_zero).
+  // Any plan whose outputs are single elements. There are no passes, counts or weights. Elements are
+  // copied; if requantized, Requant::store(element - input_zero). An output that is `outside` is the
+  // border's.
   nearest,
   // All other 8-bit data: the same bits everywhere. The last pass's y, with `fraction_bits` bits after the
   // point, is clipped and stored. Only a requantized plan has any: it stores
@@ -118,7 +121,15 @@ struct ScaleSettings : Plan {
   Arithmetic arithmetic;
   int fraction_bits = 0;
   double border_value = 0;
+  Element border_element;  // the same in the input's dtype
   Requant requant;
+
+  // The input is converted to this dtype, scaled in it, and converted again, as core/convert.h does it. From
+  // float64 to bytes that is by way of float32, so that no back end's last bits decide a tie.
+  DType working_dtype;
+
+  // Under `real`: the weights of the other taps are scaled to sum to 1.
+  std::optional<Nodata> nodata;
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 
   bool has_negative_weights() const { return gain > 1 + 1e-12; }
@@ -127,6 +138,19 @@ struct ScaleSettings : Plan {
 struct ScalePlan : ScaleSettings {
   PerAxis<AxisTaps> axes;
   std::vector<ScalePass> passes;  // in order, which may be any. Under `real` a back end may choose another
+
+  bool rounds_by_way_of_float() const {
+    return arithmetic == Arithmetic::real && working_dtype == DType::f64 && size_of(output.dtype) == 1;
+  }
+
+  // What an output that is outside gets under `nearest`.
+  Element picked_border() const;
+
+  // Whether there is more to do than `working` does.
+  bool is_staged() const;
+
+  // The plan from and to the working dtype, with no missing values, and under `nearest` no border.
+  ScalePlan working() const;
 
   PerAxis<Margins> margins() const;
   Part<ScalePlan> part(const Region& region) const;
@@ -140,6 +164,12 @@ struct ScalePlan : ScaleSettings {
   // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
   ScalePlan tabulated() const;
 };
+
+// Refuses a box's interval that is empty, or too far away to have whole pixels.
+void check_box(Interval box, int axis);
+
+// An end that passes an edge of `size` pixels by less than 1e-6 lies on it.
+Interval snapped(Interval box, int64_t size);
 
 // Checks `spec` and describes the result, without building tables.
 Tensor scale_output(const ScaleSpec& spec);

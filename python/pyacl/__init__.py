@@ -13,10 +13,10 @@ from ._arrays.devices import Device, devices, synchronize
 from ._base.info import Status, TensorInfo
 from ._base.quant import Quant
 from ._core import DeviceError
-from ._ops.configured import Floor, Pool2d, Pool3d, Scale
+from ._ops.configured import Floor, Pool1d, Pool2d, Pool3d, Scale
 from ._ops.elementwise import dequantize, floor, quantize
 from ._ops.pad import pad
-from ._ops.pool.functions import pool2d, pool3d
+from ._ops.pool.functions import pool1d, pool2d, pool3d
 from ._ops.preprocess.function import preprocess
 from ._ops.preprocess.placement import Placement, placement
 from ._ops.scale import scale
@@ -31,6 +31,7 @@ __all__ = [
     "DeviceError",
     "Floor",
     "Placement",
+    "Pool1d",
     "Pool2d",
     "Pool3d",
     "Quant",
@@ -45,6 +46,7 @@ __all__ = [
     "get_num_threads",
     "pad",
     "placement",
+    "pool1d",
     "pool2d",
     "pool3d",
     "preprocess",

@@ -18,7 +18,7 @@ from ._arrays.device_array import DeviceArray as DeviceArray
 from ._arrays.devices import Device as Device
 from ._arrays.devices import devices as devices
 from ._arrays.devices import synchronize as synchronize
-from ._base.arguments import BoxLike, Padding, Sizes
+from ._base.arguments import AxesLike, BoxLike, Padding, Sizes
 from ._base.dtypes import DType
 from ._base.info import Status as Status
 from ._base.info import TensorInfo as TensorInfo
@@ -39,6 +39,7 @@ __all__ = [
     "DeviceError",
     "Floor",
     "Placement",
+    "Pool1d",
     "Pool2d",
     "Pool3d",
     "Quant",
@@ -53,6 +54,7 @@ __all__ = [
     "get_num_threads",
     "pad",
     "placement",
+    "pool1d",
     "pool2d",
     "pool3d",
     "preprocess",
@@ -74,6 +76,10 @@ class _Dask(Protocol):
     @property
     def numblocks(self) -> Any: ...
 
+class _Labelled(Protocol):
+    @property
+    def coords(self) -> Any: ...
+
 _Item = TypeVar("_Item", bound=np.generic)
 _Own = TypeVar("_Own", bound=_ArrayApi | _Torch | _Dask | DeviceArray)
 _Out = TypeVar("_Out")
@@ -88,12 +94,12 @@ class _Where(TypedDict, total=False):
 
 class _Layout(_Where, total=False):
     layout: str | None
+    axes: AxesLike | None
 
 class _Input(_Layout, total=False):
     quant: Quant | None
 
 class _Windows(_Where, total=False):
-    mode: Mode
     stride: Sizes | None
     padding: Padding | NamedPadding
     dilation: Sizes
@@ -103,10 +109,18 @@ class _Windows(_Where, total=False):
     border_value: float
     out_quant: Quant | None
     rounding: Rounding
+    nodata: float | None
 
-class _Pool(_Windows, _Input, total=False): ...
+class _PoolInOwnDType(_Windows, _Input, total=False):
+    mode: Literal["max", "min", "avg", "l2", "majority"]
 
-class _Scale(_Input, total=False):
+class _ConfiguredPool(_Windows, total=False):
+    mode: Mode
+    dtype: DType | None
+
+class _Pool(_ConfiguredPool, _Input, total=False): ...
+
+class _ScaleInOwnDType(_Input, total=False):
     factor: _Reals | None
     method: Method
     antialias: bool | None
@@ -117,6 +131,10 @@ class _Scale(_Input, total=False):
     border: Border | None
     border_value: float
     out_quant: Quant | None
+    nodata: float | None
+
+class _Scale(_ScaleInOwnDType, total=False):
+    dtype: DType | None
 
 class _Pad(_Input, total=False):
     border: Border
@@ -149,8 +167,26 @@ def pool2d(
     *,
     return_indices: Literal[False] = False,
     out: _Array | None = None,
-    **options: Unpack[_Pool],
+    **options: Unpack[_PoolInOwnDType],
 ) -> NDArray[_Item]: ...
+@overload
+def pool2d(
+    x: _Array,
+    kernel: Sizes | None = None,
+    *,
+    return_indices: Literal[False] = False,
+    out: _Array | None = None,
+    **options: Unpack[_Pool],
+) -> _Array: ...
+@overload
+def pool2d(
+    x: _Labelled,
+    kernel: Sizes | None = None,
+    *,
+    return_indices: bool = False,
+    out: object = None,
+    **options: Unpack[_Pool],
+) -> Any: ...
 @overload
 def pool2d(
     x: NDArray[_Item],
@@ -206,12 +242,23 @@ def pool2d(
     **options: Unpack[_Pool],
 ) -> Any: ...
 
+pool1d = pool2d
 pool3d = pool2d
 
 @overload
 def scale(
-    x: NDArray[_Item], size: Sizes | None = None, *, out: _Array | None = None, **options: Unpack[_Scale]
+    x: NDArray[_Item],
+    size: Sizes | None = None,
+    *,
+    out: _Array | None = None,
+    **options: Unpack[_ScaleInOwnDType],
 ) -> NDArray[_Item]: ...
+@overload
+def scale(
+    x: _Array, size: Sizes | None = None, *, out: _Array | None = None, **options: Unpack[_Scale]
+) -> _Array: ...
+@overload
+def scale(x: _Labelled, size: Sizes | None = None, *, out: None = None, **options: Unpack[_Scale]) -> Any: ...
 @overload
 def scale(x: _Own, size: Sizes | None = None, *, out: None = None, **options: Unpack[_Scale]) -> _Own: ...
 @overload
@@ -233,6 +280,8 @@ def pad(
     x: NDArray[_Item], padding: Padding, *, out: _Array | None = None, **options: Unpack[_Pad]
 ) -> NDArray[_Item]: ...
 @overload
+def pad(x: _Labelled, padding: Padding, *, out: None = None, **options: Unpack[_Pad]) -> Any: ...
+@overload
 def pad(x: _Own, padding: Padding, *, out: None = None, **options: Unpack[_Pad]) -> _Own: ...
 @overload
 def pad(x: object, padding: Padding, *, out: None = None, **options: Unpack[_Pad]) -> _Array: ...
@@ -242,6 +291,10 @@ def pad(x: object, padding: Padding, *, out: _Out, **options: Unpack[_Pad]) -> _
 def unpool2d(
     y: NDArray[_Item], indices: object, size: Sizes, *, out: _Array | None = None, **options: Unpack[_Layout]
 ) -> NDArray[_Item]: ...
+@overload
+def unpool2d(
+    y: _Labelled, indices: object, size: Sizes, *, out: None = None, **options: Unpack[_Layout]
+) -> Any: ...
 @overload
 def unpool2d(
     y: _Own, indices: object, size: Sizes, *, out: None = None, **options: Unpack[_Layout]
@@ -343,7 +396,7 @@ class Pool2d(_MayIndex[_Indexed], configured.Pool2d):
         self: Pool2d[Literal[False]],
         info: TensorInfo,
         kernel: Sizes | None = None,
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...
     @overload
     def __init__(
@@ -352,7 +405,7 @@ class Pool2d(_MayIndex[_Indexed], configured.Pool2d):
         kernel: Sizes | None = None,
         *,
         return_indices: Literal[True],
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...
     @overload
     def __init__(
@@ -361,7 +414,7 @@ class Pool2d(_MayIndex[_Indexed], configured.Pool2d):
         kernel: Sizes | None = None,
         *,
         return_indices: bool,
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...
 
 class Pool3d(_MayIndex[_Indexed], configured.Pool3d):
@@ -370,7 +423,7 @@ class Pool3d(_MayIndex[_Indexed], configured.Pool3d):
         self: Pool3d[Literal[False]],
         info: TensorInfo,
         kernel: Sizes | None = None,
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...
     @overload
     def __init__(
@@ -379,7 +432,7 @@ class Pool3d(_MayIndex[_Indexed], configured.Pool3d):
         kernel: Sizes | None = None,
         *,
         return_indices: Literal[True],
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...
     @overload
     def __init__(
@@ -388,5 +441,32 @@ class Pool3d(_MayIndex[_Indexed], configured.Pool3d):
         kernel: Sizes | None = None,
         *,
         return_indices: bool,
-        **options: Unpack[_Windows],
+        **options: Unpack[_ConfiguredPool],
+    ) -> None: ...
+
+class Pool1d(_MayIndex[_Indexed], configured.Pool1d):
+    @overload
+    def __init__(
+        self: Pool1d[Literal[False]],
+        info: TensorInfo,
+        kernel: Sizes | None = None,
+        **options: Unpack[_ConfiguredPool],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Pool1d[Literal[True]],
+        info: TensorInfo,
+        kernel: Sizes | None = None,
+        *,
+        return_indices: Literal[True],
+        **options: Unpack[_ConfiguredPool],
+    ) -> None: ...
+    @overload
+    def __init__(
+        self,
+        info: TensorInfo,
+        kernel: Sizes | None = None,
+        *,
+        return_indices: bool,
+        **options: Unpack[_ConfiguredPool],
     ) -> None: ...

@@ -1,11 +1,11 @@
 """The operators in plain NumPy, written from their definitions. It shares no code with pyacl.
 
-Each function takes pyacl's arguments, with `layout` required, and returns an `Expected`.
+Each function takes pyacl's arguments, with `layout` or `axes` required, and returns an `Expected`.
 """
 
 from .common import Expected, is_float, spatial_axes
 from .elementwise import dequantize, floor, quantize
-from .pool import pad, pool2d, pool3d, unpool2d, unpool3d
+from .pool import pad, pool1d, pool2d, pool3d, unpool2d, unpool3d
 from .resize import scale
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "floor",
     "is_float",
     "pad",
+    "pool1d",
     "pool2d",
     "pool3d",
     "quantize",

@@ -20,9 +20,33 @@ def is_float(dtype):
     return "float" in np.dtype(dtype).name
 
 
-def spatial_axes(layout, rank):
-    last = layout.upper().replace("X", "W").index("W")
-    return tuple(range(last - rank + 1, last + 1))
+def spatial_axes(layout, rank, axes=None, ndim=None):
+    if axes is not None:
+        return tuple(axis % ndim for axis in axes)
+    letters = layout.upper().translate(str.maketrans("ZYX", "DHW"))
+    return tuple(axis for axis, letter in enumerate(letters) if letter in "DHW"[-rank:])
+
+
+def present(x, nodata):
+    if nodata is None:
+        return np.ones(x.shape, bool)
+    return x == x if np.isnan(nodata) else x != np.array(nodata).astype(x.dtype)
+
+
+def as_result(values, magnitude, dtype, is_missing=False, nodata=None):
+    """An unrounded answer of `dtype`. Integers take NaN for 0."""
+    if not is_float(dtype):
+        values = np.where(np.isnan(values), 0, values)
+    if nodata is not None:
+        values, magnitude = np.where(is_missing, nodata, values), np.where(is_missing, 0, magnitude)
+    return Expected(values, magnitude)
+
+
+def saturated(whole, dtype):
+    limits = np.iinfo(dtype)
+    if whole.dtype != np.int64:
+        return np.clip(whole.astype(object), int(limits.min), int(limits.max)).astype(dtype)
+    return np.clip(whole, limits.min, min(int(limits.max), 2**63 - 1)).astype(dtype)
 
 
 def per_axis(value, rank):

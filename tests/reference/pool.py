@@ -10,11 +10,14 @@ from .common import (
     Expected,
     along,
     append_slice,
+    as_result,
     changes_levels,
     chosen,
     is_float,
     per_axis,
+    present,
     requantized,
+    saturated,
     spatial_axes,
     stored_border,
 )
@@ -35,10 +38,12 @@ def _padded(x, axes, margins, border, value):
     return x
 
 
-def pad(x, padding, *, layout, border="constant", border_value=0, quant=None):
+def pad(x, padding, *, layout=None, axes=None, border="constant", border_value=0, quant=None):
     rank = len(padding)
     value = stored_border(border_value, quant, x.dtype)
-    return Expected(_padded(x, spatial_axes(layout, rank), _pairs(padding, rank), border, value))
+    return Expected(
+        _padded(x, spatial_axes(layout, rank, axes, x.ndim), _pairs(padding, rank), border, value)
+    )
 
 
 def _same_margins(size, span, stride, padding):
@@ -102,8 +107,9 @@ def _window_extremes(x, taps, reduce):
 
 def _extreme_positions(x, taps, choose):
     """NumPy's argmax takes the first NaN, or else the first of a tie; the last axis goes first."""
-    shape = [size if axis in taps else 1 for axis, size in enumerate(x.shape)]
-    positions = np.broadcast_to(np.arange(math.prod(shape)).reshape(shape), x.shape)
+    positions = np.zeros(x.shape, np.int64)
+    for axis in taps:
+        positions = positions * x.shape[axis] + along(np.arange(x.shape[axis]), axis, x.ndim)
     for axis, rows in reversed(taps.items()):
         x, positions = x.take(_filled(rows), axis), positions.take(_filled(rows), axis)
         best = choose(x, axis + 1, keepdims=True)
@@ -111,9 +117,10 @@ def _extreme_positions(x, taps, choose):
     return positions
 
 
-def _majority(x, taps):
+def _majority(x, taps, counts):
     labels = np.unique(x)
-    return labels[np.argmax([_window_sums((x == label).astype(np.int32), taps) for label in labels], 0)]
+    votes = [_window_sums(((x == label) & counts).astype(np.int32), taps) for label in labels]
+    return labels[np.argmax(votes, 0)]
 
 
 def _rounded_quotient(sums, counts, rounding):
@@ -123,26 +130,45 @@ def _rounded_quotient(sums, counts, rounding):
     return below + ((excess > 0) | ((excess == 0) & tie_goes_up))
 
 
-def _mean(x, taps, mode, quant, out_quant, rounding):
-    counts = math.prod(along((rows != ABSENT).sum(1), axis, x.ndim) for axis, rows in taps.items())
-    if mode == "avg" and not is_float(x.dtype) and not changes_levels(quant, out_quant):
-        whole = object if x.itemsize == 8 else np.int64
-        sums = _window_sums(x.astype(whole), taps)
-        return Expected(_rounded_quotient(sums, counts.astype(whole), rounding).astype(x.dtype))
+def _mean(x, taps, mode, quant, out_quant, rounding, dtype, nodata):
+    counts = _window_sums(present(x, nodata).astype(np.int64), taps)
+    x, divisors = (
+        np.where(present(x, nodata), x, np.zeros((), x.dtype)),
+        1 if mode == "sum" else np.maximum(counts, 1),
+    )
+    if mode != "l2" and not is_float(x.dtype) and not changes_levels(quant, out_quant):
+        sums = _window_sums(x.astype(object if x.itemsize == 8 else np.int64), taps)
+        # With few bits in the sums, a quotient in float64 rounds to a narrower float as the exact one does.
+        if not is_float(dtype) or (x.itemsize <= 2 and dtype.name != "bfloat16"):
+            exact = (
+                sums / divisors
+                if is_float(dtype)
+                else saturated(_rounded_quotient(sums, divisors, rounding), dtype)
+            )
+            return Expected(_or_nodata(exact.astype(dtype), counts, nodata))
     zero = quant.zero_point if quant else 0
     real = x.astype(np.float64) - zero
-    if mode == "avg":
-        mean = _window_sums(real, taps) / counts
-    else:
-        mean = np.sqrt(_window_sums(real * real, taps) / counts)
-    return Expected(requantized(mean + zero, quant, out_quant), _window_extremes(np.abs(real), taps, np.max))
+    mean = (
+        np.sqrt(_window_sums(real * real, taps) / divisors)
+        if mode == "l2"
+        else _window_sums(real, taps) / divisors
+    )
+    magnitude = (
+        _window_sums(np.abs(real), taps) if mode == "sum" else _window_extremes(np.abs(real), taps, np.max)
+    )
+    return as_result(requantized(mean + zero, quant, out_quant), magnitude, dtype, counts == 0, nodata)
+
+
+def _or_nodata(values, counts, nodata):
+    return values if nodata is None else np.where(counts == 0, np.array(nodata).astype(values.dtype), values)
 
 
 def _pool(
     rank,
     x,
     *,
-    layout,
+    layout=None,
+    axes=None,
     mode="max",
     output_size=None,
     border="exclude",
@@ -151,9 +177,11 @@ def _pool(
     quant=None,
     out_quant=None,
     rounding="half_even",
+    dtype=None,
+    nodata=None,
     **geometry,
 ):
-    axes = spatial_axes(layout, rank)
+    axes = spatial_axes(layout, rank, axes, x.ndim)
     sizes = [x.shape[axis] for axis in axes]
     if output_size is None:
         margins, rows = windows(sizes, border=border, **geometry)
@@ -163,20 +191,26 @@ def _pool(
         rows = [_adaptive_taps(*axis) for axis in zip(sizes, per_axis(output_size, rank), strict=True)]
     taps = dict(zip(axes, rows, strict=True))
 
-    if mode in ("avg", "l2"):
-        return _mean(x, taps, mode, quant, out_quant, rounding)
+    if mode in ("sum", "avg", "l2"):
+        usual = x[:0].sum().dtype if mode == "sum" else x.dtype
+        return _mean(x, taps, mode, quant, out_quant, rounding, np.dtype(dtype or usual), nodata)
+    is_present = present(x, nodata)
+    counts = None if nodata is None else _window_sums(is_present.astype(np.int64), taps)
     if mode == "majority":
-        return chosen(_majority(x, taps), quant, out_quant)
+        return chosen(_or_nodata(_majority(x, taps, is_present), counts, nodata), quant, out_quant)
     ordered = x.astype(np.float64) if is_float(x.dtype) else x
+    if nodata is not None:
+        worst = (-np.inf, np.inf) if is_float(x.dtype) else (x.min(), x.max())
+        ordered = np.where(is_present, ordered, worst[mode == "min"])
     extremes = _window_extremes(ordered, taps, np.max if mode == "max" else np.min)
-    expected = chosen(extremes.astype(x.dtype), quant, out_quant)
+    expected = chosen(_or_nodata(extremes.astype(x.dtype), counts, nodata), quant, out_quant)
     if return_indices:
         expected.indices = _extreme_positions(ordered, taps, np.argmax if mode == "max" else np.argmin)
     return expected
 
 
-def _unpool(rank, y, indices, size, *, layout):
-    axes, last = spatial_axes(layout, rank), tuple(range(-rank, 0))
+def _unpool(rank, y, indices, size, *, layout=None, axes=None):
+    axes, last = spatial_axes(layout, rank, axes, y.ndim), tuple(range(-rank, 0))
     y, indices = np.moveaxis(y, axes, last), np.moveaxis(indices, axes, last)
     result = np.zeros((*y.shape[:-rank], *per_axis(size, rank)), y.dtype)
     for plane in np.ndindex(y.shape[:-rank]):
@@ -185,5 +219,5 @@ def _unpool(rank, y, indices, size, *, layout):
     return Expected(np.moveaxis(result, last, axes))
 
 
-pool2d, pool3d = partial(_pool, 2), partial(_pool, 3)
+pool1d, pool2d, pool3d = partial(_pool, 1), partial(_pool, 2), partial(_pool, 3)
 unpool2d, unpool3d = partial(_unpool, 2), partial(_unpool, 3)

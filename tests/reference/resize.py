@@ -10,8 +10,12 @@ from .common import (
     Expected,
     along,
     append_slice,
+    as_result,
     chosen,
+    is_float,
+    present,
     requantized,
+    saturated,
     spatial_axes,
     stored_border,
 )
@@ -40,12 +44,20 @@ def _nearest_taps(start, stop, outputs, sampling):
     return (numerators // denominator).astype(np.int64)
 
 
-def _area_taps(size, start, stop, outputs):
+def _through_border(taps, size, border):
+    """The indices that positions read. Index -1 is the constant border."""
+    if border not in NUMPY_PAD_MODES:
+        return np.where((taps >= 0) & (taps < size), taps, -1)
+    margin = int(np.abs(taps).max()) + 1
+    return np.pad(np.arange(size), margin, NUMPY_PAD_MODES[border])[taps + margin]
+
+
+def _area_taps(start, stop, outputs):
     step = (stop - start) / outputs
     edges, unit = _positions(start, step, outputs + 1)
     taps = edges[:-1, None] // unit + np.arange(math.ceil(step) + 1)
     covered = np.minimum((taps + 1) * unit, edges[1:, None]) - np.maximum(taps * unit, edges[:-1, None])
-    return np.minimum(taps, size - 1).astype(np.int64), np.maximum(covered, 0).astype(np.float64)
+    return taps.astype(np.int64), np.maximum(covered, 0).astype(np.float64)
 
 
 def _filter(method, t, a):
@@ -58,19 +70,22 @@ def _filter(method, t, a):
     return np.where(t < RADIUS[method], weights, 0)
 
 
-def _filter_taps(size, start, stop, outputs, method, antialias, sampling, cubic_a, border):
-    """Indices and weights, a row per output. Index -1 is the constant border."""
+def _filter_taps(start, stop, outputs, method, antialias, sampling, cubic_a):
+    """Positions and weights, a row per output."""
     width = max((stop - start) / outputs, 1) if antialias else Fraction(1)
     reach = math.ceil(RADIUS[method] * width)
     numerators, unit = _positions(*_first_and_step(start, stop, outputs, sampling), outputs)
     taps = numerators[:, None] // unit + np.arange(-reach, reach + 2)
     distances = np.abs(taps * unit - numerators[:, None]).astype(np.float64) / float(width * unit)
-    taps, weights = taps.astype(np.int64), _filter(method, distances, cubic_a)
-    if border in NUMPY_PAD_MODES:
-        margin = reach + 3
-        return np.pad(np.arange(size), margin, NUMPY_PAD_MODES[border])[taps + margin], weights
-    inside = (taps >= 0) & (taps < size)
-    return np.where(inside, taps, -1), weights * inside if border == "exclude" else weights
+    return taps.astype(np.int64), _filter(method, distances, cubic_a)
+
+
+def _converted(x, dtype):
+    if is_float(dtype):
+        return Expected(x.astype(np.float64), np.abs(x.astype(np.float64)))
+    if is_float(x.dtype):
+        x = np.vectorize(int, [object])(np.rint(np.nan_to_num(x.astype(np.float64))))
+    return Expected(saturated(x, dtype))
 
 
 def _apply(values, magnitude, axis, taps, weights, border_value):
@@ -91,7 +106,8 @@ def scale(
     x,
     size,
     *,
-    layout,
+    layout=None,
+    axes=None,
     method="linear",
     antialias=False,
     sampling="center",
@@ -101,21 +117,31 @@ def scale(
     border_value=0,
     quant=None,
     out_quant=None,
+    dtype=None,
+    nodata=None,
 ):
-    axes = spatial_axes(layout, len(size))
+    axes = spatial_axes(layout, len(size), axes, x.ndim)
     box = [tuple(map(Fraction, ends)) for ends in box or [(0, x.shape[axis]) for axis in axes]]
+    outside = np.array(stored_border(border_value, quant, x.dtype), x.dtype)
     if method == "nearest":
         for axis, ends, outputs in zip(axes, box, size, strict=True):
-            x = x.take(_nearest_taps(*ends, outputs, sampling), axis)
-        return chosen(x, quant, out_quant)
+            taps = _through_border(_nearest_taps(*ends, outputs, sampling), x.shape[axis], border)
+            x = append_slice(x, axis, outside).take(taps, axis)
+        return chosen(x, quant, out_quant) if dtype is None else _converted(x, dtype)
 
-    outside = float(np.array(stored_border(border_value, quant, x.dtype), x.dtype))
-    values = x.astype(np.float64)
+    shares, outside_share = present(x, nodata).astype(np.float64), float(present(outside, nodata))
+    values, outside = np.where(shares, x.astype(np.float64), 0), float(outside) if outside_share else 0
     magnitude = np.abs(values)
     for axis, ends, outputs in zip(axes, box, size, strict=True):
         if method == "area":
-            taps = _area_taps(x.shape[axis], *ends, outputs)
+            taps, weights = _area_taps(*ends, outputs)
         else:
-            taps = _filter_taps(x.shape[axis], *ends, outputs, method, antialias, sampling, cubic_a, border)
-        values, magnitude = _apply(values, magnitude, axis, *taps, outside)
-    return Expected(requantized(values, quant, out_quant), magnitude)
+            taps, weights = _filter_taps(*ends, outputs, method, antialias, sampling, cubic_a)
+        taps = _through_border(taps, x.shape[axis], border)
+        weights = weights * (taps >= 0) if border == "exclude" else weights
+        values, magnitude = _apply(values, magnitude, axis, taps, weights, outside)
+        if nodata is not None:
+            shares, _ = _apply(shares, shares, axis, taps, weights, outside_share)
+    if nodata is not None:
+        values = values / np.where(shares == 0, 1, shares)
+    return as_result(requantized(values, quant, out_quant), magnitude, dtype or x.dtype, shares == 0, nodata)

@@ -37,6 +37,8 @@ def random_array(rng, shape, dtype, data="noise"):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     if data == "ties":
         return rng.integers(max(low, -2), 3, shape, dtype)
+    if data == "small":
+        return rng.integers(max(low, -30_000), 30_000, shape, dtype)
     if data == "extremes":
         return rng.choice(np.array([low, high - 1, high], dtype), shape, p=rng.permutation([0.02, 0.18, 0.8]))
     if data == "labels":

@@ -31,13 +31,17 @@ class Case:
 
     @property
     def axes(self):
-        """The two last spatial axes; for an elementwise operator, the two last."""
-        return reference.spatial_axes(self.arguments.get("layout", "N" * (len(self.shape) - 2) + "HW"), 2)
+        """The two last spatial axes; without such, the two last."""
+        last_two = range(max(len(self.shape) - 2, 0), len(self.shape))
+        found = reference.spatial_axes(self.arguments.get("layout", ""), 2)
+        return found if len(found) == 2 else tuple(last_two)
 
     @cached_property
     def inputs(self):
         rng = np.random.default_rng(self.seed)
         arrays = [random_array(rng, self.shape, self.dtype, self.data)]
+        if (nodata := self.arguments.get("nodata")) is not None:
+            arrays[0][rng.random(self.shape) < rng.choice([0, 0.02, 0.5, 0.95])] = nodata
         if self.op.startswith("unpool"):
             arrays.append(rng.integers(0, math.prod(self.arguments["size"]), self.shape))
         return arrays
@@ -59,6 +63,8 @@ class Case:
     def check(self, results):
         values, arguments = results[0], self.arguments
         default_dtype = "float32" if self.op == "dequantize" else self.dtype
+        if arguments.get("mode") == "sum":
+            default_dtype = np.zeros(1, self.dtype).sum().dtype
         assert values.dtype == np.dtype(arguments.get("dtype", default_dtype))
         interpolated = self.op == "scale" and arguments.get("method") != "nearest"
         assert_accurate(

@@ -9,14 +9,13 @@ constexpr int kDeepestNesting = 4;
 constexpr size_t kLongestKey = 32 << 10;
 
 PyTypeObject* quant_type;
-PyObject* quant_fields[2];
+PyObject* quant_identity;
 
 }  // namespace
 
 void set_quant_type(PyObject* type) {
   quant_type = reinterpret_cast<PyTypeObject*>(Py_NewRef(type));
-  quant_fields[0] = PyUnicode_InternFromString("scale");
-  quant_fields[1] = PyUnicode_InternFromString("zero_point");
+  quant_identity = PyUnicode_InternFromString("_identity");
 }
 
 inline void CallKey::append(const void* data, size_t size) {
@@ -76,11 +75,9 @@ void CallKey::append_rare_value(PyObject* value, int depth) {
   Py_buffer scalar;
   if (Py_TYPE(value) == quant_type) {
     append("Q", 1);
-    for (PyObject* name : quant_fields) {
-      PyObject* field = PyObject_GetAttr(value, name);
-      field ? append_value(field, kDeepestNesting) : void(valid_ = false);
-      Py_XDECREF(field);
-    }
+    PyObject* identity = PyObject_GetAttr(value, quant_identity);
+    identity ? append_value(identity, kDeepestNesting - 1) : void(valid_ = false);
+    Py_XDECREF(identity);
   } else if (PyLong_CheckExact(value)) {
     append('u', PyLong_AsUnsignedLongLong(value));
     valid_ &= !PyErr_Occurred();

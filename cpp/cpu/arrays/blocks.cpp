@@ -46,15 +46,16 @@ Blocks::Blocks(std::shared_ptr<const AnyPlan> plan, const AxisOrder& spatial, co
   std::fill_n(extents_.begin(), arrangement.stepped_axes, 1);
   const Shape whole = extents_;
   const int64_t own_bytes = table_bytes_;
+  const bool is_cut = arrangement.is_gathered || plan_->staged_bytes() > 0;
   // Blocks grow until the tables of all their parts can be kept.
   for (int64_t budget = kUsualBytes; budget <= kMostBytes; budget *= 4) {
     extents_ = whole, table_bytes_ = own_bytes;
-    if (arrangement.is_gathered) {
+    if (is_cut) {
       shrink_blocks(budget, 0.6, 1024);
       shrink_blocks(kMostBytes, 0.8, 0);
       copied_bytes_ = block_bytes(extents_);
     }
-    if (configure_parts() || !arrangement.is_gathered) break;
+    if (configure_parts() || !is_cut) break;
   }
   const Kernel& first = *kept_.at(key_of(block_at(0))).kernel;
   block_nanoseconds_ = double(first.units) * first.unit_nanoseconds + 0.05 * double(copied_bytes_);
@@ -92,7 +93,7 @@ std::vector<Range> Blocks::sources(int axis, Range outputs) const {
 // For a block in the middle, which reads the most.
 int64_t Blocks::block_bytes(const Shape& extents) const {
   const Plan& plan = plan_->outline();
-  int64_t read = size_of(plan.input.dtype);
+  int64_t read = std::max(size_of(plan.input.dtype), plan_->staged_bytes());
   for (int axis = 0; axis < extents.size(); ++axis) {
     int64_t size = is_spatial(axis) ? input_shape_[axis] : extents[axis];
     if (is_spatial(axis) && extents[axis] < output_shape_[axis]) {
@@ -103,7 +104,8 @@ int64_t Blocks::block_bytes(const Shape& extents) const {
     }
     read *= size;
   }
-  const int written = size_of(plan.output.dtype) + (plan.index_use == IndexUse::none ? 0 : sizeof(int64_t));
+  const int written = std::max(size_of(plan.output.dtype), plan_->staged_bytes()) +
+                      (plan.index_use == IndexUse::none ? 0 : sizeof(int64_t));
   return read + product(extents, 0, extents.size()) * written;
 }
 

@@ -21,7 +21,7 @@ struct Repeats {
   int64_t count, source_step, target_step;
 };
 
-// What an instruction set brings to moving bytes. All are null for the scalar one.
+// What an instruction set brings to moving bytes. The scalar one has only `cast`.
 struct ByteLoops {
   // In order, so that each store overwrites what the last one spilled.
   void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,

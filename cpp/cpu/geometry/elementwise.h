@@ -6,7 +6,18 @@
 
 namespace pyacl::cpu {
 
-using ElementwiseRun = void (*)(const ElementwisePlan& plan, const void* input, void* output, int64_t count);
+// Element i has those at `i * step`. The step is 1, or 0 with kSpare equal ones. So many more may be read.
+struct Quants {
+  static constexpr int kSpare = 16;
+  const float* scales;
+  const int32_t* zero_points;
+  int64_t step;
+
+  Quants from(int64_t i) const { return {scales + i * step, zero_points + i * step, step}; }
+};
+
+using ElementwiseRun = void (*)(const ElementwisePlan& plan, Quants quants, const void* input, void* output,
+                                int64_t count);
 
 std::unique_ptr<Kernel> elementwise_kernel(const ElementwisePlan& plan, ElementwiseRun run,
                                            double element_nanoseconds);

@@ -1,4 +1,6 @@
 #include "cpu/geometry/elementwise.h"
+
+#include "core/convert.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
@@ -8,7 +10,7 @@ template <class T>
 using RealOf = std::conditional_t<std::is_same_v<T, double>, double, float>;
 
 template <class T>
-void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t count) {
+void floor_run(const ElementwisePlan&, Quants, const void* input, void* output, int64_t count) {
   if constexpr (std::is_integral_v<T>) {
     std::memmove(output, input, count * sizeof(T));
   } else {
@@ -22,19 +24,29 @@ void floor_run(const ElementwisePlan&, const void* input, void* output, int64_t 
 }
 
 template <class From, class To>
-void quantize_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+void quantize_run(const ElementwisePlan& plan, Quants quants, const void* input, void* output,
+                  int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
-    const float levels = float(static_cast<const From*>(input)[i]) / plan.quant.scale;
+    const float levels = float(static_cast<const From*>(input)[i]) / *quants.from(i).scales;
     const float rounded = levels != levels ? 0 : round_to_integer(levels, plan.rounding);
-    static_cast<To*>(output)[i] = saturate<To>(rounded + float(plan.quant.zero_point));
+    static_cast<To*>(output)[i] = saturate<To>(rounded + float(*quants.from(i).zero_points));
   }
 }
 
 template <class From, class To>
-void dequantize_run(const ElementwisePlan& plan, const void* input, void* output, int64_t count) {
+void dequantize_run(const ElementwisePlan&, Quants quants, const void* input, void* output, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
-    const auto levels = RealOf<To>(static_cast<const From*>(input)[i] - plan.quant.zero_point);
-    static_cast<To*>(output)[i] = To(levels * plan.quant.scale);
+    const auto levels = RealOf<To>(static_cast<const From*>(input)[i] - *quants.from(i).zero_points);
+    static_cast<To*>(output)[i] = To(levels * *quants.from(i).scales);
+  }
+}
+
+void cast(DType from, const std::byte* source, DType to, std::byte* target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    Element element;
+    std::memcpy(&element.bits, source + i * size_of(from), size_of(from));
+    if (from != to) element = converted(element, from, to);
+    std::memcpy(target + i * size_of(to), &element.bits, size_of(to));
   }
 }
 
@@ -55,7 +67,7 @@ ElementwiseRun choose_run(const ElementwisePlan& plan) {
 
 }  // namespace
 
-ByteLoops byte_loops() { return {}; }
+ByteLoops byte_loops() { return {nullptr, nullptr, cast}; }
 
 KernelTable<ElementwisePlan> elementwise_kernels() {
   return {{"elementwise", [](const ElementwisePlan&) { return true; },

@@ -1,4 +1,6 @@
 // Pooling by its definition: every tap of every window.
+#include "cpu/scalar/pool.h"
+
 #include <utility>
 
 #include "cpu/geometry/row_pieces.h"
@@ -25,18 +27,17 @@ struct AnyReducer {
 template <class T, class Reducer>
 class TypedReducer : public AnyReducer {
  public:
-  explicit TypedReducer(const PoolPlan& plan) : reducer_{plan}, border_value_(plan.border_value.as<T>()) {
-    reducer_.reset();
-  }
+  explicit TypedReducer(const PoolPlan& plan) : plan_(plan), reducer_{plan} { reducer_.reset(); }
 
   void add(const Tap* taps, int count) override {
-    for (int i = 0; i < count; ++i)
-      reducer_.add(*reinterpret_cast<const T*>(taps[i].element), 1, taps[i].index);
+    for (int i = 0; i < count; ++i) add(*reinterpret_cast<const T*>(taps[i].element), 1, taps[i].index);
   }
 
   int64_t finish(int64_t outside, int64_t divisor, std::byte* result) override {
-    if (outside > 0) reducer_.add(border_value_, outside, 0);
-    *reinterpret_cast<T*>(result) = reducer_.result(divisor);
+    if (outside > 0) add(plan_.border_value.template as<T>(), outside, 0);
+    const int64_t count = divisor - std::exchange(missing_, 0);
+    const Element element = count == 0 ? plan_.nodata->output : reducer_.result(count);
+    std::memcpy(result, &element.bits, size_of(plan_.output.dtype));
     int64_t index = 0;
     if constexpr (std::is_same_v<Reducer, Extremum<T>>) index = reducer_.index;
     reducer_.reset();
@@ -44,8 +45,17 @@ class TypedReducer : public AnyReducer {
   }
 
  private:
+  void add(T value, int64_t times, int64_t index) {
+    if (plan_.nodata && plan_.nodata->marks(Element::of(value))) {
+      missing_ += times;
+    } else {
+      reducer_.add(value, times, index);
+    }
+  }
+
+  const PoolPlan& plan_;
   Reducer reducer_;
-  T border_value_;
+  int64_t missing_ = 0;
 };
 
 AnyReducer* new_reducer(const PoolPlan& plan) {
@@ -79,7 +89,6 @@ class PoolKernel : public Kernel {
         range, [&](const RowCursor& row, Range elements) { run_row(buffers, row, elements, *reducer); });
   }
 
- private:
   void run_row(const Buffers& buffers, const RowCursor& row, Range elements, AnyReducer& reducer) const {
     const auto& [depth, height, width] = plan_.axes;
     const int64_t inner = plan_.input.inner, size = size_of(plan_.input.dtype);
@@ -107,22 +116,41 @@ class PoolKernel : public Kernel {
       reducer.add(taps, count);
       const int64_t divisor = row_divisor * width.divisor(x);
       const int64_t outside = divisor - slices.count * rows.count * columns.count;
-      const int64_t index = reducer.finish(outside, divisor, row.in<std::byte>(buffers.output) + i * size);
+      const int64_t index = reducer.finish(
+          outside, divisor, row.in<std::byte>(buffers.output) + i * size_of(plan_.output.dtype));
       if (plan_.with_indices()) row.in<int64_t>(buffers.indices)[i] = index;
       if (++channel == inner) channel = 0, ++x;
     }
   }
 
+ private:
   const PoolPlan& plan_;
   RowPieces pieces_;
 };
 
-std::unique_ptr<Kernel> configure_pool(const PoolPlan& plan) { return std::make_unique<PoolKernel>(plan); }
-
 }  // namespace
 
+std::unique_ptr<Kernel> pool_kernel(const PoolPlan& plan) { return std::make_unique<PoolKernel>(plan); }
+
+void pool_box(const PoolPlan& plan, const Buffers& buffers, const pool::Box& box) {
+  const PoolKernel kernel(plan);
+  const std::unique_ptr<AnyReducer> reducer(new_reducer(plan));
+  const auto& [slices, rows, columns] = box.ranges;
+  const int64_t inner = plan.input.inner;
+  RowCursor row(plan.output, 0);
+  for (row.outer = box.planes.begin; row.outer < box.planes.end; ++row.outer) {
+    for (row.depth = slices.begin; row.depth < slices.end; ++row.depth) {
+      for (row.height = rows.begin; row.height < rows.end; ++row.height) {
+        for (int64_t x = columns.begin; x < columns.end; ++x)
+          kernel.run_row(buffers, row, {x * inner + box.channels.begin, x * inner + box.channels.end},
+                         *reducer);
+      }
+    }
+  }
+}
+
 KernelTable<PoolPlan> pool_kernels() {
-  return {{"pool", [](const PoolPlan&) { return true; }, configure_pool}};
+  return {{"pool", [](const PoolPlan&) { return true; }, pool_kernel}};
 }
 
 }  // namespace pyacl::cpu::scalar

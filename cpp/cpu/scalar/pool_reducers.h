@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/convert.h"
 #include "plan/pool.h"
 
 namespace pyacl::cpu::scalar {
@@ -35,7 +36,7 @@ struct Extremum {
     if (index < 0 || beats(value, best) || (at < index && !beats(best, value))) best = value, index = at;
   }
 
-  T result(int64_t) const { return requantized(plan, best); }
+  Element result(int64_t) const { return Element::of(requantized(plan, best)); }
 };
 
 template <class T>
@@ -47,10 +48,11 @@ struct IntegerMean {
   void reset() { sum = 0; }
   void add(T value, int64_t times, int64_t) { sum += Sum(value) * times; }
 
-  T result(int64_t count) const {
-    if (!plan.requant.changes_values()) return T(divide_rounded<Sum>(sum, count, plan.rounding));
+  Element result(int64_t count) const {
+    if (!plan.requant.changes_values())
+      return converted(__int128(sum), plan.adds ? 1 : count, plan.output.dtype, plan.rounding);
     const auto centred = RealFor<T>(sum - Sum(plan.requant.input_zero) * count);
-    return plan.requant.store<T>(centred / RealFor<T>(count), plan.rounding);
+    return Element::of(plan.requant.store<T>(centred / RealFor<T>(count), plan.rounding));
   }
 };
 
@@ -93,18 +95,22 @@ struct RealMean {
     terms.add(term * double(times));
   }
 
-  T result(int64_t count) const {
-    const double total = terms.value(), mean = total / double(count);
+  Element result(int64_t count) const {
     if constexpr (std::is_integral_v<T>) {
-      return plan.requant.store<T>(std::sqrt(RealFor<T>(total) / RealFor<T>(count)), plan.rounding);
-    } else if constexpr (std::is_same_v<T, double>) {
-      if (plan.squares) return std::sqrt(mean) * unit;
-      if (std::isfinite(mean)) return mean;
-      const double small = shrunk.value() / double(count), most = std::numeric_limits<double>::max();
-      return std::isfinite(small) ? std::clamp(small * 0x1p64, -most, most) : small;
-    } else {
-      return T(float(plan.squares ? std::sqrt(mean) : mean));
+      if (plan.output.dtype == plan.input.dtype) {
+        const auto root = std::sqrt(RealFor<T>(terms.value()) / RealFor<T>(count));
+        return Element::of(plan.requant.store<T>(root, plan.rounding));
+      }
     }
+    return converted(real_result(plan.adds ? 1 : double(count)), plan.output.dtype, plan.rounding);
+  }
+
+  double real_result(double count) const {
+    const double mean = terms.value() / count;
+    if (plan.squares) return std::sqrt(mean) * (std::is_same_v<T, double> ? unit : 1);
+    if (std::isfinite(mean) || !std::is_same_v<T, double>) return mean;
+    const double small = shrunk.value() / count, most = std::numeric_limits<double>::max();
+    return std::isfinite(small) && !plan.adds ? std::clamp(small * 0x1p64, -most, most) : small * 0x1p64;
   }
 };
 
@@ -124,13 +130,13 @@ class Majority {
     insert({value, times});
   }
 
-  T result(int64_t) const {
+  Element result(int64_t) const {
     Tally best;
     for (size_t slot : used_) {
       const Tally& tally = slots_[slot];
       if (tally.count > best.count || (tally.count == best.count && tally.label < best.label)) best = tally;
     }
-    return requantized(plan_, best.label);
+    return Element::of(requantized(plan_, best.label));
   }
 
  private:

@@ -56,6 +56,18 @@ PYACL_INLINE void store_float(T* target, Vec<float> v) {
   }
 }
 
+// Half a vector. The upper half of the result is unspecified.
+template <class V>
+PYACL_INLINE V load_lower_half(const void* source) {
+#if defined(PYACL_TARGET_AVX512)
+  return V(_mm512_castsi256_si512(load_as<__m256i>(source)));
+#elif defined(PYACL_TARGET_AVX2)
+  return V(_mm256_castsi128_si256(load_as<__m128i>(source)));
+#else
+  return V(splat(load_as<uint64_t>(source)));
+#endif
+}
+
 namespace picks {
 
 // a0 a1 a2 a3, b0 b1 b2 b3  ->  a0 b0 a1 b1  (Half = 0)  or  a2 b2 a3 b3  (Half = 1)

@@ -1,4 +1,4 @@
-// Casts pass through a hub: int64 between integers, and otherwise float32 or float64.
+// Casts pass through a hub: int64 between wide integers, and otherwise float32 or float64.
 #include "cpu/vector/cast.h"
 
 #include "cpu/simd/rounding.h"
@@ -49,7 +49,9 @@ void from_hub(const void* source, void* target, int64_t blocks) {
     } else {
       for (int i = 0; i < kBlock; i += kLanes<Hub>) {
         const Vec<Hub> v = load(from + i);
-        if constexpr (is_half_v<To>) {
+        if constexpr (sizeof(Hub) == 4 && std::is_integral_v<To>) {
+          store_float(to + i, min(max(v == v ? v : Vec<Hub>{}, splat(-0x1p20f)), splat(0x1p20f)));
+        } else if constexpr (sizeof(Hub) == 8 && is_half_v<To>) {
           store_half_vector(to + i, to_odd_float(v));
         } else {
           real::store_real(to + i, std::is_integral_v<To> ? (v == v ? v : Vec<Hub>{}) : v);
@@ -73,7 +75,8 @@ template <class Hub>
 Step step_from(DType dtype) {
   return with_type(dtype, [](auto tag) -> Step {
     using T = typename decltype(tag)::type;
-    if constexpr (!std::is_same_v<T, Hub> && (std::is_integral_v<T> || !std::is_integral_v<Hub>))
+    if constexpr (!std::is_same_v<T, Hub> && (std::is_integral_v<T> || !std::is_integral_v<Hub>) &&
+                  (sizeof(Hub) == 8 || sizeof(T) <= 2))
       return from_hub<Hub, T>;
     return nullptr;
   });
@@ -81,6 +84,7 @@ Step step_from(DType dtype) {
 
 std::pair<Step, Step> steps_between(DType from, DType to) {
   if (to == DType::f32) return {step_to<float>(from), nullptr};
+  if (fits_float32(from) && size_of(to) <= 2) return {step_to<float>(from), step_from<float>(to)};
   if (is_float(from) || is_float(to)) return {step_to<double>(from), step_from<double>(to)};
   return {step_to<int64_t>(from), step_from<int64_t>(to)};
 }

@@ -19,6 +19,20 @@ struct ImageBatch {
   int64_t count;
 };
 
+// A dense array of an unsigned dtype, with its axes in another order.
+struct Permutation {
+  static constexpr size_t kMostAxes = 7;  // three spatial ones, and the runs of others around them
+  DType bits;
+  std::vector<std::pair<int64_t, int64_t>> axes;  // of the result: each one's size, and its step in the input
+
+  int64_t elements() const {
+    int64_t count = 1;
+    for (const auto& axis : axes) count *= axis.first;
+    return count;
+  }
+};
+
+std::vector<Candidate> candidates(const Permutation& permutation, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
@@ -26,7 +40,8 @@ std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& dev
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
 
-// What candidates() gives for Arithmetic::nearest.
+// What candidates() gives for a scale that changes its dtype or has nodata, and for Arithmetic::nearest.
+std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> nearest_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 
 }  // namespace pyacl::opencl

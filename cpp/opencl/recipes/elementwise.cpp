@@ -4,6 +4,12 @@
 namespace pyacl::opencl {
 namespace {
 
+// As in cl/elementwise.cl.
+struct QuantEntry {
+  float scale, mantissa;
+  int32_t exponent, zero_point;
+};
+
 // There are no sizes worth compiling in, so both tiers share one program.
 Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const DeviceInfo& device) {
   const bool copies = plan.operation == Elementwise::floor && !is_float(plan.input.dtype);
@@ -19,12 +25,19 @@ Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const
   source.define("OUT_KIND", kind_of(to));
   source.define("LANES", lanes);
   source.size("ROUNDING", int(plan.rounding));
-  source.bits("SCALE",
-              (uses_double ? Element::of(double(plan.quant.scale)) : Element::of(plan.quant.scale)).bits);
-  define_quantizer(source, plan.quant);
-  return {recipe_name(plan.input.dtype, name_of(plan.operation), {lanes, group_size}),
-          {independent_launch(std::move(source), {Slot::input, Slot::output}, ceil_div(elements, lanes),
-                              group_size)}};
+  source.define("PER_CHANNEL", plan.quants.size() > 1);
+  define_shapes(source, plan.input, plan.output);
+
+  Recipe recipe{recipe_name(plan.input.dtype, name_of(plan.operation), {lanes, group_size}),
+                {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables},
+                                    ceil_div(elements, lanes), group_size)}};
+  std::vector<QuantEntry> entries;
+  for (const Quant quant : plan.quants) {
+    QuantEntry& entry = entries.emplace_back(QuantEntry{quant.scale, 0, 0, quant.zero_point});
+    entry.mantissa = std::frexp(quant.scale, &entry.exponent);
+  }
+  recipe.add_table(entries);
+  return recipe;
 }
 
 }  // namespace

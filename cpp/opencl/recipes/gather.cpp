@@ -67,6 +67,7 @@ std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo&
 std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device, Tier tier) {
   const auto define_sources = [&plan](Source& source, Recipe&) {
     source.define("PADS", true);
+    source.define("HAS_BORDER", true);
     source.size("BORDER", int(plan.border()));
     source.bits("BORDER_BITS", plan.border_value.bits);
     for (int axis : {kDepth, kHeight, kWidth}) source.size(on_axis("BEFORE", axis), plan.axes[axis].before);
@@ -80,11 +81,17 @@ std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device,
 std::vector<Candidate> nearest_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
   const auto define_sources = [&plan](Source& source, Recipe& recipe) {
     source.define("PADS", false);
-    source.define("BORDER_BITS", 0);
+    source.bits("BORDER_BITS", plan.border_element.bits);
+    bool has_border = false;
     for (int axis : {kDepth, kHeight, kWidth}) {
-      source.size(on_axis("IS_IDENTITY", axis), plan.input.size[axis] == 1 && plan.output.size[axis] == 1);
-      source.size(on_axis("FIRST", axis), recipe.add_table(plan.axes[axis].first));
+      const AxisTaps& taps = plan.axes[axis];
+      std::vector<int32_t> first = taps.first;
+      for (size_t i = 0; i < taps.outside.size(); ++i)
+        if (taps.outside[i] != 0) first[i] = kOutside, has_border = true;
+      source.size(on_axis("IS_IDENTITY", axis), taps.size == 1 && first == std::vector<int32_t>{0});
+      source.size(on_axis("FIRST", axis), recipe.add_table(first));
     }
+    source.define("HAS_BORDER", has_border);
   };
   const int64_t table_words = plan.output.size[kDepth] + plan.output.size[kHeight] + plan.output.size[kWidth];
   return gather_candidates({plan, "scale_nearest", plan.requant, table_words, define_sources}, device, tier);

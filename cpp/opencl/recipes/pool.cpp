@@ -39,31 +39,40 @@ void define_axes(Source& source, const PoolPlan& plan) {
 }
 
 // See cl/reduce_extreme.cl. Keys have the element in their high bits.
-void define_keys(Source& source, DType dtype, bool least_wins) {
+// Returns the element that changes no total.
+uint64_t define_keys(Source& source, DType dtype, bool least_wins) {
   const int bits = 8 * size_of(dtype), spare = std::max(bits, 32) - bits;
   const uint64_t ones = ~uint64_t{0} >> (64 - bits), sign = ones / 2 + 1;
   const uint64_t magnitude = is_float(dtype) ? ones / 2 : 0;
-  const uint64_t infinity = with_type(dtype, [](auto tag) {
-    using T = typename decltype(tag)::type;
-    if constexpr (std::is_integral_v<T>)
-      return uint64_t{0};
-    else
-      return Element::of(T(INFINITY)).bits;
-  });
+  const uint64_t infinity = is_float(dtype) ? infinity_bits(dtype) : 0;
   const uint64_t flip = (is_float(dtype) || is_signed_integer(dtype) ? sign : 0) ^ (least_wins ? ones : 0);
   source.bits("KEY_MAGNITUDE", magnitude << spare);
   source.bits("KEY_OFFSET", (magnitude - infinity) << spare);
   source.bits("KEY_FLIP", flip << spare);
-  source.bits("NEUTRAL_BITS", is_float(dtype) ? infinity | (least_wins ? 0 : sign) : flip);
+  return is_float(dtype) ? infinity | (least_wins ? 0 : sign) : flip;
 }
 
-void define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_point) {
+double largest_sum(const PoolPlan& plan) {
+  return std::ldexp(double(plan.window_taps()), 8 * size_of(plan.input.dtype) * (plan.squares ? 2 : 1));
+}
+
+// To another dtype. Where only the last bit of a narrower float is at stake, a device may do without.
+bool converts_in_double(const PoolPlan& plan, const DeviceInfo& device) {
+  const DType input = plan.input.dtype, output = plan.output.dtype;
+  if (output == input || output == DType::f64)
+    return output == DType::f64 && plan.statistic == Statistic::mean;
+  if (!is_float(output)) return is_float(input) || plan.squares;
+  return !is_float(input) && device.has_float64 &&
+         (output != DType::f32 || plan.squares || largest_sum(plan) > 0x1p24);
+}
+
+uint64_t define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_point) {
   const int bits = 8 * size_of(plan.input.dtype);
-  const double largest = std::ldexp(double(plan.window_taps()), plan.squares ? 2 * bits : bits);
+  const double largest = largest_sum(plan);
   source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
   source.size("SQUARES", plan.squares);
   source.size("SUM_FITS_FLOAT", largest <= 0x1p22);
-  source.bits("NEUTRAL_BITS", uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits));
+  return uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits);
 }
 
 Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
@@ -112,7 +121,8 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   const bool squares = plan.squares, sums = plan.statistic == Statistic::mean;
   const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
   const bool uses_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
-                           requantizes_in_double(dtype, plan.requant, device);
+                           requantizes_in_double(dtype, plan.requant, device) ||
+                           converts_in_double(plan, device);
   // A plain average rounds the stored levels, whatever the zero point.
   const Requant requant = squares || plan.requant.changes_values() ? plan.requant : Requant{};
 
@@ -120,9 +130,10 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
                                   sums_reals ? "reduce_real"
                                   : sums     ? "reduce_integer"
                                              : "reduce_extreme"};
+  if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("present");
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), tier, std::max(pool_extent(plan), items));
-  define_types(source, dtype, dtype, uses_double, device);
+  define_types(source, dtype, plan.output.dtype, uses_double, device);
   define_shapes(source, plan.input, plan.output);
   define_levels(source, dtype, requant, uses_double);
   define_axes(source, plan);
@@ -131,15 +142,20 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.size("BORDER", int(plan.border()));
   source.bits("BORDER_BITS", plan.border_value.bits);
   source.size("ROUNDING", int(plan.rounding));
+  source.size("OUT_KIND", kind_of(plan.output.dtype));
+  source.size("ADDS", plan.adds);
+  source.define("HAS_NODATA", plan.nodata.has_value());
+  uint64_t neutral = 0;
   if (sums_reals) {
     source.define("SQUARES", squares);
     source.define("SUMS", !is_float(dtype) || dtype == DType::f16 ? 1 : squares ? 3 : 2);
-    source.define("NEUTRAL_BITS", 0);
   } else if (sums) {
-    define_integer_sums(source, plan, requant.input_zero);
+    neutral = define_integer_sums(source, plan, requant.input_zero);
   } else {
-    define_keys(source, dtype, plan.least_wins);
+    neutral = define_keys(source, dtype, plan.least_wins);
   }
+  source.bits("NEUTRAL_BITS", plan.nodata ? plan.nodata->input.bits : neutral);
+  if (plan.nodata) define_nodata(source, *plan.nodata);
   return source;
 }
 

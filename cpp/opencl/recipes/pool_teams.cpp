@@ -7,7 +7,11 @@ namespace pyacl::opencl {
 namespace {
 
 // Bounds the size of a reduction's Total.
-int64_t total_bytes(const PoolPlan& plan) { return plan.input.dtype == DType::f64 && plan.squares ? 24 : 16; }
+int64_t total_bytes(const PoolPlan& plan) {
+  const bool has_three_doubles =
+      is_float(plan.input.dtype) && plan.squares && (plan.input.dtype == DType::f64 || plan.converts());
+  return (has_three_doubles ? 24 : 16) + (plan.nodata ? 8 : 0);
+}
 
 struct Teams {
   int64_t lanes, run, columns, team, splits, merges;

@@ -74,7 +74,7 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
   const int64_t store_lanes =
       tile.row_pack
           ? lanes_dividing(std::gcd(tile.width * tile.lanes, plan.output.row_length()), plan.output.dtype)
-          : tile.lanes;
+          : lanes_dividing(tile.lanes, plan.output.dtype);
 
   std::vector<const char*> files = {"pool_tiles"};
   if (tile.bands) files.push_back("pool_staged");
@@ -129,7 +129,8 @@ class TileChoices {
   void staged(int64_t height, int64_t width, int64_t turns) {
     const auto& [depth, rows, columns] = plan_.axes;
     if (!device_.has_local_memory || plan_.border() > Border::replicate || rows.is_adaptive()) return;
-    if (depth.size > 1 || depth.outputs > 1) return;
+    if (depth.size > 1 || depth.outputs > 1 || size_of(plan_.output.dtype) != size_of(plan_.input.dtype))
+      return;
     Tile tile{tile_side(rows, height), tile_side(columns, width),
               lanes_dividing(plan_.input.inner, plan_.input.dtype)};
     for (tile.bands = std::max<int64_t>(1, turns * group_size_for(device_) / band_items(plan_, tile));
@@ -143,7 +144,7 @@ class TileChoices {
 
  private:
   void add(const Tile& tile) {
-    if (tile.height * tile.width * tile.lanes * (plan_.with_indices() ? 2 : 1) <= kMaxTotals)
+    if (tile.height * tile.width * tile.lanes * (plan_.with_indices() || plan_.nodata ? 2 : 1) <= kMaxTotals)
       add_once(tiles, tile);
   }
 

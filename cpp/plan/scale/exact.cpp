@@ -33,9 +33,11 @@ class Grid {
 
   // `rest` is within 0..denominator.
   Position at(int64_t multiple, int64_t offset = 0) const {
-    const int64_t numerator = multiple * whole_length_ + offset;
-    Position position{whole_start_ + numerator / denominator_,
-                      double(numerator % denominator_) + double(multiple) * length_rest_ + start_rest_};
+    const __int128 numerator = __int128(multiple) * whole_length_ + offset;
+    const int64_t whole = numerator == int64_t(numerator) ? int64_t(numerator) / denominator_
+                                                          : int64_t(numerator / denominator_);
+    Position position{whole_start_ + whole, double(int64_t(numerator - __int128(whole) * denominator_)) +
+                                                double(multiple) * length_rest_ + start_rest_};
     if (position.rest < 0 || position.rest >= denominator()) {
       const int64_t carry = floor_of(position.rest / denominator());
       position.whole += carry;
@@ -67,17 +69,55 @@ class Samples {
   int64_t centred_, outputs_;
 };
 
-AxisTaps exact_nearest(Sampling sampling, const ScaleAxis& axis) {
-  const Samples samples(sampling, axis);
-  return nearest_taps(axis.size, axis.outputs, [&](int64_t output) {
+[[noreturn]] void refuse_outside(const ScaleAxis& axis, int64_t output) {
+  fail<ValueError>("box (", axis.box.start, ", ", axis.box.stop, ") leaves output ", output,
+                   " with no tap inside an axis of ", axis.size,
+                   "; say what lies outside with border=, such as \"constant\" or \"replicate\"");
+}
+
+AxisTaps exact_nearest(const ScaleOptions& options, const ScaleAxis& axis) {
+  const Samples samples(options.sampling, axis);
+  std::vector<double> outside;
+  Margins margins;
+  AxisTaps taps = nearest_taps(axis.size, axis.outputs, [&](int64_t output) {
     const auto [whole, rest] = samples.at(output);
-    return whole + (sampling != Sampling::top_left && 2 * rest >= samples.denominator());
+    const int64_t position =
+        whole + (options.sampling != Sampling::top_left && 2 * rest >= samples.denominator());
+    // Only rounding takes a position past an edge that the box does not cross.
+    if (!(position < 0 && axis.box.start < 0) &&
+        !(position >= axis.size && axis.box.stop > double(axis.size)))
+      return position;
+    if (options.border == Border::exclude) refuse_outside(axis, output);
+    margins = {std::max(margins.before, -position), std::max(margins.after, position + 1 - axis.size)};
+    if (options.border != Border::constant) return source_index(position, axis.size, options.border);
+    outside.resize(axis.outputs);
+    outside[output] = 1;
+    return position;
+  });
+  taps.outside = std::move(outside), taps.margins = margins;
+  return taps;
+}
+
+// weighted_taps, with the checks of a box that leaves the input.
+AxisTaps boxed_taps(const ScaleAxis& axis, int64_t rows, double reach, Border border, const TapRule& rule) {
+  if (!axis.leaves_input()) return weighted_taps(axis.size, rows, reach, border, rule);
+  check_table(double(rows) * reach, axis.size,
+              axis.outputs);  // taps outside take no room, but they take time
+  return weighted_taps(axis.size, rows, reach, border, [&](int64_t output, std::vector<double>& weights) {
+    const int64_t start = rule(output, weights);
+    const auto at = [&](int64_t index) {
+      return weights.begin() + std::clamp<int64_t>(index - start, 0, weights.size());
+    };
+    if (border == Border::exclude &&
+        std::all_of(at(0), at(axis.size), [](double weight) { return weight == 0; }))
+      refuse_outside(axis, output);
+    return start;
   });
 }
 
 int64_t output_of_row(int64_t row, Range skipped) { return row < skipped.begin ? row : row + skipped.size(); }
 
-AxisTaps exact_area(const ScaleAxis& axis, Range skipped) {
+AxisTaps exact_area(const ScaleAxis& axis, Border border, Range skipped) {
   const double length = axis.box.stop - axis.box.start;
   const Grid edges(axis.box.start, length, axis.outputs);
   const auto rule = [&](int64_t row, std::vector<double>& weights) {
@@ -90,10 +130,10 @@ AxisTaps exact_area(const ScaleAxis& axis, Range skipped) {
     }
     return from.whole;
   };
-  // The box lies inside the array, so only rounding could reach a border.
-  AxisTaps taps = weighted_taps(axis.size, axis.outputs - skipped.size(), length / double(axis.outputs) + 2,
-                                Border::exclude, rule);
-  taps.margins = {};
+  // From a box inside the array, only rounding could reach a border.
+  AxisTaps taps = boxed_taps(axis, axis.outputs - skipped.size(), length / double(axis.outputs) + 2,
+                             axis.leaves_input() ? border : Border::exclude, rule);
+  if (!axis.leaves_input()) taps.margins = {};
   return taps;
 }
 
@@ -138,8 +178,7 @@ AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, Range 
     filter.weigh(rest, weights);
     return whole + 1 - filter.side();
   };
-  return weighted_taps(axis.size, axis.outputs - skipped.size(), 2 * double(filter.side()), options.border,
-                       rule);
+  return boxed_taps(axis, axis.outputs - skipped.size(), 2 * double(filter.side()), options.border, rule);
 }
 
 int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divisor) % divisor; }
@@ -222,8 +261,9 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 }  // namespace
 
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
-  if (options.method == Method::nearest) return exact_nearest(options.sampling, axis);
-  return options.method == Method::area ? exact_area(axis, skipped) : exact_filter(options, axis, skipped);
+  if (options.method == Method::nearest) return exact_nearest(options, axis);
+  return options.method == Method::area ? exact_area(axis, options.border, skipped)
+                                        : exact_filter(options, axis, skipped);
 }
 
 std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {

@@ -116,8 +116,9 @@ ScaleOptions torch_options(const ScaleSpec& spec) {
   const bool nearest = spec.method == Method::nearest, lanczos = spec.method == Method::lanczos;
   const bool antialias = spec.antialias.value_or(lanczos) && !nearest && spec.method != Method::area;
   limits.no_box();
-  limits.refuse_if(spec.rank == 3 && (antialias || lanczos || spec.method == Method::cubic),
-                   "cubic, lanczos or antialias over three spatial axes");
+  limits.refuse_if(spec.rank != 2 && (antialias || lanczos || spec.method == Method::cubic),
+                   "cubic, lanczos or antialias over ",
+                   spec.rank == 1 ? "one spatial axis" : "three spatial axes");
   if (nearest || lanczos) limits.no_sampling(Sampling::align_corners);
   if (!nearest) limits.no_sampling(Sampling::top_left);
   ScaleOptions options =

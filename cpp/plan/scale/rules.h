@@ -24,6 +24,7 @@ struct ScaleAxis {
   double factor;  // 0 when a size was given
 
   double step() const { return (box.stop - box.start) / double(outputs); }
+  bool leaves_input() const { return box.start < 0 || box.stop > double(size); }
 };
 
 struct ScaleRules {

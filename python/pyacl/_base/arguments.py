@@ -19,6 +19,8 @@ MAX_EXTENT = 2**31 - 1
 Sizes = SupportsIndex | Sequence[SupportsIndex] | NDArray[np.integer[Any]]
 #: One int for all sides, or for each spatial axis an int or (before, after).
 Padding = Sizes | Sequence[Sizes]
+#: Positions, or the dimensions of an xarray.DataArray.
+AxesLike = SupportsIndex | str | Sequence[SupportsIndex | str] | NDArray[np.integer[Any]]
 #: (start, stop) for each spatial axis.
 BoxLike = Sequence[Sequence[float] | NDArray[Any]] | NDArray[Any]
 Margins = tuple[tuple[int, int], ...]
@@ -115,8 +117,8 @@ def _margin(name: str, entry: object) -> tuple[int, int]:
 def rank_of(name: str, value: object) -> int | None:
     """How many spatial axes `value` names, or None if it is one number for all."""
     entries = as_sequence(value)
-    if entries is not None and len(entries) not in (2, 3):
-        raise ValueError(f"{name} is {show(value)}; it must be one number, or have 2 or 3 entries")
+    if entries is not None and len(entries) not in (1, 2, 3):
+        raise ValueError(f"{name} is {show(value)}; it must be one number, or have 1 to 3 entries")
     return None if entries is None else len(entries)
 
 

@@ -1,5 +1,6 @@
 """Descriptions of arrays, and the verdict on a configuration."""
 
+import functools
 import math
 import sys
 from collections.abc import Sequence
@@ -8,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from .arguments import integer, one_or_many
+from .arguments import Sizes, integer, one_or_many
 from .dtypes import DType, dtype_name, numpy_dtype, requested_name
 from .errors import Naming, show
-from .layout import layout_letters
+from .layout import checked_axes, layout_letters
 from .quant import Quant, checked_quant
 
 _MAX_AXES = 64  # as in NumPy
@@ -21,7 +22,7 @@ _MAX_AXES = 64  # as in NumPy
 class TensorInfo:
     """Describes an array without holding one, for a configured operator.
 
-    `layout` and `quant` mean what they do as arguments of the functions.
+    `layout`, `quant` and `axes` mean what they do as arguments of the functions.
 
     >>> pyacl.TensorInfo((8, 56, 56, 64), np.uint8, layout="NHWC")
     TensorInfo((8, 56, 56, 64), 'uint8', layout='NHWC')
@@ -31,9 +32,16 @@ class TensorInfo:
     dtype: np.dtype[Any]
     layout: str | None
     quant: Quant | None
+    axes: tuple[int, ...] | None
 
     def __init__(
-        self, shape: Sequence[int], dtype: DType, layout: str | None = None, quant: Quant | None = None
+        self,
+        shape: Sequence[int],
+        dtype: DType,
+        layout: str | None = None,
+        quant: Quant | None = None,
+        *,
+        axes: Sizes | None = None,
     ) -> None:
         with Naming("TensorInfo"):
             sizes, name = _checked_shape(shape), requested_name(dtype)
@@ -41,17 +49,25 @@ class TensorInfo:
                 layout_letters(layout, sizes)
             if quant is not None:
                 checked_quant("quant", quant, name)
-        for field, value in zip(self.__slots__, (sizes, numpy_dtype(name), layout, quant), strict=True):
+            positions = None if axes is None else tuple(checked_axes(axes, sizes, layout))
+        for field, value in zip(
+            self.__slots__, (sizes, numpy_dtype(name), layout, quant, positions), strict=True
+        ):
             object.__setattr__(self, field, value)
 
     def __repr__(self) -> str:
         given = [
-            f", {name}={value!r}" for name, value in (("layout", self.layout), ("quant", self.quant)) if value
+            f", {name}={value!r}" for name in ("layout", "quant", "axes") if (value := getattr(self, name))
         ]
         return f"TensorInfo({self.shape}, {dtype_name(self.dtype)!r}{''.join(given)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return TensorInfo, (self.shape, dtype_name(self.dtype), self.layout, self.quant)
+        return functools.partial(TensorInfo, axes=self.axes), (
+            self.shape,
+            dtype_name(self.dtype),
+            self.layout,
+            self.quant,
+        )
 
 
 def _checked_shape(shape: object) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 import math
 
-from .arguments import MAX_EXTENT
+from .arguments import MAX_EXTENT, integer, one_or_many
 from .errors import show
 
 Shape = tuple[int, ...]
@@ -13,6 +13,8 @@ Tensor = tuple[str, int, Shape, int]
 
 _ALIASES = str.maketrans("ZYX", "DHW")
 _LIKELY = {
+    (2, 1): "'CW' or 'WC'",
+    (3, 1): "'NCW' or 'NWC'",
     (3, 2): "'CHW', 'HWC' or 'NHW'",
     (4, 2): "'NCHW' or 'NHWC'",
     (4, 3): "'CDHW', 'DHWC' or 'NDHW'",
@@ -58,35 +60,62 @@ def layout_letters(layout: object, shape: Shape) -> str:
     return parse_layout(layout)
 
 
-def spatial_axes(layout: object, shape: Shape, rank: int | None) -> Axes:
-    """Finds `rank` spatial axes, or with None all that the layout has."""
-    letters = _default_layout(shape, rank) if layout is None else layout_letters(layout, shape)
-    wanted = "DHW" if rank == 3 or (rank is None and "D" in letters) else "HW"
-    if wanted not in letters:
-        raise ValueError(
-            f"layout is {layout!r}; for {len(wanted)} spatial axes it must have {wanted} "
-            f"(or {'ZYX'[-len(wanted) :]}), adjacent and in that order"
+def checked_axes(axes: object, shape: Shape, layout: object) -> Axes:
+    """`axes` as positions from 0 on."""
+    if layout is not None:
+        raise ValueError(f"axes is {show(axes)} and layout is {show(layout)}; give one or the other")
+    entries = one_or_many(axes)
+    if any(isinstance(entry, str) for entry in entries):
+        raise TypeError(
+            f"axes is {show(axes)}; it must hold ints, as only an xarray.DataArray has names for them"
         )
-    axes = Axes(map(letters.index, wanted))
-    if 0 in axes.sizes(shape):
-        raise ValueError(f"the input has shape {shape} in layout {letters!r}; no spatial axis may be empty")
+    if not 1 <= len(entries) <= min(len(shape), 3):
+        raise ValueError(f"axes is {show(axes)}; it must name one to three of the axes of shape {shape}")
+    ndim = len(shape)
+    positions = Axes([integer("axes", entry, -ndim, ndim - 1) % ndim for entry in entries])
+    if len(set(positions)) != len(positions):
+        raise ValueError(f"axes is {show(axes)}; it must name no axis twice")
+    return positions
+
+
+def spatial_axes(layout: object, axes: object, shape: Shape, rank: int | None) -> Axes:
+    """Finds `rank` spatial axes, or with None all that `axes` or the layout has."""
+    found = _axes_of_layout(layout, shape, rank) if axes is None else checked_axes(axes, shape, layout)
+    if rank not in (None, len(found)):
+        raise ValueError(f"axes is {show(axes)}, but the other arguments or the operator take {rank} of them")
+    if 0 in found.sizes(shape):
+        raise ValueError(
+            f"the input has shape {shape} with spatial axes {tuple(found)}; no spatial axis may be empty"
+        )
     if max(shape) > MAX_EXTENT:
         raise ValueError(f"the input has shape {shape}; no axis may be longer than {MAX_EXTENT}")
-    return axes
+    return found
+
+
+def _axes_of_layout(layout: object, shape: Shape, rank: int | None) -> Axes:
+    letters = _default_layout(shape, rank) if layout is None else layout_letters(layout, shape)
+    wanted = "DHW"[-(rank or (3 if "D" in letters else 1 if "W" in letters and "H" not in letters else 2)) :]
+    if not set(wanted) <= set(letters):
+        raise ValueError(
+            f"layout is {layout!r}; for {len(wanted)} spatial {'axes' if len(wanted) > 1 else 'axis'} "
+            f"it must have {wanted} (or {'ZYX'[-len(wanted) :]})"
+        )
+    return Axes(sorted(map(letters.index, wanted)))
 
 
 def _default_layout(shape: Shape, rank: int | None) -> str:
     ndim = len(shape)
-    if ndim < (rank or 2):
-        needed = "DHW" if rank == 3 else "HW"
+    if ndim < (rank or 1):
+        needed = "DHW"[-(rank or 1) :]
         raise ValueError(
-            f"the input has shape {shape}; it needs at least {len(needed)} axes, as in layout {needed!r}"
+            f"the input has shape {shape}; it needs at least {len(needed)} {'axes' if len(needed) > 1 else 'axis'}, "
+            f"as in layout {needed!r}"
         )
-    if ndim == (rank or 2):
+    if ndim == (rank or min(ndim, 2)):
         return "DHW"[-ndim:]
-    if ndim == 3 and shape[2] <= 4:
+    if ndim == 3 and shape[2] <= 4 and rank != 1:
         return "HWC"
     likely = _LIKELY.get(
         (ndim, rank), "'NCDHW' or 'NDHWC'" if ndim == 5 else "'ABCDHW', with a letter per axis"
     )
-    raise ValueError(f"the axes of shape {shape} are ambiguous; pass layout=, such as {likely}")
+    raise ValueError(f"the axes of shape {shape} are ambiguous; pass axes=, or layout= such as {likely}")

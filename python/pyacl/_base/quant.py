@@ -1,38 +1,78 @@
 """Quantization parameters, and how real values become stored ones."""
 
+import hashlib
 import math
-import struct
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
-from .arguments import integer, plain_number, real
+from .arguments import integer, one_or_many, plain_number, real
 from .dtypes import FLOATS, QUANTIZED, integer_range
 from .errors import Naming, show
 
-# The least magnitudes that round to infinity.
-_OVERFLOWS = {"float16": 65520.0, "bfloat16": 2.0**128 - 2.0**119, "float32": 2.0**128 - 2.0**103}
 
-
-@dataclass(frozen=True, slots=True, init=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Quant:
     """Says that a stored 8- or 16-bit integer `q` means `scale * (q - zero_point)`.
 
-    `scale` is positive and is kept as float32.
+    `scale` is positive and is kept as float32. With `axis`, there is a pair for each index of that axis,
+    kept as tuples. Only `quantize` and `dequantize` take those.
 
     >>> pyacl.dequantize(np.array([3, 7], np.uint8), pyacl.Quant(0.5, 3))
     array([0., 2.], dtype=float32)
+    >>> pyacl.dequantize(np.array([[3, 7]], np.uint8), pyacl.Quant([0.5, 2], 3, axis=1))
+    array([[0., 8.]], dtype=float32)
     """
 
-    scale: float
-    zero_point: int
+    scale: Any
+    zero_point: Any
+    axis: int | None
+    #: What the cache of calls compares, in a time that does not grow with the channels.
+    _identity: tuple[Any, ...] = field(compare=False)
 
-    def __init__(self, scale: float, zero_point: int = 0) -> None:
+    def __init__(
+        self,
+        scale: float | Sequence[float] | NDArray[Any],
+        zero_point: int | Sequence[int] | NDArray[Any] = 0,
+        *,
+        axis: int | None = None,
+    ) -> None:
         with Naming("Quant"):
-            single = _core.float32_quotient(real("scale", scale), 1)
-            if not 0 < single < math.inf:
-                raise ValueError(f"scale is {show(scale)}; it must be positive and finite as a float32")
-            object.__setattr__(self, "scale", single)
-            object.__setattr__(self, "zero_point", integer("zero_point", zero_point, -(2**15), 2**16 - 1))
+            scales = tuple([_single(entry) for entry in _entries(scale)])
+            zeros = tuple(
+                [integer("zero_point", entry, -(2**15), 2**16 - 1) for entry in _entries(zero_point)]
+            )
+            count = max(len(scales), len(zeros))
+            if not count or {len(scales), len(zeros)} - {1, count}:
+                raise ValueError(
+                    f"scale has {len(scales)} entries and zero_point has {len(zeros)}; "
+                    "each must have one, or one for each channel"
+                )
+            if axis is not None:
+                axis = integer("axis", axis, -64, 63)
+            elif count > 1:
+                raise ValueError(
+                    f"there are {count} pairs of scale and zero_point; pass axis= to say what they are for"
+                )
+        fields: tuple[Any, ...] = (scales[0], zeros[0], None, (scales[0], zeros[0]))
+        if count > 1:
+            scales, zeros = scales * (count // len(scales)), zeros * (count // len(zeros))
+            fields = (scales, zeros, axis, (hashlib.sha256(np.array([scales, zeros])).hexdigest(), axis))
+        vars(self).update(zip(("scale", "zero_point", "axis", "_identity"), fields, strict=True))
+
+    def __repr__(self) -> str:
+        axis = "" if self.axis is None else f", axis={self.axis}"
+        return f"Quant(scale={self.scale!r}, zero_point={self.zero_point!r}{axis})"
+
+    def __getstate__(self) -> list[Any]:
+        return [self.scale, self.zero_point] + ([] if self.axis is None else [self.axis])
+
+    def __setstate__(self, state: list[Any]) -> None:
+        Quant.__init__(self, state[0], state[1], axis=state[2] if len(state) > 2 else None)
 
     @classmethod
     def fixed_point(cls, fraction_bits: int) -> "Quant":
@@ -48,15 +88,38 @@ class Quant:
 _core.set_quant_type(Quant)
 
 
-def checked_quant(name: str, quant: object, dtype: str) -> Quant:
+def _entries(value: Any) -> Sequence[Any]:
+    shape = getattr(value, "shape", ())
+    return (
+        [value.item()] if shape and math.prod(shape) == 1 and hasattr(value, "item") else one_or_many(value)
+    )
+
+
+def _single(scale: object) -> float:
+    single = _core.rounded(real("scale", scale), "float32")
+    if not 0 < single < math.inf:
+        raise ValueError(f"scale is {show(scale)}; it must be positive and finite as a float32")
+    return single
+
+
+def checked_quant(name: str, quant: object, dtype: str, may_have_axis: bool = False) -> Quant:
     """`quant`, once it is known to describe data of `dtype`."""
     if not isinstance(quant, Quant):
         raise TypeError(f"{name} is {show(quant)}; it must be a pyacl.Quant(scale, zero_point)")
+    if quant.axis is not None and not may_have_axis:
+        raise ValueError(
+            f"{name} is per channel (axis={quant.axis}), which only quantize and dequantize take"
+        )
     if dtype not in QUANTIZED:
-        raise TypeError(f"{name} is {quant}, but the dtype is {dtype}; it is for {', '.join(QUANTIZED)}")
+        raise TypeError(
+            f"{name} is {show(quant)}, but the dtype is {dtype}; it is for {', '.join(QUANTIZED)}"
+        )
     least, greatest = integer_range(dtype)
-    if not least <= quant.zero_point <= greatest:
-        raise ValueError(f"{name} is {quant}; for {dtype} its zero_point must be from {least} to {greatest}")
+    zeros = one_or_many(quant.zero_point)
+    if not least <= min(zeros) <= max(zeros) <= greatest:
+        raise ValueError(
+            f"{name} is {show(quant)}; for {dtype} its zero_point must be from {least} to {greatest}"
+        )
     return quant
 
 
@@ -82,9 +145,10 @@ def border_element(
         return 0
     if dtype in FLOATS:
         number = real("border_value", number)
-        if math.isfinite(number) and abs(number) >= _OVERFLOWS.get(dtype, math.inf):
+        stored = _core.rounded(number, dtype)
+        if math.isfinite(number) and math.isinf(stored):
             raise ValueError(f"border_value is {show(value)}; it must be within the range of {dtype}")
-        return float(struct.unpack("e", struct.pack("e", number))[0]) if dtype == "float16" else number
+        return stored
 
     least, greatest = integer_range(dtype)
     if quant is None:
@@ -95,7 +159,7 @@ def border_element(
         )
     steps = _core.float32_quotient(real("border_value", number), quant.scale)
     if math.isfinite(steps) and least <= round(steps) + quant.zero_point <= greatest:
-        return round(steps) + quant.zero_point
+        return int(round(steps) + quant.zero_point)
     low, high = (quant.scale * (level - quant.zero_point) for level in (least, greatest))
     raise ValueError(
         f"border_value is {show(value)}; for {dtype} with {quant} it must be from {low:g} to {high:g}"

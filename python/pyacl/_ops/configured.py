@@ -9,7 +9,7 @@ from typing import Any
 
 from .._arrays.devices import Device
 from .._base.arguments import BoxLike, Margins, Padding, Sizes
-from .._base.dtypes import any_dtype_name
+from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
 from .._base.info import Status, TensorInfo
 from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
@@ -40,7 +40,7 @@ class _Operator(ABC):
             if target is None or 0 in job.shape:
                 self._kernel_name = job.host.configure_dense()
             else:
-                self._kernel_name = job.device_operator(target, job.tensor[1], job.tensor[3]).name
+                self._kernel_name = job.device_operator(target, job.dense_folding).name
         self._info, self._job, self._device = info, job, device
         self._direct = None if target else job.direct
         self._arguments: dict[str, Any] = copy.deepcopy(arguments) | {"device": device}
@@ -63,7 +63,9 @@ class _Operator(ABC):
     def output(self) -> TensorInfo:
         """Describes the result. With `return_indices`, the indices have the same shape."""
         quant = self._arguments.get("out_quant") or self._info.quant
-        return TensorInfo(self._job.out_shape, self._job.out_dtype, self._info.layout, quant)
+        return TensorInfo(
+            self._job.out_shape, self._job.out_dtype, self._info.layout, quant, axes=self._info.axes
+        )
 
     @property
     def kernel_name(self) -> str:
@@ -134,20 +136,38 @@ class _Pool(_Operator):
         return_indices: bool = False,
         out_quant: Quant | None = None,
         rounding: Rounding = "half_even",
+        dtype: DType | None = None,
+        nodata: float | None = None,
         device: str | Device | None = None,
     ) -> None:
         self._configure(locals())
 
     def _prepare(self, info: TensorInfo, arguments: dict[str, Any]) -> Job:
         return prepare_pool(
-            self._rank, info.shape, info.dtype, layout=info.layout, quant=info.quant, **arguments
+            self._rank,
+            info.shape,
+            info.dtype,
+            layout=info.layout,
+            quant=info.quant,
+            axes=info.axes,
+            **arguments,
         )
+
+
+class Pool1d(_Pool):
+    """`pool1d`, checked and planned once for the arrays that `info` describes. See `Pool2d`.
+
+    >>> pyacl.Pool1d(pyacl.TensorInfo((100, 2), "int16", axes=0), 10, mode="sum").output
+    TensorInfo((10, 2), 'int64', axes=(0,))
+    """
+
+    _rank = 1
 
 
 class Pool2d(_Pool):
     """`pool2d`, checked and planned once for the arrays that `info` describes.
 
-    It takes the function's arguments, less `layout` and `quant`, which are in `info`.
+    It takes the function's arguments, less `layout`, `axes` and `quant`, which are in `info`.
 
     >>> info = pyacl.TensorInfo((8, 56, 56, 64), "uint8", layout="NHWC")
     >>> op = pyacl.Pool2d(info, 3, stride=2, padding=1)
@@ -173,7 +193,7 @@ class Pool3d(_Pool):
 class Scale(_Operator):
     """`scale`, checked and planned once for the arrays that `info` describes.
 
-    It takes the function's arguments, less `layout` and `quant`, which are in `info`.
+    It takes the function's arguments, less `layout`, `axes` and `quant`, which are in `info`.
 
     >>> op = pyacl.Scale(pyacl.TensorInfo((1080, 1920, 3), "uint8"), (224, 224), antialias=True)
     >>> op(np.zeros((1080, 1920, 3), np.uint8)).shape
@@ -195,12 +215,16 @@ class Scale(_Operator):
         border: Border | None = None,
         border_value: float = 0,
         out_quant: Quant | None = None,
+        dtype: DType | None = None,
+        nodata: float | None = None,
         device: str | Device | None = None,
     ) -> None:
         self._configure(locals())
 
     def _prepare(self, info: TensorInfo, arguments: dict[str, Any]) -> Job:
-        return prepare_scale(info.shape, info.dtype, layout=info.layout, quant=info.quant, **arguments)
+        return prepare_scale(
+            info.shape, info.dtype, layout=info.layout, quant=info.quant, axes=info.axes, **arguments
+        )
 
 
 class Floor(_Operator):

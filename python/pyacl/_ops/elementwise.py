@@ -8,7 +8,7 @@ from .. import _core
 from .._arrays.devices import Device
 from .._base.arguments import choice
 from .._base.dtypes import FLOATS, QUANTIZED, DType, dtype_name, requested_name
-from .._base.layout import ELEMENTWISE, Shape
+from .._base.layout import ELEMENTWISE, Axes, Shape
 from .._base.names import Rounding
 from .._base.quant import Quant, checked_quant
 from .._run.call import Function
@@ -30,16 +30,25 @@ def _prepare_quantize(
     shape: Shape, dtype: np.dtype[Any], quant: object, stored: object, rounding: object
 ) -> Job:
     name = _result_name(stored, QUANTIZED)
-    spec = ElementwiseSpec(
-        "quantize", name, checked_quant("quant", quant, name), choice("rounding", rounding, _core.ROUNDINGS)
-    )
-    return Job(spec, shape, dtype, ELEMENTWISE)
+    checked = checked_quant("quant", quant, name, may_have_axis=True)
+    spec = ElementwiseSpec("quantize", name, checked, choice("rounding", rounding, _core.ROUNDINGS))
+    return Job(spec, shape, dtype, _channel_axes(checked, shape))
 
 
 def _prepare_dequantize(shape: Shape, dtype: np.dtype[Any], quant: object, real: object) -> Job:
     name = _result_name(real, FLOATS)
-    spec = ElementwiseSpec("dequantize", name, checked_quant("quant", quant, dtype_name(dtype)))
-    return Job(spec, shape, dtype, ELEMENTWISE)
+    checked = checked_quant("quant", quant, dtype_name(dtype), may_have_axis=True)
+    return Job(ElementwiseSpec("dequantize", name, checked), shape, dtype, _channel_axes(checked, shape))
+
+
+def _channel_axes(quant: Quant, shape: Shape) -> Axes:
+    if quant.axis is None:
+        return ELEMENTWISE
+    if not -len(shape) <= quant.axis < len(shape) or shape[quant.axis] != len(quant.scale):
+        raise ValueError(
+            f"quant has {len(quant.scale)} scales for axis {quant.axis}, but x has shape {shape}"
+        )
+    return Axes((quant.axis % len(shape),))
 
 
 def _result_name(dtype: object, allowed: tuple[str, ...]) -> str:
@@ -83,7 +92,7 @@ def quantize(
 
     Args:
         x: An array of real values.
-        quant: The scale and the zero point.
+        quant: The scale and the zero point, or a pair for each channel.
         dtype: uint8, int8, uint16 or int16.
         rounding: Where ties go: "half_even", "half_away" (from zero) or "half_up".
         out: An array to fill and return.
@@ -102,7 +111,7 @@ def dequantize(
 
     Args:
         x: An array of uint8, int8, uint16 or int16.
-        quant: The scale and the zero point.
+        quant: The scale and the zero point, or a pair for each channel.
         dtype: float16, bfloat16, float32 or float64.
         out: An array to fill and return.
         device: As for `floor`.

@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.arguments import Margins, Padding, choice, margins, rank_of
+from .._base.arguments import AxesLike, Margins, Padding, choice, margins, rank_of
+from .._base.coordinates import at_positions
 from .._base.dtypes import dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, spatial_axes
@@ -22,6 +24,12 @@ class PadSpec(NamedTuple):
     border_value: float
 
 
+class PadJob(Job):
+    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
+        before, after = self.plan.margins(index)
+        return at_positions(coordinates, np.arange(-before, coordinates.shape[axis] + after), axis)
+
+
 def _prepare_pad(
     shape: Shape,
     dtype: np.dtype[Any],
@@ -30,19 +38,20 @@ def _prepare_pad(
     border: object,
     border_value: object,
     quant: object,
+    axes: object,
 ) -> Job:
     name = dtype_name(dtype)
     if isinstance(padding, str):
         raise ValueError(
             f"padding is {show(padding)}; with no window it must be an int, or one entry per axis"
         )
-    axes = spatial_axes(layout, shape, rank_of("padding", padding))
+    spatial = spatial_axes(layout, axes, shape, rank_of("padding", padding))
     border = choice("border", border, _core.BORDERS)
     element = border_element(border_value, name, quant_pair(quant, None, name)[0], border)
-    return Job(PadSpec(margins(padding, len(axes)), border, element), shape, dtype, axes)
+    return PadJob(PadSpec(margins(padding, len(spatial)), border, element), shape, dtype, spatial)
 
 
-_PAD = Function("pad", _prepare_pad)
+_PAD = Function("pad", _prepare_pad, takes_axes=True)
 
 
 def pad(
@@ -50,6 +59,7 @@ def pad(
     padding: Padding,
     *,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     border: Border = "constant",
     border_value: float = 0,
     quant: Quant | None = None,
@@ -60,9 +70,11 @@ def pad(
 
     Args:
         x: An array of any supported library, dtype and strides. The result is of the same kind.
-        padding: One int for all the layout's spatial axes, or for each of two or three axes an int
+        padding: One int for all the layout's spatial axes, or for each of one to three axes an int
             or (before, after).
         layout: A letter per axis, as for `scale`.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
+            dimensions give an xarray.DataArray back.
         border: "constant", "replicate", "reflect", "symmetric" or "wrap".
         border_value: The real value of a constant border.
         quant: How the input's integers stand for real values. With it, 0 pads with the zero point.
@@ -72,4 +84,4 @@ def pad(
     >>> pyacl.pad([[1, 2, 3]], (0, 2), border="reflect")
     array([[3, 2, 1, 2, 3, 2, 1]])
     """
-    return _core.dispatch(_PAD, x, out, device, (padding, layout, border, border_value, quant))
+    return _core.dispatch(_PAD, x, out, device, (padding, layout, border, border_value, quant, axes))

@@ -1,18 +1,32 @@
-"""Resizing over two or three axes."""
+"""Resizing over one to three axes."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, per_axis, rank_of
-from .._base.dtypes import dtype_name
+from .._base.arguments import (
+    AxesLike,
+    BoxLike,
+    Sizes,
+    as_sequence,
+    choice,
+    finite,
+    flag,
+    integer,
+    per_axis,
+    rank_of,
+)
+from .._base.coordinates import at_positions
+from .._base.dtypes import DType, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, spatial_axes
 from .._base.names import Border, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
+from .._base.results import checked_nodata, result_dtype
 from .._run.call import Function
 from .._run.job import Job
 
@@ -29,6 +43,7 @@ _METHODS = {name: name for name in _core.METHODS} | {
 class ScaleSpec(NamedTuple):
     """`like` decides the meaning of whatever is None."""
 
+    dtype: str  # the result's
     size: Shape | None
     factor: tuple[float, ...] | None = None
     method: str = "linear"
@@ -41,12 +56,30 @@ class ScaleSpec(NamedTuple):
     border_value: float = 0
     quant: Quant | None = None
     out_quant: Quant | None = None
+    nodata: float | None = None
 
 
 class ScaleJob(Job):
     @property
     def blends(self) -> bool:
         return cast(ScaleSpec, self.spec).method != "nearest"
+
+    def moves(self, index: int) -> bool:
+        return not np.array_equal(self._positions(index), np.arange(self.shape[self.axes[index]]))
+
+    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
+        return at_positions(coordinates, self._positions(index), axis)
+
+    def _positions(self, index: int) -> NDArray[Any]:
+        """Where the outputs sample the input."""
+        spec, axis = cast(ScaleSpec, self.spec), self.axes[index]
+        start, stop = spec.box[index] if spec.box else (0, self.shape[axis])
+        outputs, is_library = np.arange(self.out_shape[axis]), spec.like in ("torch", "opencv")
+        sampling = spec.sampling or ("top_left" if is_library and spec.method == "nearest" else "center")
+        if sampling == "align_corners":
+            return start + outputs * (stop - start - 1) / max(len(outputs) - 1, 1)
+        step = 1 / spec.factor[index] if is_library and spec.factor else (stop - start) / len(outputs)
+        return start + (outputs * step if sampling == "top_left" else (outputs + 0.5) * step - 0.5)
 
 
 def method_name(method: object) -> str:
@@ -69,7 +102,7 @@ def box_intervals(box: object, rank: int, name: str = "box") -> Box:
 
 def prepare_scale(
     shape: Shape,
-    dtype: np.dtype[Any],
+    input_dtype: np.dtype[Any],
     size: object,
     factor: object,
     method: object,
@@ -83,31 +116,37 @@ def prepare_scale(
     border_value: object,
     quant: object,
     out_quant: object,
+    dtype: object,
+    nodata: object,
+    axes: object,
 ) -> Job:
-    name = dtype_name(dtype)
+    name = dtype_name(input_dtype)
     if (size is None) == (factor is None):
         raise ValueError(f"size is {show(size)} and factor is {show(factor)}; give exactly one of them")
-    axes = spatial_axes(layout, shape, rank_of("size", size) or rank_of("factor", factor))
+    spatial = spatial_axes(layout, axes, shape, rank_of("size", size) or rank_of("factor", factor))
     border = None if border is None else choice("border", border, _core.BORDERS)
     quant, out_quant = quant_pair(quant, out_quant, name)
+    result = result_dtype(dtype, name, quant)
     spec = ScaleSpec(
-        None if size is None else per_axis("size", size, len(axes), integer),
-        None if factor is None else per_axis("factor", factor, len(axes), finite),
+        result,
+        None if size is None else per_axis("size", size, len(spatial), integer),
+        None if factor is None else per_axis("factor", factor, len(spatial), finite),
         method_name(method),
         None if antialias is None else flag("antialias", antialias),
         None if sampling is None else choice("sampling", sampling, _core.SAMPLINGS),
-        None if box is None else box_intervals(box, len(axes)),
+        None if box is None else box_intervals(box, len(spatial)),
         None if cubic_a is None else finite("cubic_a", cubic_a),
         None if like is None else choice("like", like, _core.LIBRARIES),
         border,
         border_element(border_value, name, quant, border),
         quant,
         out_quant,
+        checked_nodata(nodata, name, result, like=like, quant=quant),
     )
-    return ScaleJob(spec, shape, dtype, axes)
+    return ScaleJob(spec, shape, input_dtype, spatial)
 
 
-_SCALE = Function("scale", prepare_scale)
+_SCALE = Function("scale", prepare_scale, takes_axes=True)
 
 
 def scale(
@@ -122,33 +161,41 @@ def scale(
     cubic_a: float | None = None,
     like: Library | None = None,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     border: Border | None = None,
     border_value: float = 0,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
+    dtype: DType | None = None,
+    nodata: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
-    """Resizes an image or a volume.
+    """Resizes a signal, an image or a volume.
 
     Args:
         x: An array of any supported library, dtype and strides. The result is of the same kind.
-        size: (h, w), (d, h, w), or one int for all the layout's spatial axes.
+        size: (w,), (h, w), (d, h, w), or one int for all the layout's spatial axes.
         factor: In place of `size`: picks the size `max(1, floor(n * factor + 0.5))`.
         method: "nearest", "linear", "cubic", "lanczos" or "area".
         antialias: Whether to widen linear, cubic and lanczos when shrinking. Off by default.
         sampling: Where outputs sample the input: "center" (the default), "top_left" or "align_corners".
-        box: The part of the input to resize, as (start, stop) per axis. Fractions are allowed.
+        box: The part of the input to resize, as (start, stop) per axis. Fractions are allowed, and it
+            may reach into the border.
         cubic_a: The parameter of Keys' cubic, -0.5 by default.
         like: "pillow", "torch", "opencv" or "acl": gives that library's pixels, and its defaults
             for the arguments left at None.
-        layout: A letter per axis, such as "NCHW". "HW", "HWC" with up to 4 channels, and "DHW"
+        layout: A letter per axis, such as "NCHW". "W", "HW", "HWC" with up to 4 channels, and "DHW"
             with three sizes need none.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
+            dimensions give an xarray.DataArray back.
         border: What lies outside: "exclude" (the default), "constant", "replicate", "reflect",
             "symmetric" or "wrap".
         border_value: The real value of a constant border.
         quant: How the input's integers stand for real values.
         out_quant: The same for the result. It defaults to `quant`.
+        dtype: The result's. It is rounded to once, and saturates.
+        nodata: A stored value, or NaN, that marks missing elements. The other taps share their weight.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
@@ -156,5 +203,5 @@ def scale(
     array([[ 0,  8, 40, 72, 80]], dtype=uint8)
     """
     arguments = (size, factor, method, antialias, sampling, box, cubic_a, like, layout, border, border_value,
-                 quant, out_quant)  # fmt: skip
+                 quant, out_quant, dtype, nodata, axes)  # fmt: skip
     return _core.dispatch(_SCALE, x, out, device, arguments)

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._arrays.device_array import DeviceArray
 from .._arrays.devices import Device
-from .._base.arguments import Sizes, integer, per_axis
+from .._arrays.stored import Stored
+from .._base.arguments import AxesLike, Sizes, integer, per_axis
 from .._base.dtypes import INDEX, dtype_name
 from .._base.layout import Shape, spatial_axes
 from .._run.call import Function, operand
@@ -19,16 +20,20 @@ class UnpoolSpec(NamedTuple):
     size: Shape
 
 
-def _prepare_unpool(rank: int, shape: Shape, dtype: np.dtype[Any], size: object, layout: object) -> Job:
-    axes = spatial_axes(layout, shape, rank)
-    return Job(UnpoolSpec(per_axis("size", size, rank, integer)), shape, dtype, axes)
+def _prepare_unpool(
+    rank: int, shape: Shape, dtype: np.dtype[Any], size: object, layout: object, axes: object
+) -> Job:
+    spatial = spatial_axes(layout, axes, shape, rank)
+    return Job(UnpoolSpec(per_axis("size", size, rank, integer)), shape, dtype, spatial)
 
 
-def _positions(y: Any, indices: Any) -> Any:
+def _positions(indices: Any, y: Any) -> Any:
     """`indices` as int64, on the host or on the device of `y`."""
     positions, _ = operand(indices, "indices")
+    if isinstance(positions, Stored):
+        positions = positions.read()
     for name, array in (("y", y), ("indices", positions)):
-        if not isinstance(array, np.ndarray | DeviceArray):
+        if not isinstance(array, np.ndarray | DeviceArray | Stored):
             raise TypeError(f"{name} is a Dask array; any position may be written, so compute() it first")
     if positions.dtype.kind not in "iu":
         raise TypeError(f"indices has dtype {positions.dtype}; it must be int64 or another integer type")
@@ -43,16 +48,8 @@ def _positions(y: Any, indices: Any) -> Any:
     return positions.astype(INDEX, copy=False)
 
 
-def _unpool(
-    function: Function, y: Any, indices: Any, size: object, layout: object, out: Any, device: Any
-) -> Any:
-    with function.naming:
-        values, restore = operand(y, "y")
-        return function.run(values, restore, out, device, (size, layout), _positions(values, indices))
-
-
-_UNPOOL2D = Function("unpool2d", functools.partial(_prepare_unpool, 2))
-_UNPOOL3D = Function("unpool3d", functools.partial(_prepare_unpool, 3))
+_UNPOOL2D = Function("unpool2d", functools.partial(_prepare_unpool, 2), takes_axes=True)
+_UNPOOL3D = Function("unpool3d", functools.partial(_prepare_unpool, 3), takes_axes=True)
 
 
 def unpool2d(
@@ -61,6 +58,7 @@ def unpool2d(
     size: Sizes,
     *,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -73,6 +71,8 @@ def unpool2d(
         indices: Integer positions `h * W + w`, shaped like `y`, as `return_indices` gives them.
         size: The result's (H, W).
         layout: A letter per axis, as for `pool2d`.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
+            dimensions give an xarray.DataArray back.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `y` is.
 
@@ -80,7 +80,7 @@ def unpool2d(
     >>> pyacl.unpool2d(y, indices, (1, 4))
     array([[0, 5, 4, 0]])
     """
-    return _unpool(_UNPOOL2D, y, indices, size, layout, out, device)
+    return _UNPOOL2D(y, out, device, (size, layout, axes), functools.partial(_positions, indices))
 
 
 def unpool3d(
@@ -89,6 +89,7 @@ def unpool3d(
     size: Sizes,
     *,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -97,4 +98,4 @@ def unpool3d(
     >>> pyacl.unpool3d([[[9]]], [[[2]]], (2, 1, 2)).ravel()
     array([0, 0, 9, 0])
     """
-    return _unpool(_UNPOOL3D, y, indices, size, layout, out, device)
+    return _UNPOOL3D(y, out, device, (size, layout, axes), functools.partial(_positions, indices))

@@ -9,6 +9,7 @@ from .._arrays.device_array import DeviceArray, upload
 from .._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
 from .._arrays.masks import masked_error
 from .._arrays.pillow import FromPillow
+from .._arrays.stored import Stored, is_stored
 from .._base.dtypes import INDEX
 from .._base.errors import Naming
 from . import cache
@@ -16,42 +17,50 @@ from .checks import check_new_result, checked_out, device_of_call, handed_back
 from .device import run_on_device
 from .host import run_on_host
 from .job import Job
+from .labelled import labelled, named_axes, unlabelled
+from .stored import run_on_stored
 
 
 class Function:
     """An operator as a function, whose jobs are cached.
 
-    `prepare(shape, dtype, *arguments)` checks the arguments and makes the job.
+    `prepare(shape, dtype, *arguments)` checks the arguments and makes the job. With `takes_axes`, the last
+    of them is `axes`.
     """
 
-    def __init__(self, name: str, prepare: Callable[..., Job]) -> None:
-        self.naming, self.prepare = Naming(name), prepare
+    def __init__(self, name: str, prepare: Callable[..., Job], takes_axes: bool = False) -> None:
+        self.naming, self.prepare, self.takes_axes = Naming(name), prepare, takes_axes
 
-    def __call__(self, x: Any, out: Any, device: Any, arguments: tuple[Any, ...]) -> Any:
-        with self.naming:
-            array, restore = operand(x)
-            return self.run(array, restore, out, device, arguments)
-
-    def run(
+    def __call__(
         self,
         x: Any,
-        restore: Restore | None,
         out: Any,
         device: Any,
         arguments: tuple[Any, ...],
-        indices: Any = None,
+        indices_for: Callable[[Any], Any] | None = None,
     ) -> Any:
-        key, job = cache.find((self, x.shape, x.dtype, arguments), self.prepare)
-        result = execute(job, x, restore, out, device, indices)
-        cache.keep(key, job)
-        return result
+        """`indices_for(operand)` gives the indices of an operator that reads some, whose input is named y."""
+        with self.naming:
+            axes = named_axes(x, arguments[-1]) if self.takes_axes else None
+            if axes:
+                arguments = (*arguments[:-1], axes)
+            array, restore = operand(unlabelled(x) if axes else x, "y" if indices_for else "x")
+            indices = indices_for and indices_for(array)
+            key, job = cache.find((self, array.shape, array.dtype, arguments), self.prepare)
+            result = execute(job, array, restore, out, device, indices)
+            cache.keep(key, job)
+            return labelled(result, x, job) if axes and out is None else result
 
 
 def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
-    """`x` as a numpy.ndarray, a DeviceArray or a Dask array, and the way back to its own kind."""
+    """`x` as a numpy.ndarray, a DeviceArray, a Stored or a Dask array, and the way back to its own kind."""
+    if type(x) is np.ndarray:
+        return to_numpy(x, name)
     if isinstance(x, DeviceArray):
         return x, None
-    if type(x) is np.ndarray or not is_dask_array(x):
+    if is_stored(x):
+        return Stored(x), None
+    if not is_dask_array(x):
         return to_numpy(x, name)
     if any(size != size for size in x.shape):
         raise ValueError(
@@ -70,7 +79,7 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
         restore.check_use("x", job.axes, job.blends)
     if home is None and out is None:
         check_new_result(job.out_dtype, restore)
-    if home is None and type(x) is not np.ndarray:
+    if not isinstance(x, np.ndarray | DeviceArray | Stored):
         if out is not None:
             raise ValueError(
                 "out cannot be used with a Dask array, whose result is lazy; use dask.array.store"
@@ -89,8 +98,8 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
     if home is not None:
         return run_on_device(job, x, values, indices)
     if target is not None and DeviceArray in (type(values), type(out_indices)):
-        return run_on_device(job, upload(x, target), values, indices)
-    result = run_on_host(job, x, target, values, indices)
+        return run_on_device(job, upload(x.read() if isinstance(x, Stored) else x, target), values, indices)
+    result = (run_on_stored if isinstance(x, Stored) else run_on_host)(job, x, target, values, indices)
     if not writes_indices:
         return handed_back(result, out, restore)
     return handed_back(result[0], out, restore), handed_back(result[1], out_indices, restore)

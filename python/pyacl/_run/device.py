@@ -1,11 +1,15 @@
 """Running a job on arrays that are on an OpenCL device."""
 
+import functools
+import math
 from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays.device_array import DeviceArray, empty, upload
-from .._base.dtypes import INDEX
+from .._arrays.devices import Device
+from .._base.layout import Shape
 from .job import Job
 
 
@@ -14,24 +18,53 @@ def run_on_device(job: Job, x: DeviceArray, out: DeviceArray | None, indices: An
     device = x.device
     if isinstance(indices, np.ndarray):
         indices = upload(indices, device)
-    writes_indices = job.index_use == "written"
+    given = (out, indices)[: len(job.out_dtypes)]
     # Kernels do not run in place: a result that is also an input gets new memory.
-    values = out
-    if values is None or values is x or values is indices:
-        values = empty(job.out_shape, job.out_dtype, device)
-    positions = indices
-    if writes_indices and (positions is None or positions is x):
-        positions = empty(job.out_shape, INDEX, device)
+    results = [
+        empty(job.out_shape, dtype, device)
+        if array is None or array is x or (array is indices and job.index_use == "read")
+        else array
+        for array, dtype in zip(given, job.out_dtypes, strict=True)
+    ]
     if 0 not in job.shape:
-        _, outer, _, inner = job.tensor
-        job.device_operator(device, outer, inner).run(
-            x._buffer, values._buffer, positions and positions._buffer
-        )
-    return (_moved(values, out), _moved(positions, indices)) if writes_indices else _moved(values, out)
+        _run(job, x, results, indices if job.index_use == "read" else None)
+    for array, result in zip(given, results, strict=True):
+        if array is not None:
+            array._buffer = result._buffer
+    returned = [result if array is None else array for array, result in zip(given, results, strict=True)]
+    return tuple(returned) if len(returned) == 2 else returned[0]
 
 
-def _moved(computed: DeviceArray, given: DeviceArray | None) -> DeviceArray:
-    if given is None:
-        return computed
-    given._buffer = computed._buffer
-    return given
+def _run(job: Job, x: DeviceArray, results: list[DeviceArray], indices: DeviceArray | None) -> None:
+    folding = job.dense_folding
+    operator, order = job.device_operator(x.device, folding), folding.order
+    computed = results
+    if folding.moves_elements:
+        x, indices = _transposed(x, order), indices and _transposed(indices, order)
+        computed = [
+            empty(tuple([job.out_shape[axis] for axis in order]), each.dtype, x.device) for each in results
+        ]
+    positions = computed[1] if len(computed) == 2 else indices
+    operator.run(x._buffer, computed[0]._buffer, positions and positions._buffer)
+    if folding.moves_elements:
+        for array, result in zip(computed, results, strict=True):
+            _transposed(array, tuple(map(order.index, range(len(order)))), result)
+
+
+def _transposed(x: DeviceArray, order: tuple[int, ...], out: DeviceArray | None = None) -> DeviceArray:
+    result = out or empty(tuple([x.shape[axis] for axis in order]), x.dtype, x.device)
+    _permutation(x.device, x.dtype.itemsize, x.shape, order).run(x._buffer, result._buffer, None)
+    return result
+
+
+@functools.lru_cache(64)
+def _permutation(
+    device: Device, item_size: int, shape: Shape, order: tuple[int, ...]
+) -> _core.DeviceOperator:
+    runs: list[tuple[int, int]] = []
+    for axis in order:
+        size, step = shape[axis], math.prod(shape[axis + 1 :])
+        if runs and runs[-1][1] == size * step:
+            size *= runs.pop()[0]
+        runs.append((size, step))
+    return _core.permute_on(device._native, item_size, runs)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays.device_array import download, empty, upload
 from .._arrays.devices import Device
-from .._base.layout import Axes
 from .job import Job
 
 Array = NDArray[Any]
@@ -23,8 +22,8 @@ def run_on_host(
         _core.empty(job.out_shape, dtype, x) if given is None else given
         for given, dtype in zip((out, indices), job.out_dtypes, strict=False)
     ]
-    order, axes = _folded_order(x, job.axes)
-    _, outer, _, inner = axes.tensor(job.dtype_name, tuple([x.shape[axis] for axis in order]))
+    folding = job.folding(_core.memory_order(x))
+    order = folding.order
     targets = [result.transpose(order) for result in results]
     computed = [
         empty(target.shape, dtype, device) for target, dtype in zip(targets, job.out_dtypes, strict=True)
@@ -32,18 +31,10 @@ def run_on_host(
     positions = computed[1] if job.index_use == "written" else None
     if job.index_use == "read" and indices is not None:
         positions = upload(indices.transpose(order), device)
-    operator = job.device_operator(device, outer, inner)
+    operator = job.device_operator(device, folding)
     operator.run(
         upload(x.transpose(order), device)._buffer, computed[0]._buffer, positions and positions._buffer
     )
     for array, target in zip(computed, targets, strict=True):
         download(array, target)
     return tuple(results) if len(results) == 2 else results[0]
-
-
-def _folded_order(x: Array, axes: Axes) -> tuple[tuple[int, ...], Axes]:
-    """The spatial axes in their order, among the others as they lie; and where the spatial ones then are."""
-    order = _core.memory_order(x)
-    first_inner = max([order.index(axis) + 1 for axis in axes], default=0)
-    outer = [axis for axis in order[:first_inner] if axis not in axes]
-    return (*outer, *axes, *order[first_inner:]), Axes(range(len(outer), first_inner))

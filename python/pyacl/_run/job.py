@@ -1,9 +1,12 @@
 """An operator with checked arguments, for inputs of one shape and dtype."""
 
+import functools
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
@@ -18,6 +21,19 @@ Spec = tuple[Any, ...]
 FOREVER = 2**62
 
 
+class Folding(NamedTuple):
+    """How a device's kernels take an array."""
+
+    #: The outer axes, the spatial ones and the inner ones.
+    order: tuple[int, ...]
+    #: Whether that is not the order in which its elements lie.
+    moves_elements: bool
+    outer: int
+    #: Which of the plan's axes each spatial one is.
+    spatial: tuple[int, ...]
+    inner: int
+
+
 class Job(Cacheable):
     """Describes the result at once. Tables, kernels and device programs are made when first needed.
 
@@ -29,8 +45,7 @@ class Job(Cacheable):
     ) -> None:
         self.spec, self.shape, self.axes = spec, shape, axes
         self.dtype_name, self.dtype = dtype_name(dtype), native(dtype)
-        self.tensor = axes.tensor(self.dtype_name, shape)
-        self.plan = plan or _core.Plan(self.tensor, spec)
+        self.plan = plan or _core.Plan(axes.tensor(self.dtype_name, shape), spec)
         self.index_use, name = self.plan.index_use, self.plan.output_dtype
         self.out_dtype = self.dtype if name == self.dtype_name else numpy_dtype(name)
         self.out_dtypes = (self.out_dtype, INDEX) if self.index_use == "written" else (self.out_dtype,)
@@ -41,8 +56,8 @@ class Job(Cacheable):
 
         #: Devices compile programs for this very shape if enough calls are to come.
         self.expected_calls = 1
-        #: By device, and by the counts of outer and inner elements: arrays of one shape lie in many ways.
-        self.device_operators: dict[tuple[Device, int, int], _core.DeviceOperator] = {}
+        #: By device, and by the last fields of a Folding: arrays of one shape lie in many ways.
+        self.device_operators: dict[tuple[Device, int, tuple[int, ...], int], _core.DeviceOperator] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.spec, self.shape, self.dtype, self.axes)
@@ -60,12 +75,41 @@ class Job(Cacheable):
     def table_bytes(self) -> int:
         return self.host.table_bytes + 2 * len(self.device_operators) * self.plan.table_bytes
 
-    def device_operator(self, device: Device, outer: int, inner: int) -> _core.DeviceOperator:
-        operator = self.device_operators.get((device, outer, inner))
+    def folding(self, memory_order: tuple[int, ...]) -> Folding:
+        """For an input whose axes lie in that order, from the outermost."""
+        first_inner = max([memory_order.index(axis) + 1 for axis in self.axes], default=0)
+        outer = [axis for axis in memory_order[:first_inner] if axis not in self.axes]
+        spatial = sorted(self.axes, key=memory_order.index) if self.plan.has_local_taps else self.axes
+        order = (*outer, *spatial, *memory_order[first_inner:])
+        long = {axis for axis in order if max(self.shape[axis], self.out_shape[axis]) > 1}
+        return Folding(
+            order,
+            [axis for axis in order if axis in long] != [axis for axis in memory_order if axis in long],
+            math.prod([self.shape[axis] for axis in outer]),
+            tuple(map(self.axes.index, spatial)),
+            math.prod([self.shape[axis] for axis in memory_order[first_inner:]]),
+        )
+
+    @functools.cached_property
+    def dense_folding(self) -> Folding:
+        return self.folding(tuple(range(len(self.shape))))
+
+    def device_operator(self, device: Device, folding: Folding) -> _core.DeviceOperator:
+        _, _, outer, spatial, inner = folding
+        operator = self.device_operators.get((device, outer, spatial, inner))
         if operator is None:
-            operator = _core.configure_on(device._native, self.plan, outer, inner, self.expected_calls)
-            self.device_operators[device, outer, inner] = operator
+            plan = self.plan if sorted(spatial) == list(spatial) else self.plan.transposed(spatial)
+            operator = _core.configure_on(device._native, plan, outer, inner, self.expected_calls)
+            self.device_operators[device, outer, spatial, inner] = operator
         return operator
+
+    def moves(self, index: int) -> bool:
+        """Whether the results along that spatial axis lie elsewhere than the input's elements."""
+        return self.shape[self.axes[index]] != self.out_shape[self.axes[index]]
+
+    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any] | None:
+        """The results' coordinates, if it knows them. That spatial axis is `axis` of the input's."""
+        return None
 
     def part(self, region: Region, shape: Shape) -> "Job":
         """The job that computes `region` of the result from its sources, which have `shape` when joined."""

@@ -56,13 +56,7 @@ class GlobalKernel : public BoxKernel {
  private:
   void run_planes(const View& input, const View& output, Range range) const {
     const Reduction& r = reduction_;
-    alignas(64) std::byte totals[2][(kMostPlanes + 3) * kWidestVector], counts[kMostPlanes * 8],
-        reciprocals[kMostPlanes * 8];
-    if (r.divisor) {
-      const Divisor divisor = r.divisor(plane_.elements());
-      fill(counts, kMostPlanes, divisor.count, r.total_size);
-      fill(reciprocals, kMostPlanes, divisor.reciprocal, r.total_size);
-    }
+    alignas(64) std::byte totals[2][(kMostPlanes + 3) * kWidestVector];
     const int64_t tap = 0;
     for (int64_t first = range.begin; first < range.end; first += kMostPlanes) {
       const int64_t planes = std::min(kMostPlanes, range.end - first), padded = round_up(planes, r.lanes);
@@ -73,9 +67,7 @@ class GlobalKernel : public BoxKernel {
         r.fold_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
       }
       Sweep sweep{from, to, &tap, 1, padded, r.neutral};
-      if (r.divisor) sweep.divisor = r.divisor(1);
-      sweep.counts = counts;
-      sweep.reciprocals = reciprocals;
+      if (r.divisor) sweep.divisor = r.divisor(plane_.elements());
       r.finish(sweep, r.constants);
       if (r.requantize) r.requantize(to, planes, r.constants);
       copy_lines(to, output.row<std::byte>(first, 0, 0), r.output_size,

@@ -110,7 +110,9 @@ class InterleavedKernel : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  const int64_t outer = plan.input.outer, step = std::max(reduction.lanes, 16 / size_of(plan.input.dtype));
+  const int64_t outer = plan.input.outer,
+                step = std::max(reduction.lanes,
+                                16 / std::min(size_of(plan.input.dtype), reduction.output_size));
   const int64_t plane_bytes =
       std::max({plan.input.bytes() / outer, plan.output.bytes() / outer, int64_t{16}});
   // Wider rows gain less than the transpositions cost.

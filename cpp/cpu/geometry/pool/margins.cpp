@@ -34,9 +34,10 @@ void copy_repeated(const std::byte* source, std::byte* target, int64_t count, in
 }  // namespace
 
 Filler::Filler(const Reduction& reduction, std::array<Element, 2> totals) {
-  fill(bytes, kWidestVector / reduction.total_size, totals[0], reduction.total_size);
-  for (int i = 8; reduction.lanes_per_element == 2 && i < kWidestVector; i += 16)
-    std::memcpy(bytes + i, &totals[1].bits, 8);
+  const int size = reduction.total_size;
+  fill(bytes, kWidestVector / size, totals[0], size);
+  for (int i = size; reduction.lanes_per_element == 2 && i < kWidestVector; i += 2 * size)
+    std::memcpy(bytes + i, &totals[1].bits, size);
 }
 
 void Filler::write(std::byte* target, int64_t size, int64_t lines, int64_t pitch) const {

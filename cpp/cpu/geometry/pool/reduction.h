@@ -18,6 +18,20 @@ constexpr int kWidestVector = 64;
 
 constexpr int kLeastBlocks = 32;
 
+struct Constants;
+
+// How totals become results of any dtype; see vector/pool/converting.h.
+struct Finishing {
+  // Writes `real` elements. `counts` may be null, and are multiplied by `factor`.
+  void (*finish)(const std::byte* totals, const std::byte* counts, Element factor, int64_t elements,
+                 std::byte* results, const Constants&);
+  double nodata;
+  uint64_t bias;  // added to an integer total, it leaves the sum in the low `sum_bits`, and a count above
+  uint8_t sum_bits, total_size, lanes_per_element;
+  DType real, output;
+  bool adds, has_nodata, roots_in_float;
+};
+
 // What lets one compiled loop serve several dtypes and modes.
 struct Constants {
   uint64_t flip = 0;                         // XORed with each element: signed to unsigned, min to max
@@ -28,6 +42,10 @@ struct Constants {
   bool squares = false;
   Requant requant;
   Rounding rounding = Rounding::half_even;
+  uint64_t marker = 0;                          // the bits of nodata
+  int64_t first_missing = 0, last_missing = 0;  // the keys that it stands for
+  int level_bits = 0;                           // if not 0, what an element may have, counted from `lowest`
+  Finishing finishing{};
 };
 
 // Quick arithmetic can go wrong on rare data, and then raises a flag. The careful kind cannot.
@@ -101,7 +119,8 @@ struct Reduction {
   using Loop = void (*)(const Sweep&, const Constants&);
   using ScanLoop = void (*)(const Sweep&, const Scan&, const Constants&);
 
-  int lanes, input_size, output_size, total_size;  // sizes are of a lane's share
+  int lanes, input_size, total_size;  // sizes are of a lane's share
+  int output_size;                    // of a whole element
 
   // With 2, neighbouring lanes share an element, and a geometry must count twice the channels.
   int lanes_per_element = 1;
@@ -112,7 +131,7 @@ struct Reduction {
   Element neutral;
   bool is_idempotent;                               // a tap may be taken twice
   Element (*repeat)(Element total, int64_t times);  // the total of so many equal taps
-  Divisor (*divisor)(int64_t count);                // null for an extremum
+  Divisor (*divisor)(int64_t count);                // null if results need none
   bool divisors_multiply;
 
   // How many roundings in a row a total can take and keep its accuracy.
@@ -143,6 +162,7 @@ struct Reduction {
   // From each run of 16 bytes in each row, stores the bytes at `picks`.
   void (*decimate)(const std::byte* source, std::byte* target, Lines runs, Lines rows, const uint8_t* picks);
 
+  int64_t output_bytes(int64_t lane_count) const { return lane_count / lanes_per_element * output_size; }
   int vector_bytes() const { return lanes * total_size; }
 
   // One for each of its lanes.

@@ -2,6 +2,7 @@
 
 #include "cpu/geometry/pool/tile_run.h"
 #include "cpu/kernel_table.h"
+#include "cpu/scalar/pool.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -24,7 +25,7 @@ bool absorb(Box& box, const Box& next) {
 class RetryingKernel : public Kernel {
  public:
   RetryingKernel(const PoolPlan& plan, std::unique_ptr<BoxKernel> quick, uint64_t flags,
-                 const Reduction& careful)
+                 const std::optional<Reduction>& careful)
       : plan_(plan), quick_(std::move(quick)), flags_(flags), careful_(careful) {
     const double whole = double(quick_->units) * quick_->unit_nanoseconds;
     batch_ = int64_t(std::ceil(std::clamp(whole / 32, 4e3, 100e3) / quick_->unit_nanoseconds));
@@ -39,15 +40,21 @@ class RetryingKernel : public Kernel {
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       const Range batch = piece(unit, batch_, quick_->units);
       if (!flags_raised_by(flags_, [&] { quick_->run(buffers, batch); })) continue;
-      if (units == 1) return cpu::run(*separable_kernel(plan_, careful_), buffers);
+      if (units == 1)
+        return cpu::run(*(careful_ ? separable_kernel(plan_, *careful_) : scalar::pool_kernel(plan_)),
+                        buffers);
 
       std::vector<Box> boxes;
       for (int64_t i = batch.begin; i < batch.end; ++i) {
         boxes.push_back(quick_->box(i));
         while (boxes.size() > 1 && absorb(boxes.end()[-2], boxes.back())) boxes.pop_back();
       }
-      if (!layout) layout.emplace(SeparableLayout::choose(plan_, careful_));
-      TileRun again(plan_, careful_, *layout, buffers);
+      if (!careful_) {
+        for (const Box& box : boxes) scalar::pool_box(plan_, buffers, box);
+        continue;
+      }
+      if (!layout) layout.emplace(SeparableLayout::choose(plan_, *careful_));
+      TileRun again(plan_, *careful_, *layout, buffers);
       for (const Box& box : boxes) again.write(box);
     }
   }
@@ -56,7 +63,7 @@ class RetryingKernel : public Kernel {
   const PoolPlan& plan_;
   std::unique_ptr<BoxKernel> quick_;
   uint64_t flags_;
-  Reduction careful_;
+  std::optional<Reduction> careful_;  // without one, the scalar kernel takes care
   int64_t batch_;
 };
 
@@ -74,9 +81,9 @@ std::unique_ptr<Kernel> configure(const PoolPlan& plan, Geometry geometry,
   const std::optional<Reduction> quick = reduction_for(plan, Care::quick);
   if (!quick) return nullptr;
   if (!quick->retry_flags) return geometry(plan, *quick);
-  const Reduction careful = reduction_for(plan, Care::careful).value();
+  const std::optional<Reduction> careful = reduction_for(plan, Care::careful);
   if (!float_flags_work() || !SeparableLayout::fits(plan) || border_is_rare(plan, *quick))
-    return geometry(plan, careful);
+    return careful ? geometry(plan, *careful) : nullptr;
   std::unique_ptr<BoxKernel> kernel = geometry(plan, *quick);
   if (!kernel) return nullptr;
   return std::make_unique<RetryingKernel>(plan, std::move(kernel), quick->retry_flags, careful);

@@ -88,7 +88,7 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   buffers = layout.add(std::max(row_pass.buffers(), last_row_pass.buffers()) * buffer_bytes);
   totals = layout.add(flattens || shape.pieces() > 1 ? group_rows * row_bytes + vector : 0);
   divisors = layout.add(2 * divisor_tables * divisor_bytes);
-  results = layout.add(group_rows * round_up(columns.outputs * shape.channels, r.lanes) * r.output_size);
+  results = layout.add(group_rows * r.output_bytes(round_up(columns.outputs * shape.channels, r.lanes)));
   piece_state =
       layout.add(shape.pieces() > 1 ? 2 * tile_slices * slice_rows * round_up(row_bytes, vector) : 0);
   scan_state = layout.add(kScanStateBytes);

@@ -24,7 +24,9 @@ class TalliedMajority : public Kernel {
       for (int64_t i = elements.begin; i < elements.end; ++i) {
         count_window(buffers.input, row, i / plan_.input.inner, i % plan_.input.inner, tally);
         Tally::Entry best;
+        if (plan_.nodata) best.label = plan_.nodata->input.bits;
         tally.drain([&](Tally::Entry entry) {
+          if (plan_.nodata && plan_.nodata->marks({entry.label})) return;
           if (entry.count > best.count ||
               (entry.count == best.count && (entry.label ^ flip) < (best.label ^ flip)))
             best = entry;

@@ -30,7 +30,7 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
   }
   is_flat_ = is_flat, columns_ = columns;
 
-  const int64_t row_length = columns.size() * layout_.shape.channels, row_bytes = row_length * r_.output_size;
+  const int64_t row_length = columns.size() * layout_.shape.channels, row_bytes = r_.output_bytes(row_length);
   const int64_t length = is_flat ? rows.size() * row_length : row_length, pitch = sweep.source_step;
   const int64_t pixel = plan_.output.inner * size_of(plan_.output.dtype);
   sweep.length = std::max<int64_t>(length, r_.lanes);
@@ -40,7 +40,7 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
   if (is_direct) {
     results.data = output_.row<std::byte>(box.planes.begin, slices.begin, rows.begin) + columns.begin * pixel;
   } else {
-    const int64_t line = sweep.length * r_.output_size, slice = is_flat ? line : rows.size() * line;
+    const int64_t line = r_.output_bytes(sweep.length), slice = is_flat ? line : rows.size() * line;
     results = {scratch_ + layout_.results, slices.size() * slice, slice, is_flat ? row_bytes : line};
   }
 
@@ -108,10 +108,10 @@ void TileResults::copy_out(const Box& box, const View& results) const {
   const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
   const int64_t size = size_of(plan_.output.dtype), pixel = plan_.output.inner * size;
   const int64_t skipped =
-      box.channels.begin * size - first_lane(box, plan_, r_, layout_.shape) * r_.output_size;
+      box.channels.begin * size - r_.output_bytes(first_lane(box, plan_, r_, layout_.shape));
   const Lines down{rows.size(), results.row_stride, output_.row_stride};
   const Lines planes{box.planes.size(), results.outer_stride, output_.outer_stride};
-  const Lines along{columns.size(), layout_.shape.channels * r_.output_size, pixel};
+  const Lines along{columns.size(), r_.output_bytes(layout_.shape.channels), pixel};
   for (int64_t slice = 0; slice < slices.size(); ++slice) {
     Sweep block{};
     block.source = results.row<std::byte>(0, slice, 0) + skipped;

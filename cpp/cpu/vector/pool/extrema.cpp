@@ -34,22 +34,42 @@ void requantize(std::byte* elements, int64_t count, const Constants& constants) 
   std::memcpy(items, rest, count * sizeof(T));
 }
 
-Reduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
+// For OrderedExtremum.
+Constants with_order(const PoolPlan& plan, Constants constants) {
   const DType dtype = plan.input.dtype;
   const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
-  constants.flip = plan.least_wins ? sign : 0;
+  if (is_float(dtype)) {
+    constants.flip = plan.least_wins ? sign : 0;
+    constants.magnitude = sign - 1;
+    constants.negative_nan = constants.magnitude - infinity_bits(dtype);
+  } else {
+    constants.flip = (plan.least_wins ? ~uint64_t{0} : 0) ^ (is_signed_integer(dtype) ? 0 : sign);
+  }
+  return constants;
+}
+
+template <class T>
+Reduction present_extremum(const Nodata& nodata, Constants constants) {
+  const auto key_of = [&](uint64_t bits) {
+    const Vec<T> items = splat(T(bits));
+    return T(OrderedExtremum<T>(constants).read(reinterpret_cast<const T*>(&items))[0]);
+  };
+  // The keys of what it stands for follow each other.
+  const uint64_t last = nodata.first + nodata.span, sign = ~nodata.mask;
+  const auto [least, greatest] =
+      std::minmax({key_of(nodata.first), key_of(last), key_of(nodata.first | sign), key_of(last | sign)});
+  constants.first_missing = least, constants.last_missing = greatest, constants.marker = nodata.input.bits;
+  return make_reduction<PresentExtremum<T>, Loops::most>(constants);
+}
+
+Reduction float_extremum(const PoolPlan& plan, const Constants& constants, Care care) {
+  const DType dtype = plan.input.dtype;
   if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan)) {
     Reduction reduction = !plan.least_wins ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
                                            : make_reduction<FlippedExtremum<float>, Loops::all>(constants);
     reduction.retry_flags = kMaxKeepsNan ? 0 : kInvalidFlag;  // x86's maximum may drop a NaN
     return reduction;
   }
-  const int fraction_bits = dtype == DType::f16    ? 10
-                            : dtype == DType::bf16 ? 7
-                            : dtype == DType::f32  ? 23
-                                                   : 52;
-  constants.magnitude = sign - 1;
-  constants.negative_nan = (uint64_t{1} << fraction_bits) - 1;
   if (size_of(dtype) == 2) return make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants);
   if (size_of(dtype) == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
   return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
@@ -57,11 +77,9 @@ Reduction float_extremum(const PoolPlan& plan, Constants constants, Care care) {
 
 Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
   const int size = size_of(plan.input.dtype);
-  const bool keys_are_signed = size > 2;
-  constants.flip = plan.least_wins ? ~uint64_t{0} : 0;
-  if (is_signed_integer(plan.input.dtype) != keys_are_signed) constants.flip ^= uint64_t{1} << (8 * size - 1);
   if (size == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
   if (size == 8) return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
+  constants.flip ^= uint64_t{1} << (8 * size - 1);  // these keys are unsigned
   Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
                                   : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
   if (plan.requant.changes_values())
@@ -107,7 +125,12 @@ std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants&
 }  // namespace
 
 std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
-  const Constants constants = constants_for(plan);
+  const Constants constants = with_order(plan, constants_for(plan));
+  if (plan.nodata) {
+    return with_bits(plan.input.dtype, [&](auto tag) {
+      return present_extremum<std::make_signed_t<typename decltype(tag)::type>>(*plan.nodata, constants);
+    });
+  }
 #ifdef PYACL_TARGET_NEON
   if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
 #endif

@@ -58,8 +58,32 @@ struct OrderedExtremum {
     return as<T>(as<Unsigned>(order(load(items) ^ flip)) - negative_nan);
   }
 
+  PYACL_INLINE Vec<T> element_of(Vec<T> key) const {
+    return order(as<T>(as<Unsigned>(key) + negative_nan)) ^ flip;
+  }
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, element_of(total)); }
+};
+
+// Missing elements get the lowest key, and those below them move up to make room.
+template <class T>
+struct PresentExtremum : OrderedExtremum<T> {
+  using Unsigned = std::make_unsigned_t<T>;
+  Vec<T> first_missing, last_missing, marker;
+
+  explicit PresentExtremum(const pool::Constants& constants)
+      : OrderedExtremum<T>(constants),
+        first_missing(splat(T(constants.first_missing))),
+        last_missing(splat(T(constants.last_missing))),
+        marker(splat(T(constants.marker))) {}
+
+  PYACL_INLINE Vec<T> read(const T* items) const {
+    const Vec<T> key = OrderedExtremum<T>::read(items), is_below = key < first_missing;
+    return mask_select(Vec<T>(is_below | (key > last_missing)), key - is_below, splat(Maximum<T>::kNeutral));
+  }
+
   PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const {
-    store(items, order(as<T>(as<Unsigned>(total) + negative_nan)) ^ flip);
+    const Vec<T> key = as<T>(as<Unsigned>(total) + as<Unsigned>(total <= first_missing));
+    store(items, total == Maximum<T>::kNeutral ? marker : this->element_of(key));
   }
 };
 

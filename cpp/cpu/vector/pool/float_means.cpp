@@ -13,8 +13,8 @@ Reduction mean_of(const PoolPlan& plan) {
   const Constants constants = constants_for(plan);
   Reduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
                                         : make_reduction<FloatMean<T, false>, loops>(constants)};
-  // The promised accuracy over half an ulp, less a few steps for finishing.
-  reduction.longest_chain = std::is_same_v<T, double> ? 880 : 160;
+  reduction.longest_chain = kLongestChain<T>;
+  if (plan.adds) reduction.divisor = [](int64_t) { return FloatMean<T, false>::divisor(1); };
   if (!std::is_same_v<T, Half>)
     reduction.retry_flags = kOverflowFlag | (constants.squares ? kUnderflowFlag : 0);
   return reduction;

@@ -108,8 +108,9 @@ class MajorityKernel : public Kernel {
       for (const ColumnTaps::Group& group : columns_.groups()) {
         for (ColumnTaps::Cursor cursor(group, lanes); !cursor.is_done();) {
           const ColumnTaps::Shift shift = cursor.next();
+          Ballot* const end = collect(image + shift.input, rows, group, flip, ballots);
           const V winner =
-              Election<T>::winner(ballots, collect(image + shift.input, rows, group, flip, ballots)) ^ flip;
+              plan_.nodata ? present_winner(ballots, end, flip) : Election<T>::winner(ballots, end) ^ flip;
           length >= lanes ? store(results + group.output + shift.output, winner)
                           : store_partial(results, winner, length * sizeof(T));
         }
@@ -119,6 +120,14 @@ class MajorityKernel : public Kernel {
   }
 
  private:
+  PYACL_INLINE V present_winner(Ballot* ballots, Ballot* end, V flip) const {
+    const V marker = splat(plan_.nodata->input.template as<T>());
+    V has_votes{};
+    for (Ballot* ballot = ballots; ballot < end; ++ballot)
+      has_votes |= ballot->vote &= ballot->key != (marker ^ flip);
+    return has_votes != 0 ? Election<T>::winner(ballots, end) ^ flip : marker;
+  }
+
   PYACL_INLINE Ballot* collect(const T* image, const pool::RowTaps& rows, const ColumnTaps::Group& group,
                                V flip, Ballot* next) const {
     const V constant = splat(plan_.border_value.as<T>());

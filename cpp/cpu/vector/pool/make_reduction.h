@@ -10,28 +10,37 @@ namespace pyacl::cpu::PYACL_TARGET {
 // Only policies that are common enough to be worth their build time get the optional loops.
 enum class Loops { few, most, all };
 
-template <class Policy, Loops loops>
-Reduction make_reduction(const Constants& constants) {
+// All but the ways to results, and gather_run.
+template <class Policy>
+Reduction reading_reduction(const Constants& constants) {
   using Join = typename Policy::Join;
-  using Total = typename Join::Total;
   Reduction reduction{};
-  reduction.lanes = kLanes<Total>;
-  reduction.input_size = reduction.output_size = sizeof(typename Policy::Item);
-  reduction.total_size = sizeof(Total);
+  reduction.lanes = kLanes<typename Join::Total>;
+  reduction.input_size = sizeof(typename Policy::Item);
+  reduction.total_size = sizeof(typename Join::Total);
   reduction.constants = constants;
   reduction.neutral = Element::of(Join::kNeutral);
   reduction.is_idempotent = Join::kIsIdempotent;
   reduction.repeat = Join::repeat;
-  if constexpr (!Join::kIsIdempotent) reduction.divisor = Policy::divisor;
-  reduction.divisors_multiply = sizeof(Total) > 2;
   reduction.gather = sweep_taps<Policy, Totals<Join>, 1>;
   reduction.fold = sweep_taps<Totals<Join>, Totals<Join>, 1>;
   reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
-  reduction.finish = sweep_taps<Totals<Join>, Policy, 1>;
   reduction.scan_input = sweep_scan<Policy>;
   reduction.scan_totals = sweep_scan<Totals<Join>>;
-  reduction.gather_run = sweep_run<Policy>;
   reduction.decimate = decimate;
+  return reduction;
+}
+
+template <class Policy, Loops loops>
+Reduction make_reduction(const Constants& constants) {
+  using Join = typename Policy::Join;
+  using Total = typename Join::Total;
+  Reduction reduction = reading_reduction<Policy>(constants);
+  reduction.output_size = reduction.input_size;
+  if constexpr (!Join::kIsIdempotent) reduction.divisor = Policy::divisor;
+  reduction.divisors_multiply = sizeof(Total) > 2;
+  reduction.finish = sweep_taps<Totals<Join>, Policy, 1>;
+  reduction.gather_run = sweep_run<Policy>;
   if constexpr (loops == Loops::all) {
     reduction.fused = {fused_loops<Policy, 2, 2>(), fused_loops<Policy, 2, 1>(), fused_loops<Policy, 3, 2>(),
                        fused_loops<Policy, 3, 1>(), fused_loops<Policy, 5, 1>()};

@@ -135,7 +135,7 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   };
   // Global pooling is all loads, of taps that may push each other out of the cache: long runs lose least.
   constexpr bool only_loads =
-      reads_input && !writes_output && std::is_same_v<In, float> && sizeof(Total) == 4;
+      reads_input && Width == 1 && !writes_output && std::is_same_v<In, float> && sizeof(Total) == 4;
   cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
 }
 

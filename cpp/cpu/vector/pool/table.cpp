@@ -1,3 +1,4 @@
+#include "core/convert.h"
 #include "cpu/geometry/pool/retry.h"
 #include "cpu/targets.h"
 #include "cpu/vector/pool/reductions.h"
@@ -20,10 +21,24 @@ pool::Constants constants_for(const PoolPlan& plan) {
 
 namespace {
 
+std::optional<pool::Reduction> converting_reduction_for(const PoolPlan& plan, Care care) {
+  const DType dtype = plan.input.dtype, output = plan.output.dtype;
+  // Results pass through float64, which a few 64-bit markers would not survive.
+  if (const auto& nodata = plan.nodata;
+      nodata && !is_float(output) &&
+      converted(nodata->output.as_double(output), output).bits != nodata->output.bits)
+    return std::nullopt;
+  if (!is_float(dtype)) return converting_integer_reduction(plan, care);
+  const bool only_adds = output == dtype && !plan.nodata;
+  return only_adds && care == Care::quick ? float_mean_reduction(plan, care)
+                                          : converting_float_reduction(plan, care);
+}
+
 std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
   switch (plan.statistic) {
     case Statistic::extremum: return extremum_reduction(plan, care);
     case Statistic::mean: {
+      if (plan.converts()) return converting_reduction_for(plan, care);
       auto reduction =
           is_float(plan.input.dtype) ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
       if (!reduction) reduction = double_mean_reduction(plan, care);

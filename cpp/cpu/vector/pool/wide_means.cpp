@@ -160,6 +160,7 @@ std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
                                       : make_reduction<WideRootMeanSquare<uint32_t>, Loops::few>(constants);
   }
   reduction.lanes_per_element = size_of(dtype) / reduction.input_size;
+  reduction.output_size = size_of(dtype);
   return reduction;
 }
 

@@ -1,21 +1,26 @@
-"""`pool2d` and `pool3d`, and the checks of their arguments."""
+"""`pool1d`, `pool2d` and `pool3d`, and the checks of their arguments."""
 
 import functools
 from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import _core
 from ..._arrays.devices import Device
-from ..._base.arguments import Margins, Padding, Sizes, choice, flag, integer, margins, per_axis
-from ..._base.dtypes import FLOATS, dtype_name
+from ..._base.arguments import AxesLike, Margins, Padding, Sizes, choice, flag, integer, margins, per_axis
+from ..._base.coordinates import at_positions
+from ..._base.dtypes import FLOATS, DType, dtype_name
 from ..._base.errors import show
-from ..._base.layout import Shape, spatial_axes
+from ..._base.layout import Axes, Shape, spatial_axes
 from ..._base.names import Border, Mode, NamedPadding, Rounding
 from ..._base.quant import Quant, border_element, quant_pair
+from ..._base.results import checked_nodata, result_dtype
 from ..._run.call import Function
+from ..._run.host import run_on_host
 from ..._run.job import Job
+from .by_parts import reduces_by_parts, reduction_tasks
 from .spec import PoolSpec
 
 
@@ -25,15 +30,32 @@ class PoolJob(Job):
         return cast(PoolSpec, self.spec).mode != "majority"
 
     def own_dask_tasks(self, chunks: Any) -> Callable[..., dict[Any, Any]] | None:
-        from .dask import reduces_by_parts, reduction_tasks  # which imports Dask
-
         return reduction_tasks if reduces_by_parts(self, chunks) else None
+
+    def moves(self, index: int) -> bool:
+        spec = cast(PoolSpec, self.spec)
+        is_single = spec.bins or (spec.kernel[index], spec.stride[index]) == (1, 1)
+        return super().moves(index) or not is_single
+
+    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
+        """The mean of the taps that count."""
+        spec, own = cast(PoolSpec, self.spec), slice(index, index + 1)
+        before, after = self.plan.margins(index)
+        if spec.border != "exclude":
+            coordinates = at_positions(coordinates, np.arange(-before, coordinates.shape[axis] + after), axis)
+            before = after = 0
+        windows = {name: getattr(spec, name)[own] for name in ("kernel", "stride", "dilation", "bins")}
+        means = PoolSpec.plain("avg", "float64", padding=((before, after),), ceil_mode=True, **windows)
+        located: NDArray[Any] = run_on_host(
+            Job(means, coordinates.shape, coordinates.dtype, Axes((axis,))), coordinates
+        )
+        return located.take(np.arange(self.out_shape[self.axes[index]]), axis)
 
 
 def prepare_pool(
     rank: int,
     shape: Shape,
-    dtype: np.dtype[Any],
+    input_dtype: np.dtype[Any],
     kernel: object,
     mode: object,
     stride: object,
@@ -48,27 +70,49 @@ def prepare_pool(
     quant: object,
     out_quant: object,
     rounding: object,
+    dtype: object,
+    nodata: object,
+    axes: object,
 ) -> Job:
-    name = dtype_name(dtype)
-    axes = spatial_axes(layout, shape, rank)
+    name = dtype_name(input_dtype)
+    spatial = spatial_axes(layout, axes, shape, rank)
+    mode = choice("mode", mode, _core.MODES)
+    result = _result_dtype(mode, name, dtype, quant)
+    with_indices = flag("return_indices", return_indices)
     border = choice("border", border, _core.BORDERS)
     rounding = choice("rounding", rounding, _core.ROUNDINGS)
-    if rounding != "half_even" and name in FLOATS:
-        raise ValueError(f"rounding is {rounding!r}, but it is for integer results, not {name}; leave it out")
+    if rounding != "half_even" and result in FLOATS:
+        raise ValueError(
+            f"rounding is {rounding!r}, but it is for integer results, not {result}; leave it out"
+        )
     if border != "exclude" and output_size is not None:
         raise ValueError(f"border is {border!r}, but the bins of output_size never leave x; leave it out")
     quant, out_quant = quant_pair(quant, out_quant, name)
     spec = PoolSpec(
-        choice("mode", mode, _core.MODES),
+        mode,
         *_windows(rank, kernel, stride, padding, dilation, ceil_mode, output_size),
         border,
         border_element(border_value, name, quant, border),
-        flag("return_indices", return_indices),
+        with_indices,
         quant,
         out_quant,
         rounding,
+        result,
+        checked_nodata(nodata, name, result, quant=quant, return_indices=with_indices),
     )
-    return PoolJob(spec, shape, dtype, axes)
+    return PoolJob(spec, shape, input_dtype, spatial)
+
+
+def _result_dtype(mode: str, name: str, dtype: object, quant: object) -> str:
+    if dtype is not None and mode not in ("sum", "avg", "l2"):
+        raise ValueError(
+            f"dtype is {show(dtype)}, but mode={mode!r} picks an element as it is; leave dtype out"
+        )
+    if mode == "sum" and quant is not None:
+        raise ValueError("mode is 'sum', which cannot be used with quant; dequantize first, or leave it out")
+    if mode == "sum" and name not in FLOATS:
+        name = "uint64" if name.startswith("u") else "int64"
+    return result_dtype(dtype, name, quant)
 
 
 def _windows(
@@ -104,8 +148,9 @@ def _windows(
     return (), (), (), (), False, per_axis("output_size", output_size, rank, integer)
 
 
-_POOL2D = Function("pool2d", functools.partial(prepare_pool, 2))
-_POOL3D = Function("pool3d", functools.partial(prepare_pool, 3))
+_POOL1D = Function("pool1d", functools.partial(prepare_pool, 1), takes_axes=True)
+_POOL2D = Function("pool2d", functools.partial(prepare_pool, 2), takes_axes=True)
+_POOL3D = Function("pool3d", functools.partial(prepare_pool, 3), takes_axes=True)
 
 
 def pool2d(
@@ -119,12 +164,15 @@ def pool2d(
     ceil_mode: bool = False,
     output_size: Sizes | None = None,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     border: Border = "exclude",
     border_value: float = 0,
     return_indices: bool = False,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     rounding: Rounding = "half_even",
+    dtype: DType | None = None,
+    nodata: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -133,13 +181,15 @@ def pool2d(
     Args:
         x: An array of any supported library, dtype and strides. The result is of the same kind.
         kernel: The window's size: one int, or (h, w).
-        mode: "max", "min", "avg", "l2" (root mean square) or "majority" (ties to the smallest).
+        mode: "max", "min", "sum", "avg", "l2" (root mean square) or "majority" (ties to the smallest).
         stride: The step between windows. It defaults to `kernel`.
         padding: An int, one int or (before, after) per axis, "valid", "same" or "same_lower".
         dilation: The step between a window's taps.
         ceil_mode: Whether to keep a last window that overhangs the padding.
         output_size: In place of `kernel`: pools adaptively to this size. 1 is global pooling.
         layout: A letter per axis, such as "NHWC". "HW" and "HWC" with up to 4 channels need none.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
+            dimensions give an xarray.DataArray back.
         border: What the padding holds: "exclude" (nothing), "constant", "replicate", "reflect",
             "symmetric" or "wrap".
         border_value: The real value of a constant border.
@@ -148,6 +198,10 @@ def pool2d(
         quant: How the input's integers stand for real values.
         out_quant: The same for the result. It defaults to `quant`.
         rounding: Where an integer result's ties go: "half_even", "half_away" or "half_up".
+        dtype: The result's, for "sum", "avg" and "l2". It is rounded to once, and saturates. A sum of
+            integers has 64 bits otherwise.
+        nodata: A stored value, or NaN, that marks missing elements. They do not count, and a window of none
+            but those gives it back.
         out: An array to fill and return. With `return_indices` it may be a pair.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
@@ -157,7 +211,7 @@ def pool2d(
            [10.5, 12.5]], dtype=float32)
     """
     arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
-                 border_value, return_indices, quant, out_quant, rounding)  # fmt: skip
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
     return _core.dispatch(_POOL2D, x, out, device, arguments)
 
 
@@ -172,12 +226,15 @@ def pool3d(
     ceil_mode: bool = False,
     output_size: Sizes | None = None,
     layout: str | None = None,
+    axes: AxesLike | None = None,
     border: Border = "exclude",
     border_value: float = 0,
     return_indices: bool = False,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     rounding: Rounding = "half_even",
+    dtype: DType | None = None,
+    nodata: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -191,5 +248,40 @@ def pool3d(
     array([[[7]]], dtype=uint32)
     """
     arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
-                 border_value, return_indices, quant, out_quant, rounding)  # fmt: skip
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
     return _core.dispatch(_POOL3D, x, out, device, arguments)
+
+
+def pool1d(
+    x: Any,
+    kernel: Sizes | None = None,
+    *,
+    mode: Mode = "max",
+    stride: Sizes | None = None,
+    padding: Padding | NamedPadding = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    output_size: Sizes | None = None,
+    layout: str | None = None,
+    axes: AxesLike | None = None,
+    border: Border = "exclude",
+    border_value: float = 0,
+    return_indices: bool = False,
+    quant: Quant | None = None,
+    out_quant: Quant | None = None,
+    rounding: Rounding = "half_even",
+    dtype: DType | None = None,
+    nodata: float | None = None,
+    out: Any = None,
+    device: str | Device | None = None,
+) -> Any:
+    """Reduces each window along one axis to one value.
+
+    The arguments are those of `pool2d`. The layout's axis is W, as in "NCW". A 1-D array needs none.
+
+    >>> pyacl.pool1d([1.0, 2.0, np.nan, 6.0], 3, stride=1, mode="avg", nodata=np.nan)
+    array([1.5, 4. ])
+    """
+    arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
+    return _core.dispatch(_POOL1D, x, out, device, arguments)

@@ -1,6 +1,6 @@
 """Pooling's checked arguments."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._base.arguments import Margins
 from ..._base.layout import Shape
@@ -23,3 +23,13 @@ class PoolSpec(NamedTuple):
     quant: Quant | None
     out_quant: Quant | None
     rounding: str
+    dtype: str  # the result's
+    nodata: float | None
+
+    @classmethod
+    def plain(cls, mode: str, dtype: str, **fields: Any) -> "PoolSpec":
+        """Windows of one tap, and nothing else, but for `fields`."""
+        blank = cls(
+            mode, (), (), (), (), False, (), "exclude", 0, False, None, None, "half_even", dtype, None
+        )
+        return blank._replace(**fields)

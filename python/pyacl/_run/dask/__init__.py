@@ -1,1 +1,1 @@
-"""Dask arrays. Nothing here is imported before one is met."""
+"""Arrays in chunks. Only `graph` imports Dask, once one of its arrays is met."""

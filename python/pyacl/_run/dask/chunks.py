@@ -6,9 +6,6 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import dask
-from dask.utils import parse_bytes
-
 from ..job import Job
 
 Chunks = Sequence[Sequence[int]]
@@ -40,10 +37,10 @@ def pieces_of(bounds: Bounds, start: int, stop: int) -> Iterator[Piece]:
         start = end
 
 
-def output_bounds(job: Job, chunks: Chunks) -> list[Bounds]:
+def output_bounds(job: Job, chunks: Chunks, usual_bytes: int) -> list[Bounds]:
     """Each output goes with the input chunk under its centre, so that a task needs little else.
 
-    Where the result is larger than the input, its chunks are cut to Dask's usual size.
+    Where the result is larger than the input, its chunks are cut to the usual size.
     """
     bounds = [bounds_of(sizes) for sizes in chunks]
     spatial = job.axes
@@ -53,9 +50,7 @@ def output_bounds(job: Job, chunks: Chunks) -> list[Bounds]:
         bounds[axis] = sorted({0, outputs, *(first for first in firsts if 0 < first < outputs)})
 
     longest = [max(stop - start for start, stop in itertools.pairwise(axis)) for axis in bounds]
-    usual = parse_bytes(dask.config.get("array.chunk-size")) // sum(
-        dtype.itemsize for dtype in job.out_dtypes
-    )
+    usual = usual_bytes // sum(dtype.itemsize for dtype in job.out_dtypes)
     limit = max(usual, math.prod(map(max, chunks)))
     while math.prod(longest) > limit:
         axis = max(spatial, key=longest.__getitem__)

@@ -8,6 +8,7 @@ import dask.array
 import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
+from dask.utils import parse_bytes
 
 from ..._arrays.devices import Device
 from ..job import Job
@@ -32,7 +33,7 @@ def lazy_result(job: Job, x: Any, device: Device | None) -> Any:
     is_expression = hasattr(x, "expr")  # under array.query-planning
     if is_expression:
         x = x.optimize()  # which settles its name and its chunks
-    bounds = output_bounds(job, x.chunks)
+    bounds = output_bounds(job, x.chunks, parse_bytes(dask.config.get("array.chunk-size")))
     operation = type(job.spec).__name__.removesuffix("Spec").lower()
     name = f"{operation}-{tokenize(x.name, repr((job.spec, job.axes, device, bounds)))}"
     own_tasks = None if device else job.own_dask_tasks(x.chunks)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ... import _core
 from ..._arrays.copies import dense_copy
-from ..._base.dtypes import FLOATS, QUANTIZED
+from ..._base.dtypes import FLOATS, QUANTIZED, integer_range
 from ..._base.layout import Axes, Region, Shape
 from ..._run.dask.blocks import Tasks, cut_out, extents, view_of
 from ..._run.dask.chunks import Bounds, Chunks, bounds_of, pieces_of
@@ -28,6 +28,7 @@ _FEWEST_TAPS = 1024
 _NO_INDEX = np.iinfo(np.int64).max
 
 #: [sums], [float64 means, their counts of taps], [tallies of labels], [extremes] or [extremes, indices].
+#: With nodata, the counts of the other taps follow.
 Share = list[Array]
 
 
@@ -42,7 +43,7 @@ class _Overlap(NamedTuple):
 
 def reduces_by_parts(job: Job, chunks: Chunks) -> bool:
     spec = cast(PoolSpec, job.spec)
-    if 0 in job.shape or spec.mode not in ("max", "min", "avg", "l2", "majority"):
+    if 0 in job.shape or spec.mode not in ("max", "min", "sum", "avg", "l2", "majority"):
         return False  # any other mode is right, if slow, block by block
     if spec.mode == "l2" and job.dtype_name not in FLOATS + QUANTIZED:
         return False  # summed in float64, so the order of the taps decides the last bits
@@ -99,6 +100,16 @@ def _blocks_of_axis(
     return blocks
 
 
+def _merges_means(job: Job) -> bool:
+    return job.dtype_name == "float64" and cast(PoolSpec, job.spec).mode in ("avg", "l2")
+
+
+def _neutral(mode: str, job: Job) -> Array:
+    """The element that changes no result."""
+    limits = (-math.inf, math.inf) if job.dtype_name in FLOATS else integer_range(job.dtype_name)
+    return np.array(limits[mode == "min"] if mode in ("max", "min") else 0).astype(job.dtype)
+
+
 def _extreme(mode: str, share: Share, axis: int) -> Share:
     """Reduces one axis. Of equal extremes, and of NaNs, the lowest index is the first in row-major order."""
     values, *indices = share
@@ -115,16 +126,24 @@ class _Reduce:
     overlaps: tuple[_Overlap, ...]
 
     def __call__(self, chunk: Any) -> Share:
-        job, spec = self.job, cast(PoolSpec, self.job.spec)
-        x = cut_out(job, chunk, None)
+        spec = cast(PoolSpec, self.job.spec)
+        x = cut_out(self.job, chunk, None)
+        if spec.nodata is None:
+            return self._share(spec, x)
+        present = x == x if math.isnan(spec.nodata) else x != np.array(spec.nodata).astype(x.dtype)
+        if spec.mode != "majority":
+            x = np.where(present, x, _neutral(spec.mode, self.job))
+        return [*self._share(spec, x), self._sums(present, np.int64)]
+
+    def _share(self, spec: PoolSpec, x: Array) -> Share:
         if spec.mode == "majority":
             return [self._tallies(x)]
         with np.errstate(all="ignore"):
             if spec.mode in ("max", "min"):
                 return self._extremes(spec, x)
-            if job.dtype_name == "float64":
+            if _merges_means(self.job):
                 return self._means(spec, x)
-            if job.dtype_name in FLOATS:
+            if self.job.dtype_name in FLOATS:
                 return [self._sums(np.square(x, dtype=np.float64) if spec.mode == "l2" else x, np.float64)]
         if spec.mode == "l2":
             x = np.subtract(x, spec.quant.zero_point if spec.quant else 0, dtype=np.int64)
@@ -156,7 +175,7 @@ class _Reduce:
 
     def _means(self, spec: PoolSpec, x: Array) -> Share:
         """By the kernels, as no wider type could keep sums of float64 from overflowing."""
-        whole, counts = _without_windows(spec, spec.mode)._replace(bins=(1,)), np.ones((), np.int64)
+        whole, counts = PoolSpec.plain(spec.mode, "float64", bins=(1,)), np.ones((), np.int64)
         for axis, overlap in self._axes():
             views = [_along(x, axis, window) for window in overlap.windows]
             x = np.concatenate(
@@ -192,30 +211,35 @@ class _Merge:
     def __call__(self, *shares: Share) -> Array | tuple[Array, ...]:
         spec, shape = cast(PoolSpec, self.job.spec), tuple(map(len, self.taps))
         places = [tuple(itertools.starmap(slice, region)) for region in self.places]
+        counts = (
+            self._counts() if spec.nodata is None else _added(shape, places, [share[-1] for share in shares])
+        )
+        shares = tuple(share[:-1] for share in shares) if spec.nodata is not None else shares
+        indices: Share = []
         with np.errstate(all="ignore"):
-            if spec.mode in ("avg", "l2") and self.job.dtype_name == "float64":
-                return self._weighted_means(spec, shape, places, shares)
-            if spec.mode in ("avg", "l2"):
-                sums = np.zeros(shape, shares[0][0].dtype if shares else object)
-                for place, (share,) in zip(places, shares, strict=True):
-                    sums[place] += share
-                return self._means(spec, sums)
-            merge = self._majorities if spec.mode == "majority" else self._extremes
-            values, *indices = merge(shape, places, shares)
-        if spec.quant != spec.out_quant and values.size:
-            values = _requantized(spec, values)
+            if _merges_means(self.job):
+                values = _converted(spec, self._weighted_means(spec, counts, places, shares))
+            elif spec.mode in ("sum", "avg", "l2"):
+                values = self._means(spec, _added(shape, places, [share[0] for share in shares]), counts)
+            else:
+                merge = self._majorities if spec.mode == "majority" else self._extremes
+                values, *indices = merge(shape, places, shares)
+                values = values if spec.quant == spec.out_quant else _converted(spec, values)
+        if spec.nodata is not None:
+            values[counts == 0] = np.array(spec.nodata).astype(values.dtype)
         return (values, *indices) if indices else values
 
-    def _counts(self) -> Any:
+    def _counts(self) -> Array:
         ndim = len(self.taps)
-        return math.prod(
+        counts = math.prod(
             _on_axis(np.array(taps, np.int64), axis, ndim) for axis, taps in enumerate(self.taps)
         )
+        return np.asarray(counts)
 
     def _weighted_means(
-        self, spec: PoolSpec, shape: Shape, places: Sequence[Any], shares: Sequence[Share]
+        self, spec: PoolSpec, counts: Array, places: Sequence[Any], shares: Sequence[Share]
     ) -> Array:
-        merged, infinite, counts = np.zeros(shape), np.zeros(shape), self._counts()
+        merged, infinite = np.zeros(counts.shape), np.zeros(counts.shape)
         for place, (means, taps) in zip(places, shares, strict=True):
             weights = taps / counts[place]
             if spec.mode == "l2":
@@ -226,25 +250,26 @@ class _Merge:
         limits = np.finfo(np.float64)
         return np.where(infinite == 0, merged.clip(limits.min, limits.max), infinite)
 
-    def _means(self, spec: PoolSpec, sums: Array) -> Array:
-        counts = self._counts()
+    def _means(self, spec: PoolSpec, sums: Array, counts: Array) -> Array:
         if sums.dtype != object:
-            means: Array = np.sqrt(sums / counts) if spec.mode == "l2" else sums / counts
-            return means.astype(self.job.dtype)
-        stored = [
+            means: Array = sums if spec.mode == "sum" else sums / counts
+            return _converted(spec, np.sqrt(means) if spec.mode == "l2" else means)
+        bits = [
             _core.integer_mean(self.job.plan, total >> 64, total % 2**64, count)
             for total, count in np.broadcast(sums, counts)
         ]
-        return np.array(stored, self.job.dtype).reshape(sums.shape)
+        return np.array(bits, f"u{self.job.out_dtype.itemsize}").view(self.job.out_dtype).reshape(sums.shape)
 
     def _majorities(self, shape: Shape, places: Sequence[Any], shares: Sequence[Share]) -> Share:
         totals = np.array([Counter() for _ in range(math.prod(shape))], object).reshape(shape)
         for place, (tallies,) in zip(places, shares, strict=True):
             for total, tally in zip(totals[place].flat, tallies.flat, strict=True):
                 total.update(tally)
+        missing = cast(PoolSpec, self.job.spec).nodata
+        # Of equal counts, the first is the least label's.
         winners = [
-            max(sorted(total), key=total.__getitem__) for total in totals.flat
-        ]  # the first is the least
+            max(sorted(total.keys() - {missing}), key=total.__getitem__, default=0) for total in totals.flat
+        ]
         return [np.array(winners, self.job.dtype).reshape(shape)]
 
     def _extremes(self, shape: Shape, places: Sequence[Any], shares: Sequence[Share]) -> Share:
@@ -260,17 +285,21 @@ class _Merge:
         return merged
 
 
-def _without_windows(spec: PoolSpec, mode: str) -> PoolSpec:
-    return spec._replace(
-        mode=mode, kernel=(), stride=(), dilation=(), padding=(), bins=(), with_indices=False
+def _added(shape: Shape, places: Sequence[Any], shares: Sequence[Array]) -> Array:
+    sums = np.zeros(shape, shares[0].dtype if shares else object)
+    for place, share in zip(places, shares, strict=True):
+        sums[place] += share
+    return sums
+
+
+def _converted(spec: PoolSpec, values: Array) -> Array:
+    """To the result's dtype and levels: by the kernels, as the results of windows of one tap."""
+    row = values.reshape(-1, 1)
+    mode = "avg" if values.dtype == np.float64 else "max"
+    single = PoolSpec.plain(
+        mode, spec.dtype, quant=spec.quant, out_quant=spec.out_quant, rounding=spec.rounding
     )
-
-
-def _requantized(spec: PoolSpec, values: Array) -> Array:
-    """By the kernels, as the maxima of windows of one tap."""
-    row = values.reshape(1, -1)
-    single = _without_windows(spec, "max")
-    stored: Array = run_on_host(Job(single, row.shape, row.dtype, Axes((0, 1))), row)
+    stored: Array = run_on_host(Job(single, row.shape, row.dtype, Axes((1,))), row)
     return stored.reshape(values.shape)
 
 

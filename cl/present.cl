@@ -1,0 +1,32 @@
+// Wraps a reduction, whichever it is, so that it counts its taps and leaves out the missing ones.
+
+typedef struct {
+  Total present;
+  Index count;
+} Counted;
+
+INLINE Counted none_counted(void) { return (Counted){no_taps(), 0}; }
+
+INLINE Counted counted_of(Bits bits, Index position, const Sizes* sizes) {
+  return IS_MISSING(bits) ? none_counted() : (Counted){total_of(bits, position, sizes), 1};
+}
+
+INLINE Counted combine_counted(Counted earlier, Counted later) {
+  return (Counted){combine(earlier.present, later.present), earlier.count + later.count};
+}
+
+INLINE Counted repeat_counted(Counted total, Index count) {
+  return (Counted){repeat(total.present, count), total.count * count};
+}
+
+INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
+  const Bits result = finish(total.present, (Divisor){1, max(total.count, (Index)1)}, sizes);
+  return total.count ? result : (Bits)OUTPUT_NODATA;
+}
+
+#define Total Counted
+#define no_taps none_counted
+#define total_of counted_of
+#define combine combine_counted
+#define repeat repeat_counted
+#define finish finish_counted

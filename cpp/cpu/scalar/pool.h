@@ -1,0 +1,11 @@
+// Pooling by its definition, for the values that no vector arithmetic can take.
+#pragma once
+
+#include "cpu/geometry/pool/geometries.h"
+
+namespace pyacl::cpu::scalar {
+
+std::unique_ptr<Kernel> pool_kernel(const PoolPlan& plan);
+void pool_box(const PoolPlan& plan, const Buffers& buffers, const pool::Box& box);
+
+}  // namespace pyacl::cpu::scalar

@@ -1,0 +1,90 @@
+// Sums of floats, for converting.h. Where taps may be missing, an element has a second lane, which counts.
+#include "cpu/runtime/float_state.h"
+#include "cpu/vector/pool/converting.h"
+#include "cpu/vector/scale_real/elements.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+template <class T, class Real>
+struct Reals {
+  using Item = T;
+  using Join = Sum<Real>;
+  bool squares;
+
+  explicit Reals(const Constants& constants) : squares(constants.squares) {}
+
+  PYACL_INLINE Vec<Real> read(const T* items) const {
+    const Vec<Real> values = real::load_real<T, Real>(items);
+    return squares ? values * values : values;
+  }
+};
+
+constexpr int each_twice(int lane, int) { return lane / 2; }
+constexpr int odd_from_second(int lane, int lanes) { return lane + lane % 2 * lanes; }
+
+// a NaN c  ->  a 1 0 0 c 1
+template <class T, class Real, bool MissesNan, bool Squares>
+struct CountedReals {
+  using Item = std::make_unsigned_t<SignedOfSize<sizeof(T) / 2>>;
+  using Join = Sum<Real>;
+  using V = Vec<Real>;
+  V marker;
+
+  explicit CountedReals(const Constants& constants)
+      : marker(splat(Real(Element{constants.marker}.as<T>()))) {}
+
+  PYACL_INLINE V read(const Item* items) const {
+    V values;
+    if constexpr (std::is_same_v<T, Real>) {
+      values = load_lower_half<V>(items);
+    } else {
+      values = real::load_real<T, Real>(
+          real::Padded(reinterpret_cast<const T*>(items), kLanes<Real> / 2).elements);
+    }
+    values = shuffle<each_twice>(values, values);
+    const auto is_present = MissesNan ? values == values : values != marker;
+    values = V(decltype(is_present)(shuffle<odd_from_second>(values, splat(Real(1)))) & is_present);
+    return Squares ? values * values : values;
+  }
+};
+
+template <class T, class Real, bool Squares>
+Reduction counted(const Nodata& nodata, const Constants& constants) {
+  return nodata.is_nan() ? converting_reduction<CountedReals<T, Real, true, Squares>, 2>(constants)
+                         : converting_reduction<CountedReals<T, Real, false, Squares>, 2>(constants);
+}
+
+template <class T, class Real>
+Reduction reader_of(const PoolPlan& plan) {
+  Constants constants = constants_for(plan);
+  if (!plan.nodata) return converting_reduction<Reals<T, Real>>(constants);
+  constants.marker = plan.nodata->input.bits;
+  return plan.squares ? counted<T, Real, true>(*plan.nodata, constants)
+                      : counted<T, Real, false>(*plan.nodata, constants);
+}
+
+template <class T>
+Reduction narrow_reader_of(const PoolPlan& plan, bool in_double) {
+  return in_double ? reader_of<T, double>(plan) : reader_of<T, float>(plan);
+}
+
+}  // namespace
+
+std::optional<Reduction> converting_float_reduction(const PoolPlan& plan, Care care) {
+  const DType dtype = plan.input.dtype, output = plan.output.dtype;
+  if (dtype == DType::f64 && care == Care::careful) return std::nullopt;
+  const bool in_double =
+      dtype == DType::f64 || output == DType::f64 || !is_float(output) || care == Care::careful;
+  Reduction reduction = dtype == DType::f64   ? reader_of<double, double>(plan)
+                        : dtype == DType::f32 ? narrow_reader_of<float>(plan, in_double)
+                        : dtype == DType::f16 ? narrow_reader_of<Half>(plan, in_double)
+                                              : narrow_reader_of<BFloat16>(plan, in_double);
+  reduction.longest_chain = in_double ? kLongestChain<double> : kLongestChain<float>;
+  if (dtype == DType::f64 || (!in_double && dtype != DType::f16))
+    reduction.retry_flags = kOverflowFlag | (plan.squares ? kUnderflowFlag : 0);
+  set_finishing(reduction, plan, false);
+  return reduction;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,80 @@
+// A scale between two dtypes, or with missing values.
+#include "opencl/buffer_pool.h"
+#include "opencl/recipes/scale_passes.h"
+
+namespace pyacl::opencl {
+namespace {
+
+Launch cast_launch(const Tensor& from, DType to, Slot source_slot, Slot target_slot, bool by_way_of_float,
+                   const DeviceInfo& device) {
+  const int64_t lanes = kVectorBytes / std::max(size_of(from.dtype), size_of(to));
+  const bool rounds_twice = !is_float(from.dtype) && size_of(from.dtype) >= 4 && to == DType::bf16;
+  Source source({"cast"}, Tier::general, from.elements());
+  define_types(source, from.dtype, to,
+               from.dtype == DType::f64 || to == DType::f64 || (rounds_twice && device.has_float64), device);
+  source.define("IN_KIND", kind_of(from.dtype));
+  source.define("OUT_KIND", kind_of(to));
+  source.define("LANES", lanes);
+  source.define("BY_WAY_OF_FLOAT", by_way_of_float);
+  return independent_launch(std::move(source), {source_slot, target_slot}, ceil_div(from.elements(), lanes),
+                            group_size_for(device));
+}
+
+// `recipe` is the working plan's, and uses no scratch.
+Recipe between_casts(Recipe recipe, const ScalePlan& plan, const ScalePlan& working,
+                     const DeviceInfo& device) {
+  const auto redirect = [&](Slot from, Slot to) {
+    for (Launch& launch : recipe.launches)
+      std::replace(launch.arguments.begin(), launch.arguments.end(), from, to);
+  };
+  const bool casts_output = plan.output.dtype != plan.working_dtype;
+  if (casts_output) redirect(Slot::output, Slot::second_scratch);
+  if (plan.input.dtype != plan.working_dtype) {
+    redirect(Slot::input, Slot::scratch);
+    recipe.scratch_bytes = working.input.bytes();
+    recipe.launches.insert(recipe.launches.begin(), cast_launch(plan.input, plan.working_dtype, Slot::input,
+                                                                Slot::scratch, false, device));
+  }
+  if (casts_output) {
+    recipe.second_scratch_bytes = working.output.bytes();
+    recipe.launches.push_back(cast_launch(working.output, plan.output.dtype, Slot::second_scratch,
+                                          Slot::output, plan.rounds_by_way_of_float(), device));
+  }
+  return recipe;
+}
+
+Recipe present_recipe(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
+  ScalePlan working = plan.working();
+  working.border_value = 1;
+  const ScalePasses passes(working, device);
+  Recipe recipe{recipe_name(plan.input.dtype, "scale_present"), {}};
+  Source source = passes.source(recipe, {"scale_present"}, tier, plan.input, plan.output.dtype,
+                                std::max(plan.input.elements(), plan.output.elements()));
+  source.define("LONG_LOOPS", true);
+  source.define("LANES", 1);
+  source.size("OUT_KIND", kind_of(plan.output.dtype));
+  source.size("OUTER_STRIDE", plan.input.elements() / plan.input.outer);
+  source.bits("BORDER_ELEMENT", plan.border_element.bits);
+  define_nodata(source, *plan.nodata);
+  recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables},
+                                        plan.output.elements(), group_size_for(device))};
+  recipe.launches[0].item_steps =
+      int64_t(std::min(double(passes.widths[0]) * passes.widths[1] * passes.widths[2], 0x1p40));
+  return recipe;
+}
+
+}  // namespace
+
+std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
+  if (plan.nodata) return {[=, &plan, &device] { return present_recipe(plan, device, tier); }};
+  const auto working = std::make_shared<ScalePlan>(plan.working());
+  working->axes = plan.axes;  // nearest's kernel has a border of its own
+  std::vector<Candidate> found = candidates(*working, device, tier);
+  for (Candidate& candidate : found)
+    candidate = [working, candidate, &plan, &device] {
+      return between_casts(candidate(), plan, *working, device);
+    };
+  return found;
+}
+
+}  // namespace pyacl::opencl
