@@ -45,7 +45,7 @@ INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pi
       Total total = no_taps();
       UNROLL for (int i = 0; i < LOADS_IN_FLIGHT * RUN; ++i) {
         const Bits bits = lane_of(packs[i / RUN], lane + i % RUN, IN_BYTES);
-        total = combine(total, total_of(bits, positions[i / RUN] + i % RUN, sizes));
+        total = combine(total, total_of(bits, positions[i / RUN] + i % RUN * STEP_W, sizes));
       }
       accumulate(&sums[lane], total);
     }

@@ -110,7 +110,7 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
 #else
       const Bits bits = lane_of(pack, lane, IN_BYTES);
 #endif
-      const Total total = total_of(bits, row_position + column.index, sizes);
+      const Total total = total_of(bits, row_position + column.index * STEP_W, sizes);
       UNROLL for (int x = 0; x < TILE_W; ++x) {
         if (TILE_W == 1 || covers(x, t, AXIS(W))) totals[x][lane] = combine(totals[x][lane], total);
       }

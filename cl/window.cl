@@ -113,5 +113,5 @@ INLINE Index offset_of(Index outer, Point point, const Sizes* sizes) {
 
 // What return_indices reports, less INDEX_ORIGIN.
 INLINE Index position_of(Point point, const Sizes* sizes) {
-  return point.d * STEP_D + point.h * STEP_H + point.w;
+  return point.d * STEP_D + point.h * STEP_H + point.w * STEP_W;
 }

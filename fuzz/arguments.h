@@ -4,6 +4,7 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include "array.h"
+#include "core/convert.h"
 #include "plan/pool.h"
 #include "plan/preprocess.h"
 
@@ -33,8 +34,8 @@ class Arguments {
   }
 
   PerAxis<int64_t> extents(int rank, int64_t high) {
-    return {rank == 3 ? extent(1, std::min<int64_t>(high, 6)) : 1, extent(1, std::min<int64_t>(high, 40)),
-            extent(1, high)};
+    return {rank == 3 ? extent(1, std::min<int64_t>(high, 6)) : 1,
+            rank >= 2 ? extent(1, std::min<int64_t>(high, 40)) : 1, extent(1, high)};
   }
 
   PerAxis<Margins> margins(int rank) {
@@ -61,7 +62,7 @@ class Arguments {
   PoolSpec pool(int rank) {
     PoolSpec spec;
     spec.input = tensor(rank);
-    spec.mode = up_to(PoolMode::majority);
+    spec.mode = up_to(PoolMode::sum);
     if (one_in(5)) {
       spec.bins = extents(rank, one_in(2) ? 1 : 20);
     } else {
@@ -76,7 +77,7 @@ class Arguments {
     }
     spec.with_indices = one_in(5);
     spec.rounding = up_to(Rounding::half_up);
-    draw_quants(spec);
+    draw_values(spec);
     return spec;
   }
 
@@ -95,16 +96,16 @@ class Arguments {
     if (one_in(3)) spec.like = up_to(Like::acl);
     if (one_in(3)) spec.border = up_to(Border::wrap);
     if (spec.method == Method::cubic && one_in(3)) spec.cubic_a = real(-1, 0);
-    if (spec.border == Border::constant)
-      spec.border_value = element(spec.input.dtype).as_double(spec.input.dtype);
+    if (spec.border == Border::constant) spec.border_value = element(spec.input.dtype);
     if (one_in(4)) {
       spec.box.emplace();
       for (int axis = 0; axis < 3; ++axis) {
-        const double size = double(spec.input.size[axis]), start = real(0, size);
-        (*spec.box)[axis] = {start, real(start, size)};
+        const double size = double(spec.input.size[axis]), reach = one_in(3) ? real(0, 3 * size) : 0;
+        const double start = real(-reach, size + reach);
+        (*spec.box)[axis] = {start, real(start, size + reach)};
       }
     }
-    draw_quants(spec);
+    draw_values(spec);
     return spec;
   }
 
@@ -138,7 +139,15 @@ class Arguments {
 
  private:
   template <class Spec>
-  void draw_quants(Spec& spec) {
+  void draw_values(Spec& spec) {
+    if (one_in(3)) {
+      if (one_in(2)) spec.dtype = up_to(DType::f64);
+      const DType input = spec.input.dtype, output = spec.dtype.value_or(input);
+      // Coarse arrays are full of these, and every dtype holds 1.
+      const double marker = is_float(input) && is_float(output) && one_in(2) ? NAN : 1;
+      if (one_in(2)) spec.nodata.emplace(converted(marker, input), input, converted(marker, output));
+      return;
+    }
     if (one_in(3)) spec.quant = quant(spec.input.dtype);
     spec.out_quant = one_in(4) ? quant(spec.input.dtype) : spec.quant;
   }

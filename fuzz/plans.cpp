@@ -142,13 +142,19 @@ void fuzz_pad(int rank, Arguments& arguments) {
 }
 
 void fuzz_elementwise(Arguments& arguments) {
-  const Tensor input{arguments.up_to(DType::f64), 1, {1, 1, 1}, arguments.between(1, 600)};
+  const int64_t channels = arguments.one_in(2) ? 1 : arguments.between(2, 100);
+  const Tensor input{arguments.up_to(DType::f64),
+                     arguments.between(1, 3),
+                     {1, 1, channels},
+                     arguments.between(1, arguments.one_in(2) ? 3 : 600 / channels)};
   const DType dtype = arguments.up_to(DType::f64);
   const Rounding rounding = arguments.up_to(Rounding::half_up);
   const Elementwise operation = arguments.up_to(Elementwise::dequantize);
-  const Quant quant = arguments.quant(operation == Elementwise::quantize ? dtype : input.dtype);
+  std::vector<Quant> quants(operation == Elementwise::floor ? 1 : channels);
+  for (Quant& quant : quants)
+    quant = arguments.quant(operation == Elementwise::quantize ? dtype : input.dtype);
   const auto plan =
-      unless_refused([&] { return plan_elementwise(operation, input, dtype, quant, rounding); });
+      unless_refused([&] { return plan_elementwise(operation, input, dtype, quants, rounding); });
   if (plan) check(*plan, true, arguments);
 }
 
@@ -198,7 +204,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pyacl::fuzz;
   Arguments arguments(data, size);
   const int64_t choice = arguments.between(0, 17);
-  const int rank = arguments.one_in(4) ? 3 : 2;
+  const int rank = arguments.one_in(4) ? 3 : arguments.one_in(8) ? 1 : 2;
   if (choice < 7) {
     fuzz_pool(rank, arguments);
   } else if (choice < 14) {

@@ -48,7 +48,7 @@ BAD_VALUES = [
     ("pool2d", U8, {"out_quant": Q}, "out_quant .* needs quant"),
     ("pool2d", U8, {"quant": Quant(1, -1)}, "zero_point must be from 0 to 255"),
     ("pool2d", F32, {"layout": "NHW"}, r"layout is 'NHW'; .* \(6, 6\)"),
-    ("pool2d", F32, {"layout": "WH"}, "layout is 'WH'; .* in that order"),
+    ("pool2d", F32, {"layout": "WC"}, "layout is 'WC'; .* must have HW"),
     ("pool2d", F32[None], {"layout": "YHW"}, "layout is 'YHW'; .* twice"),
     ("pool2d", F32[None], {"layout": "1HW"}, "layout is '1HW'; .* letter"),
     ("pool2d", F32[None], {}, "layout=, such as 'CHW', 'HWC'"),
@@ -61,7 +61,7 @@ BAD_VALUES = [
     ("pool3d", F32[None], {"layout": "CHW"}, "must have DHW"),
     ("scale", F32, {"size": None}, "exactly one"),
     ("scale", F32, {"factor": 2}, "size is 3 and factor is 2"),
-    ("scale", F32, {"size": (3,)}, r"size is \(3,\)"),
+    ("scale", F32, {"size": (3,)}, "for one spatial axis"),
     ("scale", F32, {"size": None, "factor": math.nan}, "factor has nan"),
     ("scale", F32, {"size": None, "factor": -1}, "factor is -1"),
     ("scale", F32, {"method": "box"}, "method is 'box'; .*'area'"),
@@ -69,7 +69,7 @@ BAD_VALUES = [
     ("scale", F32, {"cubic_a": -0.75}, "cubic_a"),
     ("scale", F32, {"like": "PIL"}, "like is 'PIL'; .*'pillow'"),
     ("scale", F32, {"box": (0, 0, 4, 4)}, r"box is \(0, 0, 4, 4\); .*\(start, stop\)"),
-    ("scale", F32, {"box": ((0, 7), (0, 6))}, r"box is \(0, 7\)"),
+    ("scale", F32, {"box": ((0, 17), (0, 6))}, r"box is \(0, 17\).*border="),
     ("scale", F32, {"border_value": 1}, "border_value is 1"),
     ("pad", F32, {"padding": "same"}, "padding is 'same'"),
     ("pad", F32, {"border": "exclude"}, "border is 'exclude'"),
@@ -205,6 +205,8 @@ def test_an_absurd_value_is_refused_for_every_argument(name):
         for value in ABSURD:
             if parameter == "indices" and isinstance(value, list | range):
                 continue  # NumPy would try to make an array of it
+            if parameter == "axes" and value is ABSURD[0]:
+                continue  # the last axis
             try:
                 result = function(x, **NEEDED[name] | {parameter: value})
             except (ValueError, TypeError, pyacl.DeviceError) as error:

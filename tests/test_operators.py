@@ -155,10 +155,10 @@ def test_a_repeated_call_is_planned_once(plans, kernel):
 def test_a_repeated_call_does_not_enter_python(monkeypatch, arrange):
     x, size = arrange(X), np.array([5, 7])
     first = pyacl.scale(x, size, layout="NHWC")
-    monkeypatch.delattr(call.Function, "run")
+    monkeypatch.delattr(call.Function, "__call__")
     assert np.array_equal(pyacl.scale(x, size, layout="NHWC"), first)
     size[0] = 6
-    with pytest.raises(AttributeError):
+    with pytest.raises(TypeError, match="not callable"):
         pyacl.scale(x, size, layout="NHWC")
 
 

@@ -17,8 +17,8 @@ from support.process import run_python
 
 WINDOWS = "kernel=None, *, mode='max', stride=None, padding=0, dilation=1, ceil_mode=False, output_size=None"
 POOL = (
-    f"(x, {WINDOWS}, layout=None, axes=None, border='exclude', border_value=0, return_indices=False, quant=None, "
-    "out_quant=None, rounding='half_even', dtype=None, nodata=None, out=None, device=None)"
+    f"(x, {WINDOWS}, layout=None, axes=None, border='exclude', border_value=0, return_indices=False, "
+    "quant=None, out_quant=None, rounding='half_even', dtype=None, nodata=None, out=None, device=None)"
 )
 CONFIGURED_POOL = (
     f"(info, {WINDOWS}, border='exclude', border_value=0, return_indices=False, out_quant=None, "
@@ -34,8 +34,8 @@ SIGNATURES = {
     "pool1d": POOL,
     "pool2d": POOL,
     "pool3d": POOL,
-    "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, out_quant=None, "
-    "dtype=None, nodata=None, out=None, device=None)",
+    "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, "
+    "out_quant=None, dtype=None, nodata=None, out=None, device=None)",
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,

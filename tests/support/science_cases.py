@@ -54,7 +54,7 @@ def _any_operator(rng, family, dtype):
 
 
 def any_axes(rng, family, dtype):
-    """The array's axes are shuffled. Either `axes` follows them, or the layout does and the arguments move."""
+    """The axes are shuffled. Either `axes` follows them, or the layout does and the arguments move."""
     for case in _any_operator(rng, family, dtype):
         layout, order = case.arguments["layout"], rng.permutation(len(case.shape)).tolist()
         spatial = [order.index(axis) for axis, letter in enumerate(layout) if letter in "DHW"]
@@ -190,8 +190,18 @@ def per_channel(rng, op, real, stored):
         yield dataclasses.replace(case, strides=pick(rng, ["dense", "dense", "crop_all", "transposed"]))
 
 
-_SAMPLED = [("max", "float32"), ("argmax", "int8"), ("argmin", "float32"), ("avg", "uint16"), ("majority", "uint64"),
-            ("linear", "uint8"), ("cubic", "float32"), ("area", "int16"), ("nearest", "int32"), ("pad", "uint8")]  # fmt: skip
+_SAMPLED = [
+    ("max", "float32"),
+    ("argmax", "int8"),
+    ("argmin", "float32"),
+    ("avg", "uint16"),
+    ("majority", "uint64"),
+    ("linear", "uint8"),
+    ("cubic", "float32"),
+    ("area", "int16"),
+    ("nearest", "int32"),
+    ("pad", "uint8"),
+]
 AXES = [Group(any_axes, pair) for pair in (*_SAMPLED, ("unpool", "float32"))]
 AXES += [Group(one_axis, pair) for pair in _SAMPLED]
 CONVERTED = [

@@ -27,7 +27,7 @@ PoolPlan with_rows_joined(PoolPlan plan) {
   for (int index : {kHeight, kDepth}) {
     WindowAxis& axis = plan.axes[index];
     if (!covers_whole(width) || !covers_whole(axis) || width.is_adaptive() || axis.is_adaptive() ||
-        (plan.with_indices() && plan.index_steps[index] != width.size)) {
+        (plan.with_indices() && plan.index_steps[index] != width.size * plan.index_steps[kWidth])) {
       break;
     }
     plan.input.size[kWidth] = width.size = width.kernel = width.size * axis.size;

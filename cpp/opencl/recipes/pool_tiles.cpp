@@ -79,7 +79,8 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
   std::vector<const char*> files = {"pool_tiles"};
   if (tile.bands) files.push_back("pool_staged");
   Source source = pool_source(plan, files, tier, 0, device);
-  source.define("TAPS_IN_ORDER", true);
+  source.define("TAPS_IN_ORDER",
+                !plan.with_indices() || std::is_sorted(plan.index_steps.rbegin(), plan.index_steps.rend()));
   source.define("LONG_LOOPS", tier == Tier::general || taps > kMaxUnrolledTaps);
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);

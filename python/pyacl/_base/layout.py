@@ -65,12 +65,12 @@ def checked_axes(axes: object, shape: Shape, layout: object) -> Axes:
     if layout is not None:
         raise ValueError(f"axes is {show(axes)} and layout is {show(layout)}; give one or the other")
     entries = one_or_many(axes)
+    if not 1 <= len(entries) <= min(len(shape), 3):
+        raise ValueError(f"axes is {show(axes)}; it must name one to three of the axes of shape {shape}")
     if any(isinstance(entry, str) for entry in entries):
         raise TypeError(
             f"axes is {show(axes)}; it must hold ints, as only an xarray.DataArray has names for them"
         )
-    if not 1 <= len(entries) <= min(len(shape), 3):
-        raise ValueError(f"axes is {show(axes)}; it must name one to three of the axes of shape {shape}")
     ndim = len(shape)
     positions = Axes([integer("axes", entry, -ndim, ndim - 1) % ndim for entry in entries])
     if len(set(positions)) != len(positions):
@@ -107,10 +107,8 @@ def _default_layout(shape: Shape, rank: int | None) -> str:
     ndim = len(shape)
     if ndim < (rank or 1):
         needed = "DHW"[-(rank or 1) :]
-        raise ValueError(
-            f"the input has shape {shape}; it needs at least {len(needed)} {'axes' if len(needed) > 1 else 'axis'}, "
-            f"as in layout {needed!r}"
-        )
+        count = f"{len(needed)} axes" if len(needed) > 1 else "1 axis"
+        raise ValueError(f"the input has shape {shape}; it needs at least {count}, as in layout {needed!r}")
     if ndim == (rank or min(ndim, 2)):
         return "DHW"[-ndim:]
     if ndim == 3 and shape[2] <= 4 and rank != 1:
@@ -118,4 +116,7 @@ def _default_layout(shape: Shape, rank: int | None) -> str:
     likely = _LIKELY.get(
         (ndim, rank), "'NCDHW' or 'NDHWC'" if ndim == 5 else "'ABCDHW', with a letter per axis"
     )
-    raise ValueError(f"the axes of shape {shape} are ambiguous; pass axes=, or layout= such as {likely}")
+    of_one = " (the arguments are for one spatial axis)" if rank == 1 else ""
+    raise ValueError(
+        f"the axes of shape {shape} are ambiguous{of_one}; pass axes= or layout=, such as {likely}"
+    )

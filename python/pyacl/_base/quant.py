@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from .. import _core
 from .arguments import integer, one_or_many, plain_number, real
 from .dtypes import FLOATS, QUANTIZED, integer_range
 from .errors import Naming, show
+
+_MOST_CHANNELS = 2**24
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -28,11 +30,12 @@ class Quant:
     array([[0., 8.]], dtype=float32)
     """
 
+    # The cache of calls compares `_identity`, in a time that does not grow with the channels.
+    __slots__ = ("_identity", "axis", "scale", "zero_point")
+
     scale: Any
     zero_point: Any
     axis: int | None
-    #: What the cache of calls compares, in a time that does not grow with the channels.
-    _identity: tuple[Any, ...] = field(compare=False)
 
     def __init__(
         self,
@@ -42,9 +45,12 @@ class Quant:
         axis: int | None = None,
     ) -> None:
         with Naming("Quant"):
-            scales = tuple([_single(entry) for entry in _entries(scale)])
+            scales = tuple([_single(entry) for entry in _entries("scale", scale)])
             zeros = tuple(
-                [integer("zero_point", entry, -(2**15), 2**16 - 1) for entry in _entries(zero_point)]
+                [
+                    integer("zero_point", entry, -(2**15), 2**16 - 1)
+                    for entry in _entries("zero_point", zero_point)
+                ]
             )
             count = max(len(scales), len(zeros))
             if not count or {len(scales), len(zeros)} - {1, count}:
@@ -61,8 +67,9 @@ class Quant:
         fields: tuple[Any, ...] = (scales[0], zeros[0], None, (scales[0], zeros[0]))
         if count > 1:
             scales, zeros = scales * (count // len(scales)), zeros * (count // len(zeros))
-            fields = (scales, zeros, axis, (hashlib.sha256(np.array([scales, zeros])).hexdigest(), axis))
-        vars(self).update(zip(("scale", "zero_point", "axis", "_identity"), fields, strict=True))
+            fields = (scales, zeros, axis, (hashlib.sha256(np.array([scales, zeros]).data).hexdigest(), axis))
+        for name, value in zip(("scale", "zero_point", "axis", "_identity"), fields, strict=True):
+            object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
         axis = "" if self.axis is None else f", axis={self.axis}"
@@ -88,11 +95,14 @@ class Quant:
 _core.set_quant_type(Quant)
 
 
-def _entries(value: Any) -> Sequence[Any]:
+def _entries(name: str, value: Any) -> Sequence[Any]:
     shape = getattr(value, "shape", ())
-    return (
-        [value.item()] if shape and math.prod(shape) == 1 and hasattr(value, "item") else one_or_many(value)
-    )
+    if shape and math.prod(shape) == 1 and hasattr(value, "item"):
+        return [value.item()]
+    entries = one_or_many(value)
+    if entries[_MOST_CHANNELS:]:
+        raise ValueError(f"{name} is {show(value)}; it must have at most {_MOST_CHANNELS} entries")
+    return entries
 
 
 def _single(scale: object) -> float:

@@ -73,8 +73,8 @@ def pad(
         padding: One int for all the layout's spatial axes, or for each of one to three axes an int
             or (before, after).
         layout: A letter per axis, as for `scale`.
-        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
-            dimensions give an xarray.DataArray back.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
+            of dimensions give an xarray.DataArray back.
         border: "constant", "replicate", "reflect", "symmetric" or "wrap".
         border_value: The real value of a constant border.
         quant: How the input's integers stand for real values. With it, 0 pads with the zero point.

@@ -187,8 +187,8 @@ def scale(
             for the arguments left at None.
         layout: A letter per axis, such as "NCHW". "W", "HW", "HWC" with up to 4 channels, and "DHW"
             with three sizes need none.
-        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
-            dimensions give an xarray.DataArray back.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
+            of dimensions give an xarray.DataArray back.
         border: What lies outside: "exclude" (the default), "constant", "replicate", "reflect",
             "symmetric" or "wrap".
         border_value: The real value of a constant border.

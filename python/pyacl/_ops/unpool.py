@@ -71,8 +71,8 @@ def unpool2d(
         indices: Integer positions `h * W + w`, shaped like `y`, as `return_indices` gives them.
         size: The result's (H, W).
         layout: A letter per axis, as for `pool2d`.
-        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
-            dimensions give an xarray.DataArray back.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
+            of dimensions give an xarray.DataArray back.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `y` is.
 

@@ -95,11 +95,12 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
         indices = checked_out(out_indices, job.out_shape, INDEX, target, home, "out[1]")
         _check_apart(values, indices)
 
-    if home is not None:
+    if isinstance(x, DeviceArray):
         return run_on_device(job, x, values, indices)
     if target is not None and DeviceArray in (type(values), type(out_indices)):
         return run_on_device(job, upload(x.read() if isinstance(x, Stored) else x, target), values, indices)
-    result = (run_on_stored if isinstance(x, Stored) else run_on_host)(job, x, target, values, indices)
+    run: Callable[..., Any] = run_on_stored if isinstance(x, Stored) else run_on_host
+    result = run(job, x, target, values, indices)
     if not writes_indices:
         return handed_back(result, out, restore)
     return handed_back(result[0], out, restore), handed_back(result[1], out_indices, restore)

@@ -16,6 +16,8 @@ def named_axes(x: Any, axes: object) -> tuple[Any, ...] | None:
     if axes is None or not is_instance(x, "xarray", "DataArray"):
         return None
     entries = one_or_many(axes)
+    if len(entries) > x.ndim:
+        return None  # for the check of axes to refuse
     names = [entry for entry in entries if isinstance(entry, str)]
     for name in names:
         if name not in x.dims:

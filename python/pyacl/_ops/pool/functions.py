@@ -188,8 +188,8 @@ def pool2d(
         ceil_mode: Whether to keep a last window that overhangs the padding.
         output_size: In place of `kernel`: pools adaptively to this size. 1 is global pooling.
         layout: A letter per axis, such as "NHWC". "HW" and "HWC" with up to 4 channels need none.
-        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names of
-            dimensions give an xarray.DataArray back.
+        axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
+            of dimensions give an xarray.DataArray back.
         border: What the padding holds: "exclude" (nothing), "constant", "replicate", "reflect",
             "symmetric" or "wrap".
         border_value: The real value of a constant border.
