@@ -176,7 +176,11 @@ def pyramids():
 
     def downsampled(x, factors, method):
         source = tensorstore.array(x, context=context, copy=False)
-        return tensorstore.downsample(source, factors, method).read("F" if np.isfortran(x) else "C").result()
+        return (
+            tensorstore.downsample(source, factors, method)
+            .read(order="F" if np.isfortran(x) else "C")
+            .result()
+        )
 
     coarse = np.random.default_rng(0).integers(1, 2**40, (52, 52, 13), np.uint64)
     segments = coarse.repeat(10, 0).repeat(10, 1).repeat(10, 2)[3:515, 3:515, 1:129]

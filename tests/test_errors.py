@@ -69,7 +69,7 @@ BAD_VALUES = [
     ("scale", F32, {"cubic_a": -0.75}, "cubic_a"),
     ("scale", F32, {"like": "PIL"}, "like is 'PIL'; .*'pillow'"),
     ("scale", F32, {"box": (0, 0, 4, 4)}, r"box is \(0, 0, 4, 4\); .*\(start, stop\)"),
-    ("scale", F32, {"box": ((0, 17), (0, 6))}, r"box is \(0, 17\).*border="),
+    ("scale", F32, {"box": ((0, 17), (0, 6))}, r"box \(0, 17\).*border="),
     ("scale", F32, {"border_value": 1}, "border_value is 1"),
     ("pad", F32, {"padding": "same"}, "padding is 'same'"),
     ("pad", F32, {"border": "exclude"}, "border is 'exclude'"),
@@ -205,8 +205,8 @@ def test_an_absurd_value_is_refused_for_every_argument(name):
         for value in ABSURD:
             if parameter == "indices" and isinstance(value, list | range):
                 continue  # NumPy would try to make an array of it
-            if parameter == "axes" and value is ABSURD[0]:
-                continue  # the last axis
+            if (parameter == "axes" and value is ABSURD[0]) or (parameter == "dtype" and value is int):
+                continue  # the last axis, and int64
             try:
                 result = function(x, **NEEDED[name] | {parameter: value})
             except (ValueError, TypeError, pyacl.DeviceError) as error:

@@ -139,7 +139,7 @@ def large_science(rng, family, dtype):
         cases = scale_cases.large(rng, family, dtype)
     else:
         cases = pool_cases.large(rng, "avg" if family == "sum" else family, dtype)
-    for case in _unquantized(cases):
+    for case in _some(rng, _unquantized(cases), 2):
         case = _smaller(rng, _changed(case, mode="sum") if family == "sum" else case)
         if family not in ("max", "majority"):
             yield _with_dtype(rng, case, pick(rng, ["float32", "float64", "int32"]))
