@@ -1,9 +1,10 @@
 """Builds multiscale pyramids of a volume and of its labels, from Zarr to Zarr, a few chunks at a time.
 
-    python examples/pyramid.py TARGET.zarr [--source SOURCE.zarr] [--levels 3]
+    python examples/pyramid.py TARGET.zarr [--source SOURCE.zarr] [--levels 3] [--spacing Z Y X]
 
-The source is a group with the 3-D arrays "image" and "labels". Without one, a made-up volume is written
-to the target first. Level n of each is stored as "image/n" and "labels/n". It needs dask and zarr.
+The source is a group with the 3-D arrays "image" and "labels". Without one, a volume is made up.
+Each becomes an OME-Zarr image in the target, with level n at "image/n" and "labels/n".
+It needs dask and zarr.
 """
 
 import argparse
@@ -16,8 +17,12 @@ from dask.diagnostics.progress import ProgressBar
 
 import pyacl
 
-# Intensities are averaged. The mean of two labels would be a third, so labels take a vote.
-MODES = {"image": "avg", "labels": "majority"}
+# Means are kept as float32: rounded to whole numbers at each level, sparse counts would fade to 0.
+# The mean of two labels would be a third, so labels take a vote.
+HALVINGS: dict[str, dict[str, Any]] = {
+    "image": {"mode": "avg", "dtype": "float32"},
+    "labels": {"mode": "majority"},
+}
 CHUNKS = (64, 256, 256)
 
 
@@ -36,11 +41,29 @@ def made_up_volume() -> dict[str, Any]:
 def store(volume: Any, target: str, path: str) -> Any:
     """Writes `volume`, and gives what was written, so that the next level need not compute it again."""
     print(f"{path}: {volume.shape} {volume.dtype}")
-    stored = zarr.open_group(target).create_array(path, shape=volume.shape, dtype=volume.dtype, chunks=CHUNKS)
+    stored = zarr.open_group(target).create_array(
+        path, shape=volume.shape, dtype=volume.dtype, chunks=CHUNKS, dimension_names=tuple("zyx")
+    )
     with ProgressBar():
         # With the store's own chunks, no two tasks write to one file.
         da.store(volume.rechunk(CHUNKS), stored, lock=False)
     return da.from_zarr(stored)
+
+
+def multiscales(spacing: list[float], levels: int) -> dict[str, Any]:
+    """The attributes of an OME-Zarr image. A voxel lies at the centre of those that it was made from."""
+    datasets = [
+        {
+            "path": str(level),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [step * 2**level for step in spacing]},
+                {"type": "translation", "translation": [step * (2**level - 1) / 2 for step in spacing]},
+            ],
+        }
+        for level in range(levels + 1)
+    ]
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    return {"ome": {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}}
 
 
 def main() -> None:
@@ -48,16 +71,17 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("--source")
     parser.add_argument("--levels", type=int, default=3)
+    parser.add_argument("--spacing", type=float, nargs=3, default=[1.0] * 3, help="in micrometres")
     options = parser.parse_args()
 
-    for name, mode in MODES.items():
-        if options.source:
-            volume = da.from_zarr(options.source, name)
-        else:
-            volume = store(made_up_volume()[name], options.target, f"{name}/0")
+    for name, halving in HALVINGS.items():
+        attributes = multiscales(options.spacing, options.levels)
+        zarr.open_group(options.target).create_group(name, attributes=attributes)
+        volume = da.from_zarr(options.source, name) if options.source else made_up_volume()[name]
+        volume = store(volume, options.target, f"{name}/0")
         for level in range(1, options.levels + 1):
             # ceil_mode keeps an odd last plane, which is then pooled from the voxels that it has.
-            halved = pyacl.pool3d(volume, 2, mode=mode, ceil_mode=True)
+            halved = pyacl.pool3d(volume, 2, ceil_mode=True, **halving)
             volume = store(halved, options.target, f"{name}/{level}")
 
 

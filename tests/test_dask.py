@@ -274,3 +274,34 @@ def test_under_query_planning():
             assert hasattr(lazy, "expr") and ((lazy + 0).compute() == call(x)).all()
     """
     run_python(code, DASK_ARRAY__QUERY_PLANNING="True")
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64", "float32"])
+@pytest.mark.parametrize("nodata", [None, 1])
+@pytest.mark.parametrize(
+    ("operator", "arguments"),
+    [
+        (pyacl.pool2d, {"kernel": (3, 2), "axes": (2, 0), "mode": "sum", "dtype": "float64"}),
+        (pyacl.pool1d, {"kernel": 9, "stride": 1, "padding": "same", "axes": 1, "mode": "avg"}),
+        (pyacl.pool3d, {"output_size": 1, "mode": "sum"}),
+        (pyacl.pool2d, {"output_size": (2, 1), "axes": (2, 1), "mode": "avg", "dtype": "float32"}),
+        (pyacl.pool2d, {"output_size": 1, "axes": (0, 2), "mode": "avg"}),
+        (pyacl.pool2d, {"output_size": 1, "axes": (0, 2), "mode": "min"}),
+        (pyacl.pool1d, {"output_size": 1, "axes": 2, "mode": "l2", "dtype": "float64"}),
+        (pyacl.scale, {"size": (30, 7), "axes": (2, 0), "method": "area", "dtype": "float32"}),
+        (pyacl.scale, {"size": 30, "axes": 1, "box": [(-40, 50)], "border": "constant"}),
+        (pyacl.scale, {"size": 30, "axes": 1, "box": [(-40, 50)], "border": "wrap", "method": "nearest"}),
+    ],
+)
+def test_axes_sums_dtypes_and_missing_values(operator, arguments, nodata, dtype):
+    rng = np.random.default_rng(0)
+    x = rng.integers(1, 4, (12, 17, 25)).astype(dtype)
+    x[:, 3] = 1
+    for chunks in [(2, 3, 3), random_chunks(rng, x.shape), random_chunks(rng, x.shape)]:
+        assert_matches_memory(operator, x, chunks, nodata=nodata, **arguments)
+
+
+def test_quants_per_channel():
+    x, quant = noise((6, 20, 9), "float32"), Quant(np.arange(1, 21) / 100, range(20), axis=1)
+    assert_matches_memory(pyacl.quantize, x, (4, 7, 5), quant=quant, dtype="int8")
+    assert_matches_memory(pyacl.dequantize, noise(x.shape, "int8"), (4, 7, 5), quant=quant)

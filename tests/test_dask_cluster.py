@@ -81,7 +81,8 @@ def test_the_pyramid_example(tmp_path):
         [sys.executable, example, tmp_path / "pyramid", "--source", tmp_path / "source"], check=True
     )
 
-    for (name, volume), mode in zip(volumes.items(), ("avg", "majority"), strict=True):
+    halvings = {"mode": "avg", "dtype": "float32"}, {"mode": "majority"}
+    for (name, volume), halving in zip(volumes.items(), halvings, strict=True):
         for level in (1, 2, 3):
-            volume = pyacl.pool3d(volume, 2, mode=mode, ceil_mode=True)
+            volume = pyacl.pool3d(volume, 2, ceil_mode=True, **halving)
             assert_identical(zarr.open_array(tmp_path / "pyramid" / name / str(level))[...], volume)

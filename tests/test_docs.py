@@ -14,7 +14,7 @@ import pyacl
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-OPTIONAL_PACKAGES = {"cv2", "dask", "distributed", "jax", "onnxruntime", "skimage", "torch", "zarr"}
+OPTIONAL_PACKAGES = {"cv2", "dask", "distributed", "jax", "onnxruntime", "skimage", "torch", "xarray", "zarr"}
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 

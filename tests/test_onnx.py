@@ -8,6 +8,8 @@ import pytest
 
 import pyacl
 
+from support.arrays import QUANTIZED
+
 onnx = pytest.importorskip("onnx")
 loader = pytest.importorskip("onnx.backend.test.loader")
 
@@ -22,7 +24,6 @@ LEFT_OUT = {
         "lppool_3d_default",
     ],
     "column-major indices": ["maxpool_with_argmax_2d_precomputed_strides"],
-    "a box that leaves the array": ["resize_tf_crop_and_resize_extrapolation_value"],
     "nearest rounds as its sampling says, and in no other way": [
         "resize_upsample_sizes_nearest_ceil_half_pixel",
         "resize_upsample_sizes_nearest_floor_align_corners",
@@ -37,25 +38,21 @@ AUTO_PADS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 
 def pool(x, *, mode, device, kernel_shape=None, **attributes):
     rank = x.ndim - 2
-    lead = max(0, 2 - rank)  # one axis is pooled as a single row
     options = {"output_size": 1}
     if kernel_shape:
         pads = attributes.get("pads", [0] * 2 * rank)
-        pairs = [(0, 0)] * lead + list(zip(pads[:rank], pads[rank:], strict=True))
+        pairs = list(zip(pads[:rank], pads[rank:], strict=True))
         options = {
-            "kernel": [1] * lead + kernel_shape,
-            "stride": [1] * lead + attributes.get("strides", [1] * rank),
-            "dilation": [1] * lead + attributes.get("dilations", [1] * rank),
+            "kernel": kernel_shape,
+            "stride": attributes.get("strides", [1] * rank),
+            "dilation": attributes.get("dilations", [1] * rank),
             "padding": AUTO_PADS.get(attributes.get("auto_pad"), pairs),
             "ceil_mode": bool(attributes.get("ceil_mode")),
             "border": "constant" if attributes.get("count_include_pad") or mode == "l2" else "exclude",
             "return_indices": attributes["outputs"] == 2,
         }
-    operator, layout = (pyacl.pool3d, "NCDHW") if rank == 3 else (pyacl.pool2d, "NCHW")
-    y = operator(x[:, :, None] if lead else x, mode=mode, layout=layout, device=device, **options)
-    if mode == "l2":
-        y = y * math.sqrt(math.prod(kernel_shape or x.shape[2:]))
-    return y[:, :, 0] if lead else y
+    y = getattr(pyacl, f"pool{rank}d")(x, mode=mode, axes=range(2, x.ndim), device=device, **options)
+    return y * math.sqrt(math.prod(kernel_shape or x.shape[2:])) if mode == "l2" else y
 
 
 def resize_box(n, m, scale, roi, transformation):
@@ -98,7 +95,7 @@ def resize(x, roi=None, scales=None, sizes=None, *, device, mode, axes=range(4),
         "align_corners": "align_corners",
         "tf_crop_and_resize": "align_corners",
     }
-    return pyacl.scale(
+    y = pyacl.scale(
         x,
         size,
         box=box,
@@ -108,10 +105,33 @@ def resize(x, roi=None, scales=None, sizes=None, *, device, mode, axes=range(4),
         border="exclude" if attributes.get("exclude_outside") else "replicate",
         **options,
     )
+    if "extrapolation_value" in attributes:
+        # ONNX replaces a sample outside the array whole, where a constant border would be blended in.
+        rows, columns = (np.linspace(start, stop - 1, m) for (start, stop), m in zip(box, size, strict=True))
+        y[..., (rows < 0) | (rows > source[0] - 1), :] = attributes["extrapolation_value"]
+        y[..., (columns < 0) | (columns > source[1] - 1)] = attributes["extrapolation_value"]
+    return y
 
 
 POOL_MODES = {"MaxPool": "max", "AveragePool": "avg", "LpPool": "l2"}
 OPERATORS = [*POOL_MODES, *(f"Global{name}" for name in POOL_MODES), "Resize", "Floor"]
+OPERATORS += ["QuantizeLinear", "DequantizeLinear"]
+
+
+def is_expressible(test):
+    """Of quantizations, those of 8 and 16 bits with a scale for the array or for each index of an axis."""
+    (node,), ((inputs, outputs), *_) = test.model.graph.node, test.data_sets
+    if not node.op_type.endswith("uantizeLinear"):
+        return True
+    stored = outputs[0] if node.op_type == "QuantizeLinear" else inputs[0]
+    return str(getattr(stored, "dtype", "")) in QUANTIZED and np.ndim(inputs[1]) <= 1
+
+
+def convert(operator, x, scale, zero_point=None, *, device, axis=1):
+    quant = pyacl.Quant(scale, 0 if zero_point is None else zero_point, axis=axis)
+    if operator == "QuantizeLinear":
+        return pyacl.quantize(x, quant, "uint8" if zero_point is None else zero_point.dtype, device=device)
+    return pyacl.dequantize(x, quant, scale.dtype, device=device)
 
 
 def run_node(node, arrays, device):
@@ -123,6 +143,8 @@ def run_node(node, arrays, device):
         return pyacl.floor(*inputs, device=device)
     if node.op_type == "Resize":
         return resize(*inputs, device=device, **attributes)
+    if node.op_type.endswith("uantizeLinear"):
+        return convert(node.op_type, *inputs, device=device, **attributes)
     mode = POOL_MODES[node.op_type.removeprefix("Global")]
     return pool(*inputs, mode=mode, device=device, outputs=len(node.output), **attributes)
 
@@ -138,7 +160,9 @@ def node_tests():
 
 @pytest.mark.parametrize("operator", OPERATORS)
 def test_node_tests(operator, node_tests, backend):
-    tests = [test for test in node_tests if test.model.graph.node[0].op_type == operator]
+    tests = [
+        test for test in node_tests if test.model.graph.node[0].op_type == operator and is_expressible(test)
+    ]
     assert tests
     for test in backend.sample(tests):
         for inputs, outputs in test.data_sets:
