@@ -146,6 +146,31 @@ def large_science(rng, family, dtype):
         yield _with_nodata(rng, case)
 
 
+def sliding_signals(rng, mode, dtype):
+    """Windows around each length at which a long row takes another way."""
+    for taps in (2, 7, 11, 16, 17, 33, 70, 131, 270, 530, 1100, 2500):
+        options = {"kernel": (taps + between(rng, 0, taps // 8),), "mode": mode, "stride": 1, "axes": (1,)}
+        options["padding"] = pick(rng, ["same", "same", ((taps - 1, 0),), 0])
+        size = between(rng, 1024, 1600) + (taps if options["padding"] == 0 else 0) * 2
+        shape = (1, 16384 + between(rng, 1, 40)) if taps < 40 and rng.random() < 0.3 else (2, size)
+        case = random_case(rng, "pool1d", shape, dtype, options | border_options(rng, dtype, borders=BORDERS))
+        if mode != "max" and rng.random() < 0.3:
+            case = _with_dtype(rng, case, pick(rng, ["float32", "float64"]))
+        yield _with_nodata(rng, case) if rng.random() < 0.2 else case
+
+
+def overviews(rng, mode, dtype):
+    """Windows that tile rows of one channel, with missing values or of labels."""
+    for side in (1, 2, 2, 3, 4, 8) * 3:
+        kernel = (pick(rng, [1, 1, 2]), pick(rng, [2, 4, side]), side)
+        shape = (between(rng, 2, 4), between(rng, 8, 17), between(rng, 64 * side, 100 * side))
+        options = {"kernel": kernel, "mode": mode, "layout": "DHW", "ceil_mode": bool(rng.random() < 0.3)}
+        if mode == "avg" and not is_float(dtype):
+            options["rounding"] = pick(rng, ROUNDINGS)
+        case = random_case(rng, "pool3d", shape, dtype, options)
+        yield _with_nodata(rng, case) if mode == "avg" else case
+
+
 def _box_past(rng, size, method):
     reach = pick(rng, [1, 2, size, 3 * size + 2])
     start = between(rng, -reach, size - 1 + pick(rng, [0, 0, reach]))
@@ -238,4 +263,15 @@ LARGE = [
     }.items()
     for dtype in dtypes
 ]
-SMALL = [*AXES, *CONVERTED, *MISSING, *BOXES, *PER_CHANNEL]
+ROWS = [
+    Group(sliding_signals, (mode, dtype), weight=2)
+    for mode, dtypes in {
+        "avg": ("int8", "uint16", "int32", "int64", *FLOATS),
+        "l2": ("uint8", "float32", "float64"),
+        "max": ("uint32", "int64", "float32", "float64"),
+    }.items()
+    for dtype in dtypes
+]
+ROWS += [Group(overviews, ("avg", dtype)) for dtype in ("uint8", "int8", "float32", "float64")]
+ROWS += [Group(overviews, ("majority", dtype)) for dtype in ("uint8", "int16", "uint32", "int64", "uint64")]
+SMALL = [*ROWS, *AXES, *CONVERTED, *MISSING, *BOXES, *PER_CHANNEL]

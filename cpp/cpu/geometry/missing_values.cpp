@@ -15,6 +15,13 @@ struct Lanes {
     return vector;
   }
   static void store(void* target, Vector vector) { std::memcpy(target, &vector, sizeof vector); }
+
+  template <class Mask>
+  static bool any(Mask mask) {
+    uint64_t halves[2];
+    std::memcpy(halves, &mask, sizeof halves);
+    return (halves[0] | halves[1]) != 0;
+  }
 };
 
 template <class Body>
@@ -39,14 +46,13 @@ bool take_out(const ScalePlan& plan, const std::byte* items, Real* values, Real*
     L::store(values + i, is_missing ? zero : value), L::store(presence + i, is_missing ? zero : one);
     missed |= is_missing;
   }
-  bool misses = false;
+  bool misses = L::any(missed);
   for (const int size = size_of(plan.input.dtype); i < count; ++i) {
     Element item;
     std::memcpy(&item.bits, items + i * size, size);
     presence[i] = !nodata.marks(item);
     if (presence[i] == 0) values[i] = 0, misses = true;
   }
-  for (int lane = 0; lane < L::kCount; ++lane) misses |= missed[lane] != 0;
   return misses;
 }
 
@@ -101,10 +107,19 @@ void divide(const ScalePlan& plan, const Flattener<Real>& flatten, Real* values,
     L::store(values + i, sum - sum == 0 ? bounded : mean);
   }
   if (output.dtype != plan.working_dtype && size_of(output.dtype) < 8) return;  // rounding to it does as much
-  for (RowCursor row(output, 0); row.outer < output.outer; row.advance(output)) {
-    for (int64_t x = 0; x < output.size[kWidth]; ++x) {
-      for (int64_t channel = 0; channel < output.inner; ++channel, ++values, ++presence)
-        if (*presence != 1 && *presence != 0) *values = flatten(*values, row, x, channel);
+  constexpr int64_t kStretch = 1024;
+  const int64_t length = output.row_length(), inner = output.inner;
+  for (RowCursor row(output, 0); row.outer < output.outer;
+       row.advance(output), values += length, presence += length) {
+    for (int64_t begin = 0; begin < length; begin += kStretch) {
+      // Listing them first spares a mispredicted branch for each.
+      int64_t partial[kStretch], count = 0;
+      for (int64_t i = begin, end = std::min(begin + kStretch, length); i < end; ++i)
+        partial[count] = i, count += (presence[i] > 0) & ((presence[i] < 1) | (presence[i] > 1));
+      while (count-- > 0) {
+        const int64_t i = partial[count], x = inner == 1 ? i : i / inner;
+        values[i] = flatten(values[i], row, x, i - x * inner);
+      }
     }
   }
 }
@@ -132,10 +147,15 @@ void mark_missing(const ScalePlan& plan, const std::byte* presence, std::byte* i
   with_real(plan, [&](auto real) {
     with_bits(plan.output.dtype, [&](auto bits) {
       using Bits = typename decltype(bits)::type;
-      const auto* shares = reinterpret_cast<const typename decltype(real)::type*>(presence);
+      using Real = typename decltype(real)::type;
+      using L = Lanes<Real>;
+      const auto* shares = reinterpret_cast<const Real*>(presence);
       const auto marker = plan.nodata->output.as<Bits>();
-      for (int64_t i = 0; i < count; ++i)
-        if (shares[i] == 0) reinterpret_cast<Bits*>(items)[i] = marker;
+      for (int64_t begin = 0; begin < count; begin += L::kCount) {
+        if (!L::any(L::load(shares + begin) == 0)) continue;
+        for (int64_t i = begin; i < std::min(begin + L::kCount, count); ++i)
+          if (shares[i] == 0) reinterpret_cast<Bits*>(items)[i] = marker;
+      }
     });
   });
 }

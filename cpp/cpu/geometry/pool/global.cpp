@@ -8,11 +8,6 @@ namespace {
 constexpr int64_t kChunkVectors = 128;
 constexpr int64_t kMostPlanes = 128;
 
-bool is_untouched(const WindowAxis& axis) {
-  return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.outputs == axis.size &&
-         !axis.is_adaptive();
-}
-
 // Blocks of a signal, which are to their row what planes are to an array.
 bool pools_blocks(const PoolPlan& plan) {
   const auto& [depth, height, width] = plan.axes;

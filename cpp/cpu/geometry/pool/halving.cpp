@@ -14,6 +14,7 @@ Reduction::Loop loop_for(const PoolPlan& plan, const Reduction& reduction) {
                           depth.interior().size() == depth.outputs;
   if (are_blocks && inner <= 4 && width.outputs >= kLeastBlocks && reduction.blocks[side / 4][inner - 1])
     return reduction.blocks[side / 4][inner - 1];
+  if (reduction.tiles && inner == 1 && width.outputs >= kLeastBlocks) return reduction.tiles;
   return side == 2 && inner == 1 && width.outputs >= reduction.lanes ? reduction.direct_pairs : nullptr;
 }
 

@@ -26,13 +26,15 @@ const FusedLoops* Reduction::fused_for(const WindowAxis& axis) const {
 
 void write_divisors(const Reduction& reduction, const WindowAxis& width, Range columns, int64_t inner,
                     int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) {
-  const int size = reduction.total_size;
-  for_each_alike(columns, width.interior(), [&](Range alike) {
-    const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin));
-    const int64_t begin = (alike.begin - columns.begin) * inner;
-    const int64_t end = alike.end == columns.end ? length : begin + alike.size() * inner;
-    fill(counts + begin * size, end - begin, divisor.count, size);
-    fill(reciprocals + begin * size, end - begin, divisor.reciprocal, size);
+  with_bits(reduction.total_size, [&](auto tag) {
+    using Bits = typename decltype(tag)::type;
+    for_each_alike(columns, width.interior(), [&](Range alike) {
+      const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin));
+      const int64_t begin = (alike.begin - columns.begin) * inner;
+      const int64_t end = alike.end == columns.end ? length : begin + alike.size() * inner;
+      std::fill_n(reinterpret_cast<Bits*>(counts) + begin, end - begin, Bits(divisor.count.bits));
+      std::fill_n(reinterpret_cast<Bits*>(reciprocals) + begin, end - begin, Bits(divisor.reciprocal.bits));
+    });
   });
 }
 

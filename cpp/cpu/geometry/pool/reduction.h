@@ -94,6 +94,20 @@ struct Scan {
   bool resumes, suspends;
 };
 
+// Windows one apart along a row of totals. Those of a block of outputs share their middle, so each is that
+// and two running totals:
+//
+//   | firsts: from the output to the block's end | middle | spare | lasts: up to the window's end |
+struct Slide {
+  const std::byte *firsts, *lasts;  // each window's first tap and its last
+  const std::byte* middles;         // a vector of totals for each block, or null
+  std::byte* target;
+  int64_t blocks, block_vectors;
+  int64_t spare;             // the taps just before a block's lasts, fewer than a vector
+  const std::byte* results;  // prefetched, as the taps are from `ahead`
+  int64_t ahead;
+};
+
 // Square windows over a band of rows, in each of several planes.
 struct Strips {
   const std::byte* source;  // the first tap's column of the first row that is present
@@ -149,6 +163,13 @@ struct Reduction {
 
   // The rest may be null: the loops above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
+
+  void (*slide)(const Slide&);
+  bool elements_are_totals;  // as they lie
+
+  // For this plan's windows, where they tile rows of one channel. Taps are rows, and `length` is at least
+  // kLeastBlocks results.
+  Loop tiles;
 
   // Blocks of 2x2 and of 4x4 pixels, by their 1 to 4 channels. Taps are rows, and `length` is the elements of
   // at least kLeastBlocks results.

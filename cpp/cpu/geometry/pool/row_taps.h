@@ -16,6 +16,11 @@ inline int64_t most_rows(const PoolPlan& plan) {
   return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads();
 }
 
+inline bool is_untouched(const WindowAxis& axis) {
+  return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.outputs == axis.size &&
+         !axis.is_adaptive();
+}
+
 inline bool pools_planes(const PoolPlan& plan) {
   return std::all_of(plan.axes.begin(), plan.axes.end(), [](const WindowAxis& axis) {
     return axis.outputs == 1 && axis.kernel == axis.size && axis.before == 0 && axis.interior().size() == 1;

@@ -17,6 +17,9 @@ void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction:
 // are whole numbers whose quotients float32 rounds as well as float64.
 void set_finishing(Reduction& reduction, const PoolPlan& plan, bool is_exact_in_float);
 
+// A Reduction's `tiles`, or null.
+Reduction::Loop present_tiles_loop(const PoolPlan& plan);
+
 template <class Reader, int Width>
 void sweep_to_results(const Sweep& sweep, const Constants& constants) {
   sweep_converting(sweep, constants, sweep_taps<Reader, Totals<typename Reader::Join>, Width>,

@@ -83,6 +83,7 @@ std::optional<Reduction> converting_float_reduction(const PoolPlan& plan, Care c
   reduction.longest_chain = in_double ? kLongestChain<double> : kLongestChain<float>;
   if (dtype == DType::f64 || (!in_double && dtype != DType::f16))
     reduction.retry_flags = kOverflowFlag | (plan.squares ? kUnderflowFlag : 0);
+  if (care == Care::quick) reduction.tiles = present_tiles_loop(plan);
   set_finishing(reduction, plan, false);
   return reduction;
 }

@@ -104,6 +104,7 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   }
   Reduction reduction = reader_of(size, total_bits, may_miss, constants);
   reduction.retry_flags = may_overflow ? kOverflowFlag : 0;
+  reduction.tiles = present_tiles_loop(plan);
   set_finishing(reduction, plan, is_exact_in_float && total_bits < 64);
   return reduction;
 }

@@ -14,6 +14,7 @@ Reduction mean_of(const PoolPlan& plan) {
   Reduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
                                         : make_reduction<FloatMean<T, false>, loops>(constants)};
   reduction.longest_chain = kLongestChain<T>;
+  reduction.elements_are_totals = !is_half_v<T> && !plan.squares;
   if (plan.adds) reduction.divisor = [](int64_t) { return FloatMean<T, false>::divisor(1); };
   if (!std::is_same_v<T, Half>)
     reduction.retry_flags = kOverflowFlag | (constants.squares ? kUnderflowFlag : 0);

@@ -33,6 +33,25 @@ struct Election {
                                                                         : count_by_tap(ballots, end);
   }
 
+  // The same for ballots that all count, few enough to stay in registers.
+  template <int Count>
+  static PYACL_INLINE V winner_of(const V (&keys)[Count]) {
+    V differences{};
+    PYACL_UNROLL
+    for (const V& key : keys) differences |= key ^ keys[0];
+    if (!any(differences != 0)) return keys[0];
+    V elected = keys[Count - 1], winning{};
+    PYACL_UNROLL
+    for (int i = Count - 2; i >= 0; --i) {
+      V votes{};
+      PYACL_UNROLL
+      for (int other = i + 1; other < Count; ++other) votes -= keys[other] == keys[i];
+      elected = votes - (keys[i] < elected) > winning ? keys[i] : elected;
+      winning = max(winning, votes);
+    }
+    return elected;
+  }
+
   // A round counts one label in each lane, from the least up, and finds the next. It gives up on windows
   // with so many labels that counting by tap is quicker.
   static bool count_by_label(const Ballot* ballots, const Ballot* end, V& elected) {
@@ -105,9 +124,11 @@ class MajorityKernel : public Kernel {
       rows.locate(plan_, buffers.input, at.depth, at.height);
       const T* image = buffers.input.row<T>(at.outer, 0, 0);
       T* results = at.in<T>(buffers.output);
+      const int64_t done = elect_blocks(image, rows, flip, results);
       for (const ColumnTaps::Group& group : columns_.groups()) {
-        for (ColumnTaps::Cursor cursor(group, lanes); !cursor.is_done();) {
+        for (ColumnTaps::Cursor cursor(group, lanes); done < length && !cursor.is_done();) {
           const ColumnTaps::Shift shift = cursor.next();
+          if (group.output + shift.output + lanes <= done) continue;
           Ballot* const end = collect(image + shift.input, rows, group, flip, ballots);
           const V winner =
               plan_.nodata ? present_winner(ballots, end, flip) : Election<T>::winner(ballots, end) ^ flip;
@@ -120,6 +141,43 @@ class MajorityKernel : public Kernel {
   }
 
  private:
+  // The windows of pyramids: 4 or 8 taps, in single columns or in pairs. Returns how many results it wrote.
+  int64_t elect_blocks(const T* image, const pool::RowTaps& rows, V flip, T* results) const {
+    const WindowAxis& axis = plan_.axes[kWidth];
+    const int64_t inner = plan_.input.inner, length = axis.interior().size() * inner,
+                  taps = rows.count * axis.kernel;
+    const bool fits = !plan_.nodata && rows.count == rows.divisor && (taps == 4 || taps == 8) &&
+                      length >= lanes && axis.before == 0 && axis.stride == axis.kernel &&
+                      axis.dilation == 1 && (axis.kernel == 1 || (axis.kernel == 2 && inner == 1));
+    if (!fits) return 0;
+    const auto loop = axis.kernel == 1 ? (taps == 4 ? elect_row<4, 1> : elect_row<8, 1>)
+                                       : (taps == 4 ? elect_row<2, 2> : elect_row<4, 2>);
+    loop(image, rows.offsets, flip, results, length);
+    return length;
+  }
+
+  template <int Rows, int Width>
+  static void elect_row(const T* image, const int64_t* offsets, V flip, T* results, int64_t length) {
+    const T* rows[Rows];
+    for (int row = 0; row < Rows; ++row) rows[row] = moved_by(image, offsets[row]);
+    for (int64_t next = 0; next < length; next += lanes) {
+      const int64_t x = std::min(next, length - lanes);
+      V keys[Rows * Width];
+      PYACL_UNROLL
+      for (int row = 0; row < Rows; ++row) {
+        const T* const items = rows[row] + x * Width;
+        prefetch_span<Width * sizeof(V)>(items, 2048);
+        if constexpr (Width == 1) {
+          keys[row] = load(items) ^ flip;
+        } else {
+          const V low = load(items) ^ flip, high = load(items + lanes) ^ flip;
+          keys[2 * row] = every_second<0>(low, high), keys[2 * row + 1] = every_second<1>(low, high);
+        }
+      }
+      store(results + x, Election<T>::winner_of(keys) ^ flip);
+    }
+  }
+
   PYACL_INLINE V present_winner(Ballot* ballots, Ballot* end, V flip) const {
     const V marker = splat(plan_.nodata->input.template as<T>());
     V has_votes{};

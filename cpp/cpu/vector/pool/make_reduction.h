@@ -3,6 +3,7 @@
 
 #include "cpu/vector/pool/fused_sweeps.h"
 #include "cpu/vector/pool/scan_sweep.h"
+#include "cpu/vector/pool/slide_sweep.h"
 #include "cpu/vector/pool/sweeps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -27,6 +28,7 @@ Reduction reading_reduction(const Constants& constants) {
   reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
   reduction.scan_input = sweep_scan<Policy>;
   reduction.scan_totals = sweep_scan<Totals<Join>>;
+  if constexpr (sizeof(typename Join::Total) >= 4) reduction.slide = sweep_slide<Join>;
   reduction.decimate = decimate;
   return reduction;
 }

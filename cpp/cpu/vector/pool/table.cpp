@@ -70,6 +70,7 @@ KernelTable<PoolPlan> pool_kernels() {
           {"pool_majority", majority_fits, majority_kernel},
           row<pool::global_kernel>("pool_global"),
           row<pool::global_channels_kernel>("pool_global_channels"),
+          row<pool::signal_kernel>("pool_signal"),
           row<pool::channels_kernel>("pool_channels"),
           row<pool::channel_passes_kernel>("pool_channel_passes"),
           row<pool::halving_kernel>("pool_halving"),
