@@ -18,7 +18,7 @@ bool AnyPlan::has_local_taps() const {
 
 int AnyPlan::staged_bytes() const {
   const auto* plan = std::get_if<ScalePlan>(&plan_);
-  return plan && plan->is_staged() ? size_of(plan->working_dtype) * (plan->nodata ? 2 : 1) : 0;
+  return plan && plan->is_staged() ? size_of(plan->working_dtype) : 0;
 }
 
 AnyPlan AnyPlan::part(const Region& region) const {

@@ -219,9 +219,8 @@ Element ScalePlan::picked_border() const {
 }
 
 bool ScalePlan::is_staged() const {
-  const auto has_border = [](const AxisTaps& taps) { return !taps.outside.empty(); };
-  return input.dtype != working_dtype || output.dtype != working_dtype || nodata ||
-         (arithmetic == Arithmetic::nearest && std::any_of(axes.begin(), axes.end(), has_border));
+  return !nodata && (input.dtype != working_dtype || output.dtype != working_dtype ||
+                     (arithmetic == Arithmetic::nearest && has_constant_border()));
 }
 
 ScalePlan ScalePlan::working() const {

@@ -74,10 +74,25 @@ struct AxisTaps {
   int64_t rows() const { return outputs - ruled.outputs.size(); }
   Range rows(Range range) const;  // those of the outputs in `range`
   int64_t first_output_at(int64_t position) const;
+  double outside_of(int64_t output) const { return outside.empty() ? 0 : outside[output]; }
+
+  // Calls `body(index, weight)` for those of a tabulated output that have a weight.
+  template <class Body>
+  void for_each_tap(int64_t output, const Body& body) const {
+    for (int64_t k = 0, index = first[output]; k < count[output]; ++k, ++index)
+      if (const double weight = weights[output * width + k]; weight != 0)
+        body(index < size ? index : index - size, weight);
+  }
 
   // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
   std::vector<Range> sources(Range range) const;
 };
+
+// The weight of the taps that lie outside on one axis or on another.
+template <class Real>
+Real either(Real outside, Real other) {
+  return outside + (1 - outside) * other;
+}
 
 // One axis's turn. An axis whose taps are the identity has no pass.
 //
@@ -146,7 +161,11 @@ struct ScalePlan : ScaleSettings {
   // What an output that is outside gets under `nearest`.
   Element picked_border() const;
 
-  // Whether there is more to do than `working` does.
+  bool has_constant_border() const {
+    return !axes[kDepth].outside.empty() || !axes[kHeight].outside.empty() || !axes[kWidth].outside.empty();
+  }
+
+  // Whether it runs as `working` does, with steps before and after.
   bool is_staged() const;
 
   // The plan from and to the working dtype, with no missing values, and under `nearest` no border.

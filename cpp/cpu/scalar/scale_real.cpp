@@ -1,4 +1,5 @@
 // Scale of every dtype wider than a byte, in float64.
+#include "core/convert.h"
 #include "cpu/scalar/scale_tiles.h"
 #include "cpu/targets.h"
 
@@ -25,9 +26,9 @@ class RealMath {
   }
 
   Sum start(const ScalePass& pass, int64_t output) const {
-    const std::vector<double>& outside = plan_.axes[pass.axis].outside;
-    if (outside.empty() || outside[output] == 0) return {0, 0, INFINITY, -INFINITY};
-    return {outside[output] * plan_.border_value, 0, plan_.border_value, plan_.border_value};
+    const double outside = plan_.axes[pass.axis].outside_of(output);
+    if (outside == 0) return {0, 0, INFINITY, -INFINITY};
+    return {outside * plan_.border_value, 0, plan_.border_value, plan_.border_value};
   }
 
   void add(const ScalePass& pass, int64_t tap, const Value* values, int64_t count, Sum* sums) const {
@@ -73,13 +74,69 @@ class RealMath {
   const ScalePlan& plan_;
 };
 
+// With missing values. A unit is a row.
+class PresentScale : public Kernel {
+ public:
+  explicit PresentScale(const ScalePlan& plan) : plan_(plan) {
+    units = plan.output.rows();
+    unit_nanoseconds = 5 * double(plan.input.elements() + plan.output.elements()) / double(units);
+  }
+
+  void run(const Buffers& buffers, Range rows) const override {
+    const Tensor& output = plan_.output;
+    const int size = size_of(output.dtype);
+    for (int64_t index = rows.begin; index < rows.end; ++index) {
+      const RowCursor row(output, index);
+      for (int64_t i = 0; i < output.row_length(); ++i) {
+        const Element result = mean_at(buffers.input, row, i / output.inner, i % output.inner);
+        std::memcpy(row.in<std::byte>(buffers.output) + i * size, &result.bits, size);
+      }
+    }
+  }
+
+ private:
+  Element mean_at(const View& input, const RowCursor& row, int64_t x, int64_t channel) const {
+    const AxisTaps &deep = plan_.axes[kDepth], &down = plan_.axes[kHeight], &across = plan_.axes[kWidth];
+    const int size = size_of(plan_.input.dtype);
+    long double sum = 0, weights = 0;
+    double least = INFINITY, greatest = -INFINITY;
+    const auto add = [&](double weight, Element element) {
+      if (weight == 0 || plan_.nodata->marks(element)) return;
+      const double value = element.as_double(plan_.input.dtype);
+      sum += weight * value, weights += weight;
+      least = std::fmin(least, value), greatest = std::fmax(greatest, value);
+    };
+    add(either(either(deep.outside_of(row.depth), down.outside_of(row.height)), across.outside_of(x)),
+        plan_.border_element);
+    deep.for_each_tap(row.depth, [&](int64_t depth, double of_slice) {
+      down.for_each_tap(row.height, [&](int64_t height, double of_row) {
+        const std::byte* const items = input.row<std::byte>(row.outer, depth, height);
+        across.for_each_tap(x, [&](int64_t column, double weight) {
+          Element element;
+          std::memcpy(&element.bits, items + (column * plan_.input.inner + channel) * size, size);
+          add(of_slice * of_row * weight, element);
+        });
+      });
+    });
+    if (weights == 0) return plan_.nodata->output;
+    const auto rough = double(sum / weights);
+    const double mean = rough < least ? least : rough > greatest ? greatest : rough;
+    return converted(plan_.rounds_by_way_of_float() ? float(mean) : mean, plan_.output.dtype);
+  }
+
+  const ScalePlan& plan_;
+};
+
 }  // namespace
 
 KernelTable<ScalePlan> real_scale_kernels() {
-  return {{"scale_real", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::real; },
-           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<TiledScale<RealMath>>(plan);
-           }}};
+  return {
+      {"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); },
+       [](const ScalePlan& plan) -> std::unique_ptr<Kernel> { return std::make_unique<PresentScale>(plan); }},
+      {"scale_real", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::real; },
+       [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
+         return std::make_unique<TiledScale<RealMath>>(plan);
+       }}};
 }
 
 }  // namespace pyacl::cpu::scalar

@@ -114,13 +114,12 @@ PYACL_INLINE void transpose_fours(V* rows) {
   rows[3] = shuffle<zip_in_fours<2, 1>>(ab1, cd1);
 }
 
-// Transposes kLanes<float> vectors of 32-bit lanes: within 4x4 squares, then the squares themselves.
-template <int Block = 2, class V>
+// Transposes a square of 32- or 64-bit lanes, by ever larger blocks. The former start with 4x4 squares.
+template <class V, int Block = sizeof(Lane<V>) == 4 ? 2 : 1>
 PYACL_INLINE void transpose(V* rows) {
-  static_assert(sizeof(Lane<V>) == 4);
   PYACL_UNROLL
   for (int i = 0; i < kLanesOf<V>; ++i) {
-    if constexpr (Block == 2) {
+    if constexpr (Block == 2 && sizeof(Lane<V>) == 4) {
       if (i % 4 == 0) transpose_fours(rows + i);
     } else if (i / Block % 2 == 0) {
       const V a = rows[i], b = rows[i + Block];
@@ -128,7 +127,7 @@ PYACL_INLINE void transpose(V* rows) {
       rows[i + Block] = shuffle<picks::alternate<Block, 1>>(a, b);
     }
   }
-  if constexpr (2 * Block < kLanesOf<V>) transpose<2 * Block>(rows);
+  if constexpr (2 * Block < kLanesOf<V>) transpose<V, 2 * Block>(rows);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

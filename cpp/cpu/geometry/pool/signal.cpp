@@ -130,11 +130,16 @@ class SignalKernel : public BoxKernel {
     for (int64_t i = 0; i < count; i += together) {
       const int64_t lines = std::min(together, count - i);
       const std::byte* const source = totals(outputs.begin - axis_.before + (i + 1) * block_, lines * block_);
-      Sweep sweep{source, spare + i * vector,     taps,  head, r_.lanes, r_.neutral,
+      Sweep sweep{source, runs + i * vector,      taps,  kBlockVectors, r_.lanes, r_.neutral,
                   lines,  kBlockVectors * vector, vector};
+      if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which gather_run reads ahead
+        sweep.length = block_, sweep.ahead = kPieceBytes;
+        r_.gather_run(sweep, r_.constants);
+      } else if (whole > 0) {
+        r_.fold(sweep, r_.constants);
+      }
+      sweep.target = spare + i * vector, sweep.tap_count = head, sweep.length = r_.lanes;
       r_.fold(sweep, r_.constants);
-      sweep.target = runs + i * vector, sweep.tap_count = kBlockVectors;
-      if (whole > 0) r_.fold(sweep, r_.constants);
     }
     const auto join = [&](const std::byte* a, const std::byte* b, std::byte* target, int64_t vectors) {
       const int64_t pair[] = {0, b - a};

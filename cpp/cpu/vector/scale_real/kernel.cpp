@@ -4,6 +4,7 @@
 #include "cpu/targets.h"
 #include "cpu/vector/scale_real/bilinear.h"
 #include "cpu/vector/scale_real/block.h"
+#include "cpu/vector/scale_real/present.h"
 #include "cpu/vector/scale_real/wide_bilinear.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -291,7 +292,8 @@ bool accepts_along_rows(const ScalePlan& plan) {
 
 KernelTable<ScalePlan> real_scale_kernels() {
   using namespace real;
-  return {{"scale_real_bilinear_channels", suits_wide_bilinear, configure_wide_bilinear},
+  return {{"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); }, configure_present},
+          {"scale_real_bilinear_channels", suits_wide_bilinear, configure_wide_bilinear},
           {"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
           {"scale_real_planes", accepts_along_rows<StageKind::turn>, configure},
           {"scale_real_shuffle", accepts_along_rows<StageKind::shuffle>, configure},
