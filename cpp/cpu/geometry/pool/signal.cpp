@@ -4,7 +4,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kLeastOutputs = 1024, kFewTaps = 16, kBlockVectors = 32, kPieceBytes = 4096;
+constexpr int64_t kLeastOutputs = 1024, kFewTaps = 16, kBlockVectors = 32, kPieceBytes = 4096,
+                  kMostAhead = 256 << 10;
 
 // A row's totals at any positions, border included.
 class RowTotals {
@@ -74,8 +75,10 @@ class SignalKernel : public BoxKernel {
         block_(block_vectors_ * r_.lanes),
         middle_vectors_(slides_ ? (axis_.kernel - 1 - block_) / r_.lanes : 0),
         piece_(kPieceBytes / r_.total_size / block_ * block_),
-        stretch_(round_up(std::max<int64_t>(16384, 4 * axis_.kernel), piece_)),
+        stretch_(round_up(std::max<int64_t>(8192, 4 * axis_.kernel), piece_)),
         stretches_(ceil_div(axis_.outputs, stretch_)) {
+    // The next unit starts by reading all its middles.
+    if (middle_vectors_ > 0 && stretch_ * r_.total_size <= kMostAhead) ahead_ = stretch_ * r_.total_size;
     units = plan.output.rows() * stretches_;
     unit_nanoseconds = double(std::min(stretch_, axis_.outputs) * r_.total_size) / 12;
   }
@@ -108,8 +111,7 @@ class SignalKernel : public BoxKernel {
         r_.slide({firsts(start, length),
                   lasts(start + axis_.kernel - 1 - r_.lanes, length + r_.lanes) + r_.vector_bytes(),
                   middle_vectors_ > 0 ? &middles[(x - outputs.begin) / block_ * r_.vector_bytes()] : nullptr,
-                  totals, length / block_, block_vectors_, (axis_.kernel - 1) % r_.lanes, results,
-                  kPieceBytes});
+                  totals, length / block_, block_vectors_, (axis_.kernel - 1) % r_.lanes, results, ahead_});
         finish(totals, 1, some, results);
       }
     }
@@ -181,7 +183,7 @@ class SignalKernel : public BoxKernel {
   const WindowAxis& axis_;
   Reduction r_;
   bool slides_;
-  int64_t block_vectors_, block_, middle_vectors_, piece_, stretch_, stretches_;
+  int64_t block_vectors_, block_, middle_vectors_, piece_, stretch_, stretches_, ahead_ = kPieceBytes;
 };
 
 }  // namespace
