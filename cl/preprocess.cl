@@ -8,15 +8,16 @@
 typedef struct {
   uint source;
   float mean, std;
-  uint border[2];
+  uint margin[2], border[2];  // as the result stores it, and as the input does
 } Channel;
 
-INLINE Bits scaled_element(global const In* source, Index y, Index x, Tables tables, const Sizes* sizes) {
+INLINE Bits scaled_element(Origin source, Index y, Index x, Tables tables, const Sizes* sizes) {
   const Index z = 0;
   if (!PICKS) return lane_of(sample(source, 1, z, y, x, tables, sizes), 0, IN_BYTES);
-  return source[first_tap(PASS(0), tables, COORDINATE(0)) * STRIDE_0 +
-                first_tap(PASS(1), tables, COORDINATE(1)) * STRIDE_1 +
-                first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2];
+  source.offset = first_tap(PASS(0), tables, COORDINATE(0)) * STRIDE_0 +
+                  first_tap(PASS(1), tables, COORDINATE(1)) * STRIDE_1 +
+                  first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2;
+  return lane_of(load_picture(source, sizes), 0, IN_BYTES);
 }
 
 INLINE Bits normalise(Bits bits, Channel channel, const Sizes* sizes) {
@@ -36,11 +37,17 @@ kernel void run(global const In* restrict input, global Out* restrict output, Ta
   const Index inner = take(&image, CANVAS_INNER);
   const Index x = take(&image, CANVAS_W) - LEFT, y = take(&image, CANVAS_H) - TOP;
   const Channel channel = ((global const Channel*)(tables + CHANNELS))[take(&image, CANVAS_OUTER) + inner];
-  Bits bits = upsample(channel.border[1], channel.border[0]);
+  Bits bits = upsample(channel.margin[1], channel.margin[0]);
   if (is_inside(y, OUTPUTS_H) && is_inside(x, OUTPUTS_W)) {
-    global const In* source =
-        input + (FIRST_INPUT + image) * IMAGE_STRIDE + ((Index)channel.source * CHANNEL_STRIDE + ORIGIN);
-    bits = normalise(scaled_element(source, y, x, tables, sizes), channel, sizes);
+    const Origin source = {input + (FIRST_INPUT + image) * IMAGE_STRIDE, 0, channel.source,
+                           upsample(channel.border[1], channel.border[0])};
+    bits = scaled_element(source, y, x, tables, sizes);
+#if WEIGHS_ALPHA
+    const Bits alpha =
+        channel.source == ALPHA_CHANNEL ? 0 : scaled_element(alpha_of(source, sizes), y, x, tables, sizes);
+    if (alpha != 0) bits = min(255 * bits / alpha, (Bits)255);
+#endif
+    bits = normalise(bits, channel, sizes);
   }
   output[FIRST_OUTPUT * CANVAS_OUTER * CANVAS_H * CANVAS_W * CANVAS_INNER + item] = bits;
 }

@@ -111,7 +111,7 @@ class Arguments {
 
   PreprocessSpec preprocess() {
     PreprocessSpec spec;
-    spec.framing = {extents(2, 100), up_to(Fit::letterbox), std::nullopt, std::nullopt};
+    spec.framing = {extents(2, 100), up_to(Fit::letterbox), std::nullopt, std::nullopt, std::nullopt};
     if (spec.framing.fit == Fit::crop && one_in(2)) spec.framing.resize = between(1, 100);
     if (one_in(3)) spec.framing.like = up_to(Like::acl);
     spec.method = up_to(Method::area);
@@ -119,7 +119,9 @@ class Arguments {
     spec.output_dtype = up_to(DType::f64);
     spec.channels = between(1, 5);
     spec.planar_output = one_in(2);
-    spec.swap_rb = spec.channels >= 3 && one_in(2);
+    spec.has_boxes = true;
+    for (int64_t count = between(1, 4); count > 0; --count)
+      spec.sources.push_back(between(0, spec.channels - 1));
     if (one_in(4)) return spec;
     spec.rescale = real(0, 1);
     spec.mean = {real(0, 100)};

@@ -182,15 +182,32 @@ void fuzz_preprocess(Arguments& arguments) {
   if (arguments.one_in(2)) std::swap(image.outer, image.inner);
   const auto plan = unless_refused([&] { return plan_preprocess(spec); });
   if (!plan || !is_small(image, plan->output)) return;
-  const auto image_plan = unless_refused([&] { return plan_image(*plan, image, std::nullopt); });
-  if (!image_plan) return;
   const Array input = random_array(image, 1);
+  const View view = input.view();
+  const int size = size_of(image.dtype);
+  const cpu::Array stored{view.data,
+                          size,
+                          false,
+                          {image.size[kHeight], image.size[kWidth], spec.channels},
+                          {view.row_stride, image.inner * size, image.outer > 1 ? view.outer_stride : size}};
+  const bool has_alpha = image.dtype == DType::u8 && spec.channels > 1 && arguments.one_in(4);
+  const auto picture =
+      cpu::Image::of_pixels(*plan, stored, Turn::of_exif(int(arguments.between(1, 8))), has_alpha);
+  ImageBox box;
+  if (arguments.one_in(2)) box.emplace();
+  for (int axis = kHeight; box && axis <= kWidth; ++axis) {
+    const auto start = double(arguments.between(-50, 150));
+    (*box)[axis] = {start, start + double(arguments.between(1, 600)) / 4};
+  }
+  const auto image_plan =
+      unless_refused([&] { return plan_image(*plan, picture.form.upright, box, has_alpha); });
+  if (!image_plan) return;
   std::optional<Result> scalar;
   for (const cpu::Isa isa : cpu::supported_isas()) {
     cpu::force_isa(name_of(isa));
-    const cpu::ImageKernel kernel(*plan, *image_plan, image.outer);
-    const Result result{Array(plan->output), Array({}), kernel.name};
-    cpu::run({{&kernel, {input.view(), result.values.view(), {}}}});
+    const cpu::ImageKernel kernel(*plan, picture.form, *image_plan);
+    const Result result{Array(plan->output), Array({}), name_of(isa)};
+    cpu::run({{&kernel, &picture, result.values.view(), {0, kernel.units}}});
     if (!scalar) scalar = result;
     // Only 8-bit pixels have the same bits when they reach the normalisation.
     if (size_of(image.dtype) == 1) require_alike(result, *scalar, true, "preprocess");

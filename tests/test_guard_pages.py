@@ -61,8 +61,10 @@ def test_arrays_against_unreadable_pages(cases, backend):
 
 @pytest.mark.cpu
 def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    # test_preprocess.py guards its own families, whose kernels have no job of their own.
-    unreached = {family for family in _core.kernel_families() if not family.startswith("preprocess")}
+    # test_preprocess.py and test_alpha.py guard their own families.
+    unreached = {
+        family for family in _core.kernel_families() if not family.startswith(("preprocess", "scale_rgba"))
+    }
 
     class ChosenError(Exception):
         """Ends a call once its kernel is known."""

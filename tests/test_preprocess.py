@@ -372,6 +372,12 @@ def test_tables_of_ever_new_sizes_are_bounded():
         ((30, 30), {"fit": "crop", "resize": 103, "like": "pillow"}, (103 / 30, 103 / 30), (-2, -2)),
         ((1, 1000), {"fit": "letterbox"}, (1, 0.1), (49, 0)),
         ((50, 200), {"box": ((10, 35), (0.5, 50.5))}, (4, 2), (-40, -1)),
+        ((50, 200), {"box": ((-10, 15), (0, 50)), "fit": "letterbox"}, (2, 2), (45, 0)),
+        ((200, 50), {"fit": "letterbox", "orientation": 6}, (0.5, 0.5), (37, 0)),
+        ((49, 200), {"fit": "letterbox", "fit_like": "ultralytics"}, (24 / 49, 0.5), (38, 0)),
+        ((30, 30), {"fit": "crop", "resize": 103, "fit_like": "transformers"}, (103 / 30,) * 2, (-1, -1)),
+        ((30, 30), {"fit": "crop", "resize": 103, "fit_like": "torchvision"}, (103 / 30,) * 2, (-2, -2)),
+        ((30, 30), {"fit": "crop", "resize": 103, "like": "pillow12"}, (103 / 30,) * 2, (-2, -2)),
     ],
 )
 def test_placement(source, options, scale, offset):
@@ -379,6 +385,7 @@ def test_placement(source, options, scale, offset):
     assert (where.scale, where.offset) == (scale, offset)
     points = np.array([[0, 0], [7.5, 31]])
     np.testing.assert_allclose(where.to_source(points * scale + offset), points, atol=1e-12)
+    np.testing.assert_allclose(where.to_output(points[None]), [points * scale + offset])
 
 
 @pytest.mark.parametrize(
@@ -408,7 +415,7 @@ RGB = np.zeros((8, 9, 3), np.uint8)
         (TypeError, "layout is 3", {"layout": 3}),
         (ValueError, "out_layout is 'CHW'", {"out_layout": "CHW"}),
         (ValueError, r"images\[1\].*no spatial axis may be empty", {"images": [RGB, RGB[:0]]}),
-        (ValueError, r"images\[1\] has 1 channels", {"images": [RGB, RGB[..., 0]]}),
+        (ValueError, r"images\[1\] has 2 channels", {"images": [RGB, RGB[..., :2]]}),
         (TypeError, r"images\[1\] has dtype float32", {"images": [RGB, RGB.astype(np.float32)]}),
         (TypeError, "complex", {"images": RGB.astype(complex)}),
         (TypeError, "palette", {"images": [Image.new("P", (4, 4))]}),
@@ -421,9 +428,19 @@ RGB = np.zeros((8, 9, 3), np.uint8)
         (ValueError, 'resize=5 needs fit="crop"', {"resize": 5}),
         (ValueError, "would scale an axis", {"fit": "crop", "resize": 2**31 - 1}),
         (ValueError, "pass a box instead", {"fit": "crop", "resize": 2**25}),
-        (ValueError, "box.*fit", {"fit": "crop", "box": ((0, 4), (0, 4))}),
+        (ValueError, "opencv.*whole numbers", {"like": "opencv", "box": ((0, 4), (0, 4.5))}),
+        (ValueError, "with its filter spans over", {"box": ((0, 4), (0, 1e10))}),
+        (ValueError, 'ultralytics" needs fit="letterbox"', {"fit": "crop", "fit_like": "ultralytics"}),
+        (ValueError, 'transformers" needs fit="crop"', {"fit_like": "transformers"}),
+        (ValueError, "channels has 3, but the images have 3", {"channels": (0, 1, 3)}),
+        (ValueError, "channels has -1", {"channels": (0, 1, -1)}),
+        (TypeError, "channels is 3", {"channels": 3}),
+        (ValueError, "channels.*swap_rb", {"channels": (0, 1, 2), "swap_rb": True}),
+        (ValueError, "orientation has 9", {"orientation": 9}),
+        (ValueError, "orientation has 3 codes for 2", {"orientation": (1, 2, 3)}),
+        (ValueError, "only Pillow images have a tag", {"orientation": "exif"}),
         (ValueError, "box has 3 boxes for 2", {"box": [((0, 4), (0, 4))] * 3}),
-        (ValueError, "box must have.*width", {"box": [((0, 4), (0, 4)), ((0, 4), (0, 10))]}),
+        (ValueError, "width; it must have start < stop", {"box": [((0, 4), (0, 4)), ((0, 4), (3, 3))]}),
         (ValueError, "box is", {"box": (0, 0, 4, 4)}),
         (ValueError, "border_value=114 has no margin", {"border_value": 114}),
         (ValueError, "border_value", {"fit": "letterbox", "border_value": 256}),
@@ -452,6 +469,6 @@ def test_placement_refusals():
     with pytest.raises(ValueError, match=r"^placement: source_size is"):
         pyacl.placement(RGB.shape, 4)
     with pytest.raises(ValueError, match=r"^placement: box"):
-        pyacl.placement((8, 9), 4, fit="letterbox", box=((0, 4), (0, 4)))
+        pyacl.placement((8, 9), 4, fit="letterbox", box=((0, 4), (4, 0)))
     with pytest.raises(ValueError, match=r"^to_source: points has shape \(1, 4\)"):
         pyacl.placement((8, 9), 4).to_source([[0, 0, 4, 4]])

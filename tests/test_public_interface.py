@@ -35,7 +35,7 @@ SIGNATURES = {
     "pool2d": POOL,
     "pool3d": POOL,
     "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, "
-    "out_quant=None, dtype=None, nodata=None, out=None, device=None)",
+    "out_quant=None, dtype=None, nodata=None, alpha=None, out=None, device=None)",
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,
@@ -45,13 +45,15 @@ SIGNATURES = {
     "dequantize": "(x, quant, dtype='float32', *, out=None, device=None)",
     "preprocess": "(images, size, *, fit='stretch', resize=None, box=None, method='linear', antialias=None, "
     "like=None, border_value=0, rescale=None, mean=0, std=1, swap_rb=False, dtype='float32', out_quant=None, "
-    "layout=None, out_layout='NCHW', out=None, device=None)",
-    "placement": "(source_size, size, *, fit='stretch', resize=None, box=None, like=None)",
+    "layout=None, out_layout='NCHW', channels=None, orientation=None, fit_like=None, out=None, device=None)",
+    "placement": "(source_size, size, *, fit='stretch', resize=None, box=None, like=None, "
+    "orientation=None, fit_like=None)",
+    "YUV": "(y, u, v, *, matrix='bt601', full_range=False)",
     "Pool1d": CONFIGURED_POOL,
     "Pool2d": CONFIGURED_POOL,
     "Pool3d": CONFIGURED_POOL,
     "Scale": f"(info, {FILTER}, border=None, border_value=0, out_quant=None, dtype=None, nodata=None, "
-    "device=None)",
+    "alpha=None, device=None)",
     "Floor": "(info, *, device=None)",
     "TensorInfo": "(shape, dtype, layout=None, quant=None, *, axes=None)",
     "Quant": "(scale, zero_point=0, *, axis=None)",
@@ -68,7 +70,8 @@ MEMBERS = {
     "TensorInfo": {"shape", "dtype", "layout", "quant", "axes"},
     "Quant": {"scale", "zero_point", "axis", "fixed_point"},
     "Device": set(),
-    "Placement": {"to_source"},
+    "Placement": {"to_source", "to_output"},
+    "YUV": {"from_buffer"},
     "Status": {"message"},
     "DeviceArray": {"shape", "dtype", "device", "ndim", "size", "nbytes", "numpy"},
 }
@@ -97,6 +100,7 @@ def test_signature(name):
 def test_signatures_of_methods():
     assert plain_signature(pyacl.Pool2d.__call__) == "(self, x, out=None)"
     assert plain_signature(pyacl.Quant.fixed_point) == "(fraction_bits)"
+    assert plain_signature(pyacl.YUV.from_buffer) == "(buffer, format, *, matrix='bt601', full_range=False)"
 
 
 @pytest.mark.parametrize(
@@ -104,6 +108,8 @@ def test_signatures_of_methods():
     [
         (names.Border, _core.BORDERS),
         (names.Fit, _core.FITS),
+        (names.FitLibrary, _core.FIT_LIBRARIES),
+        (names.Matrix, _core.MATRICES),
         (names.Library, _core.LIBRARIES),
         (names.Method, (*_core.METHODS, "bilinear", "trilinear", "bicubic")),
         (names.Mode, _core.MODES),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyacl
-from pyacl._run import stored
+from pyacl._arrays import stored
 
 from support.accuracy import assert_identical
 from support.process import run_python

@@ -1,5 +1,6 @@
 // Host arrays: running plans on them, making and copying them, and the cache of jobs.
 #include "bindings/arguments.h"
+#include "bindings/cpython/arrow.h"
 #include "bindings/cpython/call_cache.h"
 #include "bindings/cpython/dlpack.h"
 #include "bindings/cpython/gil.h"
@@ -27,10 +28,11 @@ py::object as_object(Owned owned) { return py::reinterpret_steal<py::object>(own
 
 void bind_calls(py::module_& module) {
   py::class_<HostCall, std::shared_ptr<HostCall>>(module, "HostCall", py::is_final())
-      .def(py::init([](std::shared_ptr<LazyPlan> plan, const py::tuple& spatial, const py::tuple& shape,
-                       py::handle input_dtype, py::handle output_dtype) {
-        return std::make_shared<HostCall>(std::move(plan), list_from<int>(spatial), list_from<int64_t>(shape),
-                                          input_dtype.ptr(), output_dtype.ptr());
+      .def(py::init([](std::shared_ptr<LazyPlan> plan, const py::tuple& spatial,
+                       std::optional<int> channel_axis, const py::tuple& shape, py::handle input_dtype,
+                       py::handle output_dtype) {
+        return std::make_shared<HostCall>(std::move(plan), list_from<int>(spatial), channel_axis.value_or(-1),
+                                          list_from<int64_t>(shape), input_dtype.ptr(), output_dtype.ptr());
       }))
       .def_property_readonly("output_shape",
                              [](const HostCall& call) { return as_tuple(call.output_shape()); })
@@ -60,6 +62,9 @@ void bind_arrays(py::module_& module) {
     if (!(to.shape == from.shape) || to.item_size != from.item_size || 8 % std::max(to.item_size, 1) != 0)
       fail<ValueError>("a copy needs two arrays of one shape and item size");
     without_gil([&] { cpu::copy(to, from); });
+  });
+  module.def("arrow_bytes", [](py::handle capsule, int64_t item_size) {
+    return as_object(arrow_bytes(capsule.ptr(), item_size));
   });
   module.def("mark_exported",
              [](py::handle capsule, bool is_bfloat16) { mark_exported(capsule.ptr(), is_bfloat16); });

@@ -4,7 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "cpu/arrays/images.h"
 #include "cpu/geometry/preprocess.h"
 #include "opencl/operator.h"
 
@@ -13,14 +12,13 @@ namespace pyacl::bindings {
 struct ImageKey {
   opencl::Device* device;  // null for the CPU
   int64_t count;           // of images that share a launch
-  cpu::ChannelOrder order;
-  Tensor tensor;
+  cpu::ImageForm form;
   ImageBox box;
 
   auto fields() const {
     const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
-    return std::tuple(device, count, order, tensor.size, box.has_value(), ends[kHeight].start,
-                      ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop);
+    return std::tuple(device, count, form.fields(), box.has_value(), ends[kHeight].start, ends[kHeight].stop,
+                      ends[kWidth].start, ends[kWidth].stop);
   }
   bool operator<(const ImageKey& other) const { return fields() < other.fields(); }
 };

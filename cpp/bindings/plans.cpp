@@ -51,6 +51,7 @@ LazyPlan scale_plan(int rank, const Tensor& input, py::handle given) {
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.dtype = dtype_named(given.attr("dtype"));
   spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
+  spec.alpha_channels = given.attr("alpha_channels").cast<int64_t>();
   return {rank, {input, scale_output(spec)}, [spec] { return AnyPlan(plan_scale(spec)); }};
 }
 
@@ -151,6 +152,8 @@ void bind_plans(py::module_& module) {
   });
   module.attr("BORDERS") = names<Border>();
   module.attr("FITS") = names<Fit>();
+  module.attr("FIT_LIBRARIES") = names<FitLike>();
+  module.attr("MATRICES") = names<Matrix>();
   module.attr("LIBRARIES") = names<Like>();
   module.attr("METHODS") = names<Method>();
   module.attr("MODES") = names<PoolMode>();

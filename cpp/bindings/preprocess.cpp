@@ -13,7 +13,8 @@ namespace {
 Framing framing_from(py::handle framing) {
   return {sizes_from(framing.attr("size")), enumerator<Fit>(framing.attr("fit")),
           framing.attr("resize").cast<std::optional<int64_t>>(),
-          unless_none(framing.attr("like"), enumerator<Like>)};
+          unless_none(framing.attr("like"), enumerator<Like>),
+          unless_none(framing.attr("fit_like"), enumerator<FitLike>)};
 }
 
 PreprocessPlan preprocess_plan(py::handle spec) {
@@ -26,15 +27,28 @@ PreprocessPlan preprocess_plan(py::handle spec) {
                           spec.attr("antialias").cast<std::optional<bool>>(),
                           dtype_named(spec.attr("input_dtype")), dtype_named(spec.attr("output_dtype")),
                           spec.attr("channels").cast<int64_t>(), spec.attr("planar_output").cast<bool>(),
-                          spec.attr("swap_rb").cast<bool>(), border,
+                          spec.attr("has_boxes").cast<bool>(),
+                          spec.attr("sources").cast<std::vector<int64_t>>(), border,
                           spec.attr("rescale").cast<std::optional<double>>(), values("mean"), values("std"),
                           quant_from(spec.attr("out_quant"))});
 }
 
+// From (matrix, full_range, row_shift, column_shift).
+Chroma chroma_from(py::handle given) {
+  const auto fields = given.cast<py::tuple>();
+  return {enumerator<Matrix>(fields[0]), fields[1].cast<bool>(), fields[2].cast<int>(),
+          fields[3].cast<int>()};
+}
+
+// The fields of a Picture, as python/pyacl/_ops/preprocess/images.py has it.
+enum { kPixels, kOrientation, kHasAlpha, kChroma, kChromaPlanes, kReadRows };
+
 // Takes images of any size.
 class Preprocessor {
  public:
-  explicit Preprocessor(py::handle spec) : plan_(std::make_shared<PreprocessPlan>(preprocess_plan(spec))) {}
+  explicit Preprocessor(py::handle spec)
+      : plan_(std::make_shared<PreprocessPlan>(preprocess_plan(spec))),
+        channels_(spec.attr("channels").cast<int64_t>()) {}
 
   int64_t table_bytes() const {
     return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes();
@@ -43,14 +57,15 @@ class Preprocessor {
   // For tests.
   auto device_operators() const { return cache_.device_operators(); }
 
-  // `batch` is an (N, H, W, C) view.
-  void run_on_host(const py::tuple& images, const py::tuple& boxes, py::handle batch) {
+  // `batch` is an (N, H, W, C) view. There are N boxes, and N pictures or one.
+  void run_on_host(const py::tuple& pictures, const py::tuple& boxes, py::handle batch) {
     const Tensor& canvas = plan_->output;
     const Array wanted = array_of(batch.ptr(), Access::write);
-    const auto channels = int64_t(plan_->channels.size());
+    const auto count = int64_t(boxes.size());
     if (!(wanted.shape ==
-          Shape{int64_t(images.size()), canvas.size[kHeight], canvas.size[kWidth], channels}) ||
-        wanted.item_size != size_of(canvas.dtype))
+          Shape{count, canvas.size[kHeight], canvas.size[kWidth], int64_t(plan_->channels.size())}) ||
+        wanted.item_size != size_of(canvas.dtype) ||
+        (pictures.size() != 1 && pictures.size() != boxes.size()))
       fail<ValueError>("the batch does not fit the plan");
 
     const bool is_planar = canvas.inner == 1;
@@ -58,29 +73,31 @@ class Preprocessor {
     const cpu::Folding folding{is_planar ? 2 : 1, 2};
     bool writes_in_place = has_plain_rows(wanted.transposed(order), folding);
 
-    Runners runners;
-    std::vector<cpu::StandIn> stand_ins(images.size() + 1);
-    std::vector<std::pair<const ImageRunner*, View>> inputs;
-    for (size_t index = 0; index < images.size(); ++index) {
-      const Array array = array_of(images[index].ptr());
-      if (array.ndim() != 3 || array.shape[2] != channels || array.item_size != size_of(plan_->input_dtype))
-        fail<ValueError>("an image does not fit the plan");
-      writes_in_place &= !array.may_overlap(wanted);
-      std::optional<cpu::Image> image = cpu::Image::in_place(array, plan_->input_dtype);
-      if (!image)
-        without_gil([&] { image = cpu::Image::copied(array, plan_->input_dtype, stand_ins[index]); });
-      inputs.push_back(
-          {&runners[{nullptr, 1, image->order, image->tensor, box_from(boxes[index])}], image->view});
+    std::vector<cpu::Image> images;
+    images.reserve(pictures.size());
+    for (const py::handle picture : pictures) {
+      const cpu::Image& image = images.emplace_back(image_from(picture.cast<py::tuple>()));
+      for (const Array* array : {&image.pixels, &image.u, &image.v})
+        writes_in_place &= !array->data || !array->may_overlap(wanted);
     }
+    const auto index_of = [&](int64_t place) { return images.size() == 1 ? 0 : place; };
+    Runners runners;
+    std::vector<const ImageRunner*> chosen;
+    for (int64_t place = 0; place < count; ++place)
+      chosen.push_back(&runners[{nullptr, 1, images[index_of(place)].form, box_from(boxes[place])}]);
     find_or_make(runners);
 
+    cpu::StandIn stand_in;
     const Array target = wanted.transposed(order);
-    const Array written = writes_in_place ? target : stand_ins.back().dense(target.shape, target.item_size);
+    const Array written = writes_in_place ? target : stand_in.dense(target.shape, target.item_size);
     std::vector<cpu::ImageRun> runs;
-    for (const auto& [runner, input] : inputs) {
-      Array place = written;
-      place.narrow(0, {int64_t(runs.size()), int64_t(runs.size()) + 1});
-      runs.push_back({runner->kernel.get(), {input, *fold(place, folding), {}}});
+    for (int64_t place = 0; place < count; ++place) {
+      Array one = written;
+      one.narrow(0, {place, place + 1});
+      const cpu::ImageKernel& kernel = *chosen[place]->kernel;
+      const cpu::ImageRun run{&kernel, &images[index_of(place)], *fold(one, folding), {0, kernel.units}};
+      const py::object read_rows = pictures[index_of(place)].cast<py::tuple>()[kReadRows];
+      read_rows.is_none() ? runs.push_back(run) : run_in_bands(run, read_rows);
     }
     without_gil([&] {
       cpu::run(runs);
@@ -88,44 +105,110 @@ class Preprocessor {
     });
   }
 
-  // Fills `batch` from `place` on with the images in `images`, one for each of `boxes`.
-  void run_on_device(opencl::Device& device, const opencl::Buffer& images, py::handle tensor,
-                     const py::tuple& boxes, const opencl::Buffer& batch, int64_t place) {
+  // `tensor` is one of the images in `images`, as it is stored. Each of `uses` is an image's index,
+  // orientation and box, and fills the next place of `batch`, from `place` on.
+  void run_on_device(opencl::Device& device, const opencl::Buffer& images, py::handle tensor, bool has_alpha,
+                     py::handle chroma, const py::tuple& uses, const opencl::Buffer& batch, int64_t place) {
     const Tensor image = tensor_from(tensor);
-    const auto total = int64_t(boxes.size());
-    if (images.bytes() < total * image.bytes() || batch.bytes() < (place + total) * plan_->output.bytes())
-      fail<ValueError>("a buffer is smaller than its plan");
-    const auto order = image.outer > 1 ? cpu::ChannelOrder::planes : cpu::ChannelOrder::pixels;
-    // Neighbours that have the same box share a launch.
+    const auto total = int64_t(uses.size());
+    const auto use = [&](int64_t i) { return uses[i].cast<std::tuple<int64_t, int, py::object>>(); };
     for (int64_t first = 0, count; first < total; first += count) {
-      for (count = 1; first + count < total && py::object(boxes[first]).equal(boxes[first + count]);) ++count;
+      const auto [index, orientation, box] = use(first);
+      // Neighbours that are used alike share a launch.
+      for (count = 1; first + count < total &&
+                      py::make_tuple(index + count, orientation, box).equal(uses[first + count]);)
+        ++count;
+      const Turn turn = Turn::of_exif(orientation);
+      cpu::ImageForm form{{image.dtype, 1, turn.reorder(image.size), image.outer * image.inner},
+                          has_alpha,
+                          unless_none(chroma, chroma_from),
+                          turn};
+      form.is_planar = image.outer > 1;
+      if (images.bytes() < (index + count) * stored_bytes(form) ||
+          batch.bytes() < (place + total) * plan_->output.bytes() || !fits(form.upright.inner))
+        fail<ValueError>("a buffer is smaller than its plan");
       Runners runners;
-      const ImageRunner& runner = runners[{&device, count, order, image, box_from(boxes[first])}];
+      const ImageRunner& runner = runners[{&device, count, form, box_from(box)}];
       find_or_make(runners);
-      call_driver([&] {
-        runner.device_operator->run({images.memory(), batch.memory(), nullptr, first, place + first});
-      });
+      const opencl::Arrays arrays{images.memory(), batch.memory(), nullptr, index, place + first};
+      call_driver([&] { runner.device_operator->run(arrays); });
     }
   }
 
  private:
   using Runners = std::map<ImageKey, ImageRunner>;
   static constexpr double kPlanNanoseconds = 40e3;
+  static constexpr int64_t kBandBytes = 2 << 20;
+
+  bool fits(int64_t channels) const { return channels == 1 || channels >= channels_; }
+
+  static int64_t stored_bytes(const cpu::ImageForm& form) {
+    if (!form.chroma) return form.upright.bytes();
+    const auto [depth, height, width] = form.turn.reorder(form.upright.size);
+    return height * width + 2 * ceil_div(height, 1 << form.chroma->row_shift) *
+                                ceil_div(width, 1 << form.chroma->column_shift);
+  }
+
+  cpu::Image image_from(const py::tuple& picture) const {
+    const Array pixels = array_of(picture[kPixels].ptr());
+    const Turn turn = Turn::of_exif(picture[kOrientation].cast<int>());
+    if (pixels.ndim() != 3 || !fits(pixels.shape[2]) || pixels.item_size != size_of(plan_->input_dtype))
+      fail<ValueError>("an image does not fit the plan");
+    if (picture[kChroma].is_none())
+      return cpu::Image::of_pixels(*plan_, pixels, turn, picture[kHasAlpha].cast<bool>());
+    const Chroma chroma = chroma_from(picture[kChroma]);
+    const auto planes = picture[kChromaPlanes].cast<py::tuple>();
+    const Array u = array_of(planes[0].ptr()), v = array_of(planes[1].ptr());
+    const Shape shape{ceil_div(pixels.shape[0], 1 << chroma.row_shift),
+                      ceil_div(pixels.shape[1], 1 << chroma.column_shift), 1};
+    if (!(u.shape == shape && v.shape == shape) || channels_ > 3)
+      fail<ValueError>("a frame does not fit the plan");
+    return cpu::Image::of_yuv(pixels, u, v, chroma, turn);
+  }
+
+  // The image's pixels only say how it lies. `read_rows(top, bottom)` gives those rows, which lie the same
+  // way.
+  static void run_in_bands(cpu::ImageRun run, py::handle read_rows) {
+    const cpu::Image& whole = *run.image;
+    const int64_t height = whole.pixels.shape[0], stride = whole.pixels.strides[0], units = run.kernel->units;
+    cpu::Image band = whole;
+    run.image = &band;
+    for (run.strips.end = 0; run.strips.end < units;) {
+      run.strips = {run.strips.end, run.strips.end + 1};
+      while (run.strips.end < units &&
+             (run.strips.size() < cpu::num_threads() ||
+              run.kernel->rows_read({run.strips.begin, run.strips.end + 1}).size() * std::abs(stride) <=
+                  kBandBytes))
+        ++run.strips.end;
+      const Range read = run.kernel->rows_read(run.strips);
+      const int64_t begin = std::clamp<int64_t>(read.begin, 0, height - 1),
+                    end = std::clamp(read.end, begin + 1, height);
+      const py::object rows = stride > 0 ? read_rows(begin, end) : read_rows(height - end, height - begin);
+      const Array given = array_of(rows.ptr());
+      if (given.ndim() != 3 || given.shape[0] != end - begin || given.shape[1] != whole.pixels.shape[1] ||
+          given.strides[0] != std::abs(stride))
+        fail<ValueError>("some rows do not fit their image");
+      band.pixels.data = given.data - (stride > 0 ? begin : end - 1) * stride;
+      without_gil([&] { cpu::run({run}); });
+    }
+  }
 
   ImageRunner make(const ImageKey& key) const {
-    const bool is_reversed = key.order == cpu::ChannelOrder::reversed_pixels;
-    ImagePlan image = plan_image(*plan_, key.tensor, key.box);
+    ImagePlan image = plan_image(*plan_, key.form.upright, key.box, key.form.has_alpha);
     if (!key.device) {
-      const auto kernel = std::make_shared<cpu::ImageKernel>(
-          is_reversed ? plan_->for_reversed_channels() : *plan_, std::move(image), key.tensor.outer);
+      const auto kernel = std::make_shared<cpu::ImageKernel>(*plan_, key.form, std::move(image));
       return {kernel, nullptr, kernel->table_bytes()};
     }
+    Tensor stored = key.form.upright;
+    stored.size = key.form.turn.reorder(stored.size);
+    if (key.form.is_planar) std::swap(stored.outer, stored.inner);
     const int64_t table_bytes = 2 * image.scale.table_bytes();  // the device has a copy
-    auto candidates = [key, plan = plan_, image = std::move(image)](const opencl::DeviceInfo& info,
-                                                                    opencl::Tier tier) {
-      return opencl::candidates(opencl::ImageBatch{*plan, image, key.tensor, key.count}, info, tier);
+    auto candidates = [key, stored, plan = plan_, image = std::move(image)](const opencl::DeviceInfo& info,
+                                                                            opencl::Tier tier) {
+      return opencl::candidates(
+          opencl::ImageBatch{*plan, image, stored, key.form.turn, key.form.chroma, key.count}, info, tier);
     };
-    const opencl::Footprint footprint{key.count * key.tensor.bytes(), key.count * plan_->output.bytes()};
+    const opencl::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
     return {nullptr, std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint, 1),
             table_bytes};
   }
@@ -148,6 +231,7 @@ class Preprocessor {
   }
 
   std::shared_ptr<const PreprocessPlan> plan_;
+  int64_t channels_;  // of the images. One may have more, or one for all
   ImageCache cache_;
 };
 

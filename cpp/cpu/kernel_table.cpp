@@ -12,7 +12,8 @@ namespace {
 struct Tables {
   KernelTable<PoolPlan> (*pool)();
   KernelTable<ElementwisePlan> (*elementwise)();
-  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)(), (*signal_scale)();
+  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)(), (*signal_scale)(),
+      (*staged_scale)();
   KernelTable<ConversionPlan> (*conversion)();
   ByteLoops (*byte_loops)();
 };
@@ -21,7 +22,7 @@ struct Tables {
   Tables {                                                                                     \
     target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,          \
         target::fixed_scale_kernels, target::real_scale_kernels, target::signal_scale_kernels, \
-        target::conversion_kernels, target::byte_loops                                         \
+        target::staged_scale_kernels, target::conversion_kernels, target::byte_loops           \
   }
 
 Tables tables_of(Isa isa) {
@@ -93,7 +94,10 @@ std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const 
 std::unique_ptr<Kernel> configure(const PoolPlan& plan) { return select(&Tables::pool, plan); }
 
 std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
-  if (plan.is_staged()) return staged_scale(plan);
+  if (plan.is_staged()) {
+    auto fused = first_accepting(tables_of(active_isa()).staged_scale(), active_isa(), plan);
+    return fused ? std::move(fused) : staged_scale(plan);
+  }
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return select(&Tables::signal_scale, plan);
   if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
   return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);
@@ -130,6 +134,7 @@ std::vector<std::string> kernel_families() {
   add(tables.fixed_scale());
   add(tables.real_scale());
   add(tables.signal_scale());
+  add(tables.staged_scale());
   add(tables.conversion());
   return families;
 }

@@ -20,6 +20,7 @@ struct ScalePlan;
   KernelTable<ScalePlan> fixed_scale_kernels();       \
   KernelTable<ScalePlan> real_scale_kernels();        \
   KernelTable<ScalePlan> signal_scale_kernels();      \
+  KernelTable<ScalePlan> staged_scale_kernels();      \
   KernelTable<ConversionPlan> conversion_kernels();   \
   ByteLoops byte_loops();                             \
   }

@@ -21,6 +21,11 @@ int AnyPlan::staged_bytes() const {
   return plan && plan->is_staged() ? size_of(plan->working_dtype) : 0;
 }
 
+bool AnyPlan::joins_channels() const {
+  const auto* plan = std::get_if<ScalePlan>(&plan_);
+  return plan && plan->alpha_channels;
+}
+
 AnyPlan AnyPlan::part(const Region& region) const {
   return visit([&](const auto& plan) {
     if constexpr (kIsWhole<decltype(plan)>) {

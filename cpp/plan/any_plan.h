@@ -39,6 +39,9 @@ class AnyPlan {
   // once. Such a plan is best run in parts.
   int staged_bytes() const;
 
+  // Whether its parts must keep the last inner axis whole.
+  bool joins_channels() const;
+
   // The plan that computes `region` with the whole's bits, from the `sources` of its ranges.
   AnyPlan part(const Region& region) const;
 

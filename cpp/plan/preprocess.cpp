@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "plan/scale/rules.h"
 
@@ -26,8 +27,8 @@ void check_float32(double value, const char* argument) {
 }
 
 void check_normalisation(const PreprocessSpec& spec) {
-  check_count(spec.mean, spec.channels, "mean");
-  check_count(spec.std, spec.channels, "std");
+  check_count(spec.mean, int64_t(spec.sources.size()), "mean");
+  check_count(spec.std, int64_t(spec.sources.size()), "std");
   check_float32(spec.rescale.value_or(1), "rescale");
   for (double mean : spec.mean) check_float32(mean, "mean");
   for (double deviation : spec.std) {
@@ -42,13 +43,19 @@ void check_normalisation(const PreprocessSpec& spec) {
 }
 
 void check_margins(const PreprocessSpec& spec) {
-  check_count(spec.border_value, spec.channels, "border_value");
+  // The last channels need no value if nothing takes them.
+  const auto has_value = [&](int64_t source) { return source < int64_t(spec.border_value.size()); };
+  if (int64_t(spec.border_value.size()) > spec.channels ||
+      !std::all_of(spec.sources.begin(), spec.sources.end(), has_value))
+    check_count(spec.border_value, spec.channels, "border_value");
   const Framing& framing = spec.framing;
   const int64_t longer_side = std::max(framing.canvas[kHeight], framing.canvas[kWidth]);
-  if (framing.fit == Fit::letterbox || framing.resize.value_or(longer_side) < longer_side) return;
+  if (spec.has_boxes || framing.fit == Fit::letterbox || framing.resize.value_or(longer_side) < longer_side)
+    return;
   for (const Element element : spec.border_value)
     if (const double value = element.as_double(spec.input_dtype); value != 0)
-      fail<ValueError>("border_value=", value, " has no margin to fill; it is for fit=\"letterbox\"");
+      fail<ValueError>("border_value=", value,
+                       " has no margin to fill; it is for fit=\"letterbox\" and boxes");
 }
 
 // The taps of the whole scaled axis are worked out, however little of it is kept.
@@ -83,7 +90,26 @@ ScaleSpec scale_spec(const PreprocessPlan& plan, const Tensor& plane, const PerA
   return spec;
 }
 
+// The positions that a scale of `placed` is planned over: the image's, and past an edge that the box
+// crosses, as many more as any filter reaches.
+Range padded_extent(const AxisPlacement& placed, int64_t size, int axis) {
+  const auto [start, stop] = placed.shown;
+  const double reach = std::ceil(4 * std::max((stop - start) / double(placed.scaled), 1.0)) + 1;
+  const double before = std::floor(start) - reach, after = std::ceil(stop) + reach;
+  const double begin = start < 0 || before > double(size) ? before : 0,
+               end = stop > double(size) || after < 0 ? after : double(size);
+  if (end - begin > double(kMaxExtent))
+    fail<ValueError>("box is (", start, ", ", stop, ") for the ", axis_name(axis),
+                     ", which with its filter spans over ", kMaxExtent, " pixels");
+  return {int64_t(begin), int64_t(end)};
+}
+
 }  // namespace
+
+Element PreprocessPlan::border_of(int64_t input_channel) const {
+  const bool has_value = border_value.size() == 1 || input_channel < int64_t(border_value.size());
+  return has_value ? for_channel(border_value, input_channel) : Element{};
+}
 
 Element PreprocessPlan::convert(Element element, const OutputChannel& channel) const {
   __int128 whole = 0;
@@ -106,9 +132,9 @@ Element PreprocessPlan::convert(Element element, const OutputChannel& channel) c
   });
 }
 
-PreprocessPlan PreprocessPlan::for_reversed_channels() const {
+PreprocessPlan PreprocessPlan::for_channels_at(int64_t first, int64_t step) const {
   PreprocessPlan plan = *this;
-  for (OutputChannel& channel : plan.channels) channel.source = int64_t(channels.size()) - 1 - channel.source;
+  for (OutputChannel& channel : plan.channels) channel.source = first + step * channel.source;
   return plan;
 }
 
@@ -118,8 +144,10 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
   check_margins(spec);
   if (spec.output_dtype == DType::boolean)
     fail<TypeError>("dtype is bool; it must be a floating-point or an integer dtype");
-  if (spec.swap_rb && spec.channels < 3)
-    fail<ValueError>("swap_rb=True needs three channels or more, and the images have ", spec.channels);
+  for (const int64_t source : spec.sources)
+    if (source < 0 || source >= spec.channels)
+      fail<ValueError>("channels has ", source, ", but the images have ", spec.channels,
+                       spec.channels == 1 ? " channel" : " channels");
 
   PreprocessPlan plan{spec.framing,
                       spec.method,
@@ -129,34 +157,54 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
                       float(spec.rescale.value_or(1)),
                       spec.out_quant.value_or(Quant{}),
                       normalises(spec),
-                      {}};
-  (spec.planar_output ? plan.output.outer : plan.output.inner) = spec.channels;
+                      {},
+                      spec.border_value};
+  (spec.planar_output ? plan.output.outer : plan.output.inner) = int64_t(spec.sources.size());
   check_tensor(plan.output, "result");
   scale_output(scale_spec(plan, {spec.input_dtype}, {1, 1, 1}));  // refuses what `like` lacks
-  for (int64_t index = 0; index < spec.channels; ++index) {
-    const int64_t source = spec.swap_rb && index < 3 ? 2 - index : index;
+  for (int64_t index = 0; index < int64_t(spec.sources.size()); ++index) {
+    const int64_t source = spec.sources[index];
     OutputChannel channel{
         source, float(for_channel(spec.mean, index)), float(for_channel(spec.std, index)), {}};
-    channel.border = plan.convert(for_channel(spec.border_value, source), channel);
+    channel.border = plan.convert(plan.border_of(source), channel);
     plan.channels.push_back(channel);
   }
   return plan;
 }
 
-ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box) {
+ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box, bool has_alpha) {
   const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
-  for (int axis : {kHeight, kWidth}) check_cut(placed[axis], image.size[axis]);
-  // Planned as pixels however it lies, as a preset's rules may count the channels.
-  const Tensor pixels{image.dtype, 1, image.size, image.outer * image.inner};
-  ScaleSpec spec = scale_spec(plan, pixels, {1, placed[kHeight].scaled, placed[kWidth].scaled});
-  spec.box = box;
-  const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, image.inner};
+  const std::optional<Like> like = plan.framing.like;
+  ScaleSpec spec = scale_spec(plan, image, {1, placed[kHeight].scaled, placed[kWidth].scaled});
+  if (has_alpha && is_pillow(like)) spec.alpha_channels = image.inner;
+  const bool is_slice = box && !rules_of(like).has_box;
+  PerAxis<Interval> shown{};
+  PerAxis<Range> distinct{Range{0, 1}};
+  PerAxis<int64_t> origin{};
+  bool is_mostly_border = false;
+  for (const int axis : {kHeight, kWidth}) {
+    const int64_t size = image.size[axis];
+    const Interval given = placed[axis].shown;
+    const Range extent = is_slice ? whole_box(given, axis, *like) : padded_extent(placed[axis], size, axis);
+    check_cut(placed[axis], extent.size());
+    spec.input.size[axis] = extent.size();
+    shown[axis] = {given.start - double(extent.begin), given.stop - double(extent.begin)};
+    origin[axis] = std::clamp(extent.begin, -extent.size(), size);  // all that is further out looks alike
+    distinct[axis] = {std::max<int64_t>(-1 - origin[axis], 0),
+                      std::min(size + 1 - origin[axis], extent.size())};
+    is_mostly_border |= extent.size() > 2 * size + 4096;
+  }
+  if (box && !is_slice) spec.box = shown;
+  if (is_mostly_border) spec.distinct = distinct;
+  const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, 1};
   const ScalePlan whole = plan_scale(spec);
   Part<ScalePlan> part =
       whole.ruled_axis() == ScalePlan::kNoRuledAxis ? whole.part(kept) : whole.tabulated().part(kept);
-  ImagePlan result{std::move(part.plan), {}, {}};
+  const bool weighs_alpha = std::exchange(part.plan.alpha_channels, 0) != 0;
+  ImagePlan result{std::move(part.plan), {}, {}, weighs_alpha};
   for (int axis : {kDepth, kHeight, kWidth}) {
-    result.source[axis] = part.sources[axis].front();  // the only one, as no border wraps
+    const Range source = part.sources[axis].front();  // the only one, as no border wraps
+    result.source[axis] = {origin[axis] + source.begin, origin[axis] + source.end};
     result.canvas[axis] = placed[axis].canvas;
   }
   return result;

@@ -3,11 +3,13 @@
 
 #include <optional>
 
+#include "plan/picture.h"
 #include "plan/scale.h"
 
 namespace pyacl {
 
 PYACL_NAMED_ENUM(Fit, stretch, crop, letterbox)
+PYACL_NAMED_ENUM(FitLike, torchvision, transformers, ultralytics)
 
 // Here an image's axes are indexed by kHeight and kWidth. The depth's entry is not read.
 using ImageBox = std::optional<PerAxis<Interval>>;
@@ -18,12 +20,14 @@ struct Framing {
   Fit fit = Fit::stretch;
   std::optional<int64_t> resize;
   std::optional<Like> like;
+  std::optional<FitLike> fit_like;
 };
 
 void check_framing(const Framing& framing);
 
-// The source, or its box, is scaled to `scaled` pixels, of which those in `kept` land on `canvas`.
+// What is `shown` of the source is scaled to `scaled` pixels, of which those in `kept` land on `canvas`.
 struct AxisPlacement {
+  Interval shown{0, 1};
   int64_t scaled = 1;
   Range kept{0, 1}, canvas{0, 1};
   double scale = 1, offset = 0;  // canvas coordinate = source coordinate * scale + offset
@@ -37,9 +41,10 @@ struct PreprocessSpec {
   Method method = Method::linear;
   std::optional<bool> antialias;
   DType input_dtype = DType::u8, output_dtype = DType::f32;
-  int64_t channels = 1;
+  int64_t channels = 1;       // of the input
   bool planar_output = true;  // NCHW, or else NHWC
-  bool swap_rb = false;
+  bool has_boxes = false;
+  std::vector<int64_t> sources;           // the input's channel for each of the output's
   std::vector<Element> border_value{{}};  // in the input's order of channels
   std::optional<double> rescale;
   std::vector<double> mean{0}, std{1};  // in the output's order
@@ -68,14 +73,17 @@ struct PreprocessPlan {
   Quant quant;
   bool normalises;
   std::vector<OutputChannel> channels;
+  std::vector<Element> border_value;  // as the spec has it
+
+  Element border_of(int64_t input_channel) const;
 
   bool keeps_integers() const { return !normalises && !is_float(input_dtype) && !is_float(output.dtype); }
 
   // The definition above, for one element. For 8-bit input a back end may tabulate it.
   Element convert(Element value, const OutputChannel& channel) const;
 
-  // The plan for images whose channels lie in memory in reverse.
-  PreprocessPlan for_reversed_channels() const;
+  // The plan for images whose channel `i` lies at `first + i * step`.
+  PreprocessPlan for_channels_at(int64_t first, int64_t step) const;
 };
 
 PreprocessPlan plan_preprocess(const PreprocessSpec& spec);
@@ -87,14 +95,15 @@ struct ConversionPlan : Plan {
   PreprocessPlan batch;
 };
 
-// One size of image. `scale` reads the crop `source` of it, and its output covers `canvas`.
-// The rest of the canvas is margin. `scale` has outer = 1, so the caller runs it once per plane.
+// One size of upright image. `scale` reads the crop `source` of it, and its output covers `canvas`. What of
+// that crop lies outside the image is border, and the rest of the canvas is margin.
 struct ImagePlan {
-  ScalePlan scale;
+  ScalePlan scale;  // of one channel
   PerAxis<Range> source, canvas;
+  bool weighs_alpha;  // before and after `scale`, as Pillow does with bytes
 };
 
-// `image` has its channels in `outer` (planes) or in `inner`. Images of one batch may differ in that.
-ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box);
+// `image` has its channels in `inner`. With `has_alpha`, the last is alpha if the preset is Pillow's.
+ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box, bool has_alpha);
 
 }  // namespace pyacl

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/convert.h"
 #include "plan/scale/passes.h"
@@ -27,6 +28,14 @@ void check_options(const ScaleSpec& spec) {
                      "\", whose weights can cancel; use \"linear\" or \"area\"");
   if (spec.nodata && spec.like)
     fail<ValueError>("like=\"", name_of(*spec.like), "\" does not have nodata; leave out one or the other");
+  const auto takes_alpha = [](DType dtype) {
+    return is_float(dtype) || dtype == DType::u8 || dtype == DType::u16;
+  };
+  if (spec.alpha_channels && !takes_alpha(spec.input.dtype))
+    fail<TypeError>("alpha=True is for uint8, uint16 and floats, and the input is ",
+                    numpy_name(spec.input.dtype));
+  if (spec.alpha_channels && (spec.nodata || Requant::between(spec.quant, spec.out_quant).changes_values()))
+    fail<ValueError>("alpha=True cannot be used with nodata or out_quant; leave one out");
   if (spec.sampling && spec.method == Method::area)
     fail<ValueError>("sampling=\"", name_of(*spec.sampling),
                      "\" has no meaning with method=\"area\"; leave it out");
@@ -40,19 +49,22 @@ void check_options(const ScaleSpec& spec) {
     fail<ValueError>("cubic_a is ", *spec.cubic_a, "; it must be from ", -kMaxCubicA, " to ", kMaxCubicA);
 }
 
+Interval checked_box(const ScaleSpec& spec, int axis) {
+  const int64_t size = spec.input.size[axis];
+  check_box((*spec.box)[axis], axis);
+  const Interval box = snapped((*spec.box)[axis], size);
+  if (spec.like && (box.start < 0 || box.stop > double(size)))
+    fail<ValueError>("box is (", box.start, ", ", box.stop, ") for the ", axis_name(axis), "; under like=\"",
+                     name_of(*spec.like), "\" it must have 0 <= start < stop <= ", size);
+  return box;
+}
+
 ScaleAxis check_axis(const ScaleSpec& spec, int index) {
   const int64_t size = spec.input.size[index];
   ScaleAxis axis{size, size, {0, double(size)}, 0};
   if (index < 3 - spec.rank) return axis;
   const char* name = axis_name(index);
-  if (spec.box) {
-    axis.box = (*spec.box)[index];
-    check_box(axis.box, index);
-    axis.box = snapped(axis.box, size);
-    if (spec.like && axis.leaves_input())
-      fail<ValueError>("box is (", axis.box.start, ", ", axis.box.stop, ") for the ", name, "; under like=\"",
-                       name_of(*spec.like), "\" it must have 0 <= start < stop <= ", size);
-  }
+  if (spec.box) axis.box = checked_box(spec, index);
   if (spec.size) {
     axis.outputs = (*spec.size)[index];
     if (axis.outputs < 1 || axis.outputs > kMaxExtent)
@@ -91,7 +103,8 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
 
 // Under pyacl's own rules: the only axis that changes, or the longest if none does.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
-  if (spec.like || spec.nodata || Requant::between(spec.quant, spec.out_quant).changes_values())
+  if (spec.like || spec.nodata || spec.alpha_channels || spec.distinct ||
+      Requant::between(spec.quant, spec.out_quant).changes_values())
     return std::nullopt;
   if (std::any_of(axes.begin(), axes.end(), [](const ScaleAxis& axis) { return axis.leaves_input(); }))
     return std::nullopt;
@@ -105,8 +118,17 @@ std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& 
   return int(std::max_element(axes.begin() + 3 - spec.rank, axes.end(), ranks_lower) - axes.begin());
 }
 
+bool weighs_bytes_like_pillow(const ScaleSpec& spec) {
+  return is_pillow(spec.like) && spec.input.dtype == DType::u8 && spec.dtype.value_or(DType::u8) == DType::u8;
+}
+
 DType working_dtype(const ScaleSpec& spec) {
   const DType input = spec.input.dtype, output = spec.dtype.value_or(input);
+  if (spec.alpha_channels && !weighs_bytes_like_pillow(spec)) {
+    // Flat colours come back if their products with alpha are exact, or if the result is much coarser.
+    const bool is_short = input == DType::u16 ? output == input : size_of(input) <= 2;
+    return is_short && fits_float32(output) && size_of(output) > 1 ? DType::f32 : DType::f64;
+  }
   if (spec.like || (output == input && !spec.nodata)) return output;
   return fits_float32(input) && fits_float32(output) && size_of(output) > 1 ? DType::f32 : DType::f64;
 }
@@ -136,12 +158,57 @@ double gain_of(const AxisTaps& taps) {
   return std::max(most, 1.0);
 }
 
+// Under a preset whose library has no box: the spec for the slice, and where that starts.
+std::optional<std::pair<ScaleSpec, PerAxis<int64_t>>> sliced(const ScaleSpec& spec) {
+  if (!spec.box || rules_of(spec.like).has_box) return std::nullopt;
+  std::pair<ScaleSpec, PerAxis<int64_t>> slice{spec, {}};
+  slice.first.box.reset();
+  for (int axis = std::max(3 - spec.rank, 0); axis < 3; ++axis) {
+    const Range range = whole_box(checked_box(spec, axis), axis, *spec.like);
+    slice.first.input.size[axis] = range.size(), slice.second[axis] = range.begin;
+  }
+  return slice;
+}
+
+// Makes the plan of a slice read it from the whole `input`.
+ScalePlan embedded(ScalePlan plan, const Tensor& input, const PerAxis<int64_t>& start) {
+  plan.input = input;
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    AxisTaps& taps = plan.axes[axis];
+    if (std::exchange(taps.size, input.size[axis]) == input.size[axis]) continue;
+    for (int32_t& first : taps.first) first += int32_t(start[axis]);
+    taps.box = {taps.box.start + double(start[axis]), taps.box.stop + double(start[axis])};
+    const auto is_its = [=](const ScalePass& pass) { return pass.axis == axis; };
+    if (plan.arithmetic != Arithmetic::nearest &&
+        std::none_of(plan.passes.begin(), plan.passes.end(), is_its))
+      add_picking_pass(plan, axis);
+  }
+  return plan;
+}
+
+// Pillow premultiplies whatever it resamples, even where that only picks.
+bool weighs_alpha(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes, bool picks) {
+  if (!spec.alpha_channels || spec.method == Method::nearest) return false;
+  const auto changes = [](const ScaleAxis& axis) {
+    return axis.size != axis.outputs || axis.box.start != 0 || axis.box.stop != double(axis.size);
+  };
+  return weighs_bytes_like_pillow(spec) ? std::any_of(axes.begin(), axes.end(), changes) : !picks;
+}
+
 }  // namespace
+
+Range whole_box(Interval box, int axis, Like like) {
+  if (box.start != std::floor(box.start) || box.stop != std::floor(box.stop))
+    fail<ValueError>("box is (", box.start, ", ", box.stop, ") for the ", axis_name(axis), "; like=\"",
+                     name_of(like), "\" does not have a box, so it is a slice and must hold whole numbers");
+  return {int64_t(box.start), int64_t(box.stop)};
+}
 
 const ScaleRules& rules_of(std::optional<Like> like) {
   if (!like) return kOwnRules;
   switch (*like) {
-    case Like::pillow: return kPillowRules;
+    case Like::pillow:
+    case Like::pillow12: return kPillowRules;
     case Like::torch: return kTorchRules;
     case Like::opencv: return kOpenCvRules;
     case Like::acl: break;
@@ -162,9 +229,13 @@ Interval snapped(Interval box, int64_t size) {
           box.stop > end && box.stop - end < kSliver && box.start < end ? end : box.stop};
 }
 
-Tensor scale_output(const ScaleSpec& spec) { return check_spec(spec).output; }
+Tensor scale_output(const ScaleSpec& spec) {
+  const auto slice = sliced(spec);
+  return check_spec(slice ? slice->first : spec).output;
+}
 
 ScalePlan plan_scale(const ScaleSpec& given) {
+  if (const auto slice = sliced(given)) return embedded(plan_scale(slice->first), given.input, slice->second);
   const CheckedSpec checked = check_spec(given);
   ScaleSpec spec = given;
   spec.input.dtype = working_dtype(given);
@@ -189,8 +260,12 @@ ScalePlan plan_scale(const ScaleSpec& given) {
       plan.axes[axis] = rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
     }
     plan.axes[axis].box = checked.axes[axis].box;
+    if (spec.distinct) fold_into((*spec.distinct)[axis], plan.axes[axis]);
   }
-  if (spec.method == Method::nearest || std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
+  const bool picks =
+      spec.method == Method::nearest || std::all_of(plan.axes.begin(), plan.axes.end(), only_picks);
+  if (weighs_alpha(given, checked.axes, picks)) plan.alpha_channels = spec.alpha_channels;
+  if (picks) {
     plan.arithmetic = Arithmetic::nearest;
     plan.working_dtype = plan.input.dtype;
     for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
@@ -202,6 +277,12 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
   order_passes(plan, checked.axes, format);
   if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
+  if (plan.alpha_channels && plan.arithmetic == Arithmetic::real) {
+    if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
+    plan.border_value *= plan.border_value;
+    if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3)
+      round_real_weights(plan);
+  }
   if (plan.arithmetic == Arithmetic::real)
     for (const ScalePass& pass : plan.passes) plan.gain *= gain_of(plan.axes[pass.axis]);
   return plan;
@@ -219,14 +300,14 @@ Element ScalePlan::picked_border() const {
 }
 
 bool ScalePlan::is_staged() const {
-  return !nodata && (input.dtype != working_dtype || output.dtype != working_dtype ||
+  return !nodata && (alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
                      (arithmetic == Arithmetic::nearest && has_constant_border()));
 }
 
 ScalePlan ScalePlan::working() const {
   ScalePlan plan = *this;
   plan.input.dtype = plan.output.dtype = working_dtype;
-  plan.nodata.reset();
+  plan.nodata.reset(), plan.alpha_channels = 0;
   for (AxisTaps& taps : plan.axes)
     if (arithmetic == Arithmetic::nearest) taps.outside = {};
   return plan;

@@ -15,7 +15,7 @@ namespace pyacl {
 
 PYACL_NAMED_ENUM(Method, nearest, linear, cubic, lanczos, area)
 PYACL_NAMED_ENUM(Sampling, center, top_left, align_corners)
-PYACL_NAMED_ENUM(Like, pillow, torch, opencv, acl)
+PYACL_NAMED_ENUM(Like, pillow, pillow12, torch, opencv, acl)
 
 struct Interval {
   double start, stop;
@@ -38,6 +38,11 @@ struct ScaleSpec {
   Quant quant, out_quant;
   std::optional<DType> dtype;  // the result's, if it is not the input's
   std::optional<Nodata> nodata;
+  int64_t alpha_channels =
+      0;  // if not 0, `inner` is groups of so many channels, each ending in straight alpha
+
+  // The input beyond these repeats their ends, so it is not read.
+  std::optional<PerAxis<Range>> distinct;
 };
 
 // The outputs of a signal that no border reaches.
@@ -67,6 +72,8 @@ struct AxisTaps {
   std::vector<double> weights;
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
+  int weight_bits =
+      0;  // if not 0, weights are int16 with so many bits after the point, and their gain fits 17 bits
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
   RuledOutputs ruled;
@@ -145,6 +152,13 @@ struct ScaleSettings : Plan {
 
   // Under `real`: the weights of the other taps are scaled to sum to 1.
   std::optional<Nodata> nodata;
+
+  // In the working dtype, colours are multiplied by alpha before the passes and divided by it after. Bytes do
+  // that as plan/picture.h says. In floats, a transparent pixel's colours become 0, and alpha is carried
+  // times `alpha_unit`, so that one constant border serves every channel.
+  int64_t alpha_channels = 0;
+  double alpha_unit = 1;
+
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 
   bool has_negative_weights() const { return gain > 1 + 1e-12; }
@@ -168,13 +182,21 @@ struct ScalePlan : ScaleSettings {
   // Whether it runs as `working` does, with steps before and after.
   bool is_staged() const;
 
-  // The plan from and to the working dtype, with no missing values, and under `nearest` no border.
+  // The plan from and to the working dtype, with no missing values or alpha, and under `nearest` no border.
   ScalePlan working() const;
 
   PerAxis<Margins> margins() const;
   Part<ScalePlan> part(const Region& region) const;
   ScalePlan transposed(const PerAxis<int>& order) const;
   int64_t table_bytes() const;
+
+  // These two are for tabulated plans that do not wrap.
+
+  // Reverses an axis of both the input and the output. Only nearest and fixed point keep their bits.
+  void mirror(int axis);
+
+  // Leaves out of the input the rows that no output reads. Returns the others.
+  std::vector<int32_t> drop_unread_rows();
 
   // A signal has a rule for one axis, leaves the others as they are, and is not requantized.
   static constexpr int kNoRuledAxis = -1;

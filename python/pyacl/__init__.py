@@ -19,6 +19,7 @@ from ._ops.pad import pad
 from ._ops.pool.functions import pool1d, pool2d, pool3d
 from ._ops.preprocess.function import preprocess
 from ._ops.preprocess.placement import Placement, placement
+from ._ops.preprocess.yuv import YUV
 from ._ops.scale import scale
 from ._ops.unpool import unpool2d, unpool3d
 from ._run.settings import cpu_isa, get_num_threads, set_num_threads
@@ -26,6 +27,7 @@ from ._run.settings import cpu_isa, get_num_threads, set_num_threads
 __version__ = "0.1.0"
 
 __all__ = [
+    "YUV",
     "Device",
     "DeviceArray",
     "DeviceError",

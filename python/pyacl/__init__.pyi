@@ -22,18 +22,20 @@ from ._base.arguments import AxesLike, BoxLike, Padding, Sizes
 from ._base.dtypes import DType
 from ._base.info import Status as Status
 from ._base.info import TensorInfo as TensorInfo
-from ._base.names import Border, Fit, Library, Method, Mode, NamedPadding, Rounding, Sampling
+from ._base.names import Border, Fit, FitLibrary, Library, Method, Mode, NamedPadding, Rounding, Sampling
 from ._base.quant import Quant as Quant
 from ._core import DeviceError as DeviceError
 from ._ops import configured
 from ._ops.preprocess.placement import Placement as Placement
 from ._ops.preprocess.placement import placement as placement
+from ._ops.preprocess.yuv import YUV as YUV
 from ._run.settings import cpu_isa as cpu_isa
 from ._run.settings import get_num_threads as get_num_threads
 from ._run.settings import set_num_threads as set_num_threads
 
 __version__: str
 __all__ = [
+    "YUV",
     "Device",
     "DeviceArray",
     "DeviceError",
@@ -132,6 +134,7 @@ class _ScaleInOwnDType(_Input, total=False):
     border_value: float
     out_quant: Quant | None
     nodata: float | None
+    alpha: bool | None
 
 class _Scale(_ScaleInOwnDType, total=False):
     dtype: DType | None
@@ -159,6 +162,9 @@ class _Preprocess(_Where, total=False):
     out_quant: Quant | None
     layout: str | None
     out_layout: str
+    channels: Sequence[int] | None
+    orientation: int | Sequence[int] | Literal["exif"] | None
+    fit_like: FitLibrary | None
 
 @overload
 def pool2d(

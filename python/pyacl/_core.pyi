@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 
 from ._base.layout import Region, Shape, Tensor
 from ._base.quant import Quant
+from ._ops.preprocess.images import Picture
 from ._ops.preprocess.job import Boxes, PreprocessSpec
 from ._ops.preprocess.placement import Framing
+from ._ops.preprocess.yuv import Chroma
 from ._ops.scale import Box
 
 _DType = np.dtype[Any]
@@ -31,6 +33,8 @@ def kernel_families() -> list[str]: ...
 
 BORDERS: tuple[str, ...]
 FITS: tuple[str, ...]
+FIT_LIBRARIES: tuple[str, ...]
+MATRICES: tuple[str, ...]
 LIBRARIES: tuple[str, ...]
 METHODS: tuple[str, ...]
 MODES: tuple[str, ...]
@@ -66,7 +70,14 @@ def integer_mean(plan: Plan, sum_high: int, sum_low: int, count: int, /) -> int:
 @final
 class HostCall:
     def __init__(
-        self, plan: Plan, axes: tuple[int, ...], shape: Shape, input_dtype: _DType, output_dtype: _DType, /
+        self,
+        plan: Plan,
+        axes: tuple[int, ...],
+        channel_axis: int | None,
+        shape: Shape,
+        input_dtype: _DType,
+        output_dtype: _DType,
+        /,
     ) -> None: ...
     @property
     def output_shape(self) -> Shape: ...
@@ -76,6 +87,7 @@ class HostCall:
     def run(self, x: _Array, out: _Array | None, indices: _Array | None, /) -> Any: ...
     def run_if_ready(self, x: object, out: object, /) -> Any: ...
 
+def arrow_bytes(capsule: object, item_size: int, /) -> _Array: ...
 def empty(shape: Shape, dtype: _DType, like: _Array | None = None) -> _Array: ...
 def memory_order(array: _Array, /) -> tuple[int, ...]: ...
 def copy(target: _Array, source: _Array, /) -> None: ...
@@ -89,9 +101,18 @@ class Preprocessor:
     @property
     def table_bytes(self) -> int: ...
     def device_operators(self) -> list[DeviceOperator]: ...
-    def run_on_host(self, images: tuple[_Array, ...], boxes: Boxes, batch: _Array, /) -> None: ...
+    def run_on_host(self, pictures: tuple[Picture, ...], boxes: Boxes, batch: _Array, /) -> None: ...
     def run_on_device(
-        self, device: OpenClDevice, images: Buffer, image: Tensor, boxes: Boxes, batch: Buffer, place: int, /
+        self,
+        device: OpenClDevice,
+        images: Buffer,
+        image: Tensor,
+        has_alpha: bool,
+        chroma: Chroma | None,
+        uses: tuple[tuple[int, int, Box | None], ...],
+        batch: Buffer,
+        place: int,
+        /,
     ) -> None: ...
 
 def placement(

@@ -33,10 +33,11 @@ Array fitting(PyObject* object, Access access, const Shape& shape, const Tensor&
 
 }  // namespace
 
-HostCall::HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, const Shape& shape,
-                   PyObject* input_dtype, PyObject* output_dtype)
+HostCall::HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, int channel_axis,
+                   const Shape& shape, PyObject* input_dtype, PyObject* output_dtype)
     : plan_(std::move(plan)),
       spatial_(spatial),
+      channel_axis_(channel_axis),
       input_shape_(shape),
       output_shape_(shape),
       input_dtype_(Py_NewRef(dtype_of(input_dtype))),
@@ -123,8 +124,11 @@ Owned HostCall::run(const Array& input, PyObject* out, PyObject* indices, bool m
   return pair;
 }
 
-HostCall::SharedBlocks HostCall::blocks_for(const cpu::Arrays& arrays, const AxisOrder& memory_order,
+HostCall::SharedBlocks HostCall::blocks_for(const cpu::Arrays& arrays, AxisOrder memory_order,
                                             bool may_configure) {
+  if (int* const channels = std::find(memory_order.begin(), memory_order.end(), channel_axis_);
+      channels != memory_order.end())
+    std::rotate(channels, channels + 1, memory_order.end());
   const cpu::Arrangement arrangement(*plan_->get(), spatial_, memory_order, arrays);
   for (const SharedBlocks& blocks : kept_)
     if (blocks->arrangement() == arrangement) return blocks;

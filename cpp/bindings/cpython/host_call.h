@@ -10,8 +10,8 @@ namespace pyacl::bindings {
 // The GIL guards it, but is released while kernels run.
 class HostCall {
  public:
-  // `spatial` has the array's axis for each of the plan's.
-  HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, const Shape& shape,
+  // `spatial` has the array's axis for each of the plan's. `channel_axis` goes innermost, unless it is -1.
+  HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, int channel_axis, const Shape& shape,
            PyObject* input_dtype, PyObject* output_dtype);
 
   // The result, or the pair of values and indices. Those given as None are new, in the memory order of `x`.
@@ -40,10 +40,11 @@ class HostCall {
 
   Owned run_by_shortcut(PyArrayObject* x) const;
   Owned run(const Array& input, PyObject* out, PyObject* indices, bool may_configure);
-  SharedBlocks blocks_for(const cpu::Arrays& arrays, const AxisOrder& memory_order, bool may_configure);
+  SharedBlocks blocks_for(const cpu::Arrays& arrays, AxisOrder memory_order, bool may_configure);
 
   std::shared_ptr<LazyPlan> plan_;
   AxisOrder spatial_;
+  int channel_axis_;
   Shape input_shape_, output_shape_;
   Owned input_dtype_, output_dtype_, index_dtype_;
   std::vector<SharedBlocks> kept_;  // the newest last

@@ -115,7 +115,7 @@ void Blocks::shrink_blocks(int64_t budget, double most_kept, int64_t least_pixel
   const int first_inner = arrangement_.folding.first_inner(),
             item_size = size_of(plan_->outline().input.dtype);
   int64_t bytes = block_bytes(extents_);
-  for (int axis = 0; axis < extents_.size(); ++axis) {
+  for (int axis = 0; axis < extents_.size() - plan_->joins_channels(); ++axis) {
     while (bytes > budget && extents_[axis] > 1 && (!is_spatial(axis) || plan_->has_local_taps())) {
       Shape halved = extents_;
       halved[axis] = ceil_div(halved[axis], 2);

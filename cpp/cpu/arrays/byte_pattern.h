@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "core/tensor.h"
+#include "plan/picture.h"
 
 namespace pyacl::cpu {
 
@@ -21,6 +21,16 @@ struct Repeats {
   int64_t count, source_step, target_step;
 };
 
+// A row of a frame from an even pixel on, and the rows of its red, green and blue planes.
+struct YuvRow {
+  const uint8_t *y, *u, *v;
+  uint8_t* planes[3];
+  int64_t width;
+};
+
+// Returns how many pixels it did. It leaves at least the last two, as it reads up to them.
+using YuvLoop = int64_t (*)(const YuvRow&, const YuvRule&);
+
 // What an instruction set brings to moving bytes. The scalar one has only `cast`.
 struct ByteLoops {
   // In order, so that each store overwrites what the last one spilled.
@@ -33,6 +43,13 @@ struct ByteLoops {
   // Converts dense elements, which do not overlap. They round to nearest even; integers saturate, and take
   // NaN for 0.
   void (*cast)(DType from, const std::byte* source, DType to, std::byte* target, int64_t count);
+
+  // For samples so many bytes apart. Null unless those are the steps of a usual format; 1 and 1 are.
+  YuvLoop (*yuv_loop)(int64_t luma_step, int64_t chroma_step, int column_shift);
+
+  // times_alpha, or else over_alpha, on whole vectors of 2 or 4 channels. Returns how many bytes it did.
+  int64_t (*weigh_by_alpha)(bool multiplies, int64_t channels, const uint8_t* source, uint8_t* target,
+                            int64_t bytes);
 };
 
 class BytePattern {

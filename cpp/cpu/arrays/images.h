@@ -1,22 +1,45 @@
-// Preprocess on host arrays, which are (H, W, C) views.
+// The images of preprocess, on the host.
 #pragma once
 
 #include "cpu/arrays/array.h"
+#include "plan/preprocess.h"
 
 namespace pyacl::cpu {
 
-enum class ChannelOrder { planes, pixels, reversed_pixels };
+// How an image lies. Those of one form share their kernels.
+struct ImageForm {
+  Tensor upright;  // its channels are `inner`
+  bool has_alpha;
+  std::optional<Chroma> chroma;
 
-// An image that kernels can address.
+  // What is scaled: the image as it is stored, with `held` channels, of which the image's channel `i` is
+  // `first_channel + i * channel_step`.
+  Turn turn{};
+  int64_t held = 0, first_channel = 0, channel_step = 1;
+  bool is_planar = false;
+  bool is_gathered = false;  // whether kernels cannot address it
+
+  auto fields() const {
+    return std::tuple(upright.size, upright.inner, has_alpha, chroma.has_value(),
+                      chroma.value_or(Chroma{}).fields(), turn.flips, turn.transposes, held, first_channel,
+                      channel_step, is_planar, is_gathered);
+  }
+};
+
 struct Image {
-  ChannelOrder order;
-  Tensor tensor;
-  View view;
+  ImageForm form;
+  Array pixels;  // (H, W, held), or with chroma the luma as (H, W, 1)
+  Array u, v;    // like the luma
 
-  // The array where it lies, if they can address that.
-  static std::optional<Image> in_place(const Array& array, DType dtype);
+  // `stored` is (H, W, C). One channel stands for as many as the plan takes.
+  static Image of_pixels(const PreprocessPlan& plan, const Array& stored, Turn turn, bool has_alpha);
+  static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Turn turn);
 
-  static Image copied(const Array& array, DType dtype, StandIn& stand_in);
+  // Unless it is gathered.
+  View view() const;
+
+  // Writes a rectangle of the held channels, as planes or as pixels. Strides are the target's to choose.
+  void read(Range rows, Range columns, const View& target) const;
 };
 
 }  // namespace pyacl::cpu

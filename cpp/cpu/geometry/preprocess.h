@@ -1,37 +1,39 @@
-// Preprocess on the CPU: strips are scaled into scratch by the ordinary kernels, then converted into the
-// batch.
+// Preprocess on the CPU. An image is scaled as it is stored, a strip at a time, by the ordinary kernels:
+//
+//   image --read--> source rows --scale--> strip --turn--> upright strip --convert--> batch
+//
+// Most images need neither the reading nor the turning.
 #pragma once
 
+#include "cpu/arrays/images.h"
 #include "cpu/kernel.h"
-#include "plan/preprocess.h"
 
 namespace pyacl::cpu {
 
-// For one size of image. A unit is a strip of the scaled image, with its share of the margins.
-class ImageKernel : public Kernel {
- public:
-  // `planes` is the image's `outer`.
-  ImageKernel(const PreprocessPlan& batch, ImagePlan image, int64_t planes);
+class Panel;
 
-  // The buffers are the whole image and the whole canvas.
-  void run(const Buffers& buffers, Range strips) const override;
-  int64_t table_bytes() const override;
+// For one form of image. A unit is a strip of the scaled image, with its share of the margins.
+class ImageKernel {
+ public:
+  ImageKernel(const PreprocessPlan& batch, const ImageForm& form, ImagePlan image);
+  ~ImageKernel();
+
+  void run(const Image& image, const View& canvas, Range strips) const;
+
+  // The rows of the image's `pixels` that those strips read. They may pass its edges.
+  Range rows_read(Range strips) const;
+
+  int64_t table_bytes() const;
+
+  int64_t units = 0;
+  double unit_nanoseconds = 0;
 
  private:
-  // Some columns of the scaled image. Only a very wide one has several, to bound the scratch.
-  struct Panel {
-    ImagePlan image;
-    ConversionPlan conversion;
-    std::unique_ptr<Kernel> scale_kernel, conversion_kernel;
-    int64_t strip_rows;
-  };
-
-  void add_panels(const PreprocessPlan& batch, ImagePlan image, int64_t planes);
-  static void run_strip(const Panel& panel, const Buffers& buffers, int64_t strip);
   void fill_margins(const View& canvas, Range strips) const;
 
-  std::vector<std::unique_ptr<Panel>> panels_;
+  PreprocessPlan batch_;
   PerAxis<Range> covered_;
+  std::vector<std::unique_ptr<Panel>> panels_;
 };
 
 // The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
@@ -39,10 +41,12 @@ std::unique_ptr<Kernel> wide_conversion(const ConversionPlan& plan);
 
 struct ImageRun {
   const ImageKernel* kernel;
-  Buffers buffers;
+  const Image* image;
+  View canvas;
+  Range strips;
 };
 
-// Spreads the strips of all the images over the threads.
+// Spreads all those strips over the threads.
 void run(const std::vector<ImageRun>& images);
 
 }  // namespace pyacl::cpu

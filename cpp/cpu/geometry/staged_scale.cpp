@@ -1,5 +1,6 @@
 #include "cpu/geometry/staged_scale.h"
 
+#include "cpu/geometry/alpha.h"
 #include "cpu/geometry/pool/lines.h"
 #include "cpu/kernel_table.h"
 
@@ -33,8 +34,8 @@ class StagedScale : public Kernel {
   int64_t table_bytes() const override { return kernel_->table_bytes() + working_.table_bytes(); }
 
   void run(const Buffers& buffers, Range) const override {
-    const bool reads = plan_.input.dtype != plan_.working_dtype,
-               writes = plan_.output.dtype != plan_.working_dtype;
+    const bool reads = plan_.alpha_channels || plan_.input.dtype != plan_.working_dtype,
+               writes = plan_.alpha_channels || plan_.output.dtype != plan_.working_dtype;
     pool::ScratchLayout layout;
     const int64_t at[] = {layout.add(reads ? working_.input.bytes() : 0),
                           layout.add(writes ? working_.output.bytes() : 0)};
@@ -52,13 +53,19 @@ class StagedScale : public Kernel {
  private:
   void read(const View& input, std::byte* values) const {
     for_each_run(plan_.input, input, [&](const std::byte* items, int64_t before, int64_t count) {
+      if (weighs_bytes()) return weigh_bytes(true, plan_.alpha_channels, items, values + before, count);
       cast_(plan_.input.dtype, items, plan_.working_dtype, values + before * size_, count);
+      if (plan_.alpha_channels) weigh_reals(true, plan_, values + before * size_, count);
     });
   }
 
-  void write(const std::byte* values, const View& output) const {
+  bool weighs_bytes() const { return plan_.alpha_channels && size_ == 1; }
+
+  void write(std::byte* values, const View& output) const {
     const DType dtype = plan_.output.dtype;
     for_each_run(plan_.output, output, [&](std::byte* items, int64_t before, int64_t count) {
+      if (weighs_bytes()) return weigh_bytes(false, plan_.alpha_channels, values + before, items, count);
+      if (plan_.alpha_channels) weigh_reals(false, plan_, values + before * size_, count);
       if (!plan_.rounds_by_way_of_float())
         return cast_(plan_.working_dtype, values + before * size_, dtype, items, count);
       constexpr int64_t kStretch = 2048;

@@ -23,8 +23,9 @@ class WideConversion : public Kernel {
 
   void run(const Buffers& buffers, Range range) const override {
     const int64_t chunk = std::max<int64_t>(kChunkBytes / 8 / row_length_, 1);
-    const int64_t half =
-        4 * (chunk * row_length_ + ConversionPlan::kSlackPixels * int64_t(plan_.batch.channels.size()));
+    const int64_t channels =
+        std::max(plan_.input.outer * plan_.input.inner, int64_t(plan_.batch.channels.size()));
+    const int64_t half = 4 * channels * (chunk * plan_.input.size[kWidth] + ConversionPlan::kSlackPixels);
     std::byte* const memory = scratch(2 * half, ScratchSlot::wrapper);
     for (int64_t first = range.begin; first < range.end; first += chunk) {
       const int64_t rows = std::min(chunk, range.end - first);
@@ -36,7 +37,8 @@ class WideConversion : public Kernel {
 
  private:
   View held(std::byte* memory, const Tensor& tensor, DType dtype) const {
-    return {memory, tensor.row_length() * size_of(dtype), 0, row_length_ * size_of(dtype)};
+    const int64_t plane = tensor.row_length() * size_of(dtype);
+    return {memory, plane, 0, tensor.outer * plane};
   }
 
   View cast_input(const View& input, int64_t rows, DType dtype, std::byte* memory) const {
@@ -65,8 +67,8 @@ class WideConversion : public Kernel {
   void move(const View& input, const View& output, int64_t rows, std::byte* memory) const {
     const auto& channels = plan_.batch.channels;
     const auto count = int64_t(channels.size());
-    const bool keeps_order =
-        std::is_sorted(channels.begin(), channels.end(), [](auto a, auto b) { return a.source < b.source; });
+    bool keeps_order = count == plan_.input.outer * plan_.input.inner;
+    for (int64_t index = 0; index < count; ++index) keeps_order &= channels[index].source == index;
     if (keeps_order && plan_.input.inner == plan_.output.inner)
       return cast_output(input, plan_.input.dtype, output, rows);
     const View source = cast_input(input, rows, plan_.output.dtype, memory);

@@ -67,7 +67,9 @@ ElementwiseRun choose_run(const ElementwisePlan& plan) {
 
 }  // namespace
 
-ByteLoops byte_loops() { return {nullptr, nullptr, cast}; }
+ByteLoops byte_loops() { return {nullptr, nullptr, cast, nullptr, nullptr}; }
+
+KernelTable<ScalePlan> staged_scale_kernels() { return {}; }
 
 KernelTable<ElementwisePlan> elementwise_kernels() {
   return {{"elementwise", [](const ElementwisePlan&) { return true; },

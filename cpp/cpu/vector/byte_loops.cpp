@@ -1,6 +1,7 @@
 #include "cpu/simd/simd.h"
 #include "cpu/targets.h"
 #include "cpu/vector/cast.h"
+#include "cpu/vector/colours.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -70,6 +71,6 @@ void transpose_items(int item_size, const std::byte* source, std::byte* target, 
 
 }  // namespace
 
-ByteLoops byte_loops() { return {shuffle_bytes, transpose_items, cast}; }
+ByteLoops byte_loops() { return {shuffle_bytes, transpose_items, cast, yuv_loop, weigh_by_alpha}; }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -158,24 +158,23 @@ class Conversion : public Kernel {
 
   template <class To>
   Converter quickest() const {
-    bool affine = plan_.input.dtype == DType::u8 && table_.loads() == 1, reciprocal = affine;
+    bool affine = plan_.input.dtype == DType::u8, reciprocal = affine;
     const bool planar = plan_.output.inner == 1;
     for (const Normaliser& each : normalisers_)
       affine = affine && each.is_exact_for_bytes<Route::affine, To>(planar);
+    if (affine && table_.loads() == 1) return &Conversion::convert_rows<To, Route::affine, true>;
     if (affine) return &Conversion::convert_rows<To, Route::affine>;
     for (const Normaliser& each : normalisers_)
       reciprocal = reciprocal && each.is_exact_for_bytes<Route::reciprocal, To>(planar);
-    return reciprocal ? &Conversion::convert_rows<To, Route::reciprocal>
-                      : &Conversion::convert_rows<To, Route::literal>;
+    return reciprocal && table_.loads() == 1 ? &Conversion::convert_rows<To, Route::reciprocal, true>
+                                             : &Conversion::convert_rows<To, Route::literal>;
   }
 
-  template <class To, Route Way>
+  template <class To, Route Way, bool HasOneLoad = false>
   void convert_rows(const Buffers& buffers, Range rows) const {
-    constexpr bool kOneLoadOfBytes = Way != Route::literal;
-    const DType dtype = kOneLoadOfBytes ? DType::u8 : plan_.input.dtype;
+    const DType dtype = Way != Route::literal ? DType::u8 : plan_.input.dtype;
     const int64_t width = plan_.output.size[kWidth], inner = plan_.output.inner;
-    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype),
-                  loads = kOneLoadOfBytes ? 1 : table_.loads();
+    const int64_t pixel_bytes = plan_.input.inner * size_of(dtype), loads = HasOneLoad ? 1 : table_.loads();
     const int64_t ahead = ceil_div(1024, plan_.output.row_bytes()) * buffers.output.row_stride;
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       const std::byte* source = buffers.input.row<std::byte>(0, 0, row);

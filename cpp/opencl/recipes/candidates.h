@@ -15,7 +15,9 @@ namespace pyacl::opencl {
 struct ImageBatch {
   const PreprocessPlan& plan;
   const ImagePlan& image_plan;
-  Tensor image;
+  Tensor image;  // as it is stored. With chroma, its three dense planes follow one another
+  Turn turn;
+  std::optional<Chroma> chroma;
   int64_t count;
 };
 
@@ -40,7 +42,8 @@ std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& dev
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
 
-// What candidates() gives for a scale that changes its dtype or has nodata, and for Arithmetic::nearest.
+// What candidates() gives for a scale that changes its dtype or has nodata or alpha, and for
+// Arithmetic::nearest.
 std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> nearest_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 

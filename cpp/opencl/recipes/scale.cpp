@@ -58,7 +58,8 @@ bool shares_no_taps(const ScalePasses& passes) {
 }  // namespace
 
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.nodata || plan.input.dtype != plan.working_dtype || plan.output.dtype != plan.working_dtype)
+  if (plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
+      plan.output.dtype != plan.working_dtype)
     return staged_candidates(plan, device, tier);
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) {
     const auto table = std::make_shared<const ScalePlan>(plan.tabulated());

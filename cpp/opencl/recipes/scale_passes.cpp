@@ -142,13 +142,14 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
 }
 
 Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files, Tier tier,
-                           const Tensor& input, DType output, int64_t extent) const {
+                           const Tensor& input, DType output, int64_t extent, const char* reader) const {
   int64_t table_words = 0;
   for (int axis : order) {
     table_words += plan.axes[axis].outputs * (2 * widths[axis] + 4);
     extent = std::max(extent, plan.axes[axis].size + widths[axis]);
   }
   std::vector<const char*> all = {"scale_taps"};
+  if (reader) all.insert(all.begin(), reader);
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), tier, std::max(extent, table_words));
   define_types(source, input.dtype, output, uses_double, device_);

@@ -16,9 +16,10 @@ class ScalePasses {
   ScalePasses(const ScalePlan& plan, const DeviceInfo& device);
 
   // Starts a program of `files`, after cl/scale_taps.cl, and fills the recipe's tables. `input` is the array
-  // that holds the plan's input, and `extent` bounds the kernel's own offsets.
+  // that holds the plan's input, and `extent` bounds the kernel's own offsets. With a `reader`, that file
+  // says what lies at an offset, and `input` only gives the strides.
   Source source(Recipe& recipe, const std::vector<const char*>& files, Tier tier, const Tensor& input,
-                DType output, int64_t extent) const;
+                DType output, int64_t extent, const char* reader = nullptr) const;
 
   // Every output gets `widths[axis]` taps from here on, all of them inside unless the axis wraps.
   int64_t first_tap(int axis, int64_t output) const;

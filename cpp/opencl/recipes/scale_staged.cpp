@@ -1,4 +1,4 @@
-// A scale between two dtypes, or with missing values.
+// A scale between two dtypes, or with missing values or alpha.
 #include "opencl/buffer_pool.h"
 #include "opencl/recipes/scale_passes.h"
 
@@ -20,6 +20,25 @@ Launch cast_launch(const Tensor& from, DType to, Slot source_slot, Slot target_s
                             group_size_for(device));
 }
 
+Launch alpha_launch(bool multiplies, const ScalePlan& plan, const DeviceInfo& device) {
+  const DType from = multiplies ? plan.input.dtype : plan.working_dtype,
+              to = multiplies ? plan.working_dtype : plan.output.dtype;
+  const int64_t elements = (multiplies ? plan.input : plan.output).elements();
+  const bool uses_double = plan.working_dtype == DType::f64;
+  Source source({"alpha"}, Tier::general, elements);
+  define_types(source, from, to, uses_double, device);
+  source.define("IN_KIND", kind_of(from));
+  source.define("OUT_KIND", kind_of(to));
+  source.define("MULTIPLIES", multiplies);
+  source.size("ALPHA_CHANNELS", plan.alpha_channels);
+  source.bits("UNIT_BITS",
+              (uses_double ? Element::of(plan.alpha_unit) : Element::of(float(plan.alpha_unit))).bits);
+  return independent_launch(
+      std::move(source),
+      {multiplies ? Slot::input : Slot::second_scratch, multiplies ? Slot::scratch : Slot::output}, elements,
+      group_size_for(device));
+}
+
 // `recipe` is the working plan's, and uses no scratch.
 Recipe between_casts(Recipe recipe, const ScalePlan& plan, const ScalePlan& working,
                      const DeviceInfo& device) {
@@ -27,18 +46,22 @@ Recipe between_casts(Recipe recipe, const ScalePlan& plan, const ScalePlan& work
     for (Launch& launch : recipe.launches)
       std::replace(launch.arguments.begin(), launch.arguments.end(), from, to);
   };
-  const bool casts_output = plan.output.dtype != plan.working_dtype;
+  const bool casts_output = plan.alpha_channels || plan.output.dtype != plan.working_dtype;
   if (casts_output) redirect(Slot::output, Slot::second_scratch);
-  if (plan.input.dtype != plan.working_dtype) {
+  if (plan.alpha_channels || plan.input.dtype != plan.working_dtype) {
     redirect(Slot::input, Slot::scratch);
     recipe.scratch_bytes = working.input.bytes();
-    recipe.launches.insert(recipe.launches.begin(), cast_launch(plan.input, plan.working_dtype, Slot::input,
-                                                                Slot::scratch, false, device));
+    recipe.launches.insert(recipe.launches.begin(),
+                           plan.alpha_channels ? alpha_launch(true, plan, device)
+                                               : cast_launch(plan.input, plan.working_dtype, Slot::input,
+                                                             Slot::scratch, false, device));
   }
   if (casts_output) {
     recipe.second_scratch_bytes = working.output.bytes();
-    recipe.launches.push_back(cast_launch(working.output, plan.output.dtype, Slot::second_scratch,
-                                          Slot::output, plan.rounds_by_way_of_float(), device));
+    recipe.launches.push_back(plan.alpha_channels
+                                  ? alpha_launch(false, plan, device)
+                                  : cast_launch(working.output, plan.output.dtype, Slot::second_scratch,
+                                                Slot::output, plan.rounds_by_way_of_float(), device));
   }
   return recipe;
 }

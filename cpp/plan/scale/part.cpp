@@ -1,5 +1,6 @@
-// A box of a scale's output, or the same scale over reordered axes, as a plan of its own.
+// A box of a scale's output, or the same scale over rearranged arrays, as a plan of its own.
 #include <algorithm>
+#include <utility>
 
 #include "plan/scale.h"
 
@@ -17,7 +18,7 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   part.size = 0;
   for (Range source : sources) part.size += source.size();
   part.outputs = range.size();
-  part.width = whole.width;
+  part.width = whole.width, part.weight_bits = whole.weight_bits;
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;
@@ -41,6 +42,17 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
     part.wraps |= whole.wraps && int64_t(first) + part.count[i] > part.size;
   }
   return part;
+}
+
+// Reverses the rows of a table, and the taps within each.
+template <class T>
+void mirror_taps(std::vector<T>& table, const AxisTaps& taps) {
+  if (table.empty()) return;
+  std::reverse(table.begin(), table.end());
+  for (int64_t i = 0; i < taps.outputs; ++i) {
+    const auto row = table.begin() + i * taps.width;
+    std::rotate(row, row + (taps.width - taps.count[i]), row + taps.width);
+  }
 }
 
 }  // namespace
@@ -106,6 +118,29 @@ ScalePlan ScalePlan::transposed(const PerAxis<int>& order) const {
   for (ScalePass& pass : plan.passes)
     pass.axis = int(std::find(order.begin(), order.end(), pass.axis) - order.begin());
   return plan;
+}
+
+void ScalePlan::mirror(int axis) {
+  AxisTaps& taps = axes[axis];
+  const auto reverse = [](auto& table) { std::reverse(table.begin(), table.end()); };
+  reverse(taps.first), reverse(taps.count), reverse(taps.outside);
+  for (int64_t i = 0; i < taps.outputs; ++i)
+    taps.first[i] = int32_t(taps.size - taps.first[i] - (taps.count.empty() ? 1 : taps.count[i]));
+  mirror_taps(taps.weights, taps);
+  for (ScalePass& pass : passes)
+    if (pass.axis == axis) mirror_taps(pass.weights, taps), reverse(pass.bias);
+}
+
+std::vector<int32_t> ScalePlan::drop_unread_rows() {
+  AxisTaps& taps = axes[kHeight];
+  std::vector<int32_t> places(taps.size), rows;
+  for (int64_t i = 0; i < taps.outputs; ++i)
+    std::fill_n(&places[taps.first[i]], taps.count.empty() ? 1 : taps.count[i], 1);
+  for (int32_t row = 0; row < taps.size; ++row)
+    if (std::exchange(places[row], int32_t(rows.size()))) rows.push_back(row);
+  for (int32_t& first : taps.first) first = places[first];
+  input.size[kHeight] = taps.size = int64_t(rows.size());
+  return rows;
 }
 
 }  // namespace pyacl

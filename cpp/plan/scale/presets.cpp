@@ -20,7 +20,6 @@ struct Limits {
   }
 
   void no_volumes() const { refuse_if(spec.rank == 3, "three spatial axes"); }
-  void no_box() const { refuse_if(spec.box.has_value(), "box"); }
 
   void no_sampling(Sampling sampling) const {
     refuse_if(spec.sampling == sampling, "sampling=\"", name_of(sampling), "\" with method=\"",
@@ -93,7 +92,7 @@ ScaleOptions pillow_options(const ScaleSpec& spec) {
   limits.no_sampling(Sampling::top_left);
   limits.no_sampling(Sampling::align_corners);
   ScaleOptions options = limits.settle(true, Sampling::center, -0.5, Border::exclude);
-  options.byte_format = ByteFormat::pillow;
+  options.byte_format = spec.like == Like::pillow12 ? ByteFormat::pillow12 : ByteFormat::pillow;
   return options;
 }
 
@@ -115,7 +114,6 @@ ScaleOptions torch_options(const ScaleSpec& spec) {
   const Limits limits{spec};
   const bool nearest = spec.method == Method::nearest, lanczos = spec.method == Method::lanczos;
   const bool antialias = spec.antialias.value_or(lanczos) && !nearest && spec.method != Method::area;
-  limits.no_box();
   limits.refuse_if(spec.rank != 2 && (antialias || lanczos || spec.method == Method::cubic),
                    "cubic, lanczos or antialias over ",
                    spec.rank == 1 ? "one spatial axis" : "three spatial axes");
@@ -193,7 +191,6 @@ ScaleOptions opencv_options(const ScaleSpec& spec) {
   const Limits limits{spec};
   const bool nearest = spec.method == Method::nearest;
   limits.no_volumes();
-  limits.no_box();
   limits.no_sampling(Sampling::align_corners);
   if (!nearest) limits.no_sampling(Sampling::top_left);
   return limits.settle(false, nearest ? Sampling::top_left : Sampling::center, -0.75, Border::replicate);
@@ -269,7 +266,6 @@ ScaleOptions acl_options(const ScaleSpec& spec) {
   const Limits limits{spec};
   const Border border = spec.border.value_or(Border::replicate);
   limits.no_volumes();
-  limits.no_box();
   limits.refuse_if(spec.method != Method::nearest && spec.method != Method::linear, "method=\"",
                    name_of(spec.method), "\", only \"nearest\" and \"linear\"");
   limits.refuse_if(border != Border::replicate && border != Border::constant,
@@ -294,9 +290,9 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
 
 }  // namespace
 
-const ScaleRules kPillowRules = {pillow_options, rounded_size, pillow_taps, true, true};
-const ScaleRules kTorchRules = {torch_options, truncated_size, torch_taps};
-const ScaleRules kOpenCvRules = {opencv_options, half_even_size, opencv_taps, false};
-const ScaleRules kAclRules = {acl_options, rounded_size, acl_taps, false};
+const ScaleRules kPillowRules = {pillow_options, rounded_size, pillow_taps};
+const ScaleRules kTorchRules = {torch_options, truncated_size, torch_taps, false};
+const ScaleRules kOpenCvRules = {opencv_options, half_even_size, opencv_taps, false, false};
+const ScaleRules kAclRules = {acl_options, rounded_size, acl_taps, false, false};
 
 }  // namespace pyacl

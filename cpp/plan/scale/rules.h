@@ -6,7 +6,7 @@
 namespace pyacl {
 
 // Whose pass order and rounding an 8-bit scale follows.
-enum class ByteFormat { own, pillow, torch };
+enum class ByteFormat { own, pillow, pillow12, torch };
 
 // A ScaleSpec's options, with none left out.
 struct ScaleOptions {
@@ -34,12 +34,17 @@ struct ScaleRules {
   double (*scaled_size)(double size, double factor);
   AxisTaps (*taps)(const ScaleSpec&, const ScaleOptions&, int axis, const PerAxis<ScaleAxis>&);
 
-  // For preprocess: whether it antialiases unless told, and whether a crop rounds as torchvision's does.
-  bool has_antialias = true, crops_like_torchvision = false;
+  bool has_box = true;        // without one, a box of whole numbers is a slice
+  bool has_antialias = true;  // which preprocess then turns on
 };
 
 extern const ScaleRules kOwnRules, kPillowRules, kTorchRules, kOpenCvRules, kAclRules;
 const ScaleRules& rules_of(std::optional<Like> like);
+
+inline bool is_pillow(std::optional<Like> like) { return like == Like::pillow || like == Like::pillow12; }
+
+// For a library that has no box. Refuses fractions.
+Range whole_box(Interval box, int axis, Like like);
 
 // pyacl's own definition. Presets whose library has no factor share its rounding.
 // A filter or an area leaves the `skipped` outputs out.

@@ -189,6 +189,22 @@ void set_width(AxisTaps& taps, int32_t width) {
   }
 }
 
+void fold_into(Range kept, AxisTaps& taps) {
+  const auto folded = [=](int64_t position) { return std::clamp(position, kept.begin, kept.end - 1); };
+  for (int64_t i = 0; i < taps.outputs; ++i) {
+    const int64_t first = std::exchange(taps.first[i], int32_t(folded(taps.first[i])));
+    if (taps.count.empty()) continue;
+    double* const weights = &taps.weights[i * taps.width];
+    for (int64_t k = 0; k < taps.count[i]; ++k) {
+      const double weight = std::exchange(weights[k], 0);
+      weights[folded(first + k) - taps.first[i]] += weight;
+    }
+    taps.count[i] = int32_t(folded(first + taps.count[i] - 1) - taps.first[i] + 1);
+    if (taps.count[i] == 1) weights[0] = 1;
+  }
+  if (!taps.count.empty()) set_width(taps, *std::max_element(taps.count.begin(), taps.count.end()));
+}
+
 AxisTaps weighted_taps(int64_t size, int64_t outputs, double reach, Border border, const TapRule& rule) {
   const double width = std::min(std::ceil(reach), double(size));
   // Weights as float64 and as int32, `first` and `count`, and one output's weights and angles.

@@ -44,6 +44,9 @@ Range normalise_weights(std::vector<double>& weights);
 // Gives each row of the weights `width` places, which must hold its taps.
 void set_width(AxisTaps& taps, int32_t width);
 
+// Moves the taps that lie beyond `kept` to its ends.
+void fold_into(Range kept, AxisTaps& taps);
+
 // Refuses tables of so many bytes, if they are too many, with a MemoryError.
 void check_table(double bytes, int64_t size, int64_t outputs);
 

@@ -13,7 +13,7 @@ from .._base.layout import Shape
 from .._core import DeviceError
 from .copies import dense_copy
 from .devices import Device, resolve
-from .foreign import to_numpy
+from .foreign import is_instance, to_numpy
 
 _DLPACK_CPU = (1, 0)
 
@@ -127,6 +127,8 @@ def asarray(x: Any, device: str | Device | None = None) -> Any:
             array = array.view(numpy_dtype(name))
         if name == "float64" and target and not target.has_float64:
             raise DeviceError(f"x has dtype float64, which {target.name} lacks; convert it to float32")
+        if target is None and is_instance(x, "PIL.Image", "Image"):
+            return dense_copy(array)  # the image may change
         return array if target is None else upload(array, target)
 
 

@@ -211,6 +211,8 @@ def _from_anything(x: Any, name: str) -> NDArray[Any]:
         array = np.asanyarray(x)
     except ValueError as error:
         raise ValueError(f"{name} is {show(x)}, which is not a regular array: {error}") from None
+    if is_instance(x, "pyacl", "YUV"):
+        raise TypeError(f"{name} is a YUV frame, which only preprocess takes")
     if array.ndim == 0 and array.dtype.kind in "OSU":
         raise TypeError(f"{name} is {show(x)}; it must be an array, a nested list of numbers or a PIL image")
     refuse_mask(array, name, only_if_used=True)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from .._base.layout import Region, Shape
 from .foreign import is_instance, to_numpy
 
+_BLOCK_BYTES = 32 << 20
 #: Of an array that is not stored in chunks, so much is taken to be one.
 _LEAST_READ_BYTES = 1 << 20
 
@@ -20,8 +21,8 @@ def is_stored(x: Any) -> bool:
 
 
 class Stored:
-    def __init__(self, array: Any) -> None:
-        self._array = array
+    def __init__(self, array: Any, block_bytes: int | None = None) -> None:
+        self._array, self.block_bytes = array, block_bytes or _BLOCK_BYTES
         self.shape: Shape = tuple(array.shape)
         self.dtype: np.dtype[Any] = np.dtype(array.dtype)
 
@@ -40,4 +41,5 @@ class Stored:
         )
 
     def read(self, region: Region = ()) -> NDArray[Any]:
-        return to_numpy(np.asanyarray(self._array[(*(slice(*span) for span in region), ...)]))[0]
+        spans = region or [(0, size) for size in self.shape]
+        return to_numpy(np.asanyarray(self._array[(*(slice(*span) for span in spans), ...)]))[0]

@@ -92,6 +92,14 @@ def spatial_axes(layout: object, axes: object, shape: Shape, rank: int | None) -
     return found
 
 
+def channel_axis(layout: object, shape: Shape, spatial: Axes) -> int | None:
+    """The layout's C, or without a layout the last axis that is not spatial."""
+    if layout is not None:
+        letters = layout_letters(layout, shape)
+        return letters.index("C") if "C" in letters else None
+    return max(set(range(len(shape))) - set(spatial), default=None)
+
+
 def _axes_of_layout(layout: object, shape: Shape, rank: int | None) -> Axes:
     letters = _default_layout(shape, rank) if layout is None else layout_letters(layout, shape)
     wanted = "DHW"[-(rank or (3 if "D" in letters else 1 if "W" in letters and "H" not in letters else 2)) :]

@@ -4,7 +4,9 @@ from typing import Literal
 
 Border = Literal["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
 Fit = Literal["stretch", "crop", "letterbox"]
-Library = Literal["pillow", "torch", "opencv", "acl"]
+FitLibrary = Literal["torchvision", "transformers", "ultralytics"]
+Library = Literal["pillow", "pillow12", "torch", "opencv", "acl"]
+Matrix = Literal["bt601", "bt709"]
 Method = Literal["nearest", "linear", "cubic", "lanczos", "area", "bilinear", "trilinear", "bicubic"]
 Mode = Literal["max", "min", "avg", "l2", "majority", "sum"]
 NamedPadding = Literal["valid", "same", "same_lower"]

@@ -217,6 +217,7 @@ class Scale(_Operator):
         out_quant: Quant | None = None,
         dtype: DType | None = None,
         nodata: float | None = None,
+        alpha: bool | None = None,
         device: str | Device | None = None,
     ) -> None:
         self._configure(locals())

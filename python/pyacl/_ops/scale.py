@@ -1,5 +1,6 @@
 """Resizing over one to three axes."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
@@ -23,7 +24,7 @@ from .._base.arguments import (
 from .._base.coordinates import at_positions
 from .._base.dtypes import DType, dtype_name
 from .._base.errors import show
-from .._base.layout import Shape, spatial_axes
+from .._base.layout import Shape, channel_axis, spatial_axes
 from .._base.names import Border, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
 from .._base.results import checked_nodata, result_dtype
@@ -57,9 +58,31 @@ class ScaleSpec(NamedTuple):
     quant: Quant | None = None
     out_quant: Quant | None = None
     nodata: float | None = None
+    alpha: bool | None = None
+    alpha_axis: int | None = None
+    alpha_channels: int = 0
 
 
 class ScaleJob(Job):
+    @property
+    def channel_axis(self) -> int | None:
+        return cast(ScaleSpec, self.spec).alpha_axis
+
+    def for_pillows_alpha(self) -> Job:
+        spec = cast(ScaleSpec, self.spec)
+        follows_pillow = spec.alpha is None and spec.like in ("pillow", "pillow12") and spec.quant is None
+        return self._with_alpha if follows_pillow and 2 not in self.axes else self
+
+    @functools.cached_property
+    def _with_alpha(self) -> Job:
+        spec = cast(ScaleSpec, self.spec)._replace(alpha=True, alpha_axis=2, alpha_channels=self.shape[2])
+        return ScaleJob(spec, self.shape, self.dtype, self.axes)
+
+    @property
+    def table_bytes(self) -> int:
+        twin: Job | None = vars(self).get("_with_alpha")
+        return super().table_bytes + (twin.table_bytes if twin else 0)
+
     @property
     def blends(self) -> bool:
         return cast(ScaleSpec, self.spec).method != "nearest"
@@ -118,6 +141,7 @@ def prepare_scale(
     out_quant: object,
     dtype: object,
     nodata: object,
+    alpha: object,
     axes: object,
 ) -> Job:
     name = dtype_name(input_dtype)
@@ -142,7 +166,17 @@ def prepare_scale(
         quant,
         out_quant,
         checked_nodata(nodata, name, result, like=like, quant=quant),
+        None if alpha is None else flag("alpha", alpha),
     )
+    if spec.alpha:
+        axis = channel_axis(layout, shape, spatial)
+        if axis is None or shape[axis] < 2:
+            raise ValueError(
+                f"alpha=True needs an axis of two or more channels, and the input has shape {shape}"
+            )
+        if quant is not None:
+            raise ValueError("alpha=True cannot be used with quant; dequantize first, or leave it out")
+        spec = spec._replace(alpha_axis=axis, alpha_channels=shape[axis])
     return ScaleJob(spec, shape, input_dtype, spatial)
 
 
@@ -168,6 +202,7 @@ def scale(
     out_quant: Quant | None = None,
     dtype: DType | None = None,
     nodata: float | None = None,
+    alpha: bool | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -183,8 +218,8 @@ def scale(
         box: The part of the input to resize, as (start, stop) per axis. Fractions are allowed, and it
             may reach into the border.
         cubic_a: The parameter of Keys' cubic, -0.5 by default.
-        like: "pillow", "torch", "opencv" or "acl": gives that library's pixels, and its defaults
-            for the arguments left at None.
+        like: "pillow", "pillow12", "torch", "opencv" or "acl": gives that library's pixels, and its
+            defaults for the arguments left at None.
         layout: A letter per axis, such as "NCHW". "W", "HW", "HWC" with up to 4 channels, and "DHW"
             with three sizes need none.
         axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
@@ -196,6 +231,8 @@ def scale(
         out_quant: The same for the result. It defaults to `quant`.
         dtype: The result's. It is rounded to once, and saturates.
         nodata: A stored value, or NaN, that marks missing elements. The other taps share their weight.
+        alpha: Whether the last channel is straight alpha, which then weighs the colours. None is False,
+            but for an RGBA or LA Pillow image under a Pillow preset.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
@@ -203,5 +240,5 @@ def scale(
     array([[ 0,  8, 40, 72, 80]], dtype=uint8)
     """
     arguments = (size, factor, method, antialias, sampling, box, cubic_a, like, layout, border, border_value,
-                 quant, out_quant, dtype, nodata, axes)  # fmt: skip
+                 quant, out_quant, dtype, nodata, alpha, axes)  # fmt: skip
     return _core.dispatch(_SCALE, x, out, device, arguments)

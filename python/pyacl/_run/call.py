@@ -8,7 +8,7 @@ import numpy as np
 from .._arrays.device_array import DeviceArray, upload
 from .._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
 from .._arrays.masks import masked_error
-from .._arrays.pillow import FromPillow
+from .._arrays.pillow import STRIP_BYTES, FromPillow, Strips, open_pillow
 from .._arrays.stored import Stored, is_stored
 from .._base.dtypes import INDEX
 from .._base.errors import Naming
@@ -60,6 +60,9 @@ def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
         return x, None
     if is_stored(x):
         return Stored(x), None
+    if is_instance(x, "PIL.Image", "Image"):
+        array, restore = open_pillow(x, name)
+        return (Stored(array, STRIP_BYTES) if isinstance(array, Strips) else array), restore
     if not is_dask_array(x):
         return to_numpy(x, name)
     if any(size != size for size in x.shape):
@@ -77,6 +80,7 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
     target = device_of_call(device, home)
     if isinstance(restore, FromPillow):
         restore.check_use("x", job.axes, job.blends)
+        job = job.for_pillows_alpha() if restore.has_alpha else job
     if home is None and out is None:
         check_new_result(job.out_dtype, restore)
     if not isinstance(x, np.ndarray | DeviceArray | Stored):

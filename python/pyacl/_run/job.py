@@ -49,7 +49,7 @@ class Job(Cacheable):
         self.index_use, name = self.plan.index_use, self.plan.output_dtype
         self.out_dtype = self.dtype if name == self.dtype_name else numpy_dtype(name)
         self.out_dtypes = (self.out_dtype, INDEX) if self.index_use == "written" else (self.out_dtype,)
-        self.host = _core.HostCall(self.plan, axes, shape, self.dtype, self.out_dtype)
+        self.host = _core.HostCall(self.plan, axes, self.channel_axis, shape, self.dtype, self.out_dtype)
         self.out_shape = self.host.output_shape
         # Python checks the bytes of bools, and that a bfloat16 result has a dtype.
         self.direct = None if self.out_dtype is BFLOAT16_BITS or self.dtype_name == "bool" else self.host
@@ -72,11 +72,22 @@ class Job(Cacheable):
         return False
 
     @property
+    def channel_axis(self) -> int | None:
+        """An axis that kernels need whole and innermost."""
+        return None
+
+    def for_pillows_alpha(self) -> "Job":
+        """The job for a Pillow image that has an alpha channel."""
+        return self
+
+    @property
     def table_bytes(self) -> int:
         return self.host.table_bytes + 2 * len(self.device_operators) * self.plan.table_bytes
 
     def folding(self, memory_order: tuple[int, ...]) -> Folding:
         """For an input whose axes lie in that order, from the outermost."""
+        given = memory_order
+        memory_order = tuple(sorted(given, key=lambda axis: axis == self.channel_axis))
         first_inner = max([memory_order.index(axis) + 1 for axis in self.axes], default=0)
         outer = [axis for axis in memory_order[:first_inner] if axis not in self.axes]
         spatial = sorted(self.axes, key=memory_order.index) if self.plan.has_local_taps else self.axes
@@ -84,7 +95,7 @@ class Job(Cacheable):
         long = {axis for axis in order if max(self.shape[axis], self.out_shape[axis]) > 1}
         return Folding(
             order,
-            [axis for axis in order if axis in long] != [axis for axis in memory_order if axis in long],
+            [axis for axis in order if axis in long] != [axis for axis in given if axis in long],
             math.prod([self.shape[axis] for axis in outer]),
             tuple(map(self.axes.index, spatial)),
             math.prod([self.shape[axis] for axis in memory_order[first_inner:]]),

@@ -16,8 +16,6 @@ from .dask.chunks import Bounds, Chunks, bounds_of, output_bounds
 from .host import Array, run_on_host
 from .job import Job
 
-_BLOCK_BYTES = 32 << 20
-
 
 def run_on_stored(
     job: Job, x: Stored, device: Device | None, out: Array | None, indices: Array | None
@@ -30,7 +28,7 @@ def run_on_stored(
         for given, dtype in zip((out, indices), job.out_dtypes, strict=False)
     ]
     chunks = _grouped_chunks(job, x)
-    bounds = output_bounds(job, chunks, _BLOCK_BYTES)
+    bounds = output_bounds(job, chunks, x.block_bytes)
     own_tasks = None if device else job.own_dask_tasks(chunks)
     tasks = own_tasks and own_tasks(job, SimpleNamespace(name="stored", chunks=chunks), bounds, "result")
     for block in itertools.product(*(range(len(axis) - 1) for axis in bounds)):
@@ -53,9 +51,11 @@ def run_on_stored(
 def _grouped_chunks(job: Job, x: Stored) -> Chunks:
     """Chunks grow from the last axis on, but not along one of which the result skips most."""
     steps = list(x.chunk_shape)
+    if job.channel_axis is not None:
+        steps[job.channel_axis] = x.shape[job.channel_axis]
     for axis in reversed(range(len(steps))):
         if axis not in job.axes or not _skips_most(job, axis):
-            room = _BLOCK_BYTES // (math.prod(steps) * x.dtype.itemsize)
+            room = x.block_bytes // (math.prod(steps) * x.dtype.itemsize)
             steps[axis] = min(steps[axis] * max(room, 1), x.shape[axis])
     return [
         [min(step, size - start) for start in range(0, size, step)]

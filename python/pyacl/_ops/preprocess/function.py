@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from ... import _core
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
-from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, one_or_many
+from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
-from ..._base.errors import Naming
+from ..._base.errors import Naming, show
 from ..._base.layout import parse_layout
-from ..._base.names import Fit, Library, Method
+from ..._base.names import Fit, FitLibrary, Library, Method
 from ..._base.quant import Quant, border_element, checked_quant
 from ..._run import cache
 from ..._run.checks import check_new_result, checked_out, device_of_call, handed_back
@@ -26,6 +26,24 @@ from .placement import checked_framing
 _MOST_CHANNELS = 1 << 20
 
 
+def _sources(channels: object, swap_rb: bool, count: int) -> tuple[int, ...]:
+    """The input's channel for each of the result's."""
+    if channels is None:
+        if swap_rb and count < 3:
+            raise ValueError(f"swap_rb=True needs three channels or more, and the images have {count}")
+        return (2, 1, 0, *range(3, count)) if swap_rb else tuple(range(count))
+    if swap_rb:
+        raise ValueError(f"channels is {show(channels)} and swap_rb is True; give one or the other")
+    entries = as_sequence(channels)
+    if entries is None:
+        raise TypeError(
+            f"channels is {show(channels)}; it must list the source of each channel, such as (2, 1, 0)"
+        )
+    if not 0 < len(entries) <= _MOST_CHANNELS:
+        raise ValueError(f"channels has {len(entries)} entries; it must have from 1 to {_MOST_CHANNELS}")
+    return tuple([integer("channels", entry, 0) for entry in entries])
+
+
 def _prepare(
     channels: tuple[int],
     given_dtype: np.dtype[Any],
@@ -33,6 +51,7 @@ def _prepare(
     fit: object,
     resize: object,
     like: object,
+    fit_like: object,
     method: object,
     antialias: object,
     border_value: object,
@@ -40,6 +59,8 @@ def _prepare(
     std: object,
     rescale: object,
     swap_rb: object,
+    sources: object,
+    has_boxes: bool,
     output_dtype: str,
     out_quant: object,
     out_layout: object,
@@ -48,14 +69,15 @@ def _prepare(
     if channels[0] > _MOST_CHANNELS:
         raise ValueError(f"images has {channels[0]} channels; at most {_MOST_CHANNELS} are allowed")
     spec = PreprocessSpec(
-        checked_framing(size, fit, resize, like),
+        checked_framing(size, fit, resize, like, fit_like),
         method_name(method),
         None if antialias is None else flag("antialias", antialias),
         input_dtype,
         output_dtype,
         channels[0],
         choice("out_layout", parse_layout(out_layout, "out_layout"), ("NCHW", "NHWC")) == "NCHW",
-        flag("swap_rb", swap_rb),
+        has_boxes,
+        _sources(sources, flag("swap_rb", swap_rb), channels[0]),
         tuple(border_element(value, input_dtype) for value in one_or_many(border_value)),
         None if rescale is None else finite("rescale", rescale),
         tuple(finite("mean", value) for value in one_or_many(mean)),
@@ -66,21 +88,25 @@ def _prepare(
 
 
 def _checked_boxes(box: Any, count: int) -> Boxes:
-    """One for all `count` images, or one for each."""
+    """One for each result of `count` images."""
     entries = as_sequence(box)
     first = as_sequence(entries[0]) if entries else None
-    if entries is None or ((count or entries) and not (first and as_sequence(first[0]) is not None)):
-        return (box_intervals(box, 2),)
-    if len(entries) != count:
+    if entries is None or (entries and not (first and as_sequence(first[0]) is not None)):
+        return (box_intervals(box, 2),) * count
+    if count not in (1, len(entries)):
         raise ValueError(f"box has {len(entries)} boxes for {count} images; give one, or one per image")
     return tuple([box_intervals(entry, 2, f"box[{index}]") for index, entry in enumerate(entries)])
 
 
-def _execute(job: PreprocessJob, images: Images, box: object, out: Any, device: Any) -> Any:
+def _execute(
+    job: PreprocessJob, images: Images, orientation: object, box: object, out: Any, device: Any
+) -> Any:
     home = images.home
     target = device_of_call(device, home, "images")
-    shape = job.result_shape(images.total)
-    boxes = (None,) if box is None else _checked_boxes(box, shape[0])
+    job.result_shape(images.total)  # before anything is listed for each
+    orientations = images.orientations(orientation)
+    boxes = (None,) * images.total if box is None else _checked_boxes(box, images.total)
+    shape = job.result_shape(len(boxes))
     if out is not None:
         result = checked_out(out, shape, job.out_dtype, target, home)
     elif home is not None:
@@ -89,7 +115,7 @@ def _execute(job: PreprocessJob, images: Images, box: object, out: Any, device: 
         check_new_result(job.out_dtype, images.restore)
         result = _core.empty(shape, job.out_dtype)
     if 0 not in shape:
-        job.run(images, boxes * (shape[0] // len(boxes)), result, target)
+        job.run(images, orientations, boxes, result, target)
     return handed_back(result, out, images.restore)
 
 
@@ -112,6 +138,9 @@ def preprocess(
     out_quant: Quant | None = None,
     layout: str | None = None,
     out_layout: str = "NCHW",
+    channels: Sequence[int] | None = None,
+    orientation: int | Sequence[int] | Literal["exif"] | None = None,
+    fit_like: FitLibrary | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -121,17 +150,20 @@ def preprocess(
     float32, and is stored as `dtype`. The result always has a batch axis.
 
     Args:
-        images: One image, a list of images of any sizes, or a batch whose `layout` says so.
+        images: One image, a list of images of any sizes, or a batch whose `layout` says so. An image
+            may be a `YUV` frame. In a list, one channel is repeated to the others' count.
         size: The result's (h, w), or one int for both.
         fit: "stretch"; "crop", which covers `size` and keeps the centre; or "letterbox", which fits
             within it, centred on `border_value`.
         resize: With "crop", what the shorter side is scaled to.
-        box: In place of `fit`, the part to stretch: ((top, bottom), (left, right)), or one per image.
+        box: The part to take as the source: ((top, bottom), (left, right)), one per image, or any number
+            for one image. It may pass the image's edges.
         method: "nearest", "linear", "cubic", "lanczos" or "area".
         antialias: On by default, unless `like` names a library that has none.
-        like: "pillow", "torch", "opencv" or "acl": gives that library's pixels. "pillow" with "crop" is
-            torchvision's Resize then CenterCrop.
-        border_value: What fills the margins, in the input's units and order of channels.
+        like: "pillow", "pillow12", "torch", "opencv" or "acl": gives that library's pixels. Pillow's with
+            "crop" are torchvision's Resize then CenterCrop.
+        border_value: What fills the margins and lies past the edges that a box crosses, in the input's
+            units and order of channels.
         rescale: A factor for the scaled values, such as 1 / 255.
         mean: One value, or one per channel of the result.
         std: Likewise.
@@ -141,6 +173,11 @@ def preprocess(
         layout: "HWC", "CHW" or "HW"; for a batch "NHWC", "NCHW" or "NHW". None means "HWC", but refuses
             a shape that looks like "CHW". A Pillow image's axes are known.
         out_layout: "NCHW" or "NHWC".
+        channels: In place of `swap_rb`, the source of each channel: (2, 1, 0) makes RGB of BGRA.
+        orientation: An EXIF code from 1 to 8, one per image, or "exif" for each Pillow image's own. All
+            else speaks of the upright image.
+        fit_like: Whose rounding of sizes and offsets to follow: "torchvision" or "transformers" with "crop",
+            "ultralytics" with "letterbox".
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where the images are.
 
@@ -150,10 +187,10 @@ def preprocess(
     ((2, 3, 224, 224), array([-1.,  1.], dtype=float32))
     """
     with Naming("preprocess"):
-        gathered = gather_images(images, layout)
+        gathered = gather_images(images, layout, may_differ=channels is not None)
         per_channel = one_or_many(border_value), one_or_many(mean), one_or_many(std)
-        arguments = (size, fit, resize, like, method, antialias, *per_channel, rescale, swap_rb,
-                     requested_name(dtype), out_quant, out_layout)  # fmt: skip
+        arguments = (size, fit, resize, like, fit_like, method, antialias, *per_channel, rescale, swap_rb,
+                     channels, box is not None, requested_name(dtype), out_quant, out_layout)  # fmt: skip
         key, job = cache.find((_prepare, (gathered.channels,), gathered.dtype, arguments), _prepare)
         if job.spec.lacks_rescale:
             warnings.warn(
@@ -161,6 +198,6 @@ def preprocess(
                 f"{job.spec.input_dtype}; pass rescale=1 / their greatest value, or 1 if this is intended",
                 stacklevel=2,
             )
-        result = _execute(job, gathered, box, out, device)
+        result = _execute(job, gathered, orientation, box, out, device)
     cache.keep(key, job)
     return result

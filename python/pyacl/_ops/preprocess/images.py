@@ -1,28 +1,44 @@
 """The images of a call of `preprocess`: one image, a list of them, or a batch."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._arrays.device_array import DeviceArray
 from ..._arrays.devices import Device
-from ..._arrays.foreign import Restore, is_dask_array, to_numpy
-from ..._arrays.pillow import FromPillow, check_colours
-from ..._base.arguments import MAX_EXTENT
+from ..._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
+from ..._arrays.pillow import FromPillow, Strips, check_colours, exif_orientation, open_pillow
+from ..._base.arguments import MAX_EXTENT, as_sequence, integer
 from ..._base.dtypes import dtype_name, native
 from ..._base.errors import show
 from ..._base.layout import Shape, parse_layout
+from .yuv import YUV, Chroma
+
+
+class Picture(NamedTuple):
+    """One image on the host, as `_core` takes it."""
+
+    pixels: Any  # (H, W, C), or the luma as (H, W, 1)
+    orientation: int = 1
+    has_alpha: bool = False
+    chroma: Chroma | None = None
+    chroma_planes: tuple[Any, ...] = ()
+    #: If `pixels` only outlines the image, what gives its rows from a top to a bottom.
+    read_rows: Callable[[int, int], Any] | None = None
 
 
 class Images(NamedTuple):
     """Each of `arrays` is one image, or else the only one is a batch."""
 
+    #: A host array is (H, W, C) or (N, H, W, C). The others are DeviceArrays, YUV frames and Strips.
     arrays: tuple[Any, ...]
     is_batch: bool
-    channels_first: bool
-    channels: int
+    channels_first: bool  # of the DeviceArrays
+    channels: int  # an image may have more, or one for all
     dtype: np.dtype[Any]
     restore: Restore | None
+    pillows: dict[int, Any]  # by their places
 
     @property
     def total(self) -> int:
@@ -36,19 +52,45 @@ class Images(NamedTuple):
             raise ValueError("images are on different devices; move them to one")
         return places.pop()
 
-    def size_of(self, array: Any) -> Shape:
-        """The (h, w) of one of `arrays`."""
-        shape: Shape = array.shape[self.is_batch :]
-        return shape[-2:] if self.channels_first else shape[:2]
+    def has_alpha(self, index: int) -> bool:
+        return index in self.pillows and FromPillow(self.pillows[index].mode).has_alpha
 
-    def channels_last(self) -> tuple[Any, ...]:
-        """A view of each host image as (H, W, C)."""
+    def orientations(self, orientation: object) -> list[int]:
+        """An EXIF code for each."""
+        if orientation is None:
+            return [1] * self.total
+        if isinstance(orientation, str):
+            if orientation != "exif":
+                raise ValueError(f"orientation is {show(orientation)}; it must be 'exif' or from 1 to 8")
+            if len(self.pillows) < self.total:
+                raise ValueError("orientation is 'exif', but only Pillow images have a tag; pass the codes")
+            return [exif_orientation(image) for image in self.pillows.values()]
+        codes = as_sequence(orientation)
+        if codes is not None and len(codes) != self.total:
+            raise ValueError(
+                f"orientation has {len(codes)} codes for {self.total} images; give one, or one each"
+            )
+        return [integer("orientation", code, 1, 8) for code in codes or [orientation] * self.total]
+
+    def pictures(self, orientations: list[int], uses: int) -> tuple[Picture, ...]:
+        """Each will be read so many times."""
         images = self.arrays[0] if self.is_batch else self.arrays
-        order = (1, 2, 0) if self.channels_first else None
-        return tuple([x[..., None] if x.ndim == 2 else x.transpose(order) if order else x for x in images])
+        return tuple([_picture(x, orientations[i], self.has_alpha(i), uses) for i, x in enumerate(images)])
 
 
-def gather_images(images: Any, layout: object) -> Images:
+def _picture(x: Any, orientation: int, has_alpha: bool, uses: int) -> Picture:
+    if type(x) is YUV:
+        return Picture(x._planes[0], orientation, False, x._chroma, x._planes[1:])
+    if type(x) is not Strips:
+        return Picture(x, orientation, has_alpha)
+    # Only bytes are scaled as they lie whatever their orientation, and so row by row.
+    if x.dtype.itemsize == 1 and uses <= 4 and min(x.shape[:2]) > 1:
+        return Picture(x.outline(), orientation, has_alpha, read_rows=x.rows)
+    return Picture(x.rows(0, x.shape[0]), orientation, has_alpha)
+
+
+def gather_images(images: Any, layout: object, may_differ: bool) -> Images:
+    """With `may_differ`, the images need not have the same number of channels."""
     has_batch_axis, letters = _image_letters("HWC" if layout is None else layout)
     is_list = isinstance(images, list | tuple) and not _is_nested_numbers(
         images, has_batch_axis + len(letters)
@@ -57,44 +99,52 @@ def gather_images(images: Any, layout: object) -> Images:
         raise ValueError(
             "images is an empty list, whose channels are unknown; pass an empty array and its layout"
         )
-    arrays, restores, modes = [], [], {}
+    arrays, pillows, first_restore = [], {}, None
+    is_batch, dtype, channels, first_colour = False, np.dtype(np.uint8), 1, None
     for index, image in enumerate(images if is_list else [images]):
-        array, restore = _operand(image, index if is_list else None)
-        if isinstance(restore, FromPillow):
-            restore.check_use(_label(index if is_list else None), (0, 1), blends=True)
-            modes[index] = restore.mode
-            if array.ndim == 3 and letters == "CHW":
-                array = array.transpose(2, 0, 1)
-        arrays.append(array)
-        restores.append(restore)
-    is_batch = has_batch_axis and not is_list and not modes
-
-    name, dtype = dtype_name(arrays[0].dtype, "images"), native(arrays[0].dtype)
-    channels = None
-    for index, array in enumerate(arrays):
-        shape = array.shape
-        count = _channel_count(shape, "HWC" if index in modes and letters == "HW" else letters, is_batch)
-        channels = channels if index else count
-        looks_planar = layout is None and len(shape) == 3 and shape[0] <= 4 < shape[2]
-        if count is not None and count == channels and array.dtype is dtype and not looks_planar:
-            continue
-        label = _label(index if is_list else None)
+        label = f"images[{index}]" if is_list else "images"
+        array, restore = _operand(image, label)
+        if isinstance(restore, FromPillow) and type(array) is not YUV:
+            restore.check_use(label, (0, 1), blends=True)
+            pillows[index] = image
+        knows_axes = index in pillows or type(array) is YUV
+        is_batch = has_batch_axis and not is_list and not knows_axes
+        shape, own_dtype = (
+            ((*array._planes[0].shape[:2], 3), array._planes[0].dtype)
+            if type(array) is YUV
+            else (array.shape, array.dtype)
+        )
+        if index == 0:
+            dtype_name(own_dtype, "images")
+            dtype, first_restore = native(own_dtype), restore
+        count = _channel_count(shape, "HWC" if knows_axes else letters, is_batch)
         if count is None:
             raise _bad_shape(label, shape, layout or "HWC", is_list)
-        if looks_planar:
+        if layout is None and not knows_axes and len(shape) == 3 and shape[0] <= 4 < shape[2]:
             raise ValueError(
                 f"{label} has shape {shape}, which may have its channels first; pass layout='CHW' or 'HWC'"
             )
-        if count != channels:
-            raise ValueError(f"{label} has {count} channels and images[0] has {channels}; they must agree")
-        if dtype_name(array.dtype, label) != name:
-            raise TypeError(f"{label} has dtype {array.dtype} and images[0] has {name}; they must agree")
-    check_colours(modes)
-    return Images(tuple(arrays), is_batch, letters == "CHW", channels or 0, dtype, restores[0])
-
-
-def _label(index: int | None) -> str:
-    return "images" if index is None else f"images[{index}]"
+        if count != 1 and first_colour is None:
+            channels, first_colour = count, index
+        elif count not in (1, channels):
+            if not may_differ:
+                raise ValueError(
+                    f"{label} has {count} channels and images[{first_colour}] has {channels}; they must agree, "
+                    "unless channels= picks from them"
+                )
+            channels = min(channels, count)
+        if own_dtype is not dtype and dtype_name(own_dtype, label) != dtype_name(dtype):
+            raise TypeError(
+                f"{label} has dtype {own_dtype} and images[0] has {dtype_name(dtype)}; they must agree"
+            )
+        if type(array) is np.ndarray and len(shape) == 2 + is_batch:
+            array = array[..., None]
+        elif type(array) is np.ndarray and letters == "CHW" and not knows_axes:
+            array = array.transpose((0, 2, 3, 1) if is_batch else (1, 2, 0))
+        arrays.append(array)
+    if pillows:
+        check_colours({index: image.mode for index, image in pillows.items()})
+    return Images(tuple(arrays), is_batch, letters == "CHW", channels, dtype, first_restore, pillows)
 
 
 def _image_letters(layout: object) -> tuple[bool, str]:
@@ -116,12 +166,16 @@ def _is_nested_numbers(value: Any, most_axes: int) -> bool:
     return isinstance(value, int | float | np.generic)
 
 
-def _operand(image: Any, index: int | None) -> tuple[Any, Restore | None]:
+def _operand(image: Any, label: str) -> tuple[Any, Restore | None]:
     if (type(image) is np.ndarray and image.dtype.kind != "b") or isinstance(image, DeviceArray):
         return image, None
+    if type(image) is YUV:
+        return image, image._restore
+    if is_instance(image, "PIL.Image", "Image"):
+        return open_pillow(image, label)
     if is_dask_array(image):
-        raise TypeError(f"{_label(index)} is a Dask array; call preprocess on its blocks, through map_blocks")
-    return to_numpy(image, _label(index))
+        raise TypeError(f"{label} is a Dask array; call preprocess on its blocks, through map_blocks")
+    return to_numpy(image, label)
 
 
 def _channel_count(shape: Shape, letters: str, is_batch: bool) -> int | None:

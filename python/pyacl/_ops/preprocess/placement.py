@@ -1,5 +1,6 @@
 """Where `preprocess` puts an image."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from ..._base.arguments import BoxLike, Sizes, choice, integer, per_axis
 from ..._base.dtypes import dtype_name
 from ..._base.errors import Naming
 from ..._base.layout import Shape
-from ..._base.names import Fit, Library
+from ..._base.names import Fit, FitLibrary, Library
 from ..scale import box_intervals
 
 
@@ -20,14 +21,16 @@ class Framing(NamedTuple):
     fit: str
     resize: int | None
     like: str | None
+    fit_like: str | None
 
 
-def checked_framing(size: object, fit: object, resize: object, like: object) -> Framing:
+def checked_framing(size: object, fit: object, resize: object, like: object, fit_like: object) -> Framing:
     return Framing(
         per_axis("size", size, 2, integer),
         choice("fit", fit, _core.FITS),
         None if resize is None else integer("resize", resize),
         None if like is None else choice("like", like, _core.LIBRARIES),
+        None if fit_like is None else choice("fit_like", fit_like, _core.FIT_LIBRARIES),
     )
 
 
@@ -45,23 +48,32 @@ class Placement:
     offset: tuple[float, float]
 
     def to_source(self, points: Any) -> Any:
-        """Maps (y, x) rows from the output back to the source. Points in a margin land outside it.
+        """Maps points, (..., 2) as (y, x), from the output to the source. Those in a margin land outside it.
 
         The result is float64 for float64 and integer points, and otherwise float32.
         """
         with Naming("to_source"):
-            array, restore = to_numpy(points, "points")
-            name = dtype_name(array.dtype, "points")
-            if array.shape == (0,):
-                array = array.reshape(0, 2)
-            if array.shape[-1:] != (2,):
-                raise ValueError(f"points has shape {array.shape}; its last axis must be (y, x)")
-        if name == "bfloat16":
-            array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-        result = (array - np.array(self.offset)) / self.scale
-        if name in ("float16", "bfloat16", "float32"):
-            result = result.astype(np.float32)
-        return result if restore is None else restore(result)
+            return _mapped(points, lambda array: (array - np.array(self.offset)) / self.scale)
+
+    def to_output(self, points: Any) -> Any:
+        """The other way: from the source to the output."""
+        with Naming("to_output"):
+            return _mapped(points, lambda array: array * np.array(self.scale) + self.offset)
+
+
+def _mapped(points: Any, function: Callable[[Any], Any]) -> Any:
+    array, restore = to_numpy(points, "points")
+    name = dtype_name(array.dtype, "points")
+    if array.shape == (0,):
+        array = array.reshape(0, 2)
+    if array.shape[-1:] != (2,):
+        raise ValueError(f"points has shape {array.shape}; its last axis must be (y, x)")
+    if name == "bfloat16":
+        array = (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    result = function(array)
+    if name in ("float16", "bfloat16", "float32"):
+        result = result.astype(np.float32)
+    return result if restore is None else restore(result)
 
 
 def placement(
@@ -72,11 +84,14 @@ def placement(
     resize: int | None = None,
     box: BoxLike | None = None,
     like: Library | None = None,
+    orientation: int | None = None,
+    fit_like: FitLibrary | None = None,
 ) -> Placement:
     """Where `preprocess`, given the same arguments, puts an image of `source_size`, which is (h, w).
 
     The result has `scale` and `offset`, such that output coordinate = source coordinate * scale + offset,
     and `to_source(points)`, which takes (y, x) rows such as a detector's corners back to the source.
+    `source_size` is the size as stored, and the source's coordinates are the upright image's.
 
     >>> where = pyacl.placement((720, 1280), 640, fit="letterbox")
     >>> where
@@ -86,7 +101,9 @@ def placement(
            [360., 640.]])
     """
     with Naming("placement"):
-        framing = checked_framing(size, fit, resize, like)
+        framing = checked_framing(size, fit, resize, like, fit_like)
         source = per_axis("source_size", source_size, 2, integer)
+        if orientation is not None and integer("orientation", orientation, 1, 8) >= 5:
+            source = source[::-1]
         shown = None if box is None else box_intervals(box, 2)
         return Placement(*_core.placement(framing, source, shown))

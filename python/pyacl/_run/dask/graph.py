@@ -30,6 +30,8 @@ def _expression(x: Any, tasks: Tasks, name: str, chunks: Chunks, meta: Any) -> A
 
 def lazy_result(job: Job, x: Any, device: Device | None) -> Any:
     """A Dask array, or a pair of them for values and indices."""
+    if job.channel_axis is not None:
+        x = x.rechunk({job.channel_axis: -1})
     is_expression = hasattr(x, "expr")  # under array.query-planning
     if is_expression:
         x = x.optimize()  # which settles its name and its chunks

@@ -1,0 +1,82 @@
+// What may lie between a picture's memory and its pixels: an orientation, YUV, and alpha.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "plan/plan.h"
+
+namespace pyacl {
+
+// The upright image is the stored one, flipped and then transposed.
+struct Turn {
+  PerAxis<bool> flips{};
+  bool transposes = false;
+
+  static Turn of_exif(int code) {
+    if (code < 1 || code > 8) fail<ValueError>("orientation is ", code, "; it must be from 1 to 8");
+    return {{false, code == 3 || code == 4 || code == 6 || code == 7, code == 2 || code == 3 || code >= 7},
+            code >= 5};
+  }
+
+  // From the stored image's to the upright one's, or back.
+  template <class T>
+  PerAxis<T> reorder(PerAxis<T> values) const {
+    if (transposes) std::swap(values[kHeight], values[kWidth]);
+    return values;
+  }
+};
+
+PYACL_NAMED_ENUM(Matrix, bt601, bt709)
+
+// From YUV to RGB in 16-bit arithmetic, with five bits after the point.
+struct YuvRule {
+  static constexpr int kFractionBits = 5;
+  int16_t least_luma, bias, luma, red_of_v, green_of_u, green_of_v, blue_of_u;
+
+  static YuvRule of(Matrix matrix, bool full_range) {
+    const bool is_601 = matrix == Matrix::bt601;
+    const double red = is_601 ? 0.299 : 0.2126, blue = is_601 ? 0.114 : 0.0722, green = 1 - red - blue;
+    const double gain = full_range ? 1 : 255.0 / 219, swing = (full_range ? 2 : 255.0 / 112) * 4096;
+    const auto word = [](double value) { return int16_t(std::lround(value)); };
+    return {word(is_601 && !full_range ? 16 : 0),  // as OpenCV clips it
+            word(16 - (full_range ? 0 : 16 * 32 * gain)),
+            word(8192 * gain),
+            word(swing * (1 - red)),
+            word(-swing * (1 - blue) * blue / green),
+            word(-swing * (1 - red) * red / green),
+            word(swing * (1 - blue))};
+  }
+
+  std::array<uint8_t, 3> rgb(int y, int u, int v) const {
+    const auto times = [](int a, int b) { return (a * b + (1 << 14)) >> 15; };
+    const int grey = bias + times(std::max<int>(y, least_luma) * 128, luma);
+    const auto level = [=](int colour) {
+      return uint8_t(std::clamp((grey + colour) >> kFractionBits, 0, 255));
+    };
+    u = (u - 128) * 256, v = (v - 128) * 256;
+    return {level(times(v, red_of_v)), level(times(u, green_of_u) + times(v, green_of_v)),
+            level(times(u, blue_of_u))};
+  }
+};
+
+struct Chroma {
+  Matrix matrix;
+  bool full_range;
+  int row_shift, column_shift;  // 1 where two pixels share a sample
+
+  auto fields() const { return std::tuple(matrix, full_range, row_shift, column_shift); }
+};
+
+// Pillow's way into and out of premultiplied bytes.
+inline uint8_t times_alpha(int colour, int alpha) { return uint8_t((colour * alpha + 128) * 257 >> 16); }
+inline uint8_t over_alpha(int colour, int alpha) {
+  return uint8_t(alpha == 0 ? colour : std::min(255 * colour / alpha, 255));
+}
+
+// An integer result with less alpha than this has no colour. It is under the least that rounded weights give,
+// and over any back end's rounding errors.
+constexpr double kLeastAlpha = 0x1p-31;
+
+}  // namespace pyacl
