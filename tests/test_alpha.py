@@ -49,9 +49,8 @@ def test_colours_are_weighted_by_alpha(backend, dtype):
         # Negative weights leave a faint pixel's colour ill-conditioned.
         overshoots = filter.get("method") in ("cubic", "lanczos")
         is_seen = alpha > (top / 4 if overshoots else 2)
-        assert (np.abs(values[..., :-1] - colours) * is_seen).max() <= tolerance * (
-            4 if overshoots and precision else 1
-        )
+        errors = np.where(is_seen, np.abs(values[..., :-1] - colours), 0)
+        assert errors.max() <= tolerance * (4 if overshoots and precision else 1)
         if dtype == "uint8":
             assert_identical(got, pyacl.scale(np.asfortranarray(x), size, alpha=True, **options))
             # Stacked inside the pixels, it cannot take the kernel for plain RGBA.
@@ -67,7 +66,8 @@ def test_a_transparent_pixel_lends_no_colour(backend, dtype):
     x[..., 3] = np.where(x[..., 3] > 0, 3, 0)
     got = pyacl.scale(x, (17, 50), antialias=True, alpha=True, device=backend.device)
     assert (got[got[..., 3] > 0, :3] == colour).all()
-    assert not pyacl.scale(x * [1, 1, 1, 0], 9, alpha=True, dtype=dtype, device=backend.device).any()
+    x[..., 3] = 0
+    assert not pyacl.scale(x, 9, alpha=True, device=backend.device).any()
 
 
 def test_wherever_the_channels_lie(backend):

@@ -1,8 +1,9 @@
-"""Pictures against the libraries that users decode, turn and resize them with. CI also runs it on Pillow 11."""
+"""Pictures against the libraries that decode, turn and resize them. CI also runs it on Pillow 11."""
 
 import importlib.util
 import io
 import itertools
+import sys
 
 import numpy as np
 import PIL
@@ -130,7 +131,9 @@ PROCESSORS = {
 
 @pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="transformers is not installed")
 @pytest.mark.parametrize("model", PROCESSORS)
-def test_hugging_face_processors(model):
+def test_hugging_face_processors(model, monkeypatch):
+    # It would import torchvision, whose compiled part may not suit this torch.
+    monkeypatch.setitem(sys.modules, "torchvision", None)
     from transformers import AutoImageProcessor
 
     processor = AutoImageProcessor.from_pretrained(model, backend="pil")

@@ -263,7 +263,7 @@ def test_any_number_of_boxes_of_one_image(backend):
 def test_a_box_from_to_source_is_the_whole_image():
     for height in range(300, 340):
         image, where = noise(height, 77, 3), pyacl.placement((height, 77), 64)
-        box = where.to_source([[0, 0], [64, 64]]).T + [-1e-9, 1e-9]
+        box = np.add(where.to_source([[0, 0], [64, 64]]).T, [-1e-9, 1e-9])
         assert_identical(pyacl.preprocess(image, 9, box=box, border_value=255), pyacl.preprocess(image, 9))
 
 

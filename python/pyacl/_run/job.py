@@ -126,7 +126,7 @@ class Job(Cacheable):
         """The job that computes `region` of the result from its sources, which have `shape` when joined."""
         _, outer, _, inner = self.axes.tensor(self.dtype_name, shape)
         plan = self.plan.part(outer, tuple(region[axis] for axis in self.axes), inner)
-        return Job(self.spec, shape, self.dtype, self.axes, plan)
+        return type(self)(self.spec, shape, self.dtype, self.axes, plan)
 
     def own_dask_tasks(self, chunks: Any) -> Callable[..., dict[Any, Any]] | None:
         """What stands in for `block_tasks` on the CPU, if the operator has a better way for these chunks."""

@@ -129,8 +129,8 @@ def gather_images(images: Any, layout: object, may_differ: bool) -> Images:
         elif count not in (1, channels):
             if not may_differ:
                 raise ValueError(
-                    f"{label} has {count} channels and images[{first_colour}] has {channels}; they must agree, "
-                    "unless channels= picks from them"
+                    f"{label} has {count} channels and images[{first_colour}] has {channels}; "
+                    "they must agree, unless channels= picks from them"
                 )
             channels = min(channels, count)
         if own_dtype is not dtype and dtype_name(own_dtype, label) != dtype_name(dtype):
