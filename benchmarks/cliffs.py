@@ -68,19 +68,20 @@ class Draw:
         """A layout, its shape and the spatial sizes: a signal, small planes, or one large image or volume."""
         channels = self.pick(1, 1, 1, 3, 3, 2, 4, 19, 32, 96, 256, 768)
         room = max(elements / channels, 7**rank)
-        if rank == 2 and channels < 5 and self.rng.random() < 0.12:
-            sizes = [1, int(room)]
-        else:
-            side = self.pick(room ** (1 / rank), room ** (1 / rank), self.spread(7, room ** (1 / rank)))
-            sizes = [max(5, int(side * self.spread(0.7, 1.4))) for _ in range(rank)]
+        side = self.pick(room ** (1 / rank), room ** (1 / rank), self.spread(7, room ** (1 / rank)))
+        sizes = [max(5, int(side * self.spread(0.7, 1.4))) for _ in range(rank)]
         batch = max(1, round(room / math.prod(sizes)))
         spatial = "DHW"[-rank:]
-        if self.pick(True, False):
-            return f"N{spatial}C", (batch, *sizes, channels), sizes
-        return f"NC{spatial}", (batch, channels, *sizes), sizes
+        layout = self.pick(
+            *5 * [f"N{spatial}C", f"NC{spatial}"], f"N{spatial[0]}C{spatial[1:]}", f"{spatial[::-1]}CN"
+        )
+        extents = {"N": batch, "C": channels} | dict(
+            zip([a for a in layout if a in spatial], sizes, strict=True)
+        )
+        return layout, tuple(extents[letter] for letter in layout), sizes
 
     def pooling(self, sizes, dtype):
-        mode = self.pick("max", "max", "min", "avg", "avg", "avg", "l2")
+        mode = self.pick("max", "max", "min", "avg", "avg", "avg", "l2", "sum")
         kind = self.pick("small", "small", "blocks", "sliding", "adaptive", "global")
         if kind == "global":
             return {"mode": mode, "output_size": 1}
@@ -107,20 +108,30 @@ class Draw:
         factor = self.pick(
             0.5, 2, self.spread(1 / 100, 1), self.spread(1 / 8, 1), self.spread(1, 8 ** (1 / len(sizes)))
         )
-        args = {"size": tuple(n if n == 1 else max(1, round(n * factor)) for n in sizes)}
+        args = {"size": tuple(max(1, round(n * factor)) for n in sizes)}
         args["method"] = self.pick("nearest", "linear", "linear", "cubic", "lanczos", "area")
         if args["method"] not in ("nearest", "area"):
             args |= {"antialias": self.pick(False, True), "border": self.pick(*BORDERS)}
         return args
 
+    def extras(self, args, dtype):
+        """Now and then a wider result, or missing values."""
+        kind = args.get("mode") or args["method"]
+        extras = {}
+        if kind in ("avg", "sum", "l2", "linear", "area", "cubic") and self.rng.random() < 0.12:
+            extras["dtype"] = "float32"
+        if kind not in ("cubic", "lanczos") and not args.get("return_indices") and self.rng.random() < 0.12:
+            extras["nodata"] = math.nan if "float" in dtype else 3
+        return args | extras
+
     def call(self):
         op, dtype = self.pick(*4 * ["pool"], *4 * ["scale"], "pad", "floor"), self.pick(*DTYPES)
-        rank = self.pick(2, 2, 2, 3)
+        rank = self.pick(1, 2, 2, 2, 2, 2, 2, 3, 3)
         layout, shape, sizes = self.geometry(rank, self.spread(1e6, 16e6) / np.dtype(dtype).itemsize)
         if op == "pool":
-            op, args = f"pool{rank}d", self.pooling(sizes, dtype)
+            op, args = f"pool{rank}d", self.extras(self.pooling(sizes, dtype), dtype)
         elif op == "scale":
-            args = self.scaling(sizes)
+            args = self.extras(self.scaling(sizes), dtype)
         else:
             args = {
                 "padding": tuple(min(n - 1, self.pick(1, 4)) for n in sizes),
@@ -152,6 +163,8 @@ def make_input(call):
     )
     x = x.astype(dtype, order="F" if call.order == "fortran" else "C")[tuple(view)]
     middle = tuple(n // 2 for n in x.shape)
+    if "nodata" in call.args:
+        x[x < 3] = call.args["nodata"]
     if call.values == "flat":
         x[...] = 7
     elif call.values == "a NaN" and dtype.kind == "f":

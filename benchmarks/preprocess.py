@@ -2,14 +2,16 @@
 """Time pyacl.preprocess beside the usual ways to make a model's input, with the same threads.
 
 Needs: pip install -r requirements.txt scikit-image. Every contender starts from decoded images in its
-own format and ends with a float32 NCHW batch, which is checked against pyacl's.
+own format, and its result is checked against pyacl's.
 """
 
 import argparse
-import itertools
+import functools
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
+import frames
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -123,11 +125,11 @@ def detector_routes():
 
 
 def report(title, routes, rounds):
-    results = {name: np.asarray(route()) for name, route in routes.items()}
-    for (first, a), (second, b) in itertools.pairwise(results.items()):
-        if a.shape != b.shape or np.abs(a - b).mean() > 0.01:
-            raise SystemExit(f"{title}: the results of {first} and {second} differ")
-    times = best_seconds(routes, rounds)
+    ours = routes["pyacl"]().astype(float)
+    for name, route in list(routes.items())[1:]:
+        if np.abs(np.asarray(route()) - ours).mean() > 0.01 * ours.max():
+            raise SystemExit(f"{title}: the result of {name} differs")
+    times = best_seconds(routes, rounds, budget=0.03)
     print(f"\n{title:44}{'ms':>8}{'/ pyacl':>9}")
     for name, seconds in times.items():
         print(f"  {name:42}{seconds * 1e3:8.3f}{seconds / times['pyacl']:9.2f}")
@@ -137,13 +139,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--only", default="", help="a regular expression that a title must match")
     options = parser.parse_args()
     keep_freed_memory()
     for set_threads in (pyacl.set_num_threads, torch.set_num_threads, cv2.setNumThreads):
         set_threads(options.threads)
     with ThreadPoolExecutor(options.threads) as pool:
-        report(f"{BATCH} photographs, cropped to {SIZE}x{SIZE}", classifier_routes(pool), options.rounds)
-    report(f"a 1080p frame, letterboxed to {CANVAS}x{CANVAS}", detector_routes(), options.rounds)
+        jobs = {
+            f"{BATCH} photographs, cropped to {SIZE}x{SIZE}": functools.partial(classifier_routes, pool),
+            f"a 1080p frame, letterboxed to {CANVAS}x{CANVAS}": detector_routes,
+        }
+        for title, routes in (jobs | dict(frames.jobs())).items():
+            if re.search(options.only, title):
+                report(title, routes(), options.rounds)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kStripBytes = 48 << 10, kMaxStripBytes = 768 << 10, kSourceBytes = 128 << 10,
                   kMaxSourceBytes = 400 << 10;
 constexpr int64_t kKeptBytes = 3 << 20;  // of scratch; more is taken for one strip only
-constexpr int64_t kTurnedRows = 64;      // which become whole cache lines of the canvas
+constexpr int64_t kTurnedRows = 128;     // which become whole cache lines of the canvas
 
 Range flipped(Range range, int64_t size) { return {size - range.end, size - range.begin}; }
 Range within(Range range, int64_t size) {

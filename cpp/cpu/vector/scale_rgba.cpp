@@ -1,5 +1,6 @@
 // Bytes with straight alpha, in one pass. With rounded weights, sums down the height are exact in int32 and
-// those along the width in float64, so the bits are those of the staged scale. A unit is a row.
+// those along the width in float64, so the bits are those of the staged scale. A unit is a row, and a band of
+// them shares the work of premultiplying its sources, and the weights along the width.
 #include "cpu/simd/doubles.h"
 #include "cpu/targets.h"
 #include "cpu/vector/scale_fixed/products.h"
@@ -11,10 +12,12 @@ namespace {
 
 using fixed::Bytes;
 using fixed::Ints;
+using fixed::WordPairs;
 using fixed::Words;
 
 constexpr int kVectorPixels = kLanes<int16_t> / 4;
-constexpr int64_t kTilePixels = 512;
+constexpr int kBandRows = 4;
+constexpr int64_t kTilePixels = 128;  // a tile's scratch stays in the nearest cache
 
 // A pixel's channels, in one vector or in two.
 constexpr int kPartLanes = std::min(kLanes<double>, 4), kParts = 4 / kPartLanes;
@@ -23,18 +26,16 @@ struct Pixel {
   Part parts[kParts];
 };
 
-// Three colours take their alpha, and alpha takes from a second vector.
-constexpr int multiplier_byte(int byte, int bytes) {
-  return byte % 8 < 6 ? byte / 8 * 8 + 6 + byte % 2 : bytes + byte;
-}
 constexpr int alpha_lane(int, int lanes) { return lanes - 1; }
 constexpr int one_for_alpha(int lane, int lanes) { return lane + 1 < lanes ? lanes - 1 : lanes + lane; }
 
 // Less 32768.
 PYACL_INLINE Words premultiplied(const uint8_t* pixels) {
   const Vec<uint16_t> levels = load_wide<uint16_t>(pixels);
+  // Three colours take their alpha, and alpha takes 1.
+  const auto alphas = Bytes(splat(uint64_t{0x8080070607060706}) + (iota<uint64_t>() & 1) * 0x080808080808);
   const auto factors =
-      as<uint16_t>(shuffle<multiplier_byte>(Bytes(levels), Bytes{})) | as<uint16_t>(splat(uint64_t{1} << 48));
+      as<uint16_t>(fixed::pick(Bytes(levels), alphas)) | as<uint16_t>(splat(uint64_t{1} << 48));
   return Words((levels * factors) ^ 0x8000);
 }
 
@@ -42,7 +43,7 @@ class RgbaScale : public Kernel {
  public:
   explicit RgbaScale(const ScalePlan& plan)
       : plan_(plan), down_(plan.axes[kHeight]), across_(plan.axes[kWidth]) {
-    const int64_t room = std::max<int64_t>(kTilePixels, 4 * across_.width);
+    const int64_t room = std::max<int64_t>(kTilePixels, 8 * across_.width);
     for (int64_t x = 0; x < across_.outputs; ++x) {
       const Range taps{across_.first[x], int64_t{across_.first[x]} + across_.count[x]};
       if (tiles_.empty() || taps.begin < tiles_.back().sources.begin ||
@@ -56,7 +57,7 @@ class RgbaScale : public Kernel {
           std::max<int64_t>(std::min(tile.sources.begin, tile.sources.end - kVectorPixels), 0);
       tile.sources.end = std::max<int64_t>(tile.sources.end, kVectorPixels);
     }
-    pixels_ = room + kVectorPixels;
+    pixels_ = round_up(room, kVectorPixels) + kVectorPixels;
     units = plan.output.rows();
     unit_nanoseconds = 0.2 * double(across_.size * (down_.width + 2)) + 2 * double(across_.outputs);
   }
@@ -64,56 +65,115 @@ class RgbaScale : public Kernel {
   int64_t table_bytes() const override { return int64_t(tiles_.size() * sizeof(Tile)); }
 
   void run(const Buffers& buffers, Range rows) const override {
-    const int64_t most_pairs = ceil_div(down_.width, 2);
-    auto* const columns =
-        reinterpret_cast<Pixel*>(scratch(pixels_ * sizeof(Pixel) + most_pairs * sizeof(Pair)));
-    auto* const pairs = reinterpret_cast<Pair*>(columns + pixels_);
-    const auto one = double(1 << down_.weight_bits);
+    // Sources are premultiplied a stretch at a time, which is short if there are many.
+    const int64_t most_pairs = ceil_div(kBandRows * down_.width, 2),
+                  stretch = std::clamp<int64_t>(kPairedVectors / most_pairs, 1, pixels_ / kVectorPixels);
+    auto* const paired = reinterpret_cast<WordPairs*>(
+        scratch(most_pairs * stretch * sizeof(WordPairs) + pixels_ * sizeof(Column)));
+    auto* const columns = reinterpret_cast<Column*>(paired + most_pairs * stretch);
+    Band band;
     RowCursor row(plan_.output, rows.begin);
-    for (int64_t index = rows.begin; index < rows.end; ++index, row.advance(plan_.output)) {
-      int64_t count = 0, total = 0;
-      down_.for_each_tap(row.height, [&](int64_t height, double real) {
-        const auto weight = int16_t(real * one);
-        const uint8_t* const source = buffers.input.row<uint8_t>(row.outer, row.depth, height);
-        Pair& pair = pairs[count / 2];
-        pair = count++ % 2 ? Pair{pair.first, source, pair.weights | uint32_t(uint16_t(weight)) << 16}
-                           : Pair{source, source, uint16_t(weight)};
-        total += weight;
-      });
+    for (int64_t index = rows.begin; index < rows.end; index += kBandRows) {
+      band.sources.clear();
+      for (int r = 0; r < kBandRows; ++r) {  // a short band repeats its last row
+        describe(buffers, row, r, band);
+        if (index + r + 1 < rows.end) row.advance(plan_.output);
+      }
+      if (band.sources.size() % 2) band.sources.push_back(band.sources.back());
       for (const Tile& tile : tiles_) {
-        join_rows(pairs, pairs + (count + 1) / 2, tile.sources, 32768 * double(total), columns);
-        join_columns(columns, tile, 1 / one, row.in<uint8_t>(buffers.output));
+        for (int64_t x = tile.sources.begin; x < tile.sources.end; x += stretch * kVectorPixels) {
+          const Range some{x, std::min(x + stretch * kVectorPixels, tile.sources.end)};
+          // A last vector steps back, so as not to pass the row.
+          const int64_t whole = some.size() / kVectorPixels, last = some.end - kVectorPixels;
+          join_rows(band, x, whole, paired, columns + (x - tile.sources.begin));
+          if (some.size() % kVectorPixels)
+            join_rows(band, last, 1, paired, columns + (last - tile.sources.begin));
+        }
+        join_columns(columns, tile, band);
       }
     }
   }
 
  private:
+  static constexpr int64_t kPairedVectors = (32 << 10) / sizeof(WordPairs);
+
   struct Tile {
     Range outputs, sources;
   };
 
-  struct Pair {
-    const uint8_t *first, *second;
-    uint32_t weights;
+  struct Column {
+    Pixel rows[kBandRows];
   };
 
-  static void join_rows(const Pair* begin, const Pair* end, Range sources, double offset, Pixel* columns) {
-    for (int64_t next = sources.begin; next < sources.end; next += kVectorPixels) {
-      const int64_t x = std::min(next, sources.end - kVectorPixels);
-      Ints sums[2] = {};
-      for (const Pair* pair = begin; pair != end; ++pair) {
-        prefetch(pair->first, 4 * x + 1024), prefetch(pair->second, 4 * x + 1024);
-        const auto taps =
-            fixed::pair_up(premultiplied(pair->first + 4 * x), premultiplied(pair->second + 4 * x));
-        const auto weights = fixed::word_weights(&pair->weights);
-        sums[0] = fixed::dot<0>(sums[0], taps, weights), sums[1] = fixed::dot<1>(sums[1], taps, weights);
-      }
-      Pixel* const targets = columns + (x - sources.begin);
+  struct Band {
+    std::vector<const uint8_t*> sources;  // taken two at a time
+    struct Row {
+      std::vector<uint32_t> weights;  // for each pair from the first
+      int64_t first_pair;
+      double offset;
+      uint8_t* results;
+    } rows[kBandRows];
+  };
+
+  void describe(const Buffers& buffers, const RowCursor& at, int index, Band& band) const {
+    Band::Row& row = band.rows[index];
+    row.weights.clear(), row.offset = 0, row.results = at.in<uint8_t>(buffers.output);
+    auto& sources = band.sources;
+    int64_t place = -1;
+    down_.for_each_tap(at.height, [&](int64_t height, double real) {
+      const uint8_t* const source = buffers.input.row<uint8_t>(at.outer, at.depth, height);
+      const bool is_first = place < 0;
+      place = std::find(sources.begin() + (place + 1), sources.end(), source) - sources.begin();
+      if (place == int64_t(sources.size())) sources.push_back(source);
+      if (is_first) row.first_pair = place / 2;
+      const auto weight = int16_t(real * double(1 << down_.weight_bits));
+      row.weights.resize(place / 2 - row.first_pair + 1);
+      row.weights.back() |= uint32_t(uint16_t(weight)) << place % 2 * 16;
+      row.offset += 32768.0 * weight;
+    });
+  }
+
+  static void join_rows(const Band& band, int64_t x, int64_t vectors, WordPairs* paired, Column* columns) {
+    for (size_t pair = 0; pair < band.sources.size() / 2; ++pair) {
+      const uint8_t *const upper = band.sources[2 * pair] + 4 * x, *const lower =
+                                                                       band.sources[2 * pair + 1] + 4 * x;
+      for (int64_t at = 0; at < vectors * kLanes<int16_t>; at += 64)
+        prefetch(upper + at, 1024), prefetch(lower + at, 1024);
+      WordPairs* const targets = paired + pair * vectors;
+      for (int64_t v = 0; v < vectors; ++v)
+        targets[v] = fixed::pair_up(premultiplied(upper + v * kLanes<int16_t>),
+                                    premultiplied(lower + v * kLanes<int16_t>));
+    }
+    for (int r = 0; r < kBandRows; ++r) {
+      int64_t v = 0;
+      for (; v + 4 <= vectors; v += 4)
+        sum_pairs<4>(band.rows[r], paired + v, vectors, r, columns + v * kVectorPixels);
+      for (; v < vectors; ++v)
+        sum_pairs<1>(band.rows[r], paired + v, vectors, r, columns + v * kVectorPixels);
+    }
+  }
+
+  template <int Vectors>
+  static PYACL_INLINE void sum_pairs(const Band::Row& row, const WordPairs* taps, int64_t pitch, int index,
+                                     Column* columns) {
+    Ints sums[Vectors][2] = {};
+    taps += row.first_pair * pitch;
+    for (const uint32_t& both : row.weights) {
+      const auto weights = fixed::word_weights(&both);
+      PYACL_UNROLL
+      for (int v = 0; v < Vectors; ++v)
+        sums[v][0] = fixed::dot<0>(sums[v][0], taps[v], weights),
+        sums[v][1] = fixed::dot<1>(sums[v][1], taps[v], weights);
+      taps += pitch;
+    }
+    PYACL_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
       PYACL_UNROLL
       for (int pixel = 0; pixel < kVectorPixels; ++pixel) {
         PYACL_UNROLL
         for (int part = 0; part < kParts; ++part)
-          targets[pixel].parts[part] = real_part(sums[pixel % 2], pixel / 2 * kParts + part) + offset;
+          columns[v * kVectorPixels + pixel].rows[index].parts[part] =
+              real_part(sums[v][pixel % 2], pixel / 2 * kParts + part);
       }
     }
   }
@@ -128,33 +188,38 @@ class RgbaScale : public Kernel {
 #endif
   }
 
-  void join_columns(const Pixel* columns, const Tile& tile, double unit, uint8_t* results) const {
+  void join_columns(const Column* columns, const Tile& tile, const Band& band) const {
     const int32_t *const firsts = across_.first.data(), *const counts = across_.count.data();
     const double* const table = across_.weights.data();
     const int64_t width = across_.width, origin = tile.sources.begin, end = tile.outputs.end;
-    const Part zero{}, least = zero + kLeastAlpha / unit, alpha_divisor = zero + 1 / unit;
+    const Part zero{}, one = zero + double(1 << down_.weight_bits), least = one * kLeastAlpha;
+    uint8_t* results[kBandRows];
+    Part offsets[kBandRows];  // the weights along the width add up to 1
+    for (int r = 0; r < kBandRows; ++r)
+      results[r] = band.rows[r].results, offsets[r] = zero + band.rows[r].offset;
     for (int64_t x = tile.outputs.begin; x < end; ++x) {
-      const Pixel* const taps = columns + (firsts[x] - origin);
+      const Column* const taps = columns + (firsts[x] - origin);
       const double* const weights = table + x * width;
-      Pixel even{}, odd{};
-      const auto add = [&](Pixel& sum, int64_t k) PYACL_INLINED {
+      Part sums[kBandRows][kParts];
+      PYACL_UNROLL
+      for (int i = 0; i < kBandRows * kParts; ++i) sums[i / kParts][i % kParts] = offsets[i / kParts];
+      for (int64_t k = 0, count = counts[x]; k < count; ++k) {
         PYACL_UNROLL
-        for (int part = 0; part < kParts; ++part)
-          sum.parts[part] = multiply_add(taps[k].parts[part], weights[k], sum.parts[part]);
-      };
-      int64_t k = counts[x];
-      for (; k > 1; k -= 2) add(even, k - 1), add(odd, k - 2);
-      if (k) add(even, 0);
-      Part sums[kParts];
-      PYACL_UNROLL
-      for (int part = 0; part < kParts; ++part) sums[part] = even.parts[part] + odd.parts[part];
-      const Part last = sums[kParts - 1], alpha = shuffle<alpha_lane>(last, last);
-      PYACL_UNROLL
-      for (int part = 0; part < kParts; ++part) {
-        const Part divisor = part + 1 < kParts ? alpha : shuffle<one_for_alpha>(last, alpha_divisor);
-        sums[part] = alpha > least ? sums[part] / divisor : zero;
+        for (int i = 0; i < kBandRows * kParts; ++i) {
+          Part& sum = sums[i / kParts][i % kParts];
+          sum = multiply_add(taps[k].rows[i / kParts].parts[i % kParts], weights[k], sum);
+        }
       }
-      store_pixel(results + 4 * x, sums);
+      PYACL_UNROLL
+      for (int r = 0; r < kBandRows; ++r) {
+        const Part last = sums[r][kParts - 1], alpha = shuffle<alpha_lane>(last, last);
+        PYACL_UNROLL
+        for (int part = 0; part < kParts; ++part) {
+          const Part divisor = part + 1 < kParts ? alpha : shuffle<one_for_alpha>(last, one);
+          sums[r][part] = alpha > least ? sums[r][part] / divisor : zero;
+        }
+        store_pixel(results[r] + 4 * x, sums[r]);
+      }
     }
   }
 

@@ -120,7 +120,8 @@ def open_pillow(image: Any, name: str) -> tuple[NDArray[Any] | Strips, FromPillo
         or not has_dense_rows
         or not hasattr(image, "__arrow_c_array__")
     ):
-        return np.asarray(image), restore
+        copy = np.asarray(image)
+        return (copy.view(np.uint8) != 0 if image.mode == "1" else copy), restore  # its True is 255
     array = _borrowed(image)
     if array is None and 4 * image.width * image.height <= STRIP_BYTES:
         array = _borrowed(image.copy())

@@ -45,6 +45,7 @@ def run_on_stored(
             ]
             array = _joined(x, sources)
             run_on_host(job.part(region, array.shape), array, device, *targets)
+            del array  # so that the next block gets its memory
     return tuple(results) if len(results) == 2 else results[0]
 
 

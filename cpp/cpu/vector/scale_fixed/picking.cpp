@@ -143,24 +143,17 @@ PickRows pick_distances_for(const Shape& shape) {
 // The eight elements of a group, and the fewest windows that hold their first pairs of taps.
 struct GroupPicks {
   const uint32_t* cells[kGroupWords];
-  int64_t bytes[kGroupBytes];  // where in the row each picked byte lies
-  int64_t windows[kGroupBytes];
+  int32_t bytes[kGroupBytes];  // where in the row each picked byte lies
+  int32_t windows[kGroupBytes];
   int count = 0;
 
   void cover(int64_t last_window) {
-    for (int64_t covered = 0;; covered = windows[count++] + kGroupBytes) {
-      int64_t lowest = INT64_MAX;
-      for (int64_t byte : bytes) lowest = std::min(lowest, byte < covered ? INT64_MAX : byte);
-      if (lowest == INT64_MAX) return;
-      windows[count] = std::min(lowest, last_window);
+    for (int32_t covered = 0;; covered = windows[count++] + kGroupBytes) {
+      uint32_t least = UINT32_MAX;  // covered bytes wrap round
+      for (const int32_t byte : bytes) least = std::min(least, uint32_t(byte - covered));
+      if (least > INT32_MAX) return;
+      windows[count] = int32_t(std::min<int64_t>(covered + least, last_window));
     }
-  }
-
-  // The windows rise, and the last may overlap the one before.
-  int window_of(int64_t byte) const {
-    int window = 0;
-    while (byte >= windows[window] + kGroupBytes) ++window;
-    return window;
   }
 };
 
@@ -172,9 +165,11 @@ void for_each_group(const WeightTable& weights, const Columns& columns, const Ti
   const uint32_t* cells = weights.cells(tile.outputs.begin);
   for (int64_t element = 0, channel = 0; element < round_up(length, kVectorWords);) {
     GroupPicks picks;
+    PYACL_UNROLL
     for (int i = 0; i < kGroupWords; ++i) {
       picks.cells[i] = cells;
-      for (int tap : {0, 1}) picks.bytes[picked_byte(i, tap)] = (cells[kFirstTap] + tap) * channels + channel;
+      const auto first = int32_t(cells[kFirstTap] * channels + channel);
+      picks.bytes[picked_byte(i, 0)] = first, picks.bytes[picked_byte(i, 1)] = first + int32_t(channels);
       if (++element < length && ++channel == channels) channel = 0, cells += weights.stride();
     }
     picks.cover(last_window);
@@ -186,21 +181,26 @@ void fill_group(const GroupPicks& picks, const Shape& shape, int64_t output, int
   const auto group_of = [&](int vector) {
     return table.vectors[output * shape.vectors() + vector].bytes + group * kGroupBytes;
   };
-  for (int w = 0; w < shape.windows; ++w) {
-    table.offsets[(output * shape.windows + w) * kGroups + group] =
-        int32_t(picks.windows[std::min(w, picks.count - 1)]);
-    std::memset(group_of(w), 0x80, kGroupBytes);
-  }
-  for (int i = 0; i < kGroupBytes; ++i) {
-    const int w = picks.window_of(picks.bytes[i]);
-    group_of(w)[i] = uint8_t(picks.bytes[i] - picks.windows[w]);
+  // The windows rise, and the last may overlap the one before.
+  for (int w = 0, covered = 0; w < shape.windows; ++w) {
+    const int32_t start = picks.windows[std::min(w, picks.count - 1)];
+    table.offsets[(output * shape.windows + w) * kGroups + group] = start;
+    uint8_t indices[kGroupBytes];
+    for (int i = 0; i < kGroupBytes; ++i)
+      indices[i] = uint8_t((picks.bytes[i] >= covered) & (picks.bytes[i] - start < kGroupBytes)
+                               ? picks.bytes[i] - start
+                               : 0x80);
+    std::memcpy(group_of(w), indices, kGroupBytes);
+    covered = start + kGroupBytes;
   }
   for (int k = 0; k < 2 + 2 * shape.pairs; ++k) {
-    uint8_t* bytes = group_of(shape.windows + k);
-    for (int i = 0; i < kGroupWords; ++i) {
-      const uint32_t cell = picks.cells[i][kHighStart + k];
-      for (int tap : {0, 1}) bytes[k < 2 ? 2 * i + tap : picked_byte(i, tap)] = uint8_t(cell >> 8 * tap);
-    }
+    uint16_t words[kGroupWords];
+    PYACL_UNROLL
+    for (int i = 0; i < kGroupWords; ++i) words[i] = uint16_t(picks.cells[i][kHighStart + k]);
+    uint8_t* const bytes = group_of(shape.windows + k);
+    std::memcpy(bytes, words, kGroupBytes);
+    for (int i = 0; k >= 2 && picked_byte(0, 1) != 1 && i < kGroupBytes; ++i)
+      bytes[picked_byte(i / 2, i % 2)] = uint8_t(words[i / 2] >> i % 2 * 8);
   }
 }
 

@@ -1,20 +1,21 @@
-#!/usr/bin/env python3
-"""Time frames as cameras and files give them: against dense RGB, and beside the usual routes.
+"""Frames as cameras and files give them, for preprocess.py: against dense RGB, and beside the usual routes."""
 
-Needs: pip install -r requirements.txt scikit-image
-"""
-
-import argparse
 import functools
 import itertools
-import re
 
 import cv2
 import numpy as np
-from cykooz_resizer import FilterType, ImageData, PixelType, ResizeAlg, ResizeOptions, Resizer
+from cykooz_resizer import (
+    FilterType,
+    ImageData,
+    PixelType,
+    ResizeAlg,
+    ResizeOptions,
+    Resizer,
+    ResizerThreadPool,
+)
 from PIL import Image
 from skimage import data
-from timing import best_seconds, keep_freed_memory
 
 import pyacl
 
@@ -117,7 +118,8 @@ def rgba_shrink(rgb):
     size = height * 3 // 10, width * 3 // 10
     source = ImageData(width, height, PixelType.U8x4, rgba.tobytes())
     target = ImageData(*size[::-1], PixelType.U8x4)
-    options = ResizeOptions(ResizeAlg.convolution(FilterType.bilinear), use_alpha=True)
+    pool = ResizerThreadPool(pyacl.get_num_threads())
+    options = ResizeOptions(ResizeAlg.convolution(FilterType.bilinear), use_alpha=True, thread_pool=pool)
 
     def theirs():
         resizer.resize(source, target, options)
@@ -139,7 +141,13 @@ def thumbnail():
         return handle
 
     return {
-        "pyacl": lambda: pyacl.scale(image, (192, 256), method="cubic", like="pillow"),
+        "pyacl": lambda: pyacl.scale(image, (192, 256), method="cubic", antialias=True),
+        "pyacl, as Pillow without reducing_gap": lambda: pyacl.scale(
+            image, (192, 256), method="cubic", like="pillow"
+        ),
+        "pyacl, through preprocess": lambda: pyacl.preprocess(
+            image, (192, 256), method="cubic", dtype="uint8", out_layout="NHWC"
+        ),
         "Image.thumbnail": theirs,
     }
 
@@ -152,32 +160,5 @@ def jobs():
         yield f"{height}p, NV12 to a letterbox", functools.partial(nv12_letterbox, rgb)
         yield f"{height}p, 32 new boxes", functools.partial(new_boxes, rgb)
         yield f"{height}p, RGBA shrink", functools.partial(rgba_shrink, rgb)
+    yield "12 MP, RGBA shrink", lambda: rgba_shrink(photograph(3000, 4000))
     yield "12 MP Pillow image to a thumbnail", thumbnail
-
-
-def report(title, routes, rounds):
-    ours = routes["pyacl"]().astype(float)
-    for name, route in list(routes.items())[1:]:
-        if np.abs(np.asarray(route()) - ours).mean() > 0.01 * ours.max():
-            raise SystemExit(f"{title}: the result of {name} differs")
-    times = best_seconds(routes, rounds, budget=0.03)
-    first = times.pop("pyacl")
-    print(f"{title}: {first * 1e3:.3f} ms\n ", *(f"{name} {t / first:.2f}x " for name, t in times.items()))
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", default="", help="a regular expression that a title must match")
-    options = parser.parse_args()
-    keep_freed_memory()
-    pyacl.set_num_threads(options.threads)
-    cv2.setNumThreads(options.threads)
-    for title, routes in jobs():
-        if re.search(options.only, title):
-            report(title, routes(), options.rounds)
-
-
-if __name__ == "__main__":
-    main()
