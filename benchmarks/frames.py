@@ -1,4 +1,4 @@
-"""Frames as cameras and files give them, for preprocess.py: against dense RGB, and beside the usual routes."""
+"""Frames as cameras and files give them, for preprocess.py: against dense RGB, and beside their peers."""
 
 import functools
 import itertools

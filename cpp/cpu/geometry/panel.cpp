@@ -12,8 +12,9 @@ namespace {
 // budget.
 constexpr int64_t kStripBytes = 48 << 10, kMaxStripBytes = 768 << 10, kSourceBytes = 128 << 10,
                   kMaxSourceBytes = 400 << 10;
-constexpr int64_t kKeptBytes = 3 << 20;  // of scratch; more is taken for one strip only
-constexpr int64_t kTurnedRows = 128;     // which become whole cache lines of the canvas
+constexpr int64_t kSharedBytes = 1 << 20;  // a source of that size is worth a thread
+constexpr int64_t kKeptBytes = 3 << 20;    // of scratch; more is taken for one strip only
+constexpr int64_t kTurnedRows = 128;       // which become whole cache lines of the canvas
 
 Range flipped(Range range, int64_t size) { return {size - range.end, size - range.begin}; }
 Range within(Range range, int64_t size) {
@@ -131,11 +132,14 @@ int64_t Panel::pieces_needed() const {
 
 void Panel::finish(const PreprocessPlan& batch) {
   const int64_t height = scaled_.size[kHeight];
+  const int64_t rows_in_cache = kStripBytes / (scaled_.outer * scaled_.row_bytes()),
+                rows_to_share = kSharedBytes * height / (scaled_.outer * image_.scale.input.bytes());
   strip_rows_ = step_rows_ =
-      form_.turn.transposes
-          ? round_up(kTurnedRows, unit_rows_)
-          : unit_rows_ *
-                std::max<int64_t>(1, kStripBytes / (unit_rows_ * scaled_.outer * scaled_.row_bytes()));
+      form_.turn.transposes  // an even number of like strips
+          ? round_up(
+                ceil_div(height, std::max<int64_t>(2, (height + kTurnedRows / 2) / (2 * kTurnedRows) * 2)),
+                unit_rows_)
+          : unit_rows_ * std::max<int64_t>(1, std::min(rows_in_cache, rows_to_share) / unit_rows_);
   if (is_read_) {
     const int64_t unit_bytes =
         ceil_div(int64_t(rows_.size()) * unit_rows_, height) * scaled_.outer * source_pitch();

@@ -102,7 +102,9 @@ def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
     height = sum(map(len, parts))
     memory = _core.empty((height * first.strides[0],), np.dtype(np.uint8))
     joined = np.ndarray((height, *first.shape[1:]), first.dtype, memory, strides=first.strides)
-    return np.concatenate(parts, out=joined)
+    for part, target in zip(parts, np.split(joined, [len(first)]), strict=True):
+        _core.copy(target, part)
+    return joined
 
 
 def open_pillow(image: Any, name: str) -> tuple[NDArray[Any] | Strips, FromPillow]:

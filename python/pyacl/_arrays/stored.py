@@ -21,8 +21,9 @@ def is_stored(x: Any) -> bool:
 
 
 class Stored:
-    def __init__(self, array: Any, block_bytes: int | None = None) -> None:
-        self._array, self.block_bytes = array, block_bytes or _BLOCK_BYTES
+    def __init__(self, array: Any, block_bytes: int | None = None, readers: int = 1) -> None:
+        """`readers` threads may each read a block at once."""
+        self._array, self.block_bytes, self.readers = array, block_bytes or _BLOCK_BYTES, readers
         self.shape: Shape = tuple(array.shape)
         self.dtype: np.dtype[Any] = np.dtype(array.dtype)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._arrays.device_array import DeviceArray, upload
 from .._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
 from .._arrays.masks import masked_error
@@ -62,7 +63,8 @@ def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
         return Stored(x), None
     if is_instance(x, "PIL.Image", "Image"):
         array, restore = open_pillow(x, name)
-        return (Stored(array, STRIP_BYTES) if isinstance(array, Strips) else array), restore
+        is_whole = not isinstance(array, Strips)
+        return (array if is_whole else Stored(array, STRIP_BYTES, _core.num_threads())), restore
     if not is_dask_array(x):
         return to_numpy(x, name)
     if any(size != size for size in x.shape):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from typing import Any
 
@@ -31,7 +32,8 @@ def run_on_stored(
     bounds = output_bounds(job, chunks, x.block_bytes)
     own_tasks = None if device else job.own_dask_tasks(chunks)
     tasks = own_tasks and own_tasks(job, SimpleNamespace(name="stored", chunks=chunks), bounds, "result")
-    for block in itertools.product(*(range(len(axis) - 1) for axis in bounds)):
+
+    def run_block(block: tuple[int, ...]) -> None:
         region = _region_of(bounds, block)
         targets = [view_of(result, region) for result in results]
         if tasks:
@@ -45,7 +47,10 @@ def run_on_stored(
             ]
             array = _joined(x, sources)
             run_on_host(job.part(region, array.shape), array, device, *targets)
-            del array  # so that the next block gets its memory
+
+    blocks = itertools.product(*(range(len(axis) - 1) for axis in bounds))
+    with ThreadPoolExecutor(x.readers) as pool:
+        list((pool.map if x.readers > 1 else map)(run_block, blocks))
     return tuple(results) if len(results) == 2 else results[0]
 
 

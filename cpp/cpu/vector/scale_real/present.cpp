@@ -1,5 +1,7 @@
 // A unit is a tile of a strip of output rows, as many as a vector has lanes. Rows of the input are joined
-// first. Then the strip is transposed, so that the taps along a row are whole vectors too.
+// first. Then the strip is transposed, so that the taps along a row are whole vectors too. Where pixels
+// fill vectors as they are, or rows are too few to, a strip is one row and pixels are padded to whole
+// vectors.
 #include "cpu/vector/scale_real/present.h"
 
 #include "cpu/simd/simd.h"
@@ -71,7 +73,9 @@ class PresentScale : public Kernel {
       : plan_(plan),
         across_(plan.axes[kWidth]),
         weights_(across_.weights.begin(), across_.weights.end()),
-        slab_(std::min(plan.input.inner, kMostChannels)),
+        turns_(plan.input.inner < std::min<int64_t>(3 * plan.output.rows(), lanes)),
+        strip_rows_(turns_ ? lanes : 1),
+        slab_(std::min(turns_ ? plan.input.inner : round_up(plan.input.inner, lanes), kMostChannels)),
         slabs_(ceil_div(plan.input.inner, slab_)),
         pixels_(std::max(kLeastPixels, kTileElements / slab_ / kColumnGroup * kColumnGroup)),
         room_(round_up(pixels_ * slab_, 64)),
@@ -88,7 +92,7 @@ class PresentScale : public Kernel {
       }
       tiles_.push_back({{x, x + 1}, taps});
     }
-    units = ceil_div(plan.output.rows(), lanes) * slabs_ * int64_t(tiles_.size());
+    units = ceil_div(plan.output.rows(), strip_rows_) * slabs_ * int64_t(tiles_.size());
     unit_nanoseconds = double(plan.input.elements() + plan.output.elements()) / 2 / double(units);
   }
 
@@ -107,17 +111,18 @@ class PresentScale : public Kernel {
       const Tile& tile = tiles_[unit % per_strip / slabs_];
       const int64_t first = unit % slabs_ * slab_;
       const Range channels{first, std::min(first + slab_, plan_.input.inner)};
+      const int64_t pitch = turns_ ? channels.size() : round_up(channels.size(), lanes);
       // Only a tile of one output has more sources than fit.
       for (int64_t begin = tile.sources.begin; begin < tile.sources.end; begin += pixels_) {
-        const Patch patch{{begin, std::min(begin + pixels_, tile.sources.end)}, channels};
+        const Patch patch{{begin, std::min(begin + pixels_, tile.sources.end)}, channels, pitch};
         const bool by_nan = marks_by_bits_ || plan_.nodata->is_nan();
-        for (int lane = 0; lane < lanes; ++lane)
+        for (int lane = 0; lane < strip_rows_; ++lane)
           (this->*(by_nan ? &PresentScale::join_rows<true> : &PresentScale::join_rows<false>))(
               strip.taps[lane], patch, lines, columns + lane);
-        turn(columns, patch.length());
+        if (turns_) turn(columns, patch.length());
         join_columns(columns, patch, tile, strip.outside, totals);
       }
-      finish(totals, {tile.outputs, channels}, strip, lines);
+      finish(totals, {tile.outputs, channels, pitch}, strip, lines);
     }
   }
 
@@ -129,7 +134,8 @@ class PresentScale : public Kernel {
   // Some channels of some pixels of a row.
   struct Patch {
     Range pixels, channels;
-    int64_t length() const { return pixels.size() * channels.size(); }
+    int64_t pitch;  // from one pixel to the next, in scratch
+    int64_t length() const { return pixels.size() * pitch; }
   };
 
   struct RowTap {
@@ -146,10 +152,10 @@ class PresentScale : public Kernel {
 
   void locate(const Buffers& buffers, int64_t index, Strip& strip) const {
     const AxisTaps &deep = plan_.axes[kDepth], &down = plan_.axes[kHeight];
-    strip.rows = int(std::min<int64_t>(lanes, plan_.output.rows() - index * lanes));
+    strip.rows = int(std::min<int64_t>(strip_rows_, plan_.output.rows() - index * strip_rows_));
     strip.outside = V{};
     for (auto& taps : strip.taps) taps.clear();
-    RowCursor row(plan_.output, index * lanes);
+    RowCursor row(plan_.output, index * strip_rows_);
     for (int lane = 0; lane < strip.rows; ++lane, row.advance(plan_.output)) {
       strip.results[lane] = row.in<std::byte>(buffers.output);
       strip.outside[lane] = Real(either(deep.outside_of(row.depth), down.outside_of(row.height)));
@@ -160,6 +166,7 @@ class PresentScale : public Kernel {
         });
       });
     }
+    if (!turns_) strip.outside = splat(Real(strip.outside[0]));
   }
 
   // Calls `body(in the row, in the patch, count)` for runs of adjacent elements.
@@ -168,8 +175,8 @@ class PresentScale : public Kernel {
     const int64_t inner = plan_.input.inner, channels = patch.channels.size();
     for (int64_t pixel = patch.pixels.begin, count; pixel < patch.pixels.end; pixel += count) {
       const int64_t at = pixel < width ? pixel : pixel - width;
-      count = channels < inner ? 1 : std::min(patch.pixels.end - pixel, width - at);
-      body(at * inner + patch.channels.begin, (pixel - patch.pixels.begin) * channels, count * channels);
+      count = channels < inner || patch.pitch != inner ? 1 : std::min(patch.pixels.end - pixel, width - at);
+      body(at * inner + patch.channels.begin, (pixel - patch.pixels.begin) * patch.pitch, count * channels);
     }
   }
 
@@ -180,7 +187,8 @@ class PresentScale : public Kernel {
                   begin = patch.pixels.begin * plan_.input.inner;
     std::byte* const gathered = dtype == kReal ? reinterpret_cast<std::byte*>(line) : spare;
     const std::byte* items = gathered;
-    if (slabs_ == 1 && begin + round_up(length, lanes) <= plan_.input.row_length()) {
+    if (slabs_ == 1 && patch.pitch == plan_.input.inner &&
+        begin + round_up(length, lanes) <= plan_.input.row_length()) {
       items = row + begin * size;
       if (dtype != kReal) prefetch_bytes(items + length * size, length * size);
     } else {
@@ -189,7 +197,9 @@ class PresentScale : public Kernel {
       });
     }
     if (dtype == kReal) return reinterpret_cast<const Real*>(items);
-    cast(dtype, items, kReal, reinterpret_cast<std::byte*>(line), length);
+    // Whole vectors convert soonest.
+    cast(dtype, items, kReal, reinterpret_cast<std::byte*>(line),
+         items == gathered ? round_up(length, 64) : length);
     if constexpr (sizeof(Real) == 8) {
       // Several 64-bit integers may have become the same double.
       const auto marker = splat(int64_t(plan_.nodata->input.bits));
@@ -203,7 +213,7 @@ class PresentScale : public Kernel {
     for (int64_t i = 0; i < bytes; i += 64) prefetch(first, i);
   }
 
-  // The totals of each vector of the patch go `lanes` apart.
+  // The totals of each vector of the patch go a strip's rows apart.
   template <bool ByNan>
   void join_rows(const std::vector<RowTap>& taps, const Patch& patch, std::byte* lines,
                  Total* targets) const {
@@ -218,16 +228,17 @@ class PresentScale : public Kernel {
                         lines + kRowGroup * room_ * 8);
         weights[k] = splat(taps[first + k].weight);
       }
-      for (int64_t x = 0; x < length; x += lanes) {
+      Total* target = targets;
+      for (int64_t x = 0, step = strip_rows_; x < length; x += lanes, target += step) {
         Total total = Total::none();
         for (int64_t k = 0; k < group; ++k) {
           prefetch(rows[k] + x, ahead);
           const V value = load(rows[k] + x);
           total.add_element(weights[k], value, ByNan ? value != value : value == marker);
         }
-        if (first > 0) total.add(splat(Real(1)), targets[x]);
+        if (first > 0) total.add(splat(Real(1)), *target);
         PYACL_UNROLL
-        for (int part = 0; part < Total::kParts; ++part) targets[x].parts[part] = total.parts[part];
+        for (int part = 0; part < Total::kParts; ++part) target->parts[part] = total.parts[part];
       }
     }
   }
@@ -247,7 +258,7 @@ class PresentScale : public Kernel {
 
   void join_columns(const Total* columns, const Patch& patch, const Tile& tile, V rows_outside,
                     Total* totals) const {
-    const int64_t channels = patch.channels.size();
+    const int64_t channels = turns_ ? patch.pitch : patch.pitch / lanes;  // or vectors of them
     const bool starts = patch.pixels.begin == tile.sources.begin;
     const bool has_border = plan_.has_constant_border() && !plan_.nodata->marks(plan_.border_element);
     for (int64_t x = tile.outputs.begin; x < tile.outputs.end; ++x) {
@@ -284,11 +295,13 @@ class PresentScale : public Kernel {
 
   void finish(const Total* totals, const Patch& patch, const Strip& strip, std::byte* lines) const {
     const DType dtype = plan_.output.dtype;
-    const int64_t length = patch.length(), size = size_of(dtype);
+    const int64_t length = patch.length(), padded = round_up(length, 64), size = size_of(dtype);
     const bool marks_by_bits = marks_by_bits_ && size == 8;
     const V marker = splat(Real(marks_by_bits ? NAN : plan_.nodata->output.as_double(dtype)));
     Real* const means = reinterpret_cast<Real*>(lines);
-    for (int64_t x = 0; x < length; x += lanes) {
+    for (int64_t x = 0; !turns_ && x < length; x += lanes)
+      store(means + x, totals[x / lanes].mean_or(marker));
+    for (int64_t x = 0; turns_ && x < length; x += lanes) {
       V square[lanes];
       PYACL_UNROLL
       for (int i = 0; i < lanes; ++i) square[i] = totals[std::min(x + i, length - 1)].mean_or(marker);
@@ -301,9 +314,9 @@ class PresentScale : public Kernel {
       const Real* const line = means + lane * room_;
       const auto* results = reinterpret_cast<const std::byte*>(line);
       if (plan_.rounds_by_way_of_float()) {
-        cast(kReal, results, DType::f32, singles, length), cast(DType::f32, singles, dtype, items, length);
+        cast(kReal, results, DType::f32, singles, padded), cast(DType::f32, singles, dtype, items, padded);
       } else if (dtype != kReal || marks_by_bits) {
-        cast(kReal, results, dtype, items, length);
+        cast(kReal, results, dtype, items, padded);
       }
       for (int64_t i = 0; marks_by_bits && i < length; ++i)
         if (line[i] != line[i]) store(items + 8 * i, plan_.nodata->output.bits);
@@ -318,7 +331,8 @@ class PresentScale : public Kernel {
   const AxisTaps& across_;
   std::vector<Real> weights_;
   std::vector<Tile> tiles_;
-  int64_t slab_, slabs_, pixels_, room_;
+  bool turns_;
+  int64_t strip_rows_, slab_, slabs_, pixels_, room_;
   bool marks_by_bits_;
 };
 
