@@ -4,7 +4,7 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
-  const Pack source = load_global(input + item * LANES, LANES * IN_BYTES);
+  const Pack source = load_within(input, item * LANES, LANES, ELEMENTS);
   Pack result = {{0}};
   UNROLL for (int lane = 0; lane < LANES; ++lane) {
     const Bits bits = lane_of(source, lane, IN_BYTES);
@@ -14,5 +14,5 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
                  ? saturated(bits, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND)
                  : to_bits(BY_WAY_OF_FLOAT ? (float)value : value, OUT_BYTES, OUT_KIND, HALF_EVEN));
   }
-  store_global(output + item * LANES, LANES * OUT_BYTES, result);
+  store_within(output, item * LANES, LANES, ELEMENTS, result);
 }

@@ -9,13 +9,13 @@
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
-// For loops whose length only a specialised program knows, and for those that may then be too long.
-#if SPECIALISED
-#define UNROLL_IF_SPECIALISED UNROLL
+// For loops over a window, whose length not every program knows, and for those that may then be too long.
+#if KNOWS_WINDOWS
+#define UNROLL_IF_KNOWN UNROLL
 #else
-#define UNROLL_IF_SPECIALISED
+#define UNROLL_IF_KNOWN
 #endif
-#if SPECIALISED && !LONG_LOOPS
+#if !LONG_LOOPS
 #define UNROLL_IF_SHORT UNROLL
 #define UNROLL_INNERMOST UNROLL
 #else
@@ -157,6 +157,26 @@ INLINE void set_lane(Pack* pack, int lane, int bytes, ulong bits) {
     pack->word[2 * lane + 1] = bits >> 32;
   } else {
     pack->word[lane * bytes / 4] |= ((uint)bits & lane_mask(bytes)) << (lane * bytes % 4 * 8);
+  }
+}
+
+// The pack of `lanes` elements from `first` on, in an array of `count`. The array may end within it.
+INLINE Pack load_within(global const In* array, Index first, int lanes, Index count) {
+  if (first + lanes <= count) return load_global(array + first, lanes * IN_BYTES);
+  Pack pack = {{0}};
+  UNROLL for (int lane = 0; lane < lanes; ++lane) {
+    if (first + lane < count) set_lane(&pack, lane, IN_BYTES, array[first + lane]);
+  }
+  return pack;
+}
+
+INLINE void store_within(global Out* array, Index first, int lanes, Index count, Pack pack) {
+  if (first + lanes <= count) {
+    store_global(array + first, lanes * OUT_BYTES, pack);
+    return;
+  }
+  UNROLL for (int lane = 0; lane < lanes; ++lane) {
+    if (first + lane < count) array[first + lane] = lane_of(pack, lane, OUT_BYTES);
   }
 }
 

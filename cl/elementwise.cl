@@ -29,7 +29,7 @@ kernel void run(global const In* restrict input, global Out* restrict output,
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
-  const Pack source = load_global(input + item * LANES, LANES * IN_BYTES);
+  const Pack source = load_within(input, item * LANES, LANES, ELEMENTS);
   Pack result = {{0}};
   Index row = item * LANES, within = PER_CHANNEL ? take(&row, INNER) : 0,
         channel = PER_CHANNEL ? take(&row, SIZE_W) : 0;
@@ -37,5 +37,5 @@ kernel void run(global const In* restrict input, global Out* restrict output,
     set_lane(&result, lane, OUT_BYTES, apply(lane_of(source, lane, IN_BYTES), quants[channel], sizes));
     if (PER_CHANNEL && ++within == INNER) within = 0, channel = channel + 1 < SIZE_W ? channel + 1 : 0;
   }
-  store_global(output + item * LANES, LANES * OUT_BYTES, result);
+  store_within(output, item * LANES, LANES, ELEMENTS, result);
 }

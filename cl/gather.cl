@@ -1,4 +1,5 @@
-// Pad and nearest: every output is one element of the input, or the border's value.
+// Pad and nearest: every output is one element of the input, or the border's value. An adjoint that WEIGHS
+// multiplies each by one weight.
 //
 // A work-item writes one pack of LANES elements in each of REPEATS bands, and reads it in runs of RUN
 // channels. A band is the fewest rows that hold whole packs, so rows of any length get aligned stores,
@@ -13,7 +14,7 @@
 #if PADS
 #define SOURCE_OF(axis, output) source_index((output) - BEFORE_##axis, SIZE_##axis, BORDER)
 #else
-#define SOURCE_OF(axis, output) (IS_IDENTITY_##axis ? (output) : tables[FIRST_##axis + (output)])
+#define SOURCE_OF(axis, output) (IS_SINGLE_##axis ? 0 : tables[FIRST_##axis + (output)])
 #endif
 
 // Where a row or a run starts in the input.
@@ -33,6 +34,14 @@ INLINE Place run_place(Index element, global const int* tables, const Sizes* siz
   const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
   const bool inside = !HAS_BORDER || is_inside(w, SIZE_W);
   return (Place){inside ? w * INNER + channel : 0, inside};
+}
+
+INLINE Bits result_of(Bits bits, const Sizes* sizes) {
+#if WEIGHS
+  return to_float_bits(to_real(bits, IN_BYTES, IN_KIND) * real_constant(WEIGHT), IN_BYTES, IN_KIND);
+#else
+  return STORE_PICKED(bits, HALF_EVEN);
+#endif
 }
 
 kernel void run(global const In* restrict input, global Out* restrict output,
@@ -62,13 +71,12 @@ kernel void run(global const In* restrict input, global Out* restrict output,
       const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;
       const Pack pack =
           either(inside, load_global(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
-      if (RUNS == 1 && !REQUANTIZES) {
+      if (RUNS == 1 && !REQUANTIZES && !WEIGHS) {
         results[band] = pack;
         continue;
       }
       UNROLL for (int lane = 0; lane < RUN; ++lane) {
-        set_lane(&results[band], r * RUN + lane, IN_BYTES,
-                 STORE_PICKED(lane_of(pack, lane, IN_BYTES), HALF_EVEN));
+        set_lane(&results[band], r * RUN + lane, IN_BYTES, result_of(lane_of(pack, lane, IN_BYTES), sizes));
       }
     }
   }

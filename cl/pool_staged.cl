@@ -3,6 +3,7 @@
 // between global and local memory in aligned packs, whatever the length of a row.
 
 #define PACK_LANES (PACK_BYTES / IN_BYTES)
+#define ELEMENTS (OUTER * SIZE_H * ROW_LENGTH)
 #define BAND_ITEMS (TILES_W * (INNER / LANES))
 
 // The first element of the row that lies `tap` rows below a band's first tap, or of the nearest row.
@@ -17,7 +18,7 @@ INLINE Index output_start(Index band) {
 }
 
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global long* restrict indices, Sizes given) {
+                            global Position* restrict indices, Sizes given) {
   const Sizes* const sizes = &given;
   local uint4 source[INPUT_PACKS], results[OUTPUT_PACKS];
   const int member = get_local_id(0);
@@ -26,12 +27,15 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
   const Index first_pack = input_row_start(first_band, 0) / PACK_LANES;
   const Index last_pack =
       (input_row_start(end_band - 1, (SPAN_H - 1) * DILATION_H) + ROW_LENGTH - 1) / PACK_LANES;
-  uint4 loaded[CEIL_DIV(INPUT_PACKS, GROUP)];
+  Pack loaded[CEIL_DIV(INPUT_PACKS, GROUP)];
   UNROLL for (int i = 0; i < CEIL_DIV(INPUT_PACKS, GROUP); ++i) {
-    loaded[i] = ((global const uint4*)input)[min(first_pack + i * GROUP + member, last_pack)];
+    const Index first = min(first_pack + i * GROUP + member, last_pack) * PACK_LANES;
+    loaded[i] = ELEMENTS % PACK_LANES ? load_within(input, first, PACK_LANES, ELEMENTS)
+                                      : load_global(input + first, PACK_BYTES);
   }
   UNROLL for (int i = 0; i < CEIL_DIV(INPUT_PACKS, GROUP); ++i) {
-    if (i < INPUT_PACKS / GROUP || i * GROUP + member < INPUT_PACKS) source[i * GROUP + member] = loaded[i];
+    if (i < INPUT_PACKS / GROUP || i * GROUP + member < INPUT_PACKS)
+      store_local(&source[i * GROUP + member], PACK_BYTES, loaded[i]);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
 

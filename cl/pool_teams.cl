@@ -52,7 +52,7 @@ INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pi
   }
 }
 
-INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* output, global long* indices,
+INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* output, global Position* indices,
                          const Sizes* sizes) {
   const Index outside = taps_outside(pixel, sizes);
   if (BORDER == CONSTANT && outside > 0)
@@ -64,7 +64,7 @@ INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* out
 }
 
 kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global long* restrict indices, global Total* restrict partials, Sizes given) {
+                            global Position* restrict indices, global Total* restrict partials, Sizes given) {
   const Sizes* const sizes = &given;
   local Total shared[LANES][GROUP];
   const int slot = get_local_id(0);

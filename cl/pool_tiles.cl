@@ -97,7 +97,7 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
     packs[p] = read_tap(source + offset, ROW_PACK, tap, sizes);
   }
 #endif
-  UNROLL_IF_SPECIALISED for (Index t = 0; t < SPAN_W; ++t) {
+  UNROLL_IF_KNOWN for (Index t = 0; t < SPAN_W; ++t) {
     const Tap column = tap_of(width, t, sizes);
 #if !ROW_PACK
     const Pack pack =
@@ -147,7 +147,7 @@ INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* in
 // `input` and `output` hold their arrays from the elements `input_origin` and `output_origin` on.
 // A row of the tile is stored in packs of STORE_LANES.
 INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, MEMORY Out* output,
-                      Index output_origin, global long* indices, const Sizes* sizes) {
+                      Index output_origin, global Position* indices, const Sizes* sizes) {
   const Index channel = take(&item, INNER / LANES) * LANES, left = take(&item, TILES_W) * TILE_W;
   const Index top = take(&item, TILES_H) * TILE_H, z = take(&item, OUTPUTS_D), outer = item;
   const Side depth = side_of(AXIS(D), z, OUTPUTS_D - 1),
@@ -180,7 +180,11 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
       }
       if (!is_wanted) continue;
       store_pack(output + (corner - output_origin) + offset, STORE_LANES * OUT_BYTES, pack);
-#if WITH_INDICES && STORE_LANES > 1
+#if WITH_INDICES && INDEX_BYTES == 1
+      Pack marks = {{0}};
+      UNROLL for (int i = 0; i < STORE_LANES; ++i) set_lane(&marks, i, 1, found[i]);
+      store_global(indices + corner + offset, STORE_LANES, marks);
+#elif WITH_INDICES && STORE_LANES > 1
       UNROLL for (int i = 0; i < STORE_LANES; i += 2) {
         *(global long2*)(indices + corner + offset + i) = (long2)(found[i], found[i + 1]);
       }
@@ -192,8 +196,8 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
 }
 
 #if !STAGED
-kernel void run(global const In* restrict input, global Out* restrict output, global long* restrict indices,
-                Sizes given) {
+kernel void run(global const In* restrict input, global Out* restrict output,
+                global Position* restrict indices, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item < ITEMS) pool_tile(item, input, 0, output, 0, indices, sizes);

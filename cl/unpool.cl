@@ -14,12 +14,12 @@ kernel void run(global const In* input, global const long* indices, global uint*
   if (STEP == FETCH) {
     const uint claim = claims[item];
     output[item] = claim ? input[claim - 1] : 0;
+  } else if ((ulong)indices[item] >= (ulong)POSITIONS) {
+    if (STEP == CHECK) atomic_max(claims, ~(uint)item);
   } else if (STEP == CLAIM) {
     Index outer = item;
     const Index channel = take(&outer, INNER);
     take(&outer, INPUT_POSITIONS);
     atomic_max(claims + ((outer * POSITIONS + (Index)indices[item]) * INNER + channel), (uint)item + 1);
-  } else if ((ulong)indices[item] >= (ulong)POSITIONS) {
-    atomic_max(claims, ~(uint)item);
   }
 }

@@ -1,5 +1,12 @@
 // Where pooling's windows lie, as cpp/plan/window.h defines it.
 
+// An index as it is stored.
+#if INDEX_BYTES == 1
+typedef uchar Position;
+#else
+typedef long Position;
+#endif
+
 typedef struct {
   Index size, taps, stride, dilation, before, after;
   long bins, binned_size, first_bin, first_input;  // of uneven adaptive pooling; else `bins` is 0

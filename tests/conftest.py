@@ -6,6 +6,7 @@ It passes `backend.device` on.
 
 import os
 import zlib
+from pathlib import Path
 
 import ml_dtypes  # noqa: F401  (registers "bfloat16" with NumPy)
 import pytest
@@ -69,6 +70,8 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not Path("/dev/nvidiactl").exists():
+        pytest.skip("needs an NVIDIA GPU")
     if item.get_closest_marker("opencl"):
         try:
             pyacl.asarray([False], device="opencl")
@@ -89,7 +92,8 @@ def pytest_runtest_call():
 
 
 def _fail_skips_in_ci(report):
-    if os.environ.get("CI") == "true" and report.skipped and not hasattr(report, "wasxfail"):
+    may_skip = hasattr(report, "wasxfail") or "needs an NVIDIA GPU" in str(report.longrepr)
+    if os.environ.get("CI") == "true" and report.skipped and not may_skip:
         report.outcome, report.longrepr = "failed", f"CI runs every test. {report.longrepr[2]}"
     return report
 

@@ -61,10 +61,9 @@ def test_arrays_against_unreadable_pages(cases, backend):
 
 @pytest.mark.cpu
 def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    # test_preprocess.py and test_alpha.py guard their own families.
-    unreached = {
-        family for family in _core.kernel_families() if not family.startswith(("preprocess", "scale_rgba"))
-    }
+    # test_preprocess.py, test_alpha.py and test_gradients.py guard their own families.
+    guarded_elsewhere = ("preprocess", "scale_rgba", "spread")
+    unreached = {family for family in _core.kernel_families() if not family.startswith(guarded_elsewhere)}
 
     class ChosenError(Exception):
         """Ends a call once its kernel is known."""

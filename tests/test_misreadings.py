@@ -100,13 +100,11 @@ def test_wide_integers_without_rescale_get_a_warning():
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_tracing_is_refused():
+def test_traces_that_would_hold_only_the_result_are_refused():
     torch = pytest.importorskip("torch")
-    make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
     for trace in (
         lambda f: torch.jit.trace(f, torch.ones(4, 4)),
         torch.fx.symbolic_trace,
-        lambda f: make_fx(f)(torch.ones(4, 4)),
     ):
         with pytest.raises(TypeError, match="torch is tracing x"):
             trace(lambda x: pyacl.floor(x) + x)

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import pyacl
+from pyacl import _core
 
 from support.accuracy import assert_identical
 from support.opencl import imitation, operators_of, usage
@@ -78,28 +79,44 @@ def test_the_disk_cache_drops_its_oldest_entries_and_nothing_else(cache):
     assert [(cache / name).exists() for name in names] == [True, False, True]
 
 
-def test_ever_changing_sizes_share_their_programs():
+def test_other_sizes_use_what_the_first_call_compiled():
     device, rng = imitation(), np.random.default_rng(0)
-    for height, width in rng.integers(620, 900, (12, 2)):
+
+    def programs_after(height, width):
         image = pyacl.asarray(np.zeros((height, width, 3), np.uint8), device)
-        pyacl.pad(pyacl.pool2d(image, 3, stride=2, padding="same"), int(height % 5))
+        pyacl.pad(pyacl.pool2d(image, 3, stride=2, padding=1), int(height % 5))
         pyacl.scale(image, (24, 24), antialias=True)
-    assert usage(device)["compiled"] + usage(device)["loaded"] == 3
+        return usage(device)["compiled"] + usage(device)["loaded"]
+
+    first = programs_after(901, 905)
+    assert [programs_after(height, width) for height, width in rng.integers(160, 220, (8, 2)) * 4 + 1] == [
+        first
+    ] * 8
+    assert programs_after(30, 30) == first
 
 
-def test_a_large_shape_gets_its_own_kernel_once_it_recurs():
-    x = pyacl.asarray(np.random.default_rng(0).random((64, 512, 512), np.float32), device="opencl")
+def test_better_kernels_come_in_the_background():
+    device, x = imitation(), np.random.default_rng(0).random((64, 512, 512), np.float32)
 
-    def call():
-        return pyacl.pool2d(x, 2, stride=8, mode="avg", layout="CHW")
+    def call(x):
+        return pyacl.pool2d(x, 2, stride=8, mode="avg", layout="CHW", device=device)
 
-    first, (operator,) = operators_of(call)
+    call(x[:1, :16])
+    first, (operator,) = operators_of(lambda: call(x))
     names = []
     for _ in range(10):
+        _core.finish_compiling()
         names.append(operator.name)
-        assert_identical(call().numpy(), first.numpy())
-    assert names == [names[0]] * 8 + [operator.candidates()[0]] * 2
-    assert names[0] != names[-1]
+        assert_identical(call(x), first)
+    assert names == [operator.candidates(of_family=True)[0]] * 8 + [operator.candidates()[0]] * 2
+
+
+def test_only_the_first_huge_array_on_a_device_waits_for_its_own_kernel():
+    device = imitation()
+    for planes, of_family in ((40, False), (41, True)):
+        x = pyacl.asarray(np.zeros((planes, 512, 512), np.float32), device)
+        _, (operator,) = operators_of(lambda x=x: pyacl.pool2d(x, 2, stride=8, mode="avg", layout="CHW"))
+        assert operator.name == operator.candidates(of_family)[0]
 
 
 def test_tuning_keeps_the_fastest_and_its_results(cache):

@@ -51,6 +51,7 @@ FAMILIES = [
     ("width_first", scale((30, 41, 3), "uint8", "HWC", (47, 53), method="lanczos")),
     ("width_first", scale((4, 5, 6, 8), "float32", "DHWC", (7, 11, 9), border="constant", border_value=2)),
     ("direct", scale((7, 9, 16), "uint16", "HWC", (12, 5), method="cubic", border="wrap")),
+    ("packed_passes", scale((2, 9, 14, 8), "float64", "CDHW", (5, 6, 11), antialias=True, border="wrap")),
     ("nearest", scale((2, 7, 9, 3), "uint8", "NHWC", (15, 19), method="nearest")),
     ("nearest", scale((3, 7, 8), "float32", "CHW", (14, 16), method="nearest")),
     (
@@ -96,6 +97,9 @@ def test_random_candidates_give_the_general_kernels_bits(groups, draw, request):
         cases = groups[rng.integers(len(groups))].cases(seed)
         case = cases[rng.integers(len(cases))]
         assert verify_candidates(case, discrete_gpu(), lambda names: [names[rng.integers(len(names))]])
+        assert verify_candidates(
+            case, discrete_gpu(), lambda names: [names[rng.integers(len(names))]], of_family=True
+        )
 
 
 @pytest.mark.parametrize("size", [(40, 50), (9, 11)], ids=["enlarge", "shrink"])
@@ -132,14 +136,25 @@ def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
 @pytest.mark.parametrize(
     "case",
     [
-        pool((2, 131, 130, 16), "float16", "NHWC", **STEM),
+        pool((2, 13, 14, 16), "float16", "NHWC", **STEM),
+        pool((3, 13, 48), "uint8", "CHW", **STEM),
         pool((2, 131, 130, 16), "float16", "NHWC", mode="avg", output_size=1),
         pool((2, 520, 256), "float32", "CHW", output_size=(1, 2), return_indices=True),
-        scale((9, 11, 64), "uint8", "HWC", (130, 131)),
-        scale((9, 11, 64), "uint8", "HWC", (130, 131), method="nearest"),
+        scale((9, 11, 64), "uint8", "HWC", (13, 31)),
+        scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True),
+        Case("scale", (41, 40), "uint8", {"size": (13, 17), "antialias": True, "dtype": "float16"}),
+        scale((3, 9, 11), "float16", "CHW", (13, 32), method="nearest"),
     ],
-    ids=["tiles", "teams-of-channels", "teams-of-runs", "direct", "nearest"],
+    ids=[
+        "tiles",
+        "rows",
+        "teams-of-channels",
+        "teams-of-runs",
+        "direct",
+        "passes",
+        "passes-between-casts",
+        "nearest",
+    ],
 )
-def test_large_arrays_get_general_kernels_with_wide_loads(case):
-    _, (operator,) = operators_of(lambda: case.verify("opencl"))
-    assert not operator.name.endswith("x1")
+def test_a_familys_kernels_give_the_general_kernels_bits(case):
+    assert verify_candidates(case, discrete_gpu(), list, of_family=True)

@@ -78,14 +78,14 @@ def test_torch_bfloat16_without_ml_dtypes():
 def test_torch_refusals(torch):
     x = torch.ones(4, 4)
     for tensor, advice in (
-        (x.clone().requires_grad_(), r"detach\(\)"),
-        (x.to("meta"), r"cpu\(\)"),
         (x.to_sparse(), r"to_dense\(\)"),
         (x.to(torch.complex64), "real and imaginary"),
         (x.to(torch.float8_e5m2), "float16, bfloat16"),
     ):
         with pytest.raises(TypeError, match=f"pool2d: x .*{advice}"):
             pyacl.pool2d(tensor, 2)
+    with pytest.raises(TypeError, match=r"preprocess: images .*cpu\(\)"):
+        pyacl.preprocess(x.to("meta"), 2)
     with pytest.raises(TypeError, match="floor: out requires grad"):
         pyacl.floor(x, out=x.clone().requires_grad_())
 
@@ -147,7 +147,7 @@ def test_bfloat16_through_dlpack(torch):
     assert_identical(values, VALUES.astype("bfloat16"))
 
 
-def test_cuda_arrays_are_refused():
+def test_cuda_arrays_of_other_libraries_are_refused():
     class CudaArray:
         __cuda_array_interface__ = None
 

@@ -81,7 +81,7 @@ def test_a_part_of_any_layout_has_the_bits_of_the_whole(backend, family):
             block = block.take(
                 np.concatenate([np.arange(*ends) for ends in job.plan.sources(axis, outputs)]), axis + 1
             )
-        got = job.part(region, block.shape).host.run(np.ascontiguousarray(block), None, None)
+        got = job.part(region, block.shape).host.run(np.ascontiguousarray(block), None, None, None)
         assert_identical(got, whole[tuple(slice(*ends) for ends in region)])
 
 

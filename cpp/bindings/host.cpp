@@ -38,8 +38,12 @@ void bind_calls(py::module_& module) {
                              [](const HostCall& call) { return as_tuple(call.output_shape()); })
       .def_property_readonly("table_bytes", &HostCall::table_bytes)
       .def("configure_dense", &HostCall::configure_dense)
-      .def("run", [](HostCall& call, py::handle x, py::handle out,
-                     py::handle indices) { return as_object(call.run(x.ptr(), out.ptr(), indices.ptr())); })
+      .def("run",
+           [](HostCall& call, py::handle x, py::handle out, py::handle indices,
+              const std::optional<py::tuple>& order) {
+             return as_object(call.run(x.ptr(), out.ptr(), indices.ptr(),
+                                       order ? std::optional(list_from<int>(*order)) : std::nullopt));
+           })
       .def("run_if_ready", [](HostCall& call, py::handle x, py::handle out) {
         return as_object(call.run_if_ready(x.ptr(), out.ptr()));
       });
@@ -68,6 +72,7 @@ void bind_arrays(py::module_& module) {
   });
   module.def("mark_exported",
              [](py::handle capsule, bool is_bfloat16) { mark_exported(capsule.ptr(), is_bfloat16); });
+  module.def("row_major_address", [](py::handle capsule) { return row_major_address(capsule.ptr()); });
   module.def("prepare_capsule", [](py::handle capsule) {
     const CapsuleFacts facts = prepare_capsule(capsule.ptr());
     return std::pair(facts.is_bfloat16, facts.is_writable);

@@ -5,20 +5,22 @@
 #include <tuple>
 
 #include "cpu/geometry/preprocess.h"
+#include "cuda/context.h"
 #include "opencl/operator.h"
 
 namespace pyacl::bindings {
 
 struct ImageKey {
   opencl::Device* device;  // null for the CPU
+  cuda::Context* context;  // null unless the images are in CUDA memory
   int64_t count;           // of images that share a launch
   cpu::ImageForm form;
   ImageBox box;
 
   auto fields() const {
     const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
-    return std::tuple(device, count, form.fields(), box.has_value(), ends[kHeight].start, ends[kHeight].stop,
-                      ends[kWidth].start, ends[kWidth].stop);
+    return std::tuple(device, context, count, form.fields(), box.has_value(), ends[kHeight].start,
+                      ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop);
   }
   bool operator<(const ImageKey& other) const { return fields() < other.fields(); }
 };

@@ -5,9 +5,9 @@
 #include "bindings/cpython/exceptions.h"
 #include "bindings/cpython/lazy_plan.h"
 #include "bindings/cpython/ndarray.h"
-#include "bindings/driver_call.h"
+#include "bindings/device_call.h"
 #include "cpu/runtime/thread_pool.h"
-#include "opencl/operator.h"
+#include "opencl/background.h"
 #include "opencl/recipes/candidates.h"
 
 namespace pyacl::bindings {
@@ -23,6 +23,7 @@ using opencl::Operator;
 void finish_before_exit() {
   if (opencl::is_forked()) return;
   while (driver_calls_in_flight > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  opencl::finish_background(true);
   try {
     opencl::synchronize();
   } catch (const DeviceError&) {  // nobody is left to tell
@@ -115,10 +116,27 @@ void bind_devices(py::module_& module) {
   module.def("has_opencl_library", &opencl::has_library);
   module.def("opencl_library_failures", [] { return py::bytes(opencl::library_failures()); });
   module.def("synchronize", [] { call_driver(opencl::synchronize); });
+  module.def("finish_compiling", [] { call_driver([] { opencl::finish_background(false); }); });
+
+  py::class_<cuda::Context>(module, "CudaContext", py::is_final())
+      .def_property_readonly(
+          "device", [](cuda::Context& context) { return &context.device; }, kLasting)
+      .def("wait", [](cuda::Context& context, uintptr_t stream) {
+        call_driver([&] { cuda::Stream(context, reinterpret_cast<CUstream_st*>(stream), 0).wait(); });
+      });
+  module.def(
+      "cuda_context",
+      [](int ordinal) {
+        cuda::Context* context;
+        call_driver([&] { context = &cuda::Context::of(ordinal); });
+        return context;
+      },
+      kLasting);
+  module.def("without_opencl_registers", &cuda::without_opencl_registers);
 }
 
 std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t outer, int64_t inner,
-                                       int64_t expected_calls) {
+                                       int64_t expected_calls, bool is_first, cuda::Context* context) {
   std::shared_ptr<const AnyPlan> plan = carrying(lazy.get(), outer, inner);
   const Plan& outline = plan->outline();
   const opencl::Footprint footprint{outline.input.bytes(), outline.output.bytes(),
@@ -127,7 +145,8 @@ std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t o
     return plan->visit([&](const auto& kind) { return opencl::candidates(kind, info, tier); });
   };
   std::shared_ptr<Operator> made;
-  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, expected_calls); });
+  const opencl::Outlook outlook{expected_calls, is_first, preloader(context)};
+  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, outlook); });
   return made;
 }
 
@@ -144,27 +163,36 @@ std::shared_ptr<Operator> permute_on(Device& device, int item_size,
   };
   const int64_t bytes = permutation.elements() * item_size;
   std::shared_ptr<Operator> made;
-  call_driver(
-      [&] { made = std::make_shared<Operator>(device, candidates, opencl::Footprint{bytes, bytes}, 1); });
+  call_driver([&] {
+    made = std::make_shared<Operator>(device, candidates, opencl::Footprint{bytes, bytes}, opencl::Outlook{});
+  });
   return made;
 }
 
-void run_operator(Operator& op, const Buffer& input, const Buffer& output, const Buffer* indices) {
+void run_operator(Operator& op, py::handle input, py::handle output, py::handle indices, py::handle stream) {
   const opencl::Footprint& needed = op.footprint;
-  if (input.bytes() < needed.input_bytes || output.bytes() < needed.output_bytes ||
-      (indices ? indices->bytes() : 0) < needed.index_bytes) {
-    fail<ValueError>("a buffer is smaller than its plan");
-  }
-  call_driver([&] { op.run({input.memory(), output.memory(), indices ? indices->memory() : nullptr}); });
+  start(op,
+        {memory_of(input, needed.input_bytes), memory_of(output, needed.output_bytes),
+         memory_of(indices, needed.index_bytes)},
+        stream);
 }
+
+opencl::Tier tier_of(bool is_family) { return is_family ? opencl::Tier::family : opencl::Tier::specialised; }
 
 void bind_operators(py::module_& module) {
   py::class_<Operator, std::shared_ptr<Operator>>(module, "DeviceOperator", py::is_final())
       .def_property_readonly("name", [](Operator& op) { return op.pipeline()->name(); })
       .def("run", &run_operator)
-      .def("candidates", &Operator::candidate_names)
+      .def(
+          "candidates", [](Operator& op, bool of_family) { return op.candidate_names(tier_of(of_family)); },
+          py::arg("of_family") = false)
       .def("remember", &Operator::remember)
-      .def("select", [](Operator& op, size_t number) { call_driver([&] { op.select(number); }); })
+      .def(
+          "select",
+          [](Operator& op, size_t number, bool of_family) {
+            call_driver([&] { op.select(tier_of(of_family), number); });
+          },
+          py::arg("candidate"), py::arg("of_family") = false)
       .def("tune", [](Operator& op) {
         std::vector<Operator::Timing> timings;
         call_driver([&] { timings = op.tune(); });

@@ -25,6 +25,7 @@ AnyPlan pool_plan(const Tensor& input, py::handle given) {
   spec.border = enumerator<Border>(given.attr("border"));
   spec.border_value = element_from(given.attr("border_value"), input.dtype);
   spec.with_indices = given.attr("with_indices").cast<bool>();
+  spec.marks_winners = given.attr("marks_winners").cast<bool>();
   spec.quant = quant_from(given.attr("quant"));
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.rounding = enumerator<Rounding>(given.attr("rounding"));
@@ -67,12 +68,28 @@ AnyPlan elementwise_plan(const Tensor& input, py::handle given) {
                                   enumerator<Rounding>(given.attr("rounding"))));
 }
 
+LazyPlan plan_from(int rank, const Tensor& input, py::handle spec);
+
+AnyPlan adjoint_plan(int rank, const Tensor& gradient, py::handle given) {
+  const Tensor input{dtype_named(given.attr("dtype")), gradient.outer, sizes_from(given.attr("size")),
+                     gradient.inner};
+  LazyPlan forward = plan_from(rank, input, given.attr("forward"));
+  return forward.get()->visit([&](const auto& plan) -> AnyPlan {
+    using Kind = std::decay_t<decltype(plan)>;
+    if constexpr (std::is_same_v<Kind, PoolPlan>)
+      if (plan.with_indices()) return AnyPlan(plan_spread(plan, gradient));
+    if constexpr (std::is_same_v<Kind, PoolPlan> || std::is_same_v<Kind, PadPlan> ||
+                  std::is_same_v<Kind, ScalePlan>)
+      return AnyPlan(plan_adjoint(plan, gradient));
+    fail<TypeError>("that plan has no adjoint");
+  });
+}
+
 // The spec's class says which kind.
-LazyPlan plan_from(const py::tuple& tensor, py::handle spec) {
+LazyPlan plan_from(int rank, const Tensor& input, py::handle spec) {
   const cpu::DefaultFloatModes modes;
   const std::string_view kind = Py_TYPE(spec.ptr())->tp_name;
-  const Tensor input = tensor_from(tensor);
-  const int rank = int(py::len(tensor[2]));
+  if (kind == "AdjointSpec") return {rank, adjoint_plan(rank, input, spec)};
   if (kind == "PoolSpec") return {rank, pool_plan(input, spec)};
   if (kind == "ScaleSpec") return scale_plan(rank, input, spec);
   if (kind == "PadSpec") return {rank, pad_plan(input, spec)};
@@ -95,7 +112,11 @@ py::tuple as_pairs(const std::vector<Range>& ranges) {
 
 void bind_questions(py::module_& module) {
   py::class_<LazyPlan, std::shared_ptr<LazyPlan>>(module, "Plan", py::is_final())
-      .def(py::init(&plan_from))
+      .def(py::init([](const py::tuple& tensor, py::handle spec) {
+        return plan_from(int(py::len(tensor[2])), tensor_from(tensor), spec);
+      }))
+      .def_property_readonly("index_dtype",
+                             [](const LazyPlan& plan) { return numpy_name(plan.outline.index_dtype); })
       .def_property_readonly("output_dtype",
                              [](const LazyPlan& plan) { return numpy_name(plan.outline.output.dtype); })
       .def_property_readonly("index_use",

@@ -55,6 +55,9 @@ py::dict tally(py::handle labels, bool is_signed) {
 }  // namespace
 
 void bind_pool_shares(py::module_& module) {
+  module.def("index_step", [](LazyPlan& plan, int axis) {
+    return plan.get()->as<PoolPlan>().index_steps.at(3 - plan.rank + axis);
+  });
   module.def("pool_windows", &windows_of);
   module.def("tally", &tally);
   module.def("integer_mean", &integer_mean);

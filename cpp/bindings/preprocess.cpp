@@ -1,7 +1,7 @@
 // Preprocess: its plan, and running it on host arrays, which are (H, W, C) views, or on device buffers.
 #include "bindings/arguments.h"
 #include "bindings/cpython/ndarray.h"
-#include "bindings/driver_call.h"
+#include "bindings/device_call.h"
 #include "bindings/image_cache.h"
 #include "cpu/arrays/copy.h"
 #include "cpu/runtime/thread_pool.h"
@@ -84,7 +84,7 @@ class Preprocessor {
     Runners runners;
     std::vector<const ImageRunner*> chosen;
     for (int64_t place = 0; place < count; ++place)
-      chosen.push_back(&runners[{nullptr, 1, images[index_of(place)].form, box_from(boxes[place])}]);
+      chosen.push_back(&runners[{nullptr, nullptr, 1, images[index_of(place)].form, box_from(boxes[place])}]);
     find_or_make(runners);
 
     cpu::StandIn stand_in;
@@ -107,8 +107,9 @@ class Preprocessor {
 
   // `tensor` is one of the images in `images`, as it is stored. Each of `uses` is an image's index,
   // orientation and box, and fills the next place of `batch`, from `place` on.
-  void run_on_device(opencl::Device& device, const opencl::Buffer& images, py::handle tensor, bool has_alpha,
-                     py::handle chroma, const py::tuple& uses, const opencl::Buffer& batch, int64_t place) {
+  void run_on_device(opencl::Device& device, py::handle images, py::handle tensor, bool has_alpha,
+                     py::handle chroma, const py::tuple& uses, py::handle batch, int64_t place,
+                     py::handle stream) {
     const Tensor image = tensor_from(tensor);
     const auto total = int64_t(uses.size());
     const auto use = [&](int64_t i) { return uses[i].cast<std::tuple<int64_t, int, py::object>>(); };
@@ -124,14 +125,14 @@ class Preprocessor {
                           unless_none(chroma, chroma_from),
                           turn};
       form.is_planar = image.outer > 1;
-      if (images.bytes() < (index + count) * stored_bytes(form) ||
-          batch.bytes() < (place + total) * plan_->output.bytes() || !fits(form.upright.inner))
-        fail<ValueError>("a buffer is smaller than its plan");
+      if (!fits(form.upright.inner)) fail<ValueError>("an image does not fit the plan");
       Runners runners;
-      const ImageRunner& runner = runners[{&device, count, form, box_from(box)}];
+      const ImageRunner& runner = runners[{&device, context_of(stream), count, form, box_from(box)}];
       find_or_make(runners);
-      const opencl::Arrays arrays{images.memory(), batch.memory(), nullptr, index, place + first};
-      call_driver([&] { runner.device_operator->run(arrays); });
+      start(*runner.device_operator,
+            {memory_of(images, (index + count) * stored_bytes(form)),
+             memory_of(batch, (place + total) * plan_->output.bytes()), nullptr, index, place + first},
+            stream);
     }
   }
 
@@ -209,7 +210,9 @@ class Preprocessor {
           opencl::ImageBatch{*plan, image, stored, key.form.turn, key.form.chroma, key.count}, info, tier);
     };
     const opencl::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
-    return {nullptr, std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint, 1),
+    return {nullptr,
+            std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint,
+                                               opencl::Outlook{1, false, preloader(key.context)}),
             table_bytes};
   }
 

@@ -65,7 +65,7 @@ struct View {
 };
 
 // The arrays of one call. They do not overlap, but an elementwise one may run in place. Pooling writes
-// `indices` and unpool reads them.
+// `indices`, and unpool and spread read them.
 struct Buffers {
   View input, output, indices;
 };

@@ -14,15 +14,16 @@ struct Tables {
   KernelTable<ElementwisePlan> (*elementwise)();
   KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)(), (*signal_scale)(),
       (*staged_scale)();
+  KernelTable<SpreadPlan> (*spread)();
   KernelTable<ConversionPlan> (*conversion)();
   ByteLoops (*byte_loops)();
 };
 
-#define PYACL_TABLES(target)                                                                   \
-  Tables {                                                                                     \
-    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,          \
-        target::fixed_scale_kernels, target::real_scale_kernels, target::signal_scale_kernels, \
-        target::staged_scale_kernels, target::conversion_kernels, target::byte_loops           \
+#define PYACL_TABLES(target)                                                                                 \
+  Tables {                                                                                                   \
+    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,                        \
+        target::fixed_scale_kernels, target::real_scale_kernels, target::signal_scale_kernels,               \
+        target::staged_scale_kernels, target::spread_kernels, target::conversion_kernels, target::byte_loops \
   }
 
 Tables tables_of(Isa isa) {
@@ -105,6 +106,8 @@ std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
 
 std::unique_ptr<Kernel> configure(const ElementwisePlan& plan) { return select(&Tables::elementwise, plan); }
 
+std::unique_ptr<Kernel> configure(const SpreadPlan& plan) { return select(&Tables::spread, plan); }
+
 std::unique_ptr<Kernel> configure(const ConversionPlan& plan) { return select(&Tables::conversion, plan); }
 
 std::string kernel_name(Isa isa, DType dtype, const char* family) {
@@ -135,6 +138,7 @@ std::vector<std::string> kernel_families() {
   add(tables.real_scale());
   add(tables.signal_scale());
   add(tables.staged_scale());
+  add(tables.spread());
   add(tables.conversion());
   return families;
 }

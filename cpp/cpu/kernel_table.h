@@ -15,6 +15,7 @@ std::unique_ptr<Kernel> configure(const ScalePlan& plan);
 std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
 std::unique_ptr<Kernel> configure(const ConversionPlan& plan);
 std::unique_ptr<Kernel> configure(const PadPlan& plan);
+std::unique_ptr<Kernel> configure(const SpreadPlan& plan);
 std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
 
 inline std::unique_ptr<Kernel> configure(const AnyPlan& plan) {

@@ -10,6 +10,7 @@ struct ConversionPlan;
 struct ElementwisePlan;
 struct PoolPlan;
 struct ScalePlan;
+struct SpreadPlan;
 }  // namespace pyacl
 
 #define PYACL_DECLARE_TABLES(target)                  \
@@ -21,6 +22,7 @@ struct ScalePlan;
   KernelTable<ScalePlan> real_scale_kernels();        \
   KernelTable<ScalePlan> signal_scale_kernels();      \
   KernelTable<ScalePlan> staged_scale_kernels();      \
+  KernelTable<SpreadPlan> spread_kernels();           \
   KernelTable<ConversionPlan> conversion_kernels();   \
   ByteLoops byte_loops();                             \
   }

@@ -9,7 +9,7 @@ foreach(path IN LISTS kernel_files)
 endforeach()
 file(CONFIGURE OUTPUT embedded_kernels.inc CONTENT "@embedded@" @ONLY)
 
-file(GLOB_RECURSE opencl_sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE opencl_sources CONFIGURE_DEPENDS *.cpp ../cuda/*.cpp)
 add_library(opencl OBJECT ${opencl_sources})
 target_include_directories(opencl PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 # These files are short, and parsing the standard headers for each would be most of their build time.

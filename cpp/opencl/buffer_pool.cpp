@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/tensor.h"
+#include "opencl/recipe.h"
 
 namespace pyacl::opencl {
 namespace {

@@ -8,9 +8,6 @@
 
 namespace pyacl::opencl {
 
-// Every block is a multiple of this, so that kernels may read the whole vector that holds a last element.
-constexpr int64_t kVectorBytes = 16;
-
 class BufferPool {
  public:
   struct Block {

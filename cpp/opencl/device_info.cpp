@@ -1,7 +1,6 @@
 #include "opencl/device_info.h"
 
 #include <algorithm>
-#include <array>
 
 #include "opencl/loader.h"
 
@@ -42,6 +41,7 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
   for (cl::Uint name : {cl::DEVICE_VENDOR, cl::DEVICE_NAME, cl::DEVICE_VERSION, cl::DRIVER_VERSION}) {
     info.identity += query_text(api().GetDeviceInfo, id, name) + "\n";
   }
+  info.uuid = property<decltype(info.uuid)>(id, cl::DEVICE_UUID_KHR);
   const auto type = property<cl::Flags>(id, cl::DEVICE_TYPE);
   info.is_gpu = type & cl::DEVICE_TYPE_GPU;
   info.is_cpu = !info.is_gpu && (type & cl::DEVICE_TYPE_CPU);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <future>
 
+#include "opencl/background.h"
 #include "opencl/disk_cache.h"
 
 namespace pyacl::opencl {
@@ -10,6 +12,9 @@ namespace {
 
 // A shape recurs once it has had this many calls, and they have moved this many bytes.
 constexpr int64_t kRecurringCalls = 8, kRecurringBytes = 512 << 20;
+
+// From here on a kernel takes longer than its launch, so a first call, which waits anyway, gets its own.
+constexpr int64_t kHugeBytes = 32 << 20;
 
 // The best of three batches of calls, each of a millisecond or more.
 double seconds_per_run(const Pipeline& pipeline, const Arrays& arrays, const Queue& queue) {
@@ -24,21 +29,61 @@ double seconds_per_run(const Pipeline& pipeline, const Arrays& arrays, const Que
   return std::min({time(calls), time(calls), time(calls)});
 }
 
-}  // namespace
-
-Operator::Operator(Device& device, Candidates candidates, Footprint footprint, int64_t expected_calls)
-    : device(device), footprint(footprint), candidates_(std::move(candidates)), calls_until_specialised_(-1) {
-  const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
-  const bool is_large = footprint.total() >= kLargeBytes, recurs = expected_calls >= enough_calls;
-  if (recurs) pipeline_ = is_large ? build_specialised() : build_tuned();
-  if (!pipeline_) pipeline_ = build(Tier::general, 0);
-  if (is_large && !recurs) calls_until_specialised_ = enough_calls;
+Recipe named(Recipe recipe, Tier tier) {
+  if (tier == Tier::family) recipe.name += "_family";
+  return recipe;
 }
 
-void Operator::run(const Arrays& arrays) {
+}  // namespace
+
+Operator::Operator(Device& device, Candidates candidates, Footprint footprint, Outlook outlook)
+    : device(device), footprint(footprint), candidates_(std::move(candidates)), outlook_(std::move(outlook)) {
+  const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
+  const bool is_large = footprint.total() >= kLargeBytes;
+  if (outlook_.expected_calls >= enough_calls) pipeline_ = is_large ? build_specialised() : build_tuned();
+  const size_t family_size = is_large && !pipeline_ ? candidates_(device.info, Tier::family).size() : 0;
+  if (is_large && !pipeline_ && outlook_.is_first) build_ahead(family_size);
+  if ((is_final_ = pipeline_ != nullptr)) return;
+
+  for (size_t number = 0; !pipeline_ && number <= family_size; ++number) {
+    pipeline_ =
+        number < family_size ? build(Tier::family, number, false) : build(Tier::general, 0, family_size == 0);
+    lacks_family_ = pipeline_ && number > 0;
+  }
+  if (!pipeline_) pipeline_ = build(Tier::family, 0);
+  if (is_large) calls_until_specialised_ = enough_calls;
+}
+
+void Operator::build_ahead(size_t family_size) {
+  std::vector<std::future<Built>> others;
+  for (size_t number = 0; number <= family_size; ++number)
+    others.push_back(std::async(std::launch::async, [=] {
+      return number < family_size ? build(Tier::family, number) : build(Tier::general, 0);
+    }));
+  if (footprint.total() >= kHugeBytes) pipeline_ = build_specialised();
+  for (std::future<Built>& other : others) other.get();
+}
+
+std::shared_ptr<const Pipeline> Operator::for_next_call() {
   refuse_if_forked();
-  if (calls_until_specialised_-- == 0) install(build_specialised());
-  pipeline()->run(arrays);
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(lacks_family_, false) && !is_final_) improve_in_background(Tier::family);
+  if (calls_until_specialised_-- == 0 && !is_final_) improve_in_background(Tier::specialised);
+  return pipeline_;
+}
+
+void Operator::improve_in_background(Tier tier) {
+  const auto improve = [tier, weak = weak_from_this()] {
+    try {
+      if (const std::shared_ptr<Operator> self = weak.lock()) {
+        Built better = tier == Tier::family ? self->build(tier, 0) : self->build_specialised();
+        const std::lock_guard lock(self->mutex_);
+        if (!self->is_final_) self->pipeline_.swap(better), self->is_final_ = tier == Tier::specialised;
+      }
+    } catch (const std::exception&) {  // the program in use gives the same results
+    }
+  };
+  run_in_background(improve, tier == Tier::family);
 }
 
 std::vector<Operator::Timing> Operator::tune() {
@@ -68,15 +113,15 @@ std::vector<Operator::Timing> Operator::tune() {
 
 void Operator::remember(size_t number) { store_cached(tuning_key(), std::to_string(number)); }
 
-std::vector<std::string> Operator::candidate_names() const {
+std::vector<std::string> Operator::candidate_names(Tier tier) const {
   std::vector<std::string> names;
-  for (const Candidate& candidate : candidates_(device.info, Tier::specialised))
-    names.push_back(candidate().name);
+  for (const Candidate& candidate : candidates_(device.info, tier))
+    names.push_back(named(candidate(), tier).name);
   return names;
 }
 
-void Operator::select(size_t number) {
-  std::shared_ptr<const Pipeline> candidate = build(Tier::specialised, number);
+void Operator::select(Tier tier, size_t number) {
+  Built candidate = build(tier, number);
   if (!candidate) fail<ValueError>("there is no candidate ", number);
   install(std::move(candidate));
 }
@@ -88,15 +133,20 @@ std::shared_ptr<const Pipeline> Operator::pipeline() {
 }
 
 // A kernel's limit on work-groups shows only once it is built. Then it is planned again for half as many.
-std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number) {
+std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool may_compile) {
   Runtime& runtime = device.runtime();
   for (DeviceInfo limits = device.info;; limits.max_group_size = group_size_for(limits) / 2) {
     const std::vector<Candidate> candidates = candidates_(limits, tier);
     if (number >= candidates.size()) return nullptr;
-    Recipe recipe = candidates[number]();
+    Recipe recipe = named(candidates[number](), tier);
+    for (const Launch& launch : recipe.launches)
+      if (!may_compile && !runtime.programs.is_in_memory(launch.source)) return nullptr;
     runtime.trust.check(device, recipe);
     auto pipeline = std::make_shared<Pipeline>(std::move(recipe), runtime);
-    if (pipeline->fits_device()) return pipeline;
+    if (!pipeline->fits_device()) continue;
+    for (const auto& program : pipeline->programs())
+      if (outlook_.preload) outlook_.preload(*program);
+    return pipeline;
   }
 }
 
@@ -119,9 +169,8 @@ std::string Operator::tuning_key() {
 }
 
 void Operator::install(std::shared_ptr<const Pipeline> pipeline) {
-  calls_until_specialised_ = -1;
   const std::lock_guard lock(mutex_);
-  pipeline_.swap(pipeline);
+  pipeline_.swap(pipeline), is_final_ = true;
 }
 
 }  // namespace pyacl::opencl

@@ -1,12 +1,12 @@
-// A plan on a device. It starts with a general program, which other shapes share, and compiles one for its
-// own sizes once that is worth the time. Both give the same bits.
+// A plan on a device. It starts with the best program that is at hand, and has better ones compiled in the
+// background: its family's, and its own once its shape recurs. All give the same bits.
 #pragma once
 
 #include "opencl/pipeline.h"
 
 namespace pyacl::opencl {
 
-// A plan's candidates, the static rule's choice first. There is always one.
+// A plan's candidates, the best first. Only a family may have none.
 using Candidates = std::function<std::vector<Candidate>(const DeviceInfo&, Tier)>;
 
 struct Footprint {
@@ -14,17 +14,28 @@ struct Footprint {
   int64_t total() const { return input_bytes + output_bytes + index_bytes; }
 };
 
-class Operator {
+// What is known of the calls to come.
+struct Outlook {
+  int64_t expected_calls = 1;  // if they are enough, it does not wait to see whether the shape recurs
+
+  // The first call with its settings. It compiles all that other shapes may need, so that they need not wait.
+  bool is_first = false;
+
+  // Readies a program for another launcher than OpenCL's.
+  std::function<void(const Program&)> preload = nullptr;
+};
+
+class Operator : public std::enable_shared_from_this<Operator> {
  public:
   struct Timing {
     std::string name;
     double seconds;
   };
 
-  // If enough calls of this shape are expected, it does not wait to see whether they come.
-  Operator(Device& device, Candidates candidates, Footprint footprint, int64_t expected_calls);
+  Operator(Device& device, Candidates candidates, Footprint footprint, Outlook outlook);
 
-  void run(const Arrays& arrays);
+  // What to run a call with. It counts the call, and never compiles.
+  std::shared_ptr<const Pipeline> for_next_call();
 
   // Times every specialised candidate, keeps the fastest and remembers it on disk.
   std::vector<Timing> tune();
@@ -32,9 +43,9 @@ class Operator {
   // Leaves on disk that this candidate is the one to use.
   void remember(size_t number);
 
-  // For tests: the names of the specialised candidates, and a switch to one of them whatever the size.
-  std::vector<std::string> candidate_names() const;
-  void select(size_t number);
+  // For tests: the names of a tier's candidates, and a switch to one of them whatever the size.
+  std::vector<std::string> candidate_names(Tier tier) const;
+  void select(Tier tier, size_t number);
 
   std::shared_ptr<const Pipeline> pipeline();
 
@@ -42,16 +53,23 @@ class Operator {
   const Footprint footprint;
 
  private:
-  std::shared_ptr<const Pipeline> build(Tier tier, size_t number);
-  std::shared_ptr<const Pipeline> build_tuned();  // null if tune() left no choice on disk
-  std::shared_ptr<const Pipeline> build_specialised();
+  using Built = std::shared_ptr<const Pipeline>;
+
+  // Null if there is no such candidate, or if it would have to compile and may not.
+  Built build(Tier tier, size_t number, bool may_compile = true);
+  Built build_tuned();  // null if tune() left no choice on disk
+  Built build_specialised();
+  void build_ahead(size_t family_size);
+  void improve_in_background(Tier tier);
   std::string tuning_key();
-  void install(std::shared_ptr<const Pipeline> pipeline);
+  void install(Built pipeline);
 
   const Candidates candidates_;
-  std::atomic<int64_t> calls_until_specialised_;  // counts down past 0, and is negative if none is due
+  const Outlook outlook_;
   std::mutex mutex_;
-  std::shared_ptr<const Pipeline> pipeline_;
+  Built pipeline_;
+  bool is_final_ = false, lacks_family_ = false;
+  int64_t calls_until_specialised_ = -1;  // counts down past 0, and is negative if none is due
 };
 
 }  // namespace pyacl::opencl

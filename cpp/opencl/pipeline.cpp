@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "opencl/queue_launcher.h"
+
 namespace pyacl::opencl {
 namespace {
 
@@ -13,19 +15,20 @@ int64_t slice_items(const Launch& launch, const DeviceInfo& device) {
   return std::max<int64_t>(kSliceSteps / (launch.item_steps + kStepsAroundReads), 1);
 }
 
+// The verdict is 0, or the complement of the place of the first bad index.
+void check_indices(const Launch& launch, Launcher& launcher, Memory verdict, Memory indices) {
+  uint32_t found = 0;
+  launcher.read(verdict, 0, &found, sizeof found);
+  if (!found) return;
+  int64_t index = 0;
+  launcher.read(indices, int64_t{~found} * sizeof index, &index, sizeof index);
+  launch.refuse_index(index);
+}
+
 }  // namespace
 
 Pipeline::Pipeline(Recipe recipe, Runtime& runtime) : recipe_(std::move(recipe)), runtime_(runtime) {
   for (const Launch& launch : recipe_.launches) programs_.push_back(runtime.programs.get(launch.source));
-  std::vector<int32_t> tables = std::move(recipe_.tables);
-  if (tables.empty()) return;
-  // Not from the pool: filling one of its blocks would wait for the queue.
-  runtime.pool.attempt("allocate a table", [&] {
-    cl::Status status;
-    tables_.reset(api().CreateBuffer(runtime.queue.context, cl::MEM_READ_ONLY | cl::MEM_COPY_HOST_PTR,
-                                     tables.size() * sizeof tables[0], tables.data(), &status));
-    return status;
-  });
 }
 
 bool Pipeline::fits_device() const {
@@ -36,48 +39,39 @@ bool Pipeline::fits_device() const {
   return true;
 }
 
+int64_t Pipeline::scratch_bytes() const {
+  return round_up(recipe_.scratch_bytes, kScratchAlignment) +
+         round_up(recipe_.second_scratch_bytes, kScratchAlignment);
+}
+
 void Pipeline::run(const Arrays& arrays) const {
-  Queue& queue = runtime_.queue;
-  const Buffer scratch(runtime_.pool, recipe_.scratch_bytes),
-      second(runtime_.pool, recipe_.second_scratch_bytes);
-  const cl::Memory slots[] = {arrays.input,  arrays.output,    arrays.indices,
-                              tables_.get(), scratch.memory(), second.memory()};
+  QueueLauncher launcher(runtime_);
+  run(arrays, launcher);
+}
+
+void Pipeline::run(const Arrays& arrays, Launcher& launcher) const {
+  const auto scratch = [&](int64_t bytes) { return bytes ? launcher.scratch(bytes) : nullptr; };
+  const Memory slots[] = {arrays.input,
+                          arrays.output,
+                          arrays.indices,
+                          launcher.tables(*this),
+                          scratch(recipe_.scratch_bytes),
+                          scratch(recipe_.second_scratch_bytes)};
   for (size_t i = 0; i < programs_.size(); ++i) {
     const Launch& launch = recipe_.launches[i];
-    if (launch.cleared.bytes) {
-      const uint32_t zero = 0;
-      runtime_.pool.attempt("clear a buffer", [&] {
-        return api().EnqueueFillBuffer(queue.handle, slots[size_t(launch.cleared.slot)], &zero, sizeof zero,
-                                       0, launch.cleared.bytes, 0, nullptr, nullptr);
-      });
-    }
-    cl::Memory buffers[std::size(slots)];
+    if (launch.cleared.bytes) launcher.clear(slots[size_t(launch.cleared.slot)], launch.cleared.bytes);
+    Memory buffers[std::size(slots)];
     for (size_t k = 0; k < launch.arguments.size(); ++k) buffers[k] = slots[size_t(launch.arguments[k])];
     std::vector<int64_t> sizes = launch.source.sizes();
     sizes[0] = arrays.first_input, sizes[1] = arrays.first_output;
     const int64_t group_size = std::min(launch.group_size, programs_[i]->max_group_size);
     const int64_t items = round_up(launch.items, group_size),
                   slice = round_up(slice_items(launch, runtime_.info), group_size);
-    for (int64_t first = 0; first < items; first += slice) {
-      runtime_.pool.attempt("run a kernel", [&] {
-        return queue.launch(programs_[i]->kernel.get(), buffers, launch.arguments.size(), sizes,
-                            {first, std::min(first + slice, items)}, group_size);
-      });
-    }
-    if (launch.refuse_index) check_indices(launch, scratch.memory(), arrays.indices);
+    for (int64_t first = 0; first < items; first += slice)
+      launcher.launch(*programs_[i], buffers, launch.arguments.size(), sizes,
+                      {first, std::min(first + slice, items)}, group_size);
+    if (launch.refuse_index) check_indices(launch, launcher, slots[size_t(Slot::scratch)], arrays.indices);
   }
-}
-
-// The verdict is 0, or the complement of the place of the first bad index.
-void Pipeline::check_indices(const Launch& launch, cl::Memory verdict, cl::Memory indices) const {
-  const auto read = [&](cl::Memory memory, size_t place, auto value) {
-    check(api().EnqueueReadBuffer(runtime_.queue.handle, memory, true, place * sizeof value, sizeof value,
-                                  &value, 0, nullptr, nullptr),
-          "check the indices");
-    return value;
-  };
-  if (const uint32_t found = read(verdict, 0, uint32_t{}))
-    launch.refuse_index(read(indices, ~found, int64_t{}));
 }
 
 }  // namespace pyacl::opencl

@@ -10,21 +10,46 @@ constexpr size_t kMaxPrograms = 256;
 // Some drivers print warnings to the terminal.
 constexpr const char* kBuildOptions = "-cl-std=CL1.2 -w";
 
-std::string binary_of(cl::Program program) {
-  std::string binary(query<size_t>(api().GetProgramInfo, program, cl::PROGRAM_BINARY_SIZES), '\0');
+}  // namespace
+
+std::string Program::binary() const {
+  std::string binary(query<size_t>(api().GetProgramInfo, program.get(), cl::PROGRAM_BINARY_SIZES), '\0');
   char* data = binary.data();
-  const cl::Status status = api().GetProgramInfo(program, cl::PROGRAM_BINARIES, sizeof data, &data, nullptr);
+  const cl::Status status =
+      api().GetProgramInfo(program.get(), cl::PROGRAM_BINARIES, sizeof data, &data, nullptr);
   return status == cl::SUCCESS ? binary : "";
 }
 
-}  // namespace
-
 std::shared_ptr<const Program> ProgramCache::get(const Source& source) {
   const std::string key = source.key();
-  if (auto program = find(key)) return program;
-  const std::lock_guard building(build_mutex_);
+  std::unique_lock lock(mutex_);
+  built_.wait(lock, [&] { return !being_built_.count(key); });
   if (auto program = find(key)) return program;
 
+  being_built_.insert(key);
+  lock.unlock();
+  std::shared_ptr<const Program> program;
+  std::exception_ptr error;
+  try {
+    program = build(source);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  lock.lock();
+  being_built_.erase(key);
+  built_.notify_all();
+  if (error) std::rethrow_exception(error);
+  recent_.emplace_front(key, program);
+  if (recent_.size() > kMaxPrograms) recent_.pop_back();
+  return program;
+}
+
+bool ProgramCache::is_in_memory(const Source& source) {
+  const std::lock_guard lock(mutex_);
+  return find(source.key()) != nullptr;
+}
+
+std::shared_ptr<const Program> ProgramCache::build(const Source& source) {
   const std::string text = device_.prelude + source.text(),
                     disk_key = device_.identity + kBuildOptions + "\n" + text;
   const std::optional<std::string> cached = load_cached(disk_key);
@@ -32,14 +57,10 @@ std::shared_ptr<const Program> ProgramCache::get(const Source& source) {
   const bool loaded = program != nullptr;
   if (!loaded) {
     program = compile(text);
-    const std::string binary = binary_of(program->program.get());
-    if (!binary.empty()) store_cached(disk_key, binary);
+    if (const std::string binary = program->binary(); !binary.empty()) store_cached(disk_key, binary);
   }
-
   const std::lock_guard lock(mutex_);
   ++(loaded ? usage_.loaded : usage_.compiled);
-  recent_.emplace_front(key, program);
-  if (recent_.size() > kMaxPrograms) recent_.pop_back();
   return program;
 }
 
@@ -49,7 +70,6 @@ ProgramCache::Usage ProgramCache::usage() {
 }
 
 std::shared_ptr<const Program> ProgramCache::find(const std::string& key) {
-  const std::lock_guard lock(mutex_);
   for (auto entry = recent_.begin(); entry != recent_.end(); ++entry) {
     if (entry->first != key) continue;
     recent_.splice(recent_.begin(), recent_, entry);
@@ -93,8 +113,8 @@ std::shared_ptr<const Program> ProgramCache::with_kernel(Owned<cl::Program> prog
   if (!kernel) return nullptr;
   const int64_t limit =
       query<size_t>(api().GetKernelWorkGroupInfo, kernel.get(), device_.id, cl::KERNEL_WORK_GROUP_SIZE);
-  return std::make_shared<Program>(
-      Program{std::move(program), std::move(kernel), std::max<int64_t>(limit, 1)});
+  return std::shared_ptr<Program>(
+      new Program{std::move(program), std::move(kernel), std::max<int64_t>(limit, 1), {}});
 }
 
 }  // namespace pyacl::opencl

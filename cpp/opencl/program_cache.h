@@ -1,8 +1,11 @@
 // Built kernels, found in memory, else on disk, else compiled.
 #pragma once
 
+#include <condition_variable>
 #include <list>
+#include <set>
 
+#include "opencl/launcher.h"
 #include "opencl/queue.h"
 #include "opencl/source.h"
 
@@ -13,6 +16,10 @@ struct Program {
   Owned<cl::Program> program;
   Owned<cl::Kernel> kernel;
   int64_t max_group_size;  // may be below the device's, when the kernel needs many registers
+  Attachment in_cuda;
+
+  // As the driver gives it. Empty if it gives none.
+  std::string binary() const;
 };
 
 class ProgramCache {
@@ -24,9 +31,11 @@ class ProgramCache {
   ProgramCache(const DeviceInfo& device, const Queue& queue) : device_(device), queue_(queue) {}
 
   std::shared_ptr<const Program> get(const Source& source);
+  bool is_in_memory(const Source& source);
   Usage usage();
 
  private:
+  std::shared_ptr<const Program> build(const Source& source);
   std::shared_ptr<const Program> find(const std::string& key);
   std::shared_ptr<const Program> load(const std::string& binary) const;
   std::shared_ptr<const Program> compile(const std::string& text) const;
@@ -34,8 +43,9 @@ class ProgramCache {
 
   const DeviceInfo& device_;
   const Queue& queue_;
-  std::mutex build_mutex_;  // so that threads that want one program build it once
   std::mutex mutex_;
+  std::set<std::string> being_built_;  // so that threads that want one program build it once
+  std::condition_variable built_;
   std::list<std::pair<std::string, std::shared_ptr<const Program>>> recent_;  // last used first
   Usage usage_;
 };

@@ -21,7 +21,7 @@ Queue::Queue(const DeviceInfo& device) {
   check(status, "create a queue");
 }
 
-cl::Status Queue::launch(cl::Kernel kernel, const cl::Memory* buffers, size_t buffer_count,
+cl::Status Queue::launch(cl::Kernel kernel, void* const* buffers, size_t buffer_count,
                          const std::vector<int64_t>& sizes, Range items, size_t group_size) {
   std::unique_lock lock(mutex_);
   cl::Status status = api().SetKernelArg(kernel, buffer_count, sizes.size() * sizeof sizes[0], sizes.data());

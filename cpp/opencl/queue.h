@@ -17,7 +17,7 @@ class Queue {
   explicit Queue(const DeviceInfo& device);
 
   // Starts the work-items in `items` of `kernel` on `buffers` and, as its last argument, `sizes`.
-  cl::Status launch(cl::Kernel kernel, const cl::Memory* buffers, size_t buffer_count,
+  cl::Status launch(cl::Kernel kernel, void* const* buffers, size_t buffer_count,
                     const std::vector<int64_t>& sizes, Range items, size_t group_size);
 
   void finish() const;

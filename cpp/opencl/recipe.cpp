@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "opencl/buffer_pool.h"
-
 namespace pyacl::opencl {
 
 Launch independent_launch(Source source, std::vector<Slot> arguments, int64_t items, int64_t group_size) {
@@ -50,19 +48,20 @@ void define_types(Source& source, DType input, DType output, bool uses_double, c
 
 void define_shapes(Source& source, const Tensor& input, const Tensor& output) {
   source.size("OUTER", input.outer);
-  source.size("INNER", input.inner);
+  source.setting("INNER", input.inner);
   for (int axis : {kDepth, kHeight, kWidth}) {
-    source.size(on_axis("SIZE", axis), input.size[axis]);
-    source.size(on_axis("OUTPUTS", axis), output.size[axis]);
+    const bool is_unused = input.size[axis] == 1 && output.size[axis] == 1;
+    source.size(on_axis("SIZE", axis), input.size[axis], is_unused);
+    source.size(on_axis("OUTPUTS", axis), output.size[axis], is_unused);
   }
 }
 
 void define_levels(Source& source, DType dtype, const Requant& requant, bool uses_double) {
   const Element ratio = uses_double ? Element::of(requant.ratio) : Element::of(float(requant.ratio));
-  source.size("IN_KIND", kind_of(dtype));
-  source.size("REQUANTIZES", requant.changes_values());
-  source.size("INPUT_ZERO", requant.input_zero);
-  source.size("OUTPUT_ZERO", requant.output_zero);
+  source.setting("IN_KIND", kind_of(dtype));
+  source.setting("REQUANTIZES", requant.changes_values());
+  source.setting("INPUT_ZERO", requant.input_zero);
+  source.setting("OUTPUT_ZERO", requant.output_zero);
   source.bits("RATIO", ratio.bits);
 }
 

@@ -55,6 +55,9 @@ using Candidate = std::function<Recipe()>;
 // Below this a launch takes longer than any kernel does, and another program is not worth building.
 constexpr int64_t kLargeBytes = 1 << 20;
 
+// Every array starts at a multiple of this.
+constexpr int64_t kVectorBytes = 16;
+
 template <class T>
 void add_once(std::vector<T>& list, const T& entry) {
   if (std::find(list.begin(), list.end(), entry) == list.end()) list.push_back(entry);

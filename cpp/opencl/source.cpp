@@ -31,6 +31,7 @@ Source::Source(std::vector<const char*> files, Tier tier, int64_t extent)
     : files_(std::move(files)), tier_(tier), long_index_(extent > kMaxIntExtent) {
   files_.insert(files_.begin(), {"common", "convert"});
   define("LONG_INDEX", long_index_);
+  define("KNOWS_SETTINGS", tier != Tier::general);
   define("SPECIALISED", tier == Tier::specialised);
 }
 
@@ -51,8 +52,9 @@ void Source::define(const std::string& name, const std::vector<int64_t>& values)
   macros_ += "}\n";
 }
 
-void Source::size(const std::string& name, int64_t value) {
-  if (tier_ == Tier::general) return add_macro(name, "(Index)" + add_size(value));
+void Source::size(const std::string& name, int64_t value, bool is_setting) {
+  if (tier_ < (is_setting ? Tier::family : Tier::specialised))
+    return add_macro(name, "(Index)" + add_size(value));
   add_macro(name, std::to_string(value) + (long_index_ ? "L" : ""));
 }
 

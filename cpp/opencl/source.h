@@ -8,9 +8,13 @@
 
 namespace pyacl::opencl {
 
-// A general program reads sizes from its `sizes` argument, and so serves every shape. A specialised one
-// has them compiled in. Kernels name them by the same macros in both.
-enum class Tier { general, specialised };
+// Kernels name numbers by the same macros in each tier. What is not compiled in is read from the `sizes`
+// argument.
+enum class Tier {
+  general,      // serves every call of an operation on elements of one size
+  family,       // has the call's settings compiled in, and serves its other shapes
+  specialised,  // has the sizes too
+};
 
 class Source {
  public:
@@ -21,8 +25,11 @@ class Source {
   void define(const std::string& name, int64_t value);
   void define(const std::string& name, const std::vector<int64_t>& values);  // as an initialiser
 
-  // An Index, or 64 bits of any meaning, that only a specialised program has compiled in.
-  void size(const std::string& name, int64_t value);
+  // An Index that only a specialised program has compiled in; with `is_setting`, a family's too.
+  void size(const std::string& name, int64_t value, bool is_setting = false);
+
+  // Settings: an Index, or 64 bits of any meaning.
+  void setting(const std::string& name, int64_t value) { size(name, value, true); }
   void bits(const std::string& name, uint64_t value);
 
   // 64 bits that no program has compiled in, so that blocks of one array share theirs.
@@ -31,6 +38,8 @@ class Source {
   // Equal for equal programs within this process, and much shorter than the text.
   std::string key() const;
   std::string text() const;
+
+  bool is_specialised() const { return tier_ == Tier::specialised; }
 
   // The file that has the kernel.
   std::string_view main_file() const { return files_.back(); }

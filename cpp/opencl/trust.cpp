@@ -94,11 +94,14 @@ bool passes(Device& device, std::string_view file) {
 }  // namespace
 
 void Trust::check(Device& device, const Recipe& recipe) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   for (const Launch& launch : recipe.launches) {
     const std::string_view file = launch.source.main_file();
-    if (failed_.empty() && launch.cooperates && !passed_.count(file))
-      passes(device, file) ? void(passed_.emplace(file)) : void(failed_ = recipe.name);
+    if (!failed_.empty() || !launch.cooperates || passed_.count(file)) continue;
+    lock.unlock();  // other calls must not wait for this compilation
+    const bool has_passed = passes(device, file);
+    lock.lock();
+    has_passed ? void(passed_.emplace(file)) : void(failed_ = recipe.name);
   }
   if (failed_.empty()) return;
   fail<DeviceError>("the OpenCL driver of ", device.info.name,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <variant>
 
+#include "plan/adjoint.h"
 #include "plan/elementwise.h"
 #include "plan/pad.h"
 #include "plan/pool.h"
@@ -16,7 +17,7 @@ namespace pyacl {
 // stops the build.
 class AnyPlan {
  public:
-  using Kinds = std::variant<ElementwisePlan, PadPlan, PoolPlan, ScalePlan, UnpoolPlan>;
+  using Kinds = std::variant<ElementwisePlan, PadPlan, PoolPlan, ScalePlan, SpreadPlan, UnpoolPlan>;
 
   explicit AnyPlan(Kinds plan) : plan_(std::move(plan)) {}
 

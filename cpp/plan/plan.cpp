@@ -6,7 +6,7 @@ namespace pyacl {
 
 Tensor Plan::indices() const {
   Tensor tensor = index_use == IndexUse::read ? input : output;
-  tensor.dtype = DType::i64;
+  tensor.dtype = index_dtype;
   return tensor;
 }
 

@@ -15,8 +15,9 @@ PYACL_NAMED_ENUM(IndexUse, none, written, read)
 struct Plan {
   Tensor input, output;
   IndexUse index_use = IndexUse::none;
+  DType index_dtype = DType::i64;  // or u8, for the low byte of each
 
-  // Indices are int64, and shaped like the tensor that they are written or read with.
+  // They are shaped like the tensor that they are written or read with.
   Tensor indices() const;
 
   // Gives both tensors so many outer and inner elements.

@@ -108,6 +108,16 @@ void check_padded_window(const PoolPlan& plan) {
   }
 }
 
+void mark_with_bytes(PoolPlan& plan) {
+  PerAxis<int64_t> steps;
+  int64_t marks = 1;
+  for (const int axis : {kWidth, kHeight, kDepth}) {
+    steps[axis] = marks;
+    if ((marks *= std::min(plan.axes[axis].span(), plan.axes[axis].size)) > 256) return;
+  }
+  plan.index_steps = steps, plan.index_dtype = DType::u8;
+}
+
 }  // namespace
 
 PoolPlan plan_pool(const PoolSpec& spec) {
@@ -142,6 +152,7 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   plan.rounding = spec.rounding;
   plan.index_use = spec.with_indices ? IndexUse::written : IndexUse::none;
   plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
+  if (spec.marks_winners) mark_with_bytes(plan);
   return plan;
 }
 

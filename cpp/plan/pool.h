@@ -39,6 +39,7 @@ struct PoolSpec {
   Border border = Border::exclude;
   Element border_value;  // as stored: already quantized
   bool with_indices = false;
+  bool marks_winners = false;  // the indices need only tell a window's taps apart, and may be bytes
   Quant quant, out_quant;
   Rounding rounding = Rounding::half_even;
   std::optional<DType> dtype;  // the result's, if it is not the input's
@@ -62,9 +63,15 @@ struct PoolPlan : WindowPlan {
 
   // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Of equal extremes,
   // and of NaNs, the lowest index wins; once transposed, that is no longer the first in memory.
+  // Indices that are bytes have steps of their own, with which those of one window span at most 256.
   int64_t index_origin;
   PerAxis<int64_t> index_steps;
   bool with_indices() const { return index_use == IndexUse::written; }
+
+  void store_index(std::byte* indices, int64_t place, int64_t index) const {
+    if (index_dtype == DType::u8) return void(indices[place] = std::byte(index));
+    reinterpret_cast<int64_t*>(indices)[place] = index;
+  }
 
   // No divisor is larger. It is at most 2^31, or 64 times the input's spatial size.
   int64_t window_taps() const;

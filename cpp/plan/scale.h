@@ -159,6 +159,7 @@ struct ScaleSettings : Plan {
   int64_t alpha_channels = 0;
   double alpha_unit = 1;
 
+  bool is_mean = true;  // whether each output's weights sum to 1. An adjoint's need not
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 
   bool has_negative_weights() const { return gain > 1 + 1e-12; }

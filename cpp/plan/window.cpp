@@ -8,6 +8,12 @@ Range WindowAxis::interior() const {
   return {std::min(end, ceil_div(std::max<int64_t>(before, 0), stride)), end};
 }
 
+Range WindowAxis::covering(Range positions) const {
+  if (is_adaptive()) return {positions.begin * outputs / size, ceil_div(positions.end * outputs, size)};
+  const int64_t end = std::min((positions.end - 1 + before) / stride + 1, outputs);
+  return {std::min(ceil_div(std::max<int64_t>(positions.begin + before - span() + 1, 0), stride), end), end};
+}
+
 Margins WindowAxis::margins() const {
   if (is_adaptive()) return {};
   const int64_t reach = (outputs - 1) * stride - before + span() - size;

@@ -66,6 +66,9 @@ struct WindowAxis {
   // The outputs whose `kernel` taps all lie inside the input. Empty for uneven bins.
   Range interior() const;
 
+  // The outputs whose windows span any of those positions. Not for parts.
+  Range covering(Range positions) const;
+
   Margins margins() const;
 
   // The axis that computes the outputs in `range` from the input in `sources`.

@@ -59,18 +59,18 @@ def operators_of(call, maker="configure_on"):
         return call(), made
 
 
-def verify_candidates(case, device, choose):
-    """Checks the specialised kernels of `case` that `choose` picks from the list of their names.
+def verify_candidates(case, device, choose, of_family=False):
+    """Checks the specialised kernels of `case`, or its family's, that `choose` picks by name.
 
     Each must give the general kernel's bits. Returns their names.
     """
     with case.named():
         general, (operator,) = operators_of(lambda: case.run(device))
         case.check(general)
-        names = operator.candidates()
+        names = operator.candidates(of_family)
         chosen = list(choose(names))
         for name in chosen:
-            operator.select(names.index(name))
+            operator.select(names.index(name), of_family)
             assert operator.name == name
             # Otherwise the pool would hand over a buffer that holds the right answer already.
             litter = [pyacl.asarray(np.invert(y.copy().view(np.uint8)), device) for y in (*general, *general)]

@@ -77,7 +77,7 @@ void clear_jobs() {
 CacheUse cache_use() { return {int64_t(cache.entries.size()), cache.bytes}; }
 
 PyObject* dispatch(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
-  if (count != 5) return PyErr_Format(PyExc_TypeError, "dispatch takes 5 arguments, not %zd", count);
+  if (count < 5) return PyErr_Format(PyExc_TypeError, "dispatch takes 5 arguments or more, not %zd", count);
   PyObject *function = arguments[0], *x = arguments[1], *out = arguments[2], *device = arguments[3];
 
   PyArrayObject* array = as_ndarray(x);
@@ -99,7 +99,7 @@ PyObject* dispatch(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
       return nullptr;
     }
   }
-  return PyObject_Vectorcall(function, arguments + 1, 4, nullptr);
+  return PyObject_Vectorcall(function, arguments + 1, count - 1, nullptr);
 }
 
 }  // namespace pyacl::bindings

@@ -5,7 +5,7 @@
 namespace pyacl::bindings {
 namespace {
 
-constexpr int kDeepestNesting = 4;
+constexpr int kDeepestNesting = 5;
 constexpr size_t kLongestKey = 32 << 10;
 
 PyTypeObject* quant_type;

@@ -42,7 +42,8 @@ HostCall::HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, int
       output_shape_(shape),
       input_dtype_(Py_NewRef(dtype_of(input_dtype))),
       output_dtype_(Py_NewRef(dtype_of(output_dtype))),
-      index_dtype_(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_INT64))) {
+      index_dtype_(reinterpret_cast<PyObject*>(
+          PyArray_DescrFromType(plan_->outline.index_dtype == DType::u8 ? NPY_UINT8 : NPY_INT64))) {
   const Plan& outline = plan_->outline;
   bool fits = spatial.size() == plan_->rank &&
               PyDataType_ELSIZE(descr(output_dtype_)) == size_of(outline.output.dtype);
@@ -54,8 +55,12 @@ HostCall::HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, int
   if (!fits) fail<ValueError>("the axes do not fit the plan");
 }
 
-Owned HostCall::run(PyObject* x, PyObject* out, PyObject* indices) {
-  return run(fitting(x, Access::read, input_shape_, plan_->outline.input), out, indices, true);
+Owned HostCall::run(PyObject* x, PyObject* out, PyObject* indices, const std::optional<AxisOrder>& order) {
+  const Array input = fitting(x, Access::read, input_shape_, plan_->outline.input);
+  const AxisOrder own = input.memory_order();
+  if (order && !std::is_permutation(own.begin(), own.end(), order->begin(), order->end()))
+    fail<ValueError>("an order must name each axis once");
+  return run(input, order.value_or(own), out, indices, true);
 }
 
 Owned HostCall::run_if_ready(PyObject* x, PyObject* out) {
@@ -69,7 +74,8 @@ Owned HostCall::run_if_ready(PyObject* x, PyObject* out) {
   }
   try {
     if (Owned result = out == Py_None ? run_by_shortcut(as_ndarray(x)) : nullptr) return result;
-    return run(array_of(x), out, Py_None, false);
+    const Array input = array_of(x);
+    return run(input, input.memory_order(), out, Py_None, false);
   } catch (const MemoryError&) {  // the slower path tries again, and names the operator
     return none();
   }
@@ -90,9 +96,9 @@ Owned HostCall::run_by_shortcut(PyArrayObject* x) const {
   return result;
 }
 
-Owned HostCall::run(const Array& input, PyObject* out, PyObject* indices, bool may_configure) {
+Owned HostCall::run(const Array& input, const AxisOrder& order, PyObject* out, PyObject* indices,
+                    bool may_configure) {
   const Plan& outline = plan_->outline;
-  const AxisOrder order = input.memory_order();
   const auto given_or_new = [&](PyObject* given, const Owned& dtype) {
     return given == Py_None ? new_array(output_shape_, descr(dtype), order) : Owned(Py_NewRef(given));
   };
@@ -112,7 +118,7 @@ Owned HostCall::run(const Array& input, PyObject* out, PyObject* indices, bool m
     // Shared, as another thread may drop it while the kernels run.
     const SharedBlocks blocks = blocks_for(arrays, order, may_configure);
     if (!blocks) return none();
-    if (out == Py_None && outline.index_use == IndexUse::none) {
+    if (out == Py_None && outline.index_use == IndexUse::none && order == input.memory_order()) {
       if (const auto buffers = blocks->whole_buffers(arrays))
         shortcut_ = {input.strides, order, blocks, *buffers};
     }

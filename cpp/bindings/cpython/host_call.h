@@ -14,8 +14,9 @@ class HostCall {
   HostCall(std::shared_ptr<LazyPlan> plan, const AxisOrder& spatial, int channel_axis, const Shape& shape,
            PyObject* input_dtype, PyObject* output_dtype);
 
-  // The result, or the pair of values and indices. Those given as None are new, in the memory order of `x`.
-  Owned run(PyObject* x, PyObject* out, PyObject* indices);
+  // The result, or the pair of values and indices. Those given as None are new. They lie in `order`, in which
+  // the kernels run too; by default that is the memory order of `x`.
+  Owned run(PyObject* x, PyObject* out, PyObject* indices, const std::optional<AxisOrder>& order);
 
   // The same for a call that needs no checks from Python and no new kernels. Otherwise None.
   Owned run_if_ready(PyObject* x, PyObject* out);
@@ -39,7 +40,7 @@ class HostCall {
   };
 
   Owned run_by_shortcut(PyArrayObject* x) const;
-  Owned run(const Array& input, PyObject* out, PyObject* indices, bool may_configure);
+  Owned run(const Array& input, const AxisOrder& order, PyObject* out, PyObject* indices, bool may_configure);
   SharedBlocks blocks_for(const cpu::Arrays& arrays, AxisOrder memory_order, bool may_configure);
 
   std::shared_ptr<LazyPlan> plan_;

@@ -118,7 +118,7 @@ class PoolKernel : public Kernel {
       const int64_t outside = divisor - slices.count * rows.count * columns.count;
       const int64_t index = reducer.finish(
           outside, divisor, row.in<std::byte>(buffers.output) + i * size_of(plan_.output.dtype));
-      if (plan_.with_indices()) row.in<int64_t>(buffers.indices)[i] = index;
+      if (plan_.with_indices()) plan_.store_index(row.in<std::byte>(buffers.indices), i, index);
       if (++channel == inner) channel = 0, ++x;
     }
   }

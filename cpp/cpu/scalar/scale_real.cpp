@@ -43,8 +43,9 @@ class RealMath {
   }
 
   Value finish(const ScalePass&, Sum sum) const {
-    if (sum.lowest == sum.highest) return sum.lowest;
     const double total = std::isfinite(sum.lost) ? sum.total + sum.lost : sum.total;
+    if (!plan_.is_mean) return total;
+    if (sum.lowest == sum.highest) return sum.lowest;
     // Rounding alone could take a mean of the largest finite values to infinity.
     if (plan_.has_negative_weights() || std::isnan(total)) return total;
     return std::clamp(total, sum.lowest, sum.highest);

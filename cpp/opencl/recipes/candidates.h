@@ -2,6 +2,7 @@
 #pragma once
 
 #include "opencl/recipe.h"
+#include "plan/adjoint.h"
 #include "plan/elementwise.h"
 #include "plan/pad.h"
 #include "plan/pool.h"
@@ -40,10 +41,14 @@ std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device,
 std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const SpreadPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
 
-// What candidates() gives for a scale that changes its dtype or has nodata or alpha, and for
-// Arithmetic::nearest.
+// The one weight of an adjoint whose outputs have a tap each, if all have the same.
+std::optional<double> only_weight(const ScalePlan& plan);
+
+// What candidates() gives for a scale that changes its dtype or has nodata or alpha, and for one that is
+// nearest or has only one weight.
 std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> nearest_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
 

@@ -1,4 +1,3 @@
-#include "opencl/buffer_pool.h"
 #include "opencl/recipes/candidates.h"
 
 namespace pyacl::opencl {
@@ -10,10 +9,10 @@ struct QuantEntry {
   int32_t exponent, zero_point;
 };
 
-// There are no sizes worth compiling in, so both tiers share one program.
+// There are no sizes worth compiling in, so all tiers share one program.
 Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const DeviceInfo& device) {
   const bool copies = plan.operation == Elementwise::floor && !is_float(plan.input.dtype);
-  const DType from = copies ? DType::u32 : plan.input.dtype, to = copies ? DType::u32 : plan.output.dtype;
+  const DType from = copies ? DType::u8 : plan.input.dtype, to = copies ? DType::u8 : plan.output.dtype;
   const int64_t elements = ceil_div(plan.input.bytes(), size_of(from));
   const int64_t lanes = kVectorBytes / std::max(size_of(from), size_of(to));
   const bool uses_double = from == DType::f64 || to == DType::f64;
@@ -24,6 +23,7 @@ Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const
   source.define("IN_KIND", kind_of(from));
   source.define("OUT_KIND", kind_of(to));
   source.define("LANES", lanes);
+  source.size("ELEMENTS", elements);
   source.size("ROUNDING", int(plan.rounding));
   source.define("PER_CHANNEL", plan.quants.size() > 1);
   define_shapes(source, plan.input, plan.output);
@@ -42,7 +42,8 @@ Recipe elementwise_recipe(const ElementwisePlan& plan, int64_t group_size, const
 
 }  // namespace
 
-std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier) {
+std::vector<Candidate> candidates(const ElementwisePlan& plan, const DeviceInfo& device, Tier tier) {
+  if (tier == Tier::family) return {};
   const int64_t usual = group_size_for(device);
   std::vector<Candidate> found;
   for (const int64_t group_size : {usual, usual / 2, usual * 2}) {

@@ -3,6 +3,7 @@
 namespace pyacl::opencl {
 
 std::vector<Candidate> candidates(const Permutation& permutation, const DeviceInfo& device, Tier tier) {
+  if (tier == Tier::family) return {};
   return {[=, &device] {
     Source source({"permute"}, tier, permutation.elements());
     define_types(source, permutation.bits, permutation.bits, false, device);

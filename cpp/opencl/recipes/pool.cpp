@@ -25,19 +25,6 @@ int64_t pool_extent(const PoolPlan& plan) {
   return int64_t(std::min(0x1p62, std::max({input, output, positions, double(plan.window_taps())})));
 }
 
-void define_axes(Source& source, const PoolPlan& plan) {
-  for (int index : {kDepth, kHeight, kWidth}) {
-    const WindowAxis& axis = plan.axes[index];
-    const std::pair<const char*, int64_t> sizes[] = {
-        {"TAPS", axis.kernel},           {"STRIDE", axis.stride},
-        {"DILATION", axis.dilation},     {"BEFORE", axis.before},
-        {"AFTER", axis.after},           {"STEP", plan.with_indices() ? plan.index_steps[index] : 0},
-        {"BINS", axis.bins.count},       {"FIRST_BIN", axis.bins.first_output},
-        {"BINNED_SIZE", axis.bins.size}, {"FIRST_INPUT", axis.bins.first_input}};
-    for (const auto& [name, value] : sizes) source.size(on_axis(name, index), value);
-  }
-}
-
 // See cl/reduce_extreme.cl. Keys have the element in their high bits.
 // Returns the element that changes no total.
 uint64_t define_keys(Source& source, DType dtype, bool least_wins) {
@@ -70,8 +57,8 @@ uint64_t define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_
   const int bits = 8 * size_of(plan.input.dtype);
   const double largest = largest_sum(plan);
   source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
-  source.size("SQUARES", plan.squares);
-  source.size("SUM_FITS_FLOAT", largest <= 0x1p22);
+  source.setting("SQUARES", plan.squares);
+  source.setting("SUM_FITS_FLOAT", largest <= 0x1p22);
   return uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits);
 }
 
@@ -103,7 +90,7 @@ Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier
   return recipe;
 }
 
-// Tiles suit windows that are small or that overlap. The choice is the same in both tiers, as it decides
+// Tiles suit windows that are small or that overlap. The choice is the same in all tiers, as it decides
 // the order of a sum.
 bool needs_teams(const PoolPlan& plan) {
   const WindowAxis& width = plan.axes[kWidth];
@@ -114,6 +101,38 @@ bool needs_teams(const PoolPlan& plan) {
 }
 
 }  // namespace
+
+bool knows_windows(const PerAxis<WindowAxis>& axes, Tier tier) {
+  constexpr int64_t kLongestSetting = 16;
+  const auto is_setting = [](const WindowAxis& axis) {
+    return !axis.is_adaptive() && axis.kernel <= kLongestSetting && (axis.outputs > 1 || axis.kernel == 1);
+  };
+  return tier == Tier::specialised ||
+         (tier == Tier::family && std::all_of(axes.begin(), axes.end(), is_setting));
+}
+
+void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,
+                    DType index_dtype, bool are_known) {
+  source.define("KNOWS_WINDOWS", are_known);
+  source.define("INDEX_BYTES", size_of(index_dtype));
+  source.setting("BORDER", int(axes[kWidth].border));
+  for (int index : {kDepth, kHeight, kWidth}) {
+    const WindowAxis& axis = axes[index];
+    const bool is_known = are_known || (axis.size == 1 && axis.outputs == 1);
+    const std::tuple<const char*, int64_t, bool> sizes[] = {
+        {"TAPS", axis.kernel, is_known},
+        {"STRIDE", axis.stride, is_known},
+        {"DILATION", axis.dilation, true},
+        {"BEFORE", axis.before, is_known || axis.before == 0},
+        {"AFTER", axis.after, false},
+        {"STEP", index_steps[index], index_steps[index] <= 1 || (is_known && index_dtype == DType::u8)},
+        {"BINS", axis.bins.count, true},
+        {"FIRST_BIN", axis.bins.first_output, false},
+        {"BINNED_SIZE", axis.bins.size, false},
+        {"FIRST_INPUT", axis.bins.first_input, false}};
+    for (const auto& [name, value, is_setting] : sizes) source.size(on_axis(name, index), value, is_setting);
+  }
+}
 
 Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
                    const DeviceInfo& device) {
@@ -136,14 +155,14 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   define_types(source, dtype, plan.output.dtype, uses_double, device);
   define_shapes(source, plan.input, plan.output);
   define_levels(source, dtype, requant, uses_double);
-  define_axes(source, plan);
+  define_windows(source, plan.axes, plan.with_indices() ? plan.index_steps : PerAxis<int64_t>{},
+                 plan.index_dtype, knows_windows(plan.axes, tier));
   source.define("WITH_INDICES", plan.with_indices());
   source.argument("INDEX_ORIGIN", plan.index_origin);
-  source.size("BORDER", int(plan.border()));
   source.bits("BORDER_BITS", plan.border_value.bits);
-  source.size("ROUNDING", int(plan.rounding));
-  source.size("OUT_KIND", kind_of(plan.output.dtype));
-  source.size("ADDS", plan.adds);
+  source.setting("ROUNDING", int(plan.rounding));
+  source.setting("OUT_KIND", kind_of(plan.output.dtype));
+  source.setting("ADDS", plan.adds);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;
   if (sums_reals) {

@@ -9,6 +9,14 @@ namespace pyacl::opencl {
 Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
                    const DeviceInfo& device);
 
+// Whether a program has the windows' sides compiled in. A family's has if they do not depend on the input's
+// size.
+bool knows_windows(const PerAxis<WindowAxis>& axes, Tier tier);
+
+// Defines what cl/window.cl reads, but for the shapes.
+void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,
+                    DType index_dtype, bool are_known);
+
 // The most taps of a window that read the input.
 inline int64_t most_reads(const PoolPlan& plan) {
   return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads() * plan.axes[kWidth].most_reads();

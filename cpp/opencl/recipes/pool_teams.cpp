@@ -76,11 +76,11 @@ Launch team_launch(const PoolPlan& plan, const Teams& teams, const DeviceInfo& d
   source.define("LANES", teams.lanes);
   source.define("RUN", teams.run);
   for (int axis : {kDepth, kHeight, kWidth})
-    source.size(on_axis("READS", axis), plan.axes[axis].most_reads());
-  source.size("COLUMNS", teams.columns);
-  source.size("TEAM", teams.team);
-  source.size("SPLITS", teams.splits);
-  source.size("MERGES", teams.merges);
+    source.size(on_axis("READS", axis), plan.axes[axis].most_reads(), plan.axes[axis].most_reads() == 1);
+  source.setting("COLUMNS", teams.columns);
+  source.setting("TEAM", teams.team);
+  source.size("SPLITS", teams.splits, teams.splits == 1);
+  source.size("MERGES", teams.merges, teams.merges == 0);
   Launch launch =
       cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::indices, Slot::scratch},
                          ceil_div(items, group_size), group_size);

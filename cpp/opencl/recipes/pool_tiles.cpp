@@ -2,7 +2,6 @@
 #include <numeric>
 #include <tuple>
 
-#include "opencl/buffer_pool.h"
 #include "opencl/recipes/pool.h"
 
 namespace pyacl::opencl {
@@ -35,11 +34,6 @@ int64_t tile_span(const WindowAxis& axis, int64_t outputs) {
 // Whether a tile may have several outputs along `axis`.
 bool can_tile(const WindowAxis& axis) {
   return !axis.is_adaptive() && axis.dilation == 1 && axis.stride <= 16;
-}
-
-// A tile's side of at most `most` that wastes little.
-int64_t tile_side(const WindowAxis& axis, int64_t most) {
-  return can_tile(axis) ? ceil_div(axis.outputs, ceil_div(axis.outputs, most)) : 1;
 }
 
 struct StagedPacks {
@@ -81,7 +75,7 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
   Source source = pool_source(plan, files, tier, 0, device);
   source.define("TAPS_IN_ORDER",
                 !plan.with_indices() || std::is_sorted(plan.index_steps.rbegin(), plan.index_steps.rend()));
-  source.define("LONG_LOOPS", tier == Tier::general || taps > kMaxUnrolledTaps);
+  source.define("LONG_LOOPS", !knows_windows(plan.axes, tier) || taps > kMaxUnrolledTaps);
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);
   source.define("LANES", tile.lanes);
@@ -109,7 +103,8 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
 // The tiles that a plan allows, in the order in which they are asked for.
 class TileChoices {
  public:
-  TileChoices(const PoolPlan& plan, const DeviceInfo& device) : plan_(plan), device_(device) {}
+  TileChoices(const PoolPlan& plan, const DeviceInfo& device, Tier tier)
+      : plan_(plan), device_(device), tier_(tier) {}
 
   void by_pixel(int64_t height, int64_t width, int64_t lanes) {
     add({tile_side(plan_.axes[kHeight], height), tile_side(plan_.axes[kWidth], width), lanes});
@@ -129,7 +124,9 @@ class TileChoices {
   // A work-group takes as many bands as fill about `turns` turns of its work-items, and fit.
   void staged(int64_t height, int64_t width, int64_t turns) {
     const auto& [depth, rows, columns] = plan_.axes;
-    if (!device_.has_local_memory || plan_.border() > Border::replicate || rows.is_adaptive()) return;
+    if (tier_ != Tier::specialised || !device_.has_local_memory || plan_.border() > Border::replicate ||
+        rows.is_adaptive())
+      return;
     if (depth.size > 1 || depth.outputs > 1 || size_of(plan_.output.dtype) != size_of(plan_.input.dtype))
       return;
     Tile tile{tile_side(rows, height), tile_side(columns, width),
@@ -144,6 +141,12 @@ class TileChoices {
   std::vector<Tile> tiles;
 
  private:
+  // A side of at most `most`. Where the size is known, one that wastes little.
+  int64_t tile_side(const WindowAxis& axis, int64_t most) const {
+    if (!can_tile(axis) || axis.outputs == 1) return 1;
+    return tier_ == Tier::specialised ? ceil_div(axis.outputs, ceil_div(axis.outputs, most)) : most;
+  }
+
   void add(const Tile& tile) {
     if (tile.height * tile.width * tile.lanes * (plan_.with_indices() || plan_.nodata ? 2 : 1) <= kMaxTotals)
       add_once(tiles, tile);
@@ -151,15 +154,8 @@ class TileChoices {
 
   const PoolPlan& plan_;
   const DeviceInfo& device_;
+  Tier tier_;
 };
-
-// The same for all sizes of one kind of call, or a stream of images would keep compiling.
-Tile general_tile(const PoolPlan& plan) {
-  if (plan.input.bytes() < kLargeBytes) return {};
-  const WindowAxis& height = plan.axes[kHeight];
-  const int64_t lanes = std::min<int64_t>(lanes_dividing(plan.input.inner, plan.input.dtype), 8);
-  return {height.stride <= height.kernel && height.outputs > 1 && can_tile(height) ? 4 : 1, 1, lanes};
-}
 
 // How many windows cover an element, along one axis.
 int64_t overlap_of(const WindowAxis& axis) {
@@ -203,22 +199,27 @@ void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_
     choices.by_pixel(rows, columns, lanes);
 }
 
-// The static rule's choice first, then what the tuner tries.
-std::vector<Tile> specialised_tiles(const PoolPlan& plan, const DeviceInfo& device) {
-  TileChoices choices(plan, device);
+// The static rule's choice first, then what the tuner tries. A family also has a tile for rows of any length.
+std::vector<Tile> tiles_for(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+  if (tier == Tier::general) return {Tile{}};
   const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype);
+  if (!knows_windows(plan.axes, tier)) return {Tile{1, 1, lanes}};
+  TileChoices choices(plan, device, tier);
   const bool is_wide = lanes * size_of(plan.input.dtype) >= 8;
   (is_wide ? choose_for_wide_pixels : choose_for_narrow_pixels)(choices, plan, lanes);
   choices.by_pixel(1, 1, lanes);
-  return choices.tiles;
+  std::vector<Tile>& tiles = choices.tiles;
+  if (tier == Tier::specialised) return tiles;
+  const auto any_rows =
+      std::find_if(tiles.begin(), tiles.end(), [](const Tile& tile) { return !tile.row_pack; });
+  return any_rows == tiles.begin() ? std::vector{tiles[0]} : std::vector{tiles[0], *any_rows};
 }
 
 }  // namespace
 
 std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
   std::vector<Candidate> found;
-  for (const Tile& tile :
-       tier == Tier::general ? std::vector{general_tile(plan)} : specialised_tiles(plan, device)) {
+  for (const Tile& tile : tiles_for(plan, device, tier)) {
     found.push_back([=, &plan, &device] {
       Recipe recipe = tile_recipe(plan, tile, device, tier);
       recipe.launches[0].item_steps = tile.height * tile.width * tile.lanes * most_reads(plan);

@@ -106,6 +106,7 @@ Recipe preprocess_recipe(const ImageBatch& batch, const DeviceInfo& device, Tier
 }  // namespace
 
 std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& device, Tier tier) {
+  if (tier == Tier::family) return {};
   return {[=, &device] { return preprocess_recipe(batch, device, tier); }};
 }
 

@@ -1,4 +1,4 @@
-// Scale with weights: the choice of kernel, and cl/scale_direct.cl.
+// Scale with weights: the choice of kernel, cl/scale_direct.cl and cl/scale_pass.cl.
 #include "opencl/recipes/scale_tiles.h"
 
 namespace pyacl::opencl {
@@ -14,7 +14,8 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
   const int64_t extent = std::max(input.elements(), output.elements() + rows * output.row_length());
   Recipe recipe{recipe_name(input.dtype, "scale_direct", {rows, lanes}), {}};
   Source source = passes.source(recipe, {"scale_direct"}, tier, input, input.dtype, extent);
-  source.define("LONG_LOOPS", tier == Tier::general || terms > kMaxUnrolledTerms);
+  source.define("LONG_LOOPS", tier == Tier::general || (tier == Tier::family && !passes.has_few_taps()) ||
+                                  terms > kMaxUnrolledTerms);
   source.define("LANES", lanes);
   source.define("REPEATS", rows);
   source.size("OUTER_STRIDE", input.elements() / input.outer);
@@ -22,6 +23,59 @@ Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, con
   recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables}, items,
                                         group_size_for(device))};
   recipe.launches[0].item_steps = int64_t(std::min(terms, 0x1p40));
+  return recipe;
+}
+
+// What each pass that is not the identity writes, with values in place of elements.
+std::vector<std::pair<int, Tensor>> stages_of(const ScalePasses& passes) {
+  std::vector<std::pair<int, Tensor>> stages;
+  Tensor values = passes.plan.input;
+  values.dtype = passes.uses_double && passes.plan.arithmetic == Arithmetic::real ? DType::f64 : DType::f32;
+  for (const int axis : passes.order) {
+    values.size[axis] = passes.plan.output.size[axis];
+    if (passes.pass_of(axis)) stages.emplace_back(axis, values);
+  }
+  return stages;
+}
+
+bool has_room_between_passes(const ScalePasses& passes, const DeviceInfo& device) {
+  const std::vector<std::pair<int, Tensor>> stages = stages_of(passes);
+  const int64_t arrays = passes.plan.input.bytes() + passes.plan.output.bytes();
+  const double most = double(std::min({device.max_buffer_bytes, device.memory_bytes / 8, 4 * arrays}));
+  return std::all_of(stages.begin(), stages.end() - 1,
+                     [=](const auto& stage) { return double(stage.second.bytes()) <= most; });
+}
+
+// A launch for each pass. Without `packs_rows`, it suits rows of any length.
+Recipe passes_recipe(const ScalePasses& passes, bool packs_rows, const DeviceInfo& device, Tier tier) {
+  const DType dtype = passes.plan.input.dtype;
+  const std::vector<std::pair<int, Tensor>> stages = stages_of(passes);
+  Recipe recipe{recipe_name(dtype, packs_rows ? "scale_packed_passes" : "scale_passes"), {}};
+  Slot from = Slot::input;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const int axis = stages[i].first;
+    const Tensor& values = stages[i].second;
+    int64_t stride = values.inner;
+    for (int later = axis + 1; later <= kWidth; ++later) stride *= values.size[later];
+    const int64_t slabs = values.elements() / (values.size[axis] * stride);
+    const int64_t lanes = std::min<int64_t>(lanes_dividing(packs_rows ? stride : values.inner, dtype), 8),
+                  repeats = lanes > 2 ? 1 : 4;
+    const int64_t extent =
+        (slabs + repeats) * std::max(values.size[axis], passes.plan.input.size[axis]) * stride;
+    Source source = passes.source_of_pass(recipe, axis, stride, axis == kWidth, tier, extent);
+    source.define("IS_FIRST", i == 0);
+    source.define("IS_LAST", i + 1 == stages.size());
+    source.define("LONG_LOOPS", true);
+    source.define("LANES", lanes);
+    source.define("REPEATS", repeats);
+    source.size("SLABS", slabs);
+    const Slot to = i + 1 == stages.size() ? Slot::output : i == 0 ? Slot::scratch : Slot::second_scratch;
+    if (to != Slot::output) (i == 0 ? recipe.scratch_bytes : recipe.second_scratch_bytes) = values.bytes();
+    recipe.launches.push_back(independent_launch(
+        std::move(source), {std::exchange(from, to), to, Slot::tables},
+        ceil_div(slabs, repeats) * values.size[axis] * (stride / lanes), group_size_for(device)));
+    recipe.launches.back().item_steps = passes.widths[axis] * lanes * repeats;
+  }
   return recipe;
 }
 
@@ -67,13 +121,27 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
     for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
     return found;
   }
-  if (plan.arithmetic == Arithmetic::nearest) return nearest_candidates(plan, device, tier);
+  if (plan.arithmetic == Arithmetic::nearest || only_weight(plan))
+    return nearest_candidates(plan, device, tier);
   const ScalePasses passes(plan, device);
   const auto direct = [&](int64_t rows, int64_t lanes) -> Candidate {
     return [=, &device] { return direct_recipe(passes, rows, lanes, device, tier); };
   };
   const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
-  if (tier == Tier::general) return {direct(1, plan.output.bytes() < kLargeBytes ? 1 : lanes)};
+  if (tier == Tier::general) return {direct(1, 1)};
+
+  // Without tiles, each output is made by itself if its taps are few.
+  std::vector<Candidate> untiled = {direct(rows, lanes)};
+  const auto in_passes = [&](bool packs_rows) -> Candidate {
+    return [=, &device] { return passes_recipe(passes, packs_rows, device, tier); };
+  };
+  if (!passes.has_few_taps() && has_room_between_passes(passes, device)) {
+    untiled = {in_passes(true)};
+    if (tier == Tier::family && lanes * size_of(plan.input.dtype) < kVectorBytes)
+      untiled.push_back(in_passes(false));
+  }
+  if (tier == Tier::family) return untiled;
+  untiled.push_back(direct(2 * rows, lanes));
 
   std::vector<ScaleTile> tiles;
   const auto try_wish = [&](const TileRequest& request) {
@@ -85,8 +153,7 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)
     found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });
-  found.insert(shares_no_taps(passes) ? found.begin() : found.end(),
-               {direct(rows, lanes), direct(2 * rows, lanes)});
+  found.insert(shares_no_taps(passes) ? found.begin() : found.end(), untiled.begin(), untiled.end());
   return found;
 }
 

@@ -34,7 +34,7 @@ PerAxis<int> choose_order(const ScalePlan& plan, const PerAxis<int64_t>& widths)
 // Whether equal taps must be noticed. Elsewhere the last rounding, to a much coarser dtype, keeps them flat.
 bool tracks_range(const ScalePlan& plan) {
   const DType dtype = plan.input.dtype;
-  if (plan.arithmetic != Arithmetic::real) return false;
+  if (plan.arithmetic != Arithmetic::real || !plan.is_mean) return false;
   return dtype == DType::f32 || size_of(dtype) == 8 || plan.requant.changes_values() ||
          (is_float(dtype) && plan.has_negative_weights());
 }
@@ -69,6 +69,10 @@ const ScalePass* ScalePasses::pass_of(int axis) const {
   return nullptr;
 }
 
+bool ScalePasses::has_few_taps() const {
+  return double(widths[0]) * double(widths[1]) * double(widths[2]) <= 9;
+}
+
 bool ScalePasses::has_bias(int axis) const {
   const ScalePass* pass = pass_of(axis);
   return pass &&
@@ -93,8 +97,7 @@ std::vector<Weight> ScalePasses::by_tap(int axis, const std::vector<Given>& weig
   return table;
 }
 
-void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_t stride) const {
-  const int axis = order[number];
+void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int axis) const {
   const AxisTaps& taps = plan.axes[axis];
   const ScalePass* pass = pass_of(axis);
   const bool is_identity = !pass && plan.arithmetic != Arithmetic::nearest;
@@ -124,49 +127,73 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int64_
     weights = add_reals(std::vector<double>(taps.outputs, 1));
   }
 
-  const std::pair<const char*, int64_t> sizes[] = {{"AXIS", axis},
-                                                   {"SIZE", taps.size},
+  // Looking for zeros where there are none changes nothing, so only a specialised program asks.
+  const std::string suffix = "_" + std::to_string(number);
+  const std::pair<const char*, int64_t> sizes[] = {{"SIZE", taps.size},
                                                    {"OUTPUTS", taps.outputs},
-                                                   {"STRIDE", stride},
-                                                   {"WIDTH", widths[axis]},
                                                    {"FIRST", recipe.add_table(first)},
                                                    {"WEIGHTS", weights},
                                                    {"BIAS", bias},
-                                                   {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
-                                                   {"SHIFT", is_fixed ? pass->shift : 0},
-                                                   {"CLIPS", is_fixed && pass->clips},
-                                                   {"IS_IDENTITY", is_identity},
-                                                   {"HAS_BIAS", has_bias(axis)},
-                                                   {"HAS_ZEROS", has_zeros}};
-  for (const auto& [name, value] : sizes) source.size(name + ("_" + std::to_string(number)), value);
+                                                   {"SHIFT", is_fixed ? pass->shift : 0}};
+  const std::pair<const char*, int64_t> settings[] = {
+      {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
+      {"CLIPS", is_fixed && pass->clips},
+      {"IS_IDENTITY", is_identity},
+      {"HAS_BIAS", has_bias(axis)},
+      {"HAS_ZEROS", source.is_specialised() ? has_zeros : pass && is_float(plan.input.dtype)}};
+  for (const auto& [name, value] : sizes) source.size(name + suffix, value);
+  for (const auto& [name, value] : settings) source.setting(name + suffix, value);
 }
 
-Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files, Tier tier,
-                           const Tensor& input, DType output, int64_t extent, const char* reader) const {
+Source ScalePasses::begin_source(std::vector<const char*> files, Tier tier, DType input, DType output,
+                                 int64_t extent) const {
   int64_t table_words = 0;
   for (int axis : order) {
     table_words += plan.axes[axis].outputs * (2 * widths[axis] + 4);
     extent = std::max(extent, plan.axes[axis].size + widths[axis]);
   }
-  std::vector<const char*> all = {"scale_taps"};
-  if (reader) all.insert(all.begin(), reader);
-  all.insert(all.end(), files.begin(), files.end());
-  Source source(std::move(all), tier, std::max(extent, table_words));
-  define_types(source, input.dtype, output, uses_double, device_);
-  define_shapes(source, plan.input, plan.output);
-  define_levels(source, input.dtype, plan.requant, uses_double);
+  Source source(std::move(files), tier, std::max(extent, table_words));
+  define_types(source, input, output, uses_double, device_);
+  define_levels(source, input, plan.requant, uses_double);
   source.define("FIXED_POINT", plan.arithmetic == Arithmetic::fixed);
   source.define("WRAPS", wraps);
   source.define("WIDE_SUMS", wide_sums);
   source.define("COMPENSATES", compensates);
   source.define("TRACKS_RANGE", tracks_range(plan));
-  source.size("MAY_OVERSHOOT", plan.has_negative_weights());
+  source.setting("MAY_OVERSHOOT", plan.has_negative_weights());
   source.bits("BORDER_BITS",
               (uses_double ? Element::of(plan.border_value) : Element::of(float(plan.border_value))).bits);
-  source.size("FRACTION_BITS", plan.fraction_bits);
+  source.setting("FRACTION_BITS", plan.fraction_bits);
+  return source;
+}
+
+Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files, Tier tier,
+                           const Tensor& input, DType output, int64_t extent, const char* reader) const {
+  std::vector<const char*> all = {"scale_taps", "scale_sample"};
+  if (reader) all.insert(all.begin(), reader);
+  all.insert(all.end(), files.begin(), files.end());
+  Source source = begin_source(std::move(all), tier, input.dtype, output, extent);
+  define_shapes(source, plan.input, plan.output);
   const PerAxis<int64_t> strides = {input.size[kHeight] * input.row_length(), input.row_length(),
                                     input.inner};
-  for (int number = 0; number < 3; ++number) define_pass(source, recipe, number, strides[order[number]]);
+  for (int number = 0; number < 3; ++number) {
+    const int axis = order[number];
+    const std::string suffix = "_" + std::to_string(number);
+    define_pass(source, recipe, number, axis);
+    source.setting("AXIS" + suffix, axis);
+    source.size("STRIDE" + suffix, strides[axis], axis == kWidth);
+    source.size("WIDTH" + suffix, widths[axis], has_few_taps());
+  }
+  return source;
+}
+
+Source ScalePasses::source_of_pass(Recipe& recipe, int axis, int64_t stride, bool is_stride_setting,
+                                   Tier tier, int64_t extent) const {
+  Source source =
+      begin_source({"scale_taps", "scale_pass"}, tier, plan.input.dtype, plan.input.dtype, extent);
+  define_pass(source, recipe, 2, axis);
+  source.size("STRIDE_2", stride, is_stride_setting);
+  source.size("WIDTH_2", widths[axis]);
   return source;
 }
 

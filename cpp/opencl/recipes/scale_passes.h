@@ -21,6 +21,10 @@ class ScalePasses {
   Source source(Recipe& recipe, const std::vector<const char*>& files, Tier tier, const Tensor& input,
                 DType output, int64_t extent, const char* reader = nullptr) const;
 
+  // The same for a program of cl/scale_pass.cl, which has only the pass over `axis`.
+  Source source_of_pass(Recipe& recipe, int axis, int64_t stride, bool is_stride_setting, Tier tier,
+                        int64_t extent) const;
+
   // Every output gets `widths[axis]` taps from here on, all of them inside unless the axis wraps.
   int64_t first_tap(int axis, int64_t output) const;
 
@@ -28,13 +32,18 @@ class ScalePasses {
   const ScalePass* pass_of(int axis) const;
   bool has_bias(int axis) const;
 
+  // Whether a family's program has the widths compiled in.
+  bool has_few_taps() const;
+
   const ScalePlan& plan;
   PerAxis<int> order;  // the axes, as their passes run
   PerAxis<int64_t> widths;
   bool uses_double, compensates, wide_sums = false, wraps = false;
 
  private:
-  void define_pass(Source& source, Recipe& recipe, int number, int64_t stride) const;
+  Source begin_source(std::vector<const char*> files, Tier tier, DType input, DType output,
+                      int64_t extent) const;
+  void define_pass(Source& source, Recipe& recipe, int number, int axis) const;
   template <class Weight, class Given>
   std::vector<Weight> by_tap(int axis, const std::vector<Given>& weights) const;
 

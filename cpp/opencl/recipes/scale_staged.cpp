@@ -1,5 +1,4 @@
 // A scale between two dtypes, or with missing values or alpha.
-#include "opencl/buffer_pool.h"
 #include "opencl/recipes/scale_passes.h"
 
 namespace pyacl::opencl {
@@ -15,12 +14,13 @@ Launch cast_launch(const Tensor& from, DType to, Slot source_slot, Slot target_s
   source.define("IN_KIND", kind_of(from.dtype));
   source.define("OUT_KIND", kind_of(to));
   source.define("LANES", lanes);
+  source.size("ELEMENTS", from.elements());
   source.define("BY_WAY_OF_FLOAT", by_way_of_float);
   return independent_launch(std::move(source), {source_slot, target_slot}, ceil_div(from.elements(), lanes),
                             group_size_for(device));
 }
 
-Launch alpha_launch(bool multiplies, const ScalePlan& plan, const DeviceInfo& device) {
+Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot scratch, const DeviceInfo& device) {
   const DType from = multiplies ? plan.input.dtype : plan.working_dtype,
               to = multiplies ? plan.working_dtype : plan.output.dtype;
   const int64_t elements = (multiplies ? plan.input : plan.output).elements();
@@ -33,35 +33,37 @@ Launch alpha_launch(bool multiplies, const ScalePlan& plan, const DeviceInfo& de
   source.size("ALPHA_CHANNELS", plan.alpha_channels);
   source.bits("UNIT_BITS",
               (uses_double ? Element::of(plan.alpha_unit) : Element::of(float(plan.alpha_unit))).bits);
-  return independent_launch(
-      std::move(source),
-      {multiplies ? Slot::input : Slot::second_scratch, multiplies ? Slot::scratch : Slot::output}, elements,
-      group_size_for(device));
+  return independent_launch(std::move(source),
+                            {multiplies ? Slot::input : scratch, multiplies ? scratch : Slot::output},
+                            elements, group_size_for(device));
 }
 
-// `recipe` is the working plan's, and uses no scratch.
+// `recipe` is the working plan's. Its passes, if it has several, take turns with the two scratches.
 Recipe between_casts(Recipe recipe, const ScalePlan& plan, const ScalePlan& working,
                      const DeviceInfo& device) {
-  const auto redirect = [&](Slot from, Slot to) {
-    for (Launch& launch : recipe.launches)
-      std::replace(launch.arguments.begin(), launch.arguments.end(), from, to);
+  const auto other_than = [](Slot slot) {
+    return slot == Slot::scratch ? Slot::second_scratch : Slot::scratch;
   };
-  const bool casts_output = plan.alpha_channels || plan.output.dtype != plan.working_dtype;
-  if (casts_output) redirect(Slot::output, Slot::second_scratch);
+  const auto reserve = [&](Slot slot, const Tensor& tensor) {
+    int64_t& bytes = slot == Slot::scratch ? recipe.scratch_bytes : recipe.second_scratch_bytes;
+    bytes = std::max(bytes, tensor.bytes());
+    return slot;
+  };
   if (plan.alpha_channels || plan.input.dtype != plan.working_dtype) {
-    redirect(Slot::input, Slot::scratch);
-    recipe.scratch_bytes = working.input.bytes();
-    recipe.launches.insert(recipe.launches.begin(),
-                           plan.alpha_channels ? alpha_launch(true, plan, device)
-                                               : cast_launch(plan.input, plan.working_dtype, Slot::input,
-                                                             Slot::scratch, false, device));
+    std::vector<Slot>& first = recipe.launches.front().arguments;
+    const Slot slot = first[0] = reserve(other_than(first[1]), working.input);
+    recipe.launches.insert(
+        recipe.launches.begin(),
+        plan.alpha_channels ? alpha_launch(true, plan, slot, device)
+                            : cast_launch(plan.input, plan.working_dtype, Slot::input, slot, false, device));
   }
-  if (casts_output) {
-    recipe.second_scratch_bytes = working.output.bytes();
+  if (plan.alpha_channels || plan.output.dtype != plan.working_dtype) {
+    std::vector<Slot>& last = recipe.launches.back().arguments;
+    const Slot slot = last[1] = reserve(other_than(last[0]), working.output);
     recipe.launches.push_back(plan.alpha_channels
-                                  ? alpha_launch(false, plan, device)
-                                  : cast_launch(working.output, plan.output.dtype, Slot::second_scratch,
-                                                Slot::output, plan.rounds_by_way_of_float(), device));
+                                  ? alpha_launch(false, plan, slot, device)
+                                  : cast_launch(working.output, plan.output.dtype, slot, Slot::output,
+                                                plan.rounds_by_way_of_float(), device));
   }
   return recipe;
 }
@@ -89,6 +91,7 @@ Recipe present_recipe(const ScalePlan& plan, const DeviceInfo& device, Tier tier
 }  // namespace
 
 std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
+  if (plan.nodata && tier == Tier::family) return {};
   if (plan.nodata) return {[=, &plan, &device] { return present_recipe(plan, device, tier); }};
   const auto working = std::make_shared<ScalePlan>(plan.working());
   working->axes = plan.axes;  // nearest's kernel has a border of its own

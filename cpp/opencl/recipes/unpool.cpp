@@ -41,7 +41,8 @@ Recipe unpool_recipe(const UnpoolPlan& plan, const DeviceInfo& device) {
 
 }  // namespace
 
-std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier) {
+std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier) {
+  if (tier == Tier::family) return {};
   return {[=, &plan, &device] { return unpool_recipe(plan, device); }};
 }
 

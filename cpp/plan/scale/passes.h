@@ -9,7 +9,11 @@
 namespace pyacl {
 
 // Whether every output is one element as it is.
-inline bool only_picks(const AxisTaps& taps) { return taps.width == 1 && taps.outside.empty(); }
+inline bool only_picks(const AxisTaps& taps) {
+  const auto is_one = [](double weight) { return weight == 1; };
+  return taps.width == 1 && taps.outside.empty() &&
+         std::all_of(taps.weights.begin(), taps.weights.end(), is_one);
+}
 
 // Lists `passes`. The depth comes first or last.
 void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat format);

@@ -3,6 +3,7 @@
 No library is imported here: if an array is one of theirs, it is loaded already.
 """
 
+import functools
 import sys
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -67,24 +68,32 @@ def _view(x: Any, name: str) -> tuple[NDArray[Any], Restore | None]:
     return _from_anything(x, name), None
 
 
-def writable_view(out: Any, name: str = "out") -> NDArray[Any]:
-    """A numpy.ndarray whose memory is that of `out`."""
-    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")) or isinstance(out, np.generic):
-        raise TypeError(f"{name} is {show(out)}; it must be a writable array")
+def refuse_unwritable(out: Any, name: str) -> None:
     if is_instance(out, "jax", "Array") or is_instance(out, "mlx.core", "array"):
         raise TypeError(f"{name} is a JAX or MLX array, and those are immutable; leave it out")
     if is_instance(out, "torch", "Tensor") and out.is_neg():
         raise ValueError(f"{name} is a negated view; pass {name}.resolve_neg()")
+
+
+def writable_view(out: Any, name: str = "out") -> NDArray[Any]:
+    """A numpy.ndarray whose memory is that of `out`."""
+    if not (isinstance(out, np.ndarray) or hasattr(out, "__dlpack__")) or isinstance(out, np.generic):
+        raise TypeError(f"{name} is {show(out)}; it must be a writable array")
+    refuse_unwritable(out, name)
     array, _ = _view(out, name)
     if not array.flags.writeable:
         raise ValueError(f"{name} is read-only; it must be a writable array")
-    if (
-        0 in array.strides
-        and array.size
-        and any(n > 1 and not step for n, step in zip(array.shape, array.strides, strict=True))
-    ):
-        raise ValueError(f"{name} has strides {array.strides}, so its elements share memory; pass a copy")
+    refuse_broadcast(array, name)
     return array
+
+
+def refuse_broadcast(out: Any, name: str) -> None:
+    if (
+        0 in out.strides
+        and 0 not in out.shape
+        and any(n > 1 and not step for n, step in zip(out.shape, out.strides, strict=True))
+    ):
+        raise ValueError(f"{name} has strides {out.strides}, so its elements share memory; pass a copy")
 
 
 def note_written(out: Any) -> None:
@@ -104,27 +113,73 @@ def _not_on_host(name: str, place: object, remedy: str) -> TypeError:
     return TypeError(f"{name} is on {place}, not in host memory; copy it there first, with {remedy}")
 
 
-def _from_torch(x: Any, name: str) -> NDArray[Any]:
-    torch, proxies = sys.modules["torch"], sys.modules.get("torch.fx.experimental.proxy_tensor")
-    if torch.jit.is_tracing() or (proxies and proxies.get_proxy_mode()):
+def is_being_compiled() -> bool:
+    """Whether torch.compile is following pyacl's own code, which it would only break up and slow down."""
+    torch = sys.modules.get("torch")
+    return torch is not None and hasattr(torch, "compiler") and torch.compiler.is_dynamo_compiling()
+
+
+def uncompiled(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    return sys.modules["torch"].compiler.disable(function)(*arguments, **keywords)
+
+
+def is_traced(x: Any) -> bool:
+    """Whether a tensor has no values of its own to read, or torch records what is done to it."""
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return bool(x._python_dispatch or x.is_meta or (proxies and proxies.get_proxy_mode()))
+
+
+def is_differentiated(x: Any) -> bool:
+    torch = sys.modules["torch"]
+    return bool(
+        (x.requires_grad and torch.is_grad_enabled())
+        or torch._C._functorch.is_functorch_wrapped_tensor(x)
+        or (
+            torch.autograd.forward_ad._current_level >= 0
+            and torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+        )
+    )
+
+
+def check_tensor(x: Any, name: str) -> Any:
+    """A tensor whose memory holds the values of `x`."""
+    torch = sys.modules["torch"]
+    if torch._C._is_tracing() or (is_traced(x) and not x.is_meta):
         raise _being_traced(name)
-    if x.requires_grad:
+    if x.requires_grad and torch.is_grad_enabled():
         raise TypeError(f"{name} requires grad, and no gradient would be recorded; pass {name}.detach()")
-    if not x.is_cpu:
-        raise _not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
+    return x.resolve_neg() if x.is_neg() else x
+
+
+@functools.cache
+def _numpy_dtype(torch_dtype: object) -> np.dtype[Any] | None:
+    name = str(torch_dtype).removeprefix("torch.")
+    return BFLOAT16_BITS if name == "bfloat16" else np.dtype(name) if name in NAMES else None
+
+
+def dtype_of_tensor(x: Any, name: str) -> np.dtype[Any]:
+    dtype = _numpy_dtype(x.dtype)
+    if dtype is not None:
+        return dtype
+    if x.is_complex():
+        raise TypeError(f"{name} has dtype {x.dtype}; pass the real and imaginary parts separately")
     if x.is_quantized:
         raise TypeError(f"{name} has dtype {x.dtype}; pass {name}.int_repr() with quant=pyacl.Quant(...)")
-    if x.is_neg() or x.is_conj():
-        x = x.resolve_neg().resolve_conj()
+    raise TypeError(f"{name} has dtype {x.dtype}; it must be a plain tensor of one of {', '.join(NAMES)}")
+
+
+def _from_torch(x: Any, name: str) -> NDArray[Any]:
+    x = check_tensor(x, name)
+    if not x.is_cpu:
+        raise _not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
+    is_bfloat16 = dtype_of_tensor(x, name) is BFLOAT16_BITS
     try:
-        array: NDArray[Any] = (
-            x.view(torch.int16).numpy().view(BFLOAT16_BITS) if x.dtype is torch.bfloat16 else x.numpy()
-        )
+        array: NDArray[Any] = (x.view(sys.modules["torch"].int16) if is_bfloat16 else x).numpy()
     except (TypeError, RuntimeError) as error:
-        raise TypeError(f"{name} must be a plain tensor of one of {', '.join(NAMES)}: {error}") from None
-    return array
+        raise TypeError(f"{name} must be a plain tensor: {error}") from None
+    return array.view(BFLOAT16_BITS) if is_bfloat16 else array
 
 
 def to_torch(result: NDArray[Any]) -> Any:
@@ -134,11 +189,21 @@ def to_torch(result: NDArray[Any]) -> Any:
     return torch.from_numpy(result)
 
 
-def _from_jax(x: Any, name: str) -> NDArray[Any]:
+def refuse_tracer(x: Any, name: str) -> None:
     if is_instance(x, "jax.core", "Tracer"):
         raise TypeError(
             f"{name} is being traced by JAX; call pyacl outside jit, or through jax.pure_callback"
         )
+
+
+def keeping_64_bits() -> Any:
+    """JAX would otherwise narrow int64 indices to int32 without a word."""
+    jax = sys.modules["jax"]
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
+
+
+def _from_jax(x: Any, name: str) -> NDArray[Any]:
+    refuse_tracer(x, name)
     for device in x.devices():
         if device.platform != "cpu":
             raise _not_on_host(name, f"device '{device}'", f"jax.device_get({name})")
@@ -150,8 +215,7 @@ def _to_jax(result: NDArray[Any], x: Any) -> Any:
     device = min(x.devices(), key=lambda device: device.id)
     if result.itemsize < 8:
         return jax.device_put(result, device)
-    # JAX would otherwise narrow int64 indices to int32 without a word.
-    with (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True):
+    with keeping_64_bits():
         return jax.device_put(result, device)
 
 

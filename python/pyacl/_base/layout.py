@@ -1,6 +1,7 @@
 """Which axes of an array are spatial."""
 
 import math
+from collections.abc import Sequence
 
 from .arguments import MAX_EXTENT, integer, one_or_many
 from .errors import show
@@ -128,3 +129,23 @@ def _default_layout(shape: Shape, rank: int | None) -> str:
     raise ValueError(
         f"the axes of shape {shape} are ambiguous{of_one}; pass axes= or layout=, such as {likely}"
     )
+
+
+def dense_strides(shape: Shape, order: Sequence[int]) -> Shape:
+    """In elements, for axes that lie in that order from the outermost."""
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * shape[axis]
+    return tuple(strides)
+
+
+def memory_order(shape: Shape, strides: Shape) -> tuple[int, ...]:
+    """The axes from the outermost. Row-major where that fits, and for a broadcast array."""
+    steps = [abs(stride) for size, stride in zip(shape, strides, strict=True) if size > 1]
+    if 0 in steps or steps == sorted(steps, reverse=True):
+        return tuple(range(len(shape)))
+    return tuple(sorted(range(len(shape)), key=lambda axis: (-abs(strides[axis]), shape[axis] == 1)))
+
+
+def inverse_of(order: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(order.index, range(len(order))))

@@ -7,14 +7,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .._arrays.devices import Device
+from .._arrays.foreign import dtype_of_tensor, is_being_compiled, uncompiled
 from .._base.arguments import BoxLike, Margins, Padding, Sizes
 from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
 from .._base.info import Status, TensorInfo
+from .._base.layout import Shape
 from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
 from .._base.quant import Quant
-from .._run.call import execute, operand
+from .._run.call import execute, is_torchs_to_run, operand
 from .._run.checks import device_of_call
 from .._run.job import FOREVER, Job
 from .elementwise import prepare_floor
@@ -84,12 +88,22 @@ class _Operator(ABC):
             result = self._direct.run_if_ready(x, out)
             if result is not None:
                 return result
+        if is_being_compiled():
+            return uncompiled(self.__call__, x, out)
         with self._naming:
+            if is_torchs_to_run(x):
+                from .._torch.entry import call_job  # which imports torch
+
+                self._check_input(tuple(x.shape), dtype_of_tensor(x, "x"))
+                return call_job(job, x, out, self._device)
             array, restore = operand(x)
-            dtype = job.dtype_name if array.dtype is job.dtype else any_dtype_name(array.dtype)
-            if array.shape != job.shape or dtype != job.dtype_name:
-                raise ValueError(f"x has shape {array.shape} and dtype {dtype}; it must match {self._info}")
+            self._check_input(array.shape, array.dtype)
             return execute(job, array, restore, out, self._device)
+
+    def _check_input(self, shape: Shape, dtype: np.dtype[Any]) -> None:
+        name = self._job.dtype_name if dtype is self._job.dtype else any_dtype_name(dtype)
+        if shape != self._job.shape or name != self._job.dtype_name:
+            raise ValueError(f"x has shape {shape} and dtype {name}; it must match {self._info}")
 
     def tune(self) -> None:
         """Times the launch shapes on the operator's OpenCL device, and keeps the best.

@@ -1,6 +1,6 @@
 """Padding as an operator of its own."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from .._base.layout import Shape, spatial_axes
 from .._base.names import Border
 from .._base.quant import Quant, border_element, quant_pair
 from .._run.call import Function
-from .._run.job import Job
+from .._run.job import Job, Spec
 
 
 class PadSpec(NamedTuple):
@@ -25,6 +25,10 @@ class PadSpec(NamedTuple):
 
 
 class PadJob(Job):
+    @property
+    def settings(self) -> Spec:
+        return cast(PadSpec, self.spec)._replace(padding=())
+
     def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
         before, after = self.plan.margins(index)
         return at_positions(coordinates, np.arange(-before, coordinates.shape[axis] + after), axis)

@@ -29,7 +29,7 @@ from .._base.names import Border, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
 from .._base.results import checked_nodata, result_dtype
 from .._run.call import Function
-from .._run.job import Job
+from .._run.job import Job, Spec
 
 #: (start, stop) on each spatial axis, in pixels.
 Box = tuple[tuple[float, float], ...]
@@ -64,6 +64,10 @@ class ScaleSpec(NamedTuple):
 
 
 class ScaleJob(Job):
+    @property
+    def settings(self) -> Spec:
+        return cast(ScaleSpec, self.spec)._replace(size=None, factor=None, box=None)
+
     @property
     def channel_axis(self) -> int | None:
         return cast(ScaleSpec, self.spec).alpha_axis

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
+from .._arrays.cuda import CudaArray, as_indices
 from .._arrays.device_array import DeviceArray
 from .._arrays.devices import Device
 from .._arrays.stored import Stored
@@ -28,28 +30,36 @@ def _prepare_unpool(
 
 
 def _positions(indices: Any, y: Any) -> Any:
-    """`indices` as int64, on the host or on the device of `y`."""
+    """`indices` as int64, on the host or where `y` lies."""
     positions, _ = operand(indices, "indices")
     if isinstance(positions, Stored):
         positions = positions.read()
     for name, array in (("y", y), ("indices", positions)):
-        if not isinstance(array, np.ndarray | DeviceArray | Stored):
+        if not isinstance(array, np.ndarray | DeviceArray | CudaArray | Stored):
             raise TypeError(f"{name} is a Dask array; any position may be written, so compute() it first")
     if positions.dtype.kind not in "iu":
         raise TypeError(f"indices has dtype {positions.dtype}; it must be int64 or another integer type")
     if positions.shape != y.shape:
         raise ValueError(f"indices has shape {positions.shape}; it must have that of y, {y.shape}")
+    if isinstance(positions, CudaArray) and not isinstance(y, CudaArray):
+        raise TypeError(f"indices is {positions}, but y is not; both must lie in one place")
+    if isinstance(positions, CudaArray):
+        return as_indices(positions, y)
     if isinstance(positions, DeviceArray):
         if positions.dtype == INDEX and isinstance(y, DeviceArray) and y.device == positions.device:
             return positions
         positions = positions.numpy()
     if dtype_name(positions.dtype) == "uint64" and positions.size and positions.max() > sys.maxsize:
         raise ValueError(f"indices has {positions.max()}; it must be a position within size")
-    return positions.astype(INDEX, copy=False)
+    return as_indices(positions, y) if isinstance(y, CudaArray) else positions.astype(INDEX, copy=False)
 
 
-_UNPOOL2D = Function("unpool2d", functools.partial(_prepare_unpool, 2), takes_axes=True)
-_UNPOOL3D = Function("unpool3d", functools.partial(_prepare_unpool, 3), takes_axes=True)
+_UNPOOL2D = Function(
+    "unpool2d", functools.partial(_prepare_unpool, 2), takes_axes=True, read_indices=_positions
+)
+_UNPOOL3D = Function(
+    "unpool3d", functools.partial(_prepare_unpool, 3), takes_axes=True, read_indices=_positions
+)
 
 
 def unpool2d(
@@ -80,7 +90,7 @@ def unpool2d(
     >>> pyacl.unpool2d(y, indices, (1, 4))
     array([[0, 5, 4, 0]])
     """
-    return _UNPOOL2D(y, out, device, (size, layout, axes), functools.partial(_positions, indices))
+    return _core.dispatch(_UNPOOL2D, y, out, device, (size, layout, axes), indices)
 
 
 def unpool3d(
@@ -98,4 +108,4 @@ def unpool3d(
     >>> pyacl.unpool3d([[[9]]], [[[2]]], (2, 1, 2)).ravel()
     array([0, 0, 9, 0])
     """
-    return _UNPOOL3D(y, out, device, (size, layout, axes), functools.partial(_positions, indices))
+    return _core.dispatch(_UNPOOL3D, y, out, device, (size, layout, axes), indices)

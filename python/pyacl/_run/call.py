@@ -1,20 +1,32 @@
 """The way of a call that `_core.dispatch` cannot finish alone: any array, any `out`, any device."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import _core
+from .._arrays.cuda import CudaArray, in_cuda
 from .._arrays.device_array import DeviceArray, upload
-from .._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
+from .._arrays.foreign import (
+    Restore,
+    is_being_compiled,
+    is_dask_array,
+    is_differentiated,
+    is_instance,
+    is_traced,
+    note_written,
+    to_numpy,
+    uncompiled,
+)
 from .._arrays.masks import masked_error
 from .._arrays.pillow import STRIP_BYTES, FromPillow, Strips, open_pillow
 from .._arrays.stored import Stored, is_stored
 from .._base.dtypes import INDEX
 from .._base.errors import Naming
 from . import cache
-from .checks import check_new_result, checked_out, device_of_call, handed_back
+from .checks import check_new_result, checked_cuda_out, checked_out, device_of_call, handed_back
+from .cuda import run_in_cuda
 from .device import run_on_device
 from .host import run_on_host
 from .job import Job
@@ -26,39 +38,54 @@ class Function:
     """An operator as a function, whose jobs are cached.
 
     `prepare(shape, dtype, *arguments)` checks the arguments and makes the job. With `takes_axes`, the last
-    of them is `axes`.
+    of them is `axes`. An operator that reads indices checks them with `read_indices(indices, y)`.
     """
 
-    def __init__(self, name: str, prepare: Callable[..., Job], takes_axes: bool = False) -> None:
-        self.naming, self.prepare, self.takes_axes = Naming(name), prepare, takes_axes
+    by_name: ClassVar[dict[str, "Function"]] = {}
 
-    def __call__(
+    def __init__(
         self,
-        x: Any,
-        out: Any,
-        device: Any,
-        arguments: tuple[Any, ...],
-        indices_for: Callable[[Any], Any] | None = None,
-    ) -> Any:
-        """`indices_for(operand)` gives the indices of an operator that reads some, whose input is named y."""
+        name: str,
+        prepare: Callable[..., Job],
+        takes_axes: bool = False,
+        read_indices: Callable[[Any, Any], Any] | None = None,
+    ) -> None:
+        self.name, self.naming, self.prepare = name, Naming(name), prepare
+        self.takes_axes, self.read_indices = takes_axes, read_indices
+        self.by_name[name] = self
+
+    def __call__(self, x: Any, out: Any, device: Any, arguments: tuple[Any, ...], indices: Any = None) -> Any:
+        if is_being_compiled():
+            return uncompiled(self.__call__, x, out, device, arguments, indices)
         with self.naming:
+            if is_torchs_to_run(x):
+                from .._torch.entry import call_function  # which imports torch
+
+                return call_function(self, x, out, device, arguments, indices)
             axes = named_axes(x, arguments[-1]) if self.takes_axes else None
             if axes:
                 arguments = (*arguments[:-1], axes)
-            array, restore = operand(unlabelled(x) if axes else x, "y" if indices_for else "x")
-            indices = indices_for and indices_for(array)
+            array, restore = operand(unlabelled(x) if axes else x, "y" if self.read_indices else "x")
+            indices = self.read_indices and self.read_indices(indices, array)
             key, job = cache.find((self, array.shape, array.dtype, arguments), self.prepare)
             result = execute(job, array, restore, out, device, indices)
             cache.keep(key, job)
             return labelled(result, x, job) if axes and out is None else result
 
 
+def is_torchs_to_run(x: Any) -> bool:
+    """Whether the call must go through autograd or a trace."""
+    return is_instance(x, "torch", "Tensor") and (is_differentiated(x) or is_traced(x))
+
+
 def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
-    """`x` as a numpy.ndarray, a DeviceArray, a Stored or a Dask array, and the way back to its own kind."""
+    """`x` as a numpy.ndarray, DeviceArray, CudaArray, Stored or Dask array, and the way back to its kind."""
     if type(x) is np.ndarray:
         return to_numpy(x, name)
     if isinstance(x, DeviceArray):
         return x, None
+    if resident := in_cuda(x, name):
+        return resident, None
     if is_stored(x):
         return Stored(x), None
     if is_instance(x, "PIL.Image", "Image"):
@@ -78,6 +105,8 @@ def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
 
 def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, indices: Any = None) -> Any:
     """Runs `job` on what `operand` gave."""
+    if type(x) is CudaArray:
+        return _execute_in_cuda(job, x, out, device, indices)
     home = x.device if isinstance(x, DeviceArray) else None
     target = device_of_call(device, home)
     if isinstance(restore, FromPillow):
@@ -112,6 +141,23 @@ def execute(job: Job, x: Any, restore: Restore | None, out: Any, device: Any, in
     return handed_back(result[0], out, restore), handed_back(result[1], out_indices, restore)
 
 
+def _execute_in_cuda(job: Job, x: CudaArray, out: Any, device: Any, indices: Any) -> Any:
+    if device is not None:
+        device_of_call(device, x.device)
+    if out is None:
+        return run_in_cuda(job, x, None, indices)
+    out, out_indices = _pair(out) if job.index_use == "written" else (out, None)
+    values = None if out is None else checked_cuda_out(out, job.out_shape, job.out_dtype, x)
+    if out_indices is not None:
+        indices = checked_cuda_out(out_indices, job.out_shape, INDEX, x, "out[1]")
+        if values and 0 not in job.shape and x.library.address(out) == x.library.address(out_indices):
+            raise _overlap_error()
+    result = run_in_cuda(job, x, values, indices)
+    note_written(out)
+    note_written(out_indices)
+    return result
+
+
 def _pair(out: Any) -> tuple[Any, Any]:
     """What the caller gave for the values and for the indices."""
     if not isinstance(out, tuple | list):
@@ -128,9 +174,11 @@ def _check_apart(values: Any, indices: Any) -> None:
         raise TypeError("out is a pair of a host array and a DeviceArray; both must lie in one place")
     overlap = values is indices if type(values) is DeviceArray else _share_memory(values, indices)
     if overlap:
-        raise ValueError(
-            "out is a pair of arrays that overlap; values and indices each need their own memory"
-        )
+        raise _overlap_error()
+
+
+def _overlap_error() -> ValueError:
+    return ValueError("out is a pair of arrays that overlap; values and indices each need their own memory")
 
 
 def _share_memory(first: Any, second: Any) -> bool:

@@ -4,9 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays.cuda import CudaArray, in_cuda
 from .._arrays.device_array import DeviceArray
 from .._arrays.devices import Device, resolve
-from .._arrays.foreign import Restore, note_written, to_torch, writable_view
+from .._arrays.foreign import (
+    Restore,
+    note_written,
+    refuse_broadcast,
+    refuse_unwritable,
+    to_torch,
+    writable_view,
+)
 from .._base.dtypes import BFLOAT16_BITS, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape
@@ -41,13 +49,31 @@ def checked_out(
         raise ValueError(
             f"{name} is on {out.device}, but the call runs on {target or 'the CPU'}; pass device=out.device"
         )
+    _check_fit(out, shape, dtype, name)
+    return out
+
+
+def checked_cuda_out(
+    out: Any, shape: Shape, dtype: np.dtype[Any], x: CudaArray, name: str = "out"
+) -> CudaArray:
+    refuse_unwritable(out, name)
+    array = in_cuda(out, name)
+    if array is None or not x.is_beside(array):
+        raise TypeError(
+            f"{name} is {array or type(out).__name__}, but the input is {x}; both must lie in one place"
+        )
+    refuse_broadcast(array, name)
+    _check_fit(array, shape, dtype, name)
+    return array
+
+
+def _check_fit(out: Any, shape: Shape, dtype: np.dtype[Any], name: str) -> None:
     if out.shape != shape:
         raise ValueError(f"{name} has shape {out.shape}; it must have the result's, {shape}")
     if out.dtype is not dtype and dtype_name(out.dtype, name) != dtype_name(dtype):
         raise TypeError(
             f"{name} has dtype {dtype_name(out.dtype)}; it must have the result's, {dtype_name(dtype)}"
         )
-    return out
 
 
 def check_new_result(dtype: np.dtype[Any], restore: Restore | None) -> None:

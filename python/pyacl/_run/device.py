@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._arrays.device_array import DeviceArray, empty, upload
 from .._arrays.devices import Device
-from .._base.layout import Shape
+from .._base.layout import Shape, inverse_of
 from .job import Job
 
 
@@ -37,7 +37,7 @@ def run_on_device(job: Job, x: DeviceArray, out: DeviceArray | None, indices: An
 
 def _run(job: Job, x: DeviceArray, results: list[DeviceArray], indices: DeviceArray | None) -> None:
     folding = job.dense_folding
-    operator, order = job.device_operator(x.device, folding), folding.order
+    operator, order = job.device_operator(x.device, folding, is_resident=True), folding.order
     computed = results
     if folding.moves_elements:
         x, indices = _transposed(x, order), indices and _transposed(indices, order)
@@ -45,15 +45,15 @@ def _run(job: Job, x: DeviceArray, results: list[DeviceArray], indices: DeviceAr
             empty(tuple([job.out_shape[axis] for axis in order]), each.dtype, x.device) for each in results
         ]
     positions = computed[1] if len(computed) == 2 else indices
-    operator.run(x._buffer, computed[0]._buffer, positions and positions._buffer)
+    operator.run(x._buffer, computed[0]._buffer, positions and positions._buffer, None)
     if folding.moves_elements:
         for array, result in zip(computed, results, strict=True):
-            _transposed(array, tuple(map(order.index, range(len(order)))), result)
+            _transposed(array, inverse_of(order), result)
 
 
 def _transposed(x: DeviceArray, order: tuple[int, ...], out: DeviceArray | None = None) -> DeviceArray:
     result = out or empty(tuple([x.shape[axis] for axis in order]), x.dtype, x.device)
-    _permutation(x.device, x.dtype.itemsize, x.shape, order).run(x._buffer, result._buffer, None)
+    _permutation(x.device, x.dtype.itemsize, x.shape, order).run(x._buffer, result._buffer, None, None)
     return result
 
 

@@ -1,8 +1,9 @@
 """An operator with checked arguments, for inputs of one shape and dtype."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.dtypes import BFLOAT16_BITS, INDEX, dtype_name, native, numpy_dtype
+from .._base.dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
 from .._base.layout import Axes, Region, Shape
 from .cache import Cacheable, Key
 
@@ -19,6 +20,16 @@ Spec = tuple[Any, ...]
 
 #: The `expected_calls` of a shape that is known to recur.
 FOREVER = 2**62
+
+
+_MOST_ROUTES = 16
+#: As `kLargeBytes`: smaller calls share one program.
+_LARGE_BYTES = 1 << 20
+
+
+@functools.lru_cache(4096)
+def _calls_with(*settings: object) -> Iterator[int]:
+    return itertools.count()
 
 
 class Folding(NamedTuple):
@@ -48,7 +59,9 @@ class Job(Cacheable):
         self.plan = plan or _core.Plan(axes.tensor(self.dtype_name, shape), spec)
         self.index_use, name = self.plan.index_use, self.plan.output_dtype
         self.out_dtype = self.dtype if name == self.dtype_name else numpy_dtype(name)
-        self.out_dtypes = (self.out_dtype, INDEX) if self.index_use == "written" else (self.out_dtype,)
+        self.out_dtypes = (self.out_dtype, np.dtype(self.plan.index_dtype))[
+            : 1 + (self.index_use == "written")
+        ]
         self.host = _core.HostCall(self.plan, axes, self.channel_axis, shape, self.dtype, self.out_dtype)
         self.out_shape = self.host.output_shape
         # Python checks the bytes of bools, and that a bfloat16 result has a dtype.
@@ -56,8 +69,9 @@ class Job(Cacheable):
 
         #: Devices compile programs for this very shape if enough calls are to come.
         self.expected_calls = 1
-        #: By device, and by the last fields of a Folding: arrays of one shape lie in many ways.
-        self.device_operators: dict[tuple[Device, int, tuple[int, ...], int], _core.DeviceOperator] = {}
+        #: By where they run, and by the last fields of a Folding: arrays of one shape lie in many ways.
+        self.device_operators: dict[tuple[object, ...], _core.DeviceOperator] = {}
+        self.cuda_routes: dict[object, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.spec, self.shape, self.dtype, self.axes)
@@ -65,6 +79,11 @@ class Job(Cacheable):
     @property
     def key(self) -> Key:
         return type(self.spec), self.shape, self.dtype, (self.spec, self.axes)
+
+    @property
+    def settings(self) -> Spec:
+        """The spec, less what changes with the shape of the input."""
+        return self.spec
 
     @property
     def blends(self) -> bool:
@@ -105,14 +124,34 @@ class Job(Cacheable):
     def dense_folding(self) -> Folding:
         return self.folding(tuple(range(len(self.shape))))
 
-    def device_operator(self, device: Device, folding: Folding) -> _core.DeviceOperator:
+    def device_operator(
+        self,
+        device: Device,
+        folding: Folding,
+        is_resident: bool = False,
+        context: _core.CudaContext | None = None,
+    ) -> _core.DeviceOperator:
+        """`is_resident` is whether the arrays stay on the device, so that its kernels decide the speed."""
         _, _, outer, spatial, inner = folding
-        operator = self.device_operators.get((device, outer, spatial, inner))
+        operator = self.device_operators.get((device, context, outer, spatial, inner))
         if operator is None:
             plan = self.plan if sorted(spatial) == list(spatial) else self.plan.transposed(spatial)
-            operator = _core.configure_on(device._native, plan, outer, inner, self.expected_calls)
-            self.device_operators[device, outer, spatial, inner] = operator
+            size = (
+                math.prod(self.shape) * self.dtype.itemsize
+                + math.prod(self.out_shape) * self.out_dtype.itemsize
+            )
+            settings = device, context, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
+            is_first = is_resident and size >= _LARGE_BYTES and next(_calls_with(*settings)) == 0
+            operator = _core.configure_on(
+                device._native, plan, outer, inner, self.expected_calls, is_first, context
+            )
+            self.device_operators[device, context, outer, spatial, inner] = operator
         return operator
+
+    def keep_cuda_route(self, key: object, route: object) -> None:
+        if len(self.cuda_routes) >= _MOST_ROUTES:
+            self.cuda_routes.clear()
+        self.cuda_routes[key] = route
 
     def moves(self, index: int) -> bool:
         """Whether the results along that spatial axis lie elsewhere than the input's elements."""

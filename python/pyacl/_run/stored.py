@@ -46,7 +46,8 @@ def run_on_stored(
                 for axis, span in enumerate(region)
             ]
             array = _joined(x, sources)
-            run_on_host(job.part(region, array.shape), array, device, *targets)
+            marks = targets[1] if len(targets) == 2 else None
+            run_on_host(job.part(region, array.shape), array, device, targets[0], marks)
 
     blocks = itertools.product(*(range(len(axis) - 1) for axis in bounds))
     with ThreadPoolExecutor(x.readers) as pool:

@@ -53,7 +53,7 @@ class IndicesKernel : public Kernel {
                       rows + d.count * h.count,
                       between_columns,
                       at.in<T>(buffers.output),
-                      at.in<int64_t>(buffers.indices),
+                      at.in<std::byte>(buffers.indices),
                       plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight]};
       for (const ColumnTaps::Group& group : columns_.groups()) {
         const bool is_long = group.length * group.repeats > 2 * lanes && !group.is_scattered;
@@ -75,17 +75,25 @@ class IndicesKernel : public Kernel {
     const Row *rows, *end;
     int64_t between_columns;  // so many rows' indices lie between those of two columns: 1 unless transposed
     T* values;
-    int64_t* indices;
+    std::byte* indices;
     int64_t origin;  // the index of the first row
   };
 
-  static PYACL_INLINE void store_indices(int64_t* indices, Vec<Index> index, int64_t origin) {
+  static PYACL_INLINE void store_marks(std::byte* marks, Vec<Index> index, int64_t origin) {
+    if constexpr (sizeof(Index) == 8) {
+      store(marks, convert<uint8_t>(index + origin));
+    } else {
+      store_narrow(reinterpret_cast<uint8_t*>(marks), ((index & 255) + Index(origin & 255)) & 255);
+    }
+  }
+
+  static PYACL_INLINE void store_indices(std::byte* indices, Vec<Index> index, int64_t origin) {
     if constexpr (sizeof(Index) == 8) {
       store(indices, index + origin);
     } else {
       // Indices are not negative.
       store(indices, as<int64_t>(zip<0>(index, Vec<Index>{})) + origin);
-      store(indices + lanes / 2, as<int64_t>(zip<1>(index, Vec<Index>{})) + origin);
+      store(indices + kVectorBytes, as<int64_t>(zip<1>(index, Vec<Index>{})) + origin);
     }
   }
 
@@ -93,7 +101,7 @@ class IndicesKernel : public Kernel {
   template <int Count>
   PYACL_INLINE void run_group(const Line line, const ColumnTaps::Group group, const Keys keys) const {
     const int64_t taps = columns_.count(), length = plan_.output.row_length(),
-                  step = plan_.index_steps[kWidth];
+                  step = plan_.index_steps[kWidth], index_bytes = plan_.index_dtype == DType::u8 ? 1 : 8;
     const auto column = [&](int64_t tap) PYACL_INLINED {
       return convert<Index>(load_as<Vec<int32_t, lanes>>(group.columns + tap * lanes) * int32_t(step));
     };
@@ -128,15 +136,16 @@ class IndicesKernel : public Kernel {
       PYACL_UNROLL
       for (int j = 0; j < Count; ++j) {
         T few_values[lanes];
-        int64_t few_indices[lanes];
+        std::byte few_indices[8 * lanes];
         const bool is_short = Count == 1 && length < lanes;
         const int64_t output = group.output + shifts[j].output;
         keys.store_values(is_short ? few_values : line.values + output, best[j]);
-        store_indices(is_short ? few_indices : line.indices + output, index[j],
-                      line.origin + shifts[j].column * step);
+        std::byte* const indices = is_short ? few_indices : line.indices + output * index_bytes;
+        const int64_t origin = line.origin + shifts[j].column * step;
+        index_bytes == 1 ? store_marks(indices, index[j], origin) : store_indices(indices, index[j], origin);
         if (!is_short) continue;
         copy_few<sizeof few_values / 2>(line.values, few_values, length * sizeof(T));
-        copy_few<sizeof few_indices / 2>(line.indices, few_indices, length * sizeof(int64_t));
+        copy_few<sizeof few_indices / 2>(line.indices, few_indices, length * index_bytes);
       }
     }
   }

@@ -95,7 +95,8 @@ class LongIndicesKernel : public Kernel {
         plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight] + w.start * steps[kWidth];
     for (int64_t channel = 0; channel < channels; ++channel) {
       at.in<T>(buffers.output)[x * inner + first_channel + channel] = values[channel];
-      at.in<int64_t>(buffers.indices)[x * inner + first_channel + channel] = origin + index[channel];
+      plan_.store_index(at.in<std::byte>(buffers.indices), x * inner + first_channel + channel,
+                        origin + index[channel]);
     }
   }
 

@@ -7,7 +7,7 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 
 enum class Flatness {
-  rounded,      // by the last rounding, to a dtype that is much coarser than the sum
+  rounded,      // by the last rounding, to a dtype that is much coarser than the sum; or not at all
   compared,     // the taps are compared, and their value takes the place of the sum
   differences,  // few taps are weighed as distances from one of them, which costs nothing; many are compared
 };
@@ -20,7 +20,9 @@ struct FlatnessRule {
 
   explicit FlatnessRule(const ScalePlan& plan) {
     const DType dtype = plan.input.dtype;
-    if (!is_float(dtype)) {
+    if (!plan.is_mean) {
+      quick = Flatness::rounded;
+    } else if (!is_float(dtype)) {
       if (size_of(dtype) < 8 && !plan.requant.changes_values()) quick = Flatness::rounded;
     } else if (size_of(dtype) == 2 && !plan.has_negative_weights()) {
       quick = Flatness::rounded;

@@ -20,7 +20,7 @@ bool suits_bilinear(const ScalePlan& plan) {
   const bool narrows = !is_real(plan);
   if (narrows && (real_bytes(plan) == 8 || plan.has_negative_weights())) return false;
   if (narrows && plan.output.row_length() > 64 && growth > 1.4 && growth != 2) return false;
-  return suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
+  return plan.is_mean && suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
          kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
 }
 

@@ -80,7 +80,8 @@ SparseTaps<Real> sparse_taps(const ScalePlan& plan, int axis, const std::vector<
   SparseTaps<Real> sparse{std::vector<int32_t>(taps.outputs + 1), std::vector<int32_t>(taps.weights.size()),
                           std::vector<Real>(taps.weights.size()), std::vector<Real>(taps.outputs, -Real(0)),
                           Real(plan.border_value)};
-  const bool may_overflow = is_float(plan.input.dtype) && size_of(plan.input.dtype) == sizeof(Real);
+  const bool may_overflow =
+      plan.is_mean && is_float(plan.input.dtype) && size_of(plan.input.dtype) == sizeof(Real);
   int32_t used = 0;
   for (const Segment& segment : segments) {
     for (int64_t i = segment.outputs.begin; i < segment.outputs.end; ++i) {

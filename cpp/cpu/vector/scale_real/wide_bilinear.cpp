@@ -150,7 +150,9 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
   for (const ScalePass& pass : plan.passes)
     if (pass.axis == kDepth || plan.axes[pass.axis].width > 2 || !plan.axes[pass.axis].outside.empty())
       return false;
-  if (plan.passes.size() != 2 || plan.input.inner < lanes(plan) || !has_usual_precision(plan)) return false;
+  if (!plan.is_mean || plan.passes.size() != 2 || plan.input.inner < lanes(plan) ||
+      !has_usual_precision(plan))
+    return false;
   if (size_of(plan.input.dtype) == 2 && plan.has_negative_weights()) return false;
   if (plan.passes.front().axis == kHeight) return true;
   // Only floats may depart from the plan's order. Many rows from each pair, of few channels, are quicker in

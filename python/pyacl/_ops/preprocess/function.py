@@ -7,8 +7,10 @@ from typing import Any, Literal
 import numpy as np
 
 from ... import _core
+from ..._arrays.cuda import CudaArray
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
+from ..._arrays.foreign import is_being_compiled, uncompiled
 from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
 from ..._base.errors import Naming, show
@@ -16,7 +18,7 @@ from ..._base.layout import parse_layout
 from ..._base.names import Fit, FitLibrary, Library, Method
 from ..._base.quant import Quant, border_element, checked_quant
 from ..._run import cache
-from ..._run.checks import check_new_result, checked_out, device_of_call, handed_back
+from ..._run.checks import check_new_result, checked_cuda_out, checked_out, device_of_call, handed_back
 from ..scale import box_intervals, method_name
 from .images import Images, gather_images
 from .job import Boxes, PreprocessJob, PreprocessSpec
@@ -107,6 +109,9 @@ def _execute(
     orientations = images.orientations(orientation)
     boxes = (None,) * images.total if box is None else _checked_boxes(box, images.total)
     shape = job.result_shape(len(boxes))
+    if type(first := images.arrays[0]) is CudaArray:
+        given = None if out is None else checked_cuda_out(out, shape, job.out_dtype, first)
+        return handed_back(job.run_in_cuda(images, orientations, boxes, given), out, None)
     if out is not None:
         result = checked_out(out, shape, job.out_dtype, target, home)
     elif home is not None:
@@ -186,6 +191,8 @@ def preprocess(
     >>> batch.shape, batch[:, 0, 0, 0]
     ((2, 3, 224, 224), array([-1.,  1.], dtype=float32))
     """
+    if is_being_compiled():
+        return uncompiled(preprocess, **locals())
     with Naming("preprocess"):
         gathered = gather_images(images, layout, may_differ=channels is not None)
         per_channel = one_or_many(border_value), one_or_many(mean), one_or_many(std)

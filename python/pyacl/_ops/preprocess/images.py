@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._arrays.cuda import CudaArray, in_cuda
 from ..._arrays.device_array import DeviceArray
 from ..._arrays.devices import Device
 from ..._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
@@ -31,10 +32,10 @@ class Picture(NamedTuple):
 class Images(NamedTuple):
     """Each of `arrays` is one image, or else the only one is a batch."""
 
-    #: A host array is (H, W, C) or (N, H, W, C). The others are DeviceArrays, YUV frames and Strips.
+    #: A host array is (H, W, C) or (N, H, W, C). The others are arrays on a device, YUV frames and Strips.
     arrays: tuple[Any, ...]
     is_batch: bool
-    channels_first: bool  # of the DeviceArrays
+    channels_first: bool  # of the arrays on a device
     channels: int  # an image may have more, or one for all
     dtype: np.dtype[Any]
     restore: Restore | None
@@ -46,11 +47,18 @@ class Images(NamedTuple):
 
     @property
     def home(self) -> Device | None:
-        """The OpenCL device that holds them, if any."""
-        places = {array.device if isinstance(array, DeviceArray) else None for array in self.arrays}
+        """The device that holds them, if any."""
+        places = {
+            (x.device, getattr(x, "library", None))
+            if isinstance(x, DeviceArray | CudaArray)
+            else (None, None)
+            for x in self.arrays
+        }
         if len(places) > 1:
-            raise ValueError("images are on different devices; move them to one")
-        return places.pop()
+            raise ValueError(
+                "images are on different devices, or of different libraries there; move them to one"
+            )
+        return places.pop()[0]
 
     def has_alpha(self, index: int) -> bool:
         return index in self.pillows and FromPillow(self.pillows[index].mode).has_alpha
@@ -171,6 +179,8 @@ def _operand(image: Any, label: str) -> tuple[Any, Restore | None]:
         return image, None
     if type(image) is YUV:
         return image, image._restore
+    if resident := in_cuda(image, label):
+        return resident, None
     if is_instance(image, "PIL.Image", "Image"):
         return open_pillow(image, label)
     if is_dask_array(image):

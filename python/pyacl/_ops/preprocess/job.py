@@ -2,24 +2,29 @@
 
 import math
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import _core
+from ..._arrays.cuda import CudaArray, CudaCall, Stream
 from ..._arrays.device_array import DeviceArray, download, empty, upload
 from ..._arrays.devices import Device
 from ..._arrays.pillow import Strips
 from ..._base.dtypes import numpy_dtype
-from ..._base.layout import Shape
+from ..._base.layout import Shape, memory_order
 from ..._base.quant import Quant
 from ..._run.cache import Cacheable, Key
+from ..._run.cuda import address_of_out
 from ..scale import Box
 from .images import Images
 from .placement import Framing
 from .yuv import YUV
 
 Boxes = tuple[Box | None, ...]
+#: Images on a device: their buffer or address, the (H, W, C) of each, and whether channels lie first.
+Source = tuple[Any, Shape, bool]
 
 
 class PreprocessSpec(NamedTuple):
@@ -79,21 +84,55 @@ class PreprocessJob(Cacheable):
             return
         is_usable = isinstance(result, DeviceArray) and not any(result is array for array in images.arrays)
         computed = result if is_usable else empty(result.shape, self.out_dtype, device)
-        self._run_on_device(images, orientations, boxes, computed)
+        sources = _each_once(images, lambda x: _on_device(x, images, device))
+        self._launch(images, orientations, boxes, device, sources, computed._buffer, None)
         if isinstance(result, DeviceArray):
             result._buffer = computed._buffer
         else:
             download(computed, result)
 
-    def _run_on_device(
-        self, images: Images, orientations: list[int], boxes: Boxes, batch: DeviceArray
+    def run_in_cuda(
+        self, images: Images, orientations: list[int], boxes: Boxes, out: CudaArray | None
+    ) -> Any:
+        """The result, as an array of the images' library."""
+        first, shape = images.arrays[0], self.result_shape(len(boxes))
+        if 0 in shape:
+            return first.library.empty(shape, self.out_dtype, first.array)
+        call = CudaCall(first)
+        sources = _each_once(images, lambda x: _in_cuda(x, images, call))
+        inputs = [
+            (source[0], math.prod(x.shape) * x.dtype.itemsize)
+            for source, x in zip(sources, images.arrays, strict=True)
+        ]
+        address = address_of_out(out, (0, 1, 2, 3), inputs)
+        result = None if address else first.library.empty(shape, self.out_dtype, first.array)
+        self._launch(
+            images,
+            orientations,
+            boxes,
+            first.device,
+            sources,
+            address or call.address_of(result),
+            call.stream,
+        )
+        call.finish()
+        if out and not address:
+            first.library.assign(out.array, result)
+        return result
+
+    def _launch(
+        self,
+        images: Images,
+        orientations: list[int],
+        boxes: Boxes,
+        device: Device,
+        sources: list[Source],
+        batch: _core.Buffer | int,
+        stream: Stream | None,
     ) -> None:
-        device, is_shared = batch.device, len(orientations) == 1
-        sent: dict[int, tuple[DeviceArray, Shape, bool]] = {}  # a list may hold one image many times
+        is_shared = len(orientations) == 1
         for index, x in enumerate(images.arrays):
-            if id(x) not in sent:
-                sent[id(x)] = _on_device(x, images, device)
-            array, (height, width, channels), is_planar = sent[id(x)]
+            memory, (height, width, channels), is_planar = sources[index]
             outer, inner = (channels, 1) if is_planar else (1, channels)
             tensor = (self.spec.input_dtype, outer, (height, width), inner)
             if is_shared:
@@ -105,24 +144,53 @@ class PreprocessJob(Cacheable):
             chroma = x._chroma if type(x) is YUV else None
             self._native.run_on_device(
                 device._native,
-                array._buffer,
+                memory,
                 tensor,
                 images.has_alpha(index),
                 chroma,
                 tuple(uses),
-                batch._buffer,
+                batch,
                 index,
+                stream,
             )
 
 
-def _on_device(x: Any, images: Images, device: Device) -> tuple[DeviceArray, Shape, bool]:
-    """The image or the batch, an image's (H, W, C), and whether its channels lie first."""
+def _each_once(images: Images, source_of: Callable[[Any], Source]) -> list[Source]:
+    """A list may hold one image many times."""
+    distinct = {id(x): x for x in images.arrays}
+    sources = {key: source_of(x) for key, x in distinct.items()}
+    return [sources[id(x)] for x in images.arrays]
+
+
+def _image_shape(x: DeviceArray | CudaArray, images: Images) -> tuple[Shape, bool]:
+    shape = x.shape[images.is_batch :]
+    is_planar = images.channels_first and len(shape) == 3
+    return (*shape[1:], shape[0]) if is_planar else (*shape, 1)[:3], is_planar
+
+
+def _on_device(x: Any, images: Images, device: Device) -> Source:
     if type(x) is YUV:
-        return upload(np.concatenate(x._planes, axis=None), device), (*x._planes[0].shape[:2], 3), True
+        return (
+            upload(np.concatenate(x._planes, axis=None), device)._buffer,
+            (*x._planes[0].shape[:2], 3),
+            True,
+        )
     if isinstance(x, DeviceArray):
-        shape = x.shape[images.is_batch :]
-        is_planar = images.channels_first and len(shape) == 3
-        return x, (*shape[1:], shape[0]) if is_planar else (*shape, 1)[:3], is_planar
+        return x._buffer, *_image_shape(x, images)
     array = x.rows(0, x.shape[0]) if type(x) is Strips else x
     is_planar = abs(array.strides[-1]) > abs(array.strides[-2])
-    return upload(np.moveaxis(array, -1, -3) if is_planar else array, device), array.shape[-3:], is_planar
+    return (
+        upload(np.moveaxis(array, -1, -3) if is_planar else array, device)._buffer,
+        array.shape[-3:],
+        is_planar,
+    )
+
+
+def _in_cuda(x: CudaArray, images: Images, call: CudaCall) -> Source:
+    (shape, is_planar), order = _image_shape(x, images), tuple(range(len(x.shape)))
+    if len(order) - images.is_batch == 3:  # its channels may lie at the other end than its layout has them
+        *batch, a, b, c = order
+        other = (*batch, b, c, a) if is_planar else (*batch, c, a, b)
+        if memory_order(x.shape, x.strides) == other:
+            order, is_planar = other, not is_planar
+    return call.dense_address(x, order, x.lies_in(order)), shape, is_planar

@@ -1,0 +1,139 @@
+"""What each job keeps for its backward pass, and that pass. It is made of jobs, and so has a gradient too."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from .._arrays.foreign import dtype_of_tensor
+from .._base.layout import Axes, Shape
+from .._ops.elementwise import ElementwiseSpec
+from .._ops.pad import PadSpec
+from .._ops.pool.spec import PoolSpec
+from .._ops.unpool import UnpoolSpec
+from .._run.job import Job
+from .calls import AdjointSpec, Call, example, job_for, torch_dtype
+
+Run = Callable[[Call, Tensor, Tensor | None], tuple[Tensor, Any]]
+
+
+def _mode_of(spec: Any) -> str | None:
+    return spec.mode if type(spec) is PoolSpec else None
+
+
+def marking_winners(job: Job) -> Job:
+    """For a maximum or a minimum, the job that also writes what its gradient needs, if there is one."""
+    spec: Any = job.spec
+    if _mode_of(spec) not in ("max", "min") or spec.with_indices or spec.border != "exclude":
+        return job
+    return job_for(spec._replace(with_indices=True, marks_winners=True), job.shape, job.dtype, job.axes)
+
+
+def needed_later(job: Job, x: Tensor, indices: Tensor | None, results: tuple[Tensor, Any]) -> tuple[Any, ...]:
+    if job.index_use != "none":
+        return (indices if job.index_use == "read" else results[1],)
+    mode = _mode_of(job.spec)
+    return (x, results[0]) if mode == "l2" else (x,) if mode in ("max", "min") else ()
+
+
+class Backward:
+    """Of one call."""
+
+    def __init__(self, call: Call, run: Run) -> None:
+        self._call, self._run = call, run
+
+    def __call__(self, gradient: Tensor, kept: Sequence[Tensor]) -> Tensor:
+        job = self._call.job
+        spec: Any = job.spec
+        if type(spec) is ElementwiseSpec:
+            return torch.zeros_like(gradient)
+        if type(spec) is UnpoolSpec:
+            return self._of_unpool(gradient, *kept)
+        if type(spec) is AdjointSpec:
+            return self._of_adjoint(spec, gradient, *kept)
+        if _mode_of(spec) == "l2":
+            return self._of_l2(spec, gradient, *kept)
+        if kept and job.index_use == "none":
+            return self._of_unmarked_extreme(spec, gradient, *kept)
+        if job.out_dtype is job.dtype:
+            return self._adjoint(spec, job.axes.sizes(job.shape), gradient, *kept)
+        dtype = torch_dtype(job.dtype)
+        wide = gradient.to(torch.promote_types(gradient.dtype, dtype))
+        return self._adjoint(spec, job.axes.sizes(job.shape), wide).to(dtype)
+
+    def _apply(self, spec: Any, x: Tensor, indices: Tensor | None = None) -> tuple[Tensor, Any]:
+        job, order, device = self._call
+        other = job_for(spec, example(x.shape), dtype_of_tensor(x, "x"), job.axes)
+        return self._run(Call(other, order, device), x, indices)
+
+    def _adjoint(self, forward: Any, size: Shape, gradient: Tensor, marks: Tensor | None = None) -> Tensor:
+        return self._apply(AdjointSpec(forward, size, self._call.job.dtype_name), gradient, marks)[0]
+
+    def _of_l2(self, spec: PoolSpec, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """A window of zeros passes none on."""
+        dtype = torch.promote_types(torch.promote_types(x.dtype, y.dtype), torch.float32)
+        ratio = gradient.to(dtype) / y.to(dtype).masked_fill(y == 0, math.inf)
+        job = self._call.job
+        return (x * self._adjoint(spec._replace(mode="avg"), job.axes.sizes(job.shape), ratio)).to(x.dtype)
+
+    def _of_unmarked_extreme(self, spec: PoolSpec, gradient: Tensor, x: Tensor) -> Tensor:
+        """Finds the winners again, in an array that has its border."""
+        job = self._call.job
+        size, marking = job.axes.sizes(job.shape), spec._replace(with_indices=True, marks_winners=True)
+        if spec.border == "exclude":
+            return self._adjoint(marking, size, gradient, self._apply(marking, x.detach())[1])
+        pad = PadSpec(tuple(map(job.plan.margins, range(len(size)))), spec.border, spec.border_value)
+        padded = self._apply(pad, x.detach())[0]
+        padded_size = job.axes.sizes(example(padded.shape))
+        windows = zip(
+            job.axes.sizes(job.out_shape), spec.stride, spec.kernel, spec.dilation, padded_size, strict=True
+        )
+        overhangs = tuple([(0, max((m - 1) * s + (k - 1) * d + 1 - n, 0)) for m, s, k, d, n in windows])
+        marking = marking._replace(padding=overhangs, ceil_mode=False, border="exclude", border_value=0)
+        return self._adjoint(
+            pad, size, self._adjoint(marking, padded_size, gradient, self._apply(marking, padded)[1])
+        )
+
+    def _of_unpool(self, gradient: Tensor, indices: Tensor) -> Tensor:
+        """Of equal indices, only the one that won had any effect."""
+        job = self._call.job
+        numbers = torch.arange(indices.numel(), device=indices.device).view(indices.shape)
+        has_won = _taken(self._apply(job.spec, numbers, indices)[0], indices, job.axes) == numbers
+        return _taken(gradient, indices, job.axes).where(has_won, 0)
+
+    def _of_adjoint(self, spec: AdjointSpec, gradient: Tensor, marks: Tensor | None = None) -> Tensor:
+        job = self._call.job
+        if marks is None:
+            linear = spec.forward._replace(border_value=0)
+            return self._apply(linear, gradient.to(getattr(torch, spec.dtype)))[0].to(gradient.dtype)
+        if marks.dtype == torch.uint8:
+            marks = _positions_of(marks, job_for(spec.forward, job.out_shape, job.dtype, job.axes))
+        return _taken(gradient, marks, job.axes)
+
+
+def _taken(x: Tensor, positions: Tensor, axes: Axes) -> Tensor:
+    """The elements at flat positions over those axes."""
+    last = tuple(range(-len(axes), 0))
+    moved = positions.movedim(tuple(axes), last)
+    taken = x.movedim(tuple(axes), last).flatten(last[0]).gather(-1, moved.flatten(last[0]))
+    return taken.reshape(moved.shape).movedim(last, tuple(axes))
+
+
+def _positions_of(marks: Tensor, pool: Job) -> Tensor:
+    """The flat indices that bytes stand for."""
+    steps = [_core.index_step(pool.plan, index) for index in range(len(pool.axes))]
+    starts, distances = [], marks.long()
+    for index, axis in enumerate(pool.axes):
+        firsts = torch.tensor(
+            [start for start, _ in _core.pool_windows(pool.plan, index)], device=marks.device
+        )
+        starts.append(firsts.view(-1, *[1] * (marks.ndim - 1 - axis)))
+        distances = distances - starts[-1] * steps[index]
+    distances, positions = distances & 255, torch.zeros_like(distances)
+    for start, step, axis in zip(starts, steps, pool.axes, strict=True):
+        positions = positions * pool.shape[axis] + start + distances // step
+        distances = distances % step
+    return positions

@@ -1,0 +1,188 @@
+"""The pooling and `interpolate` of `torch.nn.functional`, with the same bits in every gradient.
+
+Importing this also lets `torch.compile` trace pyacl's own functions.
+
+>>> import torch, pyacl.torch
+>>> model = torch.nn.Sequential(torch.nn.MaxPool2d(2), torch.nn.Upsample(scale_factor=3, mode="bicubic"))
+>>> with pyacl.torch.enabled():
+...     model(torch.ones(1, 1, 4, 4)).shape
+torch.Size([1, 1, 6, 6])
+"""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, SupportsIndex, TypeVar
+
+from torch import Tensor
+from torch.compiler import allow_in_graph
+
+from ._base.arguments import Sizes
+from ._torch.substitutes import Substituting, run_or_refuse
+
+__all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool3d",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool3d",
+    "avg_pool1d",
+    "avg_pool2d",
+    "avg_pool3d",
+    "enabled",
+    "interpolate",
+    "max_pool1d",
+    "max_pool2d",
+    "max_pool3d",
+]
+
+_Bins = SupportsIndex | Sequence[SupportsIndex | None]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _public(function: _Function) -> _Function:
+    function.__doc__ = (
+        f"As `torch.nn.functional.{function.__name__}`. What pyacl cannot do is a NotImplementedError."
+    )
+    allow_in_graph(function)  # type: ignore[no-untyped-call]
+    return function
+
+
+def enabled() -> AbstractContextManager[object]:
+    """Within it, this thread's calls of those functions of torch's run on pyacl, through `nn` modules too.
+
+    A call that pyacl cannot do is left to torch.
+    """
+    return Substituting()
+
+
+@_public
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Any:
+    return run_or_refuse(
+        "interpolate", input, size, scale_factor, mode, align_corners, recompute_scale_factor, antialias
+    )
+
+
+@_public
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return run_or_refuse(
+        "max_pool1d", input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+@_public
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return run_or_refuse(
+        "max_pool2d", input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+@_public
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    return run_or_refuse(
+        "max_pool3d", input, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+@_public
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Any:
+    return run_or_refuse("avg_pool1d", input, kernel_size, stride, padding, ceil_mode, count_include_pad)
+
+
+@_public
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Any:
+    return run_or_refuse(
+        "avg_pool2d", input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+
+
+@_public
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Any:
+    return run_or_refuse(
+        "avg_pool3d", input, kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    )
+
+
+@_public
+def adaptive_avg_pool1d(input: Tensor, output_size: _Bins) -> Any:
+    return run_or_refuse("adaptive_avg_pool1d", input, output_size)
+
+
+@_public
+def adaptive_avg_pool2d(input: Tensor, output_size: _Bins) -> Any:
+    return run_or_refuse("adaptive_avg_pool2d", input, output_size)
+
+
+@_public
+def adaptive_avg_pool3d(input: Tensor, output_size: _Bins) -> Any:
+    return run_or_refuse("adaptive_avg_pool3d", input, output_size)
+
+
+@_public
+def adaptive_max_pool1d(input: Tensor, output_size: _Bins, return_indices: bool = False) -> Any:
+    return run_or_refuse("adaptive_max_pool1d", input, output_size, return_indices)
+
+
+@_public
+def adaptive_max_pool2d(input: Tensor, output_size: _Bins, return_indices: bool = False) -> Any:
+    return run_or_refuse("adaptive_max_pool2d", input, output_size, return_indices)
+
+
+@_public
+def adaptive_max_pool3d(input: Tensor, output_size: _Bins, return_indices: bool = False) -> Any:
+    return run_or_refuse("adaptive_max_pool3d", input, output_size, return_indices)

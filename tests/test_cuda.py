@@ -1,0 +1,253 @@
+"""Arrays of torch, CuPy and JAX in CUDA memory."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pyacl
+from pyacl import _core
+
+from support import copy_cases, pool_cases, scale_cases, science_cases
+from support.accuracy import assert_identical
+from support.backends import Backend
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+cuda = pytest.mark.cuda
+GROUPS = [*pool_cases.SMALL, *scale_cases.SMALL, *copy_cases.ALL, *science_cases.SMALL]
+LIBRARIES = ["torch", "cupy", "jax"]
+STEM = {"kernel": 3, "stride": 2, "padding": 1, "layout": "NCHW"}
+
+
+def test_only_the_known_registers_of_opencl_are_replaced():
+    assert (
+        _core.without_opencl_registers("mov.b32 %r1, %envreg3;\nmov.b32 %r2, %envreg0;")
+        == "mov.b32 %r1, 0;\nmov.b32 %r2, 0;"
+    )
+    for name in ("%envreg6", "%envreg31"):
+        with pytest.raises(pyacl.DeviceError, match=f"reads {name},"):
+            _core.without_opencl_registers(f"mov.b32 %r1, {name};")
+
+
+@cuda
+def test_every_function_is_declared_as_nvidia_does():
+    checks = """
+    #include <cuda.h>
+    #include <tuple>
+    #include "cuda/api.h"
+    using namespace pyacl::cuda;
+    template <class T> struct Plain { using type = std::conditional_t<std::is_enum_v<T>, int, T>; };
+    template <class T> struct Plain<T*> { using type = typename Plain<T>::type*; };
+    template <class R, class... A>
+    std::tuple<typename Plain<R>::type, typename Plain<A>::type...> plain(R (*)(A...));
+    #define SAME(name, version, ...) \\
+      static_assert(std::is_same_v<decltype(plain(Functions{}.name)), decltype(plain(cu##name##version))>);
+    PYACL_CUDA_FUNCTIONS(SAME)
+    static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kNonBlockingStream == CU_STREAM_NON_BLOCKING &&
+                  kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
+    """
+    if not Path("/usr/local/cuda/include/cuda.h").exists():
+        pytest.skip("needs the CUDA toolkit")
+    folders = [f"-I{folder}" for folder in (Path(__file__).parents[1] / "cpp", "/usr/local/cuda/include")]
+    subprocess.run(
+        ["c++", "-std=c++17", "-fsyntax-only", *folders, "-xc++", "-"], input=checks, text=True, check=True
+    )
+
+
+def sent(x, library):
+    module = pytest.importorskip(library)
+    if library == "torch":
+        from support.tensors import tensor_of
+
+        return tensor_of(x, "cuda")
+    if library == "cupy":
+        return module.asarray(x)
+    with module.enable_x64(True):
+        return module.device_put(x)
+
+
+def fetched(x):
+    if hasattr(x, "is_cuda"):
+        from support.tensors import array_of
+
+        assert x.is_cuda
+        return array_of(x)
+    return x.get() if hasattr(x, "get") else np.asarray(x)
+
+
+@pytest.fixture
+def gpu(request):
+    limit = request.config.getoption("--cases")
+    return Backend("cuda", "gpu", 2 if limit is None else limit, request.node.name)
+
+
+@cuda
+@pytest.mark.parametrize("group", GROUPS, ids=str)
+def test_operators_give_opencls_bits(group, gpu):
+    for case in gpu.sample(group.cases(), group.weight):
+        with case.named():
+            want = case.run("gpu", case.inputs)
+            case.check(want)
+            libraries = ["torch"] + ["cupy"] * ("bfloat16" not in repr(case)) + ["jax"] * (case.seed % 8 == 0)
+            for library in libraries:
+                inputs = [sent(x, library) for x in case.inputs]
+                for got, expected in zip(case.run(None, inputs), want, strict=True):
+                    assert type(got) is type(inputs[0])
+                    assert_identical(fetched(got), expected)
+
+
+@cuda
+def test_gradients_are_opencls(gpu):
+    from support.tensors import DIFFERENTIABLE, differentiable, gradient_of
+
+    for case in (differentiable(case) for group in DIFFERENTIABLE for case in gpu.sample(group.cases())):
+        with case.named():
+            x = np.random.default_rng(0).standard_normal(case.shape).astype(np.float32)
+            pull = np.cos(case.run(inputs=[x, *case.inputs[1:]])[0])
+            assert_identical(gradient_of(case, x, pull, place="cuda"), gradient_of(case, x, pull, "gpu"))
+
+
+VIEWS = [
+    lambda x: x.swapaxes(1, 3).swapaxes(2, 3),
+    lambda x: x.swapaxes(0, 3),
+    lambda x: x[1:],
+    lambda x: x[:, ::2, 3:, :-1],
+    lambda x: x.reshape(-1)[1 : 1 + 3 * 15 * 17].reshape(1, 3, 15, 17),
+    lambda x: x[:0],
+]
+
+
+@cuda
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16"])
+def test_any_strides_and_offsets_in_and_out(library, dtype):
+    x = np.random.default_rng(0).integers(0, 200, (3, 13, 15, 17)).astype(dtype)
+    calls = [
+        functools.partial(pyacl.pool2d, **STEM),
+        functools.partial(pyacl.scale, size=(7, 21), axes=(3, 1)),
+        pyacl.floor,
+    ]
+    for view in VIEWS:
+        for call in calls:
+            want, given = call(view(x), device="gpu"), view(sent(x, library))
+            got = fetched(call(given))
+            assert_identical(got, want)
+            for start in (16, 17):
+                canvas = sent(np.full(want.size + 64, 7, dtype), library)
+                out = canvas[start : start + want.size].reshape(want.shape)
+                assert call(given, out=out) is out
+                assert_identical(
+                    fetched(canvas), np.pad(want.ravel(), (start, 64 - start), constant_values=7)
+                )
+    given = sent(x, library)
+    pyacl.pool2d(given, 3, stride=1, padding=1, layout="NCHW", out=given)
+    assert_identical(fetched(given), pyacl.pool2d(x, 3, stride=1, padding=1, layout="NCHW"))
+
+
+@cuda
+def test_results_lie_as_their_input_and_come_from_its_allocator():
+    torch = pytest.importorskip("torch")
+    x = torch.rand(8, 16, 64, 64, device="cuda").contiguous(memory_format=torch.channels_last)
+    held = torch.cuda.memory_allocated()
+    y = pyacl.pool2d(x, **STEM)
+    assert y.is_contiguous(memory_format=torch.channels_last)
+    assert torch.cuda.memory_allocated() - held == y.nbytes
+
+
+@cuda
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_preprocess(library):
+    images = np.random.default_rng(0).integers(0, 256, (3, 41, 50, 3), np.uint8)
+    given, options = sent(images, library), {"size": 20, "fit": "letterbox", "mean": 100, "std": 50}
+    want = pyacl.preprocess(images, layout="NHWC", **options)
+    assert_identical(fetched(pyacl.preprocess(given, layout="NHWC", **options)), want)
+    assert_identical(
+        fetched(pyacl.preprocess(given.swapaxes(1, 3).swapaxes(2, 3), layout="NCHW", **options)), want
+    )
+    assert_identical(fetched(pyacl.preprocess([given[i] for i in range(3)], **options)), want)
+
+
+@cuda
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(library):
+    torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
+    x, side = sent(np.zeros((2, 3, 200, 300), np.float32), library), torch.cuda.Stream()
+
+    def chain(size):
+        x[...] += 1
+        return pyacl.scale(pyacl.pool2d(x, **STEM), size, antialias=True, layout="NCHW") * 2
+
+    with torch.cuda.stream(side), cupy.cuda.ExternalStream(side.cuda_stream):
+        chain(30)
+        torch.cuda.synchronize()
+        torch.cuda._sleep(2_000_000_000)
+        y = chain(31)
+        assert not side.query()
+        side.synchronize()
+    assert (fetched(y) == 4).all()
+
+
+@cuda
+def test_a_training_step_is_captured_in_a_graph_that_outlives_the_caches():
+    torch = pytest.importorskip("torch")
+
+    def step(x, size):
+        y, indices = pyacl.pool2d(x, **STEM, return_indices=True)
+        y = pyacl.scale(
+            pyacl.unpool2d(y, indices, x.shape[2:], layout="NCHW"), size, method="lanczos", layout="NCHW"
+        )
+        return y.detach(), torch.autograd.grad(
+            pyacl.pool2d(y, 2, mode="avg", layout="NCHW").square().sum(), x
+        )[0]
+
+    x, graph = torch.rand(4, 8, 100, 120, device="cuda", requires_grad=True), torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        step(x[:1, :1, :9, :9].detach().requires_grad_(), 8)  # torch itself needs that
+    with torch.cuda.graph(graph):
+        captured = step(x, 77)
+    _core.clear_cache()
+    for size in range(200_000, 200_030):  # enough tables for the old ones to be freed
+        pyacl.scale(x.detach()[0, 0, 0], size, like="torch")
+        _core.clear_cache()
+    x.data.uniform_()
+    graph.replay()
+    torch.testing.assert_close(captured, step(x.detach().requires_grad_(), 77), rtol=0, atol=0)
+
+
+@cuda
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_every_tier_gives_the_same_bits(dtype):
+    x = np.random.default_rng(0).random((3, 8, 211, 223)).astype(dtype)
+    given = sent(x, "torch")
+    for name, options in [
+        ("Pool2d", {"kernel": 3, "stride": 1, "mode": "avg"}),
+        ("Pool2d", {"output_size": 1}),
+        ("Scale", {"size": 50, "antialias": True}),
+    ]:
+        operator = getattr(pyacl, name)(pyacl.TensorInfo(x.shape, dtype, "NCHW"), **options)
+        function = functools.partial(getattr(pyacl, name.lower()), **options, layout="NCHW")
+        want = function(x, device="gpu")
+        assert_identical(fetched(operator(given)), want)
+        for _ in range(2):
+            results = [function(given) for _ in range(400)]
+            assert_identical(fetched(results[-1]), want)
+            _core.finish_compiling()
+
+
+@cuda
+def test_refusals():
+    x = sent(np.zeros((4, 4), np.float32), "torch")
+    for error, message, call in [
+        (ValueError, "move x there", lambda: pyacl.floor(x, device="cpu")),
+        (TypeError, "one place", lambda: pyacl.floor(x, out=x.cpu())),
+        (TypeError, "one place", lambda: pyacl.floor(x, out=sent(fetched(x), "cupy"))),
+        (TypeError, "not in host memory", lambda: pyacl.floor(x.cpu(), out=x)),
+        (ValueError, "share memory", lambda: pyacl.floor(x, out=x[:1].expand(4, 4))),
+        (ValueError, "indices holds 16", lambda: pyacl.unpool2d(x, x.long() + 16, 4)),
+        (TypeError, "immutable", lambda: pyacl.floor(sent(fetched(x), "jax"), out=sent(fetched(x), "jax"))),
+    ]:
+        with pytest.raises(error, match=message):
+            call()
