@@ -50,11 +50,12 @@ def torch_function(op, args):
         }
         mode, antialias = modes[args["method"]], args.get("antialias", False)
         return lambda t: functional.interpolate(t, args["size"], mode=mode, antialias=antialias)
-    if "output_size" in args:
-        return lambda t: functional.adaptive_avg_pool2d(t, args["output_size"])
     mode = args.get("mode", "max")
+    if "output_size" in args:
+        return lambda t: getattr(functional, f"adaptive_{mode}_pool{rank}d")(t, args["output_size"])
     pool = getattr(functional, f"{mode}_pool{rank}d")
     extra = {"count_include_pad": False} if mode == "avg" else {"return_indices": "return_indices" in args}
+    extra |= {name: args[name] for name in ("ceil_mode", "dilation") if name in args}
     return lambda t: pool(t, args["kernel"], args.get("stride"), args.get("padding", 0), **extra)
 
 
@@ -93,7 +94,10 @@ def measure(workload, options):
     if not options.no_compile:
         torch.compiler.reset()
         calls["compiled"] = timed(torch.compile(eager, dynamic=False), view)
-    times = {name: seconds_per_call(call, torch.cuda.synchronize) for name, call in calls.items()}
+    times = {
+        name: seconds_per_call(call, torch.cuda.synchronize, options.new_shapes)
+        for name, call in calls.items()
+    }
 
     args = {key: tuple(value) if isinstance(value, list) else value for key, value in args.items()}
     operator = functools.partial(getattr(pyacl, op), **args)

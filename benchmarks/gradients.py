@@ -22,10 +22,16 @@ def step_of(function, x, pull):
 
 def measure(workload):
     op, args = workload["op"], workload["args"]
+    args = args | {"like": "torch", "sampling": "center"} if op == "scale" else args
+    rank = 3 if "D" in args["layout"] else 2
     x = torch.rand(workload["shape"]).to(getattr(torch, workload["dtype"]))
     ours = functools.partial(getattr(pyacl, op), **args)
     pull = torch.rand_like(as_tuple(ours(x))[0])
-    as_torch = (lambda t: t.movedim(-1, 1)) if args["layout"].endswith("C") else lambda t: t
+
+    def as_torch(t):
+        t = t.movedim(-1, -1 - rank) if args["layout"].endswith("C") else t
+        return t[(None,) * (rank + 2 - t.ndim)]
+
     steps = {
         "pyacl": step_of(ours, x, pull),
         "torch": step_of(torch_function(op, args), as_torch(x), as_torch(pull)),
@@ -45,16 +51,14 @@ def main():
     torch.set_num_threads(options.threads)
     gains = []
     for workload in json.loads(options.workloads.read_text()):
-        is_torchs = workload["op"] != "floor" and workload["args"].get("mode") in (None, "max", "avg")
+        kind = workload["args"].get("mode") or workload["args"].get("method", "max")
+        is_torchs = workload["op"] != "floor" and kind in ("max", "avg", "nearest", "linear", "cubic")
         if is_torchs and "float" in workload["dtype"] and re.search(options.only, workload["name"]):
             times = measure(workload)
-            gains += [times["torch"] / times["pyacl"]] * (workload["name"] != "tiny-max")
-            print(
-                f"{workload['name']:24}{times['pyacl'] * 1e3:8.3f} ms{times['torch'] / times['pyacl']:8.2f}x torch"
-            )
-    print(
-        f"speed-up, tiny-max aside: geometric mean {statistics.geometric_mean(gains):.2f}, worst {min(gains):.2f}"
-    )
+            gain = times["torch"] / times["pyacl"]
+            gains += [gain] * (workload["name"] != "tiny-max")
+            print(f"{workload['name']:24}{times['pyacl'] * 1e3:8.3f} ms{gain:8.2f}x torch")
+    print(f"tiny-max aside: geometric mean {statistics.geometric_mean(gains):.2f}, worst {min(gains):.2f}")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ bool is_small(const Tensor& input, const Tensor& output) {
 template <class PlanType>
 Result run(const PlanType& plan, const Array& input, Arguments& arguments) {
   Tensor index_tensor = plan.output;
-  index_tensor.dtype = DType::i64;
+  index_tensor.dtype = plan.index_dtype;
   const auto kernel = cpu::configure(plan);
   Result result{Array(plan.output), Array(index_tensor), kernel->name};
   const Buffers buffers{input.view(), result.values.view(), result.indices.view()};
@@ -113,8 +113,39 @@ auto unless_refused(const Make& make) -> std::optional<decltype(make())> {
   return std::nullopt;
 }
 
+// Sums of many terms differ in their last bits, so this only runs each instruction set and the views.
+template <class PlanType>
+void check_adjoint(const PlanType& plan, Arguments& arguments) {
+  if (!is_small(plan.input, plan.output) || !arguments.one_in(3)) return;
+  const auto adjoint = unless_refused([&] { return plan_adjoint(plan, plan.output); });
+  if (!adjoint || adjoint->table_bytes() > 4 * kMostTaps) return;
+  const Array gradient = random_array(adjoint->input, 0);
+  for (const cpu::Isa isa : cpu::supported_isas()) {
+    cpu::force_isa(name_of(isa));
+    run(*adjoint, gradient, arguments);
+  }
+  run_on_views(AnyPlan(*adjoint), gradient, nullptr, arguments);
+}
+
+// Marks must send a gradient where indices do.
+void check_spread(PoolSpec spec, Arguments& arguments) {
+  const Array input = random_array(spec.input, uint32_t(arguments.between(0, 255)));
+  std::optional<Result> want;
+  for (const cpu::Isa isa : cpu::supported_isas()) {
+    cpu::force_isa(name_of(isa));
+    spec.marks_winners = want.has_value();
+    const PoolPlan pool = plan_pool(spec);
+    const Result pooled = run(pool, input, arguments);
+    const Array gradient = random_array(pool.output, 0);
+    Result got = run_on_views(AnyPlan(plan_spread(pool, pool.output)), gradient, &pooled.indices, arguments);
+    got.indices = Array(Tensor{});
+    want ? require_alike(got, *want, true, "spread") : void(want = std::move(got));
+  }
+}
+
 void fuzz_pool(int rank, Arguments& arguments) {
-  const auto plan = unless_refused([&] { return plan_pool(arguments.pool(rank)); });
+  const PoolSpec spec = arguments.pool(rank);
+  const auto plan = unless_refused([&] { return plan_pool(spec); });
   if (!plan) return;
   double taps = elements(plan->output);
   for (const WindowAxis& axis : plan->axes) taps *= double(axis.most_reads());
@@ -122,14 +153,19 @@ void fuzz_pool(int rank, Arguments& arguments) {
   const bool sums_inexactly =
       plan->squares || (plan->statistic == Statistic::mean && is_float(plan->input.dtype));
   check(*plan, !sums_inexactly && !plan->requant.changes_values(), arguments);
+  check_adjoint(*plan, arguments);
+  if (plan->with_indices() && is_float(spec.input.dtype) && is_small(plan->input, plan->output))
+    check_spread(spec, arguments);
 }
 
 void fuzz_scale(int rank, Arguments& arguments) {
   const ScaleSpec spec = arguments.scale(rank);
   const auto output = unless_refused([&] { return scale_output(spec); });
   if (!output || !is_small(spec.input, *output)) return;
-  if (const auto plan = unless_refused([&] { return plan_scale(spec); }))
+  if (const auto plan = unless_refused([&] { return plan_scale(spec); })) {
     check(*plan, plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values(), arguments);
+    check_adjoint(*plan, arguments);
+  }
 }
 
 void fuzz_pad(int rank, Arguments& arguments) {
@@ -137,8 +173,10 @@ void fuzz_pad(int rank, Arguments& arguments) {
   const PerAxis<Margins> margins = arguments.margins(rank);
   const Border border = arguments.up_to(Border::wrap);
   const Element value = border == Border::constant ? arguments.element(input.dtype) : Element{};
-  if (const auto plan = unless_refused([&] { return plan_pad(input, margins, border, value); }))
+  if (const auto plan = unless_refused([&] { return plan_pad(input, margins, border, value); })) {
     check(*plan, true, arguments);
+    check_adjoint(*plan, arguments);
+  }
 }
 
 void fuzz_elementwise(Arguments& arguments) {

@@ -142,7 +142,12 @@ def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
         pool((2, 520, 256), "float32", "CHW", output_size=(1, 2), return_indices=True),
         scale((9, 11, 64), "uint8", "HWC", (13, 31)),
         scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True),
-        Case("scale", (41, 40), "uint8", {"size": (13, 17), "antialias": True, "dtype": "float16"}),
+        Case(
+            "scale",
+            (41, 40),
+            "uint8",
+            {"size": (13, 17), "antialias": True, "dtype": "float16", "layout": "HW"},
+        ),
         scale((3, 9, 11), "float16", "CHW", (13, 32), method="nearest"),
     ],
     ids=[

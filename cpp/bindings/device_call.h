@@ -18,15 +18,6 @@ inline opencl::Memory memory_of(py::handle buffer, int64_t needed_bytes) {
   return given ? given->memory() : nullptr;
 }
 
-// Null without a context.
-inline std::function<void(const opencl::Program&)> preloader(cuda::Context* context) {
-  if (!context) return nullptr;
-  return [context](const opencl::Program& program) {
-    const cuda::Context::Entered entered(*context);
-    context->function_of(program);
-  };
-}
-
 inline cuda::Context* context_of(py::handle stream) {
   return stream.is_none() ? nullptr : stream.cast<py::tuple>()[kContext].cast<cuda::Context*>();
 }

@@ -145,7 +145,7 @@ std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t o
     return plan->visit([&](const auto& kind) { return opencl::candidates(kind, info, tier); });
   };
   std::shared_ptr<Operator> made;
-  const opencl::Outlook outlook{expected_calls, is_first, preloader(context)};
+  const opencl::Outlook outlook{expected_calls, is_first, context};
   call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, outlook); });
   return made;
 }

@@ -212,7 +212,7 @@ class Preprocessor {
     const opencl::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
     return {nullptr,
             std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint,
-                                               opencl::Outlook{1, false, preloader(key.context)}),
+                                               opencl::Outlook{1, false, key.context}),
             table_bytes};
   }
 

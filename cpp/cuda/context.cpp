@@ -46,6 +46,7 @@ Context& Context::of(int ordinal) {
   int device;
   CUctx_st* handle;
   check(api().Init(0), "start");
+  const Relaxed relaxed;
   check(api().DeviceGet(&device, ordinal), "find a device");
   opencl::Device& compiler = same_in_opencl(device, ordinal);
   check(api().DevicePrimaryCtxRetain(&handle, device), "open a device");
@@ -59,13 +60,21 @@ Context::Context(opencl::Device& device, CUctx_st* handle) : device(device), han
 
 Context::Entered::Entered(const Context& context) {
   check(api().CtxPushCurrent(context.handle_), "enter a context");
-  api().ThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
 Context::Entered::~Entered() {
   CUctx_st* left;
-  api().ThreadExchangeStreamCaptureMode(&capture_mode_);
   api().CtxPopCurrent(&left);
+}
+
+void Context::shield(const std::function<void()>& body) {
+  const Relaxed relaxed;
+  body();
+}
+
+void Context::preload(const opencl::Program& program) {
+  const Entered entered(*this);
+  function_of(program);
 }
 
 CUfunc_st* Context::function_of(const opencl::Program& program) {

@@ -7,13 +7,23 @@
 
 namespace pyacl::cuda {
 
+// Within its life, a graph that is being captured forbids this thread nothing.
+class Relaxed {
+ public:
+  Relaxed() { api().ThreadExchangeStreamCaptureMode(&mode_); }
+  Relaxed(const Relaxed&) = delete;
+  ~Relaxed() { api().ThreadExchangeStreamCaptureMode(&mode_); }
+
+ private:
+  int mode_ = kRelaxedCapture;
+};
+
 // Contexts last as long as the process.
-class Context {
+class Context final : public opencl::Guest {
  public:
   static Context& of(int ordinal);
 
-  // Within its life the context is the thread's, and a graph that is being captured elsewhere forbids
-  // nothing.
+  // Within its life the context is the thread's.
   class Entered {
    public:
     explicit Entered(const Context& context);
@@ -21,8 +31,11 @@ class Context {
     ~Entered();
 
    private:
-    int capture_mode_ = kRelaxedCapture;
+    const Relaxed relaxed_;
   };
+
+  void shield(const std::function<void()>& body) override;
+  void preload(const opencl::Program& program) override;
 
   // These need the context entered. What they give serves any stream, for as long as their argument lives.
   CUfunc_st* function_of(const opencl::Program& program);

@@ -1,6 +1,7 @@
 // The one seam between OpenCL and CUDA: whoever starts a pipeline's programs on some memory.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -33,6 +34,19 @@ class Launcher {
 
  protected:
   ~Launcher() = default;
+};
+
+// Another API than OpenCL, which runs its programs.
+class Guest {
+ public:
+  // Calls `body`, which uses OpenCL, so that it disturbs none of the guest's work.
+  virtual void shield(const std::function<void()>& body) = 0;
+
+  // Readies a program for its first launch.
+  virtual void preload(const Program& program) = 0;
+
+ protected:
+  ~Guest() = default;
 };
 
 // What a launcher makes on first use, and leaves with a program or a pipeline.

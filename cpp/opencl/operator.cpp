@@ -132,8 +132,17 @@ std::shared_ptr<const Pipeline> Operator::pipeline() {
   return pipeline_;
 }
 
-// A kernel's limit on work-groups shows only once it is built. Then it is planned again for half as many.
 std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool may_compile) {
+  if (!outlook_.guest) return build_fitting(tier, number, may_compile);
+  Built built;
+  outlook_.guest->shield([&] { built = build_fitting(tier, number, may_compile); });
+  if (built)
+    for (const auto& program : built->programs()) outlook_.guest->preload(*program);
+  return built;
+}
+
+// A kernel's limit on work-groups shows only once it is built. Then it is planned again for half as many.
+std::shared_ptr<const Pipeline> Operator::build_fitting(Tier tier, size_t number, bool may_compile) {
   Runtime& runtime = device.runtime();
   for (DeviceInfo limits = device.info;; limits.max_group_size = group_size_for(limits) / 2) {
     const std::vector<Candidate> candidates = candidates_(limits, tier);
@@ -143,10 +152,7 @@ std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool m
       if (!may_compile && !runtime.programs.is_in_memory(launch.source)) return nullptr;
     runtime.trust.check(device, recipe);
     auto pipeline = std::make_shared<Pipeline>(std::move(recipe), runtime);
-    if (!pipeline->fits_device()) continue;
-    for (const auto& program : pipeline->programs())
-      if (outlook_.preload) outlook_.preload(*program);
-    return pipeline;
+    if (pipeline->fits_device()) return pipeline;
   }
 }
 

@@ -21,8 +21,7 @@ struct Outlook {
   // The first call with its settings. It compiles all that other shapes may need, so that they need not wait.
   bool is_first = false;
 
-  // Readies a program for another launcher than OpenCL's.
-  std::function<void(const Program&)> preload = nullptr;
+  Guest* guest = nullptr;  // if calls will run there
 };
 
 class Operator : public std::enable_shared_from_this<Operator> {
@@ -57,6 +56,7 @@ class Operator : public std::enable_shared_from_this<Operator> {
 
   // Null if there is no such candidate, or if it would have to compile and may not.
   Built build(Tier tier, size_t number, bool may_compile = true);
+  Built build_fitting(Tier tier, size_t number, bool may_compile);
   Built build_tuned();  // null if tune() left no choice on disk
   Built build_specialised();
   void build_ahead(size_t family_size);

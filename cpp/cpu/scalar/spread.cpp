@@ -120,7 +120,7 @@ class Scatter : public Kernel {
   PerAxis<int64_t> band_;
   std::vector<int32_t> starts_;  // of the windows along the width
   int64_t distances_[256];       // from a window's first position, by the distance of the marks
-  decltype(ByteLoops::cast) cast_ = byte_loops().cast;
+  decltype(ByteLoops::cast) cast_ = cpu::byte_loops().cast;
 };
 
 template <class Real>

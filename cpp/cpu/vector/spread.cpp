@@ -13,7 +13,12 @@ int64_t most_covering(const WindowAxis& axis) {
                   axis.is_adaptive() ? axis.outputs / axis.size + 2 : ceil_div(axis.span(), axis.stride));
 }
 
-template <class T>
+PYACL_INLINE Vec<int32_t> load_marks(const uint8_t* marks) { return load_wide<int32_t>(marks); }
+PYACL_INLINE Vec<int32_t> load_marks(const int64_t* marks) {
+  return every_second<0>(as<int32_t>(load(marks)), as<int32_t>(load(marks + kStep / 2)));
+}
+
+template <class T, class Mark>
 class Gather : public Kernel {
  public:
   explicit Gather(const SpreadPlan& plan) : plan_(plan) {
@@ -34,11 +39,11 @@ class Gather : public Kernel {
       Row rows[kMostWindows], *end = rows;
       for (int64_t z = slices.begin; z < slices.end; ++z)
         for (int64_t y = heights.begin; y < heights.end; ++y)
-          *end++ = {buffers.input.row<T>(at.outer, z, y), buffers.indices.row<uint8_t>(at.outer, z, y)};
-      auto mark = uint8_t(at.depth * plan_.index_steps[kDepth] + at.height * plan_.index_steps[kHeight]);
+          *end++ = {buffers.input.row<T>(at.outer, z, y), buffers.indices.row<Mark>(at.outer, z, y)};
+      auto mark = Mark(at.depth * plan_.index_steps[kDepth] + at.height * plan_.index_steps[kHeight]);
       T* pixel = at.in<T>(buffers.output);
       for (const Range columns : columns_) {
-        const Windows windows{rows, end, columns.begin * inner, columns.end * inner, inner, mark++};
+        const Windows windows{rows, end, columns.begin * inner, columns.end * inner, inner, int32_t(mark++)};
         int64_t channel = 0;
         for (; channel + 4 * kStep <= inner; channel += 4 * kStep) gather<4>(windows, channel, pixel);
         for (; channel < inner; channel += kStep) gather<1>(windows, std::min(channel, inner - kStep), pixel);
@@ -50,7 +55,7 @@ class Gather : public Kernel {
  private:
   struct Row {
     const T* values;
-    const uint8_t* marks;
+    const Mark* marks;
   };
 
   struct Windows {
@@ -66,7 +71,7 @@ class Gather : public Kernel {
       for (int64_t at = windows.first + channel; at < windows.stop; at += windows.step) {
         PYACL_UNROLL
         for (int i = 0; i < Vectors; ++i) {
-          const auto has_won = load_wide<int32_t>(row->marks + at + i * kStep) == windows.mark;
+          const auto has_won = load_marks(row->marks + at + i * kStep) == windows.mark;
           sums[i] += as<float>(as<int32_t>(load_float(row->values + at + i * kStep)) & has_won);
         }
       }
@@ -83,14 +88,20 @@ class Gather : public Kernel {
 bool accepts(const SpreadPlan& plan) {
   double windows = 1;
   for (const WindowAxis& axis : plan.axes) windows *= double(most_covering(axis));
-  return plan.index_dtype == DType::u8 && plan.input.dtype != DType::f64 && plan.input.inner >= kStep &&
+  const int64_t positions = plan.output.elements() / plan.output.outer / plan.output.inner;
+  return positions <= INT32_MAX && plan.input.dtype != DType::f64 && plan.input.inner >= kStep &&
          windows <= kMostWindows;
 }
 
+template <class Mark>
+std::unique_ptr<Kernel> configure_with(const SpreadPlan& plan) {
+  if (plan.input.dtype == DType::f16) return std::make_unique<Gather<Half, Mark>>(plan);
+  if (plan.input.dtype == DType::bf16) return std::make_unique<Gather<BFloat16, Mark>>(plan);
+  return std::make_unique<Gather<float, Mark>>(plan);
+}
+
 std::unique_ptr<Kernel> configure(const SpreadPlan& plan) {
-  if (plan.input.dtype == DType::f16) return std::make_unique<Gather<Half>>(plan);
-  if (plan.input.dtype == DType::bf16) return std::make_unique<Gather<BFloat16>>(plan);
-  return std::make_unique<Gather<float>>(plan);
+  return plan.index_dtype == DType::u8 ? configure_with<uint8_t>(plan) : configure_with<int64_t>(plan);
 }
 
 }  // namespace

@@ -60,8 +60,10 @@ std::vector<Candidate> gather_candidates(const Gather& gather, const DeviceInfo&
     if (output.inner % usual != 0) found.push_back(candidate(usual, 4, usual));
     return found;
   }
-  std::vector<std::pair<int64_t, int64_t>> shapes = {
-      {usual, usual * size_of(output.dtype) < kVectorBytes ? 4 : 2}};
+  std::vector<std::pair<int64_t, int64_t>> shapes = {{usual, output.row_bytes() < 64 ? 1
+                                                             : usual * size_of(output.dtype) < kVectorBytes
+                                                                 ? 4
+                                                                 : 2}};
   for (const int64_t lanes : {usual, std::max<int64_t>(usual / 2, 1)}) {
     for (const int64_t repeats : {1, 2, 4, 8}) add_once(shapes, {lanes, repeats});
   }

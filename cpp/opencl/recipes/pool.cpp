@@ -71,7 +71,7 @@ Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier
   const int64_t groups = std::clamp((int64_t{64} << 20) / (capacity * key_bytes), int64_t{1},
                                     std::min(outputs, 8 * std::max<int64_t>(device.compute_units, 1)));
 
-  Source source = pool_source(plan, {"pool_majority"}, tier, 2 * capacity, device);
+  Source source = pool_source(plan, {"pool_majority"}, tier, false, 2 * capacity, device);
   source.define("SORTS", sorts);
   Recipe recipe{pool_name(plan, sorts ? "sorted" : "counted", {}), {}};
   if (!sorts) {
@@ -102,13 +102,14 @@ bool needs_teams(const PoolPlan& plan) {
 
 }  // namespace
 
-bool knows_windows(const PerAxis<WindowAxis>& axes, Tier tier) {
-  constexpr int64_t kLongestSetting = 16;
-  const auto is_setting = [](const WindowAxis& axis) {
-    return !axis.is_adaptive() && axis.kernel <= kLongestSetting && (axis.outputs > 1 || axis.kernel == 1);
-  };
-  return tier == Tier::specialised ||
-         (tier == Tier::family && std::all_of(axes.begin(), axes.end(), is_setting));
+bool are_short(const PerAxis<WindowAxis>& axes) {
+  return std::all_of(axes.begin(), axes.end(),
+                     [](const WindowAxis& axis) { return !axis.is_adaptive() && axis.kernel <= 16; });
+}
+
+bool are_settings(const PerAxis<WindowAxis>& axes) {
+  const auto covers_all = [](const WindowAxis& axis) { return axis.outputs == 1 && axis.kernel > 1; };
+  return are_short(axes) && std::none_of(axes.begin(), axes.end(), covers_all);
 }
 
 void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,
@@ -134,8 +135,8 @@ void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAx
   }
 }
 
-Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
-                   const DeviceInfo& device) {
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, bool knows_windows,
+                   int64_t items, const DeviceInfo& device) {
   const DType dtype = plan.input.dtype;
   const bool squares = plan.squares, sums = plan.statistic == Statistic::mean;
   const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
@@ -156,7 +157,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   define_shapes(source, plan.input, plan.output);
   define_levels(source, dtype, requant, uses_double);
   define_windows(source, plan.axes, plan.with_indices() ? plan.index_steps : PerAxis<int64_t>{},
-                 plan.index_dtype, knows_windows(plan.axes, tier));
+                 plan.index_dtype, knows_windows);
   source.define("WITH_INDICES", plan.with_indices());
   source.argument("INDEX_ORIGIN", plan.index_origin);
   source.bits("BORDER_BITS", plan.border_value.bits);

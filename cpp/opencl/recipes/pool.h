@@ -6,12 +6,13 @@
 namespace pyacl::opencl {
 
 // The plan's windows and reduction, followed by `files`. `items` bounds the work-items.
-Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, int64_t items,
-                   const DeviceInfo& device);
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, bool knows_windows,
+                   int64_t items, const DeviceInfo& device);
 
-// Whether a program has the windows' sides compiled in. A family's has if they do not depend on the input's
-// size.
-bool knows_windows(const PerAxis<WindowAxis>& axes, Tier tier);
+// Whether a family's program may have the windows' sides compiled in, and whether they then stay the same for
+// inputs of other sizes.
+bool are_short(const PerAxis<WindowAxis>& axes);
+bool are_settings(const PerAxis<WindowAxis>& axes);
 
 // Defines what cl/window.cl reads, but for the shapes.
 void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,

@@ -71,7 +71,8 @@ Teams choose_teams(const PoolPlan& plan, const DeviceInfo& device) {
 Launch team_launch(const PoolPlan& plan, const Teams& teams, const DeviceInfo& device, Tier tier) {
   const int64_t items = items_of(plan, teams), group_size = group_size_for(device);
   const int64_t reach = plan.window_taps() + 8 * teams.team * teams.splits * teams.run;
-  Source source = pool_source(plan, {"pool_teams"}, tier, std::max(items * teams.lanes, reach), device);
+  Source source =
+      pool_source(plan, {"pool_teams"}, tier, false, std::max(items * teams.lanes, reach), device);
   source.define("TAPS_IN_ORDER", false);
   source.define("LANES", teams.lanes);
   source.define("RUN", teams.run);

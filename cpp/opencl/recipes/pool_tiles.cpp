@@ -17,6 +17,7 @@ struct Tile {
   int64_t height = 1, width = 1, lanes = 1;
   int64_t row_pack = 0;  // if rows are read in packs, their lanes
   int64_t bands = 0;     // if rows are staged, how many rows of tiles a work-group takes
+  bool knows_windows = true;
 
   auto fields() const { return std::tie(height, width, lanes, row_pack, bands); }
   bool operator==(const Tile& other) const { return fields() == other.fields(); }
@@ -72,10 +73,10 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
 
   std::vector<const char*> files = {"pool_tiles"};
   if (tile.bands) files.push_back("pool_staged");
-  Source source = pool_source(plan, files, tier, 0, device);
+  Source source = pool_source(plan, files, tier, tile.knows_windows, 0, device);
   source.define("TAPS_IN_ORDER",
                 !plan.with_indices() || std::is_sorted(plan.index_steps.rbegin(), plan.index_steps.rend()));
-  source.define("LONG_LOOPS", !knows_windows(plan.axes, tier) || taps > kMaxUnrolledTaps);
+  source.define("LONG_LOOPS", !tile.knows_windows || taps > kMaxUnrolledTaps);
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);
   source.define("LANES", tile.lanes);
@@ -87,7 +88,8 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
   const std::vector<Slot> arguments = {Slot::input, Slot::output, Slot::indices};
   if (!tile.bands) {
     return {tile.row_pack ? pool_name(plan, "rows", {tile.height, tile.width, tile.row_pack})
-                          : pool_name(plan, "tiles", {tile.height, tile.width, tile.lanes}),
+                          : pool_name(plan, tile.knows_windows ? "tiles" : "looped_tiles",
+                                      {tile.height, tile.width, tile.lanes}),
             {independent_launch(std::move(source), arguments, bands * band_items(plan, tile),
                                 group_size_for(device))}};
   }
@@ -201,15 +203,17 @@ void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_
 
 // The static rule's choice first, then what the tuner tries. A family also has a tile for rows of any length.
 std::vector<Tile> tiles_for(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
-  if (tier == Tier::general) return {Tile{}};
+  if (tier == Tier::general) return {Tile{1, 1, 1, 0, 0, false}};
   const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype);
-  if (!knows_windows(plan.axes, tier)) return {Tile{1, 1, lanes}};
+  const Tile any_windows{1, 1, lanes, 0, 0, false};
+  if (tier == Tier::family && !are_short(plan.axes)) return {any_windows};
   TileChoices choices(plan, device, tier);
   const bool is_wide = lanes * size_of(plan.input.dtype) >= 8;
   (is_wide ? choose_for_wide_pixels : choose_for_narrow_pixels)(choices, plan, lanes);
   choices.by_pixel(1, 1, lanes);
   std::vector<Tile>& tiles = choices.tiles;
   if (tier == Tier::specialised) return tiles;
+  if (!are_settings(plan.axes)) return {tiles[0], any_windows};
   const auto any_rows =
       std::find_if(tiles.begin(), tiles.end(), [](const Tile& tile) { return !tile.row_pack; });
   return any_rows == tiles.begin() ? std::vector{tiles[0]} : std::vector{tiles[0], *any_rows};

@@ -7,7 +7,7 @@ namespace pyacl::opencl {
 namespace {
 
 // Past these a work-item spills registers, or takes seconds to compile.
-constexpr int64_t kMostSums = 64, kMostUnrolledTerms = 2048;
+constexpr int64_t kMostSums = 32, kMostUnrolledTerms = 2048;
 
 struct SpreadTile {
   int64_t height, width, lanes;
@@ -64,13 +64,14 @@ std::vector<SpreadTile> spread_tiles(const SpreadPlan& plan, Tier tier) {
     if (sums <= kMostSums && sums * overlap_of(plan) <= kMostUnrolledTerms)
       add_once(tiles, {height, width, tried_lanes, true});
   };
-  if (knows_windows(plan.axes, tier) &&
+  if ((tier == Tier::specialised || are_settings(plan.axes)) &&
       std::none_of(plan.axes.begin(), plan.axes.end(), std::mem_fn(&WindowAxis::is_adaptive))) {
     // Planes get a tile as wide as the widest store that their rows allow.
     const int64_t wide = output.inner == 1
                              ? std::lcm(columns.stride, lanes_dividing(output.row_length(), output.dtype))
                              : columns.stride;
-    for (const int64_t strides_down : {lanes > 1 ? 1 : 2, 1, 2, 4}) add(strides_down, wide, lanes);
+    for (const int64_t strides_down : {lanes == 1 && overlap_of(plan) > 1 ? 2 : 1, 1, 2})
+      add(strides_down, wide, lanes);
     if (tier == Tier::family && !tiles.empty()) tiles.resize(1);
     add(2, columns.stride, lanes > 1 && tier == Tier::specialised ? lanes / 2 : lanes);
   }

@@ -32,10 +32,11 @@ double tabulated_bytes(const PhaseRule& rule, int64_t outputs) {
 
 bool is_worth_a_rule(const PhaseRule& rule, const ScaleAxis& axis, const Tensor& input) {
   const int64_t channels = input.elements() / axis.size;
-
+  // Bytes that do not fill a vector are shuffled, by tables that are many times their size.
+  const bool has_few = channels <= (size_of(input.dtype) == 1 && input.inner > 1 ? 63 : kFewChannels);
   const double data = double(channels) * double(axis.size + axis.outputs) * size_of(input.dtype);
   return fits_scratch(rule, channels, input.dtype) &&
-         (channels <= kFewChannels || tabulated_bytes(rule, axis.outputs) > std::max(data, kLargeTableBytes));
+         (has_few || tabulated_bytes(rule, axis.outputs) > std::max(data, kLargeTableBytes));
 }
 
 // The outputs whose windows lie inside the input.

@@ -1,6 +1,7 @@
 """Arrays in CUDA memory. torch, CuPy and JAX each allocate, copy and name the stream for their own."""
 
 import functools
+import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._base.dtypes import INDEX, dtype_name
+from .._base.dtypes import INDEX
 from .._base.layout import Shape, dense_strides
 from .devices import Device, devices
-from .foreign import check_tensor, dtype_of_tensor, is_instance, keeping_64_bits, refuse_tracer
+from .foreign import check_tensor, dtype_of_tensor, is_instance, keeping_64_bits, refuse_tracer, torch_dtype
 
 Order = tuple[int, ...]
 #: The context, the stream's handle, and what gives the address of so many bytes of scratch.
@@ -63,8 +64,7 @@ class _Torch(Library):
         return address
 
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
-        torch = sys.modules["torch"]
-        return torch.empty(shape, dtype=getattr(torch, dtype_name(dtype)), device=like.device)
+        return like.new_empty(shape, dtype=torch_dtype(dtype))
 
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         source = (
@@ -126,7 +126,7 @@ class _Jax(Library):
             return array.transpose(order)
 
 
-_TORCH, _CUPY, _JAX = _Torch(), _CuPy(), _Jax()
+TORCH, _CUPY, _JAX = _Torch(), _CuPy(), _Jax()
 
 
 @functools.cache
@@ -153,10 +153,15 @@ class CudaArray:
         self.shape: Shape = tuple(array.shape)
         self.context, self.device = _context_and_device(ordinal)
 
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
     def lies_in(self, order: Order) -> bool:
         """Whether it is dense, with its axes in that order from the outermost."""
         wanted = dense_strides(self.shape, order)
-        return all(n == 1 or a == b for n, a, b in zip(self.shape, self.strides, wanted, strict=True))
+        steps = zip(self.shape, self.strides, wanted, strict=True)
+        return self.strides == wanted or all(size == 1 or own == dense for size, own, dense in steps)
 
     def is_beside(self, other: object) -> bool:
         return type(other) is CudaArray and (other.library, other.ordinal) == (self.library, self.ordinal)
@@ -165,13 +170,17 @@ class CudaArray:
         return f"a {self.library.name} array on CUDA device {self.ordinal}"
 
 
+def of_tensor(x: Any, name: str) -> CudaArray:
+    """For one that `check_tensor` gave."""
+    return CudaArray(x, TORCH, dtype_of_tensor(x, name), x.stride(), x.get_device())
+
+
 def in_cuda(x: Any, name: str) -> CudaArray | None:
     """None unless `x` is such an array."""
     if is_instance(x, "torch", "Tensor"):
         if not x.is_cuda or sys.modules["torch"].version.hip:
             return None
-        x = check_tensor(x, name)
-        return CudaArray(x, _TORCH, dtype_of_tensor(x, name), x.stride(), x.get_device())
+        return of_tensor(check_tensor(x, name), name)
     if is_instance(x, "cupy", "ndarray"):
         return CudaArray(x, _CUPY, x.dtype, tuple([step / x.itemsize for step in x.strides]), x.device.id)
     if is_instance(x, "jax", "Array"):

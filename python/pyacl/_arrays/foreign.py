@@ -46,7 +46,7 @@ def to_numpy(x: Any, name: str = "x") -> tuple[NDArray[Any], Restore | None]:
 
 def _view(x: Any, name: str) -> tuple[NDArray[Any], Restore | None]:
     if is_instance(x, "torch", "Tensor"):
-        return _from_torch(x, name), to_torch
+        return view_of_tensor(check_tensor(x, name), name), to_torch
     if is_instance(x, "torch.fx", "Proxy"):
         raise _being_traced(name)
     refuse_mask(x, name)
@@ -125,20 +125,25 @@ def uncompiled(function: Callable[..., Any], *arguments: Any, **keywords: Any) -
 
 def is_traced(x: Any) -> bool:
     """Whether a tensor has no values of its own to read, or torch records what is done to it."""
-    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
-    return bool(x._python_dispatch or x.is_meta or (proxies and proxies.get_proxy_mode()))
+    native = sys.modules["torch"]._C
+    if x._python_dispatch or x.is_meta:
+        return True
+    has_modes = native._len_torch_dispatch_stack() or native._is_torch_function_mode_enabled()
+    proxies = has_modes and sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return bool(proxies and proxies.get_proxy_mode())
 
 
 def is_differentiated(x: Any) -> bool:
     torch = sys.modules["torch"]
-    return bool(
-        (x.requires_grad and torch.is_grad_enabled())
-        or torch._C._functorch.is_functorch_wrapped_tensor(x)
-        or (
-            torch.autograd.forward_ad._current_level >= 0
-            and torch.autograd.forward_ad.unpack_dual(x).tangent is not None
-        )
-    )
+    if (x.requires_grad and torch.is_grad_enabled()) or torch._C._are_functorch_transforms_active():
+        return True
+    forward = torch.autograd.forward_ad
+    return bool(forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None)
+
+
+def is_plain_tensor(x: Any) -> bool:
+    torch = sys.modules["torch"]
+    return x.layout is torch.strided and not x.is_nested and not torch._C._is_tracing()
 
 
 def check_tensor(x: Any, name: str) -> Any:
@@ -159,6 +164,11 @@ def _numpy_dtype(torch_dtype: object) -> np.dtype[Any] | None:
     return BFLOAT16_BITS if name == "bfloat16" else np.dtype(name) if name in NAMES else None
 
 
+@functools.cache
+def torch_dtype(dtype: np.dtype[Any]) -> Any:
+    return getattr(sys.modules["torch"], dtype_name(dtype))
+
+
 def dtype_of_tensor(x: Any, name: str) -> np.dtype[Any]:
     dtype = _numpy_dtype(x.dtype)
     if dtype is not None:
@@ -170,8 +180,8 @@ def dtype_of_tensor(x: Any, name: str) -> np.dtype[Any]:
     raise TypeError(f"{name} has dtype {x.dtype}; it must be a plain tensor of one of {', '.join(NAMES)}")
 
 
-def _from_torch(x: Any, name: str) -> NDArray[Any]:
-    x = check_tensor(x, name)
+def view_of_tensor(x: Any, name: str) -> NDArray[Any]:
+    """For one that `check_tensor` gave."""
     if not x.is_cpu:
         raise _not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
     is_bfloat16 = dtype_of_tensor(x, name) is BFLOAT16_BITS

@@ -1,5 +1,6 @@
 """Which axes of an array are spatial."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -131,6 +132,7 @@ def _default_layout(shape: Shape, rank: int | None) -> str:
     )
 
 
+@functools.lru_cache(1024)
 def dense_strides(shape: Shape, order: Sequence[int]) -> Shape:
     """In elements, for axes that lie in that order from the outermost."""
     strides, step = [0] * len(shape), 1
@@ -139,6 +141,7 @@ def dense_strides(shape: Shape, order: Sequence[int]) -> Shape:
     return tuple(strides)
 
 
+@functools.lru_cache(1024)
 def memory_order(shape: Shape, strides: Shape) -> tuple[int, ...]:
     """The axes from the outermost. Row-major where that fits, and for a broadcast array."""
     steps = [abs(stride) for size, stride in zip(shape, strides, strict=True) if size > 1]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays.devices import Device
-from .._arrays.foreign import dtype_of_tensor, is_being_compiled, uncompiled
+from .._arrays.foreign import dtype_of_tensor, is_being_compiled, is_instance, uncompiled
 from .._base.arguments import BoxLike, Margins, Padding, Sizes
 from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
@@ -18,7 +18,7 @@ from .._base.info import Status, TensorInfo
 from .._base.layout import Shape
 from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
 from .._base.quant import Quant
-from .._run.call import execute, is_torchs_to_run, operand
+from .._run.call import execute, is_torchs_to_run, operand, torch_entry
 from .._run.checks import device_of_call
 from .._run.job import FOREVER, Job
 from .elementwise import prepare_floor
@@ -91,11 +91,9 @@ class _Operator(ABC):
         if is_being_compiled():
             return uncompiled(self.__call__, x, out)
         with self._naming:
-            if is_torchs_to_run(x):
-                from .._torch.entry import call_job  # which imports torch
-
+            if is_instance(x, "torch", "Tensor") and is_torchs_to_run(x):
                 self._check_input(tuple(x.shape), dtype_of_tensor(x, "x"))
-                return call_job(job, x, out, self._device)
+                return torch_entry().call_job(job, x, out, self._device)
             array, restore = operand(x)
             self._check_input(array.shape, array.dtype)
             return execute(job, array, restore, out, self._device)

@@ -1,5 +1,6 @@
 """The way of a call that `_core.dispatch` cannot finish alone: any array, any `out`, any device."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -10,10 +11,12 @@ from .._arrays.cuda import CudaArray, in_cuda
 from .._arrays.device_array import DeviceArray, upload
 from .._arrays.foreign import (
     Restore,
+    dtype_of_tensor,
     is_being_compiled,
     is_dask_array,
     is_differentiated,
     is_instance,
+    is_plain_tensor,
     is_traced,
     note_written,
     to_numpy,
@@ -26,7 +29,7 @@ from .._base.dtypes import INDEX
 from .._base.errors import Naming
 from . import cache
 from .checks import check_new_result, checked_cuda_out, checked_out, device_of_call, handed_back
-from .cuda import run_in_cuda
+from .cuda import run_in_cuda, run_tensor_as_before
 from .device import run_on_device
 from .host import run_on_host
 from .job import Job
@@ -58,10 +61,15 @@ class Function:
         if is_being_compiled():
             return uncompiled(self.__call__, x, out, device, arguments, indices)
         with self.naming:
-            if is_torchs_to_run(x):
-                from .._torch.entry import call_function  # which imports torch
-
-                return call_function(self, x, out, device, arguments, indices)
+            if is_instance(x, "torch", "Tensor"):
+                if is_torchs_to_run(x):
+                    return torch_entry().call_function(self, x, out, device, arguments, indices)
+                if (
+                    x.is_cuda
+                    and out is device is indices is None
+                    and (result := self._as_before(x, arguments)) is not None
+                ):
+                    return result
             axes = named_axes(x, arguments[-1]) if self.takes_axes else None
             if axes:
                 arguments = (*arguments[:-1], axes)
@@ -72,10 +80,23 @@ class Function:
             cache.keep(key, job)
             return labelled(result, x, job) if axes and out is None else result
 
+    def _as_before(self, x: Any, arguments: tuple[Any, ...]) -> Any:
+        if self.read_indices or not is_plain_tensor(x):
+            return None
+        job, _ = _core.find_job(self, x.shape, dtype_of_tensor(x, "x"), arguments)
+        return job and run_tensor_as_before(job, x, None, None)
 
-def is_torchs_to_run(x: Any) -> bool:
+
+def is_torchs_to_run(tensor: Any) -> bool:
     """Whether the call must go through autograd or a trace."""
-    return is_instance(x, "torch", "Tensor") and (is_differentiated(x) or is_traced(x))
+    return is_differentiated(tensor) or is_traced(tensor)
+
+
+@functools.cache
+def torch_entry() -> Any:
+    from .._torch import entry  # which imports torch
+
+    return entry
 
 
 def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:

@@ -72,6 +72,9 @@ class Job(Cacheable):
         #: By where they run, and by the last fields of a Folding: arrays of one shape lie in many ways.
         self.device_operators: dict[tuple[object, ...], _core.DeviceOperator] = {}
         self.cuda_routes: dict[object, Any] = {}
+        #: Shortcuts to the jobs of its gradient, which the cache keeps too.
+        self.marking: Job | None = None
+        self.adjoint: Job | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.spec, self.shape, self.dtype, self.axes)

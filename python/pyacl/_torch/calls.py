@@ -4,13 +4,11 @@ import json
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from .._arrays.cuda import in_cuda
+from .._arrays.cuda import of_tensor
 from .._arrays.devices import Device
-from .._arrays.foreign import to_numpy, to_torch
-from .._base.dtypes import dtype_name
+from .._arrays.foreign import to_torch, view_of_tensor
 from .._base.layout import Axes, Shape
 from .._base.quant import Quant
 from .._ops.elementwise import ElementwiseSpec
@@ -19,7 +17,7 @@ from .._ops.pool.spec import PoolSpec
 from .._ops.scale import ScaleJob, ScaleSpec
 from .._ops.unpool import UnpoolSpec
 from .._run import cache
-from .._run.cuda import run_in_cuda
+from .._run.cuda import run_in_cuda, run_tensor_as_before
 from .._run.host import run_on_host
 from .._run.job import Job, Spec
 
@@ -67,19 +65,19 @@ def example(sizes: Any) -> Shape:
     return tuple([size if type(size) is int else size.node.hint or 1 for size in sizes])
 
 
-def torch_dtype(dtype: np.dtype[Any]) -> torch.dtype:
-    return cast(torch.dtype, getattr(torch, dtype_name(dtype)))
-
-
 def compute(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Tensor | None]:
     """The result, and the indices if the job writes any."""
     job, order, device = call
-    if resident := in_cuda(x, "x"):
-        results = run_in_cuda(job, resident, None, in_cuda(indices, "indices"), order)
+    if x.is_cuda and (results := run_tensor_as_before(job, x, indices, order)) is not None:
+        return results if type(results) is tuple else (results, None)
+    x = x.resolve_neg()
+    if x.is_cuda:
+        marks = None if indices is None else of_tensor(indices, "indices")
+        results = run_in_cuda(job, of_tensor(x, "x"), None, marks, order)
         pair = results if type(results) is tuple else (results, None)
     else:
-        positions = None if indices is None else to_numpy(indices, "indices")[0]
-        results = run_on_host(job, to_numpy(x)[0], device, None, positions, order)
+        positions = None if indices is None else view_of_tensor(indices, "indices")
+        results = run_on_host(job, view_of_tensor(x, "x"), device, None, positions, order)
         pair = tuple(map(to_torch, results)) if type(results) is tuple else (to_torch(results), None)
     cache.keep(job.key, job)
     return pair[0], pair[1]

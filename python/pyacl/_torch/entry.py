@@ -42,6 +42,8 @@ def call_job(job: Job, x: Tensor, out: Any, device: Any, indices: Tensor | None 
     has_gradient = x.requires_grad and torch.is_grad_enabled()
     if out is not None:
         raise ValueError("out cannot be used with a tensor that requires grad or is traced; leave it out")
+    if torch._C._is_tracing() or (x.is_cuda and torch.version.hip):
+        to_numpy(x)  # which says why not
     if has_gradient:
         _check_differentiable(job)
     if x.is_cuda and device is not None:

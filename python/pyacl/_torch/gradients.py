@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._arrays.foreign import dtype_of_tensor
+from .._arrays.foreign import dtype_of_tensor, torch_dtype
 from .._base.layout import Axes, Shape
 from .._ops.elementwise import ElementwiseSpec
 from .._ops.pad import PadSpec
 from .._ops.pool.spec import PoolSpec
 from .._ops.unpool import UnpoolSpec
 from .._run.job import Job
-from .calls import AdjointSpec, Call, example, job_for, torch_dtype
+from .calls import AdjointSpec, Call, example, job_for
 
 Run = Callable[[Call, Tensor, Tensor | None], tuple[Tensor, Any]]
 
@@ -29,7 +29,11 @@ def marking_winners(job: Job) -> Job:
     spec: Any = job.spec
     if _mode_of(spec) not in ("max", "min") or spec.with_indices or spec.border != "exclude":
         return job
-    return job_for(spec._replace(with_indices=True, marks_winners=True), job.shape, job.dtype, job.axes)
+    if job.marking is None:
+        job.marking = job_for(
+            spec._replace(with_indices=True, marks_winners=True), job.shape, job.dtype, job.axes
+        )
+    return job.marking
 
 
 def needed_later(job: Job, x: Tensor, indices: Tensor | None, results: tuple[Tensor, Any]) -> tuple[Any, ...]:
@@ -59,10 +63,17 @@ class Backward:
         if kept and job.index_use == "none":
             return self._of_unmarked_extreme(spec, gradient, *kept)
         if job.out_dtype is job.dtype:
-            return self._adjoint(spec, job.axes.sizes(job.shape), gradient, *kept)
+            return self._run(self._plain_adjoint(), gradient, kept[0] if kept else None)[0]
         dtype = torch_dtype(job.dtype)
         wide = gradient.to(torch.promote_types(gradient.dtype, dtype))
         return self._adjoint(spec, job.axes.sizes(job.shape), wide).to(dtype)
+
+    def _plain_adjoint(self) -> Call:
+        job, order, device = self._call
+        if job.adjoint is None:
+            spec = AdjointSpec(job.spec, job.axes.sizes(job.shape), job.dtype_name)
+            job.adjoint = job_for(spec, job.out_shape, job.dtype, job.axes)
+        return Call(job.adjoint, order, device)
 
     def _apply(self, spec: Any, x: Tensor, indices: Tensor | None = None) -> tuple[Tensor, Any]:
         job, order, device = self._call

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from .._arrays.devices import resolve
-from .._arrays.foreign import dtype_of_tensor, is_differentiated, is_traced
+from .._arrays.foreign import dtype_of_tensor, is_differentiated, is_traced, torch_dtype
 from .._base.layout import Axes
-from .calls import Call, compute, example, job_for, spec_from_text, spec_to_text, torch_dtype
+from .calls import Call, compute, example, job_for, spec_from_text, spec_to_text
 from .gradients import Backward, needed_later
 
 _spec_of = functools.lru_cache(1024)(spec_from_text)
@@ -24,9 +24,16 @@ def run(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
             x, indices, spec_to_text(job.spec), job.axes, order, device and str(device)
         )
         return results[0], results[1]
-    if is_differentiated(x) or (indices is not None and is_differentiated(indices)):
-        return _Recorded.apply(x, indices, _Opaque(call))  # type: ignore[no-any-return,no-untyped-call]
-    return compute(call, x, indices)
+    if not is_differentiated(x):
+        return compute(call, x, indices)
+    recorded: Any = _Transformed if torch._C._are_functorch_transforms_active() else _Recorded
+    return recorded.apply(x, indices, _Opaque(call))  # type: ignore[no-any-return]
+
+
+def _new_results(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Tensor | None]:
+    """A view could not be changed in place."""
+    values, positions = compute(call, x, indices)
+    return values.detach() if values._is_view() else values, positions
 
 
 def _remember(
@@ -50,17 +57,26 @@ class _Opaque:
 
 class _Recorded(torch.autograd.Function):
     @staticmethod
-    def forward(x: Tensor, indices: Tensor | None, opaque: _Opaque) -> tuple[Tensor, Tensor | None]:
-        results = compute(opaque.call, x, indices)
-        return results[0].detach(), results[1]  # a view could not be changed in place
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        _remember(ctx, inputs[2].call, inputs[0], inputs[1], output)
+    def forward(ctx: Any, x: Tensor, indices: Tensor | None, opaque: _Opaque) -> Any:
+        results = _new_results(opaque.call, x, indices)
+        _remember(ctx, opaque.call, x, indices, results)
+        return results
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
         return _gradient(ctx, gradients[0]), None, None
+
+
+class _Transformed(_Recorded):
+    """The same, in the form that torch.func needs, which costs 40 us more."""
+
+    @staticmethod
+    def forward(x: Tensor, indices: Tensor | None, opaque: _Opaque) -> Any:  # type: ignore[override]
+        return _new_results(opaque.call, x, indices)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        _remember(ctx, inputs[2].call, inputs[0], inputs[1], output)
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *inputs: Any) -> Any:
@@ -85,8 +101,8 @@ def _call_of(x: Tensor, spec: str, axes: Sequence[int], order: Sequence[int], de
 
 
 def _real(x: Tensor, indices: Tensor | None, *arguments: Any) -> tuple[Tensor, Tensor]:
-    values, positions = compute(_call_of(x, *arguments), x.detach(), indices)
-    return values.detach(), x.new_empty(0, dtype=torch.uint8) if positions is None else positions.detach()
+    values, positions = _new_results(_call_of(x, *arguments), x.detach(), indices)
+    return values, x.new_empty(0, dtype=torch.uint8) if positions is None else positions
 
 
 def _fake(x: Tensor, indices: Tensor | None, *arguments: Any) -> tuple[Tensor, Tensor]:

@@ -48,6 +48,18 @@ struct IndexKeys {
     }
   }
 
+  // `origin + index`, which is not negative, as 8 bytes or as its lowest one.
+  static PYACL_INLINE void store_indices(std::byte* target, int64_t bytes, Vec<Index> index, int64_t origin) {
+    if constexpr (sizeof(Index) == 8) {
+      bytes == 1 ? store(target, convert<uint8_t>(index + origin)) : store(target, index + origin);
+    } else if (bytes == 1) {
+      store_narrow(reinterpret_cast<uint8_t*>(target), ((index & 255) + Index(origin & 255)) & 255);
+    } else {
+      store(target, as<int64_t>(zip<0>(index, Vec<Index>{})) + origin);
+      store(target + kVectorBytes, as<int64_t>(zip<1>(index, Vec<Index>{})) + origin);
+    }
+  }
+
   // A NaN beats every number, and nothing beats a NaN. For vectors, and for single keys.
   template <class V>
   static PYACL_INLINE auto beats(V a, V b) {

@@ -79,24 +79,6 @@ class IndicesKernel : public Kernel {
     int64_t origin;  // the index of the first row
   };
 
-  static PYACL_INLINE void store_marks(std::byte* marks, Vec<Index> index, int64_t origin) {
-    if constexpr (sizeof(Index) == 8) {
-      store(marks, convert<uint8_t>(index + origin));
-    } else {
-      store_narrow(reinterpret_cast<uint8_t*>(marks), ((index & 255) + Index(origin & 255)) & 255);
-    }
-  }
-
-  static PYACL_INLINE void store_indices(std::byte* indices, Vec<Index> index, int64_t origin) {
-    if constexpr (sizeof(Index) == 8) {
-      store(indices, index + origin);
-    } else {
-      // Indices are not negative.
-      store(indices, as<int64_t>(zip<0>(index, Vec<Index>{})) + origin);
-      store(indices + kVectorBytes, as<int64_t>(zip<1>(index, Vec<Index>{})) + origin);
-    }
-  }
-
   // `Count` vectors at a time.
   template <int Count>
   PYACL_INLINE void run_group(const Line line, const ColumnTaps::Group group, const Keys keys) const {
@@ -142,7 +124,7 @@ class IndicesKernel : public Kernel {
         keys.store_values(is_short ? few_values : line.values + output, best[j]);
         std::byte* const indices = is_short ? few_indices : line.indices + output * index_bytes;
         const int64_t origin = line.origin + shifts[j].column * step;
-        index_bytes == 1 ? store_marks(indices, index[j], origin) : store_indices(indices, index[j], origin);
+        Keys::store_indices(indices, index_bytes, index[j], origin);
         if (!is_short) continue;
         copy_few<sizeof few_values / 2>(line.values, few_values, length * sizeof(T));
         copy_few<sizeof few_indices / 2>(line.indices, few_indices, length * index_bytes);
@@ -177,6 +159,7 @@ std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan) {
                        (width.outputs == 1 || pool::fresh_reads(width) == width.kernel) &&
                        width.most_reads() * plan.input.inner >= 2 * lanes && plan.window_taps() >= 16 * lanes;
   if (is_long || !fits_as_it_lies(plan)) return long_indices_kernel(plan);
+  if (plan.input.inner >= 2 * lanes && plan.window_taps() <= kMostRows) return channel_indices_kernel(plan);
   const std::optional<PoolPlan> together = pool::with_planes_as_channels(plan, lanes);
   if (together && fits_as_it_lies(*together))
     return pool::planes_as_channels_kernel(plan, *together, configure_as_it_lies);

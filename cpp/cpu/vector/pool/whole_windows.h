@@ -10,8 +10,9 @@ namespace pyacl::cpu::PYACL_TARGET {
 bool indices_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan);
 
-// What indices_kernel gives for long windows.
+// What indices_kernel gives for long windows, and for pixels of several vectors.
 std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan);
+std::unique_ptr<Kernel> channel_indices_kernel(const PoolPlan& plan);
 
 bool majority_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);

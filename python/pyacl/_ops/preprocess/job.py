@@ -100,11 +100,8 @@ class PreprocessJob(Cacheable):
             return first.library.empty(shape, self.out_dtype, first.array)
         call = CudaCall(first)
         sources = _each_once(images, lambda x: _in_cuda(x, images, call))
-        inputs = [
-            (source[0], math.prod(x.shape) * x.dtype.itemsize)
-            for source, x in zip(sources, images.arrays, strict=True)
-        ]
-        address = address_of_out(out, (0, 1, 2, 3), inputs)
+        inputs = zip([source[0] for source in sources], images.arrays, strict=True)
+        address = out and address_of_out(out, (0, 1, 2, 3), inputs)
         result = None if address else first.library.empty(shape, self.out_dtype, first.array)
         self._launch(
             images,
