@@ -5,6 +5,7 @@
 (112, 112, 3)
 """
 
+import functools as _functools
 import os as _os
 
 from . import _core, _former_modules
@@ -22,6 +23,7 @@ from ._ops.preprocess.placement import Placement, placement
 from ._ops.preprocess.yuv import YUV
 from ._ops.scale import scale
 from ._ops.unpool import unpool2d, unpool3d
+from ._run.call import Function as _Function
 from ._run.settings import cpu_isa, get_num_threads, set_num_threads
 
 __version__ = "0.1.0"
@@ -60,5 +62,13 @@ __all__ = [
     "unpool3d",
 ]
 
+
+def _torch_entry() -> object:
+    from ._torch import entry  # which imports torch
+
+    return entry
+
+
+_Function.torch_entry = _functools.cache(_torch_entry)
 _former_modules.register({name: globals()[name] for name in __all__})
 _core.force_isa(_os.environ.get("PYACL_ISA", ""))

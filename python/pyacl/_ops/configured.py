@@ -18,7 +18,7 @@ from .._base.info import Status, TensorInfo
 from .._base.layout import Shape
 from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
 from .._base.quant import Quant
-from .._run.call import execute, is_torchs_to_run, operand, torch_entry
+from .._run.call import Function, execute, is_torchs_to_run, operand
 from .._run.checks import device_of_call
 from .._run.job import FOREVER, Job
 from .elementwise import prepare_floor
@@ -93,7 +93,7 @@ class _Operator(ABC):
         with self._naming:
             if is_instance(x, "torch", "Tensor") and is_torchs_to_run(x):
                 self._check_input(tuple(x.shape), dtype_of_tensor(x, "x"))
-                return torch_entry().call_job(job, x, out, self._device)
+                return Function.torch_entry().call_job(job, x, out, self._device)
             array, restore = operand(x)
             self._check_input(array.shape, array.dtype)
             return execute(job, array, restore, out, self._device)

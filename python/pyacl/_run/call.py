@@ -1,6 +1,5 @@
 """The way of a call that `_core.dispatch` cannot finish alone: any array, any `out`, any device."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -45,6 +44,8 @@ class Function:
     """
 
     by_name: ClassVar[dict[str, "Function"]] = {}
+    #: Gives `_torch.entry`. That builds on the operators, so the package sets this once they exist.
+    torch_entry: ClassVar[Callable[[], Any]]
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class Function:
         with self.naming:
             if is_instance(x, "torch", "Tensor"):
                 if is_torchs_to_run(x):
-                    return torch_entry().call_function(self, x, out, device, arguments, indices)
+                    return Function.torch_entry().call_function(self, x, out, device, arguments, indices)
                 if (
                     x.is_cuda
                     and out is device is indices is None
@@ -90,13 +91,6 @@ class Function:
 def is_torchs_to_run(tensor: Any) -> bool:
     """Whether the call must go through autograd or a trace."""
     return is_differentiated(tensor) or is_traced(tensor)
-
-
-@functools.cache
-def torch_entry() -> Any:
-    from .._torch import entry  # which imports torch
-
-    return entry
 
 
 def operand(x: Any, name: str = "x") -> tuple[Any, Restore | None]:
