@@ -53,11 +53,15 @@ INLINE void add_window(Tile* tile, Index j, Index i, bool exists, global const I
 #else
     const Index mark = exists ? indices[lane] : 0, mask = -1;
 #endif
-    UNROLL for (int k = 0; k < TILE_H * TILE_W; ++k) {
-      const int y = k / TILE_W, x = k % TILE_W;
-      if (covers(tile->rows, j, y) && covers(tile->columns, i, x) &&
-          mark == (tile->first_mark + y * STEP_H + x & mask))
-        tile->sums[y][x][lane] += value;
+    UNROLL for (int y = 0; y < TILE_H; ++y) {
+      if (!covers(tile->rows, j, y)) continue;
+      const Index first = tile->first_mark + y * STEP_H;
+      UNROLL for (int x = 0; x < TILE_W; ++x) {
+        if (!covers(tile->columns, i, x)) continue;
+        // Along a wide row NVIDIA's compiler makes branches of the second form, at up to 5 times the cost.
+        if (LANES == 1) tile->sums[y][x][lane] += (mark - first & mask) == x ? value : 0;
+        if (LANES > 1 && mark == (first + x & mask)) tile->sums[y][x][lane] += value;
+      }
     }
   }
 }

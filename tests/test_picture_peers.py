@@ -3,7 +3,9 @@
 import importlib.util
 import io
 import itertools
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import PIL
@@ -145,3 +147,13 @@ def test_hugging_face_processors(model, monkeypatch):
     np.testing.assert_allclose(
         ours, processor(images, return_tensors="np")["pixel_values"], rtol=0, atol=1e-5
     )
+
+
+@pytest.mark.uninstrumented
+@pytest.mark.skipif(not importlib.util.find_spec("transformers"), reason="transformers is not installed")
+def test_the_video_example_knows_the_cat_and_the_coffee(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torchvision", None)
+    monkeypatch.setattr(sys, "argv", ["video.py"])
+    runpy.run_path(str(Path(__file__).parents[1] / "examples" / "video.py"), run_name="__main__")
+    report = capsys.readouterr().out
+    assert report.index(" cat") < report.index("1.00 s  espresso") < report.index("preprocess")

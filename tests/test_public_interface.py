@@ -87,7 +87,8 @@ def plain_signature(function):
 
 
 def test_names():
-    assert public_names(pyacl) == set(pyacl.__all__) == {*SIGNATURES, *MEMBERS, "DeviceError"}
+    names = public_names(pyacl) - {"torch"}  # a module, which is there once any test has imported it
+    assert names == set(pyacl.__all__) == {*SIGNATURES, *MEMBERS, "DeviceError"}
     assert {name: public_names(getattr(pyacl, name)) for name in MEMBERS} == MEMBERS
     assert issubclass(pyacl.DeviceError, RuntimeError)
 

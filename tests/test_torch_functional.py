@@ -116,6 +116,21 @@ def test_a_model_runs_on_pyacl_only_while_that_is_enabled(memory_format, place):
     assert (ours_in(got[0]), ours_in(want[0])) == (6, 0)
 
 
+@pytest.mark.parametrize("use_reentrant", [False, True])
+def test_a_checkpoint_that_enables_pyacl_keeps_the_gradients_bits(use_reentrant):
+    from torch.utils.checkpoint import checkpoint
+
+    model, x = network(), torch.randn(2, 3, 19, 22, requires_grad=True)
+
+    def forward(x):
+        with pyacl.torch.enabled():
+            return model(x)
+
+    (want,) = torch.autograd.grad(forward(x).sum(), x)
+    checkpoint(forward, x, use_reentrant=use_reentrant).sum().backward()
+    assert torch.equal(x.grad, want)
+
+
 def test_what_pyacl_cannot_do_is_left_to_torch_only_there():
     x = torch.arange(-8, 8).view(1, 4, 4)
     with pytest.raises(NotImplementedError, match="avg_pool2d"):

@@ -41,14 +41,15 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
   for (cl::Uint name : {cl::DEVICE_VENDOR, cl::DEVICE_NAME, cl::DEVICE_VERSION, cl::DRIVER_VERSION}) {
     info.identity += query_text(api().GetDeviceInfo, id, name) + "\n";
   }
-  info.uuid = property<decltype(info.uuid)>(id, cl::DEVICE_UUID_KHR);
+  const std::string extensions = query_text(api().GetDeviceInfo, id, cl::DEVICE_EXTENSIONS);
+  if (extensions.find("cl_khr_device_uuid") != std::string::npos)
+    info.uuid = property<decltype(info.uuid)>(id, cl::DEVICE_UUID_KHR);
   const auto type = property<cl::Flags>(id, cl::DEVICE_TYPE);
   info.is_gpu = type & cl::DEVICE_TYPE_GPU;
   info.is_cpu = !info.is_gpu && (type & cl::DEVICE_TYPE_CPU);
   info.has_float64 = property<cl::Flags>(id, cl::DEVICE_DOUBLE_FP_CONFIG) != 0;
-  info.has_int64 =
-      query_text(api().GetDeviceInfo, id, cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
-      query_text(api().GetDeviceInfo, id, cl::DEVICE_EXTENSIONS).find("cles_khr_int64") != std::string::npos;
+  info.has_int64 = query_text(api().GetDeviceInfo, id, cl::DEVICE_PROFILE) == "FULL_PROFILE" ||
+                   extensions.find("cles_khr_int64") != std::string::npos;
   const auto floats = property<cl::Flags>(id, cl::DEVICE_SINGLE_FP_CONFIG);
   info.has_ieee_floats = (floats & cl::FP_ROUND_TO_NEAREST) && (floats & cl::FP_INF_NAN);
   info.max_argument_bytes = property<size_t>(id, cl::DEVICE_MAX_PARAMETER_SIZE);
