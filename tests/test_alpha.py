@@ -2,7 +2,6 @@
 
 import itertools
 
-import dask.array as da
 import numpy as np
 import pytest
 
@@ -74,11 +73,18 @@ def test_wherever_the_channels_lie(backend):
     x = cut_out((2, 21, 34, 4))
     want, planes = pyacl.scale(x, (9, 40), layout="NHWC", alpha=True), x.transpose(0, 3, 1, 2).copy()
     options = {"size": (9, 40), "alpha": True, "device": backend.device}
-    lazy = pyacl.scale(da.from_array(planes, chunks=(1, 3, 8, 20)), layout="NCHW", **options)
     given = pyacl.asarray(planes, backend.device or "cpu")
     operator = pyacl.Scale(pyacl.TensorInfo(planes.shape, "uint8", "NCHW"), **options)
-    for got in (pyacl.scale(planes, axes=(2, 3), **options), operator(given), lazy.compute()):
+    for got in (pyacl.scale(planes, axes=(2, 3), **options), operator(given)):
         assert_identical(np.asarray(got).transpose(0, 2, 3, 1), want)
+
+
+def test_chunks_that_part_the_colours_from_their_alpha(backend):
+    da = pytest.importorskip("dask.array")
+    planes = cut_out((2, 21, 34, 4)).transpose(0, 3, 1, 2).copy()
+    options = {"size": (9, 40), "alpha": True, "layout": "NCHW"}
+    lazy = pyacl.scale(da.from_array(planes, chunks=(1, 3, 8, 20)), device=backend.device, **options)
+    assert_identical(lazy.compute(), pyacl.scale(planes, **options))
 
 
 def test_volumes_and_other_result_dtypes(backend):

@@ -1,4 +1,4 @@
-"""Fast, exact pooling, scale and floor for NumPy and array-API arrays, on the CPU and on OpenCL.
+"""Fast, exact pooling, scale and floor for NumPy and array-API arrays, on the CPU and on GPUs.
 
 >>> image = np.zeros((480, 640, 3), np.uint8)
 >>> pyacl.pool2d(pyacl.scale(image, (224, 224), antialias=True), 2).shape
