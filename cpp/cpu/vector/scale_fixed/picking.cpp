@@ -186,10 +186,10 @@ void fill_group(const GroupPicks& picks, const Shape& shape, int64_t output, int
     const int32_t start = picks.windows[std::min(w, picks.count - 1)];
     table.offsets[(output * shape.windows + w) * kGroups + group] = start;
     uint8_t indices[kGroupBytes];
-    for (int i = 0; i < kGroupBytes; ++i)
-      indices[i] = uint8_t((picks.bytes[i] >= covered) & (picks.bytes[i] - start < kGroupBytes)
-                               ? picks.bytes[i] - start
-                               : 0x80);
+    for (int i = 0; i < kGroupBytes; ++i) {
+      const bool is_here = (picks.bytes[i] >= covered) & (picks.bytes[i] - start < kGroupBytes);
+      indices[i] = uint8_t(is_here ? picks.bytes[i] - start : 0x80);
+    }
     std::memcpy(group_of(w), indices, kGroupBytes);
     covered = start + kGroupBytes;
   }
