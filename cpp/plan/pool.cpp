@@ -149,6 +149,8 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   if (plan.border() != Border::exclude) check_padded_window(plan);
   plan.border_value = spec.border_value;
   plan.requant = Requant::between(spec.quant, spec.out_quant);
+  if (plan.converts() && plan.requant.changes_values())
+    fail<ValueError>("a sum, dtype and nodata cannot be used with out_quant; leave one out");
   plan.rounding = spec.rounding;
   plan.index_use = spec.with_indices ? IndexUse::written : IndexUse::none;
   plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
