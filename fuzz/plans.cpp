@@ -218,7 +218,7 @@ void fuzz_preprocess(Arguments& arguments) {
   const PreprocessSpec spec = arguments.preprocess();
   Tensor image{spec.input_dtype, 1, arguments.extents(2, 200), spec.channels};
   if (arguments.one_in(2)) std::swap(image.outer, image.inner);
-  const auto plan = unless_refused([&] { return plan_preprocess(spec); });
+  const auto plan = unless_refused([&] { return check_tensor(image, "image"), plan_preprocess(spec); });
   if (!plan || !is_small(image, plan->output)) return;
   const Array input = random_array(image, 1);
   const View view = input.view();
