@@ -106,16 +106,20 @@ inline double tolerance(DType dtype) {
   }
 }
 
+// How many times that: none, one, or for a sum of floats one a tap.
+using Slack = double;
+constexpr Slack kExact = 0, kOneTolerance = 1;
+
 // The first position at which the arrays differ by more than they may, or -1.
-inline int64_t first_difference(const Array& a, const Array& b, bool exact) {
+inline int64_t first_difference(const Array& a, const Array& b, Slack slack) {
   const DType dtype = a.tensor.dtype;
   if (a.bytes == b.bytes) return -1;
   for (int64_t i = 0; i < a.tensor.elements(); ++i) {
     if (a.at(i).bits == b.at(i).bits) continue;
     const double x = a.at(i).as_double(dtype), y = b.at(i).as_double(dtype);
-    const bool alike = exact
-                           ? is_float(dtype) && (x == y || (std::isnan(x) && std::isnan(y)))
-                           : std::fabs(x - y) <= tolerance(dtype) || !(std::isfinite(x) || std::isfinite(y));
+    const bool alike = slack == kExact ? is_float(dtype) && (x == y || (std::isnan(x) && std::isnan(y)))
+                                       : std::fabs(x - y) <= slack * tolerance(dtype) ||
+                                             !(std::isfinite(x) || std::isfinite(y));
     if (!alike) return i;
   }
   return -1;

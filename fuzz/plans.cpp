@@ -43,10 +43,10 @@ Result run(const PlanType& plan, const Array& input, Arguments& arguments) {
   return result;
 }
 
-void require_alike(const Result& got, const Result& want, bool exact, const char* what) {
+void require_alike(const Result& got, const Result& want, Slack slack, const char* what) {
   for (const auto member : {&Result::values, &Result::indices}) {
     const Array &a = got.*member, &b = want.*member;
-    const int64_t at = first_difference(a, b, exact || member == &Result::indices);
+    const int64_t at = first_difference(a, b, member == &Result::indices ? kExact : slack);
     if (at < 0) continue;
     std::fprintf(stderr, "%s: %s gives %.17g at %lld, and %s gives %.17g\n", what, got.kernel.c_str(),
                  a.at(at).as_double(a.tensor.dtype), static_cast<long long>(at), want.kernel.c_str(),
@@ -74,7 +74,7 @@ Result run_on_views(const AnyPlan& plan, const Array& input, const Array* read_i
 }
 
 template <class PlanType>
-void check(const PlanType& plan, bool exact, Arguments& arguments) {
+void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   if (!is_small(plan.input, plan.output)) return;
   const Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
   cpu::force_isa("scalar");
@@ -82,21 +82,21 @@ void check(const PlanType& plan, bool exact, Arguments& arguments) {
   for (const cpu::Isa isa : cpu::supported_isas()) {
     if (isa == cpu::Isa::scalar) continue;
     cpu::force_isa(name_of(isa));
-    require_alike(run(plan, input, arguments), whole, exact, "whole");
+    require_alike(run(plan, input, arguments), whole, slack, "whole");
   }
-  require_alike(run_on_views(AnyPlan(plan), input, nullptr, arguments), whole, exact, "views");
+  require_alike(run_on_views(AnyPlan(plan), input, nullptr, arguments), whole, slack, "views");
   if constexpr (!std::is_same_v<PlanType, ElementwisePlan>) {
     const Region region = arguments.region(plan.output);
     const PerAxis<std::vector<Range>> box{{{region.ranges[0]}, {region.ranges[1]}, {region.ranges[2]}}};
     const auto part = plan.part(region);
     require_alike(run(part.plan, gather(input, part.sources), arguments),
-                  {gather(whole.values, box), gather(whole.indices, box), whole.kernel}, exact, "part");
+                  {gather(whole.values, box), gather(whole.indices, box), whole.kernel}, slack, "part");
 
     PerAxis<int> order{kDepth, kHeight, kWidth};
     for (int64_t turns = arguments.between(1, 5); turns > 0; --turns)
       std::next_permutation(order.begin(), order.end());
     require_alike(run(plan.transposed(order), transposed(input, order), arguments),
-                  {transposed(whole.values, order), transposed(whole.indices, order), whole.kernel}, exact,
+                  {transposed(whole.values, order), transposed(whole.indices, order), whole.kernel}, slack,
                   "transposed");
   }
 }
@@ -139,7 +139,7 @@ void check_spread(PoolSpec spec, Arguments& arguments) {
     const Array gradient = random_array(pool.output, 0);
     Result got = run_on_views(AnyPlan(plan_spread(pool, pool.output)), gradient, &pooled.indices, arguments);
     got.indices = Array(Tensor{});
-    want ? require_alike(got, *want, true, "spread") : void(want = std::move(got));
+    want ? require_alike(got, *want, kExact, "spread") : void(want = std::move(got));
   }
 }
 
@@ -152,7 +152,8 @@ void fuzz_pool(int rank, Arguments& arguments) {
   if (taps > kMostTaps) return;
   const bool sums_inexactly =
       plan->squares || (plan->statistic == Statistic::mean && is_float(plan->input.dtype));
-  check(*plan, !sums_inexactly && !plan->requant.changes_values(), arguments);
+  const Slack slack = plan->adds ? double(plan->window_taps()) : kOneTolerance;
+  check(*plan, sums_inexactly || plan->requant.changes_values() ? slack : kExact, arguments);
   check_adjoint(*plan, arguments);
   if (plan->with_indices() && is_float(spec.input.dtype) && is_small(plan->input, plan->output))
     check_spread(spec, arguments);
@@ -163,7 +164,8 @@ void fuzz_scale(int rank, Arguments& arguments) {
   const auto output = unless_refused([&] { return scale_output(spec); });
   if (!output || !is_small(spec.input, *output)) return;
   if (const auto plan = unless_refused([&] { return plan_scale(spec); })) {
-    check(*plan, plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values(), arguments);
+    const bool copies = plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values();
+    check(*plan, copies ? kExact : kOneTolerance, arguments);
     check_adjoint(*plan, arguments);
   }
 }
@@ -174,7 +176,7 @@ void fuzz_pad(int rank, Arguments& arguments) {
   const Border border = arguments.up_to(Border::wrap);
   const Element value = border == Border::constant ? arguments.element(input.dtype) : Element{};
   if (const auto plan = unless_refused([&] { return plan_pad(input, margins, border, value); })) {
-    check(*plan, true, arguments);
+    check(*plan, kExact, arguments);
     check_adjoint(*plan, arguments);
   }
 }
@@ -193,7 +195,7 @@ void fuzz_elementwise(Arguments& arguments) {
     quant = arguments.quant(operation == Elementwise::quantize ? dtype : input.dtype);
   const auto plan =
       unless_refused([&] { return plan_elementwise(operation, input, dtype, quants, rounding); });
-  if (plan) check(*plan, true, arguments);
+  if (plan) check(*plan, kExact, arguments);
 }
 
 void fuzz_unpool(int rank, Arguments& arguments) {
@@ -211,7 +213,7 @@ void fuzz_unpool(int rank, Arguments& arguments) {
     indices.set(i, Element::of(index));
     want.values.set((i / per_image * plan->positions() + index) * inner + i % inner, input.at(i));
   }
-  require_alike(run_on_views(AnyPlan(*plan), input, &indices, arguments), want, true, "unpool");
+  require_alike(run_on_views(AnyPlan(*plan), input, &indices, arguments), want, kExact, "unpool");
 }
 
 void fuzz_preprocess(Arguments& arguments) {
@@ -248,7 +250,7 @@ void fuzz_preprocess(Arguments& arguments) {
     cpu::run({{&kernel, &picture, result.values.view(), {0, kernel.units}}});
     if (!scalar) scalar = result;
     // Only 8-bit pixels have the same bits when they reach the normalisation.
-    if (size_of(image.dtype) == 1) require_alike(result, *scalar, true, "preprocess");
+    if (size_of(image.dtype) == 1) require_alike(result, *scalar, kExact, "preprocess");
   }
 }
 
