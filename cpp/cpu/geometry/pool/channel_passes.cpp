@@ -13,7 +13,8 @@ class ChannelPassesKernel : public PixelBlocksKernel {
       : PixelBlocksKernel(plan, reduction, two_pass_steps(plan), false),
         width_(plan.axes[kWidth]),
         pixel_(plan.input.inner * reduction.total_size),
-        run_(std::max((kTotalsBytes / pixel_ - width_.span()) / width_.stride + 1, 2 * width_.span())) {}
+        run_(std::min(width_.outputs, std::max((kTotalsBytes / pixel_ - width_.span()) / width_.stride + 1,
+                                               2 * width_.span()))) {}
 
   // No line of totals is longer.
   int64_t most_bytes() const {
