@@ -76,6 +76,9 @@ Result run_on_views(const AnyPlan& plan, const Array& input, const Array* read_i
 template <class PlanType>
 void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   if (!is_small(plan.input, plan.output)) return;
+  // Floats that are made of integers are as large as those.
+  if (is_float(plan.output.dtype) && !is_float(plan.input.dtype))
+    slack *= std::ldexp(1 / kLargestFloat, 8 * size_of(plan.input.dtype));
   const Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
   cpu::force_isa("scalar");
   const Result whole = run(plan, input, arguments);

@@ -2,8 +2,12 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
+import pyacl
+
+from support.accuracy import assert_identical
 from support.case import Case
 from support.choices import ROUNDINGS
 
@@ -38,3 +42,14 @@ def test_overlapping_windows_over_a_pixel_of_several_slabs(backend, kernel, stri
     channels = 4096 // (4 if dtype == "float32" else 1) + 3
     arguments = {"kernel": kernel, "stride": stride, "padding": "same", "mode": mode, "layout": "HWC"}
     Case("pool2d", (kernel + 1, 41, channels), dtype, arguments).verify()
+
+
+def test_a_stride_and_a_dilation_that_dwarf_the_row(backend):
+    arguments = {
+        "kernel": (1, 4),
+        "stride": 2**30,
+        "dilation": 2**30,
+        "padding": ((0, 0), (2**30, 2**31 - 1)),
+    }
+    x = np.arange(2 * 32 * 16, dtype=np.float32).reshape(2, 32, 16)
+    assert_identical(pyacl.pool2d(x, mode="avg", layout="HWC", **arguments), x[:1, :1])
