@@ -21,9 +21,12 @@ need() {
     [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
   done
   ((${#missing[@]})) || return 0
-  # One unreachable third-party source fails the update but leaves Debian's own lists usable.
-  "${apt[@]}" update || true
-  retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+  (
+    flock 7 # against a step that runs beside this one
+    # One unreachable third-party source fails the update but leaves Debian's own lists usable.
+    "${apt[@]}" update || true
+    retry "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+  ) 7>"$cache/apt.lock"
 }
 
 # Makes a virtual environment at $1, unless there is one, and installs the other arguments in it.
