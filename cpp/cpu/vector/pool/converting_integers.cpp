@@ -5,7 +5,8 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-// T is unsigned, and stands for its signed twin too. Totals wrap around.
+// T is unsigned, and stands for its signed twin too. Totals wrap around. With totals of 64 bits, only the
+// reader of taps that may be missing also squares and watches for overflow.
 template <class T, class Total, bool MayMiss>
 struct Levels {
   using Item = T;
@@ -35,11 +36,11 @@ struct Levels {
     V missing{};
     if (MayMiss && (sizeof(Total) < 8 || one[0] != 0)) missing = V(bits == marker);
     V level = (bits ^ sign) - sign;
-    if constexpr (sizeof(Total) == 8) {
+    if constexpr (sizeof(Total) == 8 && MayMiss) {
       if (level_bits && __builtin_expect(any(((level - least) >> level_bits & ~missing) != 0), false))
         set_float_flags(float_flags() | kOverflowFlag);
     }
-    if (sizeof(Total) > 2 && squares) level *= level;
+    if ((sizeof(Total) == 4 || (sizeof(Total) == 8 && MayMiss)) && squares) level *= level;
     return MayMiss ? (level + one) & ~missing : level;
   }
 };
@@ -69,6 +70,8 @@ Reduction reader_of(int size, int total_bits, bool may_miss, const Constants& co
     return may_miss ? converting_reduction<Levels<uint16_t, uint32_t, true>>(constants)
                     : converting_reduction<Levels<uint16_t, uint32_t, false>>(constants);
   }
+  if (size == 4 && !may_miss && !constants.level_bits && !constants.squares)
+    return converting_reduction<Levels<uint32_t, uint64_t, false>>(constants);
   return with_bits(size, [&](auto tag) {
     return converting_reduction<Levels<typename decltype(tag)::type, uint64_t, true>>(constants);
   });
