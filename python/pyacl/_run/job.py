@@ -59,9 +59,9 @@ class Job(Cacheable):
         self.plan = plan or _core.Plan(axes.tensor(self.dtype_name, shape), spec)
         self.index_use, name = self.plan.index_use, self.plan.output_dtype
         self.out_dtype = self.dtype if name == self.dtype_name else numpy_dtype(name)
-        self.out_dtypes = (self.out_dtype, np.dtype(self.plan.index_dtype))[
-            : 1 + (self.index_use == "written")
-        ]
+        self.out_dtypes: tuple[np.dtype[Any], ...] = (self.out_dtype,)
+        if self.index_use == "written":
+            self.out_dtypes += (np.dtype(self.plan.index_dtype),)
         self.host = _core.HostCall(self.plan, axes, self.channel_axis, shape, self.dtype, self.out_dtype)
         self.out_shape = self.host.output_shape
         # Python checks the bytes of bools, and that a bfloat16 result has a dtype.

@@ -105,10 +105,8 @@ def avg_pool(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Any:
-    x, windows = (
-        _operand(input, rank, f"avg_pool{rank}d"),
-        _windows(rank, kernel_size, stride, padding, ceil_mode),
-    )
+    x = _operand(input, rank, f"avg_pool{rank}d")
+    windows = _windows(rank, kernel_size, stride, padding, ceil_mode)
     _require(x.is_floating_point(), "floats")
     if divisor_override is None:
         return _pool(rank, x, mode="avg", border="constant" if count_include_pad else "exclude", **windows)
