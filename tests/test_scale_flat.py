@@ -16,9 +16,10 @@ BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
 
 def draws(backend, methods):
     """Generators, shapes and arguments that reach each kind of stage."""
-    for seed in backend.sample(range(24)):
+    for seed in backend.sample(range(36)):
         rng = np.random.default_rng(seed)
-        planes, sizes = pick(rng, [(1, (23, 70)), (2, (20, 41)), (16, (7, 9)), (1, (5, 7, 19)), (1, (90, 5))])
+        images = [(1, (23, 70)), (2, (20, 41)), (16, (7, 9)), (1, (5, 7, 19)), (1, (90, 5))]
+        planes, sizes = pick(rng, images if seed < 24 else [(1, (16411,))])
         factor = pick(rng, [0.07, 0.3, 0.5, 0.9, 1.3, 2, 3.1])
         arguments = {
             "size": tuple(max(1, round(n * factor)) for n in sizes),
@@ -28,7 +29,7 @@ def draws(backend, methods):
         }
         if arguments["method"] != "area":
             arguments |= {"antialias": bool(rng.integers(2)), "border": pick(rng, BORDERS)}
-        yield rng, (planes, *sizes, pick(rng, [1, 1, 3, 19])), arguments
+        yield rng, (planes, *sizes, pick(rng, [1, 1, 3, 19 if seed < 24 else 2])), arguments
 
 
 def with_border_value(arguments, value):

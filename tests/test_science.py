@@ -76,12 +76,39 @@ def test_means_of_the_largest_floats_stay_finite_beside_missing_ones(dtype, noda
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-@pytest.mark.parametrize(("size", "method"), [((71, 93), "linear"), ((7, 11), "area")])
-def test_a_flat_region_with_holes_scales_to_its_value(size, method, dtype, backend):
-    x = np.full((30, 50), 0.1, dtype)
+@pytest.mark.parametrize("method", ["linear", "area"])
+@pytest.mark.parametrize(
+    ("shape", "size"), [((30, 50), (71, 93)), ((30, 50), (7, 11)), (17000, 23456), (17000, 1234)]
+)
+def test_a_flat_region_with_holes_scales_to_its_value(shape, size, method, dtype, backend):
+    x = np.full(shape, 0.1, dtype)
     x[np.random.default_rng(0).random(x.shape) < 0.3] = NAN
     y = pyacl.scale(x, size, method=method, nodata=NAN, device=backend.device)
     assert np.unique(y[~np.isnan(y)]).tolist() == [np.array(0.1, dtype).item()]
+
+
+@pytest.mark.parametrize("nodata", [NAN, -1.0])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("shape", "size"), [((30, 50), (71, 93)), ((30, 50), (4, 3)), (17000, 23456), (17000, 1234)]
+)
+def test_scaling_nearly_the_largest_floats_gives_finite_ones_beside_missing_ones(
+    shape, size, dtype, nodata, backend
+):
+    most = np.finfo(dtype).max
+    x = np.random.default_rng(0).choice(
+        np.array([most, most, np.nextafter(most, 0, dtype=dtype), nodata], dtype), shape
+    )
+    y = pyacl.scale(x, size, antialias=True, nodata=nodata, device=backend.device)
+    np.testing.assert_allclose(y[y > 0], most, rtol=1e-5)
+
+
+@pytest.mark.cpu
+def test_a_lone_tap_counts_however_little_it_weighs(backend):
+    x = np.full(2**22 + 1, NAN, np.float32)
+    x[1::2] = 0.1
+    y = pyacl.scale(x, 2**22 + 2, sampling="align_corners", nodata=NAN)
+    assert np.flatnonzero(y != x[1]).tolist() == [0, len(y) - 1]
 
 
 def test_a_neighbour_of_a_64_bit_marker_is_not_missing(backend):

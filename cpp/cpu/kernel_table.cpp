@@ -1,6 +1,7 @@
 #include "cpu/kernel_table.h"
 
 #include "cpu/geometry/staged_scale.h"
+#include "cpu/geometry/tabulated_signal.h"
 #include "cpu/runtime/float_state.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
@@ -99,7 +100,8 @@ std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
     auto fused = first_accepting(tables_of(active_isa()).staged_scale(), active_isa(), plan);
     return fused ? std::move(fused) : staged_scale(plan);
   }
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return select(&Tables::signal_scale, plan);
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis)
+    return plan.is_quicker_by_table() ? tabulated_signal(plan) : select(&Tables::signal_scale, plan);
   if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
   return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);
 }

@@ -103,7 +103,7 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
 
 // Under pyacl's own rules: the only axis that changes, or the longest if none does.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
-  if (spec.like || spec.nodata || spec.alpha_channels || spec.distinct ||
+  if (spec.like || spec.alpha_channels || spec.distinct ||
       Requant::between(spec.quant, spec.out_quant).changes_values())
     return std::nullopt;
   if (std::any_of(axes.begin(), axes.end(), [](const ScaleAxis& axis) { return axis.leaves_input(); }))
@@ -251,8 +251,9 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   if (carried.method != Method::nearest) carried.method = Method::area;
   const std::optional<int> signal = signal_axis(spec, checked.axes);
   for (int axis : {kDepth, kHeight, kWidth}) {
-    if (auto ruled =
-            axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input) : std::nullopt) {
+    if (auto ruled = axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input,
+                                                  spec.nodata.has_value())
+                                    : std::nullopt) {
       plan.axes[axis] = std::move(*ruled);
     } else if (axis < 3 - spec.rank) {
       plan.axes[axis] = exact_taps(carried, checked.axes[axis]);
@@ -300,8 +301,9 @@ Element ScalePlan::picked_border() const {
 }
 
 bool ScalePlan::is_staged() const {
-  return !nodata && (alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
-                     (arithmetic == Arithmetic::nearest && has_constant_border()));
+  if (nodata || (arithmetic == Arithmetic::real && ruled_axis() != kNoRuledAxis)) return false;
+  return alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
+         (arithmetic == Arithmetic::nearest && has_constant_border());
 }
 
 ScalePlan ScalePlan::working() const {

@@ -86,8 +86,14 @@ struct AxisTaps {
   // Calls `body(index, weight)` for those of a tabulated output that have a weight.
   template <class Body>
   void for_each_tap(int64_t output, const Body& body) const {
+    for_each_tap(output, weights, body);
+  }
+
+  // The same with other weights, which are laid out like its own.
+  template <class Body>
+  void for_each_tap(int64_t output, const std::vector<double>& others, const Body& body) const {
     for (int64_t k = 0, index = first[output]; k < count[output]; ++k, ++index)
-      if (const double weight = weights[output * width + k]; weight != 0)
+      if (const double weight = others[output * width + k]; weight != 0)
         body(index < size ? index : index - size, weight);
   }
 
@@ -205,6 +211,9 @@ struct ScalePlan : ScaleSettings {
 
   // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
   ScalePlan tabulated() const;
+
+  // Of a signal, once it is known how its channels lie. Only where the bits are the same either way.
+  bool is_quicker_by_table() const;
 };
 
 // Refuses a box's interval that is empty, or too far away to have whole pixels.

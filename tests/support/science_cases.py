@@ -10,7 +10,7 @@ import numpy as np
 
 from pyacl import Quant
 
-from . import copy_cases, pool_cases, scale_cases
+from . import copy_cases, pool_cases, scale_cases, signal_cases
 from .arrays import DTYPES, FLOATS, NUMBERS, QUANTIZED
 from .case import Group, between, pick, random_case
 from .choices import BORDERS, CHANNEL_KINDS, ROUNDINGS, border_options, row_width, shape_and_layout
@@ -159,6 +159,38 @@ def sliding_signals(rng, mode, dtype):
         yield _with_nodata(rng, case) if rng.random() < 0.2 else case
 
 
+def scaled_signals(rng, dtype):
+    """Long enough for a rule, with missing values, another dtype or both."""
+    for case in signal_cases.signals(rng, dtype):
+        converts = rng.random() < 0.5
+        if not converts or rng.random() < 0.5:
+            method = "area" if case.arguments["method"] in ("area", "lanczos") else "linear"
+            dropped = ("antialias", "sampling", "border", "border_value") if method == "area" else ()
+            case = _changed(case, *dropped, method=method)
+            yield _with_nodata(rng, _with_dtype(rng, case, pick(rng, NUMBERS)) if converts else case)
+        else:
+            yield _with_dtype(rng, case, pick(rng, NUMBERS))
+
+
+def rasters(rng, dtype):
+    """Rows of several tiles, many channels and stacks of small planes, at simple ratios and at others."""
+    for shape in [
+        (1, 9, 1200, 1),
+        (1, 6, 420, 3),
+        (1, 6, 48, 19),
+        (1, 3, 36, 131),
+        (37, 6, 12, 1),
+        (20, 12, 6, 2),
+    ]:
+        for ratio in (pick(rng, [2, 1 / 2, 4 / 3, 1 / 3]), rng.uniform(0.2, 2.2), rng.uniform(0.001, 0.1)):
+            size = tuple(max(1, round(n * ratio)) for n in shape[1:3])
+            options = {"size": size, "layout": "NHWC", "method": pick(rng, ["linear", "linear", "area"])}
+            if options["method"] == "linear":
+                options |= {"antialias": bool(rng.integers(2)), **border_options(rng, dtype, borders=BORDERS)}
+            case = random_case(rng, "scale", shape, dtype, options)
+            yield _with_nodata(rng, _with_dtype(rng, case, "float32") if rng.random() < 0.2 else case)
+
+
 def overviews(rng, mode, dtype):
     """Windows that tile rows of one channel, with missing values or of labels."""
     for side in (1, 2, 2, 3, 4, 8) * 3:
@@ -274,4 +306,9 @@ ROWS = [
 ]
 ROWS += [Group(overviews, ("avg", dtype)) for dtype in ("uint8", "int8", "float32", "float64")]
 ROWS += [Group(overviews, ("majority", dtype)) for dtype in ("uint8", "int16", "uint32", "int64", "uint64")]
+ROWS += [
+    Group(generate, (dtype,), weight=2)
+    for generate in (scaled_signals, rasters)
+    for dtype in ("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64")
+]
 SMALL = [*ROWS, *AXES, *CONVERTED, *MISSING, *BOXES, *PER_CHANNEL]

@@ -36,11 +36,20 @@ class Copy {
     const Repeats last = innermost();
     const bool is_dense = last.source_step == item_ && last.target_step == item_ && !swaps_;
     if (is_dense && last.count * item_ >= kShortestDenseRun) return copy_runs();
-    if (!loops_.shuffle || !copy_by_pattern()) copy_tiles();
+    if (!loops_.shuffle || has_squares() || !copy_by_pattern()) copy_tiles();
   }
 
  private:
   Repeats innermost() const { return dimensions_.size() ? dimensions_.end()[-1] : kOnce; }
+
+  // Whether it is a transposition with room for a square of 16 bytes a side.
+  bool has_squares() const {
+    const auto is_side = [this](int64_t count, int64_t step) { return step == item_ && count * item_ >= 16; };
+    const auto is_dense_in_source = [&](Repeats axis) { return is_side(axis.count, axis.source_step); };
+    return loops_.transpose && !swaps_ && is_side(innermost().count, innermost().target_step) &&
+           std::any_of(dimensions_.begin(), dimensions_.end() - 1, is_dense_in_source);
+  }
+
   Repeats take_innermost() { return dimensions_.size() ? dimensions_.pop_back() : kOnce; }
 
   // Calls `body(source, target, count)` on pieces of `along`, of at least `least` steps of `step_bytes`, at
@@ -157,6 +166,7 @@ class Copy {
 
   // Bands of the axis that is closest in the source, so that a transposition uses whole cache lines.
   void copy_tiles() {
+    const bool may_turn_squares = has_squares();
     Repeats across = take_innermost();
     const auto is_closer = [](Repeats a, Repeats b) {
       return std::abs(a.source_step) < std::abs(b.source_step);
@@ -164,32 +174,31 @@ class Copy {
     Repeats* closest = std::min_element(dimensions_.begin(), dimensions_.end(), is_closer);
     if (closest != dimensions_.end()) std::rotate(closest, closest + 1, dimensions_.end());
     Repeats down = take_innermost();
-    const bool by_squares =
-        loops_.transpose && !swaps_ && down.source_step == item_ && across.target_step == item_;
-    const int64_t side = 16 / item_, band = by_squares ? 64 : 256;
+    const bool by_squares = may_turn_squares && down.source_step == item_ && down.count * item_ >= 16;
+    const int64_t band = by_squares ? 64 : 256;
     for_each_piece(
         across, down.count * item_, band, [&](const std::byte* source, std::byte* target, int64_t count) {
           for (int64_t first = 0; first < count; first += band) {
-            const int64_t columns = std::min(band, count - first), squares = by_squares ? columns / side : 0;
-            const int64_t rows = squares ? down.count / side * side : 0;
-            const auto at = [&](int64_t row, int64_t column) {
-              return std::pair(source + row * down.source_step + (first + column) * across.source_step,
-                               target + row * down.target_step + (first + column) * across.target_step);
-            };
-            for (int64_t row = 0; row < rows; row += side) {
-              loops_.transpose(item_, at(row, 0).first, at(row, 0).second,
-                               {side, across.source_step, down.target_step}, squares);
-            }
-            const auto copy_rest = [&](Range some_rows, Range some_columns) {
-              if (some_rows.size() == 0 || some_columns.size() == 0) return;
-              const auto [from, to] = at(some_rows.begin, some_columns.begin);
-              copy_items(from, to, {some_rows.size(), down.source_step, down.target_step},
-                         {some_columns.size(), across.source_step, across.target_step});
-            };
-            copy_rest({0, rows}, {squares * side, columns});
-            copy_rest({rows, down.count}, {0, columns});
+            const Repeats columns{std::min(band, count - first), across.source_step, across.target_step};
+            const std::byte* const from = source + first * across.source_step;
+            std::byte* const to = target + first * across.target_step;
+            by_squares ? copy_squares(from, to, down, columns) : copy_items(from, to, down, columns);
           }
         });
+  }
+
+  // The last square of each side overlaps the one before, which may be the last band's.
+  void copy_squares(const std::byte* source, std::byte* target, Repeats rows, Repeats columns) const {
+    const int64_t side = 16 / item_, last = columns.count - side;
+    const Repeats steps{side, columns.source_step, rows.target_step};
+    for (int64_t next = 0; next < rows.count; next += side) {
+      const int64_t row = std::min(next, rows.count - side);
+      const std::byte* const from = source + row * item_;
+      std::byte* const to = target + row * rows.target_step;
+      loops_.transpose(item_, from, to, steps, columns.count / side);
+      if (columns.count % side)
+        loops_.transpose(item_, from + last * columns.source_step, to + last * item_, steps, 1);
+    }
   }
 
   void copy_items(const std::byte* source, std::byte* target, Repeats outer, Repeats inner) const {

@@ -1,5 +1,5 @@
 // Scale of every dtype wider than a byte, in float64.
-#include "core/convert.h"
+#include "cpu/scalar/present_mean.h"
 #include "cpu/scalar/scale_tiles.h"
 #include "cpu/targets.h"
 
@@ -99,30 +99,18 @@ class PresentScale : public Kernel {
   Element mean_at(const View& input, const RowCursor& row, int64_t x, int64_t channel) const {
     const AxisTaps &deep = plan_.axes[kDepth], &down = plan_.axes[kHeight], &across = plan_.axes[kWidth];
     const int size = size_of(plan_.input.dtype);
-    long double sum = 0, weights = 0;
-    double least = INFINITY, greatest = -INFINITY;
-    const auto add = [&](double weight, Element element) {
-      if (weight == 0 || plan_.nodata->marks(element)) return;
-      const double value = element.as_double(plan_.input.dtype);
-      sum += weight * value, weights += weight;
-      least = std::fmin(least, value), greatest = std::fmax(greatest, value);
-    };
-    add(either(either(deep.outside_of(row.depth), down.outside_of(row.height)), across.outside_of(x)),
-        plan_.border_element);
+    PresentMean mean(plan_);
+    mean.add(either(either(deep.outside_of(row.depth), down.outside_of(row.height)), across.outside_of(x)),
+             plan_.border_element);
     deep.for_each_tap(row.depth, [&](int64_t depth, double of_slice) {
       down.for_each_tap(row.height, [&](int64_t height, double of_row) {
         const std::byte* const items = input.row<std::byte>(row.outer, depth, height);
         across.for_each_tap(x, [&](int64_t column, double weight) {
-          Element element;
-          std::memcpy(&element.bits, items + (column * plan_.input.inner + channel) * size, size);
-          add(of_slice * of_row * weight, element);
+          mean.add(of_slice * of_row * weight, items + (column * plan_.input.inner + channel) * size);
         });
       });
     });
-    if (weights == 0) return plan_.nodata->output;
-    const auto rough = double(sum / weights);
-    const double mean = rough < least ? least : rough > greatest ? greatest : rough;
-    return converted(plan_.rounds_by_way_of_float() ? float(mean) : mean, plan_.output.dtype);
+    return mean.result();
   }
 
   const ScalePlan& plan_;

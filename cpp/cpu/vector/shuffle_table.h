@@ -93,6 +93,7 @@ class ShuffleTable {
   int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
+  const Vec<uint8_t>* picks_from(int64_t step) const { return &picks_[step].bytes; }
   int64_t table_bytes() const { return int64_t(picks_.capacity() * sizeof(Picks) + windows_.capacity() * 4); }
 
   // A piece of `bytes` is whole vectors, the last of which is moved back to end with it.

@@ -112,15 +112,15 @@ bool shares_no_taps(const ScalePasses& passes) {
 }  // namespace
 
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
-      plan.output.dtype != plan.working_dtype)
-    return staged_candidates(plan, device, tier);
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) {
     const auto table = std::make_shared<const ScalePlan>(plan.tabulated());
     std::vector<Candidate> found = candidates(*table, device, tier);
     for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
     return found;
   }
+  if (plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
+      plan.output.dtype != plan.working_dtype)
+    return staged_candidates(plan, device, tier);
   if (plan.arithmetic == Arithmetic::nearest || only_weight(plan))
     return nearest_candidates(plan, device, tier);
   const ScalePasses passes(plan, device);

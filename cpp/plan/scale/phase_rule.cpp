@@ -36,7 +36,7 @@ class CellFit {
     double t[kMaxTerms];
     for (int d = 0; d < terms; ++d) {
       const double phase = first_ + length_ * shares_[d];
-      rule_.weigh(phase, rows_[d]);
+      weigh(phase, rows_[d]);
       t[d] = (phase - origin_) * unit_;
     }
     for (int d = terms; d < terms_; ++d) rows_[d].assign(rule_.window, 0);
@@ -57,7 +57,7 @@ class CellFit {
       // Off centre, where an odd curve would meet its chord.
       const double phase = first_ + length_ * (0.45 * shares_[d - 1] + 0.55 * shares_[d]),
                    t = (phase - origin_) * unit_;
-      rule_.weigh(phase, exact_);
+      weigh(phase, exact_);
       double sum = 0;
       for (int k = 0; k < rule_.window; ++k) {
         double weight = 0;
@@ -100,6 +100,12 @@ class CellFit {
   }
 
  private:
+  void weigh(double phase, std::vector<double>& weights) const {
+    if (rule_.fixed_total == 0) return void(rule_.weigh(phase, weights));
+    rule_.raw_weights(phase, weights);
+    for (double& weight : weights) weight /= rule_.fixed_total;
+  }
+
   const PhaseRule& rule_;
   int terms_;
   double unit_, first_ = 0, length_ = 0, origin_ = 0;

@@ -53,6 +53,10 @@ struct PhaseRule {
   double aligned_phase = 0;    // with a stretch of 1: at which, or up to which, an output is a single tap
   WeightCurves curves;
 
+  // If not 0, curves follow the raw weights over this, which need not sum to 1. Those of linear and area are
+  // straight, so that each is accurate by itself.
+  double fixed_total = 0;
+
   // Sets the `window` weights, with the bits of a table's. Returns them less the zeros at either end.
   Range weigh(double phase, std::vector<double>& weights) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "plan/scale/passes.h"
 
@@ -13,6 +14,8 @@ constexpr int64_t kShortestSignal = 1 << 14;
 // With more channels than this, kernels that read tables are quicker until those outgrow the data and a
 // cache.
 constexpr int64_t kFewChannels = 4;
+// Bytes in pixels that do not fill a vector are shuffled, by tables that are many times their size.
+constexpr int64_t kFewBytes = 63;
 constexpr double kLargeTableBytes = 8 << 20;
 
 // Rows of the table are applied without vectors, so they must be few.
@@ -30,13 +33,18 @@ double tabulated_bytes(const PhaseRule& rule, int64_t outputs) {
   return double(outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8);
 }
 
+// Building a table takes far longer than reading it, and a large one is not kept from call to call.
+bool has_large_table(const PhaseRule& rule, int64_t channels, int64_t size, int64_t outputs, DType dtype) {
+  const double data = double(channels) * double(size + outputs) * size_of(dtype);
+  return tabulated_bytes(rule, outputs) > std::max(data / 8, kLargeTableBytes);
+}
+
+// The channels may yet turn out to lie in pixels.
 bool is_worth_a_rule(const PhaseRule& rule, const ScaleAxis& axis, const Tensor& input) {
   const int64_t channels = input.elements() / axis.size;
-  // Bytes that do not fill a vector are shuffled, by tables that are many times their size.
-  const bool has_few = channels <= (size_of(input.dtype) == 1 && input.inner > 1 ? 63 : kFewChannels);
-  const double data = double(channels) * double(axis.size + axis.outputs) * size_of(input.dtype);
   return fits_scratch(rule, channels, input.dtype) &&
-         (has_few || tabulated_bytes(rule, axis.outputs) > std::max(data, kLargeTableBytes));
+         (channels <= (size_of(input.dtype) == 1 ? kFewBytes : kFewChannels) ||
+          has_large_table(rule, channels, axis.size, axis.outputs, input.dtype));
 }
 
 // The outputs whose windows lie inside the input.
@@ -50,7 +58,8 @@ Range inner_outputs(const PhaseRule& rule, int64_t first_position, const ScaleAx
 
 }  // namespace
 
-std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input) {
+std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input,
+                                    bool has_nodata) {
   if (std::max(axis.size, axis.outputs) < kShortestSignal) return std::nullopt;
   PhaseRule rule;
   const std::optional<int64_t> first_position = exact_rule(options, axis, rule);
@@ -60,6 +69,12 @@ std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis
 
   AxisTaps taps;
   if (rule.window > 1) {
+    if (has_nodata) {
+      std::vector<double> weights;
+      rule.raw_weights(0, weights);
+      rule.fixed_total = std::accumulate(weights.begin(), weights.end(), 0.0);
+      rule.is_straight = true;
+    }
     std::optional<WeightCurves> curves = fit_curves(rule, input.dtype);
     if (!curves) return std::nullopt;
     rule.curves = std::move(*curves);
@@ -108,6 +123,13 @@ int ScalePlan::ruled_axis() const {
   for (int axis : {kDepth, kHeight, kWidth})
     if (axes[axis].ruled.rule) return axis;
   return kNoRuledAxis;
+}
+
+bool ScalePlan::is_quicker_by_table() const {
+  const AxisTaps& taps = axes[ruled_axis()];
+  const int64_t channels = input.elements() / taps.size;
+  return size_of(working_dtype) == 1 && input.inner == 1 && channels > kFewChannels &&
+         !has_large_table(*taps.ruled.rule, channels, taps.size, taps.outputs, working_dtype);
 }
 
 ScalePlan ScalePlan::tabulated() const {

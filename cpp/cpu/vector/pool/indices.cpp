@@ -1,6 +1,6 @@
 // Max and min with their positions, a vector of outputs at a time. Taps come in the order of their indices,
 // and each replaces only a worse one.
-#include "cpu/geometry/pool/planes_as_channels.h"
+#include "cpu/geometry/planes_as_channels.h"
 #include "cpu/geometry/pool/row_taps.h"
 #include "cpu/geometry/pool/whole_windows.h"
 #include "cpu/vector/pool/index_keys.h"
@@ -160,9 +160,10 @@ std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan) {
                        width.most_reads() * plan.input.inner >= 2 * lanes && plan.window_taps() >= 16 * lanes;
   if (is_long || !fits_as_it_lies(plan)) return long_indices_kernel(plan);
   if (plan.input.inner >= 2 * lanes && plan.window_taps() <= kMostRows) return channel_indices_kernel(plan);
-  const std::optional<PoolPlan> together = pool::with_planes_as_channels(plan, lanes);
+  const std::optional<PoolPlan> together =
+      has_narrow_planes(plan, lanes) ? with_planes_as_channels(plan, lanes) : std::nullopt;
   if (together && fits_as_it_lies(*together))
-    return pool::planes_as_channels_kernel(plan, *together, configure_as_it_lies);
+    return planes_as_channels_kernel(plan, *together, configure_as_it_lies);
   return configure_as_it_lies(plan);
 }
 

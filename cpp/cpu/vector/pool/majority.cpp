@@ -1,5 +1,5 @@
 // Majority over small windows, a vector of outputs at a time.
-#include "cpu/geometry/pool/planes_as_channels.h"
+#include "cpu/geometry/planes_as_channels.h"
 #include "cpu/geometry/pool/row_taps.h"
 #include "cpu/geometry/pool/whole_windows.h"
 #include "cpu/vector/pool/whole_windows.h"
@@ -230,9 +230,10 @@ std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan) {
   const int lanes = kVectorBytes / size_of(plan.input.dtype);
   const double taps = double(plan.axes[0].kernel) * double(plan.axes[1].kernel) * double(plan.axes[2].kernel);
   if (taps > kMostTaps) return pool::tallied_majority_kernel(plan);
-  const std::optional<PoolPlan> together = pool::with_planes_as_channels(plan, lanes);
+  const std::optional<PoolPlan> together =
+      has_narrow_planes(plan, lanes) ? with_planes_as_channels(plan, lanes) : std::nullopt;
   if (together && ColumnTaps::fits(*together, lanes))
-    return pool::planes_as_channels_kernel(plan, *together, configure_as_it_lies);
+    return planes_as_channels_kernel(plan, *together, configure_as_it_lies);
   return ColumnTaps::fits(plan, lanes) ? configure_as_it_lies(plan) : pool::tallied_majority_kernel(plan);
 }
 

@@ -2,9 +2,9 @@
 #include <optional>
 
 #include "cpu/targets.h"
+#include "cpu/vector/scale_present/kernel.h"
 #include "cpu/vector/scale_real/bilinear.h"
 #include "cpu/vector/scale_real/block.h"
-#include "cpu/vector/scale_real/present.h"
 #include "cpu/vector/scale_real/wide_bilinear.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -292,12 +292,13 @@ bool accepts_along_rows(const ScalePlan& plan) {
 
 KernelTable<ScalePlan> real_scale_kernels() {
   using namespace real;
-  return {{"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); }, configure_present},
-          {"scale_real_bilinear_channels", suits_wide_bilinear, configure_wide_bilinear},
-          {"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
-          {"scale_real_planes", accepts_along_rows<StageKind::turn>, configure},
-          {"scale_real_shuffle", accepts_along_rows<StageKind::shuffle>, configure},
-          {"scale_real_transpose", accepts_along_rows<StageKind::transpose>, configure}};
+  return {
+      {"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); }, present::configure},
+      {"scale_real_bilinear_channels", suits_wide_bilinear, configure_wide_bilinear},
+      {"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
+      {"scale_real_planes", accepts_along_rows<StageKind::turn>, configure},
+      {"scale_real_shuffle", accepts_along_rows<StageKind::shuffle>, configure},
+      {"scale_real_transpose", accepts_along_rows<StageKind::transpose>, configure}};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

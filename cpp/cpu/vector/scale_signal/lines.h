@@ -15,7 +15,8 @@ struct Line {
 
 class Lines {
  public:
-  explicit Lines(const ScalePlan& plan) : axis_(plan.ruled_axis()), others_(plan.output) {
+  explicit Lines(const ScalePlan& plan)
+      : axis_(plan.ruled_axis()), input_size_(size_of(plan.input.dtype)), others_(plan.output) {
     others_.size[axis_] = 1;
   }
 
@@ -27,16 +28,16 @@ class Lines {
   PYACL_INLINE void for_each(const Buffers& buffers, const Body& body) const {
     RowCursor cursor(others_, 0);
     for (int64_t line = 0; line < count(); ++line, cursor.advance(others_))
-      body(Line{cursor.in<std::byte>(buffers.input), stride(buffers.input)},
-           Line{cursor.in<std::byte>(buffers.output), stride(buffers.output)});
+      body(Line{cursor.in<std::byte>(buffers.input), stride(buffers.input, input_size_)},
+           Line{cursor.in<std::byte>(buffers.output), stride(buffers.output, size_of(others_.dtype))});
   }
 
  private:
-  int64_t stride(const View& view) const {
-    return axis_ == kWidth ? others_.row_bytes() : axis_ == kHeight ? view.row_stride : view.depth_stride;
+  int64_t stride(const View& view, int size) const {
+    return axis_ == kWidth ? channels() * size : axis_ == kHeight ? view.row_stride : view.depth_stride;
   }
 
-  int axis_;
+  int axis_, input_size_;
   Tensor others_;
 };
 

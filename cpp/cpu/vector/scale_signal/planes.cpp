@@ -1,91 +1,43 @@
 #include "cpu/vector/scale_signal/planes.h"
 
-#include "core/quant.h"
-
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
 
-// Adding it leaves a whole number from -2^51 to 2^51, rounded to even, in the low bits of a double.
-constexpr double kWholeMaker = 0x1.8p52;
+template <class T>
+constexpr float kMiddle = std::is_signed_v<T> ? 0 : 128;
 
-template <class Real, class T>
-PYACL_INLINE Vec<Real> read_vector(const T* source) {
-  if constexpr (std::is_same_v<T, Real>) {
-    return load(source);
-  } else if constexpr (std::is_same_v<T, uint8_t>) {
-    return load_float(source) - 128;
-  } else if constexpr (std::is_same_v<Real, float>) {
-    return load_float(source);
-  } else if constexpr (sizeof(T) == 4) {
-    constexpr uint32_t flip = std::is_signed_v<T> ? 0 : 1u << 31;
-    return to_double(as<int32_t>(load_as<Vec<uint32_t, kLanes<double>>>(source) ^ flip)) + double(flip);
-  } else {
-    // Each half is exact in a double, so their sum rounds once.
-    constexpr uint64_t flip = std::is_signed_v<T> ? uint64_t{1} << 63 : 0;
-    const Vec<uint64_t> bits = load_as<Vec<uint64_t>>(source) ^ flip;
-    const Vec<double> high = as<double>(bits >> 32 | as<uint64_t>(splat(0x1p84))),
-                      low = as<double>((bits & 0xffffffff) | as<uint64_t>(splat(0x1p52)));
-    return high - (0x1p84 + 0x1p52 + double(flip)) + low;
-  }
-}
-
-template <class T, class V>
-PYACL_INLINE void write_vector(T* target, V v, [[maybe_unused]] Lane<V> nudge) {
-  if constexpr (std::is_same_v<T, Lane<V>>) {
-    store(target, v);
-  } else if constexpr (sizeof(T) == 1) {
-    store_float(target, v + (nudge + (std::is_signed_v<T> ? 0 : 128)));
-  } else if constexpr (std::is_same_v<Lane<V>, float>) {
-    store_float(target, v);
-  } else if constexpr (sizeof(T) == 4) {
-    using Limits = std::numeric_limits<T>;
-    const auto bits =
-        as<int32_t>(min(max(v, splat<double>(Limits::min())), splat<double>(Limits::max())) + kWholeMaker);
-    const auto lows = every_second<0>(bits, bits);
-    std::memcpy(target, &lows, kLanes<double> * sizeof(T));
-  } else {
-    if (!std::is_signed_v<T>) v = max(v, V{});
-    if (!any(max(v, -v) >= 0x1p51))
-      return store(target, as<int64_t>(v + kWholeMaker) - as<int64_t>(splat(kWholeMaker)));
-    const V whole = round_even(v);
-    for (int lane = 0; lane < kLanes<double>; ++lane) target[lane] = saturate<T>(whole[lane]);
-  }
-}
-
-template <class Real, class T>
-void read_elements(const std::byte* elements, int64_t count, Real* reals) {
-  const T* source = reinterpret_cast<const T*>(elements);
+template <class T>
+void read_elements(const std::byte* bytes, int64_t count, float* reals) {
+  constexpr int lanes = kLanes<float>;
+  const T* source = reinterpret_cast<const T*>(bytes);
   int64_t i = 0;
-  for (; i + 4 * kLanes<Real> <= count; i += 4 * kLanes<Real>) {
+  for (; i + 4 * lanes <= count; i += 4 * lanes) {
     PYACL_UNROLL
-    for (int v = 0; v < 4; ++v)
-      store(reals + i + v * kLanes<Real>, read_vector<Real>(source + i + v * kLanes<Real>));
+    for (int v = 0; v < 4; ++v) store(reals + i + v * lanes, load_float(source + i + v * lanes) - kMiddle<T>);
   }
-  for (; i + kLanes<Real> <= count; i += kLanes<Real>) store(reals + i, read_vector<Real>(source + i));
+  for (; i + lanes <= count; i += lanes) store(reals + i, load_float(source + i) - kMiddle<T>);
   if (i == count) return;
-  T rest[kLanes<Real>] = {};
-  copy_few<sizeof rest / 2>(rest, source + i, (count - i) * sizeof(T));
-  store(reals + i, read_vector<Real>(rest));
+  T rest[lanes] = {};
+  copy_few<lanes / 2>(rest, source + i, count - i);
+  store(reals + i, load_float(rest) - kMiddle<T>);
 }
 
-template <class Real, class T>
-void write_elements(const Real* reals, int64_t count, Real nudge, std::byte* elements) {
-  T* target = reinterpret_cast<T*>(elements);
+template <class T>
+void write_elements(const float* reals, int64_t count, float nudge, std::byte* bytes) {
+  constexpr int lanes = kLanes<float>;
+  T* target = reinterpret_cast<T*>(bytes);
+  const float offset = nudge + kMiddle<T>;
   int64_t i = 0;
-  if constexpr (sizeof(T) == 1) {  // narrowing costs a whole vector no more than a quarter
-    const Real offset = nudge + (std::is_signed_v<T> ? 0 : 128);
-    const auto levels = [&](int v) PYACL_INLINED {
-      return round_to_int(load(reals + i + v * kLanes<Real>) + offset);
-    };
-    for (; i + kLanes<T> <= count; i += kLanes<T>)
-      store(target + i,
-            narrow<T>(narrow<int16_t>(levels(0), levels(1)), narrow<int16_t>(levels(2), levels(3))));
-  }
-  for (; i + kLanes<Real> <= count; i += kLanes<Real>) write_vector(target + i, load(reals + i), nudge);
+  // Narrowing costs a whole vector no more than a quarter.
+  const auto levels = [&](int v) PYACL_INLINED { return round_to_int(load(reals + i + v * lanes) + offset); };
+  for (; i + kLanes<T> <= count; i += kLanes<T>)
+    store(target + i,
+          narrow<T>(narrow<int16_t>(levels(0), levels(1)), narrow<int16_t>(levels(2), levels(3))));
+  for (; i + lanes <= count; i += lanes) store_narrow(target + i, levels(0));
   if (i == count) return;
-  T rest[kLanes<Real>];
-  write_vector(rest, load(reals + i), nudge);
-  copy_few<sizeof rest / 2>(target + i, rest, (count - i) * sizeof(T));
+  T rest[lanes];
+  store_narrow(rest, levels(0));
+  copy_few<lanes / 2>(target + i, rest, count - i);
 }
 
 // Three vectors of pixels hold each channel once in every lane, as 3 shares no factor with the lanes. So a
@@ -174,13 +126,12 @@ void join(const Real* planes, int64_t plane_stride, int64_t count, Real* pixels)
 
 }  // namespace
 
-template <class Real>
-Conversion<Real>::Conversion(DType dtype) : read(), write() {
-  with_type(dtype, [this](auto tag) {
-    using T = typename decltype(tag)::type;
-    if constexpr ((sizeof(T) <= 2 || std::is_same_v<T, float>) == std::is_same_v<Real, float>)
-      read = read_elements<Real, T>, write = write_elements<Real, T>;
-  });
+void read_levels(DType dtype, const std::byte* bytes, int64_t count, float* reals) {
+  (dtype == DType::i8 ? read_elements<int8_t> : read_elements<uint8_t>)(bytes, count, reals);
+}
+
+void write_levels(DType dtype, const float* reals, int64_t count, float nudge, std::byte* bytes) {
+  (dtype == DType::i8 ? write_elements<int8_t> : write_elements<uint8_t>)(reals, count, nudge, bytes);
 }
 
 template <class Real>
@@ -197,8 +148,6 @@ void join_channels(const Real* planes, int64_t plane_stride, int channels, int64
                    : join<4, Real>)(planes, plane_stride, count, pixels);
 }
 
-template struct Conversion<float>;
-template struct Conversion<double>;
 template void split_channels(const float*, int, int64_t, float*, int64_t);
 template void split_channels(const double*, int, int64_t, double*, int64_t);
 template void join_channels(const float*, int64_t, int, int64_t, float*);

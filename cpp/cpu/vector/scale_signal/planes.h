@@ -8,15 +8,10 @@ namespace pyacl::cpu::PYACL_TARGET::signal {
 
 constexpr int kMaxPlanes = 4;
 
-// Reals are touched in whole vectors, and elements exactly. Bytes become their distance from the middle
-// level.
-template <class Real>
-struct Conversion {
-  explicit Conversion(DType dtype);
-
-  void (*read)(const std::byte* elements, int64_t count, Real* reals);
-  void (*write)(const Real* reals, int64_t count, Real nudge, std::byte* elements);  // adds `nudge` to bytes
-};
+// 8-bit levels, as their distance from the middle one. Reals are touched in whole vectors, and bytes exactly.
+void read_levels(DType dtype, const std::byte* bytes, int64_t count, float* reals);
+void write_levels(DType dtype, const float* reals, int64_t count, float nudge,
+                  std::byte* bytes);  // adds `nudge`
 
 // Both touch whole vectors of pixels, of 2 to kMaxPlanes channels.
 template <class Real>

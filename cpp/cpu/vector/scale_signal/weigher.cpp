@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "cpu/vector/scale_real/flatness.h"
+
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
 
@@ -95,7 +97,7 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   }
 }
 
-template <class Real, int Window, int Loads>
+template <class Real, int Window, int Loads, bool KeepsFlat>
 void apply_across(const Weigher<Real>&, const Block<Real>& scratch, int64_t count, const Real* plane,
                   Real* sums) {
   constexpr int lanes = kLanes<Real>;
@@ -103,13 +105,17 @@ void apply_across(const Weigher<Real>&, const Block<Real>& scratch, int64_t coun
   for (int64_t i = 0; i < count; i += lanes) {
     const Real* const first = plane + block.starts[i];
     const Ints indices = load(block.work + i * (kInts / lanes));
-    Vec<Real> sum{};
+    const auto taps = [&](int k) PYACL_INLINED {
+      return pick_lanes<Loads>(indices, [&](int v) PYACL_INLINED { return load(first + k + v * lanes); });
+    };
+    const auto weights = [&](int k) PYACL_INLINED { return load(block.weights + i * Window + k * lanes); };
+    constexpr int kFirst = KeepsFlat ? Window / 2 - 1 : 0;
+    const Vec<Real> pivot = taps(kFirst);
+    Vec<Real> sum = KeepsFlat ? pivot : pivot * weights(0);
     PYACL_UNROLL
     for (int k = 0; k < Window; ++k) {
-      const Vec<Real> taps =
-          pick_lanes<Loads>(indices, [&](int v) PYACL_INLINED { return load(first + k + v * lanes); });
-      const Vec<Real> weights = load(block.weights + i * Window + k * lanes);
-      sum = k == 0 ? taps * weights : fma(taps, weights, sum);
+      if (k != kFirst)
+        sum = KeepsFlat ? real::add_distance(sum, pivot, taps(k), weights(k)) : fma(taps(k), weights(k), sum);
     }
     store(sums + i, sum);
   }
@@ -197,27 +203,35 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   }
 }
 
-template <class Real>
+template <class Real, bool KeepsFlat>
 void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
                  Real* sums) {
   constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * lanes;
   const Block<Real> block = scratch;
   const int64_t places = weigher.places;
-  const Real* weights = block.weights;
+  const Real *weights = block.weights, *const pivots = plane + weigher.rule.window / 2 - 1;
   for (int64_t i = 0; i < count; i += lanes) {
+    const auto taps = [&](int j, int64_t k) PYACL_INLINED {
+      const Vec<Real> values = load(plane + k + block.starts[i + j]);
+      return KeepsFlat ? splat(pivots[block.starts[i + j]]) - values : values;
+    };
     Vec<Real> total{};
     for (int64_t k = 0; k < places;) {
       const int64_t end = std::min(k + chunk, places);
       Vec<Real> rows[lanes];
       PYACL_UNROLL
-      for (int j = 0; j < lanes; ++j, weights += lanes)
-        rows[j] = load(plane + k + block.starts[i + j]) * load(weights);
+      for (int j = 0; j < lanes; ++j, weights += lanes) rows[j] = taps(j, k) * load(weights);
       for (k += lanes; k < end; k += lanes) {
         PYACL_UNROLL
-        for (int j = 0; j < lanes; ++j, weights += lanes)
-          rows[j] = fma(load(plane + k + block.starts[i + j]), load(weights), rows[j]);
+        for (int j = 0; j < lanes; ++j, weights += lanes) rows[j] = fma(taps(j, k), load(weights), rows[j]);
       }
       total += sum_rows(rows);
+    }
+    if constexpr (KeepsFlat) {
+      Vec<Real> pivot;
+      PYACL_UNROLL
+      for (int j = 0; j < lanes; ++j) pivot[j] = pivots[block.starts[i + j]];
+      total = pivot - total;
     }
     store(sums + i, total);
   }
@@ -226,7 +240,7 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
 }  // namespace
 
 template <class Real>
-Weigher<Real>::Weigher(const PhaseRule& rule, int bits)
+Weigher<Real>::Weigher(const PhaseRule& rule, int bits, bool keeps_flat)
     : rule(rule),
       places(rule.curves.is_single ? rule.window : round_up(rule.window, kLanes<Real>)),
       reach(rule.curves.is_single ? rule.window + 2 * kLanes<Real> : places),
@@ -239,13 +253,17 @@ Weigher<Real>::Weigher(const PhaseRule& rule, int bits)
     weigh_ = bits > 0                     ? weigh_along<Real, kLine, kMayRound>
              : rule.curves.terms == kLine ? weigh_along<Real, kLine, false>
                                           : weigh_along<Real, kCurve, false>;
-    apply_ = apply_along<Real>;
+    apply_ = keeps_flat ? apply_along<Real, true> : apply_along<Real, false>;
     return;
   }
   const auto choose = [&](auto window) {
     constexpr int kWindow = decltype(window)::value;
     weigh_ = bits > 0 ? weigh_across<Real, kWindow, kMayRound> : weigh_across<Real, kWindow, false>;
-    apply_ = rule.step <= rule.period ? apply_across<Real, kWindow, 1> : apply_across<Real, kWindow, 2>;
+    if (rule.step <= rule.period) {
+      apply_ = keeps_flat ? apply_across<Real, kWindow, 1, true> : apply_across<Real, kWindow, 1, false>;
+    } else {
+      apply_ = keeps_flat ? apply_across<Real, kWindow, 2, true> : apply_across<Real, kWindow, 2, false>;
+    }
   };
   if (rule.window == 2) choose(std::integral_constant<int, 2>{});
   if (rule.window == 4) choose(std::integral_constant<int, 4>{});

@@ -25,8 +25,9 @@ struct Block {
 template <class Real>
 class Weigher {
  public:
-  // `bits` is that of a pass over bytes, or else 0.
-  Weigher(const PhaseRule& rule, int bits);
+  // `bits` is that of a pass over bytes, or else 0. If it `keeps_flat`, taps are weighed as distances from
+  // the one at window / 2 - 1, which always has a weight.
+  Weigher(const PhaseRule& rule, int bits, bool keeps_flat);
 
   // Fills the block whose first output has `phase`. Its starts count from that output's.
   void prepare(int64_t phase, const Block<Real>& block) const;

@@ -1,13 +1,16 @@
 // A signal whose outputs are weighted sums. A unit is a block of outputs in every line, or both ends.
 //
 // Sums are taken in reals, from curves that only approach the weights. An output is summed again exactly if
-// it is a byte that this could change, or a float that a weight of 0 may have given a NaN.
+// it is a byte that this could change, a float that is not finite, or a mean of present taps that weigh
+// little.
 #include <cmath>
 
+#include "cpu/vector/real_lines.h"
+#include "cpu/vector/scale_present/totals.h"
 #include "cpu/vector/scale_signal/exact_sum.h"
 #include "cpu/vector/scale_signal/kernels.h"
 #include "cpu/vector/scale_signal/planes.h"
-#include "cpu/vector/scale_signal/weigher.h"
+#include "cpu/vector/scale_signal/present.h"
 #include "plan/scale/passes.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
@@ -37,6 +40,8 @@ class Carver {
 
 template <class Real>
 class WeightedSignal : public Kernel {
+  static constexpr DType kReal = sizeof(Real) == 4 ? DType::f32 : DType::f64;
+
  public:
   explicit WeightedSignal(const ScalePlan& plan)
       : plan_(plan),
@@ -44,10 +49,12 @@ class WeightedSignal : public Kernel {
         rule_(*taps_.ruled.rule),
         lines_(plan),
         bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift : 0),
-        element_bytes_(size_of(plan.input.dtype)),
+        input_bytes_(size_of(plan.input.dtype)),
+        output_bytes_(size_of(plan.output.dtype)),
         planes_(int(std::min<int64_t>(lines_.channels(), kMaxPlanes))),
-        weigher_(rule_, bits_),
-        conversion_(plan.input.dtype) {
+        weigher_(rule_, bits_, !present::rounding_hides_errors(plan, sizeof(Real))),
+        reals_(plan),
+        apply_present_(plan.nodata ? present_applier<Real>(plan) : nullptr) {
     const double step = rule_.elements_per_output();
     skips_ = !rule_.curves.is_single && (step - rule_.window) * planes_ > 16;
     const double pixels = skips_ ? rule_.window : step;  // that each output adds to the planes
@@ -82,7 +89,7 @@ class WeightedSignal : public Kernel {
       lines_.for_each(buffers, [&](Line source, Line target) {
         for (int64_t left = lines_.channels(); left > 0; left -= kMaxPlanes) {
           run_block(place, source, target, int(std::min<int64_t>(left, kMaxPlanes)), space);
-          source.data += kMaxPlanes * element_bytes_, target.data += kMaxPlanes * element_bytes_;
+          source.data += kMaxPlanes * input_bytes_, target.data += kMaxPlanes * output_bytes_;
         }
       });
     }
@@ -101,12 +108,14 @@ class WeightedSignal : public Kernel {
     Block<Real> applied;  // the same, with starts in the planes
     std::byte* packed;    // pixels with no gaps between them
     Real *pixels, *planes, *sums;
-    int32_t* doubtful;  // outputs, each times kMaxPlanes plus its plane
+    Real *divisors, *pixel_divisors;  // with missing values
+    int32_t* doubtful;                // outputs, each times kMaxPlanes plus its plane
     std::vector<double> exact_weights;
   };
 
   Workspace carve(Carver& carver) const {
-    const int64_t count = round_up(outputs_, kInts), reals = std::max(plane_stride_, count) * planes_;
+    const int64_t count = round_up(outputs_, kInts), of_sums = count * planes_ + 8 * kLanes<Real>,
+                  reals = std::max(plane_stride_ * planes_, of_sums);
     Workspace space;
     space.block = {count,
                    carver.take<int32_t>(count),
@@ -121,8 +130,10 @@ class WeightedSignal : public Kernel {
       space.applied.starts[i] = int32_t(i * rule_.window);
     space.pixels = carver.take<Real>(reals);
     space.planes = carver.take<Real>(plane_stride_ * planes_);
-    space.sums = carver.take<Real>(count * planes_);
-    space.packed = carver.take<std::byte>(reals * element_bytes_);
+    space.sums = carver.take<Real>(of_sums);
+    space.divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
+    space.pixel_divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
+    space.packed = carver.take<std::byte>(reals * std::max(input_bytes_, output_bytes_));
     space.doubtful = carver.take<int32_t>(count * planes_);
     return space;
   }
@@ -144,48 +155,73 @@ class WeightedSignal : public Kernel {
   }
 
   void run_block(const Place& place, Line source, Line target, int channels, Workspace& space) const {
-    const int64_t count = round_up(place.count, kInts), pixel_bytes = channels * element_bytes_;
+    const int64_t count = round_up(place.count, kInts), pixel_bytes = channels * output_bytes_;
     const Real* const planes = read_planes(place, source, channels, space);
     const bool is_dense = target.stride == pixel_bytes;
-    const bool in_place = is_dense && channels == 1 && is_real() && count == place.count;
+    const bool in_place =
+        is_dense && channels == 1 && plan_.output.dtype == kReal && count == place.count && !apply_present_;
     Real* const sums = in_place ? reinterpret_cast<Real*>(target.at(place.first)) : space.sums;
     int32_t* doubtful = space.doubtful;
     for (int c = 0; c < channels; ++c) {
       const Real* const plane = planes + c * plane_stride_;
+      if (apply_present_) {
+        Real* const divisors = space.divisors + c * count;
+        apply_present_(weigher_, space.applied, count, plane, reals_.input_marker, sums + c * count,
+                       divisors);
+        doubtful = check_divisors(divisors, place.count, c, doubtful);
+        continue;
+      }
       weigher_.apply(space.applied, count, plane, sums + c * count);
       if (bits_ > 0 && (!repeats_ || sum_error_ > 0))
         doubtful = check_bytes(space.block.doubts, place.count, c, sums + c * count, doubtful);
       if (is_float(plan_.input.dtype))
         doubtful = check_floats(space.applied, place.count, c, plane, sums + c * count, doubtful);
     }
-    if (channels > 1) join_channels(sums, count, channels, count, space.pixels);
-    if (!in_place)
-      conversion_.write(channels > 1 ? space.pixels : sums, place.count * channels, nudge(),
-                        is_dense ? target.at(place.first) : space.packed);
+    if (!in_place) write(space, channels, place.count, is_dense ? target.at(place.first) : space.packed);
     if (!is_dense)
       copy_pixels({space.packed, pixel_bytes}, {target.at(place.first), target.stride}, place.count,
                   pixel_bytes);
 
     for (const int32_t* entry = space.doubtful; entry != doubtful; ++entry) {
-      const int64_t i = *entry / kMaxPlanes, offset = *entry % kMaxPlanes * element_bytes_;
+      const int64_t i = *entry / kMaxPlanes, c = *entry % kMaxPlanes;
       rule_.weigh(space.block.phases[i], space.exact_weights);
-      write_exact_sum(plan_,
-                      {place.start + space.block.starts[i], rule_.window, space.exact_weights.data(), 0},
-                      {source.data + offset, source.stride}, target.at(place.first + i) + offset);
+      write_exact_sum(
+          plan_, {place.start + space.block.starts[i], rule_.window, space.exact_weights.data(), 0},
+          {source.data + c * input_bytes_, source.stride}, target.at(place.first + i) + c * output_bytes_);
     }
   }
 
   // Added to a sum of bytes, it makes rounding to even round ties up.
   Real nudge() const { return weigher_.last_place / 2; }
 
-  bool is_real() const { return is_float(plan_.input.dtype) && element_bytes_ == sizeof(Real); }
+  void read(const std::byte* items, int64_t count, Real* reals) const {
+    if constexpr (sizeof(Real) == 4) {
+      if (bits_ > 0) return read_levels(plan_.input.dtype, items, count, reals);
+    }
+    reals_.read(items, count, reals);
+  }
+
+  void write(const Workspace& space, int channels, int64_t pixels, std::byte* items) const {
+    const int64_t stride = round_up(pixels, kInts), count = pixels * channels;
+    const auto joined = [&](Real* planes, Real* together) {
+      if (channels > 1) join_channels(planes, stride, channels, stride, together);
+      return channels > 1 ? together : planes;
+    };
+    Real* const sums = joined(space.sums, space.pixels);
+    if (apply_present_)
+      return reals_.write_means(sums, joined(space.divisors, space.pixel_divisors), count, items);
+    if constexpr (sizeof(Real) == 4) {
+      if (bits_ > 0) return write_levels(plan_.output.dtype, sums, count, nudge(), items);
+    }
+    reals_.write(sums, count, items);
+  }
 
   static void copy_pixels(Line source, Line target, int64_t count, int64_t bytes) {
     for (int64_t i = 0; i < count; ++i) copy_few<32>(target.at(i), source.at(i), bytes);
   }
 
   const Real* read_planes(const Place& place, Line source, int channels, const Workspace& space) const {
-    const int64_t pixel_bytes = channels * element_bytes_;
+    const int64_t pixel_bytes = channels * input_bytes_;
     const int64_t touched = space.applied.starts[round_up(place.count, kInts) - 1] + weigher_.reach;
     const int64_t count = skips_ ? place.count * rule_.window : std::min(touched, taps_.size - place.start);
     const bool is_dense = source.stride == pixel_bytes;
@@ -207,12 +243,13 @@ class WeightedSignal : public Kernel {
     }
     const std::byte* const elements = skips_ || !is_dense ? space.packed : source.data;
     const Real* pixels = space.pixels;
-    if (is_real() && count == touched && channels == 1) return reinterpret_cast<const Real*>(elements);
-    if (is_real() && channels > 1 && !skips_ && place.start + round_up(count, kLanes<Real>) <= taps_.size &&
+    const bool is_real = plan_.input.dtype == kReal;
+    if (is_real && count == touched && channels == 1) return reinterpret_cast<const Real*>(elements);
+    if (is_real && channels > 1 && !skips_ && place.start + round_up(count, kLanes<Real>) <= taps_.size &&
         is_dense) {
       pixels = reinterpret_cast<const Real*>(elements);
     } else {
-      conversion_.read(elements, count * channels, channels > 1 ? space.pixels : space.planes);
+      read(elements, count * channels, channels > 1 ? space.pixels : space.planes);
     }
     if (channels > 1) split_channels(pixels, channels, count, space.planes, plane_stride_);
     for (int c = 0; c < channels && count < touched; ++c)
@@ -233,6 +270,15 @@ class WeightedSignal : public Kernel {
         *doubtful = int32_t((i + lane) * kMaxPlanes + plane);
         doubtful -= differs[lane];
       }
+    }
+    return doubtful;
+  }
+
+  int32_t* check_divisors(const Real* divisors, int64_t count, int plane, int32_t* doubtful) const {
+    for (int64_t i = 0; i < count; i += kLanes<Real>) {
+      if (__builtin_expect(!any(load(divisors + i) < 0), true)) continue;
+      for (int64_t k = i; k < std::min(i + kLanes<Real>, count); ++k)
+        if (divisors[k] < 0) *doubtful++ = int32_t(k * kMaxPlanes + plane);
     }
     return doubtful;
   }
@@ -264,8 +310,9 @@ class WeightedSignal : public Kernel {
         const OutputTaps taps{taps_.first[row], taps_.count[row], &taps_.weights[row * taps_.width],
                               taps_.outside.empty() ? 0 : taps_.outside[row]};
         std::byte* const pixel = target.at(row < ruled.begin ? row : row + ruled.size());
-        for (int64_t offset = 0; offset < lines_.channels() * element_bytes_; offset += element_bytes_)
-          write_exact_sum(plan_, taps, {source.data + offset, source.stride}, pixel + offset);
+        for (int64_t c = 0; c < lines_.channels(); ++c)
+          write_exact_sum(plan_, taps, {source.data + c * input_bytes_, source.stride},
+                          pixel + c * output_bytes_);
       }
     });
   }
@@ -275,10 +322,11 @@ class WeightedSignal : public Kernel {
   const PhaseRule& rule_;
   Lines lines_;
   int bits_;  // of the weights of bytes, or else 0
-  int64_t element_bytes_;
+  int64_t input_bytes_, output_bytes_;
   int planes_;
   Weigher<Real> weigher_;
-  Conversion<Real> conversion_;
+  RealLines<Real> reals_;
+  ApplyPresent<Real> apply_present_;
   bool skips_;       // whether windows lie so far apart that only they are read
   bool repeats_;     // whether blocks are whole periods, and so share their taps
   int64_t outputs_;  // of a block
@@ -289,7 +337,7 @@ class WeightedSignal : public Kernel {
 }  // namespace
 
 std::unique_ptr<Kernel> configure_weighted(const ScalePlan& plan) {
-  if (sum_bytes(plan.input.dtype) == 8) return std::make_unique<WeightedSignal<double>>(plan);
+  if (sum_bytes(plan.working_dtype) == 8) return std::make_unique<WeightedSignal<double>>(plan);
   return std::make_unique<WeightedSignal<float>>(plan);
 }
 

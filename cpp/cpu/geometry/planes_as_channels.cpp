@@ -1,8 +1,8 @@
-#include "cpu/geometry/pool/planes_as_channels.h"
+#include "cpu/geometry/planes_as_channels.h"
 
 #include "cpu/arrays/copy.h"
 
-namespace pyacl::cpu::pool {
+namespace pyacl::cpu {
 namespace {
 
 constexpr int64_t kUsualBytes = 24 << 10, kMostBytes = 2 << 20;
@@ -15,15 +15,14 @@ int64_t held_bytes(const Plan& plan) {
 // A unit is the planes that go together. The last may have fewer, and spare lanes.
 class PlanesAsChannels : public Kernel {
  public:
-  PlanesAsChannels(const PoolPlan& plan, const PoolPlan& together,
-                   std::unique_ptr<Kernel> (*configure)(const PoolPlan&))
+  PlanesAsChannels(const Plan& plan, std::shared_ptr<const Plan> together, std::unique_ptr<Kernel> kernel)
       : plan_(plan),
-        together_(together),
-        kernel_(configure(together_)),
-        planes_(together.input.inner / plan.input.inner) {
+        kept_(std::move(together)),
+        kernel_(std::move(kernel)),
+        planes_(together_.input.inner / plan.input.inner) {
     units = ceil_div(plan.input.outer, planes_);
     unit_nanoseconds =
-        double(kernel_->units) * kernel_->unit_nanoseconds + 0.1 * double(held_bytes(together));
+        double(kernel_->units) * kernel_->unit_nanoseconds + 0.1 * double(held_bytes(together_));
   }
 
   int64_t table_bytes() const override { return kernel_->table_bytes(); }
@@ -39,7 +38,7 @@ class PlanesAsChannels : public Kernel {
       copy(as_channels(held.input, plan_.input, planes), as_planes(buffers.input, plan_.input, planes));
       kernel_->run(held, {0, kernel_->units});
       copy(as_planes(buffers.output, plan_.output, planes), as_channels(held.output, plan_.output, planes));
-      if (!plan_.with_indices()) continue;
+      if (plan_.index_use == IndexUse::none) continue;
       copy(as_planes(buffers.indices, plan_.indices(), planes),
            as_channels(held.indices, plan_.indices(), planes));
     }
@@ -63,33 +62,34 @@ class PlanesAsChannels : public Kernel {
     return array;
   }
 
-  const PoolPlan& plan_;
-  PoolPlan together_;
+  const Plan& plan_;
+  std::shared_ptr<const Plan> kept_;
+  const Plan& together_ = *kept_;
   std::unique_ptr<Kernel> kernel_;
   int64_t planes_;
 };
 
 }  // namespace
 
-std::optional<PoolPlan> with_planes_as_channels(const PoolPlan& plan, int lanes) {
+int64_t planes_together(const Plan& plan, int lanes) {
+  Plan together = plan;
+  together.carry(1, plan.input.inner * lanes);
+  if (2 * plan.input.outer < lanes || held_bytes(together) > kMostBytes) return 0;
+  return lanes * std::max<int64_t>(std::min(kUsualBytes / held_bytes(together), plan.input.outer / lanes), 1);
+}
+
+bool has_narrow_planes(const PoolPlan& plan, int lanes) {
   const WindowAxis& width = plan.axes[kWidth];
   const int64_t inner = plan.input.inner, interior = width.interior().size() * inner;
   // Edges and strides past 2 are read lane by lane, which costs more than transposing.
   const bool reads_vectors = width.stride == 1 || (width.stride == 2 && inner == 1);
   const int64_t enough = width.interior().size() == width.outputs ? lanes : 8 * lanes;
-  if (inner >= lanes || (reads_vectors && interior >= enough) || 2 * plan.input.outer < lanes)
-    return std::nullopt;
-  PoolPlan together = plan;
-  together.carry(1, inner * lanes);
-  if (held_bytes(together) > kMostBytes) return std::nullopt;
-  const int64_t vectors = std::min(kUsualBytes / held_bytes(together), plan.input.outer / lanes);
-  together.carry(1, inner * lanes * std::max<int64_t>(vectors, 1));
-  return together;
+  return inner < lanes && !(reads_vectors && interior >= enough);
 }
 
-std::unique_ptr<Kernel> planes_as_channels_kernel(const PoolPlan& plan, const PoolPlan& together,
-                                                  std::unique_ptr<Kernel> (*configure)(const PoolPlan&)) {
-  return std::make_unique<PlanesAsChannels>(plan, together, configure);
+std::unique_ptr<Kernel> planes_as_channels_kernel(const Plan& plan, std::shared_ptr<const Plan> together,
+                                                  std::unique_ptr<Kernel> kernel) {
+  return std::make_unique<PlanesAsChannels>(plan, std::move(together), std::move(kernel));
 }
 
-}  // namespace pyacl::cpu::pool
+}  // namespace pyacl::cpu

@@ -1,0 +1,42 @@
+// One output of a scale with missing values, from its taps.
+#pragma once
+
+#include "core/convert.h"
+#include "plan/scale.h"
+
+namespace pyacl::cpu::scalar {
+
+inline Element scale_result(const ScalePlan& plan, double value) {
+  return converted(plan.rounds_by_way_of_float() ? float(value) : value, plan.output.dtype);
+}
+
+class PresentMean {
+ public:
+  explicit PresentMean(const ScalePlan& plan) : plan_(plan) {}
+
+  void add(double weight, Element element) {
+    if (weight == 0 || plan_.nodata->marks(element)) return;
+    const double value = element.as_double(plan_.input.dtype);
+    sum_ += weight * value, weights_ += weight;
+    least_ = std::fmin(least_, value), greatest_ = std::fmax(greatest_, value);
+  }
+
+  void add(double weight, const std::byte* item) {
+    Element element;
+    std::memcpy(&element.bits, item, size_of(plan_.input.dtype));
+    add(weight, element);
+  }
+
+  Element result() const {
+    if (weights_ == 0) return plan_.nodata->output;
+    const auto rough = double(sum_ / weights_);
+    return scale_result(plan_, rough < least_ ? least_ : rough > greatest_ ? greatest_ : rough);
+  }
+
+ private:
+  const ScalePlan& plan_;
+  long double sum_ = 0, weights_ = 0;
+  double least_ = INFINITY, greatest_ = -INFINITY;
+};
+
+}  // namespace pyacl::cpu::scalar
