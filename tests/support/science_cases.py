@@ -203,6 +203,17 @@ def overviews(rng, mode, dtype):
         yield _with_nodata(rng, case) if mode == "avg" else case
 
 
+def holed_windows(rng, mode, dtype):
+    """Rows of several vectors under small sliding windows, and under windows of hundreds of taps."""
+    for side, stride in [(3, 1), (3, 1), (5, 1), (5, 1), (2, 2), (6, 6), (12, 1), (17, 17), (140, 140)]:
+        shape = (side + between(rng, 1, 9), side + between(rng, 130, 300), pick(rng, [1, 1, 3]))
+        options = {"kernel": (side, min(side, 20)), "stride": stride, "mode": mode, "layout": "HWC"}
+        options |= {"padding": "same", **border_options(rng, dtype, borders=BORDERS)}
+        if mode == "avg" and not is_float(dtype):
+            options["rounding"] = pick(rng, ROUNDINGS)
+        yield _with_nodata(rng, _smaller(rng, random_case(rng, "pool2d", shape, dtype, options)))
+
+
 def _box_past(rng, size, method):
     reach = pick(rng, [1, 2, size, 3 * size + 2])
     start = between(rng, -reach, size - 1 + pick(rng, [0, 0, reach]))
@@ -304,7 +315,12 @@ ROWS = [
     }.items()
     for dtype in dtypes
 ]
-ROWS += [Group(overviews, ("avg", dtype)) for dtype in ("uint8", "int8", "float32", "float64")]
+ROWS += [Group(overviews, ("avg", dtype)) for dtype in (*QUANTIZED, "float32", "float64")]
+ROWS += [
+    Group(holed_windows, (mode, dtype))
+    for mode in ("avg", "sum", "max", "min")
+    for dtype in (*QUANTIZED, "int32", "float32", "float64")
+]
 ROWS += [Group(overviews, ("majority", dtype)) for dtype in ("uint8", "int16", "uint32", "int64", "uint64")]
 ROWS += [
     Group(generate, (dtype,), weight=2)

@@ -236,4 +236,17 @@ void copy(const Array& target, const Array& source) {
   if (!source.shape.has(0)) Copy(target, source).run();
 }
 
+void copy(const Tensor& tensor, const View& target, const View& source) {
+  copy(as_array(tensor, target), as_array(tensor, source));
+}
+
+Array as_array(const Tensor& tensor, const View& view) {
+  const int size = size_of(tensor.dtype);
+  return {view.data,
+          size,
+          false,
+          {tensor.outer, tensor.size[kDepth], tensor.size[kHeight], tensor.row_length()},
+          {view.outer_stride, view.depth_stride, view.row_stride, size}};
+}
+
 }  // namespace pyacl::cpu

@@ -47,12 +47,9 @@ class PlanesAsChannels : public Kernel {
  private:
   // Both are [planes, D, H, W * inner].
   static Array as_planes(const View& view, const Tensor& tensor, Range planes) {
-    const int size = size_of(tensor.dtype);
-    return {view.row<std::byte>(planes.begin, 0, 0),
-            size,
-            false,
-            {planes.size(), tensor.size[kDepth], tensor.size[kHeight], tensor.row_length()},
-            {view.outer_stride, view.depth_stride, view.row_stride, size}};
+    Array array = as_array(tensor, view);
+    array.narrow(0, planes);
+    return array;
   }
 
   Array as_channels(const View& view, const Tensor& tensor, Range planes) const {

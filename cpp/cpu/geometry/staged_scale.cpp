@@ -1,5 +1,6 @@
 #include "cpu/geometry/staged_scale.h"
 
+#include "cpu/arrays/copy.h"
 #include "cpu/geometry/alpha.h"
 #include "cpu/geometry/pool/lines.h"
 #include "cpu/kernel_table.h"
@@ -8,6 +9,12 @@ namespace pyacl::cpu {
 namespace {
 
 constexpr int64_t kKeptBytes = 2 << 20;  // of scratch; more is taken for one run only
+
+// Short rows with gaps between them are converted sooner from a dense copy, and to one.
+bool needs_packing(const Tensor& tensor, const View& view) {
+  constexpr int64_t kShortRow = 256;
+  return tensor.row_length() < kShortRow && !view.is_dense(tensor);
+}
 
 // Calls `body(their first, how many came before, how many)` for runs of adjacent elements, in order.
 template <class Body>
@@ -36,17 +43,24 @@ class StagedScale : public Kernel {
   void run(const Buffers& buffers, Range) const override {
     const bool reads = plan_.alpha_channels || plan_.input.dtype != plan_.working_dtype,
                writes = plan_.alpha_channels || plan_.output.dtype != plan_.working_dtype;
+    const bool packs_input = reads && needs_packing(plan_.input, buffers.input),
+               packs_output = writes && needs_packing(plan_.output, buffers.output);
     pool::ScratchLayout layout;
-    const int64_t at[] = {layout.add(reads ? working_.input.bytes() : 0),
-                          layout.add(writes ? working_.output.bytes() : 0)};
+    const int64_t at[] = {
+        layout.add(reads ? working_.input.bytes() : 0), layout.add(writes ? working_.output.bytes() : 0),
+        layout.add(std::max(packs_input ? plan_.input.bytes() : 0, packs_output ? plan_.output.bytes() : 0))};
     const std::unique_ptr<std::byte[]> large(layout.bytes > kKeptBytes ? new std::byte[layout.bytes]
                                                                        : nullptr);
     std::byte* const memory = large ? large.get() : scratch(layout.bytes, ScratchSlot::wrapper);
-    if (reads) read(buffers.input, memory + at[0]);
+    const View input = packs_input ? View::dense(memory + at[2], plan_.input) : buffers.input,
+               output = packs_output ? View::dense(memory + at[2], plan_.output) : buffers.output;
+    if (packs_input) copy(plan_.input, input, buffers.input);
+    if (reads) read(input, memory + at[0]);
     cpu::run(*kernel_, {reads ? View::dense(memory + at[0], working_.input) : buffers.input,
                         writes ? View::dense(memory + at[1], working_.output) : buffers.output,
                         {}});
-    if (writes) write(memory + at[1], buffers.output);
+    if (writes) write(memory + at[1], output);
+    if (packs_output) copy(plan_.output, buffers.output, output);
     if (plan_.has_constant_border() && plan_.arithmetic == Arithmetic::nearest) write_border(buffers.output);
   }
 

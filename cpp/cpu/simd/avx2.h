@@ -36,6 +36,11 @@ PYACL_INLINE Vec<To> load_wide(const From* source) {
   } else if constexpr (sizeof(To) == 4 && sizeof(From) == 1) {
     const __m128i v = _mm_cvtsi64_si128(load_as<int64_t>(source));
     return as<To>(is_signed ? _mm256_cvtepi8_epi32(v) : _mm256_cvtepu8_epi32(v));
+  } else if constexpr (sizeof(To) == 8 && sizeof(From) < 4) {
+    const __m128i v = sizeof(From) == 1 ? _mm_cvtsi32_si128(load_as<int32_t>(source))
+                                        : _mm_cvtsi64_si128(load_as<int64_t>(source));
+    if (sizeof(From) == 1) return as<To>(is_signed ? _mm256_cvtepi8_epi64(v) : _mm256_cvtepu8_epi64(v));
+    return as<To>(is_signed ? _mm256_cvtepi16_epi64(v) : _mm256_cvtepu16_epi64(v));
   } else {
     static_assert(sizeof(To) == 2 * sizeof(From));
     const auto v = load_as<__m128i>(source);

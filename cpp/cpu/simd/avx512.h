@@ -38,6 +38,12 @@ PYACL_INLINE Vec<To> load_wide(const From* source) {
   } else if constexpr (sizeof(To) == 4 && sizeof(From) == 1) {
     const auto v = load_as<__m128i>(source);
     return as<To>(is_signed ? _mm512_cvtepi8_epi32(v) : _mm512_cvtepu8_epi32(v));
+  } else if constexpr (sizeof(To) == 8 && sizeof(From) == 1) {
+    const __m128i v = _mm_cvtsi64_si128(load_as<int64_t>(source));
+    return as<To>(is_signed ? _mm512_cvtepi8_epi64(v) : _mm512_cvtepu8_epi64(v));
+  } else if constexpr (sizeof(To) == 8 && sizeof(From) == 2) {
+    const auto v = load_as<__m128i>(source);
+    return as<To>(is_signed ? _mm512_cvtepi16_epi64(v) : _mm512_cvtepu16_epi64(v));
   } else {
     static_assert(sizeof(To) == 2 * sizeof(From));
     const auto v = load_as<__m256i>(source);

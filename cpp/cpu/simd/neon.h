@@ -41,6 +41,8 @@ PYACL_INLINE Vec<To> load_wide(const From* source) {
     const uint32x2_t v = vdup_n_u32(load_as<uint32_t>(source));
     return is_signed ? as<To>(vmovl_s16(vget_low_s16(vmovl_s8(int8x8_t(v)))))
                      : as<To>(vmovl_u16(vget_low_u16(vmovl_u8(uint8x8_t(v)))));
+  } else if constexpr (sizeof(To) == 8 && sizeof(From) < 4) {
+    return Vec<To>{To(source[0]), To(source[1])};
   } else {
     static_assert(sizeof(To) == 2 * sizeof(From));
     const uint8x8_t v = vld1_u8(reinterpret_cast<const uint8_t*>(source));

@@ -4,8 +4,7 @@
 //   round_to_int(v)                 to int32, ties to even; `v` must be in range
 //   multiply_high(a, b)             the upper half of uint16 products
 //   any(mask)                       whether a comparison held in any lane
-//   load_wide<To>(source)           kLanes<To> integers, extended by their own sign to twice the size,
-//                                   or from 8 to 32 bits
+//   load_wide<To>(source)           kLanes<To> integers, extended by their own sign to any larger size
 //   narrow<To>(low, high)           two vectors of int16 or int32 as one of half the lane size, saturated
 //   store_narrow(target, v)         int16 or int32 lanes as 8- or 16-bit integers, saturated
 //   load_float, store_float         for Half; the other types are below

@@ -65,10 +65,12 @@ class BorderShare {
  public:
   BorderShare(const PoolPlan& plan, const Reduction& reduction)
       : repeat_(reduction.repeat), neutral_(reduction.neutral), tap_(neutral_) {
-    if (plan.border() == Border::constant) tap_ = reduction.totals_of(plan.border_value)[0];
+    if (plan.border() != Border::constant) return;
+    const std::array<Element, 2> totals = reduction.totals_of(plan.border_value);
+    tap_ = totals[0], is_neutral_ = totals[0].bits == neutral_.bits && totals[1].bits == neutral_.bits;
   }
 
-  bool is_neutral() const { return tap_.bits == neutral_.bits; }
+  bool is_neutral() const { return is_neutral_; }
   Element operator()(int64_t taps) const {
     return taps == 0 || is_neutral() ? neutral_ : repeat_(tap_, taps);
   }
@@ -76,6 +78,7 @@ class BorderShare {
  private:
   Element (*repeat_)(Element, int64_t);
   Element neutral_, tap_;
+  bool is_neutral_ = true;
 };
 
 }  // namespace pyacl::cpu::pool

@@ -18,7 +18,8 @@ class StripsKernel : public BoxKernel {
         loop_(reduction.fused_for(plan.axes[kWidth])->strips),
         length_(std::max<int64_t>(plan.output.row_length(), reduction.lanes)),
         slack_(round_up(
-            (plan.axes[kWidth].kernel * plan.input.inner + 2 * reduction.lanes) * reduction.input_size, 64)) {
+            (plan.axes[kWidth].kernel * plan.input.inner + 2 * reduction.lanes) * size_of(plan.input.dtype),
+            64)) {
     const WindowAxis& height = plan.axes[kHeight];
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
@@ -72,7 +73,7 @@ class StripsKernel : public BoxKernel {
     const int64_t top = first * height.stride - height.before,
                   bottom = top + (rows - 1) * height.stride + height.kernel;
     const Range present{std::max<int64_t>(top, 0), std::min(bottom, height.size)};
-    const int64_t row_bytes = plan_.input.row_bytes(), pixel = plan_.input.inner * reduction_.input_size;
+    const int64_t row_bytes = plan_.input.row_bytes(), pixel = plan_.input.inner * size_of(plan_.input.dtype);
     const int64_t out_bytes = plan_.output.row_bytes();
     std::byte* const output = buffers.output.row<std::byte>(band.outer, band.depth, first);
 

@@ -84,8 +84,6 @@ struct ByteSums {
   PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
     return every_second<0>(as<uint8_t>(mean(low)), as<uint8_t>(mean(high)));
   }
-
-  PYACL_INLINE std::array<Words, 2> halves() const { return {low, high}; }
 };
 #else
 // Nothing is widened. In each 16-bit lane, `both` adds up  even + 256 * odd,  so the even sum is what is left
@@ -108,16 +106,11 @@ struct ByteSums {
   PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
     return as<uint8_t>(mean(both - (odd << 8)) | mean(odd) << 8);
   }
-
-  PYACL_INLINE std::array<Words, 2> halves() const {
-    const Words even = both - (odd << 8);
-    return {zip<0>(even, odd), zip<1>(even, odd)};
-  }
 };
 #endif
 
-// Calls `write(target, sums)` for each vector of bytes, whose results take `TargetSize` bytes each.
-template <int TargetSize, class Sums, class Write>
+// Calls `write(target, sums)` for each vector of bytes.
+template <class Sums, class Write>
 PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& write) {
   const TapList<true> taps(sweep, sweep.tap_count);
   const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
@@ -134,7 +127,7 @@ PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& 
                           PYACL_UNROLL
                           for (int j = 0; j < n; ++j) write(target + places.target(j), sums[j]);
                         };
-  cover<4, kVectorBytes, 1, TargetSize>(sweep, body);
+  cover<4, kVectorBytes, 1, 1>(sweep, body);
 }
 
 template <class T, class Mean>
@@ -144,21 +137,8 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
   const Mean mean(sweep, constants);
   const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
   const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
-  sum_bytes<1>(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+  sum_bytes(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
     store(target, stored<T>(sums.means(mean)));
-  });
-}
-
-template <class T>
-void gather_widened(const Sweep& sweep, const Constants&) {
-  const Vec<uint32_t> start = splat(sweep.seed.as<uint32_t>());
-  const auto first = ByteSums<T>::of(splat(uint16_t(kOffset<T> * sweep.tap_count)), sweep.tap_count);
-  sum_bytes<4>(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
-    for (const Words half : sums.halves()) {
-      store(target, as<uint32_t>(zip<0>(half, Words{})) + start);
-      store(target + kVectorBytes, as<uint32_t>(zip<1>(half, Words{})) + start);
-      target += 2 * kVectorBytes;
-    }
   });
 }
 
@@ -174,12 +154,6 @@ Reduction reduction_of(const Constants& constants) {
 }
 
 }  // namespace
-
-bool gather_byte_sums(const Sweep& sweep, const Constants& constants) {
-  if (sweep.length < kVectorBytes || sweep.tap_count < 4 || sweep.tap_count > 256) return false;
-  constants.lowest < 0 ? gather_widened<int8_t>(sweep, constants) : gather_widened<uint8_t>(sweep, constants);
-  return true;
-}
 
 Reduction byte_mean_reduction(DType dtype, const Constants& constants) {
   return dtype == DType::i8 ? reduction_of<int8_t>(constants) : reduction_of<uint8_t>(constants);

@@ -83,8 +83,8 @@ Divisor count_as(int64_t count) {
 void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction::Loop loop, int source_size) {
   const pool::Finishing& how = constants.finishing;
   const int size = how.total_size, output_size = size_of(how.output);
-  // Finishing takes whole vectors, and up to two of totals for each.
-  alignas(64) std::byte totals[kStretch * 8 + 2 * kVectorBytes], counts[kStretch * 8 + kVectorBytes],
+  // Finishing takes whole vectors, and up to four of totals for each.
+  alignas(64) std::byte totals[kStretch * 8 + 4 * kVectorBytes], counts[kStretch * 8 + kVectorBytes],
       reals[kStretch * 8 + kVectorBytes], results[kStretch * 8];
   const int64_t pieces = ceil_div(sweep.length, kStretch),
                 group = std::max<int64_t>(kStretch / sweep.length, 1);
@@ -100,7 +100,7 @@ void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction:
       loop(part, constants);
       const int64_t bytes = part.lines * part.target_step,
                     elements = part.lines * part.length / how.lanes_per_element;
-      std::memset(totals + bytes, 0, 2 * kVectorBytes);
+      std::memset(totals + bytes, 0, 4 * kVectorBytes);
       if (sweep.counts && (line == 0 || pieces > 1)) {
         pool::copy_lines(sweep.counts + begin * size, counts, part.target_step,
                          {part.lines, 0, part.target_step});

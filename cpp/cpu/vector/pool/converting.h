@@ -17,13 +17,12 @@ void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction:
 // are whole numbers whose quotients float32 rounds as well as float64.
 void set_finishing(Reduction& reduction, const PoolPlan& plan, bool is_exact_in_float);
 
-// A Reduction's `tiles`, or null.
-Reduction::Loop present_tiles_loop(const PoolPlan& plan);
+// Gives a finished reduction the quicker loops that the commonest uses of nodata have.
+void add_present_loops(Reduction& reduction, const PoolPlan& plan);
 
-template <class Reader, int Width>
+template <Reduction::Loop Loop, int SourceSize>
 void sweep_to_results(const Sweep& sweep, const Constants& constants) {
-  sweep_converting(sweep, constants, sweep_taps<Reader, Totals<typename Reader::Join>, Width>,
-                   Width * sizeof(typename Reader::Item));
+  sweep_converting(sweep, constants, Loop, SourceSize);
 }
 
 // With `LanesPerElement` 2, a Reader's Item is half an element.
@@ -32,12 +31,13 @@ Reduction converting_reduction(const Constants& constants) {
   using Plain = Totals<typename Reader::Join>;
   Reduction reduction = reading_reduction<Reader>(constants);
   reduction.lanes_per_element = LanesPerElement;
-  reduction.finish = sweep_to_results<Plain, 1>;
+  constexpr int size = sizeof(typename Reader::Item), total_size = sizeof(typename Plain::Item);
+  reduction.finish = sweep_to_results<sweep_taps<Plain, Plain, 1>, total_size>;
   if constexpr (LanesPerElement == 1) {
     reduction.gather_run = sweep_run<Reader>;
-    reduction.finish_pairs = sweep_to_results<Plain, 2>;
-    reduction.direct = sweep_to_results<Reader, 1>;
-    reduction.direct_pairs = sweep_to_results<Reader, 2>;
+    reduction.finish_pairs = sweep_to_results<sweep_taps<Plain, Plain, 2>, 2 * total_size>;
+    reduction.direct = sweep_to_results<gather_loop<Reader>(), size>;
+    reduction.direct_pairs = sweep_to_results<sweep_taps<Reader, Plain, 2>, 2 * size>;
   }
   return reduction;
 }

@@ -47,6 +47,31 @@ struct CountedReals {
     values = V(decltype(is_present)(shuffle<odd_from_second>(values, splat(Real(1)))) & is_present);
     return Squares ? values * values : values;
   }
+
+  // Sums and counts stay apart until the end.
+  PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
+                              V* totals) const {
+    using Bits = Vec<SignedOfSize<sizeof(Real)>>;
+    V sums[2] = {};
+    Bits present[2] = {};
+    for (; tap != end; ++tap) {
+      PYACL_UNROLL
+      for (int j = 0; j < 2; ++j) {
+        V values = real::load_real<T, Real>(reinterpret_cast<const T*>(source + *tap) + j * kLanes<Real>);
+        const Bits is_present = MissesNan ? values == values : values != marker;
+        values = V(Bits(values) & is_present);
+        sums[j] += Squares ? values * values : values, present[j] -= is_present;
+      }
+    }
+    PYACL_UNROLL
+    for (int j = 0; j < 2; ++j) {
+      V counts;
+      if constexpr (sizeof(Real) == 4) counts = convert<float>(present[j]);
+      if constexpr (sizeof(Real) == 8) counts = V(as<uint64_t>(present[j]) | kBitsOfTwoToThe52) - 0x1p52;
+      totals[2 * j] += zip<0>(sums[j], counts), totals[2 * j + 1] += zip<1>(sums[j], counts);
+    }
+    return true;
+  }
 };
 
 template <class T, class Real, bool Squares>
@@ -83,8 +108,8 @@ std::optional<Reduction> converting_float_reduction(const PoolPlan& plan, Care c
   reduction.longest_chain = in_double ? kLongestChain<double> : kLongestChain<float>;
   if (dtype == DType::f64 || (!in_double && dtype != DType::f16))
     reduction.retry_flags = kOverflowFlag | (plan.squares ? kUnderflowFlag : 0);
-  if (care == Care::quick) reduction.tiles = present_tiles_loop(plan);
   set_finishing(reduction, plan, false);
+  if (plan.nodata && care == Care::quick) add_present_loops(reduction, plan);
   return reduction;
 }
 

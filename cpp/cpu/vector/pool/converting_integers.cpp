@@ -25,14 +25,7 @@ struct Levels {
         squares(constants.squares) {}
 
   PYACL_INLINE V read(const T* items) const {
-    V bits;
-    if constexpr (sizeof(T) == sizeof(Total)) {
-      bits = load(items);
-    } else if constexpr (sizeof(Total) < 8 || sizeof(T) == 4) {
-      bits = load_wide<Total>(items);
-    } else {
-      bits = convert<Total>(load_as<Vec<T, kLanes<Total>>>(items));
-    }
+    const V bits = load_wide<Total>(items);
     V missing{};
     if (MayMiss && (sizeof(Total) < 8 || one[0] != 0)) missing = V(bits == marker);
     V level = (bits ^ sign) - sign;
@@ -45,36 +38,75 @@ struct Levels {
   }
 };
 
-Reduction plain_bytes(const Constants& constants) {
-  using Reader = Levels<uint8_t, uint32_t, false>;
-  static constexpr Reduction::Loop gather = [](const Sweep& sweep, const Constants& given) {
-    Sweep from_lowest = sweep;
-    from_lowest.seed = Element::of(uint32_t(sweep.seed.bits + given.lowest * sweep.tap_count));
-    if (given.squares || !gather_byte_sums(from_lowest, given))
-      sweep_taps<Reader, Totals<Reader::Join>, 1>(sweep, given);
-  };
-  Reduction reduction = converting_reduction<Reader>(constants);
-  reduction.gather = gather;
-  reduction.direct = [](const Sweep& sweep, const Constants& given) {
-    sweep_converting(sweep, given, gather, 1);
-  };
-  return reduction;
+// Whole vectors of elements are summed in lanes of two each, and widened once. There `both` adds up
+// even + 2^bits * odd,  so the even sum is what is left of it in the end.
+template <class T, class Total, bool MayMiss>
+struct PairedLevels : Levels<T, Total, MayMiss> {
+  using Wide = SignedOfSize<2 * sizeof(T)>;
+  using Pairs = Vec<std::make_unsigned_t<Wide>>;
+  static constexpr int kBits = 8 * sizeof(T), kWidening = sizeof(Total) / sizeof(T);
+  Vec<T> flips, markers, may_miss;
+  int sum_bits;
+  bool has_nodata;
+
+  explicit PairedLevels(const Constants& constants)
+      : Levels<T, Total, MayMiss>(constants),
+        flips(splat(T(constants.flip))),
+        markers(splat(T(constants.marker))),
+        may_miss(splat(T(-constants.finishing.has_nodata))),
+        sum_bits(constants.finishing.sum_bits),
+        has_nodata(constants.finishing.has_nodata) {}
+
+  PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* first, const int64_t* end,
+                              Vec<Total>* totals) const {
+    constexpr int n = std::max(4 / kWidening, 1);
+    if (this->squares || this->level_bits) return false;
+    Pairs both[n] = {}, odd[n] = {};
+    Vec<T> missing[n] = {};
+    for (const int64_t* tap = first; tap != end; ++tap) {
+      PYACL_UNROLL
+      for (int j = 0; j < n; ++j) {
+        const auto items = load_as<Vec<T>>(source + *tap + j * kVectorBytes);
+        const auto is_missing =
+            Vec<T>(items == markers) & (sizeof(Total) == 8 && MayMiss ? may_miss : splat(T(-MayMiss)));
+        const auto pairs = Pairs((items & ~is_missing) ^ flips);
+        both[j] += pairs, odd[j] += pairs >> kBits, missing[j] -= is_missing;
+      }
+    }
+    const auto offset = Lane<Pairs>(Lane<Pairs>(flips[0]) * (end - first));
+    PYACL_UNROLL
+    for (int j = 0; j < n; ++j) {
+      const Pairs evens = both[j] - (odd[j] << kBits) - offset, odds = odd[j] - offset;
+      const Pairs sums[2] = {zip<0>(evens, odds), zip<1>(evens, odds)};
+      const Vec<T> counts = T(end - first) - missing[j];
+      PYACL_UNROLL
+      for (int i = 0; i < kWidening; ++i) {
+        Vec<Total>& total = totals[j * kWidening + i];
+        total += load_wide<Total>(reinterpret_cast<const Wide*>(sums) + i * kLanes<Total>);
+        if (MayMiss && has_nodata)
+          total += load_wide<Total>(reinterpret_cast<const T*>(&counts) + i * kLanes<Total>) << sum_bits;
+      }
+    }
+    return true;
+  }
+};
+
+template <class T, class Total>
+Reduction paired_reader(bool may_miss, const Constants& constants) {
+  const bool is_plain = !may_miss && (sizeof(Total) < 8 || (!constants.level_bits && !constants.squares));
+  return is_plain ? converting_reduction<PairedLevels<T, Total, false>>(constants)
+                  : converting_reduction<PairedLevels<T, Total, true>>(constants);
 }
 
 Reduction reader_of(int size, int total_bits, bool may_miss, const Constants& constants) {
-  if (total_bits == 16) return converting_reduction<Levels<uint8_t, uint16_t, true>>(constants);
-  if (total_bits == 32 && size == 1)
-    return may_miss ? converting_reduction<Levels<uint8_t, uint32_t, true>>(constants)
-                    : plain_bytes(constants);
-  if (total_bits == 32) {
-    return may_miss ? converting_reduction<Levels<uint16_t, uint32_t, true>>(constants)
-                    : converting_reduction<Levels<uint16_t, uint32_t, false>>(constants);
-  }
-  if (size == 4 && !may_miss && !constants.level_bits && !constants.squares)
-    return converting_reduction<Levels<uint32_t, uint64_t, false>>(constants);
-  return with_bits(size, [&](auto tag) {
-    return converting_reduction<Levels<typename decltype(tag)::type, uint64_t, true>>(constants);
-  });
+  if (total_bits == 16) return converting_reduction<PairedLevels<uint8_t, uint16_t, true>>(constants);
+  if (total_bits == 32)
+    return size == 1 ? paired_reader<uint8_t, uint32_t>(may_miss, constants)
+                     : paired_reader<uint16_t, uint32_t>(may_miss, constants);
+  if (size == 1) return converting_reduction<PairedLevels<uint8_t, uint64_t, true>>(constants);
+  if (size == 2) return converting_reduction<PairedLevels<uint16_t, uint64_t, true>>(constants);
+  if (size == 4) return paired_reader<uint32_t, uint64_t>(may_miss, constants);
+  return converting_reduction<Levels<uint64_t, uint64_t, true>>(constants);
 }
 
 }  // namespace
@@ -107,8 +139,8 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   }
   Reduction reduction = reader_of(size, total_bits, may_miss, constants);
   reduction.retry_flags = may_overflow ? kOverflowFlag : 0;
-  reduction.tiles = present_tiles_loop(plan);
   set_finishing(reduction, plan, is_exact_in_float && total_bits < 64);
+  if (may_miss) add_present_loops(reduction, plan);
   return reduction;
 }
 

@@ -58,8 +58,34 @@ Reduction present_extremum(const Nodata& nodata, Constants constants) {
   const uint64_t last = nodata.first + nodata.span, sign = ~nodata.mask;
   const auto [least, greatest] =
       std::minmax({key_of(nodata.first), key_of(last), key_of(nodata.first | sign), key_of(last | sign)});
-  constants.first_missing = least, constants.last_missing = greatest, constants.marker = nodata.input.bits;
-  return make_reduction<PresentExtremum<T>, Loops::most>(constants);
+  constants.first_missing = least, constants.last_missing = greatest;
+  return make_reduction<PresentExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
+}
+
+// Loops::most, and the commonest small windows.
+template <class Policy>
+Reduction with_small_windows(const Constants& constants) {
+  Reduction reduction = make_reduction<Policy, Loops::most>(constants);
+  reduction.direct_pairs = sweep_direct<Policy, Policy, 2>;
+  reduction.fused = {pool::FusedLoops{3, 1, nullptr, sweep_strips<Policy, 3, 1>}};
+  return reduction;
+}
+
+Reduction extremum_of_present(const PoolPlan& plan, Constants constants, Care care) {
+  const DType dtype = plan.input.dtype;
+  const Nodata& nodata = *plan.nodata;
+  constants.marker = nodata.input.bits;
+  if (dtype == DType::f32 && care == Care::quick && !std::isinf(nodata.input.as<float>())) {
+    Reduction reduction = nodata.is_nan() ? with_small_windows<PresentFinite<true>>(constants)
+                                          : with_small_windows<PresentFinite<false>>(constants);
+    reduction.retry_flags = kInvalidFlag;
+    return reduction;
+  }
+  if (size_of(dtype) == 1) return with_small_windows<PresentInteger<int8_t>>(constants);
+  if (size_of(dtype) == 2 && !is_float(dtype)) return with_small_windows<PresentInteger<int16_t>>(constants);
+  return (size_of(dtype) == 2   ? present_extremum<int16_t>
+          : size_of(dtype) == 4 ? present_extremum<int32_t>
+                                : present_extremum<int64_t>)(nodata, constants);
 }
 
 Reduction float_extremum(const PoolPlan& plan, const Constants& constants, Care care) {
@@ -126,11 +152,7 @@ std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants&
 
 std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = with_order(plan, constants_for(plan));
-  if (plan.nodata) {
-    return with_bits(plan.input.dtype, [&](auto tag) {
-      return present_extremum<std::make_signed_t<typename decltype(tag)::type>>(*plan.nodata, constants);
-    });
-  }
+  if (plan.nodata) return extremum_of_present(plan, constants, care);
 #ifdef PYACL_TARGET_NEON
   if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
 #endif

@@ -64,7 +64,49 @@ struct OrderedExtremum {
   PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const { store(items, element_of(total)); }
 };
 
-// Missing elements get the lowest key, and those below them move up to make room.
+// The marker gets the lowest key, and the keys below it move up to make room.
+template <class T>
+struct PresentInteger {
+  using Item = T;
+  using Join = Maximum<T>;
+  Vec<T> flip, missing;
+
+  explicit PresentInteger(const pool::Constants& constants)
+      : flip(splat(T(constants.flip))), missing(splat(T(constants.marker ^ constants.flip))) {}
+
+  PYACL_INLINE Vec<T> read(const T* items) const {
+    const Vec<T> key = load(items) ^ flip;
+    return key == missing ? splat(Join::kNeutral) : key - (key < missing);
+  }
+
+  PYACL_INLINE void finish(T* items, Vec<T> total, Vec<T>, Vec<T>) const {
+    using Unsigned = std::make_unsigned_t<T>;
+    const Vec<T> key = as<T>(as<Unsigned>(total) + as<Unsigned>(total <= missing));
+    store(items, (total == Join::kNeutral ? missing : key) ^ flip);
+  }
+};
+
+// Missing floats become the lowest, -inf. An infinity that is present raises the flag of an invalid
+// operation.
+template <bool MissesNan>
+struct PresentFinite : FlippedExtremum<float> {
+  using V = Vec<float>;
+  V marker;
+
+  explicit PresentFinite(const pool::Constants& constants)
+      : FlippedExtremum(constants), marker(splat(Element{constants.marker}.as<float>())) {}
+
+  PYACL_INLINE V read(const float* items) const {
+    const V values = load(items), keys = key(values);
+    return (MissesNan ? values == values : values != marker) ? fma(keys, V{}, keys) : splat(Join::kNeutral);
+  }
+
+  PYACL_INLINE void finish(float* items, V total, V, V) const {
+    store(items, total == Join::kNeutral ? marker : key(total));
+  }
+};
+
+// PresentInteger for floats, whose marker may stand for several keys.
 template <class T>
 struct PresentExtremum : OrderedExtremum<T> {
   using Unsigned = std::make_unsigned_t<T>;

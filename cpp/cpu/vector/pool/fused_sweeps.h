@@ -24,11 +24,10 @@ PYACL_INLINE V join_all(const V* totals) {
 //   lines     0 1 2 3 4 5 6      kernel 3, stride 2
 //   windows   '-0-'   '-2-'
 //                 '-1-'
-template <class Join, int Kernel, int Stride>
+template <class Join, int Kernel, int Stride, class V = Vec<typename Join::Total>>
 struct OpenWindows {
   static constexpr int kKept = Kernel - Stride;
   static_assert(Stride == 1 || kKept <= 1, "one window opens and one closes at a time");
-  using V = Vec<typename Join::Total>;
   V totals[std::max(kKept, 1)];  // the oldest first
 
   // Line `index` of the kKept that come before the first window's last.
@@ -187,6 +186,11 @@ void sweep_columns(const pool::Sweep& sweep, const pool::Constants& constants) {
     walk.run(sweep.source + x, sweep.target + x, std::min(bytes - x, Walk::kSlabBytes), sweep.lines);
 }
 
+template <class Policy, class = void>
+constexpr bool kTakesDivisors = false;
+template <class Policy>
+constexpr bool kTakesDivisors<Policy, decltype(void(&Policy::divisor))> = true;
+
 // Few channels: walks down strips one vector wide. Each input row is joined along its length once,
 // and waits in a register for the windows that hold it. Loads at the edges reach into the
 // neighbouring rows, and gates drop those lanes. Kernel 3, stride 1, first strip:
@@ -201,11 +205,12 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using Item = typename Policy::Item;
-  using V = Vec<Total>;
+  using V = decltype(std::declval<Policy>().read(nullptr));
   constexpr int lanes = kLanes<Total>, taps = (Kernel + Stride - 1) / Stride, kept = Kernel - Stride;
   const Policy policy(constants);
   const pool::Strips strips = given;
-  const V neutral = splat(Join::kNeutral);
+  V neutral{};
+  if constexpr (Join::kIsIdempotent) neutral = splat(Join::kNeutral);
   const int64_t whole_rows = std::min(strips.rows.count, (strips.present.end - kept) / Stride);
 
   for (int64_t plane = 0; plane < strips.planes.count; ++plane) {
@@ -216,7 +221,7 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
                     *target_ahead = moved_by(target, strips.target_ahead);
     for (int64_t next = 0; next < strips.length; next += lanes) {
       const int64_t x = std::min(next, strips.length - lanes);
-      V gates[Stride][taps];
+      Vec<Total> gates[Stride][taps];
       PYACL_UNROLL
       for (int i = 0; i < taps * Stride; ++i, gate += lanes)
         gates[i % Stride][i / Stride] = Join::gate(load(gate));
@@ -249,7 +254,7 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
         ++row_index;
       };
 
-      OpenWindows<Join, Kernel, Stride> open[Stride];
+      OpenWindows<Join, Kernel, Stride, V> open[Stride];
       V lines[Stride * Stride];
       PYACL_UNROLL
       for (int i = 0; i < kept; ++i) {
@@ -268,8 +273,8 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       const auto write_row = [&]() PYACL_INLINED {
         V total = open[0].close(lines);
         if constexpr (Stride == 2) total = Join::join_pairs(total, open[1].close(lines + Stride));
-        V count{}, reciprocal{};
-        if constexpr (!Join::kIsIdempotent) {
+        Vec<Total> count{}, reciprocal{};
+        if constexpr (kTakesDivisors<Policy>) {
           const Total* counts = reinterpret_cast<const Total*>(strips.divisors[row]) + x;
           count = load(counts), reciprocal = load(counts + strips.length);
         }

@@ -23,7 +23,7 @@ struct LevelSum {
 
   PYACL_INLINE V read(const T* items) const { return load_wide<uint32_t>(items) ^ sign; }
 
-  // Sums up to 256 taps of bytes in 16-bit lanes, of which `both` holds  even + 256 * odd,  and widens once.
+  // Sums bytes in 16-bit lanes, of which `both` holds  even + 256 * odd,  and widens once.
   PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
                               V* totals) const {
     if (sizeof(T) > 1) return false;
@@ -123,15 +123,6 @@ struct RequantizedByteMean : LevelSum<uint8_t> {
   }
 };
 
-template <class Policy>
-Reduction long_byte_mean(const Constants& constants) {
-  Reduction reduction = make_reduction<Policy, Loops::few>(constants);
-  reduction.gather = [](const Sweep& sweep, const Constants& given) {
-    if (!gather_byte_sums(sweep, given)) sweep_taps<Policy, Totals<Sum<uint32_t>>, 1>(sweep, given);
-  };
-  return reduction;
-}
-
 }  // namespace
 
 std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
@@ -145,18 +136,11 @@ std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
     if (taps > INT32_MAX / (constants.squares ? range * range : range)) return std::nullopt;
     if (size_of(dtype) == 2) return std::nullopt;
     if (constants.squares) return make_reduction<RequantizedByteMean<true>, Loops::few>(constants);
-    return long_byte_mean<RequantizedByteMean<false>>(constants);
+    return make_reduction<RequantizedByteMean<false>, Loops::few>(constants);
   }
 
-  if (plan.rounding == Rounding::half_even) {
-    constants.tie_mask = 1;
-  } else if (plan.rounding == Rounding::half_away && is_signed_integer(dtype)) {
-    constants.tie_mask = uint32_t(-constants.lowest);
-  } else {
-    constants.tie_stays = 1;
-  }
   if (size_of(dtype) == 2) return word_mean(constants);
-  if (taps > 256) return long_byte_mean<ExactMean<uint8_t>>(constants);
+  if (taps > 256) return make_reduction<ExactMean<uint8_t>, Loops::few>(constants);
   return byte_mean_reduction(dtype, constants);
 }
 

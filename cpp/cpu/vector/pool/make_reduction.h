@@ -11,6 +11,12 @@ namespace pyacl::cpu::PYACL_TARGET {
 // Only policies that are common enough to be worth their build time get the optional loops.
 enum class Loops { few, most, all };
 
+template <class Policy>
+constexpr Reduction::Loop gather_loop() {
+  if constexpr (kJoinsTaps<Policy>) return sweep_joining<Policy>;
+  return sweep_taps<Policy, Totals<typename Policy::Join>, 1>;
+}
+
 // All but the ways to results, and gather_run.
 template <class Policy>
 Reduction reading_reduction(const Constants& constants) {
@@ -23,7 +29,7 @@ Reduction reading_reduction(const Constants& constants) {
   reduction.neutral = Element::of(Join::kNeutral);
   reduction.is_idempotent = Join::kIsIdempotent;
   reduction.repeat = Join::repeat;
-  reduction.gather = sweep_taps<Policy, Totals<Join>, 1>;
+  reduction.gather = gather_loop<Policy>();
   reduction.fold = sweep_taps<Totals<Join>, Totals<Join>, 1>;
   reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
   reduction.scan_input = sweep_scan<Policy>;

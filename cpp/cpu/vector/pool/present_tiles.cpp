@@ -1,71 +1,72 @@
-// Means of the taps that are not missing, for the windows of overviews: straight from input to output.
-#include "cpu/simd/rounding.h"
-#include "cpu/vector/pool/converting.h"
+#include "cpu/vector/pool/present_tiles.h"
+
+#include "cpu/vector/pool/present_policies.h"
+#include "cpu/vector/shuffle_table.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-template <class V>
-struct Counted {
-  V sum, count;
-};
+using pool::Constants;
+using pool::Reduction;
+using pool::Sweep;
 
 template <class T, bool MissesNan>
-struct PresentReals {
-  using Item = T;
-  using V = Vec<T>;
+struct RealColumns : PresentReals<T, MissesNan> {
+  using PresentReals<T, MissesNan>::PresentReals;
+  using Totals = Counted<Vec<T>>;
   static constexpr int kLeastSide = 1;
-  V marker;
 
-  explicit PresentReals(const Constants& constants) : marker(splat(Element{constants.marker}.as<T>())) {}
+  PYACL_INLINE void add(Totals& total, const T* items) const {
+    total = CountedSum<T>::join(total, this->read(items));
+  }
+  PYACL_INLINE Totals closed(Totals total, int64_t) const { return total; }
+};
+
+// A lane holds two neighbours. Until it is closed, each half of its count has that column's missing taps.
+template <class T>
+struct LevelPairs {
+  using Item = T;
+  using Wide = SignedOfSize<2 * sizeof(T)>;
+  using V = Vec<std::make_unsigned_t<Wide>>;
+  static constexpr int kLeastSide = 2;
+  Vec<T> marker, flip;
+  LevelMeans<T> means;
+
+  explicit LevelPairs(const Constants& constants)
+      : marker(splat(T(constants.marker))), flip(splat(T(constants.flip))), means(constants) {}
+
+  static PYACL_INLINE V both_halves(V pairs) { return (pairs & T(-1)) + (pairs >> 8 * sizeof(T)); }
 
   PYACL_INLINE void add(Counted<V>& total, const T* items) const {
-    const V values = load(items);
-    const auto is_present = MissesNan ? values == values : values != marker;
-    total.sum += V(decltype(is_present)(values) & is_present);
-    total.count += V(decltype(is_present)(splat(T(1))) & is_present);
+    const Vec<T> levels = load(items), is_missing = Vec<T>(levels == marker);
+    total.sum += both_halves(V((levels ^ flip) & ~is_missing));
+    total.count = V(as<T>(total.count) - is_missing);
   }
-  PYACL_INLINE Counted<V> closed(Counted<V> total, int64_t) const { return total; }
+  PYACL_INLINE Counted<V> closed(Counted<V> total, int64_t rows) const {
+    return {total.sum, Lane<V>(2 * rows) - both_halves(total.count)};
+  }
   PYACL_INLINE void finish(T* items, Counted<V> total) const {
-    store(items, total.count == 0 ? marker : total.sum / total.count);
+    const V offsets = total.count << (8 * sizeof(T) - 1) & V(V(flip) != 0);
+    store_narrow(items, as<Wide>(means(total.sum - offsets, total.count)));
   }
 };
 
-// A lane holds two neighbours. Until it is closed, each byte of its count has that column's missing taps.
-struct PresentBytes {
-  using Item = uint8_t;
-  using V = Vec<uint16_t>;
-  static constexpr int kLeastSide = 2;
-  Vec<uint8_t> marker, flip;
-  Rounding rounding;
+// Up to four bytes have a mean that is a whole number of twelfths, which takes no division.
+struct FourBytes : LevelPairs<uint8_t> {
+  V tie_mask, tie_stays;
 
-  explicit PresentBytes(const Constants& constants)
-      : marker(splat(uint8_t(constants.marker))),
-        flip(splat(uint8_t(constants.flip))),
-        rounding(constants.rounding) {}
+  explicit FourBytes(const Constants& constants)
+      : LevelPairs(constants),
+        tie_mask(splat(uint16_t(constants.tie_mask))),
+        tie_stays(splat(uint16_t(constants.tie_stays))) {}
 
-  static PYACL_INLINE V both_bytes(V pairs) { return (pairs & 0xff) + (pairs >> 8); }
-
-  PYACL_INLINE void add(Counted<V>& total, const uint8_t* items) const {
-    const Vec<uint8_t> levels = load(items), is_missing = Vec<uint8_t>(levels == marker);
-    total.sum += both_bytes(V((levels ^ flip) & ~is_missing));
-    total.count = V(as<uint8_t>(total.count) - is_missing);
-  }
-  PYACL_INLINE Counted<V> closed(Counted<V> total, int64_t rows) const {
-    return {total.sum, uint16_t(2 * rows) - both_bytes(total.count)};
-  }
   PYACL_INLINE void finish(uint8_t* items, Counted<V> total) const {
-    const auto sums = as<uint32_t>(total.sum - total.count * (V(flip) >> 8)),
-               counts = as<uint32_t>(total.count);
-    const auto mean = [&](int shift) PYACL_INLINED {
-      const auto real = [&](Vec<uint32_t> pairs)
-                            PYACL_INLINED { return convert<float>(as<int32_t>(pairs << shift) >> 16); };
-      const Vec<float> exact = real(sums) / real(counts);
-      return as<uint32_t>(
-          round_to_int(rounding == Rounding::half_even ? exact : round_lanes(exact, rounding)));
-    };
-    const V means = V((mean(16) & 0xffff) | mean(0) << 16);
-    store_narrow(items, as<int16_t>((total.count == 0 ? V(marker) : means) & 0xff));
+    const auto twelve_over = as<uint8_t>(splat(uint64_t{0x0304060c00}));
+    const V twelfths = total.sum * V(lookup_groups(twelve_over, as<uint8_t>(total.count))),
+            one_twelfth = splat<uint16_t>(5462);
+    const V stays = V((multiply_high(twelfths, one_twelfth) & tie_mask) == tie_stays);
+    const V levels = multiply_high(twelfths + 6 + stays, one_twelfth) ^ V(flip) >> 8;
+    store_narrow(items, as<int16_t>(total.count == 0 ? V(marker) >> 8 : levels));
   }
 };
 
@@ -88,18 +89,19 @@ PYACL_INLINE V add_threes(V a, V b, V c) {
   return every_third<0>(a, b, c) + every_third<1>(a, b, c) + every_third<2>(a, b, c);
 }
 
-// The totals of a vector of windows, which take so many vectors of each row.
-template <int Vectors, class Policy, class V = typename Policy::V>
+// The totals of a vector of windows, which take so many vectors of each row. `Rows` is 0 for any number.
+template <int Vectors, int Rows, class Policy, class V = typename Policy::V>
 PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const Sweep& sweep, const std::byte* source) {
   if constexpr (Vectors > 3) {
-    const auto a = tile_totals<Vectors / 2>(policy, sweep, source);
-    const auto b = tile_totals<Vectors / 2>(policy, sweep, source + Vectors / 2 * sizeof(V));
+    const auto a = tile_totals<Vectors / 2, Rows>(policy, sweep, source);
+    const auto b = tile_totals<Vectors / 2, Rows>(policy, sweep, source + Vectors / 2 * sizeof(V));
     return {pairwise_add(a.sum, b.sum), pairwise_add(a.count, b.count)};
   } else {
+    const int64_t rows = Rows ? Rows : sweep.tap_count;
     Counted<V> t[Vectors];
     PYACL_UNROLL
     for (Counted<V>& total : t) total.sum = total.count = V{};
-    for (int64_t row = 0; row < sweep.tap_count; ++row) {
+    for (int64_t row = 0; row < rows; ++row) {
       const std::byte* const items = source + sweep.taps[row];
       prefetch_span<Vectors * sizeof(V)>(items, sweep.ahead);
       PYACL_UNROLL
@@ -107,7 +109,7 @@ PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const Sweep& sweep, co
         policy.add(t[i], reinterpret_cast<const typename Policy::Item*>(items + i * sizeof(V)));
     }
     PYACL_UNROLL
-    for (Counted<V>& total : t) total = policy.closed(total, sweep.tap_count);
+    for (Counted<V>& total : t) total = policy.closed(total, rows);
     if constexpr (Vectors == 1) return t[0];
     if constexpr (Vectors == 2)
       return {pairwise_add(t[0].sum, t[1].sum), pairwise_add(t[0].count, t[1].count)};
@@ -116,7 +118,7 @@ PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const Sweep& sweep, co
   }
 }
 
-template <class Policy, int Side>
+template <class Policy, int Side, int Rows = 0>
 void sweep_tiles(const Sweep& given, const Constants& constants) {
   using Item = typename Policy::Item;
   constexpr int lanes = kLanesOf<typename Policy::V>;
@@ -127,38 +129,40 @@ void sweep_tiles(const Sweep& given, const Constants& constants) {
     Item* const target = reinterpret_cast<Item*>(sweep.target + line * sweep.target_step);
     for (int64_t next = 0; next < sweep.length; next += lanes) {
       const int64_t x = std::min(next, sweep.length - lanes);
-      policy.finish(target + x,
-                    tile_totals<Side / Policy::kLeastSide>(policy, sweep, source + x * Side * sizeof(Item)));
+      policy.finish(target + x, tile_totals<Side / Policy::kLeastSide, Rows>(
+                                    policy, sweep, source + x * Side * sizeof(Item)));
     }
   }
 }
 
-template <class Policy>
+template <class Policy, class OfFour = Policy>
 Reduction::Loop loop_for(int64_t side) {
   if constexpr (Policy::kLeastSide == 1) {
     if (side == 3) return sweep_tiles<Policy, 3>;
   }
-  if (side == 2) return sweep_tiles<Policy, 2>;
   if (side == 4) return sweep_tiles<Policy, 4>;
-  return side == 8 ? sweep_tiles<Policy, 8> : nullptr;
+  if (side == 8) return sweep_tiles<Policy, 8>;
+  if (side != 2) return nullptr;
+  return [](const Sweep& sweep, const Constants& constants) {
+    (sweep.tap_count == 2 ? sweep_tiles<OfFour, 2, 2> : sweep_tiles<Policy, 2>)(sweep, constants);
+  };
 }
 
 template <class T>
 Reduction::Loop real_loop_for(int64_t side, const Nodata& nodata) {
-  return nodata.is_nan() ? loop_for<PresentReals<T, true>>(side) : loop_for<PresentReals<T, false>>(side);
+  return nodata.is_nan() ? loop_for<RealColumns<T, true>>(side) : loop_for<RealColumns<T, false>>(side);
 }
 
 }  // namespace
 
 Reduction::Loop present_tiles_loop(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
-  if (!plan.nodata || plan.adds || plan.squares || plan.output.dtype != dtype ||
-      plan.border() == Border::constant)
-    return nullptr;
+  if (plan.border() == Border::constant) return nullptr;
   const int64_t side = plan.axes[kWidth].kernel;
   if (dtype == DType::f32) return real_loop_for<float>(side, *plan.nodata);
   if (dtype == DType::f64) return real_loop_for<double>(side, *plan.nodata);
-  return size_of(dtype) == 1 ? loop_for<PresentBytes>(side) : nullptr;
+  return size_of(dtype) == 1 ? loop_for<LevelPairs<uint8_t>, FourBytes>(side)
+                             : loop_for<LevelPairs<uint16_t>>(side);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

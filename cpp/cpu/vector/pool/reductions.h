@@ -25,9 +25,6 @@ constexpr int64_t kLongestChain = sizeof(Real) == 8 ? 880 : 160;
 // What integer_mean_reduction gives for up to 256 bytes.
 pool::Reduction byte_mean_reduction(DType dtype, const pool::Constants& constants);
 
-// Does the gather of bytes to 32-bit sums, counted from their lowest value, if 16 bits hold them on the way.
-bool gather_byte_sums(const pool::Sweep& sweep, const pool::Constants& constants);
-
 // Those that do not depend on the policy.
 pool::Constants constants_for(const PoolPlan& plan);
 

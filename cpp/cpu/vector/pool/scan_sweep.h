@@ -74,14 +74,15 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   };
 
   constexpr std::integral_constant<int, 4> four;
-  const int64_t whole = sweep.length & -int64_t{4 * lanes};
+  constexpr std::integral_constant<int, kTogether<Policy>> together;
+  const int64_t whole = sweep.length & -int64_t{together * lanes};
   for (int64_t first = 0, lines; first < sweep.lines; first += lines) {
     lines = sweep.lines - first >= 4 ? 4 : 1;
     const std::byte* source = sweep.source + first * sweep.source_step;
     std::byte* target = sweep.target + first * sweep.target_step;
     for (int64_t line = 0; line < lines; ++line) {
-      for (int64_t x = 0; x < whole; x += 4 * lanes) {
-        body(four, std::true_type{}, source + line * sweep.source_step + x * sizeof(In),
+      for (int64_t x = 0; x < whole; x += together * lanes) {
+        body(together, std::true_type{}, source + line * sweep.source_step + x * sizeof(In),
              target + line * sweep.target_step + x * sizeof(Total), V{});
       }
     }

@@ -29,12 +29,20 @@ struct Totals {
   PYACL_INLINE void finish(Item* items, Vec<Item> total, Vec<Item>, Vec<Item>) const { store(items, total); }
 };
 
-// A policy may have a quicker way to join up to 256 taps to four adjacent vectors of totals:
+// A policy may have a quicker way to join up to kMostJoinedTaps taps to kTogether adjacent vectors of totals:
 // `join_taps(source, first, end, totals)`, which returns whether it did.
+constexpr int kMostJoinedTaps = 128;
 template <class Policy, class = void>
 constexpr bool kJoinsTaps = false;
 template <class Policy>
 constexpr bool kJoinsTaps<Policy, decltype(void(&Policy::join_taps))> = true;
+
+// Exact sums of bytes take a whole vector of them.
+template <class Policy>
+constexpr int kTogether = kJoinsTaps<Policy> && sizeof(typename Policy::Item) == 1 &&
+                                  std::is_same_v<typename Policy::Join::Total, uint64_t>
+                              ? 8
+                              : 4;
 
 // A policy may join neighbours as it reads: `read_pairs(items)` and `join_pairs(total, items)` take two
 // vectors' worth of elements.
@@ -139,6 +147,36 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
 }
 
+// A gather by the policy's join_taps, wherever that pays.
+template <class Policy>
+void sweep_joining(const Sweep& given, const Constants& constants) {
+  using Total = typename Policy::Join::Total;
+  constexpr int n = kTogether<Policy>, lanes = n * kLanes<Total>, size = sizeof(typename Policy::Item);
+  const Policy policy(constants);
+  const Sweep sweep = given;
+  const int64_t *const end = sweep.taps + sweep.tap_count, *const fresh = end - sweep.fresh_taps;
+  const auto gather_lines = [&]() PYACL_INLINED {
+    for (int64_t line = 0; line < sweep.lines; ++line) {
+      for (int64_t next = 0; next < sweep.length; next += lanes) {
+        const int64_t x = std::min(next, sweep.length - lanes);
+        const std::byte* const source = sweep.source + line * sweep.source_step + x * size;
+        for (const int64_t* tap = fresh; tap != end; ++tap)
+          prefetch_span<lanes * size>(source + *tap, sweep.ahead);
+        Vec<Total> totals[n];
+        PYACL_UNROLL
+        for (Vec<Total>& total : totals) total = splat(sweep.seed.as<Total>());
+        if (!policy.join_taps(source, sweep.taps, end, totals)) return false;
+        PYACL_UNROLL
+        for (int j = 0; j < n; ++j)
+          store(sweep.target + line * sweep.target_step + x * sizeof(Total) + j * kVectorBytes, totals[j]);
+      }
+    }
+    return true;
+  };
+  if (sweep.length < lanes || sweep.tap_count < 2 || sweep.tap_count > kMostJoinedTaps || !gather_lines())
+    sweep_taps<Policy, Totals<typename Policy::Join>, 1>(given, constants);
+}
+
 // sweep_taps from input to output, but windows of 2x2 keep their taps in registers.
 template <class Reader, class Writer, int Width>
 void sweep_direct(const Sweep& given, const Constants& constants) {
@@ -237,18 +275,22 @@ void sweep_run(const Sweep& given, const Constants& constants) {
     V totals[4] = {read_last(items), neutral, neutral, neutral};
     int64_t x = 0;
     if constexpr (kJoinsTaps<Policy>) {
+      constexpr int n = kTogether<Policy>;
       static constexpr auto kTaps = [] {
         std::array<int64_t, 16> taps{};
-        for (size_t i = 0; i < taps.size(); ++i) taps[i] = i * 4 * lanes * sizeof(In);
+        for (size_t i = 0; i < taps.size(); ++i) taps[i] = i * n * lanes * sizeof(In);
         return taps;
       }();
-      for (int64_t count; (count = std::min<int64_t>((last - x) / (4 * lanes), kTaps.size())) >= 4;
-           x += count * 4 * lanes) {
-        prefetch_span<kTaps.size() * 4 * lanes * sizeof(In)>(items + x, sweep.ahead);
+      V joined[n] = {};
+      for (int64_t count; (count = std::min<int64_t>((last - x) / (n * lanes), kTaps.size())) >= 2;
+           x += count * n * lanes) {
+        prefetch_span<kTaps.size() * n * lanes * sizeof(In)>(items + x, sweep.ahead);
         if (!policy.join_taps(reinterpret_cast<const std::byte*>(items + x), kTaps.data(),
-                              kTaps.data() + count, totals))
+                              kTaps.data() + count, joined))
           break;
       }
+      PYACL_UNROLL
+      for (int j = 0; j < n; ++j) totals[j % 4] += joined[j];
     }
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL

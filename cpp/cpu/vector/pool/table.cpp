@@ -16,6 +16,13 @@ pool::Constants constants_for(const PoolPlan& plan) {
     constants.lowest = is_signed_integer(dtype) ? -values / 2 : 0;
     constants.highest = constants.lowest + values - 1;
   }
+  if (plan.rounding == Rounding::half_even) {
+    constants.tie_mask = 1;
+  } else if (plan.rounding == Rounding::half_away && is_signed_integer(plan.input.dtype)) {
+    constants.tie_mask = uint32_t(-constants.lowest);
+  } else {
+    constants.tie_stays = 1;
+  }
   return constants;
 }
 

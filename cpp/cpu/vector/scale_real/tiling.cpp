@@ -149,7 +149,8 @@ Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse)
       longest = ceil_div(longest, 2);
     }
   }
-  if (tile == plan.output.size && !turns_planes(stages)) {
+  if (tile[kDepth] == plan.output.size[kDepth] && tile[kHeight] == plan.output.size[kHeight] &&
+      !turns_planes(stages)) {
     const int64_t small = int64_t(kSmallBytes / shape().output_bytes(tile));
     const int64_t with_enough_rows = kCacheLine / real_bytes(plan) / (tile[kDepth] * tile[kHeight]);
     const int64_t most = std::min(plan.output.outer, kMaxBytes / std::max<int64_t>(scratch.bytes, 1));
