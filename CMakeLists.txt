@@ -30,6 +30,9 @@ include_directories(cpp)
 set(flags_neon82 -march=armv8.2-a+dotprod+fp16 -DPYACL_TARGET_NEON)
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)  # a precompiled header loses the pragmas of simd/x86.h
+  list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
 
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/vector/*.cpp)

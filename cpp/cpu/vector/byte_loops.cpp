@@ -2,6 +2,7 @@
 #include "cpu/targets.h"
 #include "cpu/vector/cast.h"
 #include "cpu/vector/colours.h"
+#include "cpu/vector/shuffle_table.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -9,9 +10,39 @@ namespace {
 // Forwards even in a mirrored row, as the next rows lie there.
 constexpr int64_t kAhead = 2048;
 
+// A vector's worth of repeats at a time, where their steps are whole 32-bit lanes. Returns how many it did,
+// which leaves enough for their loads and stores to cover what it reads and writes beyond its own.
+int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::byte* target,
+                      Repeats repeats) {
+  const int64_t from = repeats.source_step, to = repeats.target_step;
+  const auto is_lanes = [](int64_t step) { return step > 0 && step <= 16 && step % 4 == 0; };
+  if (kGroups == 1 || repeats.count < 32 || !is_lanes(std::abs(from)) || !is_lanes(to)) return 0;
+  const int64_t first = from < 0 ? 16 - kVectorBytes : 0;
+  Vec<int32_t> spread{}, gather{};
+  Vec<uint8_t> picks, fills;
+  for (int group = 0; group < kGroups; ++group) {
+    std::memcpy(reinterpret_cast<std::byte*>(&picks) + 16 * group, shuffle.picks, 16);
+    std::memcpy(reinterpret_cast<std::byte*>(&fills) + 16 * group, shuffle.fills, 16);
+    for (int i = 0; i < 4; ++i)
+      spread[4 * group + i] = int32_t((group * from - first) / 4 + i),
+                         gather[group * to / 4 + i] = 4 * group + i;
+  }
+  const int64_t steps = (repeats.count - kVectorBytes / 4) / kGroups;
+  source += shuffle.source + first, target += shuffle.target;
+  for (int64_t i = 0; i < steps; ++i, source += kGroups * from, target += kGroups * to) {
+    prefetch(source, kAhead);
+    store(target,
+          permute(lookup_groups(permute(load_as<Vec<uint8_t>>(source), spread), picks) | fills, gather));
+  }
+  return steps * kGroups;
+}
+
 void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Repeats repeats) {
   const auto picks = load_as<Bytes16>(shuffle.picks), fills = load_as<Bytes16>(shuffle.fills);
-  int64_t from = shuffle.source, to = shuffle.target;
+  const int64_t done = repeat_widely(shuffle, source, target, repeats);
+  int64_t from = shuffle.source + done * repeats.source_step,
+          to = shuffle.target + done * repeats.target_step;
+  repeats.count -= done;
   const auto step = [&]() PYACL_INLINED {
     store(target + to, lookup(load_as<Bytes16>(source + from), picks) | fills);
     from += repeats.source_step, to += repeats.target_step;

@@ -77,7 +77,7 @@ class Scanner {
 
  private:
   void flush(bool suspends) {
-    if (suspends) stops_[scan_.stop_count++] = {sweep_.tap_count, Scan::kNowhere};
+    if (suspends) stops_[scan_.stop_count++] = {sweep_.tap_count, kNowhere};
     scan_.suspends = suspends;
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
     sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {

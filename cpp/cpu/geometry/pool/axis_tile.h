@@ -49,6 +49,13 @@ struct AxisTile {
 
   int64_t held_count() const { return held[0].size() + held[1].size(); }
 
+  // Calls `body(held range, its first slot)`.
+  template <class Body>
+  void for_each_held(const Body& body) const {
+    body(held[0], 0);
+    if (held[1].size() > 0) body(held[1], held[0].size());
+  }
+
   // Where among the held indices the one that `position` reads is.
   int64_t slot(int64_t position) const {
     const int64_t index = axis.source(position);

@@ -47,6 +47,9 @@ std::unique_ptr<BoxKernel> strips_kernel(const PoolPlan& plan, const Reduction& 
 // Many narrow planes, as the channels of a few.
 std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction& reduction);
 
+// Large windows one apart whose totals are exact, each from the one before.
+std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction& reduction);
+
 // Anything, one axis after another, except windows that are nearly all padding.
 std::unique_ptr<BoxKernel> separable_kernel(const PoolPlan& plan, const Reduction& reduction);
 

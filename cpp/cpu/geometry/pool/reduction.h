@@ -18,6 +18,9 @@ constexpr int kWidestVector = 64;
 
 constexpr int kLeastBlocks = 32;
 
+// An offset that is none.
+constexpr int64_t kNowhere = INT64_MIN;
+
 struct Constants;
 
 // How totals become results of any dtype; see vector/pool/converting.h.
@@ -80,8 +83,6 @@ struct Sweep {
 // A running total over a sweep's taps, stored on the way. A long one takes several sweeps, and waits in
 // `state` between them: two vectors for each vector of each line. Its error does not grow with their number.
 struct Scan {
-  static constexpr int64_t kNowhere = INT64_MIN;
-
   // Once so many taps are joined, the total goes this far from the sweep's target.
   struct Stop {
     int64_t taps, target;
@@ -108,6 +109,14 @@ struct Slide {
   int64_t ahead;
 };
 
+// Exact totals of windows one apart: each is the one before, with a tap that enters and less one that leaves.
+// A sweep's taps are those that enter. One at kNowhere lies outside the input, and is worth the sweep's seed.
+struct Roll {
+  const int64_t* leaving;  // null while the first window fills
+  int64_t previous;        // how far from the target the totals before these lie; kNowhere if they are 0
+  int64_t output_step;
+};
+
 // Square windows over a band of rows, in each of several planes.
 struct Strips {
   const std::byte* source;  // the first tap's column of the first row that is present
@@ -132,6 +141,7 @@ struct FusedLoops {
 struct Reduction {
   using Loop = void (*)(const Sweep&, const Constants&);
   using ScanLoop = void (*)(const Sweep&, const Scan&, const Constants&);
+  using RollLoop = void (*)(const Sweep&, const Roll&, const Constants&);
 
   int lanes, input_size, total_size;  // sizes are of a lane's share
   int output_size;                    // of a whole element
@@ -163,6 +173,12 @@ struct Reduction {
 
   // The rest may be null: the loops above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
+
+  // Only where totals are exact, and so may be subtracted.
+  RollLoop roll_input, roll_totals;
+  // The same along lines of pixels narrower than a vector, with `tap_count` pixels to a window. It touches up
+  // to a vector before and after each line.
+  void (*roll_along)(const Sweep&, int64_t pixel_lanes);
 
   void (*slide)(const Slide&);
   bool elements_are_totals;  // as they lie

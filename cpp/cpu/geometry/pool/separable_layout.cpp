@@ -21,10 +21,6 @@ Margins reach(const WindowAxis& axis, Range taps) {
   return {std::max<int64_t>(-positions.begin, 0), std::max<int64_t>(positions.end - axis.size, 0)};
 }
 
-bool has_one_divisor(const WindowAxis& axis) {
-  return axis.outputs == 1 || axis.interior().size() == axis.outputs;
-}
-
 }  // namespace
 
 bool SeparableLayout::fits(const PoolPlan& plan) {
@@ -67,16 +63,11 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   held_pitch = unfolds_in_place ? pitch : round_up(held * pixel, vector);
 
   const int64_t row_bytes = columns.outputs * pixel;
-  flattens = r.divisor && !has_one_divisor(height) && slice_rows == height.outputs &&
-             columns.outputs == width.outputs && row_bytes <= 8 * vector &&
-             slice_rows * row_bytes <= kFlatBytes && slice_rows * pitch <= 16 * kFlatBytes;
+  const bool flattens = r.divisor && !has_one_divisor(height) && slice_rows == height.outputs &&
+                        columns.outputs == width.outputs && row_bytes <= 8 * vector &&
+                        slice_rows * row_bytes <= kFlatBytes && slice_rows * pitch <= 16 * kFlatBytes;
   group_rows = std::clamp(kGroupBytes / pitch, flattens ? slice_rows : 1, tile_slices * slice_rows);
   buffer_bytes = round_up(group_rows * pitch, 64);
-  divisor_tables = !r.divisor                                          ? 0
-                   : has_one_divisor(depth) && has_one_divisor(height) ? 1
-                   : r.divisors_multiply                               ? 2
-                                                                       : 8;
-  divisor_bytes = round_up((flattens ? slice_rows : 1) * row_bytes + vector, 64);
   partial_bytes = round_up(tile_slices * slice_rows * row_bytes + vector, 64);
 
   ScratchLayout layout;
@@ -87,8 +78,7 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   unfolded = layout.add(unfolds_in_place ? 0 : buffer_bytes);
   buffers = layout.add(std::max(row_pass.buffers(), last_row_pass.buffers()) * buffer_bytes);
   totals = layout.add(flattens || shape.pieces() > 1 ? group_rows * row_bytes + vector : 0);
-  divisors = layout.add(2 * divisor_tables * divisor_bytes);
-  results = layout.add(group_rows * r.output_bytes(round_up(columns.outputs * shape.channels, r.lanes)));
+  results = {plan, r, group_rows, columns.outputs, shape.channels, flattens, layout};
   piece_state =
       layout.add(shape.pieces() > 1 ? 2 * tile_slices * slice_rows * round_up(row_bytes, vector) : 0);
   scan_state = layout.add(kScanStateBytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/geometry/pool/row_pass.h"
+#include "cpu/geometry/pool/tile_results.h"
 #include "cpu/geometry/pool/tile_shape.h"
 
 namespace pyacl::cpu::pool {
@@ -26,16 +27,11 @@ struct SeparableLayout {
   bool unfolds_in_place;
   int64_t lead, held_pitch, pitch, buffer_bytes;
 
-  // Whether narrow rows with divisors of their own finish as one long row to a slice.
-  bool flattens;
-  int divisor_tables;
-  int64_t divisor_bytes;
-
+  ResultsLayout results;
   int64_t partial_bytes;  // of a tile's totals, without gaps
 
-  // Offsets into the scratch memory. Short lines read stale lanes from `rows` up to `divisors`.
-  int64_t slices, rows, unfolded, buffers, totals, divisors, results, piece_state, scan_state, taps,
-      scratch_bytes;
+  // Offsets into the scratch memory. Short lines read stale lanes from `rows` up to those of `results`.
+  int64_t slices, rows, unfolded, buffers, totals, piece_state, scan_state, taps, scratch_bytes;
 };
 
 }  // namespace pyacl::cpu::pool

@@ -2,7 +2,25 @@
 
 namespace pyacl::cpu::pool {
 
-TileResults::TileResults(const PoolPlan& plan, const Reduction& reduction, const SeparableLayout& layout,
+bool has_one_divisor(const WindowAxis& axis) {
+  return axis.outputs == 1 || axis.interior().size() == axis.outputs;
+}
+
+ResultsLayout::ResultsLayout(const PoolPlan& plan, const Reduction& r, int64_t rows, int64_t columns,
+                             int64_t channels, bool flattens, ScratchLayout& scratch)
+    : channels(channels), flattens(flattens) {
+  const auto& [depth, height, width] = plan.axes;
+  divisor_tables = !r.divisor                                          ? 0
+                   : has_one_divisor(depth) && has_one_divisor(height) ? 1
+                   : r.divisors_multiply                               ? 2
+                                                                       : 8;
+  divisor_bytes =
+      round_up((flattens ? height.outputs : 1) * columns * channels * r.total_size + r.vector_bytes(), 64);
+  divisors = scratch.add(2 * divisor_tables * divisor_bytes);
+  results = scratch.add(rows * r.output_bytes(round_up(columns * channels, r.lanes)));
+}
+
+TileResults::TileResults(const PoolPlan& plan, const Reduction& reduction, const ResultsLayout& layout,
                          const View& output, std::byte* scratch)
     : plan_(plan),
       r_(reduction),
@@ -30,7 +48,7 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
   }
   is_flat_ = is_flat, columns_ = columns;
 
-  const int64_t row_length = columns.size() * layout_.shape.channels, row_bytes = r_.output_bytes(row_length);
+  const int64_t row_length = columns.size() * layout_.channels, row_bytes = r_.output_bytes(row_length);
   const int64_t length = is_flat ? rows.size() * row_length : row_length, pitch = sweep.source_step;
   const int64_t pixel = plan_.output.inner * size_of(plan_.output.dtype);
   sweep.length = std::max<int64_t>(length, r_.lanes);
@@ -84,7 +102,7 @@ void TileResults::add_divisors(Sweep& sweep, int64_t rows) {
 
 void TileResults::write_table(int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) const {
   const WindowAxis &height = plan_.axes[kHeight], &width = plan_.axes[kWidth];
-  const int64_t inner = layout_.shape.channels;
+  const int64_t inner = layout_.channels;
   if (!is_flat_) return write_divisors(r_, width, columns_, inner, rows, length, counts, reciprocals);
   const int64_t row_length = columns_.size() * inner, bytes = row_length * r_.total_size;
   // The last row of each parity of divisor: uneven bins take turns between two.
@@ -108,10 +126,10 @@ void TileResults::copy_out(const Box& box, const View& results) const {
   const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
   const int64_t size = size_of(plan_.output.dtype), pixel = plan_.output.inner * size;
   const int64_t skipped =
-      box.channels.begin * size - r_.output_bytes(first_lane(box, plan_, r_, layout_.shape));
+      box.channels.begin * size - r_.output_bytes(first_lane(box, plan_, r_, layout_.channels));
   const Lines down{rows.size(), results.row_stride, output_.row_stride};
   const Lines planes{box.planes.size(), results.outer_stride, output_.outer_stride};
-  const Lines along{columns.size(), r_.output_bytes(layout_.shape.channels), pixel};
+  const Lines along{columns.size(), r_.output_bytes(layout_.channels), pixel};
   for (int64_t slice = 0; slice < slices.size(); ++slice) {
     Sweep block{};
     block.source = results.row<std::byte>(0, slice, 0) + skipped;

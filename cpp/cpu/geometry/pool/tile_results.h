@@ -1,20 +1,36 @@
-// The last step of separable pooling: from rows of totals to the output.
+// The last step of pooling by tiles: from rows of totals to the output.
 #pragma once
 
+#include "cpu/geometry/pool/blocks.h"
 #include "cpu/geometry/pool/geometries.h"
-#include "cpu/geometry/pool/separable_layout.h"
 
 namespace pyacl::cpu::pool {
 
 // A tile that ends the channels starts early enough to have as many as the others, and writes only its own.
-inline int64_t first_lane(const Box& box, const PoolPlan& plan, const Reduction& r, const TileShape& shape) {
+inline int64_t first_lane(const Box& box, const PoolPlan& plan, const Reduction& r, int64_t tile_lanes) {
   return std::min(box.channels.begin * r.lanes_per_element,
-                  plan.input.inner * r.lanes_per_element - shape.channels);
+                  plan.input.inner * r.lanes_per_element - tile_lanes);
 }
+
+// What TileResults needs of the scratch memory, and where.
+struct ResultsLayout {
+  int64_t channels;  // of a tile, in lanes
+  bool flattens;     // whether narrow rows with divisors of their own finish as one long row to a slice
+  int divisor_tables;
+  int64_t divisor_bytes, divisors, results;
+
+  ResultsLayout() = default;
+
+  // For groups of so many rows, each of so many pixels.
+  ResultsLayout(const PoolPlan& plan, const Reduction& reduction, int64_t rows, int64_t columns,
+                int64_t channels, bool flattens, ScratchLayout& scratch);
+};
+
+bool has_one_divisor(const WindowAxis& axis);
 
 class TileResults {
  public:
-  TileResults(const PoolPlan& plan, const Reduction& reduction, const SeparableLayout& layout,
+  TileResults(const PoolPlan& plan, const Reduction& reduction, const ResultsLayout& layout,
               const View& output, std::byte* scratch);
 
   // Whether `write` must be given the box's rows without gaps.
@@ -30,7 +46,7 @@ class TileResults {
 
   const PoolPlan& plan_;
   const Reduction& r_;
-  const SeparableLayout& layout_;
+  const ResultsLayout& layout_;
   View output_;
   std::byte* scratch_;
   Range interior_rows_, interior_columns_;

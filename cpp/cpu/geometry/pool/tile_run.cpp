@@ -12,19 +12,6 @@ int64_t rows_of(const Box& box) {
   return box.planes.size() * box.ranges[kDepth].size() * box.ranges[kHeight].size();
 }
 
-template <class Body>
-void for_each_piece(Range range, int64_t size, const Body& body) {
-  for (int64_t begin = range.begin; begin < range.end; begin += size)
-    body(Range{begin, std::min(begin + size, range.end)});
-}
-
-// Calls `body(held range, its first slot)`.
-template <class Body>
-void for_each_held(const AxisTile& tile, const Body& body) {
-  body(tile.held[0], 0);
-  if (tile.held[1].size() > 0) body(tile.held[1], tile.held[0].size());
-}
-
 }  // namespace
 
 TileRun::TileRun(const PoolPlan& plan, const Reduction& r, const SeparableLayout& layout,
@@ -40,11 +27,11 @@ TileRun::TileRun(const PoolPlan& plan, const Reduction& r, const SeparableLayout
       border_(plan.border() == Border::constant ? r.totals_of(plan.border_value)
                                                 : std::array{r.neutral, r.neutral}),
       border_counts_(border_[0].bits != r.neutral.bits || border_[1].bits != r.neutral.bits),
-      results_(plan, r, layout, buffers.output, scratch_) {
+      results_(plan, r, layout.results, buffers.output, scratch_) {
   // Stale lanes reach no result, but they could raise a flag.
   const int64_t stale =
       plan.input.size[kWidth] * layout.shape.channels < r.lanes ? layout.slices : layout.rows;
-  if (r.retry_flags) std::memset(scratch_ + stale, 0, layout.divisors - stale);
+  if (r.retry_flags) std::memset(scratch_ + stale, 0, layout.results.divisors - stale);
 }
 
 void TileRun::write(const Box& box) {
@@ -107,7 +94,7 @@ void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
       if (is_whole) {
         (pass.ends_in_pairs() ? r_.fold_pairs : r_.fold)(last, r_.constants);
       } else {
-        const Scan::Stop stop{last.tap_count, is_last ? 0 : Scan::kNowhere};
+        const Scan::Stop stop{last.tap_count, is_last ? 0 : kNowhere};
         std::byte* state =
             scratch_ + layout_.piece_state + 2 * first * round_up(row_bytes, r_.vector_bytes());
         r_.scan_totals(last, {&stop, 1, false, state, piece > pieces.begin, !is_last}, r_.constants);
@@ -152,9 +139,9 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
   const int64_t slice_pitch = rows_join ? row_bytes : round_up(row_bytes, r_.vector_bytes());
   const int64_t slice_bytes = round_up(height.held_count() * slice_pitch, r_.vector_bytes());
 
-  for_each_held(width, [&](Range columns, int64_t column) {
+  width.for_each_held([&](Range columns, int64_t column) {
     Slab slab{input_.row<std::byte>(tile.planes.begin, 0, 0) + columns.begin * input_pixel +
-                  first_lane(tile, plan_, r_, layout_.shape) * r_.input_size,
+                  first_lane(tile, plan_, r_, channels) * r_.input_size,
               rows + column * pixel_bytes_, splits_pixels ? channels : columns.size() * channels,
               input_.row_stride, pitch};
     slab.is_input = true, slab.readable_end = readable_end_;
@@ -179,7 +166,7 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
       slab.source += layers[0];
       return reduce_axis(r_, height, slab, state);
     }
-    for_each_held(height, [&](Range held, int64_t row) {
+    height.for_each_held([&](Range held, int64_t row) {
       Slab part = slab;
       part.source += held.begin * input_.row_stride;
       part.target = scratch_ + layout_.slices + row * slice_pitch + column * pixel_bytes_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/geometry/pool/margins.h"
-#include "cpu/geometry/pool/tile_results.h"
+#include "cpu/geometry/pool/separable_layout.h"
 
 namespace pyacl::cpu::pool {
 

@@ -60,13 +60,13 @@ void finish_totals(const std::byte* totals, const std::byte* counts, Element fac
         if constexpr (sizeof(Count) < sizeof(Real)) tally.count *= to_double(load_half_vector(own));
       }
     }
-    Vec<Real> result = how.adds ? tally.sum : tally.sum / tally.count;
-    if (squares) result = sqrt(result);
-    if constexpr (sizeof(Real) == 8) {
-      if (how.roots_in_float) {
-        const Vec<float> root = sqrt(to_float(tally.sum) / to_float(tally.count));
-        result = to_double(load_as<Vec<float, kLanes<double>>>(&root));
-      }
+    Vec<Real> result = tally.sum;
+    if (sizeof(Real) == 4 || !how.roots_in_float) {
+      if (!how.adds) result /= tally.count;
+      if (squares) result = sqrt(result);
+    } else if constexpr (sizeof(Real) == 8) {
+      const Vec<float> root = sqrt(to_float(tally.sum) / to_float(tally.count));
+      result = to_double(load_as<Vec<float, kLanes<double>>>(&root));
     }
     if (rounding != Rounding::half_even) result = round_lanes(result, rounding);
     store(results + i * sizeof(Real), tally.count == 0 && how.has_nodata ? nodata : result);

@@ -180,6 +180,13 @@ struct SmallRootMeanSquare {
   }
 };
 
+template <class Policy>
+Reduction integer_mean(const Constants& constants, bool is_exact = true) {
+  Reduction reduction = make_reduction<Policy, Loops::few>(constants);
+  if (is_exact) add_rolls<Policy>(reduction);
+  return reduction;
+}
+
 }  // namespace
 
 std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) {
@@ -192,27 +199,28 @@ std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) 
   // The sums of avg and of bytes must be exact, and a quotient must not round to a tie that it is not.
   const int size = size_of(dtype);
   if (plan.window_taps() >= int64_t{1} << (size <= 2 || plan.squares ? 34 : 18)) return std::nullopt;
+  const bool words_are_exact = !plan.squares || plan.window_taps() < 1 << 21;
   Reduction reduction;
   if (size == 1) {
-    reduction = make_reduction<DoubleMean<uint8_t>, Loops::few>(constants);
+    reduction = integer_mean<DoubleMean<uint8_t>>(constants);
   } else if (size == 2 && plan.squares && !plan.requant.changes_values() && plan.requant.input_zero == 0) {
-    reduction = dtype == DType::i16 ? make_reduction<WordRootMeanSquare<int16_t>, Loops::few>(constants)
-                                    : make_reduction<WordRootMeanSquare<uint16_t>, Loops::few>(constants);
+    reduction = dtype == DType::i16 ? integer_mean<WordRootMeanSquare<int16_t>>(constants, words_are_exact)
+                                    : integer_mean<WordRootMeanSquare<uint16_t>>(constants, words_are_exact);
   } else if (size == 2) {
-    reduction = make_reduction<DoubleMean<uint16_t>, Loops::few>(constants);
+    reduction = integer_mean<DoubleMean<uint16_t>>(constants, words_are_exact);
   } else if (size == 4 && !plan.squares) {
-    reduction = make_reduction<DoubleMean<uint32_t>, Loops::few>(constants);
+    reduction = integer_mean<DoubleMean<uint32_t>>(constants);
   } else if (care == Care::careful) {
     return std::nullopt;
   } else if (plan.squares) {
     const int64_t limit = int64_t{1} << (52 - std::ilogb(double(plan.window_taps()))) / 2;
     constants.lowest = is_signed_integer(dtype) ? -limit : 0, constants.highest = limit - 1;
-    reduction = size == 4 ? make_reduction<SmallRootMeanSquare<uint32_t>, Loops::few>(constants)
-                          : make_reduction<SmallRootMeanSquare<uint64_t>, Loops::few>(constants);
+    reduction = size == 4 ? integer_mean<SmallRootMeanSquare<uint32_t>>(constants)
+                          : integer_mean<SmallRootMeanSquare<uint64_t>>(constants);
     reduction.retry_flags = kInvalidFlag;
   } else {
     constants.lowest = is_signed_integer(dtype) ? -(int64_t{1} << 32) : 0;
-    reduction = make_reduction<SmallInt64Mean, Loops::few>(constants);
+    reduction = integer_mean<SmallInt64Mean>(constants);
     reduction.retry_flags = kInvalidFlag;
   }
   return reduction;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/vector/pool/fused_sweeps.h"
+#include "cpu/vector/pool/roll_sweeps.h"
 #include "cpu/vector/pool/scan_sweep.h"
 #include "cpu/vector/pool/slide_sweep.h"
 #include "cpu/vector/pool/sweeps.h"
@@ -21,10 +22,11 @@ constexpr Reduction::Loop gather_loop() {
 template <class Policy>
 Reduction reading_reduction(const Constants& constants) {
   using Join = typename Policy::Join;
+  using Total = typename Join::Total;
   Reduction reduction{};
-  reduction.lanes = kLanes<typename Join::Total>;
+  reduction.lanes = kLanes<Total>;
   reduction.input_size = sizeof(typename Policy::Item);
-  reduction.total_size = sizeof(typename Join::Total);
+  reduction.total_size = sizeof(Total);
   reduction.constants = constants;
   reduction.neutral = Element::of(Join::kNeutral);
   reduction.is_idempotent = Join::kIsIdempotent;
@@ -34,7 +36,9 @@ Reduction reading_reduction(const Constants& constants) {
   reduction.fold_pairs = sweep_taps<Totals<Join>, Totals<Join>, 2>;
   reduction.scan_input = sweep_scan<Policy>;
   reduction.scan_totals = sweep_scan<Totals<Join>>;
-  if constexpr (sizeof(typename Join::Total) >= 4) reduction.slide = sweep_slide<Join>;
+  if constexpr (sizeof(Total) >= 4) reduction.slide = sweep_slide<Join>;
+  if constexpr (!Join::kIsIdempotent && std::is_integral_v<Total> && sizeof(Total) >= 4)
+    add_rolls<Policy>(reduction);
   reduction.decimate = decimate;
   return reduction;
 }

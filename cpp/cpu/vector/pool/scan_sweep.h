@@ -47,7 +47,7 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
           totals[j] = Join::join(totals[j],
                                  policy.read(reinterpret_cast<const In*>(source + *tap + j * source_step)));
       }
-      if (stop->target == pool::Scan::kNowhere) break;
+      if (stop->target == pool::kNowhere) break;
       std::byte* const results = target + stop->target;
       PYACL_UNROLL
       for (int j = 0; j < n; ++j) {

@@ -83,6 +83,7 @@ KernelTable<PoolPlan> pool_kernels() {
           row<pool::halving_kernel>("pool_halving"),
           row<pool::strips_kernel>("pool_strips"),
           {"pool_interleaved", lacks_indices, configure_interleaved},
+          row<pool::rolling_kernel>("pool_rolling"),
           row<pool::separable_kernel>("pool_separable")};
 }
 
