@@ -67,7 +67,7 @@ def test_long_signals_get_the_vector_kernel_and_small_tables(backend):
     for _ in range(100):
         method, length = str(rng.choice(list(METHODS))), int(10 ** rng.uniform(5.5, 7.5))
         shape, layout, size = signal_cases.signal_shapes(
-            rng, length, round(length * 10 ** rng.uniform(-2, 0.5))
+            rng, length, round(length * 10 ** rng.uniform(-2, 0.5)), int(rng.integers(1, 5))
         )
         options = (
             {"antialias": rng.random() < 0.5, "border": str(rng.choice(BORDERS))} if method in FILTERS else {}

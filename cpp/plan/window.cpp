@@ -8,6 +8,11 @@ Range WindowAxis::interior() const {
   return {std::min(end, ceil_div(std::max<int64_t>(before, 0), stride)), end};
 }
 
+Range WindowAxis::fully_divided() const {
+  if (border == Border::exclude || is_adaptive()) return interior();
+  return {0, outputs - (window(outputs - 1).count < kernel)};
+}
+
 Range WindowAxis::covering(Range positions) const {
   if (is_adaptive()) return {positions.begin * outputs / size, ceil_div(positions.end * outputs, size)};
   const int64_t end = std::min((positions.end - 1 + before) / stride + 1, outputs);

@@ -66,6 +66,9 @@ struct WindowAxis {
   // The outputs whose `kernel` taps all lie inside the input. Empty for uneven bins.
   Range interior() const;
 
+  // Those whose divisor is `kernel`. Empty for uneven bins.
+  Range fully_divided() const;
+
   // The outputs whose windows span any of those positions. Not for parts.
   Range covering(Range positions) const;
 

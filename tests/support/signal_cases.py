@@ -1,4 +1,4 @@
-"""Cases for the scale of signals: one long axis and few channels."""
+"""Cases for the scale of signals: one long axis, and few channels unless they are bytes."""
 
 from .case import Group, between, pick, random_case
 from .choices import border_options
@@ -9,9 +9,8 @@ RATIOS = [2, 1 / 2, 160 / 147, 1 / 3, 1 / 40, 2.71, 0.93, 0.4999, 0.31, 0.043, 0
 SHORTEST = 2**14
 
 
-def signal_shapes(rng, length, outputs):
+def signal_shapes(rng, length, outputs, channels):
     """The shape, layout and size of a signal whose long axis is any of the three."""
-    channels = between(rng, 1, 4)
     return pick(
         rng,
         [
@@ -30,7 +29,9 @@ def signals(rng, dtype):
         length = int(SHORTEST / max(ratio, 1)) + between(rng, 2, 999)
         if index % len(RATIOS) < 5:  # with a short period
             length += -length % 5880
-        shape, layout, size = signal_shapes(rng, length, round(length * ratio))
+        has_many = dtype in ("uint8", "int8") and rng.random() < 0.4
+        channels = pick(rng, [5, 9, 19, 33, 63]) if has_many else between(rng, 1, 4)
+        shape, layout, size = signal_shapes(rng, length, round(length * ratio), channels)
         options = {"size": size, "method": method, "layout": layout}
         if method != "area":
             options["sampling"] = pick(rng, SAMPLINGS)

@@ -1,5 +1,9 @@
 """Cases for pooling whose windows, rows or channels outgrow a tile."""
 
+import dataclasses
+
+import numpy as np
+
 from .case import Group, pick, random_case
 from .choices import border_options
 
@@ -27,8 +31,30 @@ WINDOWS = [
 ]
 
 
-def long_windows(rng, mode, dtype):
-    for shape, layout, geometry in WINDOWS:
+# Exact sums roll from one window to the next, in tiles that are cut in each of these ways.
+ROLLING = [
+    ((2, 23, 37, 3), "NHWC", {"kernel": (7, 6), **SAME}),
+    ((9, 40, 7), "HWC", {"kernel": (8, 31), "stride": 1}),
+    ((30, 9, 19), "HWC", {"kernel": (13, 9), "stride": 1, "padding": ((12, 3), (0, 8))}),
+    ((3, 5, 21, 90), "NDHW", {"kernel": (1, 17, 17), **SAME}),
+    ((400, 70), "HW", {"kernel": (30, 9), **SAME}),
+    ((4, 6000, 2), "HWC", {"kernel": (3, 90), **SAME}),
+    ((4, 900, 17), "HWC", {"kernel": (3, 20), **SAME}),
+    ((3, 60, 530), "HWC", {"kernel": (3, 40), **SAME}),
+    ((60, 20, 17, 2), "DHWC", {"kernel": (11, 6, 7), **SAME}),
+    ((3, 300, 500), "DHW", {"kernel": (3, 7, 6), **SAME}),
+    ((4, 20, 30, 290), "DHWC", {"kernel": (2, 9, 8), **SAME}),
+]
+
+
+def rolling_windows(rng, mode, dtype):
+    for case in long_windows(rng, mode, dtype, ROLLING):
+        is_wide = np.dtype(dtype).itemsize > 2 and "border_value" not in case.arguments
+        yield dataclasses.replace(case, data="small") if is_wide and rng.random() < 0.7 else case
+
+
+def long_windows(rng, mode, dtype, windows=WINDOWS):
+    for shape, layout, geometry in windows:
         options = {"mode": mode, "layout": layout, **geometry}
         if "padding" in geometry and pick(rng, [False, True, True]):
             options |= border_options(rng, dtype, None)
@@ -42,6 +68,15 @@ ALL = [
         "min": ("int64",),
         "avg": ("float32", "float64", "int8", "uint16", "int32", "int64"),
         "l2": ("float64", "uint8", "int16", "uint64"),
+    }.items()
+    for dtype in dtypes
+]
+ALL += [
+    Group(rolling_windows, (mode, dtype), weight=2)
+    for mode, dtypes in {
+        "avg": ("uint8", "int16", "int32", "int64"),
+        "sum": ("int8", "uint16"),
+        "l2": ("int8", "uint16", "int32"),
     }.items()
     for dtype in dtypes
 ]

@@ -12,7 +12,10 @@ namespace {
 // Of output. Longer rows are mostly one copy.
 constexpr int64_t kThinRowBytes = 512;
 
-int64_t source_of(const WindowAxis& axis, int64_t output) { return axis.source(output - axis.before); }
+inline int64_t source_of(const WindowAxis& axis, int64_t output) {
+  const int64_t position = output - axis.before;
+  return position >= 0 && position < axis.size ? position : axis.source(position);
+}
 
 // The pattern from dense input to dense output over the axes from `first` on, if they are short enough.
 std::optional<BytePattern> pattern_from(const PadPlan& plan, int first, int64_t most_bytes) {
@@ -49,7 +52,7 @@ class PadKernel : public Kernel {
       : plan_(plan),
         pieces_(plan.output, plan.output.size[kWidth], 65536 / plan.output.inner),
         image_(pattern_from(plan, kDepth, BytePattern::kMostBytes)),
-        slice_(image_ ? std::nullopt : pattern_from(plan, kHeight, BytePattern::kMostBytes)),
+        slice_(pattern_from(plan, kHeight, BytePattern::kMostBytes)),
         row_(pattern_from(plan, kWidth, kThinRowBytes)) {
     units = pieces_.units();
     unit_nanoseconds = pieces_.mean_length() * double(plan.output.inner) * sizeof(T) / 16 +
@@ -65,10 +68,12 @@ class PadKernel : public Kernel {
   void run(const Buffers& buffers, Range range) const override {
     const int64_t rows = plan_.output.size[kDepth] * plan_.output.size[kHeight];
     const Range images{ceil_div(range.begin, rows), range.end / rows};
-    if (!(image_ || slice_) || images.size() <= 0 || !has_dense_images(buffers))
+    const bool takes_images =
+        image_ && are_dense(buffers, plan_.input.size[kDepth], plan_.output.size[kDepth]);
+    if (images.size() <= 0 || !(takes_images || (slice_ && are_dense(buffers, 1, 1))))
       return run_rows(buffers, range);
     run_rows(buffers, {range.begin, images.begin * rows});
-    if (image_) {
+    if (takes_images) {
       image_->run(buffers.input.row<std::byte>(images.begin, 0, 0),
                   buffers.output.row<std::byte>(images.begin, 0, 0),
                   {images.size(), buffers.input.outer_stride, buffers.output.outer_stride});
@@ -79,9 +84,11 @@ class PadKernel : public Kernel {
   }
 
  private:
-  bool has_dense_images(const Buffers& buffers) const {
+  // Whether so many slices of an image are.
+  bool are_dense(const Buffers& buffers, int64_t input_slices, int64_t output_slices) const {
     Plan image = plan_;
     image.carry(1, plan_.input.inner);
+    image.input.size[kDepth] = input_slices, image.output.size[kDepth] = output_slices;
     return buffers.input.is_dense(image.input) && buffers.output.is_dense(image.output);
   }
 

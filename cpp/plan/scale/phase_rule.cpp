@@ -83,14 +83,15 @@ class CellFit {
   }
 
   // Returns whether the cell is within the tolerance.
-  bool append_to(WeightCurves& curves, DType dtype) {
+  bool write_to(WeightCurves& curves, int64_t cell, DType dtype) {
     const Miss missed = miss();
     if (size_of(dtype) == 1) curves.error = std::max(curves.error, 1.5 * missed.weight + rounding());
-    for (const std::vector<double>& row : rows_) {
-      const size_t end = curves.coefficients.size();
-      curves.coefficients.resize(end + curves.stride * sum_bytes(dtype) / WeightCurves::kRowBytes);
-      std::byte* target = reinterpret_cast<std::byte*>(&curves.coefficients[end]);
-      for (double coefficient : row) {
+    const int64_t row_bytes = curves.stride * sum_bytes(dtype);
+    curves.coefficients.resize(ceil_div((cell + 1) * terms_ * row_bytes, WeightCurves::kLineBytes));
+    for (int d = 0; d < terms_; ++d) {
+      std::byte* target =
+          reinterpret_cast<std::byte*>(curves.coefficients.data()) + (cell * terms_ + d) * row_bytes;
+      for (double coefficient : rows_[d]) {
         const float single = float(coefficient);
         sum_bytes(dtype) == 8 ? std::memcpy(target, &coefficient, 8) : std::memcpy(target, &single, 4);
         target += sum_bytes(dtype);
@@ -121,7 +122,7 @@ bool fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
   curves.origin_t = (curves.origin - middle) / length;
   CellFit cell(rule, curves.terms, curves.unit);
   cell.fit(rule.aligned_phase, rule.aligned_phase + length, middle);
-  return cell.append_to(curves, dtype);
+  return cell.write_to(curves, 0, dtype);
 }
 
 bool fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
@@ -131,13 +132,13 @@ bool fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
     firsts.push_back(double(phase));
   firsts.push_back(double(rule.period));
   std::sort(firsts.begin(), firsts.end());
-  curves.coefficients.reserve((firsts.size() - 1) * curves.terms * curves.stride * sum_bytes(dtype) /
-                              WeightCurves::kRowBytes);
+  curves.coefficients.reserve(
+      (firsts.size() - 1) * curves.terms * curves.stride * sum_bytes(dtype) / WeightCurves::kLineBytes + 1);
   CellFit cell(rule, curves.terms, curves.unit);
   bool is_close = true;
   for (size_t i = 0; i + 1 < firsts.size(); ++i) {
     cell.fit(firsts[i], std::max(firsts[i], firsts[i + 1] - 1), firsts[i]);
-    is_close &= cell.append_to(curves, dtype);
+    is_close &= cell.write_to(curves, int64_t(i), dtype);
   }
   return is_close;
 }
@@ -151,7 +152,9 @@ Range PhaseRule::weigh(double phase, std::vector<double>& weights) const {
 
 std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype) {
   WeightCurves curves;
-  curves.stride = round_up(rule.window, WeightCurves::kRowBytes / sum_bytes(dtype));
+  const int64_t bytes = rule.window * sum_bytes(dtype);
+  curves.stride =
+      round_up(bytes, bytes > WeightCurves::kShortBytes ? WeightCurves::kLineBytes : 16) / sum_bytes(dtype);
   curves.is_single = rule.stretch == 1 && rule.elements_per_output() <= WeightCurves::kMaxSingleStep;
   if (!curves.is_single && !rule.is_straight) {
     curves.shift = std::clamp(std::ilogb(double(rule.period) * rule.stretch / usual_cells(dtype)), 0,

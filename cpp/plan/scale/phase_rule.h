@@ -21,7 +21,8 @@ namespace pyacl {
 struct WeightCurves {
   // With `is_single`, outputs are at most this far apart.
   static constexpr double kMaxSingleStep = 2.05;
-  static constexpr int kRowBytes = 32;                    // `stride` fills a multiple of it, with zeros
+  // `stride` fills a multiple of 16 bytes with zeros, and past kShortBytes, whole cache lines.
+  static constexpr int kShortBytes = 48, kLineBytes = 64;
   static constexpr int kLineTerms = 2, kDoubleTerms = 5;  // what `terms` may be, unless `is_single`
 
   bool is_single = false;
@@ -32,10 +33,10 @@ struct WeightCurves {
   double error = 0;  // for 8-bit data: bounds that of any weight, when evaluated in float32
 
   // The coefficients, in the type that sums are taken in.
-  struct alignas(kRowBytes) Row {
-    std::byte bytes[kRowBytes];
+  struct alignas(kLineBytes) CacheLine {
+    std::byte bytes[kLineBytes];
   };
-  std::vector<Row> coefficients;
+  std::vector<CacheLine> coefficients;
 };
 
 // Each output has a position, `step` past the one before. It reads `window` elements from position / period
@@ -61,7 +62,7 @@ struct PhaseRule {
   Range weigh(double phase, std::vector<double>& weights) const;
 
   double elements_per_output() const { return double(step) / double(period); }
-  int64_t table_bytes() const { return int64_t(curves.coefficients.capacity()) * WeightCurves::kRowBytes; }
+  int64_t table_bytes() const { return int64_t(curves.coefficients.capacity()) * WeightCurves::kLineBytes; }
 };
 
 // The bytes of the floating-point type that sums of `dtype` are taken in.

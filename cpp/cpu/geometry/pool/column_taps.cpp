@@ -1,5 +1,7 @@
 #include "cpu/geometry/pool/column_taps.h"
 
+#include <numeric>
+
 namespace pyacl::cpu::pool {
 namespace {
 
@@ -53,7 +55,8 @@ ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
   for (Group& group : groups_) {
     group.taps = &taps_[tap], group.columns = &columns_[tap * lanes], group.offsets = &offsets_[tap * lanes];
     group.is_scattered =
-        std::any_of(group.taps, group.taps + count_, [](Tap each) { return each.kind == Kind::scattered; });
+        std::any_of(group.taps, group.taps + count_, [](Tap each) { return each.kind >= Kind::shuffled; });
+    group.steps = steps_.data();
     tap += count_;
   }
 }
@@ -67,7 +70,8 @@ void ColumnTaps::add_groups(const PoolPlan& plan) {
     return Shift{count * inner, count * axis.stride * inner, count * axis.stride};
   };
   for (int64_t next = 0; next < length;) {
-    Group group{std::clamp<int64_t>(length - lanes_, 0, next), run, 1, shift_by(pixels), {}, {}, {}, {}, {}};
+    Group group{
+        std::clamp<int64_t>(length - lanes_, 0, next), run, 1, shift_by(pixels), {}, {}, {}, {}, {}, {}};
     const int64_t room = interior.end * inner - group.output - run;
     if (group.output >= interior.begin * inner && room > 0) {
       group.repeats += ceil_div(room / inner, pixels);
@@ -92,6 +96,29 @@ void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats
     }
     const int32_t* offsets = &offsets_[offsets_.size() - lanes_];
     taps_.push_back(all_read ? classify(offsets, lanes_, room) : Tap{Kind::scattered, false, 0});
+    if (taps_.back().kind == Kind::scattered)
+      shuffle(taps_.back(), offsets, size_of(plan.input.dtype), room - (group.length - lanes_));
+  }
+}
+
+void ColumnTaps::shuffle(Tap& tap, const int32_t* offsets, int64_t size, int64_t room) {
+  const int64_t together = 16 / size, first = int64_t(steps_.size());
+  if (room < together || double(first * sizeof(Step)) > kSmallBytes) return;
+  tap.kind = Kind::shuffled, tap.offset = int32_t(first);
+  for (int64_t begin = 0; begin < lanes_; begin += together) {
+    std::vector<int64_t> left(std::min(together, lanes_ - begin));
+    std::iota(left.begin(), left.end(), begin);
+    std::sort(left.begin(), left.end(), [&](int64_t a, int64_t b) { return offsets[a] > offsets[b]; });
+    for (int32_t index = 0; !left.empty(); ++index) {
+      if (index == tap.steps)
+        ++tap.steps, std::fill_n(steps_.emplace_back().picks, sizeof(Step::picks), 0x80);
+      Step& step = steps_[first + index];
+      const int64_t window = std::min<int64_t>(offsets[left.back()], room - together);
+      step.windows[begin / together] = window * size;
+      for (; !left.empty() && offsets[left.back()] < window + together; left.pop_back())
+        std::iota(step.picks + left.back() * size, step.picks + (left.back() + 1) * size,
+                  (offsets[left.back()] - window) * size);
+    }
   }
 }
 

@@ -14,13 +14,22 @@ class ColumnTaps {
     adjacent,  // the vector at `offset`
     even,
     odd,        // every second lane of the two vectors at `offset`
+    shuffled,   // by `steps`
     scattered,  // lane by lane
+  };
+
+  // Each 16 bytes of the vector's elements take some from a window of 16 in the row. A pick of 0x80 takes
+  // none.
+  struct Step {
+    uint8_t picks[64];
+    int64_t windows[4];
   };
 
   struct Tap {
     Kind kind;
     bool reads_all;  // whether no lane is kLeftOut or kConstant
-    int32_t offset;  // in elements from the start of the row
+    int32_t offset;  // in elements from the start of the row; if shuffled, the first of its steps
+    int32_t steps = 0;
   };
 
   // Stand in for the column of a tap that reads nothing.
@@ -46,7 +55,8 @@ class ColumnTaps {
     Shift step, last;  // from one run to the next, and from the first to the last, which may be nearer
     const Tap* taps;
     const int32_t *columns, *offsets;  // of the first vector: for each tap, then each lane
-    bool is_scattered;                 // whether any tap is
+    const Step* steps;
+    bool is_scattered;  // whether any tap is that, or shuffled
   };
 
   // Gives a group's vectors in turn, and then its last one again.
@@ -81,15 +91,20 @@ class ColumnTaps {
 
   const std::vector<Group>& groups() const { return groups_; }
   int64_t count() const { return count_; }
-  int64_t bytes() const { return int64_t(taps_.size() * (8 + 8 * lanes_) + groups_.size() * sizeof(Group)); }
+  int64_t bytes() const {
+    return int64_t(taps_.size() * (sizeof(Tap) + 8 * lanes_) + groups_.size() * sizeof(Group) +
+                   steps_.size() * sizeof(Step));
+  }
 
  private:
   void add_groups(const PoolPlan& plan);
   void add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge);
+  void shuffle(Tap& tap, const int32_t* offsets, int64_t size, int64_t room);
 
   int64_t lanes_, count_;
   std::vector<Group> groups_;
   std::vector<Tap> taps_;
+  std::vector<Step> steps_;
   std::vector<int32_t> columns_, offsets_;
 };
 

@@ -28,7 +28,7 @@ void write_divisors(const Reduction& reduction, const WindowAxis& width, Range c
                     int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) {
   with_bits(reduction.total_size, [&](auto tag) {
     using Bits = typename decltype(tag)::type;
-    for_each_alike(columns, width.interior(), [&](Range alike) {
+    for_each_alike(columns, width.fully_divided(), [&](Range alike) {
       const Divisor divisor = reduction.divisor(rows * width.divisor(alike.begin));
       const int64_t begin = (alike.begin - columns.begin) * inner;
       const int64_t end = alike.end == columns.end ? length : begin + alike.size() * inner;

@@ -43,6 +43,7 @@ struct Constants {
   int64_t lowest = 0, highest = 0;           // of an integer dtype
   int divisor_bits = 0;                      // for the loops that divide by a power of two
   bool squares = false;
+  bool divides_in_float = false;  // whether float32 holds each sum, and ties go to even
   Requant requant;
   Rounding rounding = Rounding::half_even;
   uint64_t marker = 0;                          // the bits of nodata
@@ -176,8 +177,8 @@ struct Reduction {
 
   // Only where totals are exact, and so may be subtracted.
   RollLoop roll_input, roll_totals;
-  // The same along lines of pixels narrower than a vector, with `tap_count` pixels to a window. It touches up
-  // to a vector before and after each line.
+  // The same along lines of pixels narrower than a vector, with `tap_count` pixels to a window. It reads up
+  // to a vector before and after each line, and writes as far after it.
   void (*roll_along)(const Sweep&, int64_t pixel_lanes);
 
   void (*slide)(const Slide&);

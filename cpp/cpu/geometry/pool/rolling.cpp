@@ -75,14 +75,16 @@ struct RollingLayout {
     lead = vector + (has_whole_rows ? round_up(width.before * pixel, vector) : 0);
     pitch = round_up(std::max(positions(kWidth), held(kWidth, least_held)) * pixel, vector) + 2 * vector;
     slice_pitch = round_up(held(kWidth, least_held) * pixel, vector);
-    group_rows = std::clamp<int64_t>(kGroupBytes / pitch, 1, tile[kHeight]);
+    const bool flattens = r.divisor && tile[kHeight] == height.outputs && tile[kWidth] == width.outputs &&
+                          width.outputs * pixel <= 16 * vector && height.outputs * pitch <= 8 * kGroupBytes;
+    group_rows = flattens ? height.outputs : std::clamp<int64_t>(kGroupBytes / pitch, 1, tile[kHeight]);
 
     ScratchLayout scratch;
     slice = scratch.add(first_axis == kDepth ? held(kHeight, 1) * slice_pitch : 0);
     rows = scratch.add(lead + group_rows * pitch) + lead;
     unfolded = scratch.add(has_whole_rows || channels >= r.lanes ? 0 : vector + group_rows * pitch) + vector;
-    sums = scratch.add(vector + group_rows * pitch) + vector;
-    results = {plan, r, group_rows, tile[kWidth], channels, false, scratch};
+    sums = scratch.add(group_rows * pitch);
+    results = {plan, r, group_rows, tile[kWidth], channels, flattens, scratch};
     scratch_bytes = scratch.bytes;
   }
 };
@@ -177,9 +179,10 @@ class RollingRun {
                      input_.row<std::byte>(box.planes.begin, depth.begin - plan_.axes[kDepth].before, 0),
                      rows, {1, 0, 0}, down, group);
         }
-        roll_along(width, group.size());
-        results_.write({box.planes, {depth, group, width.outputs}, box.channels},
-                       {scratch_ + layout_.sums, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, layout_.pitch},
+        const Box outputs{box.planes, {depth, group, width.outputs}, box.channels};
+        const int64_t pitch = results_.flattens(outputs) ? width.outputs.size() * pixel_ : layout_.pitch;
+        roll_along(width, {group.size(), layout_.pitch, pitch});
+        results_.write(outputs, {scratch_ + layout_.sums, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, pitch},
                        r_.finish);
       });
     });
@@ -200,17 +203,18 @@ class RollingRun {
                   channels < inner ? channels : held.size() * channels,
                   {}};
       if (plan_.input.bytes() >= kPrefetchFromBytes)
-        sweep.ahead = channels < inner ? 4 * pixels.source_step : 512;
+        sweep.ahead = axis == kDepth ? input_.depth_stride : layout_.group_rows * input_.row_stride;
       sweep_block(sweep, pixels, rows, [&](const Sweep& lines) {
         axes_[axis].roll(r_.roll_input, r_.constants, lines, roll, outputs, kInputLines);
       });
     });
   }
 
-  void roll_along(const AxisTile& width, int64_t count) const {
+  void roll_along(const AxisTile& width, Lines lines) const {
     std::byte* const rows = scratch_ + layout_.rows;
     const int64_t channels = layout_.channels, pitch = layout_.pitch;
-    Sweep sweep{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}, count, pitch, pitch};
+    Sweep sweep{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}};
+    sweep = with_lines(sweep, lines);
     if (channels >= r_.lanes)
       return axes_[kWidth].roll(r_.roll_totals, r_.constants, sweep, {nullptr, 0, pixel_}, width.outputs,
                                 kMostTaps);
@@ -221,7 +225,8 @@ class RollingRun {
                                     ? rows + (positions.begin - width.held[0].begin) * pixel_
                                     : scratch_ + layout_.unfolded;
     if (!is_inside)
-      unfold_rows(r_, width, pixel_, rows, unfolded, {count, pitch, pitch}, Filler(r_, {outside_[kWidth]}));
+      unfold_rows(r_, width, pixel_, rows, unfolded, {lines.count, pitch, pitch},
+                  Filler(r_, {outside_[kWidth]}));
     sweep.source = unfolded, sweep.length = width.outputs.size() * channels;
     r_.roll_along(sweep, channels);
   }

@@ -3,7 +3,7 @@
 namespace pyacl::cpu::pool {
 
 bool has_one_divisor(const WindowAxis& axis) {
-  return axis.outputs == 1 || axis.interior().size() == axis.outputs;
+  return axis.outputs == 1 || axis.fully_divided().size() == axis.outputs;
 }
 
 ResultsLayout::ResultsLayout(const PoolPlan& plan, const Reduction& r, int64_t rows, int64_t columns,
@@ -27,8 +27,8 @@ TileResults::TileResults(const PoolPlan& plan, const Reduction& reduction, const
       layout_(layout),
       output_(output),
       scratch_(scratch),
-      interior_rows_(plan.axes[kHeight].interior()),
-      interior_columns_(plan.axes[kWidth].interior()),
+      interior_rows_(plan.axes[kHeight].fully_divided()),
+      interior_columns_(plan.axes[kWidth].fully_divided()),
       usual_slices_(plan.axes[kDepth].divisor(plan.output.size[kDepth] / 2)),
       usual_rows_(plan.axes[kHeight].divisor(plan.output.size[kHeight] / 2)) {}
 
@@ -74,8 +74,13 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
   for (int64_t slice = 0; slice < slices.size(); ++slice) {
     for_each_alike(rows, alike_rows, [&](Range alike) {
       if (r_.divisor) {
-        add_divisors(sweep, plan_.axes[kDepth].divisor(slices.begin + slice) *
-                                (is_flat ? 1 : plan_.axes[kHeight].divisor(alike.begin)));
+        const int64_t lines = plan_.axes[kDepth].divisor(slices.begin + slice) *
+                              (is_flat ? 1 : plan_.axes[kHeight].divisor(alike.begin));
+        if (!is_flat && is_interior(columns)) {
+          sweep.divisor = r_.divisor(lines * plan_.axes[kWidth].kernel);
+        } else {
+          add_divisors(sweep, lines);
+        }
       }
       sweep.source = totals + (slice * rows.size() + alike.begin - rows.begin) * pitch;
       sweep.target = results.row<std::byte>(0, slice, alike.begin - rows.begin);

@@ -98,7 +98,7 @@ class IndicesKernel : public Kernel {
         for (int64_t tap = 0; tap < taps; ++tap) {
           const ColumnTaps::Tap place = group.taps[tap];
           // With stride 2, two taps' prefetches together cover what they read.
-          const int64_t ahead = place.offset + shifts[0].input +
+          const int64_t ahead = group.offsets[tap * lanes] + shifts[0].input +
                                 tap % 2 * (place.kind != ColumnTaps::Kind::adjacent) * Count * lanes;
           for (const Row* row = first; row != first + line.between_columns; ++row) {
             const Vec<Index> here = column(tap) + row->index;
@@ -107,7 +107,7 @@ class IndicesKernel : public Kernel {
             PYACL_UNROLL
             for (int j = 0; j < Count; ++j) {
               const Vec<Key> key = keys.flipped(load_tap<Count == 1>(
-                  items + shifts[j].input, place, group.offsets + tap * lanes, Keys::widen));
+                  items + shifts[j].input, place, group.offsets + tap * lanes, group.steps, Keys::widen));
               const auto wins = Keys::beats(key, best[j]);
               best[j] = wins ? key : best[j];
               index[j] = wins ? here : index[j];

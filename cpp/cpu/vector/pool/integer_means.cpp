@@ -46,10 +46,17 @@ template <class T>
 struct ExactMean : LevelSum<T> {
   using V = Vec<uint32_t>;
   ExactDivision<uint32_t> divide;
+  bool divides_in_float;
 
-  explicit ExactMean(const Constants& constants) : LevelSum<T>(constants), divide(constants) {}
+  explicit ExactMean(const Constants& constants)
+      : LevelSum<T>(constants), divide(constants), divides_in_float(constants.divides_in_float) {}
 
   PYACL_INLINE void finish(T* items, V total, V count, V reciprocal) const {
+    if (divides_in_float) {
+      const Vec<int32_t> level =
+          round_to_int(convert<float>(as<int32_t>(total)) / convert<float>(as<int32_t>(count)));
+      return store_narrow(items, level ^ as<int32_t>(this->sign));
+    }
     // Only signed lanes convert quickly. Without its last bit, a total still gives a guess that will do.
     const Vec<float> half = convert<float>(as<int32_t>(total >> 1));
     const V guess = as<uint32_t>(convert<int32_t>((half + half) * as<float>(reciprocal)));
@@ -139,6 +146,7 @@ std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
     return make_reduction<RequantizedByteMean<false>, Loops::few>(constants);
   }
 
+  constants.divides_in_float = taps * (range + 1) < 1 << 24 && plan.rounding == Rounding::half_even;
   if (size_of(dtype) == 2) return word_mean(constants);
   if (taps > 256) return make_reduction<ExactMean<uint8_t>, Loops::few>(constants);
   return byte_mean_reduction(dtype, constants);

@@ -203,8 +203,8 @@ class MajorityKernel : public Kernel {
       for (int64_t row = 0; row < rows.count; ++row) {
         const auto* items =
             reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(image) + rows.offsets[row]);
-        prefetch(items + tap.offset, 512);
-        const V labels = load_tap(items, tap, offsets, load<T>);
+        prefetch(items + offsets[0], 512);
+        const V labels = load_tap(items, tap, offsets, group.steps, load<T>);
         *next++ = {((constant & is_constant) | (labels & ~is_constant)) ^ flip, vote};
       }
       for (int64_t row = rows.count; row < rows.divisor; ++row) *next++ = {constant ^ flip, vote};

@@ -32,7 +32,7 @@ void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constant
           return;
         }
         const Item* const items = in_register(moved_by(source + x, tap));
-        if (n > 1 && sweep.ahead) prefetch_span<n * lanes * sizeof(Item)>(items, sweep.ahead);
+        if (n > 1 && enters && sweep.ahead) prefetch_span<n * lanes * sizeof(Item)>(items, sweep.ahead);
         PYACL_UNROLL
         for (int j = 0; j < n; ++j) {
           const V taken = policy.read(items + j * lanes);
@@ -93,7 +93,7 @@ void roll_along(const Sweep& given, int64_t pixel) {
     for (; end > whole_pixels; end -= whole_pixels) totals += load(source + end - lanes);
     totals += from_lane(load(source + end - lanes), lanes - end);
     totals = running(from_lane(totals, lanes - whole_pixels));
-    store(target - lanes, totals);
+    store(target - pixel, permute(totals, last_pixel));
     for (int64_t x = 0; x < sweep.length - pixel; x += lanes) {
       totals = permute(totals, last_pixel) + running(load(source + x + window) - load(source + x));
       store(target + x, totals);

@@ -3,7 +3,7 @@
 
 #include "cpu/geometry/pool/column_taps.h"
 #include "cpu/kernel.h"
-#include "cpu/simd/simd.h"
+#include "cpu/vector/shuffle_table.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -18,21 +18,33 @@ bool majority_fits(const PoolPlan& plan);
 std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);
 
 // One tap of a vector of outputs. `read(items)` loads a vector of consecutive elements.
-// A lane whose tap reads nothing gets the row's first element.
+// A lane whose tap reads nothing gets the first element at `row`.
 template <bool MayScatter = true, class T, class Read>
 PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_t* offsets,
-                           const Read& read) {
+                           const pool::ColumnTaps::Step* steps, const Read& read) {
   using Kind = pool::ColumnTaps::Kind;
   constexpr int lanes = kLanesOf<decltype(read(row))>;
-  const T* items = row + tap.offset;
-  if (tap.kind == Kind::adjacent) return read(items);
-  if (tap.kind == Kind::even) return every_second<0>(read(items), read(items + lanes));
-  if (!MayScatter || tap.kind == Kind::odd) return every_second<1>(read(items), read(items + lanes));
-  Vec<SignedOfSize<sizeof(T)>, lanes> picked{};
-#pragma GCC unroll 64
-  for (int lane = 0; lane < lanes; ++lane)
-    picked[lane] = bit_cast<SignedOfSize<sizeof(T)>>(row[offsets[lane]]);
-  T copy[lanes];
+  if (!MayScatter || tap.kind < Kind::shuffled) {
+    const T* items = row + tap.offset;
+    if (tap.kind == Kind::adjacent) return read(items);
+    if (tap.kind == Kind::even) return every_second<0>(read(items), read(items + lanes));
+    return every_second<1>(read(items), read(items + lanes));
+  }
+  T copy[kLanes<T>];
+  if (tap.kind == Kind::scattered) {
+    for (int lane = 0; lane < lanes; ++lane) copy[lane] = row[offsets[lane]];
+    return read(copy);
+  }
+  using Bytes = std::conditional_t<lanes * sizeof(T) <= 16, Bytes16, Vec<uint8_t>>;
+  const auto* const bytes = reinterpret_cast<const std::byte*>(row);
+  Bytes picked{};
+  for (const auto *step = steps + tap.offset, *end = step + tap.steps; step != end; ++step) {
+    if constexpr (sizeof picked == 16) {
+      picked |= lookup(load_as<Bytes>(bytes + step->windows[0]), load_as<Bytes>(step->picks));
+    } else {
+      picked |= lookup_groups(load_groups(bytes, step->windows), load_as<Bytes>(step->picks));
+    }
+  }
   store(copy, picked);
   return read(copy);
 }

@@ -55,34 +55,34 @@ void apply_across(const Weigher<Real>& weigher, const Block<Real>& scratch, int6
   }
 }
 
-template <class Real, bool Exacting>
+template <class Real, bool Exacting, int Run>
 void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
                  Real marker, Real* sums, Real* divisors) {
   using Sum = present::Total<Real, Exacting>;
-  constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * lanes;
+  constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * Run;
   const Block<Real> block = scratch;
   const Adder<Real, Exacting> adder(weigher.rule, marker);
   const int64_t places = weigher.places;
   for (int64_t i = 0; i < count; i += lanes) {
     Sum total{};
     for (int64_t begin = 0; begin < places; begin += chunk) {
-      Vec<Real> squares[Sum::kParts][lanes];
-      for (int j = 0; j < lanes; ++j) {
-        const Real *const taps = plane + block.starts[i + j], *const weights =
-                                                                  block.weights + i * places + j * lanes;
+      Vec<Real> rows[Sum::kParts][Run];
+      PYACL_UNROLL
+      for (int j = 0; j < Run; ++j) {
+        const Real* const weights = block.weights + i * places + j * lanes;
         Sum sum{};
-        for (int64_t k = begin; k < std::min(begin + chunk, places); k += lanes)
-          adder.add(sum, load(weights + k * lanes), load(taps + k));
+        for (int64_t k = begin; k < std::min(begin + chunk, places); k += Run)
+          adder.add(sum, load(weights + k * lanes),
+                    Runs<Real, Run>::load_row(plane + k, block.starts + i, j));
         PYACL_UNROLL
-        for (int part = 0; part < Sum::kParts; ++part) squares[part][j] = sum.parts[part];
+        for (int part = 0; part < Sum::kParts; ++part) rows[part][j] = sum.parts[part];
       }
       PYACL_UNROLL
-      for (auto& square : squares) transpose(square);
+      for (auto& part : rows) Runs<Real, Run>::transpose_rows(part);
       Sum lanes_together{};
       PYACL_UNROLL
-      for (int j = 0; j < lanes; ++j)
-        lanes_together.add(splat(Real(1)),
-                           Sum::at(reinterpret_cast<const Real*>(&squares[0][j]), lanes * lanes));
+      for (int j = 0; j < Run; ++j)
+        lanes_together.add(splat(Real(1)), Sum::at(reinterpret_cast<const Real*>(&rows[0][j]), Run * lanes));
       total.add(splat(Real(1)), lanes_together);
     }
     adder.put(total, sums + i, divisors + i);
@@ -90,21 +90,23 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
 }
 
 template <class Real, bool Exacting>
-ApplyPresent<Real> applier_for(const PhaseRule& rule) {
-  if (!rule.curves.is_single) return apply_along<Real, Exacting>;
+ApplyPresent<Real> applier_for(const Weigher<Real>& weigher) {
+  const PhaseRule& rule = weigher.rule;
+  if (!rule.curves.is_single)
+    return weigher.with_run(
+        [](auto run) -> ApplyPresent<Real> { return apply_along<Real, Exacting, decltype(run)::value>; });
   return rule.step <= rule.period ? apply_across<Real, Exacting, 1> : apply_across<Real, Exacting, 2>;
 }
 
 }  // namespace
 
 template <class Real>
-ApplyPresent<Real> present_applier(const ScalePlan& plan) {
-  const PhaseRule& rule = *plan.axes[plan.ruled_axis()].ruled.rule;
-  return present::rounding_hides_errors(plan, sizeof(Real)) ? applier_for<Real, false>(rule)
-                                                            : applier_for<Real, true>(rule);
+ApplyPresent<Real> present_applier(const ScalePlan& plan, const Weigher<Real>& weigher) {
+  return present::rounding_hides_errors(plan, sizeof(Real)) ? applier_for<Real, false>(weigher)
+                                                            : applier_for<Real, true>(weigher);
 }
 
-template ApplyPresent<float> present_applier(const ScalePlan&);
-template ApplyPresent<double> present_applier(const ScalePlan&);
+template ApplyPresent<float> present_applier(const ScalePlan&, const Weigher<float>&);
+template ApplyPresent<double> present_applier(const ScalePlan&, const Weigher<double>&);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

@@ -12,6 +12,6 @@ using ApplyPresent = void (*)(const Weigher<Real>&, const Block<Real>&, int64_t 
                               Real marker, Real* sums, Real* divisors);
 
 template <class Real>
-ApplyPresent<Real> present_applier(const ScalePlan& plan);
+ApplyPresent<Real> present_applier(const ScalePlan& plan, const Weigher<Real>& weigher);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

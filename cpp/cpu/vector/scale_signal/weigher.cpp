@@ -34,7 +34,8 @@ class Rounder {
   PYACL_INLINE Vec<Real> operator()(Vec<Real> weight, IntsOf<Real>& doubts) const {
     if constexpr (Rounds) {
       const Vec<Real> rounded = weight + rounder_ - rounder_;
-      doubts -= (as<int32_t>(weight - rounded) & 0x7fffffff) > as<int32_t>(sure_);
+      const auto is_doubtful = (as<int32_t>(weight - rounded) & 0x7fffffff) > as<int32_t>(sure_);
+      doubts = kVectorBytes == 64 ? (is_doubtful ? doubts + 1 : doubts) : doubts - is_doubtful;
       return rounded;
     }
     return weight;
@@ -121,7 +122,7 @@ void apply_across(const Weigher<Real>&, const Block<Real>& scratch, int64_t coun
   }
 }
 
-// A vector is neighbouring taps of an output.
+// A vector is runs of neighbouring taps.
 
 // Within each group of four lanes:  a0 a1 a2 a3, b0 b1 b2 b3  ->  a0 a2 b0 b2  or  a1 a3 b1 b3
 template <int Phase>
@@ -129,10 +130,10 @@ constexpr int unzip_in_fours(int lane, int lanes) {
   return lane / 4 * 4 + lane % 2 * 2 + Phase + lane % 4 / 2 * lanes;
 }
 
-// Lane i of the result is the sum of the lanes of rows[i]. No lane leaves its 16 bytes until the last steps.
-template <int Width = 1, class V>
+// The sum of each output's run. No lane leaves its 16 bytes until the last steps of a long one.
+template <int Run, int Width = 1, class V>
 PYACL_INLINE V sum_rows(V* rows) {
-  constexpr int count = kLanesOf<V> / Width / 2;
+  constexpr int count = Run / Width / 2;
   PYACL_UNROLL
   for (int i = 0; i < count; ++i) {
     // As floats, which x86 shuffles from two vectors in one step.
@@ -144,7 +145,7 @@ PYACL_INLINE V sum_rows(V* rows) {
       rows[i] = V(shuffle<picks::alternate<Width, 0>>(a, b)) + V(shuffle<picks::alternate<Width, 1>>(a, b));
     }
   }
-  if constexpr (count > 1) return sum_rows<2 * Width>(rows);
+  if constexpr (count > 1) return sum_rows<Run, 2 * Width>(rows);
   return rows[0];
 }
 
@@ -172,7 +173,7 @@ void find_cells(const PhaseRule& rule, const Block<Real> block) {
   }
 }
 
-template <class Real, int Terms, bool Rounds>
+template <class Real, int Run, int Terms, bool Rounds>
 void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   constexpr int lanes = kLanes<Real>;
   const Block<Real> block = scratch;
@@ -183,57 +184,56 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   const Rounder<Real, Rounds> round(weigher);
   Real* target = block.weights;
   for (int64_t i = 0; i < block.count; i += lanes) {
-    IntsOf<Real> doubts[lanes] = {};
-    for (int64_t k = 0; k < places; k += lanes) {
-      const auto load_term = [&](const Real* term) PYACL_INLINED {
-        if (kVectorBytes <= WeightCurves::kRowBytes || k + lanes <= stride) return load(term);
-        return load_partial<Vec<Real>>(term, WeightCurves::kRowBytes);
-      };
+    IntsOf<Real> doubts[Run] = {};
+    for (int64_t k = 0; k < places; k += Run) {
       PYACL_UNROLL
-      for (int j = 0; j < lanes; ++j, target += lanes) {
-        const Real* const cell = coefficients + k + block.work[i + j];
-        Vec<Real> weights = load_term(cell + (Terms - 1) * stride);
+      for (int j = 0; j < Run; ++j, target += lanes) {
+        const auto load_term = [&](int d) PYACL_INLINED {
+          return Runs<Real, Run>::load_row(coefficients + k + d * stride, block.work + i, j);
+        };
+        Vec<Real> weights = load_term(Terms - 1);
         PYACL_UNROLL
         for (int d = Terms - 2; d >= 0; --d)
-          weights = fma(weights, splat(block.offsets[i + j]), load_term(cell + d * stride));
+          weights = fma(weights, Runs<Real, Run>::spread_row(block.offsets + i, j), load_term(d));
         store(target, round(weights, doubts[j]));
       }
     }
-    if constexpr (Rounds) store(block.doubts + i, to_reals<Real>(sum_rows(doubts)));
+    if constexpr (Rounds) store(block.doubts + i, to_reals<Real>(sum_rows<Run>(doubts)));
   }
 }
 
-template <class Real, bool KeepsFlat>
+template <class Real, int Run, bool KeepsFlat>
 void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
                  Real* sums) {
-  constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * lanes;
+  constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * Run;
   const Block<Real> block = scratch;
   const int64_t places = weigher.places;
-  const Real *weights = block.weights, *const pivots = plane + weigher.rule.window / 2 - 1;
+  const Real *weights = block.weights, *const middles = plane + weigher.rule.window / 2 - 1;
   for (int64_t i = 0; i < count; i += lanes) {
+    Vec<Real> pivots{};
+    if constexpr (KeepsFlat) {
+      PYACL_UNROLL
+      for (int j = 0; j < lanes; ++j) pivots[j] = middles[block.starts[i + j]];
+    }
     const auto taps = [&](int j, int64_t k) PYACL_INLINED {
-      const Vec<Real> values = load(plane + k + block.starts[i + j]);
-      return KeepsFlat ? splat(pivots[block.starts[i + j]]) - values : values;
+      const Vec<Real> values = Runs<Real, Run>::load_row(plane + k, block.starts + i, j);
+      if constexpr (!KeepsFlat) return values;
+      if constexpr (Run == lanes) return splat(middles[block.starts[i + j]]) - values;
+      return Runs<Real, Run>::spread_row(reinterpret_cast<const Real*>(&pivots), j) - values;
     };
     Vec<Real> total{};
     for (int64_t k = 0; k < places;) {
       const int64_t end = std::min(k + chunk, places);
-      Vec<Real> rows[lanes];
+      Vec<Real> rows[Run];
       PYACL_UNROLL
-      for (int j = 0; j < lanes; ++j, weights += lanes) rows[j] = taps(j, k) * load(weights);
-      for (k += lanes; k < end; k += lanes) {
+      for (int j = 0; j < Run; ++j, weights += lanes) rows[j] = taps(j, k) * load(weights);
+      for (k += Run; k < end; k += Run) {
         PYACL_UNROLL
-        for (int j = 0; j < lanes; ++j, weights += lanes) rows[j] = fma(taps(j, k), load(weights), rows[j]);
+        for (int j = 0; j < Run; ++j, weights += lanes) rows[j] = fma(taps(j, k), load(weights), rows[j]);
       }
-      total += sum_rows(rows);
+      total += sum_rows<Run>(rows);
     }
-    if constexpr (KeepsFlat) {
-      Vec<Real> pivot;
-      PYACL_UNROLL
-      for (int j = 0; j < lanes; ++j) pivot[j] = pivots[block.starts[i + j]];
-      total = pivot - total;
-    }
-    store(sums + i, total);
+    store(sums + i, KeepsFlat ? pivots - total : total);
   }
 }
 
@@ -242,18 +242,24 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
 template <class Real>
 Weigher<Real>::Weigher(const PhaseRule& rule, int bits, bool keeps_flat)
     : rule(rule),
-      places(rule.curves.is_single ? rule.window : round_up(rule.window, kLanes<Real>)),
+      run(rule.curves.is_single                    ? 1
+          : rule.curves.stride % kLanes<Real> != 0 ? kShortRun
+                                                   : kLanes<Real>),
+      places(round_up(rule.window, run)),
       reach(rule.curves.is_single ? rule.window + 2 * kLanes<Real> : places),
       last_place(Real(std::ldexp(1.0, -bits))),
       sure_distance(Real(last_place / 2 - rule.curves.error)),
       stepper_(rule) {
   constexpr bool kMayRound = std::is_same_v<Real, float>;
   if (!rule.curves.is_single) {
-    constexpr int kLine = WeightCurves::kLineTerms, kCurve = kMayRound ? kLine : WeightCurves::kDoubleTerms;
-    weigh_ = bits > 0                     ? weigh_along<Real, kLine, kMayRound>
-             : rule.curves.terms == kLine ? weigh_along<Real, kLine, false>
-                                          : weigh_along<Real, kCurve, false>;
-    apply_ = keeps_flat ? apply_along<Real, true> : apply_along<Real, false>;
+    with_run([&](auto length) {
+      constexpr int kLine = WeightCurves::kLineTerms, kCurve = kMayRound ? kLine : WeightCurves::kDoubleTerms;
+      constexpr int kRun = decltype(length)::value;
+      weigh_ = bits > 0                     ? weigh_along<Real, kRun, kLine, kMayRound>
+               : rule.curves.terms == kLine ? weigh_along<Real, kRun, kLine, false>
+                                            : weigh_along<Real, kRun, kCurve, false>;
+      apply_ = keeps_flat ? apply_along<Real, kRun, true> : apply_along<Real, kRun, false>;
+    });
     return;
   }
   const auto choose = [&](auto window) {

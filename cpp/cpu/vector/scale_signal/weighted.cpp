@@ -9,6 +9,7 @@
 #include "cpu/vector/scale_present/totals.h"
 #include "cpu/vector/scale_signal/exact_sum.h"
 #include "cpu/vector/scale_signal/kernels.h"
+#include "cpu/vector/scale_signal/pixels.h"
 #include "cpu/vector/scale_signal/planes.h"
 #include "cpu/vector/scale_signal/present.h"
 #include "plan/scale/passes.h"
@@ -51,11 +52,15 @@ class WeightedSignal : public Kernel {
         bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift : 0),
         input_bytes_(size_of(plan.input.dtype)),
         output_bytes_(size_of(plan.output.dtype)),
-        planes_(int(std::min<int64_t>(lines_.channels(), kMaxPlanes))),
         weigher_(rule_, bits_, !present::rounding_hides_errors(plan, sizeof(Real))),
         reals_(plan),
-        apply_present_(plan.nodata ? present_applier<Real>(plan) : nullptr) {
+        apply_present_(plan.nodata ? present_applier(plan, weigher_) : nullptr) {
     const double step = rule_.elements_per_output();
+    // Sums of bytes come out the same in any order.
+    const auto room = int64_t(kPeriodBytes / sizeof(Real) /
+                              (kFewestOutputs * std::max(step, 1.0) + double(weigher_.reach)));
+    const int64_t most = bits_ > 0 ? std::clamp<int64_t>(room, kMaxPlanes, 1024) : kMaxPlanes;
+    planes_ = int(std::min(lines_.channels(), most));
     skips_ = !rule_.curves.is_single && (step - rule_.window) * planes_ > 16;
     const double pixels = skips_ ? rule_.window : step;  // that each output adds to the planes
     const double output_bytes = sizeof(Real) * (double(weigher_.places) + (pixels + 1) * planes_);
@@ -67,7 +72,8 @@ class WeightedSignal : public Kernel {
         round_up(int64_t(double(round_up(outputs_, kInts)) * pixels) + weigher_.reach + 1, kLanes<Real>) +
         kLanes<Real>;
     // With fewer bits, a nudged sum has all its places in a float.
-    if (bits_ > 15) sum_error_ = float(weigher_.roundings()) * 0x1p-16f;
+    if (bits_ > 15)
+      sum_error_ = float(keeps_pixels() ? pixel_roundings(rule_.window) : weigher_.roundings()) * 0x1p-16f;
     blocks_ = ceil_div(taps_.ruled.outputs.size(), outputs_);
     units = blocks_ + (taps_.rows() > 0);
     unit_nanoseconds =
@@ -87,9 +93,9 @@ class WeightedSignal : public Kernel {
       if (const int64_t phase = position % rule_.period; std::exchange(prepared_phase, phase) != phase)
         prepare(phase, space);
       lines_.for_each(buffers, [&](Line source, Line target) {
-        for (int64_t left = lines_.channels(); left > 0; left -= kMaxPlanes) {
-          run_block(place, source, target, int(std::min<int64_t>(left, kMaxPlanes)), space);
-          source.data += kMaxPlanes * input_bytes_, target.data += kMaxPlanes * output_bytes_;
+        for (int64_t left = lines_.channels(); left > 0; left -= planes_) {
+          run_block(place, source, target, int(std::min<int64_t>(left, planes_)), space);
+          source.data += planes_ * input_bytes_, target.data += planes_ * output_bytes_;
         }
       });
     }
@@ -109,9 +115,12 @@ class WeightedSignal : public Kernel {
     std::byte* packed;    // pixels with no gaps between them
     Real *pixels, *planes, *sums;
     Real *divisors, *pixel_divisors;  // with missing values
-    int32_t* doubtful;                // outputs, each times kMaxPlanes plus its plane
+    int32_t* doubtful;                // outputs, each times planes_ plus its plane
     std::vector<double> exact_weights;
   };
+
+  // Whether vectors run over the channels.
+  bool keeps_pixels() const { return planes_ > kMaxPlanes; }
 
   Workspace carve(Carver& carver) const {
     const int64_t count = round_up(outputs_, kInts), of_sums = count * planes_ + 8 * kLanes<Real>,
@@ -129,7 +138,7 @@ class WeightedSignal : public Kernel {
     for (int64_t i = 0; skips_ && space.applied.starts && i < count; ++i)
       space.applied.starts[i] = int32_t(i * rule_.window);
     space.pixels = carver.take<Real>(reals);
-    space.planes = carver.take<Real>(plane_stride_ * planes_);
+    space.planes = carver.take<Real>(keeps_pixels() ? 0 : plane_stride_ * planes_);
     space.sums = carver.take<Real>(of_sums);
     space.divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
     space.pixel_divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
@@ -162,7 +171,14 @@ class WeightedSignal : public Kernel {
         is_dense && channels == 1 && plan_.output.dtype == kReal && count == place.count && !apply_present_;
     Real* const sums = in_place ? reinterpret_cast<Real*>(target.at(place.first)) : space.sums;
     int32_t* doubtful = space.doubtful;
-    for (int c = 0; c < channels; ++c) {
+    if constexpr (sizeof(Real) == 4) {
+      if (keeps_pixels()) {
+        apply_to_pixels(weigher_, space.applied, place.count, channels, planes, sums);
+        if (!repeats_ || sum_error_ > 0)
+          doubtful = check_pixels(space.block.doubts, place.count, channels, sums, doubtful);
+      }
+    }
+    for (int c = 0; c < channels && !keeps_pixels(); ++c) {
       const Real* const plane = planes + c * plane_stride_;
       if (apply_present_) {
         Real* const divisors = space.divisors + c * count;
@@ -183,8 +199,9 @@ class WeightedSignal : public Kernel {
                   pixel_bytes);
 
     for (const int32_t* entry = space.doubtful; entry != doubtful; ++entry) {
-      const int64_t i = *entry / kMaxPlanes, c = *entry % kMaxPlanes;
-      rule_.weigh(space.block.phases[i], space.exact_weights);
+      const int64_t i = *entry / planes_, c = *entry % planes_;
+      if (entry == space.doubtful || entry[-1] / planes_ != i)
+        rule_.weigh(space.block.phases[i], space.exact_weights);
       write_exact_sum(
           plan_, {place.start + space.block.starts[i], rule_.window, space.exact_weights.data(), 0},
           {source.data + c * input_bytes_, source.stride}, target.at(place.first + i) + c * output_bytes_);
@@ -204,8 +221,9 @@ class WeightedSignal : public Kernel {
   void write(const Workspace& space, int channels, int64_t pixels, std::byte* items) const {
     const int64_t stride = round_up(pixels, kInts), count = pixels * channels;
     const auto joined = [&](Real* planes, Real* together) {
-      if (channels > 1) join_channels(planes, stride, channels, stride, together);
-      return channels > 1 ? together : planes;
+      if (channels == 1 || keeps_pixels()) return planes;
+      join_channels(planes, stride, channels, stride, together);
+      return together;
     };
     Real* const sums = joined(space.sums, space.pixels);
     if (apply_present_)
@@ -216,8 +234,12 @@ class WeightedSignal : public Kernel {
     reals_.write(sums, count, items);
   }
 
+  static PYACL_INLINE void copy_bytes(std::byte* target, const std::byte* source, int64_t bytes) {
+    bytes < 128 ? copy_few<64>(target, source, bytes) : void(std::memcpy(target, source, bytes));
+  }
+
   static void copy_pixels(Line source, Line target, int64_t count, int64_t bytes) {
-    for (int64_t i = 0; i < count; ++i) copy_few<32>(target.at(i), source.at(i), bytes);
+    for (int64_t i = 0; i < count; ++i) copy_bytes(target.at(i), source.at(i), bytes);
   }
 
   const Real* read_planes(const Place& place, Line source, int channels, const Workspace& space) const {
@@ -232,7 +254,7 @@ class WeightedSignal : public Kernel {
       std::byte* window = space.packed;
       for (int64_t i = 0, end = place.count; i < end; ++i, window += window_bytes) {
         if (is_dense) {
-          copy_few<128>(window, source.at(starts[i]), window_bytes);
+          copy_bytes(window, source.at(starts[i]), window_bytes);
         } else {
           copy_pixels({source.at(starts[i]), source.stride}, {window, pixel_bytes}, rule_.window,
                       pixel_bytes);
@@ -242,6 +264,7 @@ class WeightedSignal : public Kernel {
       copy_pixels(source, {space.packed, pixel_bytes}, count, pixel_bytes);
     }
     const std::byte* const elements = skips_ || !is_dense ? space.packed : source.data;
+    if (keeps_pixels()) return read(elements, count * channels, space.pixels), space.pixels;
     const Real* pixels = space.pixels;
     const bool is_real = plan_.input.dtype == kReal;
     if (is_real && count == touched && channels == 1) return reinterpret_cast<const Real*>(elements);
@@ -257,19 +280,31 @@ class WeightedSignal : public Kernel {
     return space.planes;
   }
 
-  // Lists the outputs whose doubtful weights could change their level.
+  // Lists the sums that doubtful weights could move to another level. Lane i has entry `first + i * step`.
+  PYACL_INLINE int32_t* check_levels(Vec<Real> sums, Vec<Real> doubts, int64_t lanes, int64_t first,
+                                     int64_t step, int32_t* doubtful) const {
+    const Vec<Real> level = sums + nudge(), rest = level - round_even(level);
+    const auto differs =
+        max(rest, -rest) >= fma(doubts, splat(-128 * weigher_.last_place), splat(Real(0.5) - sum_error_));
+    if (__builtin_expect(!any(differs), true)) return doubtful;
+    for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, lanes); ++lane)
+      if (differs[lane]) *doubtful++ = int32_t(first + lane * step);
+    return doubtful;
+  }
+
   int32_t* check_bytes(const Real* doubts, int64_t count, int plane, const Real* sums,
                        int32_t* doubtful) const {
-    const Vec<Real> per_doubt = splat(-128 * weigher_.last_place), sure = splat(Real(0.5) - sum_error_),
-                    nudge = splat(this->nudge());
-    for (int64_t i = 0; i < count; i += kLanes<Real>) {
-      const Vec<Real> level = load(sums + i) + nudge, rest = level - round_even(level);
-      const auto differs = max(rest, -rest) >= fma(load(doubts + i), per_doubt, sure);
-      if (__builtin_expect(!any(differs), true)) continue;
-      for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, count - i); ++lane) {
-        *doubtful = int32_t((i + lane) * kMaxPlanes + plane);
-        doubtful -= differs[lane];
-      }
+    for (int64_t i = 0; i < count; i += kLanes<Real>)
+      doubtful =
+          check_levels(load(sums + i), load(doubts + i), count - i, i * planes_ + plane, planes_, doubtful);
+    return doubtful;
+  }
+
+  int32_t* check_pixels(const Real* doubts, int64_t count, int channels, const Real* sums,
+                        int32_t* doubtful) const {
+    for (int64_t i = 0; i < count; ++i, sums += channels) {
+      for (int c = 0; c < channels && doubts[i] + sum_error_ > 0; c += kLanes<Real>)
+        doubtful = check_levels(load(sums + c), splat(doubts[i]), channels - c, i * planes_ + c, 1, doubtful);
     }
     return doubtful;
   }
@@ -278,7 +313,7 @@ class WeightedSignal : public Kernel {
     for (int64_t i = 0; i < count; i += kLanes<Real>) {
       if (__builtin_expect(!any(load(divisors + i) < 0), true)) continue;
       for (int64_t k = i; k < std::min(i + kLanes<Real>, count); ++k)
-        if (divisors[k] < 0) *doubtful++ = int32_t(k * kMaxPlanes + plane);
+        if (divisors[k] < 0) *doubtful++ = int32_t(k * planes_ + plane);
     }
     return doubtful;
   }
@@ -298,7 +333,7 @@ class WeightedSignal : public Kernel {
       while (k < rule_.window &&
              !(std::isnan(window[k]) && std::fabs(block.weights[weigher_.place(i, k)]) > kSurelyNotZero))
         ++k;
-      if (k == rule_.window) *doubtful++ = int32_t(i * kMaxPlanes + plane);
+      if (k == rule_.window) *doubtful++ = int32_t(i * planes_ + plane);
     }
     return doubtful;
   }
@@ -323,7 +358,7 @@ class WeightedSignal : public Kernel {
   Lines lines_;
   int bits_;  // of the weights of bytes, or else 0
   int64_t input_bytes_, output_bytes_;
-  int planes_;
+  int planes_;  // the channels that a block takes at a time
   Weigher<Real> weigher_;
   RealLines<Real> reals_;
   ApplyPresent<Real> apply_present_;
