@@ -56,6 +56,15 @@ def test_sums_of_wide_integers_are_exact_and_saturate(dtype, backend):
     )
 
 
+@pytest.mark.parametrize("nodata", [None, -1.0])
+def test_squares_that_underflow_still_count(nodata, backend):
+    x = np.zeros((2, 90))
+    x[0, :40], x[1, 20:40], x[0, 60:] = 3e-200, 2, 1e-150
+    options = {"dtype": "float32"} if nodata is None else {"nodata": nodata}
+    roots = pyacl.pool2d(x, (2, 1), mode="l2", **options, device=backend.device)
+    np.testing.assert_allclose(roots[0], (np.hypot(*x) / math.sqrt(2)).astype(roots.dtype), rtol=1e-6)
+
+
 def test_a_mean_is_rounded_once(backend):
     # Just above a tie of bfloat16, by less than float32 keeps.
     x = np.full((1, 40), 2**30 + 2**22, np.int32)

@@ -4,7 +4,7 @@ namespace pyacl::cpu {
 namespace {
 
 // Below these sizes, copying is quicker than a call of the kernel per item, or a step of it per row.
-constexpr int64_t kItemBytes = 4 << 10, kRowBytes = 128, kThinRowBytes = 16;
+constexpr int64_t kItemBytes = 4 << 10, kStagedItemBytes = 64 << 10, kRowBytes = 128, kThinRowBytes = 16;
 
 template <class Predicate>
 bool holds_for_all(const Arrays& arrays, const Predicate& holds) {
@@ -72,7 +72,8 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
   is_gathered =
       packs_input ||
       !holds_for_all(arrays, [this](const Array& array) { return has_plain_rows(array, folding); }) ||
-      (stepped_axes > 0 && item_bytes(arrays.input) + item_bytes(arrays.output) < kItemBytes);
+      (stepped_axes > 0 && item_bytes(arrays.input) + item_bytes(arrays.output) <
+                               (plan.staged_bytes() ? kStagedItemBytes : kItemBytes));
   if (is_gathered) stepped_axes = 0;
 }
 

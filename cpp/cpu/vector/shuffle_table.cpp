@@ -8,9 +8,9 @@ namespace pyacl::cpu::PYACL_TARGET {
 class ShuffleTable::GroupReader {
  public:
   // The group begins `offset` bytes into the piece.
-  GroupReader(const Piece& piece, Reads reads, int64_t offset, int window_bytes)
+  GroupReader(const Piece& piece, Reads reads, int64_t offset, int group_bytes, int window_bytes)
       : reads_(reads), window_bytes_(window_bytes), last_window_(int32_t(piece.source_bytes - window_bytes)) {
-    const int32_t first_lane = int32_t(offset) / reads.lane_bytes, most = kGroupBytes / reads.lane_bytes;
+    const int32_t first_lane = int32_t(offset) / reads.lane_bytes, most = group_bytes / reads.lane_bytes;
     int32_t pixel = int32_t(piece.outputs.begin) + first_lane / reads.pixel_lanes,
             channel = first_lane % reads.pixel_lanes;
     for (; count_ < most && pixel < piece.outputs.end; ++count_) {
@@ -75,7 +75,7 @@ class ShuffleTable::GroupReader {
 };
 
 ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps)
-    : first_vectors_{0} {
+    : group_bytes_(reads.starts ? kTapWindowBytes : kGroupBytes), first_vectors_{0} {
   const int64_t pixel_bytes = reads.pixel_lanes * reads.lane_bytes;
   for (const Piece& piece : pieces)
     first_vectors_.push_back(first_vectors_.back() +
@@ -88,7 +88,11 @@ ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::v
     return loads_ * reuse_;
   };
   const auto has_room = [](const Piece& piece) { return piece.source_bytes >= 2 * kGroupBytes; };
-  const int steps = fill_with(kGroupBytes);
+  const int steps = fill_with(group_bytes_);
+  if (group_bytes_ > kGroupBytes) {  // picks name lanes, and none becomes the first of a vector of zeros
+    for (Picks& picks : picks_)
+      picks.bytes = as<uint8_t>(min((as<uint32_t>(picks.bytes) & 0xff) / 4, splat<uint32_t>(kLanes<float>)));
+  }
   if (!kHasWideWindows || !reads.starts || steps <= 2 || steps > 4) return;
   if (std::all_of(pieces.begin(), pieces.end(), has_room) && fill_with(2 * kGroupBytes) != 2)
     fill_with(kGroupBytes);
@@ -97,11 +101,12 @@ ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::v
 // Judged by the first groups. A load costs about as much as a step.
 void ShuffleTable::choose_steps(const Piece& sample, Reads reads) {
   const int64_t bytes =
-      std::min<int64_t>(sample.outputs.size() * reads.pixel_lanes * reads.lane_bytes, 16 * kGroupBytes);
+      std::min<int64_t>(sample.outputs.size() * reads.pixel_lanes * reads.lane_bytes, 16 * group_bytes_);
   const auto loads_with = [&](int reuse) {
     int most = 1;
-    for (int64_t offset = 0; offset < bytes; offset += kGroupBytes)
-      most = std::max(most, GroupReader(sample, reads, offset, window_bytes_).loads_left(reuse));
+    for (int64_t offset = 0; offset < bytes; offset += group_bytes_)
+      most =
+          std::max(most, GroupReader(sample, reads, offset, group_bytes_, window_bytes_).loads_left(reuse));
     return most;
   };
   const int single = loads_with(1), paired = loads_with(2);
@@ -111,22 +116,23 @@ void ShuffleTable::choose_steps(const Piece& sample, Reads reads) {
 
 // All groups take as many loads as the neediest. If one needs more than loads(), this raises that and fails.
 bool ShuffleTable::fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps) {
-  const int64_t total = first_vectors_.back() * loads_, group_lanes = kGroupBytes / reads.lane_bytes;
+  const int64_t total = first_vectors_.back() * loads_, groups = kVectorBytes / group_bytes_,
+                group_lanes = group_bytes_ / reads.lane_bytes;
   picks_.assign(total * reuse_, {splat<uint8_t>(0x80)});
   windows_.assign(total * kGroups, 0);
-  if (taps) taps->assign(total * reuse_ * kGroups * group_lanes, kNoTap);
+  if (taps) taps->assign(total * reuse_ * groups * group_lanes, kNoTap);
   for (size_t index = 0; index < pieces.size(); ++index) {
     const int64_t bytes = pieces[index].outputs.size() * reads.pixel_lanes * reads.lane_bytes;
     for (int64_t vector = first_vectors_[index]; vector < first_vectors_[index + 1]; ++vector) {
-      for (int group = 0; group < kGroups; ++group) {
+      for (int group = 0; group < groups; ++group) {
         GroupReader reader(pieces[index], reads,
-                           vector_offset(vector - first_vectors_[index], bytes) + group * kGroupBytes,
-                           window_bytes_);
+                           vector_offset(vector - first_vectors_[index], bytes) + group * group_bytes_,
+                           group_bytes_, window_bytes_);
         for (int64_t load = vector * loads_; load < (vector + 1) * loads_ && !reader.is_done(); ++load) {
           const int32_t window = windows_[load * kGroups + group] = reader.next_window();
           for (int64_t step = load * reuse_; step < (load + 1) * reuse_; ++step) {
-            reader.step(window, reinterpret_cast<uint8_t*>(&picks_[step]) + group * kGroupBytes,
-                        taps ? taps->data() + (step * kGroups + group) * group_lanes : nullptr);
+            reader.step(window, reinterpret_cast<uint8_t*>(&picks_[step]) + group * group_bytes_,
+                        taps ? taps->data() + (step * groups + group) * group_lanes : nullptr);
           }
         }
         if (!reader.is_done()) return loads_ += reader.loads_left(reuse_), false;

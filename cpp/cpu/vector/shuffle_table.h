@@ -47,20 +47,26 @@ PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks)
 #endif
 }
 
-// NEON looks up in two registers as quickly as in one, so its windows can be twice as wide.
-#ifdef PYACL_TARGET_NEON
-constexpr bool kHasWideWindows = true;
-#else
-constexpr bool kHasWideWindows = false;
-#endif
+// What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
+// twice as wide. AVX-512 picks 32-bit lanes from anywhere in a vector, so to taps of reals that is one group.
+enum class Windows { groups, wide, whole };
+constexpr bool kHasWideWindows = kVectorBytes == 16;
+constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
+constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? kVectorBytes : kGroupBytes;
 
 // A function from picks to the bytes that they name in the windows.
-template <bool AreWide>
-PYACL_INLINE auto window_reader(const std::byte* row, const int32_t* windows) {
-#ifdef PYACL_TARGET_NEON
-  if constexpr (AreWide) {
+template <Windows Kind, class Offset>
+PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
+#if defined(PYACL_TARGET_NEON)
+  if constexpr (Kind == Windows::wide) {
     return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
                PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
+  } else
+#elif defined(PYACL_TARGET_AVX512)
+  if constexpr (Kind == Windows::whole) {
+    return [window = load_as<__m512i>(row + windows[0])](Vec<uint8_t> picks) PYACL_INLINED {
+      return as<uint8_t>(_mm512_permutex2var_epi32(window, __m512i(picks), __m512i{}));
+    };
   } else
 #endif
     return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
@@ -69,7 +75,7 @@ PYACL_INLINE auto window_reader(const std::byte* row, const int32_t* windows) {
 
 class ShuffleTable {
  public:
-  // Some output pixels of a row. Their source row has `source_bytes` that may be read: a group at least.
+  // Some output pixels of a row. Their source row has `source_bytes` that may be read: a window at least.
   struct Piece {
     Range outputs;
     int64_t source_bytes;
@@ -77,7 +83,7 @@ class ShuffleTable {
 
   // A pixel has `pixel_lanes` elements of `element_bytes`, each put in the low end of a lane of `lane_bytes`.
   // Output pixel `i` reads, in order, the source pixels indices[starts[i]] up to indices[starts[i + 1]],
-  // or without `starts` just indices[i].
+  // or without `starts` just indices[i]. With `starts`, elements are reals, and windows are kTapWindows.
   struct Reads {
     int lane_bytes, element_bytes, pixel_lanes;
     const int32_t *starts, *indices;
@@ -89,7 +95,7 @@ class ShuffleTable {
 
   int loads() const { return loads_; }  // of windows, per vector
   int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
-  bool is_wide() const { return window_bytes_ > kGroupBytes; }  // only with `starts`, and for two steps
+  bool is_wide() const { return window_bytes_ > group_bytes_; }  // only with `starts`, and for two steps
   int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
@@ -112,7 +118,7 @@ class ShuffleTable {
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
   // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
   // What is written is finish(the last step's result).
-  template <int Loads, int Reuse, int Copies = 1, bool IsWide = false, class Start, class Add,
+  template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class Start, class Add,
             class Finish = Unchanged>
   PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add,
                             Finish finish = {}) const {
@@ -135,7 +141,7 @@ class ShuffleTable {
         const auto take = [&](int64_t load) PYACL_INLINED {
           PYACL_UNROLL
           for (int row = 0; row < kSources; ++row) {
-            const auto pick = window_reader<IsWide>(sources[row], windows + load * kGroups);
+            const auto pick = window_reader<Kind>(sources[row], windows + load * kGroups);
             PYACL_UNROLL
             for (int64_t again = 0; again < Reuse; ++again) {
               const int64_t step = load * Reuse + again;
@@ -167,7 +173,7 @@ class ShuffleTable {
   void choose_steps(const Piece& sample, Reads reads);
   bool fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps);
 
-  int loads_ = 1, reuse_ = 1, window_bytes_ = kGroupBytes;
+  int loads_ = 1, reuse_ = 1, group_bytes_, window_bytes_;
   std::vector<int64_t> first_vectors_;
   std::vector<Picks> picks_;
   std::vector<int32_t> windows_;

@@ -47,8 +47,8 @@ bool ColumnTaps::fits(const PoolPlan& plan, int lanes) {
                                                       std::max(kSmallBytes, double(plan.input.bytes()));
 }
 
-ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge)
-    : lanes_(lanes), count_(plan.axes[kWidth].kernel) {
+ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, int size, bool repeats_edge)
+    : lanes_(lanes), size_(size), count_(plan.axes[kWidth].kernel) {
   add_groups(plan);
   for (const Group& group : groups_) add_taps(plan, group, repeats_edge);
   int64_t tap = 0;
@@ -96,13 +96,12 @@ void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats
     }
     const int32_t* offsets = &offsets_[offsets_.size() - lanes_];
     taps_.push_back(all_read ? classify(offsets, lanes_, room) : Tap{Kind::scattered, false, 0});
-    if (taps_.back().kind == Kind::scattered)
-      shuffle(taps_.back(), offsets, size_of(plan.input.dtype), room - (group.length - lanes_));
+    if (taps_.back().kind == Kind::scattered) shuffle(taps_.back(), offsets, room - (group.length - lanes_));
   }
 }
 
-void ColumnTaps::shuffle(Tap& tap, const int32_t* offsets, int64_t size, int64_t room) {
-  const int64_t together = 16 / size, first = int64_t(steps_.size());
+void ColumnTaps::shuffle(Tap& tap, const int32_t* offsets, int64_t room) {
+  const int64_t size = size_, together = 16 / size, first = int64_t(steps_.size());
   if (room < together || double(first * sizeof(Step)) > kSmallBytes) return;
   tap.kind = Kind::shuffled, tap.offset = int32_t(first);
   for (int64_t begin = 0; begin < lanes_; begin += together) {

@@ -36,7 +36,8 @@ class ColumnTaps {
   static constexpr int32_t kLeftOut = -1, kConstant = -2;
 
   // With `repeats_edge`, a tap that is left out reads the nearest one of its window instead.
-  ColumnTaps(const PoolPlan& plan, int lanes, bool repeats_edge);
+  // A row's elements have `size` bytes.
+  ColumnTaps(const PoolPlan& plan, int lanes, int size, bool repeats_edge);
 
   ColumnTaps(const ColumnTaps&) = delete;
 
@@ -99,9 +100,9 @@ class ColumnTaps {
  private:
   void add_groups(const PoolPlan& plan);
   void add_taps(const PoolPlan& plan, const Group& group, bool repeats_edge);
-  void shuffle(Tap& tap, const int32_t* offsets, int64_t size, int64_t room);
+  void shuffle(Tap& tap, const int32_t* offsets, int64_t room);
 
-  int64_t lanes_, count_;
+  int64_t lanes_, size_, count_;
   std::vector<Group> groups_;
   std::vector<Tap> taps_;
   std::vector<Step> steps_;

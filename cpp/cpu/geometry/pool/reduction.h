@@ -46,7 +46,7 @@ struct Constants {
   bool divides_in_float = false;  // whether float32 holds each sum, and ties go to even
   Requant requant;
   Rounding rounding = Rounding::half_even;
-  uint64_t marker = 0;                          // the bits of nodata
+  uint64_t marker = 0, output_marker = 0;       // the bits of nodata
   int64_t first_missing = 0, last_missing = 0;  // the keys that it stands for
   int level_bits = 0;                           // if not 0, what an element may have, counted from `lowest`
   Finishing finishing{};

@@ -1,5 +1,6 @@
 #include "cpu/vector/pool/converting.h"
 
+#include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
 #include "cpu/vector/cast.h"
@@ -59,6 +60,10 @@ void finish_totals(const std::byte* totals, const std::byte* counts, Element fac
         if constexpr (sizeof(Count) == sizeof(Real)) tally.count *= load(own);
         if constexpr (sizeof(Count) < sizeof(Real)) tally.count *= to_double(load_half_vector(own));
       }
+    }
+    if constexpr (std::is_same_v<Total, double>) {
+      if (squares && any((tally.sum > 0) & (tally.sum < kLeastSquare * 0x1p100)))
+        set_float_flags(float_flags() | kOverflowFlag);
     }
     Vec<Real> result = tally.sum;
     if (sizeof(Real) == 4 || !how.roots_in_float) {

@@ -10,6 +10,10 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
+// The square of a float64 that is not 0 counts as at least this, so that one that underflows is not lost. A
+// sum that is small enough to show it raises the flag of an overflow.
+constexpr double kLeastSquare = 0x1p-1000;
+
 // Runs `loop`, which writes totals and reads `source_size` bytes for each, and turns those into results.
 void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction::Loop loop, int source_size);
 

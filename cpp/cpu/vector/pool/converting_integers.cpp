@@ -134,7 +134,7 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   const bool may_overflow = needed > how.sum_bits;
   if (may_overflow) {
     constants.level_bits = (how.sum_bits - tap_bits) / power;
-    if (care == Care::careful || constants.level_bits < 2) return std::nullopt;
+    if (care == Care::careful || constants.level_bits < 2) return converting_wide_reduction(plan);
     constants.lowest = is_signed ? -(int64_t{1} << (constants.level_bits - 1)) : 0;
   }
   Reduction reduction = reader_of(size, total_bits, may_miss, constants);

@@ -105,7 +105,7 @@ class MajorityKernel : public Kernel {
   static constexpr int lanes = kLanes<T>;
 
  public:
-  explicit MajorityKernel(const PoolPlan& plan) : plan_(plan), columns_(plan, lanes, false) {
+  explicit MajorityKernel(const PoolPlan& plan) : plan_(plan), columns_(plan, lanes, sizeof(T), false) {
     const auto taps = double(plan.window_taps());
     units = plan.output.rows();
     unit_nanoseconds = double(plan.output.row_length()) / lanes * taps * (1 + std::min(taps / 8, 4.0)) + 20;

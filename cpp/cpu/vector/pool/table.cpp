@@ -34,7 +34,7 @@ std::optional<pool::Reduction> converting_reduction_for(const PoolPlan& plan, Ca
   if (const auto& nodata = plan.nodata;
       nodata && !is_float(output) &&
       converted(nodata->output.as_double(output), output).bits != nodata->output.bits)
-    return std::nullopt;
+    return is_float(dtype) ? std::nullopt : converting_wide_reduction(plan);
   if (!is_float(dtype)) return converting_integer_reduction(plan, care);
   const bool only_adds = output == dtype && !plan.nodata;
   return only_adds && care == Care::quick ? float_mean_reduction(plan, care)

@@ -1,18 +1,12 @@
 // avg and l2 whose totals one float64 cannot hold. An element may get two neighbouring lanes.
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
+#include "cpu/vector/pool/lane_pairs.h"
 #include "cpu/vector/pool/make_reduction.h"
 #include "cpu/vector/pool/reductions.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
-
-constexpr int pick_neighbour(int lane, int) { return lane ^ 1; }
-
-template <class T>
-PYACL_INLINE Vec<T> in_pairs(T even, T odd) {
-  return (iota<int64_t>() & 1) == 0 ? splat(even) : splat(odd);
-}
 
 template <class V>
 PYACL_INLINE void store_half(void* target, V v) {
@@ -83,9 +77,7 @@ struct TwoScaleMean {
   static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
 
   PYACL_INLINE V read(const uint32_t* items) const {
-    const Vec<uint64_t> halves = load_wide<uint64_t>(items);
-    const Vec<uint64_t> placed = halves << in_pairs<uint64_t>(0, 32);
-    const V values = as<double>(placed | shuffle<pick_neighbour>(placed, placed)) * scales;
+    const V values = as<double>(read_twice(items)) * scales;
     return squares ? values * values : values;
   }
 
@@ -123,14 +115,7 @@ struct WideRootMeanSquare {
   static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
 
   PYACL_INLINE V read(const T* items) const {
-    Vec<uint64_t> halves;
-    if constexpr (sizeof(T) == 4) {
-      halves = load_wide<uint64_t>(items);
-    } else {
-      halves = convert<uint64_t>(load_as<Vec<T, kLanes<double>>>(items));
-    }
-    const Vec<uint64_t> whole = halves | shuffle<pick_neighbour>(halves, halves) << 8 * sizeof(T);
-    const V values = whole_to_double(whole ^ sign, double(sign)) * in_pairs(1.0, 0.0);
+    const V values = whole_to_double(read_twice(items) ^ sign, double(sign)) * in_pairs(1.0, 0.0);
     return values * values;
   }
 

@@ -28,24 +28,34 @@ void join(const typename RowJoiner<Real>::Group& group, int64_t count, Real* tot
   const Vec<Real> marker = splat(group.marker);
   const int64_t taps = group.count, ahead = group.ahead;
   const bool continues = group.continues;
-  for (int64_t x = 0; x < count; x += vectors * lanes) {
-    Sum sums[vectors] = {};
+  // The last vector overlaps the one before, which replaces the totals that it continues.
+  const int64_t last = count - lanes;
+  const Sum before_last = continues ? Sum::at(totals + last, room) : Sum{};
+  const auto join_at = [&](auto many, int64_t x) PYACL_INLINED {
+    constexpr int n = decltype(many)::value;
+    Sum sums[n] = {};
     for (int64_t k = 0; k < taps; ++k) {
       const T* const items = reinterpret_cast<const T*>(group.rows[k]) + x;
-      prefetch_span<vectors * lanes * sizeof(T)>(items, ahead);
+      prefetch_span<n * lanes * sizeof(T)>(items, ahead);
       const Vec<Real> weight = splat(group.weights[k]);
       PYACL_UNROLL
-      for (int v = 0; v < vectors; ++v) {
+      for (int v = 0; v < n; ++v) {
         const Vec<Real> value = load_values<Real>(items + v * lanes);
         sums[v].add_element(weight, value, MissesNan ? value == value : value != marker);
       }
     }
     PYACL_UNROLL
-    for (int v = 0; v < vectors; ++v) {
-      if (continues) sums[v].add(splat(Real(1)), Sum::at(totals + x + v * lanes, room));
+    for (int v = 0; v < n; ++v) {
+      if (continues)
+        sums[v].add(splat(Real(1)),
+                    n == 1 && x == last ? before_last : Sum::at(totals + x + v * lanes, room));
       sums[v].put(totals + x + v * lanes, room);
     }
-  }
+  };
+  int64_t x = 0;
+  for (; x + vectors * lanes <= count; x += vectors * lanes)
+    join_at(std::integral_constant<int, vectors>{}, x);
+  for (; x < count; x += lanes) join_at(std::integral_constant<int, 1>{}, std::min(x, last));
 }
 
 template <class T, class Real>
@@ -73,28 +83,22 @@ template <class Real>
 void RowJoiner<Real>::operator()(const std::vector<RowTap<Real>>& taps, Range elements, Real* totals,
                                  Real* lines) const {
   const int64_t count = elements.size(), tap_count = int64_t(taps.size());
-  const bool may_overshoot = elements.begin + round_up(count, kBlock) <= row_length_;
-  const int64_t in_place = !reads_in_place_ ? 0 : may_overshoot ? count : count / kBlock * kBlock;
+  const int64_t length = std::max<int64_t>(count, kLanes<Real>);
+  const bool stays = reads_in_place_ && elements.begin + length <= row_length_;
   Group group;
   group.marker = lines_.input_marker, group.ahead = count * size_;
   for (int64_t first = 0; first == 0 || first < tap_count; first += kGroup) {
     group.count = int(std::min<int64_t>(kGroup, tap_count - first)), group.continues = first > 0;
-    for (int k = 0; k < group.count; ++k)
-      group.rows[k] = taps[first + k].row + elements.begin * size_, group.weights[k] = taps[first + k].weight;
-    if (in_place > 0) join_(group, in_place, totals, room_);
-    if (in_place == count) continue;
     for (int k = 0; k < group.count; ++k) {
+      group.rows[k] = taps[first + k].row + elements.begin * size_, group.weights[k] = taps[first + k].weight;
+      if (stays) continue;
       Real* const line = lines + k * room_;
-      std::memset(line + (count - in_place) / kBlock * kBlock, 0, kBlock * sizeof(Real));
-      if (reads_in_place_) {
-        copy_few<kBlock * sizeof(Real) / 2>(line, group.rows[k] + in_place * size_,
-                                            (count - in_place) * size_);
-      } else {
-        lines_.read(group.rows[k], count, line);
-      }
+      store(line, Vec<Real>{});
+      reads_in_place_ ? copy_few<kVectorBytes / 2>(line, group.rows[k], count * size_)
+                      : lines_.read(group.rows[k], count, line);
       group.rows[k] = reinterpret_cast<const std::byte*>(line);
     }
-    join_(group, count - in_place, totals + in_place, room_);
+    join_(group, length, totals, room_);
   }
 }
 

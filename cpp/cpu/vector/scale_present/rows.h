@@ -17,7 +17,6 @@ class RowJoiner {
  public:
   // Taps are summed in groups, which keeps the chains of roundings short.
   static constexpr int kGroup = 8;
-  static constexpr int kBlock = 4 * kLanes<Real>;
 
   struct Group {
     const std::byte* rows[kGroup];
@@ -31,7 +30,8 @@ class RowJoiner {
   // The parts of totals lie `room` apart.
   RowJoiner(const ScalePlan& plan, bool is_exacting, int64_t room);
 
-  // Writes whole blocks of totals for those elements of the rows. `lines` has `room` for each of a group.
+  // Writes the totals of those elements of the rows, and at least a vector. `lines` has `room` for each of a
+  // group.
   void operator()(const std::vector<RowTap<Real>>& taps, Range elements, Real* totals, Real* lines) const;
 
  private:

@@ -25,8 +25,8 @@ struct Column {
   }
 
   PYACL_INLINE Vec<Real> weigh(const std::byte* row) const {
-    const auto first = as<Real>(lookup_groups(load_groups(row, windows[0]), picks[0]));
-    const auto second = as<Real>(lookup_groups(load_groups(row, windows[Loads - 1]), picks[1]));
+    const auto first = as<Real>(window_reader<kTapWindows>(row, windows[0])(picks[0]));
+    const auto second = as<Real>(window_reader<kTapWindows>(row, windows[Loads - 1])(picks[1]));
     return blend_two<How>(first, second, weights[0], weights[1]);
   }
 };

@@ -60,15 +60,19 @@ class RowShuffler {
       const auto apply = [&](auto start, auto start_two) PYACL_INLINED {
         if constexpr (kHasWideWindows) {
           if (table_.is_wide()) {
-            return reuses ? table_.template apply<1, 2, 1, true>(segment, bytes, rows, start, add, finish)
-                          : table_.template apply<2, 1, 1, true>(segment, bytes, rows, start, add, finish);
+            return reuses ? table_.template apply<1, 2, 1, Windows::wide>(segment, bytes, rows, start, add,
+                                                                          finish)
+                          : table_.template apply<2, 1, 1, Windows::wide>(segment, bytes, rows, start, add,
+                                                                          finish);
           }
         }
         if (has_two_steps && reuses)
-          return table_.template apply<1, 2>(segment, bytes, rows, start_two, add, finish);
-        if (has_two_steps) return table_.template apply<2, 1>(segment, bytes, rows, start_two, add, finish);
-        if (reuses) return table_.template apply<0, 2>(segment, bytes, rows, start, add, finish);
-        table_.template apply<0, 1>(segment, bytes, rows, start, add, finish);
+          return table_.template apply<1, 2, 1, kTapWindows>(segment, bytes, rows, start_two, add, finish);
+        if (has_two_steps)
+          return table_.template apply<2, 1, 1, kTapWindows>(segment, bytes, rows, start_two, add, finish);
+        if (reuses)
+          return table_.template apply<0, 2, 1, kTapWindows>(segment, bytes, rows, start, add, finish);
+        table_.template apply<0, 1, 1, kTapWindows>(segment, bytes, rows, start, add, finish);
       };
       if (flatness == Flatness::rounded) return apply(plain, plain_two);
       if (flatness == Flatness::compared || !starts_in_step_ || biases) return apply(flat, flat_two);
@@ -143,7 +147,7 @@ class RowShuffler {
     for (const Segment& segment : tiling.segments[kWidth]) {
       const int64_t pixels = segment.runs.empty() ? plan.input.size[kWidth] : segment.sources;
       pieces.push_back(
-          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kGroupBytes)});
+          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kTapWindowBytes)});
     }
     return pieces;
   }

@@ -95,7 +95,7 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
   const Stage move{turns ? StageKind::turn : StageKind::copy, Stage::kNoAxis};
   if (turns || cannot_convert(first) ||
-      (shuffles_first && (converts || plan.input.row_bytes() < kGroupBytes)))
+      (shuffles_first && (converts || plan.input.row_bytes() < kTapWindowBytes)))
     stages.insert(stages.begin(), move);
   if (turns || cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
     stages.push_back(move);

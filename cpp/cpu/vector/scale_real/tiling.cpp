@@ -74,8 +74,8 @@ class Scratch {
     cut(kCachedBytes * 2, {1, rows, ceil_div(kShortestRun, pixel_bytes_)});
     cut(kMaxStripBytes, {1, 1, 1});
     rooms[index] = {extent, bytes};
-    // A shuffle may read a group from the last row, however short.
-    bytes += round_up(bytes_of(extent) + kGroupBytes, kCacheLine);
+    // A shuffle may read a window from the last row, however short.
+    bytes += round_up(bytes_of(extent) + kTapWindowBytes, kCacheLine);
   }
 
   int64_t pixel_bytes_, planes_;
