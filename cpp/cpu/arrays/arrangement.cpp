@@ -4,7 +4,10 @@ namespace pyacl::cpu {
 namespace {
 
 // Below these sizes, copying is quicker than a call of the kernel per item, or a step of it per row.
-constexpr int64_t kItemBytes = 4 << 10, kStagedItemBytes = 64 << 10, kRowBytes = 128, kThinRowBytes = 16;
+constexpr int64_t kItemBytes = 4 << 10, kRowBytes = 128, kThinRowBytes = 16;
+
+// Kernels fill their vectors with the planes of narrow rows, and so need enough of those at a time.
+constexpr int64_t kNarrowItemBytes = 64 << 10, kNarrowRow = 24, kEnoughPlanes = 16;
 
 template <class Predicate>
 bool holds_for_all(const Arrays& arrays, const Predicate& holds) {
@@ -69,11 +72,13 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
       folding.rank > 1 &&
       product(input.shape, folding.first_in_row(), input.ndim()) * input.item_size < kThinRowBytes &&
       !merged_stride(input, folding.first_in_row() - 1, input.ndim());
+  const bool lacks_planes = product(input.shape, folding.first_in_row(), input.ndim()) < kNarrowRow &&
+                            product(input.shape, stepped_axes, folding.first_spatial) < kEnoughPlanes;
   is_gathered =
       packs_input ||
       !holds_for_all(arrays, [this](const Array& array) { return has_plain_rows(array, folding); }) ||
-      (stepped_axes > 0 && item_bytes(arrays.input) + item_bytes(arrays.output) <
-                               (plan.staged_bytes() ? kStagedItemBytes : kItemBytes));
+      (stepped_axes > 0 &&
+       item_bytes(arrays.input) + item_bytes(arrays.output) < (lacks_planes ? kNarrowItemBytes : kItemBytes));
   if (is_gathered) stepped_axes = 0;
 }
 

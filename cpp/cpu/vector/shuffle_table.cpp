@@ -75,7 +75,8 @@ class ShuffleTable::GroupReader {
 };
 
 ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps)
-    : group_bytes_(reads.starts ? kTapWindowBytes : kGroupBytes), first_vectors_{0} {
+    : group_bytes_(reads.starts && kTapWindows == Windows::whole ? kVectorBytes : kGroupBytes),
+      first_vectors_{0} {
   const int64_t pixel_bytes = reads.pixel_lanes * reads.lane_bytes;
   for (const Piece& piece : pieces)
     first_vectors_.push_back(first_vectors_.back() +
@@ -88,10 +89,9 @@ ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::v
     return loads_ * reuse_;
   };
   const auto has_room = [](const Piece& piece) { return piece.source_bytes >= 2 * kGroupBytes; };
-  const int steps = fill_with(group_bytes_);
-  if (group_bytes_ > kGroupBytes) {  // picks name lanes, and none becomes the first of a vector of zeros
-    for (Picks& picks : picks_)
-      picks.bytes = as<uint8_t>(min((as<uint32_t>(picks.bytes) & 0xff) / 4, splat<uint32_t>(kLanes<float>)));
+  const int steps = fill_with(reads.starts ? kTapWindowBytes : kGroupBytes);
+  if (group_bytes_ > kGroupBytes) {  // picks name lanes
+    for (Picks& picks : picks_) picks.bytes = as<uint8_t>((as<uint32_t>(picks.bytes) & 0xff) / 4);
   }
   if (!kHasWideWindows || !reads.starts || steps <= 2 || steps > 4) return;
   if (std::all_of(pieces.begin(), pieces.end(), has_room) && fill_with(2 * kGroupBytes) != 2)

@@ -48,11 +48,12 @@ PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks)
 }
 
 // What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
-// twice as wide. AVX-512 picks 32-bit lanes from anywhere in a vector, so to taps of reals that is one group.
+// twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
+// group.
 enum class Windows { groups, wide, whole };
 constexpr bool kHasWideWindows = kVectorBytes == 16;
 constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
-constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? kVectorBytes : kGroupBytes;
+constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
 
 // A function from picks to the bytes that they name in the windows.
 template <Windows Kind, class Offset>
@@ -64,8 +65,11 @@ PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
   } else
 #elif defined(PYACL_TARGET_AVX512)
   if constexpr (Kind == Windows::whole) {
-    return [window = load_as<__m512i>(row + windows[0])](Vec<uint8_t> picks) PYACL_INLINED {
-      return as<uint8_t>(_mm512_permutex2var_epi32(window, __m512i(picks), __m512i{}));
+    const std::byte* const window = row + windows[0];
+    return [low = load_as<__m512i>(window),
+            high = load_as<__m512i>(window + kVectorBytes)](Vec<uint8_t> picks) PYACL_INLINED {
+      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
+      return as<uint8_t>(_mm512_maskz_permutex2var_epi32(reads, low, __m512i(picks), high));
     };
   } else
 #endif
@@ -95,7 +99,9 @@ class ShuffleTable {
 
   int loads() const { return loads_; }  // of windows, per vector
   int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
-  bool is_wide() const { return window_bytes_ > group_bytes_; }  // only with `starts`, and for two steps
+  bool is_wide() const {
+    return kHasWideWindows && window_bytes_ > kGroupBytes;
+  }  // only with `starts`, and for two steps
   int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }

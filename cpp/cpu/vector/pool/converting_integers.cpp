@@ -139,7 +139,7 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   }
   Reduction reduction = reader_of(size, total_bits, may_miss, constants);
   reduction.retry_flags = may_overflow ? kOverflowFlag : 0;
-  set_finishing(reduction, plan, is_exact_in_float && total_bits < 64);
+  set_finishing(reduction, plan, (is_exact_in_float || plan.has_byte_roots()) && total_bits < 64);
   if (may_miss) add_present_loops(reduction, plan);
   return reduction;
 }

@@ -20,11 +20,10 @@ enum class Way { wide, shuffled, turned };
 Way way_of(const ScalePlan& plan, int lanes) {
   constexpr double kMostShuffles = 10;  // for a vector
   constexpr int64_t kLongestTable = 1 << 16;
-  const int64_t inner = plan.input.inner, group = lanes / kGroups;
+  const int64_t inner = plan.input.inner;
   if (inner >= lanes) return Way::wide;
-  const real::Reach reach(plan.axes[kWidth]);
   const bool fills_lanes = inner < 3 * plan.output.rows();
-  const double shuffles = reach.width * std::clamp(reach.step, 1.0, double(ceil_div(group, inner)));
+  const double shuffles = real::shuffles_per_vector(plan, kVectorBytes / lanes);
   if (shuffles <= (fills_lanes ? kMostShuffles : kColumnGroup) && plan.output.row_length() <= kLongestTable)
     return Way::shuffled;
   return fills_lanes ? Way::turned : Way::wide;

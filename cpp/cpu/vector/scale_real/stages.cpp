@@ -66,20 +66,28 @@ bool suits_turning(const ScalePlan& plan) {
 
 }  // namespace
 
+double shuffles_per_vector(const ScalePlan& plan, int real_bytes) {
+  const Reach reach(plan.axes[kWidth]);
+  const int64_t inner = plan.input.inner, group = kGroupBytes / real_bytes;
+  const int64_t pixels =
+      inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
+  return reach.width * std::clamp(reach.step, 1.0, double(pixels));
+}
+
 // Costs are in shuffles per vector of output.
 StageKind kind_along_rows(const ScalePlan& plan) {
-  const int64_t inner = plan.input.inner, group = kGroupBytes / real_bytes(plan);
+  const int64_t inner = plan.input.inner;
   if (inner >= lanes(plan)) return StageKind::lines;
   if (suits_turning(plan)) return StageKind::turn;
   const Reach reach(plan.axes[kWidth]);
   if (reach.width * double(inner * kCacheLine) > kMaxTurnedBytes) return StageKind::lines;
-  const int64_t pixels =
-      inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
-  const double shuffles = reach.width * std::clamp(reach.step, 1.0, double(pixels));
+  const double shuffles = shuffles_per_vector(plan, real_bytes(plan));
   const double transposing = 1.2 * reach.step + reach.width + 2;
   const bool fits = reach.width <= kChunkTaps / 2 && plan.output.row_length() <= 1 << 16 &&
                     plan.input.row_bytes() <= kMaxExtent;
-  return fits && shuffles <= transposing ? StageKind::shuffle : StageKind::transpose;
+  if (fits && shuffles <= transposing) return StageKind::shuffle;
+  // Either way lanes stay empty: those of missing channels, or of missing rows.
+  return 2 * plan.output.rows() <= inner ? StageKind::lines : StageKind::transpose;
 }
 
 std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {

@@ -79,6 +79,9 @@ struct Reach {
   }
 };
 
+// Roughly, to weigh along rows of narrow pixels by a ShuffleTable.
+double shuffles_per_vector(const ScalePlan& plan, int real_bytes);
+
 // One of lines, shuffle and transpose; or turn, which stands for lines between two such stages.
 StageKind kind_along_rows(const ScalePlan& plan);
 

@@ -153,9 +153,10 @@ Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse)
       !turns_planes(stages)) {
     const int64_t small = int64_t(kSmallBytes / shape().output_bytes(tile));
     const int64_t with_enough_rows = kCacheLine / real_bytes(plan) / (tile[kDepth] * tile[kHeight]);
-    const int64_t most = std::min(plan.output.outer, kMaxBytes / std::max<int64_t>(scratch.bytes, 1));
-    planes = std::clamp<int64_t>(std::max(small, with_enough_rows), 1, most);
-    scratch = Scratch(plan, stages, sources, tile, channels, planes);
+    const auto with_planes = [&] { return Scratch(plan, stages, sources, tile, channels, planes); };
+    planes = std::clamp<int64_t>(std::max(small, with_enough_rows), 1, plan.output.outer);
+    while (planes > 1 && !with_planes().fits()) planes /= 2;
+    scratch = with_planes();
   }
   scratch_bytes = scratch.bytes;
   rooms = std::move(scratch.rooms);
