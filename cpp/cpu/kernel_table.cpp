@@ -67,7 +67,7 @@ bool avx512_wins(const PoolPlan& plan) {
   const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
   const bool slides = plan.axes[kWidth].stride == 1;
   const bool has_wide_totals =
-      plan.statistic == Statistic::mean && (plan.squares || plan.window_taps() > 256);
+      plan.statistic == Statistic::mean && (plan.squares || plan.converts() || plan.window_taps() > 256);
   if (slides && has_wide_totals && size <= 2 && plan.output.row_length() >= 16) return true;
   if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
   if (slides && plan.window_taps() > 256) return true;

@@ -43,6 +43,10 @@ struct WindowAxis {
   Window inside(int64_t output) const {
     const Window all = window(output);
     if (all.start >= 0 && all.start + (all.count - 1) * dilation < size) return all;
+    if (dilation == 1) {
+      const int64_t start = std::max<int64_t>(all.start, 0);
+      return {start, std::max<int64_t>(std::min(all.start + all.count, size) - start, 0)};
+    }
     const int64_t skipped = all.start < 0 ? ceil_div(-all.start, dilation) : 0;
     const int64_t start = all.start + skipped * dilation;
     const int64_t fitting = start < size ? ceil_div(size - start, dilation) : 0;

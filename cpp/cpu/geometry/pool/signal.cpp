@@ -63,6 +63,11 @@ class RowTotals {
   alignas(64) std::byte elements_[2 * kPieceBytes], totals_[2 * kPieceBytes];
 };
 
+// Nearly a whole number of blocks make a window, which leaves the least to be read twice.
+int64_t block_vectors(int64_t window_vectors) {
+  return window_vectors / ceil_div(window_vectors, kBlockVectors);
+}
+
 // A unit is a stretch of a row, of at least two windows, so that no tap is read many times.
 class SignalKernel : public BoxKernel {
  public:
@@ -71,7 +76,7 @@ class SignalKernel : public BoxKernel {
         axis_(plan.axes[kWidth]),
         r_(reduction),
         slides_(axis_.kernel > std::max<int64_t>(r_.lanes, 10)),
-        block_vectors_(slides_ ? std::min((axis_.kernel - 1) / r_.lanes, kBlockVectors) : 1),
+        block_vectors_(slides_ ? block_vectors((axis_.kernel - 1) / r_.lanes) : 1),
         block_(block_vectors_ * r_.lanes),
         middle_vectors_(slides_ ? (axis_.kernel - 1 - block_) / r_.lanes : 0),
         piece_(kPieceBytes / r_.total_size / block_ * block_),
@@ -122,18 +127,19 @@ class SignalKernel : public BoxKernel {
   // length, which keeps the chains of roundings short.
   void join_middles(RowTotals& totals, Range outputs, std::vector<std::byte>& memory) const {
     const int64_t vector = r_.vector_bytes(), blocks = ceil_div(outputs.size(), block_);
-    const int64_t whole = middle_vectors_ / kBlockVectors, head = middle_vectors_ % kBlockVectors;
-    const int64_t count = blocks + whole, together = 2 * kPieceBytes / (kBlockVectors * vector);
-    memory.resize(4 * count * vector);
-    std::byte *middles = memory.data(), *spare = middles + count * vector;
-    std::byte *runs = spare + count * vector, *longer = runs + count * vector;
+    const int64_t whole = middle_vectors_ / block_vectors_, head = middle_vectors_ % block_vectors_;
+    const int64_t count = blocks + whole, room = (count + 3) * vector,
+                  together = 2 * kPieceBytes / (block_vectors_ * vector);
+    memory.resize(4 * room);
+    std::byte *middles = memory.data(), *spare = middles + room;
+    std::byte *runs = spare + room, *longer = runs + room;
     int64_t taps[kBlockVectors];
     for (int64_t i = 0; i < kBlockVectors; ++i) taps[i] = i * vector;
     for (int64_t i = 0; i < count; i += together) {
       const int64_t lines = std::min(together, count - i);
       const std::byte* const source = totals(outputs.begin - axis_.before + (i + 1) * block_, lines * block_);
-      Sweep sweep{source, runs + i * vector,      taps,  kBlockVectors, r_.lanes, r_.neutral,
-                  lines,  kBlockVectors * vector, vector};
+      Sweep sweep{source, runs + i * vector,       taps,  block_vectors_, r_.lanes, r_.neutral,
+                  lines,  block_vectors_ * vector, vector};
       if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which gather_run reads ahead
         sweep.length = block_, sweep.ahead = kPieceBytes;
         r_.gather_run(sweep, r_.constants);

@@ -38,6 +38,13 @@ decltype(Reduction::fused) sliding_strips() {
   return {pool::FusedLoops{Kernels, 1, nullptr, sweep_strips<Policy, Kernels, 1>}...};
 }
 
+template <class T>
+void add_real_loops(Reduction& reduction, const Nodata& nodata) {
+  reduction.constants.finishing.finish = finish_reals<T>;
+  reduction.fused = nodata.is_nan() ? sliding_strips<PresentReals<T, true>, 3, 5>()
+                                    : sliding_strips<PresentReals<T, false>, 3, 5>();
+}
+
 template <class T, class Total, int... Kernels>
 void add_level_loops(Reduction& reduction) {
   reduction.constants.finishing.finish = finish_levels<T, Total>;
@@ -51,11 +58,9 @@ void add_present_loops(Reduction& reduction, const PoolPlan& plan) {
   pool::Finishing& how = reduction.constants.finishing;
   if (plan.squares || plan.output.dtype != dtype) return;
   if (dtype == DType::f32) {
-    how.finish = finish_reals<float>;
-    reduction.fused = plan.nodata->is_nan() ? sliding_strips<PresentReals<float, true>, 3, 5>()
-                                            : sliding_strips<PresentReals<float, false>, 3, 5>();
+    add_real_loops<float>(reduction, *plan.nodata);
   } else if (dtype == DType::f64) {
-    how.finish = finish_reals<double>;
+    add_real_loops<double>(reduction, *plan.nodata);
   } else if (is_float(dtype) || plan.adds || how.real != DType::f32) {
     return;
   } else if (size_of(dtype) == 2) {
@@ -63,7 +68,7 @@ void add_present_loops(Reduction& reduction, const PoolPlan& plan) {
   } else if (how.total_size == 2) {
     add_level_loops<uint8_t, uint16_t, 3>(reduction);
   } else {
-    add_level_loops<uint8_t, uint32_t>(reduction);
+    add_level_loops<uint8_t, uint32_t, 5>(reduction);
   }
   how.real = dtype;
   reduction.tiles = present_tiles_loop(plan);
