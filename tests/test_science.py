@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -63,6 +64,17 @@ def test_squares_that_underflow_still_count(nodata, backend):
     options = {"dtype": "float32"} if nodata is None else {"nodata": nodata}
     roots = pyacl.pool2d(x, (2, 1), mode="l2", **options, device=backend.device)
     np.testing.assert_allclose(roots[0], (np.hypot(*x) / math.sqrt(2)).astype(roots.dtype), rtol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])
+def test_means_of_many_wide_integers_are_exact_beside_missing_ones(dtype, backend):
+    limits = np.iinfo(dtype)
+    x = np.random.default_rng(0).integers(limits.min, limits.max, (2, 300, 400), dtype)
+    x[:, ::7, ::3] = limits.max
+    present = [[value for value in plane.ravel().tolist() if value != limits.max] for plane in x]
+    options = {"output_size": 1, "mode": "avg", "layout": "CHW", "device": backend.device}
+    means = pyacl.pool2d(x, nodata=limits.max, **options)
+    assert means.ravel().tolist() == [round(Fraction(sum(values), len(values))) for values in present]
 
 
 def test_a_mean_is_rounded_once(backend):

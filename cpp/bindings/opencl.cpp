@@ -81,6 +81,7 @@ py::dict usage_of(Device& device) {
 }
 
 void bind_devices(py::module_& module) {
+  module.attr("LARGE_BYTES") = opencl::kLargeBytes;
   constexpr auto kLasting = py::return_value_policy::reference;
   py::class_<Device>(module, "OpenClDevice", py::is_final())
       .def("describe",

@@ -69,7 +69,11 @@ bool avx512_wins(const PoolPlan& plan) {
   const bool has_wide_totals =
       plan.statistic == Statistic::mean && (plan.squares || plan.converts() || plan.window_taps() > 256);
   if (slides && has_wide_totals && size <= 2 && plan.output.row_length() >= 16) return true;
-  if (plan.output.row_bytes() < 64 || (pixel >= 32 && pixel < 64)) return false;
+  if (pixel >= 32 && pixel < 64) return false;
+  // Large windows spend their time on the input.
+  if (plan.window_taps() >= 64 && plan.input.row_bytes() >= 256 && plan.input.dtype != DType::f32)
+    return true;
+  if (plan.output.row_bytes() < 64) return false;
   if (slides && plan.window_taps() > 256) return true;
   if (!slides && pixel > 16 && pixel < 256 && round_up(pixel, 32) < round_up(pixel, 64)) return false;
   if (plan.input.dtype == DType::f32) return plan.with_indices() || (slides && pixel < 32);
@@ -80,7 +84,8 @@ bool avx512_wins(const ScalePlan& plan) {
   if (plan.arithmetic == Arithmetic::nearest) return false;
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return true;
   const int64_t shortest_row = std::min(plan.input.row_length(), plan.output.row_length());
-  return shortest_row >= (plan.arithmetic == Arithmetic::fixed ? 64 : 32);
+  const int64_t enough = plan.arithmetic == Arithmetic::fixed ? 64 : 16;
+  return shortest_row >= enough || plan.input.row_length() >= 2 * enough;
 }
 
 template <class PlanType>

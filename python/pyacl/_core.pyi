@@ -36,6 +36,7 @@ BORDERS: tuple[str, ...]
 FITS: tuple[str, ...]
 FIT_LIBRARIES: tuple[str, ...]
 MATRICES: tuple[str, ...]
+LARGE_BYTES: int
 LIBRARIES: tuple[str, ...]
 METHODS: tuple[str, ...]
 MODES: tuple[str, ...]

@@ -319,7 +319,7 @@ ROWS += [Group(overviews, ("avg", dtype)) for dtype in (*QUANTIZED, "float32", "
 ROWS += [
     Group(holed_windows, (mode, dtype))
     for mode in ("avg", "sum", "max", "min")
-    for dtype in (*QUANTIZED, "int32", "float32", "float64")
+    for dtype in (*QUANTIZED, "int32", "int64", "float32", "float64")
 ]
 ROWS += [Group(overviews, ("majority", dtype)) for dtype in ("uint8", "int16", "uint32", "int64", "uint64")]
 ROWS += [

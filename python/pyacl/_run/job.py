@@ -23,8 +23,6 @@ FOREVER = 2**62
 
 
 _MOST_ROUTES = 16
-#: As `kLargeBytes`: smaller calls share one program.
-_LARGE_BYTES = 1 << 20
 
 
 @functools.lru_cache(4096)
@@ -144,7 +142,7 @@ class Job(Cacheable):
                 + math.prod(self.out_shape) * self.out_dtype.itemsize
             )
             settings = device, context, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
-            is_first = is_resident and size >= _LARGE_BYTES and next(_calls_with(*settings)) == 0
+            is_first = is_resident and size >= _core.LARGE_BYTES and next(_calls_with(*settings)) == 0
             operator = _core.configure_on(
                 device._native, plan, outer, inner, self.expected_calls, is_first, context
             )

@@ -70,7 +70,10 @@ class IndicesKernel : public Kernel {
                       between_columns,
                       at.in<T>(buffers.output),
                       at.in<std::byte>(buffers.indices),
-                      plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight]};
+                      plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight],
+                      steps[kWidth],
+                      plan_.output.row_length(),
+                      plan_.index_dtype == DType::u8 ? 1 : 8};
       if (folds_) fold_rows(line, keys, folded);
       for (const ColumnTaps::Group& group : columns_.groups()) {
         if (folds_) {
@@ -98,6 +101,7 @@ class IndicesKernel : public Kernel {
     T* values;
     std::byte* indices;
     int64_t origin;  // the index of the first row
+    int64_t column_step, length, index_bytes;
   };
 
   // For each element of a row, the best of those under it, and the index of its row.
@@ -106,20 +110,20 @@ class IndicesKernel : public Kernel {
     Index* indices;
   };
 
-  PYACL_INLINE Vec<Index> column_of(const ColumnTaps::Group& group, int64_t tap) const {
+  static PYACL_INLINE Vec<Index> column_of(const Line& line, const ColumnTaps::Group& group, int64_t tap) {
     return convert<Index>(load_as<Vec<int32_t, lanes>>(group.columns + tap * lanes) *
-                          int32_t(plan_.index_steps[kWidth]));
+                          int32_t(line.column_step));
   }
 
   PYACL_INLINE void write(const Line& line, const Keys& keys, int64_t output, int64_t column, Vec<Key> best,
                           Vec<Index> index, bool may_be_short) const {
-    const int64_t length = plan_.output.row_length(), index_bytes = plan_.index_dtype == DType::u8 ? 1 : 8;
+    const int64_t length = line.length, index_bytes = line.index_bytes;
     T few_values[lanes];
     std::byte few_indices[8 * lanes];
     const bool is_short = may_be_short && length < lanes;
     keys.store_values(is_short ? few_values : line.values + output, best);
     Keys::store_indices(is_short ? few_indices : line.indices + output * index_bytes, index_bytes, index,
-                        line.origin + column * plan_.index_steps[kWidth]);
+                        line.origin + column * line.column_step);
     if (!is_short) return;
     copy_few<sizeof few_values / 2>(line.values, few_values, length * sizeof(T));
     copy_few<sizeof few_indices / 2>(line.indices, few_indices, length * index_bytes);
@@ -159,7 +163,7 @@ class IndicesKernel : public Kernel {
             load_tap(folded.keys + shift.input, group.taps[tap], offsets, group.steps, load<Key>);
         const auto here =
             load_tap(folded.indices + shift.input, group.taps[tap], offsets, group.steps, load<Index>) +
-            column_of(group, tap);
+            column_of(line, group, tap);
         const auto wins = Keys::beats(key, best) | (~Keys::beats(best, key) & (here < index));
         best = wins ? key : best, index = wins ? here : index;
       }
@@ -177,14 +181,14 @@ class IndicesKernel : public Kernel {
       Vec<Index> index[Count];
       PYACL_UNROLL
       for (int j = 0; j < Count; ++j)
-        shifts[j] = cursor.next(), best[j] = splat(Keys::kLeast), index[j] = column_of(group, 0);
+        shifts[j] = cursor.next(), best[j] = splat(Keys::kLeast), index[j] = column_of(line, group, 0);
       for (const Row* first = line.rows; first != line.end; first += line.between_columns) {
         for (int64_t tap = 0; tap < taps; ++tap) {
           const ColumnTaps::Tap place = group.taps[tap];
           // With stride 2, two taps' prefetches together cover what they read.
-          const int64_t ahead = group.offsets[tap * lanes] + shifts[0].input +
+          const int64_t ahead = (Count == 1 ? group.offsets[tap * lanes] : place.offset) + shifts[0].input +
                                 tap % 2 * (place.kind != ColumnTaps::Kind::adjacent) * Count * lanes;
-          const Vec<Index> column = column_of(group, tap);
+          const Vec<Index> column = column_of(line, group, tap);
           for (const Row* row = first; row != first + line.between_columns; ++row) {
             const Vec<Index> here = column + row->index;
             const T* const items = reinterpret_cast<const T*>(line.source + row->offset);
