@@ -158,7 +158,10 @@ PYACL_INLINE T* in_register(T* pointer) {
   return pointer;
 }
 
-PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) { __builtin_prefetch(moved_by(base, bytes)); }
+// x86 streams from memory sooner into its second cache than into its first.
+PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
+  __builtin_prefetch(moved_by(base, bytes), 0, kVectorBytes > 16 ? 2 : 3);
+}
 
 template <int Bytes>
 PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {
