@@ -12,7 +12,14 @@ from support import released
 from support.process import run_python
 
 CALLS = released.recorded_calls()
-PICKLES = pickle.loads((released.FOLDER / "pickles.pickle").read_bytes())
+
+
+def stored(folder, name):
+    """By the object's name, its pickle in each protocol."""
+    return pickle.loads((folder / name).read_bytes())
+
+
+FIRST, SECOND = (stored(folder, "pickles.pickle") for folder in (released.FIRST, released.SECOND))
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -31,26 +38,53 @@ def essence(value):
     if hasattr(value, "kernel_name"):
         x = released.noise(value._info.shape, value._info.dtype)
         return type(value), repr(value), value.output, released.digest(value(x))
-    return value
+    if isinstance(value, pyacl.YUV):
+        return repr(value), released.digest(pyacl.preprocess(value, 5))
+    if isinstance(value, pyacl.DeviceArray):
+        return value.device, released.digest(value.numpy())
+    return (type(value), value.args) if isinstance(value, Exception) else value
 
 
-@pytest.mark.parametrize("name", PICKLES)
-def test_released_pickles_open(name):
-    for stored in PICKLES[name].values():
-        assert essence(pickle.loads(stored)) == essence(released.objects()[name])
+def assert_all_open(pickles, objects):
+    assert pickles.keys() == objects.keys()
+    for name, value in objects.items():
+        for each in pickles[name].values():
+            assert essence(pickle.loads(each)) == essence(value), name
 
 
-def test_new_pickles_name_no_private_module():
-    assert b"pyacl._" not in pickle.dumps(released.objects())
-
-
-@pytest.mark.native
-def test_a_released_pickle_opens_before_pyacl_is_imported():
-    code = f"import pickle; print(pickle.loads({PICKLES['Quant'][5]!r}).zero_point)"
-    assert run_python(code, prelude="").stdout == "3\n"
+def test_released_pickles_open():
+    assert_all_open(FIRST, released.first_objects())
+    assert_all_open(SECOND, released.second_objects())
 
 
 @pytest.mark.opencl
-def test_a_released_device_array_opens():
-    x = pickle.loads((released.FOLDER / "device_array.pickle").read_bytes())
+def test_released_pickles_of_devices_open():
+    x = pickle.loads((released.FIRST / "device_array.pickle").read_bytes())
     assert (x.device, x.numpy().tolist()) == (pyacl.devices()[0], [1, 2, 3])
+    assert_all_open(stored(released.SECOND, "device_pickles.pickle"), released.device_objects())
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("pickles", [FIRST, SECOND], ids=["first", "second"])
+def test_a_released_pickle_opens_before_pyacl_is_imported(pickles):
+    code = f"import pickle; print(pickle.loads({pickles['Quant'][5]!r}).zero_point)"
+    assert run_python(code, prelude="").stdout == "3\n"
+
+
+def test_new_pickles_name_no_private_module():
+    assert b"pyacl._" not in pickle.dumps(released.second_objects())
+
+
+def results_and_gradient(function):
+    torch = pytest.importorskip("torch")
+    x = torch.from_numpy(released.noise((2, 3, 9, 11), "float32")).requires_grad_()
+    results = function(x)
+    total = sum(y.square().sum() for y in results if y.requires_grad)
+    return [released.digest(y.detach().numpy()) for y in (*results, *torch.autograd.grad(total, x))]
+
+
+def test_a_released_exported_program_runs():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("pyacl.torch")
+    program = torch.export.load(released.SECOND / "program.pt2")
+    assert results_and_gradient(program.module()) == results_and_gradient(released.exported_calls)
