@@ -15,17 +15,12 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
 #else
   const Real value = to_real(own, IN_BYTES, IN_KIND), carried = to_real(last, IN_BYTES, IN_KIND),
              unit = real_constant(UNIT_BITS);
-#if USES_DOUBLE
-#define QUOTIENT(a, b) ((a) / (b))
-#else
-#define QUOTIENT exact_quotient
-#endif
-  const Real alpha = MULTIPLIES ? carried : QUOTIENT(carried, unit);
-  const bool has_colour = MULTIPLIES || OUT_KIND > SIGNED ? alpha != 0 : alpha > 0x1p-31f;
+  const Real alpha = MULTIPLIES ? carried : over(carried, unit);
+  const bool has_colour = MULTIPLIES || OUT_KIND > SIGNED ? alpha != 0 : alpha > LEAST_ALPHA;
   const Real result = is_alpha      ? (MULTIPLIES ? alpha * unit : alpha)
                       : !has_colour ? 0
                       : MULTIPLIES  ? value * alpha
-                                    : QUOTIENT(value, alpha);
+                                    : over(value, alpha);
   output[item] = to_bits(OUT_BYTES == 1 ? (float)result : result, OUT_BYTES, OUT_KIND, HALF_EVEN);
 #endif
 }

@@ -105,6 +105,11 @@ INLINE ulong saturated(ulong bits, int from_bytes, int from_kind, int bytes, int
 
 // See cpp/plan/nodata.h.
 #define IS_MISSING(bits) ((Bits)(((bits) & (Bits)NODATA_MASK) - (Bits)NODATA_FIRST) <= (Bits)NODATA_SPAN)
+#define COLLIDES(bits) (!NODATA_SPAN && ((((bits) ^ (Bits)OUTPUT_NODATA) & (Bits)MARKED_MASK) == 0))
+#define IS_UNDER_NODATA(value) \
+  ((value) - to_real(OUTPUT_NODATA, OUT_BYTES, OUT_KIND) < -as_float((uint)NODATA_SLACK))
+#define AVOIDED(bits, value) \
+  (Bits)(!COLLIDES(bits) ? (bits) : IS_UNDER_NODATA(value) ? BELOW_NODATA : ABOVE_NODATA)
 
 // Requant::store, for kernels whose output has the input's dtype.
 #define STORE_LEVEL(centred, rounding) \

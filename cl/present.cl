@@ -12,7 +12,11 @@ INLINE Counted counted_of(Bits bits, Index position, const Sizes* sizes) {
 }
 
 INLINE Counted combine_counted(Counted earlier, Counted later) {
-  return (Counted){combine(earlier.present, later.present), earlier.count + later.count};
+  const Total both = combine(earlier.present, later.present);
+#if WITH_INDICES  // the lowest key ties with that of no taps, and its position must win
+  if (!earlier.count || !later.count) return earlier.count ? earlier : later;
+#endif
+  return (Counted){both, earlier.count + later.count};
 }
 
 INLINE Counted repeat_counted(Counted total, Index count) {
@@ -20,7 +24,11 @@ INLINE Counted repeat_counted(Counted total, Index count) {
 }
 
 INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
-  const Bits result = finish(total.present, (Divisor){1, max(total.count, (Index)1)}, sizes);
+  const Divisor present = {1, max(total.count, (Index)1)};
+  Bits result = finish(total.present, present, sizes);
+#if COMPUTES
+  if (COLLIDES(result)) result = is_short(total.present, present, sizes) ? BELOW_NODATA : ABOVE_NODATA;
+#endif
   return total.count ? result : (Bits)OUTPUT_NODATA;
 }
 
@@ -30,3 +38,5 @@ INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
 #define combine combine_counted
 #define repeat repeat_counted
 #define finish finish_counted
+#undef index_of
+#define index_of(total, pixel, sizes) index_or_first((total).count != 0, (total).present, pixel, sizes)

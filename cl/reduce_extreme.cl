@@ -1,10 +1,12 @@
-// Maximum and minimum, with or without indices. Like the two other reductions, it defines:
+// Maximum and minimum, with or without indices. Like the other reductions, it defines:
 //   Total                          a partial result
 //   no_taps()                      that of nothing
 //   total_of(bits, position)       that of one element
 //   combine(earlier, later)        that of two runs of taps
 //   repeat(total, count)           that of `count` equal runs
 //   finish(total, divisor)         the element to store
+// A reduction that computes its results also has, with nodata:
+//   is_short(total, divisor)       whether the exact result is under the marker
 //
 // Elements become unsigned keys, of which the greatest wins. Integer comparisons are exact on devices that
 // flush subnormals or lack float64. For a float maximum:
@@ -53,11 +55,13 @@ INLINE Total combine(Total earlier, Total later) {
 }
 
 // Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
-INLINE long index_of(Total total, Pixel pixel, const Sizes* sizes) {
+INLINE long index_or_first(bool has_winner, Total total, Pixel pixel, const Sizes* sizes) {
   const Box box = box_of(pixel, true, sizes);
   const Point first = {box.d.start, box.h.start, box.w.start};
-  return (long)INDEX_ORIGIN + (total.key ? total.position : position_of(first, sizes));
+  return (long)INDEX_ORIGIN + (has_winner ? total.position : position_of(first, sizes));
 }
+
+#define index_of(total, pixel, sizes) index_or_first((total).key != 0, total, pixel, sizes)
 #else
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) { return (Total){key_of(bits, sizes)}; }
 INLINE Total combine(Total earlier, Total later) { return (Total){max(earlier.key, later.key)}; }

@@ -36,6 +36,9 @@ INLINE Real real_of(Total total) {
   return total.high == (long)total.low >> 63 ? (Real)(long)total.low : total.high * (Real)0x1p64f + total.low;
 }
 
+INLINE Wide wide_of(Total total) { return to_wide(real_of(total)); }
+INLINE ulong low_word(Total total) { return total.low; }
+
 // Long division. A mean fits in 64 bits, so the high word matters only as the first remainder.
 INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   ulong remainder = total.high < 0 ? total.high + divisor : total.high, quotient = 0;
@@ -72,6 +75,8 @@ INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
 INLINE Total combine(Total earlier, Total later) { return earlier + later; }
 INLINE Total repeat(Total total, Index count) { return total * count; }
 INLINE Real real_of(Total total) { return total; }
+INLINE Wide wide_of(Total total) { return wide_of_whole(total); }
+INLINE ulong low_word(Total total) { return total; }
 
 INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
   Total quotient = total / (Total)divisor, remainder = total - quotient * (Total)divisor;
@@ -85,18 +90,17 @@ INLINE Bits saturated_sum(Total total, const Sizes* sizes) {
 
 #endif
 
+INLINE Real real_result(Total total, Index count, const Sizes* sizes) {
+  const Wide mean = over(wide_of(total), wide_of_whole(count));
+  return rounded_to_odd(SQUARES ? root_of(mean) : mean);
+}
+
 INLINE Bits finish_in_other_dtype(Total total, Index count, const Sizes* sizes) {
-  if (!SQUARES && OUT_KIND <= SIGNED) {
-    if (ADDS) return saturated_sum(total, sizes);
-    const ulong mean = rounded_mean(total, count, sizes) & ~0UL >> (64 - 8 * IN_BYTES);
-    return saturated(mean, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND);
-  }
-#if USES_DOUBLE
-  const Real mean = real_of(total) / count, root = sqrt(mean);
-#else
-  const Real mean = exact_quotient(real_of(total), count), root = SQUARES ? exact_root(mean) : 0;
-#endif
-  return to_bits(SQUARES ? root : mean, OUT_BYTES, OUT_KIND, ROUNDING);
+  if (SQUARES || OUT_KIND > SIGNED)
+    return to_bits(real_result(total, count, sizes), OUT_BYTES, OUT_KIND, ROUNDING);
+  if (ADDS) return saturated_sum(total, sizes);
+  const ulong mean = rounded_mean(total, count, sizes) & ~0UL >> (64 - 8 * IN_BYTES);
+  return saturated(mean, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND);
 }
 
 INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
@@ -107,10 +111,14 @@ INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
     if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);
     return rounded_mean(total, count_of(divisor), sizes);
   }
-#if USES_DOUBLE
-  const Real mean = real_of(total) / count_of(divisor), root = sqrt(mean);
-#else
-  const Real mean = exact_quotient(real_of(total), count_of(divisor)), root = SQUARES ? exact_root(mean) : 0;
-#endif
-  return STORE_LEVEL(SQUARES ? root : mean, ROUNDING);
+  return STORE_LEVEL(real_result(total, count_of(divisor), sizes), ROUNDING);
 }
+
+#if HAS_NODATA
+// A sum whose result is the marker is close to that many markers, so their low words tell the difference.
+INLINE bool is_short(Total total, Divisor divisor, const Sizes* sizes) {
+  const Index count = ADDS ? 1 : count_of(divisor);
+  if (SQUARES) return IS_UNDER_NODATA(real_result(total, count, sizes));
+  return (long)(low_word(total) - NODATA_LEVEL * count) < 0;
+}
+#endif

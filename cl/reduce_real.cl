@@ -44,7 +44,7 @@ INLINE Total repeat(Total total, Index count) {
   return total;
 }
 
-INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+INLINE Real real_result(Total total, Divisor divisor, const Sizes* sizes) {
   if (ADDS) divisor = (Divisor){1, 1};
   const bool is_huge = SUMS > 1 && !isfinite(total.sum[0]);
   const bool is_tiny = SUMS > 2 && rough_mean(total.sum[0], divisor) < TINY_MEAN;
@@ -55,5 +55,11 @@ INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
   if (is_tiny) value *= 1 / MAGNIFIER;
   if (is_huge && isfinite(value))
     value = ADDS ? value * MAGNIFIER : clamp(value * MAGNIFIER, -LARGEST_REAL, LARGEST_REAL);
-  return to_bits(value, OUT_BYTES, OUT_KIND, ROUNDING);
+  return value;
 }
+
+INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+  return to_bits(real_result(total, divisor, sizes), OUT_BYTES, OUT_KIND, ROUNDING);
+}
+
+#define is_short(total, divisor, sizes) IS_UNDER_NODATA(real_result(total, divisor, sizes))

@@ -147,7 +147,7 @@ class Arguments {
       const DType input = spec.input.dtype, output = spec.dtype.value_or(input);
       // Coarse arrays are full of these, and every dtype holds 1.
       const double marker = is_float(input) && is_float(output) && one_in(2) ? NAN : 1;
-      if (one_in(2)) spec.nodata.emplace(converted(marker, input), input, converted(marker, output));
+      if (one_in(2)) spec.nodata.emplace(converted(marker, input), input, converted(marker, output), output);
       return;
     }
     if (one_in(3)) spec.quant = quant(spec.input.dtype);

@@ -5,6 +5,7 @@ It passes `backend.device` on.
 """
 
 import os
+import re
 import zlib
 from pathlib import Path
 
@@ -85,8 +86,15 @@ def pytest_runtest_call():
         return (yield)
     except (pyacl.DeviceError, AssertionError) as error:
         refusal = error.__cause__ if isinstance(error, AssertionError) else error
-        is_about_float64 = isinstance(refusal, pyacl.DeviceError) and "float64" in str(refusal)
-        if is_about_float64 and not pyacl.asarray([False], device="opencl").device.has_float64:
+        # Only dtypes that float32 cannot hold may be refused.
+        is_wide = re.search(
+            r"float64, which (this needs for dtype (float64|u?int(32|64))|.* lacks)", str(refusal)
+        )
+        if (
+            isinstance(refusal, pyacl.DeviceError)
+            and is_wide
+            and not pyacl.asarray([False], device="opencl").device.has_float64
+        ):
             pytest.xfail("the device has no float64")
         raise
 

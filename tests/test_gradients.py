@@ -16,8 +16,9 @@ from support.opencl import discrete_gpu, operators_of
 
 torch = pytest.importorskip("torch")
 
-from pyacl._torch.calls import AdjointSpec, job_for  # noqa: E402
-from pyacl._torch.gradients import marking_winners  # noqa: E402
+from pyacl._autograd.gradients import marking_winners  # noqa: E402
+from pyacl._jobs.kinds import job_for  # noqa: E402
+from pyacl._jobs.specs import AdjointSpec  # noqa: E402
 
 from support.tensors import DIFFERENTIABLE, differentiable, gradient_of  # noqa: E402
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pyacl import _core
-from pyacl._run import call
+from pyacl._ops import function
 
 from support import copy_cases, pool_cases, scale_cases, science_cases, signal_cases, window_cases
 from support.guard import guarded
@@ -74,7 +74,7 @@ def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
             unreached.discard(family)
         raise ChosenError
 
-    monkeypatch.setattr(call, "execute", note_the_family)
+    monkeypatch.setattr(function, "execute", note_the_family)
     _core.clear_cache()
     for case in (case for group in GROUPS for case in group.cases()):
         indices = [np.zeros(case.shape, np.int64)] if case.op.startswith("unpool") else []

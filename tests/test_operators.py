@@ -9,7 +9,7 @@ import pytest
 
 import pyacl
 from pyacl import Quant, TensorInfo, _core
-from pyacl._run import call
+from pyacl._ops import function
 
 from support.accuracy import assert_identical
 from support.backends import instruction_set
@@ -128,8 +128,8 @@ def test_the_cache_tells_close_calls_apart():
 def plans(monkeypatch):
     """The plans that are made and then run, from an empty cache on."""
     _core.clear_cache()
-    used, execute = set(), call.execute
-    monkeypatch.setattr(call, "execute", lambda job, *rest: used.add(job.plan) or execute(job, *rest))
+    used, execute = set(), function.execute
+    monkeypatch.setattr(function, "execute", lambda job, *rest: used.add(job.plan) or execute(job, *rest))
     return used
 
 
@@ -155,7 +155,7 @@ def test_a_repeated_call_is_planned_once(plans, kernel):
 def test_a_repeated_call_does_not_enter_python(monkeypatch, arrange):
     x, size = arrange(X), np.array([5, 7])
     first = pyacl.scale(x, size, layout="NHWC")
-    monkeypatch.delattr(call.Function, "__call__")
+    monkeypatch.delattr(function.Function, "__call__")
     assert np.array_equal(pyacl.scale(x, size, layout="NHWC"), first)
     size[0] = 6
     with pytest.raises(TypeError, match="not callable"):

@@ -297,7 +297,6 @@ def storage(request, monkeypatch):
     usual = Image.core.get_block_size()
     if request.param != "lent":
         monkeypatch.setattr(pillow, "STRIP_BYTES", 20_000)
-        monkeypatch.setattr("pyacl._run.call.STRIP_BYTES", 20_000)
     if request.param == "in blocks":
         Image.core.set_block_size(16384)
     is_mapped = request.param == "mapped"
@@ -332,9 +331,9 @@ def test_a_large_pillow_image_is_read_in_bands():
 
 
 def test_a_pillow_image_is_borrowed_but_asarray_copies_it():
-    pytest.importorskip("PIL", minversion="11.2")
+    pytest.importorskip("PIL", minversion="11.3")
     image = Image.new("RGB", (5, 4))
-    borrowed, copied = pillow.from_pillow(image, "x")[0], pyacl.asarray(image, "cpu")
+    borrowed, copied = pillow.of_image(image, "x").read(), pyacl.asarray(image, "cpu")
     image.putpixel((0, 0), (1, 2, 3))
     image.close()
     assert (borrowed[0, 0].tolist(), copied[0, 0].tolist()) == ([1, 2, 3], [0, 0, 0])

@@ -6,7 +6,7 @@ from test_scale_bytes import FAMILIES, draw_case
 
 import pyacl
 from pyacl._base.layout import Axes
-from pyacl._ops.scale import ScaleSpec
+from pyacl._jobs.specs import ScaleSpec
 from pyacl._run.job import Job
 
 import reference

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pyacl
-from pyacl._arrays import stored
+from pyacl._arrays import operand
 
 from support.accuracy import assert_identical
 from support.process import run_python
@@ -39,7 +39,7 @@ def on_disk(request, tmp_path, monkeypatch):
         return read(self, key)
 
     monkeypatch.setattr(type(array), "__getitem__", noting)
-    monkeypatch.setattr(stored, "_BLOCK_BYTES", 8000)
+    monkeypatch.setattr(operand, "BLOCK_BYTES", 8000)
     return array, was_read
 
 

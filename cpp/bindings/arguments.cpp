@@ -48,7 +48,7 @@ Element element_from(py::handle value, DType dtype) {
 
 std::optional<Nodata> nodata_from(py::handle value, DType input, DType output) {
   return unless_none(value, [=](py::handle given) {
-    return Nodata(element_from(given, input), input, element_from(given, output));
+    return Nodata(element_from(given, input), input, element_from(given, output), output);
   });
 }
 

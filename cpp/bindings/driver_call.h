@@ -18,7 +18,7 @@ void call_driver(const Body& body) {
     ~Departure() { --driver_calls_in_flight; }
   };
   ++driver_calls_in_flight;
-  without_gil([&] {
+  release_gil_for([&] {
     const Departure departure;
     const cpu::DefaultFloatModes modes;  // recipes round weights
     body();

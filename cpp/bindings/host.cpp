@@ -4,6 +4,7 @@
 #include "bindings/cpython/call_cache.h"
 #include "bindings/cpython/dlpack.h"
 #include "bindings/cpython/gil.h"
+#include "bindings/cpython/result_memory.h"
 #include "cpu/arrays/copy.h"
 
 namespace pyacl::bindings {
@@ -60,6 +61,13 @@ void bind_arrays(py::module_& module) {
         return as_object(new_array(shape, dtype_of(dtype.ptr()), order));
       },
       py::arg("shape"), py::arg("dtype"), py::arg("like") = py::none());
+  module.def("borrowed", [](py::handle owner, uintptr_t address, const py::tuple& shape,
+                            const py::tuple& strides, py::handle dtype, bool is_new) {
+    Owned array = borrowed_array(owner.ptr(), reinterpret_cast<void*>(address), list_from<int64_t>(shape),
+                                 list_from<int64_t>(strides), dtype_of(dtype.ptr()));
+    if (is_new) advise_huge_pages(reinterpret_cast<void*>(address), PyArray_NBYTES(as_ndarray(array.get())));
+    return as_object(std::move(array));
+  });
   module.def("memory_order", [](py::handle array) { return as_tuple(array_of(array.ptr()).memory_order()); });
   module.def("copy", [](py::handle target, py::handle source) {
     const Array to = array_of(target.ptr(), Access::write), from = array_of(source.ptr());
@@ -90,12 +98,15 @@ void bind_cache(py::module_& module) {
                const CallKey key = key_of(function, shape, dtype, arguments);
                return py::make_tuple(py::handle(find_job(key)), key.is_valid());
              });
-  module.def("keep_job",
-             [](py::handle function, const py::tuple& shape, py::handle dtype, py::handle arguments,
-                py::handle job, std::shared_ptr<HostCall> call, int64_t bytes) {
-               keep_job(key_of(function, shape, dtype, arguments), job.ptr(), std::move(call), bytes,
-                        py::make_tuple(function, dtype, arguments).ptr());
-             });
+  module.def(
+      "keep_job", [](py::handle function, const py::tuple& shape, py::handle dtype, py::handle arguments,
+                     py::handle job, std::shared_ptr<HostCall> call, int64_t bytes) {
+        // The key holds the addresses of these. Other arguments may be views of large arrays.
+        py::list owners = py::make_tuple(function, dtype);
+        for (const py::handle argument : arguments)
+          if (is_known_by_address(argument.ptr())) owners.append(argument);
+        keep_job(key_of(function, shape, dtype, arguments), job.ptr(), std::move(call), bytes, owners.ptr());
+      });
   module.def("clear_cache", &clear_jobs);
   module.def("cache_use", [] { return std::pair(cache_use().entries, cache_use().bytes); });
   module.def("set_quant_type", [](py::type type) { set_quant_type(type.ptr()); });

@@ -10,7 +10,7 @@ namespace pyacl::bindings {
 namespace {
 
 void bind_cpu(py::module_& module) {
-  module.def("num_threads", &cpu::num_threads);
+  module.def("num_threads", [] { return look_for_data_loader(), cpu::num_threads(); });
   module.def("set_num_threads", [](int64_t count) { without_gil([=] { cpu::set_num_threads(count); }); });
   module.def("active_isa", [] { return name_of(cpu::active_isa()); });
   module.def("supported_isas", [] {

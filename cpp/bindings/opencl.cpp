@@ -183,6 +183,8 @@ opencl::Tier tier_of(bool is_family) { return is_family ? opencl::Tier::family :
 void bind_operators(py::module_& module) {
   py::class_<Operator, std::shared_ptr<Operator>>(module, "DeviceOperator", py::is_final())
       .def_property_readonly("name", [](Operator& op) { return op.pipeline()->name(); })
+      .def_property_readonly(
+          "table_bytes", [](Operator& op) { return op.pipeline()->tables().capacity() * sizeof(int32_t); })
       .def("run", &run_operator)
       .def(
           "candidates", [](Operator& op, bool of_family) { return op.candidate_names(tier_of(of_family)); },

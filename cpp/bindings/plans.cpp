@@ -135,6 +135,13 @@ void bind_questions(py::module_& module) {
            [](LazyPlan& plan, int axis, int64_t position) {
              return plan.get()->first_output_at(planned_axis(plan, axis), position);
            })
+      .def("positions",
+           [](LazyPlan& plan, int axis) {
+             const Positions found = plan.get()->positions(planned_axis(plan, axis));
+             const auto* const centres = reinterpret_cast<const char*>(found.centres.data());
+             return py::make_tuple(py::bytes(centres, found.centres.size() * sizeof(double)), found.step,
+                                   found.tile, found.taps);
+           })
       .def("transposed",
            [](LazyPlan& plan, py::handle order) {
              PerAxis<int> axes{kDepth, kHeight, kWidth};

@@ -20,21 +20,63 @@ py::tuple windows_of(LazyPlan& plan, size_t index) {
   return pairs;
 }
 
-// The bits of the result for integers, from the sum of a window's taps or of their centred squares.
-uint64_t integer_mean(LazyPlan& lazy, int64_t sum_high, uint64_t sum_low, int64_t count) {
+// The part that pools one run on each axis: (outputs, taps, is_cut). A cut run is one window, and keeps only
+// those taps. Indices still count within the whole input.
+LazyPlan pool_share(LazyPlan& lazy, int64_t outer, const py::tuple& runs, int64_t inner) {
+  const auto field = [&](int index) {
+    return per_axis(runs, Range{0, 1},
+                    [=](py::handle run) { return pair_from<Range, int64_t>(run[py::int_(index)]); });
+  };
+  Part<PoolPlan> part = lazy.get()->as<PoolPlan>().part({outer, field(0), inner});
+  const PerAxis<Range> taps = field(1);
+  const auto are_cut = per_axis(runs, false, [](py::handle run) { return run[py::int_(2)].cast<bool>(); });
+  for (const int axis : {kDepth, kHeight, kWidth}) {
+    if (!are_cut[axis]) continue;
+    if (part.plan.output.size[axis] != 1 || taps[axis].size() < 1)
+      fail<ValueError>("a cut run must be one window");
+    WindowAxis& window = part.plan.axes[axis] = WindowAxis{};
+    part.plan.input.size[axis] = window.size = window.kernel = window.stride = taps[axis].size();
+    part.plan.index_origin += (taps[axis].begin - part.sources[axis][0].begin) * part.plan.index_steps[axis];
+  }
+  return {lazy.rank, AnyPlan(part.plan)};
+}
+
+// The result of a sum, an avg or an l2 of `count` taps. `total` points to what pool_results describes.
+Element result_of(const PoolPlan& plan, const std::byte* total, int64_t count) {
+  if (count == 0 && plan.nodata) return plan.nodata->output;
+  if (count <= 0) fail<ValueError>("a mean needs at least one tap");
+  return with_type(plan.input.dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    const double real = *reinterpret_cast<const double*>(total);
+    if constexpr (std::is_integral_v<T>) {
+      if (plan.squares) return cpu::scalar::RealMean<T>{plan, {real}}.result(count);
+      const auto* const digits = reinterpret_cast<const int64_t*>(total);
+      constexpr __int128 kBase = int64_t{1} << 32;
+      using Mean = cpu::scalar::IntegerMean<T>;
+      return Mean{plan, typename Mean::Sum((digits[2] * kBase + digits[1]) * kBase + digits[0])}.result(
+          count);
+    }
+    return plan.stored(real);
+  });
+}
+
+// Fills `results` from dense arrays. A total of integers is their sum, as three digits of base 2^32 from the
+// lowest, or for l2 the float64 sum of their centred squares. That of floats is the unrounded result.
+void pool_results(LazyPlan& lazy, py::handle totals, py::handle counts, py::handle results) {
   const cpu::DefaultFloatModes modes;
   const PoolPlan& plan = lazy.get()->as<PoolPlan>();
-  if (count == 0 && plan.nodata) return plan.nodata->output.bits;
-  const __int128 sum = __int128(sum_high) * (__int128(1) << 64) + sum_low;
-  return with_type(plan.input.dtype, [&](auto tag) -> uint64_t {
-    using T = typename decltype(tag)::type;
-    if constexpr (std::is_integral_v<T>) {
-      if (count > 0 && plan.squares) return cpu::scalar::RealMean<T>{plan, {double(sum)}}.result(count).bits;
-      using Mean = cpu::scalar::IntegerMean<T>;
-      if (count > 0) return Mean{plan, typename Mean::Sum(sum)}.result(count).bits;
-    }
-    fail<ValueError>("an integer mean needs an integer dtype and at least one tap");
-  });
+  const Array sums = array_of(totals.ptr()), taps = array_of(counts.ptr()),
+              target = array_of(results.ptr(), Access::write);
+  const int64_t size = size_of(plan.output.dtype), count = target.bytes() / size,
+                step = is_float(plan.input.dtype) || plan.squares ? 8 : 24;
+  if (!has_plain_rows(sums, {}) || !has_plain_rows(taps, {}) || !has_plain_rows(target, {}) ||
+      sums.bytes() != count * step || taps.bytes() != count * 8)
+    fail<ValueError>("the totals do not fit the results");
+  for (int64_t i = 0; i < count; ++i) {
+    const Element result =
+        result_of(plan, sums.data + i * step, reinterpret_cast<const int64_t*>(taps.data)[i]);
+    std::memcpy(target.data + i * size, &result.bits, size);
+  }
 }
 
 // How often each label occurs. `labels` is dense, native and of an integer dtype.
@@ -59,8 +101,9 @@ void bind_pool_shares(py::module_& module) {
     return plan.get()->as<PoolPlan>().index_steps.at(3 - plan.rank + axis);
   });
   module.def("pool_windows", &windows_of);
+  module.def("pool_share", &pool_share);
   module.def("tally", &tally);
-  module.def("integer_mean", &integer_mean);
+  module.def("pool_results", &pool_results);
 }
 
 }  // namespace pyacl::bindings

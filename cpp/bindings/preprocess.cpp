@@ -54,6 +54,12 @@ class Preprocessor {
     return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes();
   }
 
+  // Refuses the box as a run would, for an upright image of that size.
+  void check_box(py::handle size, py::handle box) const {
+    const cpu::DefaultFloatModes modes;
+    plan_image(*plan_, {plan_->input_dtype, 1, sizes_from(size), channels_}, box_from(box), false);
+  }
+
   // For tests.
   auto device_operators() const { return cache_.device_operators(); }
 
@@ -250,6 +256,7 @@ void bind_preprocess(py::module_& module) {
   py::class_<Preprocessor>(module, "Preprocessor", py::is_final())
       .def(py::init<py::handle>())
       .def_property_readonly("table_bytes", &Preprocessor::table_bytes)
+      .def("check_box", &Preprocessor::check_box)
       .def("device_operators", &Preprocessor::device_operators)
       .def("run_on_host", &Preprocessor::run_on_host)
       .def("run_on_device", &Preprocessor::run_on_device);

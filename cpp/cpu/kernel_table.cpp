@@ -1,5 +1,7 @@
 #include "cpu/kernel_table.h"
 
+#include "cpu/geometry/masked_scale.h"
+#include "cpu/geometry/ranked_pool.h"
 #include "cpu/geometry/staged_scale.h"
 #include "cpu/geometry/tabulated_signal.h"
 #include "cpu/runtime/float_state.h"
@@ -101,9 +103,12 @@ std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const 
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure(const PoolPlan& plan) { return select(&Tables::pool, plan); }
+std::unique_ptr<Kernel> configure(const PoolPlan& plan) {
+  return plan.is_ranked() ? ranked_pool(plan) : select(&Tables::pool, plan);
+}
 
 std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
+  if (plan.is_masked) return masked_scale(plan);
   if (plan.is_staged()) {
     auto fused = first_accepting(tables_of(active_isa()).staged_scale(), active_isa(), plan);
     return fused ? std::move(fused) : staged_scale(plan);

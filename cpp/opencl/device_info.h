@@ -13,8 +13,8 @@ struct DeviceInfo {
   cl::Platform platform;
   cl::DeviceId id;
   std::string name, platform_name;
-  std::array<char, 16> uuid;  // zeros if the driver gives none
-  std::string identity;       // all that may change a compiled program: vendors, names and versions
+  std::array<char, 16> uuid{};  // zeros if the driver gives none
+  std::string identity;         // all that may change a compiled program: vendors, names and versions
   bool is_gpu, is_cpu;
   bool has_float64;
   bool has_int64, has_ieee_floats;  // an embedded profile may lack them

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/error.h"
+
 namespace pyacl::opencl {
 
 Launch independent_launch(Source source, std::vector<Slot> arguments, int64_t items, int64_t group_size) {
@@ -35,15 +37,22 @@ int64_t power_of_two_below(int64_t count) {
 
 int kind_of(DType dtype) { return dtype == DType::bf16 ? 3 : is_float(dtype) ? 2 : is_signed_integer(dtype); }
 
+void check_float64(DType input, DType output, const DeviceInfo& device) {
+  if (device.has_float64) return;
+  fail<DeviceError>(device.name, " has no float64, which this needs for dtype ",
+                    numpy_name(fits_float32(input) || output == DType::f64 ? output : input),
+                    "; use float32 or a narrower dtype, or device='cpu'");
+}
+
 void define_types(Source& source, DType input, DType output, bool uses_double, const DeviceInfo& device) {
-  if ((uses_double || input == DType::f64 || output == DType::f64) && !device.has_float64) {
-    fail<DeviceError>(device.name, " has no float64, which this needs for dtype ",
-                      numpy_name(output == DType::f64 ? output : input),
-                      "; convert to float32, or use device='cpu'");
-  }
+  if (uses_double || input == DType::f64 || output == DType::f64) check_float64(input, output, device);
   source.define("IN_BYTES", size_of(input));
   source.define("OUT_BYTES", size_of(output));
   source.define("USES_DOUBLE", uses_double);
+}
+
+bool emulates_double(DType input, DType output, const DeviceInfo& device) {
+  return !device.has_float64 && fits_float32(input) && fits_float32(output);
 }
 
 void define_shapes(Source& source, const Tensor& input, const Tensor& output) {
@@ -77,10 +86,14 @@ void define_quantizer(Source& source, Quant quant) {
 }
 
 void define_nodata(Source& source, const Nodata& nodata) {
-  source.bits("NODATA_MASK", nodata.mask);
-  source.bits("NODATA_FIRST", nodata.first);
-  source.bits("NODATA_SPAN", nodata.span);
+  source.bits("NODATA_MASK", nodata.missing.mask);
+  source.bits("NODATA_FIRST", nodata.missing.first);
+  source.bits("NODATA_SPAN", nodata.missing.span);
   source.bits("OUTPUT_NODATA", nodata.output.bits);
+  source.bits("MARKED_MASK", nodata.marked.mask & ~uint64_t{0} >> (64 - 8 * size_of(nodata.output_dtype)));
+  source.bits("BELOW_NODATA", nodata.below.bits);
+  source.bits("ABOVE_NODATA", nodata.above.bits);
+  source.bits("NODATA_SLACK", Element::of(float(nodata.slack)).bits);
 }
 
 std::string on_axis(const char* name, int axis) { return std::string(name) + '_' + "DHW"[axis]; }

@@ -84,8 +84,14 @@ int64_t power_of_two_below(int64_t count);  // or equal
 // As cl/convert.cl has it.
 int kind_of(DType dtype);
 
+// Refuses a device without float64, for a call between those dtypes that needs it.
+void check_float64(DType input, DType output, const DeviceInfo& device);
+
 // Defines what cl/common.cl and cl/convert.cl read, and refuses a device that lacks a type.
 void define_types(Source& source, DType input, DType output, bool uses_double, const DeviceInfo& device);
+
+// Whether what takes float64 elsewhere runs in the pairs of cl/wide.cl.
+bool emulates_double(DType input, DType output, const DeviceInfo& device);
 
 // Defines OUTER, INNER, SIZE_* and OUTPUTS_*.
 void define_shapes(Source& source, const Tensor& input, const Tensor& output);
@@ -99,7 +105,7 @@ bool requantizes_in_double(DType dtype, const Requant& requant, const DeviceInfo
 // Defines the arguments of cl/convert.cl's quantize.
 void define_quantizer(Source& source, Quant quant);
 
-// Defines what IS_MISSING reads, and OUTPUT_NODATA.
+// Defines what IS_MISSING and AVOIDED read.
 void define_nodata(Source& source, const Nodata& nodata);
 
 // "STRIDE" and kWidth give "STRIDE_W".

@@ -17,7 +17,10 @@ bool AnyPlan::has_local_taps() const {
 }
 
 int AnyPlan::staged_bytes() const {
+  if (const auto* pool = std::get_if<PoolPlan>(&plan_))
+    return pool->is_ranked() ? size_of(pool->input.dtype) : 0;
   const auto* plan = std::get_if<ScalePlan>(&plan_);
+  if (plan && plan->is_masked) return std::max(size_of(plan->working_dtype), size_of(DType::f32));
   return plan && plan->is_staged() ? size_of(plan->working_dtype) : 0;
 }
 
@@ -65,6 +68,16 @@ int64_t AnyPlan::first_output_at(int axis, int64_t position) const {
       return 0;
     } else {
       return plan.axes[axis].first_output_at(position);
+    }
+  });
+}
+
+Positions AnyPlan::positions(int axis) const {
+  return visit([&](const auto& plan) -> Positions {
+    if constexpr (kIsWhole<decltype(plan)>) {
+      return {};
+    } else {
+      return plan.axes[axis].positions();
     }
   });
 }

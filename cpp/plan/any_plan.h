@@ -55,6 +55,9 @@ class AnyPlan {
   // The first output whose centre lies at or past `position` of the input. It may be out of range.
   int64_t first_output_at(int axis, int64_t position) const;
 
+  // Where the outputs lie: for a window, at the mean of the taps that count. Empty without local taps.
+  Positions positions(int axis) const;
+
   Margins margins(int axis) const;
   int64_t table_bytes() const;
 

@@ -28,7 +28,7 @@ struct Turn {
   }
 };
 
-PYACL_NAMED_ENUM(Matrix, bt601, bt709)
+PYACL_NAMED_ENUM(Matrix, bt601, bt709, bt2020)
 
 // From YUV to RGB in 16-bit arithmetic, with five bits after the point.
 struct YuvRule {
@@ -37,7 +37,9 @@ struct YuvRule {
 
   static YuvRule of(Matrix matrix, bool full_range) {
     const bool is_601 = matrix == Matrix::bt601;
-    const double red = is_601 ? 0.299 : 0.2126, blue = is_601 ? 0.114 : 0.0722, green = 1 - red - blue;
+    constexpr double kRedAndBlue[][2] = {{0.299, 0.114}, {0.2126, 0.0722}, {0.2627, 0.0593}};
+    const double red = kRedAndBlue[int(matrix)][0], blue = kRedAndBlue[int(matrix)][1],
+                 green = 1 - red - blue;
     const double gain = full_range ? 1 : 255.0 / 219, swing = (full_range ? 2 : 255.0 / 112) * 4096;
     const auto word = [](double value) { return int16_t(std::lround(value)); };
     return {word(is_601 && !full_range ? 16 : 0),  // as OpenCV clips it
@@ -75,8 +77,7 @@ inline uint8_t over_alpha(int colour, int alpha) {
   return uint8_t(alpha == 0 ? colour : std::min(255 * colour / alpha, 255));
 }
 
-// An integer result with less alpha than this has no colour. It is under the least that rounded weights give,
-// and over any back end's rounding errors.
+// An integer result with less alpha than this has no colour. It is over any back end's rounding errors.
 constexpr double kLeastAlpha = 0x1p-31;
 
 }  // namespace pyacl

@@ -42,6 +42,15 @@ struct Margins {
   int64_t before = 0, after = 0;
 };
 
+// Where the outputs of one axis lie, if input element `j` lies at `j`.
+struct Positions {
+  std::vector<double> centres;
+  double step = 0;  // from each to the next, or 0 if that varies
+  int64_t tile =
+      0;  // if not 0, output `i` is made alike of so many elements from `i * tile` on, as far as they exist
+  int64_t taps = 0;  // of windows: how many count in each, or 0 if that varies
+};
+
 // A box of a plan's output, with as many outer and inner elements as the caller has.
 struct Region {
   int64_t outer = 1;

@@ -32,7 +32,6 @@ void check_mode(const PoolSpec& spec, Statistic statistic) {
   if (spec.with_indices && (statistic != Statistic::extremum || spec.border != Border::exclude)) {
     fail<ValueError>("return_indices=True needs mode 'max' or 'min', and border 'exclude'");
   }
-  if (spec.with_indices && spec.nodata) fail<ValueError>("return_indices=True cannot be used with nodata");
 }
 
 // An extremum needs no help to pass over the value that every other beats.

@@ -11,7 +11,8 @@
 // Real is float32 for 8-bit data, with every step correctly rounded, and more precise otherwise.
 //
 // A sum is an avg whose n is 1. To another dtype, a result is what core/convert.h makes of the exact one, or
-// of one in float64 for l2 and for floats. With `nodata`, n counts the taps that are not missing.
+// of one in float64 for l2 and for floats. With `nodata`, n counts the taps that are not missing, and a
+// result avoids it as plan/nodata.h says.
 #pragma once
 
 #include <optional>
@@ -61,12 +62,22 @@ struct PoolPlan : WindowPlan {
   bool converts() const { return adds || nodata || output.dtype != input.dtype; }
   bool has_byte_roots() const { return squares && size_of(input.dtype) == 1 && output.dtype == input.dtype; }
 
+  // The result of a mean that is not requantized.
+  Element stored(double value) const {
+    const Element result = converted(value, output.dtype, rounding);
+    return nodata ? nodata->avoided(result, value) : result;
+  }
+
   // The index of input element (d, h, w) is index_origin + (d, h, w) . index_steps. Of equal extremes,
-  // and of NaNs, the lowest index wins; once transposed, that is no longer the first in memory.
+  // and of NaNs, the lowest index wins; once transposed, that is no longer the first in memory. A missing tap
+  // loses to every other.
   // Indices that are bytes have steps of their own, with which those of one window span at most 256.
   int64_t index_origin;
   PerAxis<int64_t> index_steps;
   bool with_indices() const { return index_use == IndexUse::written; }
+
+  // Whether the CPU pools the elements' ranks in their place, of which a missing one has the lowest.
+  bool is_ranked() const { return with_indices() && nodata; }
 
   void store_index(std::byte* indices, int64_t place, int64_t index) const {
     if (index_dtype == DType::u8) return void(indices[place] = std::byte(index));

@@ -26,6 +26,32 @@ void check_float32(double value, const char* argument) {
     fail<ValueError>(argument, " is ", value, "; it must be a finite float32");
 }
 
+// Statistics are for values from 0 to 1 or from 0 to 255, and those that suit the other range are a slip.
+void check_range_of_statistics(const PreprocessSpec& spec) {
+  const auto largest = [](const std::vector<double>& values) {
+    double most = 0;
+    for (const double value : values) most = std::max(most, std::fabs(value));
+    return most;
+  };
+  const double mean = largest(spec.mean), deviation = largest(spec.std);
+  const DType dtype = spec.input_dtype;
+  if (!spec.rescale && !is_float(dtype) && dtype != DType::boolean) {
+    const bool has_small_mean = size_of(dtype) > 1 && mean > 0 && mean < 1;
+    const uint64_t most = ~uint64_t{0} >> (64 - 8 * size_of(dtype) + is_signed_integer(dtype));
+    if (deviation < 1 || has_small_mean)
+      fail<ValueError>(deviation < 1 ? "std is " : "mean is ", deviation < 1 ? deviation : mean,
+                       ", which is meant for values from 0 to 1, but ", numpy_name(dtype), " images reach ",
+                       most, "; pass rescale=1/",
+                       size_of(dtype) == 1 ? to_text(most) : "(their greatest value)",
+                       ", or rescale=1 if this is intended");
+  }
+  constexpr double kLeastForLevels = 10;
+  if (std::fabs(spec.rescale.value_or(1) * 255 - 1) < 0.01 && std::max(mean, deviation) >= kLeastForLevels)
+    fail<ValueError>(mean > deviation ? "mean is " : "std is ", std::max(mean, deviation),
+                     ", which is meant for values from 0 to 255, but rescale=1/255 makes them 0 to 1; leave "
+                     "rescale out, or divide mean and std by 255");
+}
+
 void check_normalisation(const PreprocessSpec& spec) {
   check_count(spec.mean, int64_t(spec.sources.size()), "mean");
   check_count(spec.std, int64_t(spec.sources.size()), "std");
@@ -35,11 +61,7 @@ void check_normalisation(const PreprocessSpec& spec) {
     check_float32(deviation, "std");
     if (!(float(deviation) > 0)) fail<ValueError>("std is ", deviation, "; it must be a positive float32");
   }
-  const bool small = !spec.std.empty() && *std::max_element(spec.std.begin(), spec.std.end()) < 1;
-  if (small && !spec.rescale && spec.input_dtype == DType::u8)
-    fail<ValueError>("std is ", spec.std[0],
-                     ", which is meant for values from 0 to 1, but uint8 images reach "
-                     "255; pass rescale=1/255, or rescale=1 if this is intended");
+  check_range_of_statistics(spec);
 }
 
 void check_margins(const PreprocessSpec& spec) {
@@ -176,7 +198,7 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
   const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
   const std::optional<Like> like = plan.framing.like;
   ScaleSpec spec = scale_spec(plan, image, {1, placed[kHeight].scaled, placed[kWidth].scaled});
-  if (has_alpha && is_pillow(like)) spec.alpha_channels = image.inner;
+  if (has_alpha && (!like || is_pillow(like))) spec.alpha_channels = image.inner;
   const bool is_slice = box && !rules_of(like).has_box;
   PerAxis<Interval> shown{};
   PerAxis<Range> distinct{Range{0, 1}};
@@ -200,7 +222,7 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
   const ScalePlan whole = plan_scale(spec);
   Part<ScalePlan> part =
       whole.ruled_axis() == ScalePlan::kNoRuledAxis ? whole.part(kept) : whole.tabulated().part(kept);
-  const bool weighs_alpha = std::exchange(part.plan.alpha_channels, 0) != 0;
+  const bool weighs_alpha = like && std::exchange(part.plan.alpha_channels, 0) != 0;
   ImagePlan result{std::move(part.plan), {}, {}, weighs_alpha};
   for (int axis : {kDepth, kHeight, kWidth}) {
     const Range source = part.sources[axis].front();  // the only one, as no border wraps

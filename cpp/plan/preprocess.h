@@ -100,10 +100,11 @@ struct ConversionPlan : Plan {
 struct ImagePlan {
   ScalePlan scale;  // of one channel
   PerAxis<Range> source, canvas;
-  bool weighs_alpha;  // before and after `scale`, as Pillow does with bytes
+  bool weighs_alpha;  // before and after `scale`, as Pillow does with bytes. Without a preset, `scale` does
 };
 
-// `image` has its channels in `inner`. With `has_alpha`, the last is alpha if the preset is Pillow's.
+// `image` has its channels in `inner`. With `has_alpha`, the last is alpha, unless the preset's library has
+// none.
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box, bool has_alpha);
 
 }  // namespace pyacl

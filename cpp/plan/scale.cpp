@@ -17,17 +17,15 @@ constexpr double kMaxCubicA = 16;
 // Float64 tells whole pixels apart up to here, with room for sums.
 constexpr double kFarthestBox = 0x1p52;
 
+// Over the errors of float64 and under the least distance of a mean of whole weights from a level.
+constexpr double kLevelSlack = 0x1p-17;
+
 void check_options(const ScaleSpec& spec) {
   const char* method = name_of(spec.method);
   if (spec.rank < 1 || spec.rank > 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 1 to 3");
   if (spec.dtype.value_or(spec.input.dtype) == DType::boolean && spec.method != Method::nearest)
     fail<TypeError>("method=\"", method,
                     "\" cannot blend bool; use method=\"nearest\", or pass a number type as dtype");
-  if (spec.nodata && (spec.method == Method::cubic || spec.method == Method::lanczos))
-    fail<ValueError>("nodata cannot be used with method=\"", method,
-                     "\", whose weights can cancel; use \"linear\" or \"area\"");
-  if (spec.nodata && spec.like)
-    fail<ValueError>("like=\"", name_of(*spec.like), "\" does not have nodata; leave out one or the other");
   const auto takes_alpha = [](DType dtype) {
     return is_float(dtype) || dtype == DType::u8 || dtype == DType::u16;
   };
@@ -101,9 +99,20 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
   return checked;
 }
 
+bool has_negative_lobes(Method method) { return method == Method::cubic || method == Method::lanczos; }
+
+// Whether nodata cannot be met by weighing the other taps more.
+bool masks(const ScaleSpec& spec) { return spec.nodata && (spec.like || has_negative_lobes(spec.method)); }
+
+// A NaN masks by itself, in floats. A picked marker stays one, in its own dtype.
+bool needs_nodata(const ScaleSpec& spec, bool picks) {
+  if (!spec.nodata || ((picks || masks(spec)) && spec.nodata->is_nan())) return false;
+  return !picks || spec.nodata->output_dtype != spec.input.dtype;
+}
+
 // Under pyacl's own rules: the only axis that changes, or the longest if none does.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
-  if (spec.like || spec.alpha_channels || spec.distinct ||
+  if (spec.like || spec.alpha_channels || spec.distinct || (masks(spec) && needs_nodata(spec, false)) ||
       Requant::between(spec.quant, spec.out_quant).changes_values())
     return std::nullopt;
   if (std::any_of(axes.begin(), axes.end(), [](const ScaleAxis& axis) { return axis.leaves_input(); }))
@@ -127,9 +136,14 @@ DType working_dtype(const ScaleSpec& spec) {
   if (spec.alpha_channels && !weighs_bytes_like_pillow(spec)) {
     // Flat colours come back if their products with alpha are exact, or if the result is much coarser.
     const bool is_short = input == DType::u16 ? output == input : size_of(input) <= 2;
-    return is_short && fits_float32(output) && size_of(output) > 1 ? DType::f32 : DType::f64;
+    // Negative weights can leave little alpha, which magnifies the colours' errors.
+    return is_short && fits_float32(output) && size_of(output) > 1 && !has_negative_lobes(spec.method)
+               ? DType::f32
+               : DType::f64;
   }
-  if (spec.like || (output == input && !spec.nodata)) return output;
+  // A masked result that hits the marker needs its real value, to know which way to move.
+  const bool needs_reals = needs_nodata(spec, false) && !(masks(spec) && spec.nodata->is_extreme());
+  if (spec.like || (output == input && !needs_reals)) return output;
   return fits_float32(input) && fits_float32(output) && size_of(output) > 1 ? DType::f32 : DType::f64;
 }
 
@@ -178,6 +192,7 @@ ScalePlan embedded(ScalePlan plan, const Tensor& input, const PerAxis<int64_t>& 
     if (std::exchange(taps.size, input.size[axis]) == input.size[axis]) continue;
     for (int32_t& first : taps.first) first += int32_t(start[axis]);
     taps.box = {taps.box.start + double(start[axis]), taps.box.stop + double(start[axis])};
+    if (taps.grid) taps.grid->first += double(start[axis]);
     const auto is_its = [=](const ScalePass& pass) { return pass.axis == axis; };
     if (plan.arithmetic != Arithmetic::nearest &&
         std::none_of(plan.passes.begin(), plan.passes.end(), is_its))
@@ -186,13 +201,13 @@ ScalePlan embedded(ScalePlan plan, const Tensor& input, const PerAxis<int64_t>& 
   return plan;
 }
 
-// Pillow premultiplies whatever it resamples, even where that only picks.
-bool weighs_alpha(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes, bool picks) {
+// Pillow leaves an image alone if its size stays.
+bool weighs_alpha(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
   if (!spec.alpha_channels || spec.method == Method::nearest) return false;
   const auto changes = [](const ScaleAxis& axis) {
     return axis.size != axis.outputs || axis.box.start != 0 || axis.box.stop != double(axis.size);
   };
-  return weighs_bytes_like_pillow(spec) ? std::any_of(axes.begin(), axes.end(), changes) : !picks;
+  return !weighs_bytes_like_pillow(spec) || std::any_of(axes.begin(), axes.end(), changes);
 }
 
 }  // namespace
@@ -252,7 +267,7 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   const std::optional<int> signal = signal_axis(spec, checked.axes);
   for (int axis : {kDepth, kHeight, kWidth}) {
     if (auto ruled = axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input,
-                                                  spec.nodata.has_value())
+                                                  spec.nodata && !masks(spec))
                                     : std::nullopt) {
       plan.axes[axis] = std::move(*ruled);
     } else if (axis < 3 - spec.rank) {
@@ -263,30 +278,40 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     plan.axes[axis].box = checked.axes[axis].box;
     if (spec.distinct) fold_into((*spec.distinct)[axis], plan.axes[axis]);
   }
-  const bool picks =
-      spec.method == Method::nearest || std::all_of(plan.axes.begin(), plan.axes.end(), only_picks);
-  if (weighs_alpha(given, checked.axes, picks)) plan.alpha_channels = spec.alpha_channels;
+  if (weighs_alpha(given, checked.axes)) plan.alpha_channels = spec.alpha_channels;
+  const bool divides_reals = plan.alpha_channels && !weighs_bytes_like_pillow(given);
+  const bool picks = spec.method == Method::nearest ||
+                     (!divides_reals && std::all_of(plan.axes.begin(), plan.axes.end(), only_picks));
+  if (needs_nodata(given, picks)) {
+    plan.nodata = spec.nodata, plan.is_masked = picks || masks(spec);
+    if (!picks && !is_float(plan.output.dtype)) plan.nodata->slack = kLevelSlack;
+  }
   if (picks) {
     plan.arithmetic = Arithmetic::nearest;
     plan.working_dtype = plan.input.dtype;
     for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
     return plan;
   }
-  plan.nodata = spec.nodata;
+  plan.keeps_order = !is_float(plan.output.dtype);
   plan.arithmetic = size_of(spec.input.dtype) == 1 ? Arithmetic::fixed : Arithmetic::real;
   // No library requantizes, so there is no rounding of theirs to follow.
   const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
   order_passes(plan, checked.axes, format);
   if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
-  if (plan.alpha_channels && plan.arithmetic == Arithmetic::real) {
+  if (divides_reals) {
+    if (plan.passes.empty()) add_picking_pass(plan, kWidth);
     if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
     plan.border_value *= plan.border_value;
-    if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3)
-      round_real_weights(plan);
   }
   if (plan.arithmetic == Arithmetic::real)
     for (const ScalePass& pass : plan.passes) plan.gain *= gain_of(plan.axes[pass.axis]);
   return plan;
+}
+
+Element ScalePlan::stored(double value) const {
+  if (rounds_by_way_of_float()) value = float(value);
+  const Element result = converted(value, output.dtype);
+  return nodata ? nodata->avoided(result, value) : result;
 }
 
 Element ScalePlan::picked_border() const {
@@ -312,6 +337,32 @@ ScalePlan ScalePlan::working() const {
   plan.nodata.reset(), plan.alpha_channels = 0;
   for (AxisTaps& taps : plan.axes)
     if (arithmetic == Arithmetic::nearest) taps.outside = {};
+  return plan;
+}
+
+ScalePlan ScalePlan::unmasked() const {
+  ScalePlan plan = *this;
+  plan.output.dtype = rounds_by_way_of_float() ? DType::f32 : working_dtype;
+  plan.nodata.reset(), plan.is_masked = false;
+  return plan;
+}
+
+ScalePlan ScalePlan::mask() const {
+  ScalePlan plan;
+  static_cast<Plan&>(plan) = *this;
+  plan.input.dtype = plan.output.dtype = plan.working_dtype = DType::u8;
+  plan.border_element.bits = has_constant_border() && nodata->marks(border_element);
+  plan.border_value = double(plan.border_element.bits);
+  plan.axes = axes;
+  plan.arithmetic = Arithmetic::nearest;
+  if (arithmetic == Arithmetic::nearest) return plan;
+  // It counts the missing taps.
+  plan.arithmetic = Arithmetic::real, plan.working_dtype = DType::f32, plan.is_mean = false;
+  for (const ScalePass& pass : passes) {
+    plan.passes.emplace_back().axis = pass.axis;
+    for (auto* weights : {&plan.axes[pass.axis].weights, &plan.axes[pass.axis].outside})
+      for (double& weight : *weights) weight = weight != 0;
+  }
   return plan;
 }
 

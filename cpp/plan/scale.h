@@ -45,6 +45,13 @@ struct ScaleSpec {
   std::optional<PerAxis<Range>> distinct;
 };
 
+// Output `i` lies at `first + i * step`, where input element `j` lies at `j`.
+struct SampleGrid {
+  double first, step;
+
+  static SampleGrid centred(double start, double step) { return {start + step / 2 - 0.5, step}; }
+};
+
 // The outputs of a signal that no border reaches.
 struct RuledOutputs {
   std::shared_ptr<const PhaseRule>
@@ -72,11 +79,12 @@ struct AxisTaps {
   std::vector<double> weights;
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
-  int weight_bits =
-      0;  // if not 0, weights are int16 with so many bits after the point, and their gain fits 17 bits
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
   RuledOutputs ruled;
+
+  // Where the outputs lie. Without a grid, as under a preset's area, each lies at the mean of its taps.
+  std::optional<SampleGrid> grid;
 
   int64_t rows() const { return outputs - ruled.outputs.size(); }
   Range rows(Range range) const;  // those of the outputs in `range`
@@ -99,6 +107,9 @@ struct AxisTaps {
 
   // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
   std::vector<Range> sources(Range range) const;
+
+  // As AnyPlan describes it. Not for parts.
+  Positions positions() const;
 };
 
 // The weight of the taps that lie outside on one axis or on another.
@@ -156,8 +167,14 @@ struct ScaleSettings : Plan {
   // float64 to bytes that is by way of float32, so that no back end's last bits decide a tie.
   DType working_dtype;
 
-  // Under `real`: the weights of the other taps are scaled to sum to 1.
+  // Under `real`, the weights of the other taps are scaled to sum to 1. Negative weights, a preset's and a
+  // single pick cannot be, so there the plan `is_masked`: an output that weighs a missing tap is missing.
+  // Other results avoid nodata, as plan/nodata.h says.
   std::optional<Nodata> nodata;
+  bool is_masked = false;
+
+  // Integer results must not depend on how the arrays lie or are cut, so their passes keep the plan's order.
+  bool keeps_order = false;
 
   // In the working dtype, colours are multiplied by alpha before the passes and divided by it after. Bytes do
   // that as plan/picture.h says. In floats, a transparent pixel's colours become 0, and alpha is carried
@@ -173,11 +190,14 @@ struct ScaleSettings : Plan {
 
 struct ScalePlan : ScaleSettings {
   PerAxis<AxisTaps> axes;
-  std::vector<ScalePass> passes;  // in order, which may be any. Under `real` a back end may choose another
+  std::vector<ScalePass> passes;  // in order, which may be any. Floats may take another
 
   bool rounds_by_way_of_float() const {
     return arithmetic == Arithmetic::real && working_dtype == DType::f64 && size_of(output.dtype) == 1;
   }
+
+  // The result for `value`, the real one.
+  Element stored(double value) const;
 
   // What an output that is outside gets under `nearest`.
   Element picked_border() const;
@@ -191,6 +211,11 @@ struct ScalePlan : ScaleSettings {
 
   // The plan from and to the working dtype, with no missing values or alpha, and under `nearest` no border.
   ScalePlan working() const;
+
+  // The two plans that make up a masked one. `unmasked` stops at the dtype that results are rounded from.
+  // `mask` scales bytes that are 1 for a missing element, to bytes that are not 0 for a missing result.
+  ScalePlan unmasked() const;
+  ScalePlan mask() const;
 
   PerAxis<Margins> margins() const;
   Part<ScalePlan> part(const Region& region) const;

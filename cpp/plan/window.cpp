@@ -74,6 +74,19 @@ int64_t WindowAxis::first_output_at(int64_t position) const {
   return ceil_div(std::max<int64_t>(position + before - (span() - 1) / 2, 0), stride);
 }
 
+Positions WindowAxis::positions() const {
+  Positions found{std::vector<double>(outputs), double(is_adaptive() ? 0 : stride)};
+  for (int64_t output = 0; output < outputs; ++output) {
+    const Window taps = border == Border::exclude ? inside(output) : window(output);
+    found.centres[output] = double(taps.start) + double((taps.count - 1) * dilation) / 2;
+    if (taps.count < kernel) found.step = 0;
+    found.taps = output == 0 || found.taps == taps.count ? taps.count : 0;
+  }
+  const bool reads_no_border = before == 0 && (border == Border::exclude || margins().after == 0);
+  if (!is_adaptive() && dilation == 1 && stride == kernel && reads_no_border) found.tile = kernel;
+  return found;
+}
+
 PerAxis<std::vector<Range>> WindowPlan::cut_to(const Region& region) {
   check_region(region, output);
   carry(region.outer, region.inner);

@@ -84,6 +84,7 @@ struct WindowAxis {
   // As AnyPlan describes them.
   std::vector<Range> sources(Range range) const;
   int64_t first_output_at(int64_t position) const;
+  Positions positions() const;
 };
 
 // A plan that is made of windows.

@@ -5,8 +5,8 @@
 (112, 112, 3)
 """
 
-import functools as _functools
 import os as _os
+import sys as _sys
 
 from . import _core, _former_modules
 from ._arrays.device_array import DeviceArray, asarray
@@ -17,16 +17,15 @@ from ._core import DeviceError
 from ._ops.configured import Floor, Pool1d, Pool2d, Pool3d, Scale
 from ._ops.elementwise import dequantize, floor, quantize
 from ._ops.pad import pad
-from ._ops.pool.functions import pool1d, pool2d, pool3d
+from ._ops.pool import pool1d, pool2d, pool3d
 from ._ops.preprocess.function import preprocess
 from ._ops.preprocess.placement import Placement, placement
 from ._ops.preprocess.yuv import YUV
 from ._ops.scale import scale
 from ._ops.unpool import unpool2d, unpool3d
-from ._run.call import Function as _Function
 from ._run.settings import cpu_isa, get_num_threads, set_num_threads
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "YUV",
@@ -62,13 +61,11 @@ __all__ = [
     "unpool3d",
 ]
 
-
-def _torch_entry() -> object:
-    from ._torch import entry  # which imports torch
-
-    return entry
-
-
-_Function.torch_entry = _functools.cache(_torch_entry)
-_former_modules.register({name: globals()[name] for name in __all__})
+_public = {name: globals()[name] for name in __all__}
+_former_modules.register(_public)
+for _value in _public.values():
+    if not isinstance(_value, type):
+        _value.__module__ = __name__  # which pickles then name. For classes, see _base/public.py
+if not getattr(_sys, "_is_gil_enabled", lambda: True)():
+    raise ImportError("pyacl needs the GIL, which guards its caches; leave PYTHON_GIL and -X gil unset")
 _core.force_isa(_os.environ.get("PYACL_ISA", ""))

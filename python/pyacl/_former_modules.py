@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any
 
 from ._arrays.device_array import upload
-from ._arrays.devices import resolve
+from ._arrays.devices import resolve  # the second release's pickles name it in that very module
 
 _NAMES = ("_device_array", "_devices", "_elementwise", "_info", "_operators", "_pad", "_placement", "_pool",
           "_preprocess", "_quant", "_runtime", "_scale", "_unpool")  # fmt: skip
@@ -20,5 +20,3 @@ def register(public: Mapping[str, Any]) -> None:
     former = ModuleType("pyacl._former")
     vars(former).update(public, _rebuild=_rebuild, resolve=resolve, upload=upload)
     sys.modules.update({f"pyacl.{name}": former for name in _NAMES})
-    for value in public.values():
-        value.__module__ = "pyacl"

@@ -61,6 +61,7 @@ void keep_job(const CallKey& key, PyObject* job, std::shared_ptr<HostCall> call,
               PyObject* owners) {
   if (!key.is_valid()) return;
   while (find(key)) drop(cache.entries.begin());
+  bytes += int64_t(key.bytes().size());
   if (bytes > kMostBytes) return;
   cache.entries.push_front(
       {std::string(key.bytes()), Py_NewRef(job), Py_NewRef(owners), std::move(call), bytes});

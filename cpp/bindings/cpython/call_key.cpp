@@ -83,7 +83,7 @@ void CallKey::append_rare_value(PyObject* value, int depth) {
     valid_ &= !PyErr_Occurred();
   } else if (PyArrayObject* array = as_ndarray(value)) {
     append_array(array);
-  } else if (depth == 1 && (PyType_Check(value) || PyArray_DescrCheck(value))) {
+  } else if (depth == 1 && is_known_by_address(value)) {
     append('@', value);
   } else if (PyArray_IsScalar(value, Generic) && !PyType_HasFeature(Py_TYPE(value), Py_TPFLAGS_HEAPTYPE) &&
              PyObject_GetBuffer(value, &scalar, PyBUF_SIMPLE) == 0) {

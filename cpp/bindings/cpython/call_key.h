@@ -8,8 +8,12 @@
 
 namespace pyacl::bindings {
 
+inline bool is_known_by_address(PyObject* argument) {
+  return PyType_Check(argument) || PyArray_DescrCheck(argument);
+}
+
 // Equal keys mean equal types too, as 2, 2.0 and True do not pass the same checks. A key holds the
-// addresses of `function`, `dtype` and `arguments`' dtypes and classes: keep those alive with it.
+// addresses of `function`, `dtype` and those arguments: keep them alive with it.
 class CallKey {
  public:
   CallKey(PyObject* function, const npy_intp* shape, int ndim, PyArray_Descr* dtype, PyObject* arguments);

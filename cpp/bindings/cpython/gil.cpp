@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "core/error.h"
 #include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::bindings {
@@ -31,6 +32,20 @@ void restore_thread(PyThreadState* state) {
   } guard;
   PyEval_RestoreThread(state);
   guard.unwinding = false;
+}
+
+void look_for_data_loader() {
+  static PyObject *const module_name = PyUnicode_InternFromString("torch.utils.data"),
+                         *const function_name = PyUnicode_InternFromString("get_worker_info");
+  PyObject* const module = PyDict_GetItem(PyImport_GetModuleDict(), module_name);
+  if (!module || PyErr_Occurred()) return;
+  PyObject* const info = PyObject_CallMethodNoArgs(module, function_name);
+  if (!info) {  // the module is still being imported, or a signal's handler raised
+    if (PyErr_ExceptionMatches(PyExc_AttributeError)) return PyErr_Clear();
+    throw Interrupted();
+  }
+  if (info != Py_None) cpu::note_worker_process();
+  Py_DECREF(info);
 }
 
 void watch_signals(unsigned long main_thread) {

@@ -51,6 +51,21 @@ PyArray_Descr* dtype_of(PyObject* object) {
   return reinterpret_cast<PyArray_Descr*>(object);
 }
 
+Owned borrowed_array(PyObject* owner, void* address, const Shape& shape, const Shape& strides,
+                     PyArray_Descr* dtype) {
+  if (shape.size() != strides.size()) fail<ValueError>("there must be a stride for each axis");
+  if (!address && !shape.has(0)) fail<TypeError>("an array has elements, but no memory");
+  const cpu::AxisList<npy_intp> sizes(shape.begin(), shape.end());
+  cpu::AxisList<npy_intp> steps;
+  for (const int64_t stride : strides) steps.push_back(stride * PyDataType_ELSIZE(dtype));
+  static std::byte nothing[16];  // given no address, NumPy would allocate
+  Py_INCREF(dtype);
+  Owned array(PyArray_NewFromDescr(&PyArray_Type, dtype, sizes.size(), sizes.begin(), steps.begin(),
+                                   address ? address : nothing, NPY_ARRAY_WRITEABLE, nullptr));
+  if (!array || PyArray_SetBaseObject(as_ndarray(array.get()), Py_NewRef(owner)) != 0) throw std::bad_alloc();
+  return array;
+}
+
 Owned new_array(const Shape& shape, PyArray_Descr* dtype, const AxisOrder& order) {
   const int item_size = int(PyDataType_ELSIZE(dtype));
   double bytes = item_size;

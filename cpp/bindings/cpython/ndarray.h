@@ -35,6 +35,10 @@ inline const void* identity_of(PyArray_Descr* dtype) {
   return dtype->kind == 'V' ? static_cast<const void*>(dtype) : Py_TYPE(dtype);
 }
 
+// An array over memory at `address`, which `owner` keeps. `strides` count elements.
+Owned borrowed_array(PyObject* owner, void* address, const Shape& shape, const Shape& strides,
+                     PyArray_Descr* dtype);
+
 // A new dense array. `order` lists its axes from the outermost in memory to the innermost.
 Owned new_array(const Shape& shape, PyArray_Descr* dtype, const AxisOrder& order);
 

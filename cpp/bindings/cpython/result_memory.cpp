@@ -45,13 +45,7 @@ void* new_block(size_t bytes) {
   const auto address = reinterpret_cast<uintptr_t>(allocation);
   char* block = static_cast<char*>(allocation) + kExtra - (address + kExtra) % kAlignment;
   header_of(block) = {allocation, bytes};
-#ifdef MADV_HUGEPAGE
-  constexpr size_t kHugePagesFrom = 4 << 20;
-  if (bytes >= kHugePagesFrom) {
-    const auto page = size_t(getpagesize());
-    madvise(static_cast<char*>(allocation) + (page - address % page), bytes - page, MADV_HUGEPAGE);
-  }
-#endif
+  advise_huge_pages(block, bytes);
   return block;
 }
 
@@ -91,6 +85,17 @@ void* resize(void*, void* block, size_t bytes) {
 }
 
 }  // namespace
+
+void advise_huge_pages([[maybe_unused]] void* block, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePagesFrom = 4 << 20;
+  static const char* const setting = std::getenv("NUMPY_MADVISE_HUGEPAGE");
+  static const bool is_allowed = !setting || std::atoi(setting) != 0;
+  if (bytes < kHugePagesFrom || !is_allowed) return;
+  const auto page = size_t(getpagesize()), skipped = page - reinterpret_cast<uintptr_t>(block) % page;
+  madvise(static_cast<char*>(block) + skipped, bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
 
 PyDataMem_Handler* result_memory_handler() {
   static PyDataMem_Handler handler{"pyacl", 1, {nullptr, allocate, allocate_zeros, resize, release}};

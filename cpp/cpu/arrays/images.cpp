@@ -18,6 +18,8 @@ void widen_to_words(Image& image) {
   if (word != 4 * item || words.shape[2] < 2 || words.strides[0] % word != 0 || step % item != 0) return;
   const auto offset = int64_t(reinterpret_cast<uintptr_t>(words.data) % word);
   if (offset % item != 0 || step <= 0 || offset + (words.shape[2] - 1) * step >= word) return;
+  if (image.form.has_alpha && offset + (words.shape[2] - 1) * step != word - item)
+    return;  // it must stay last
   words.data -= offset, words.shape[2] = 4, words.strides[2] = item;
   image.pixels = words;
   image.form.first_channel = (offset + image.form.first_channel * step) / item;
@@ -110,7 +112,7 @@ Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Turn tur
   if (array.shape[2] > 1 && array.strides[2] < 0 && !has_alpha)
     array.flip(2), form.first_channel = array.shape[2] - 1, form.channel_step = -1;
 
-  if (is_exact && !has_alpha && !fold_image(array, false)) widen_to_words(image);
+  if (is_exact && !fold_image(array, false)) widen_to_words(image);
   form.held = array.shape[2];
   if (!fold_image(array, false)) {
     form.is_planar = !has_alpha && (fold_image(array, true) || array.memory_order()[2] != 2);

@@ -36,6 +36,7 @@ ImagePlan as_stored(ImagePlan image, const ImageForm& form) {
     image.source[axis] = flipped(image.source[axis], form.turn.reorder(form.upright.size)[axis]);
   }
   image.scale.carry(1, form.is_planar ? 1 : form.held);
+  if (image.scale.alpha_channels) image.scale.alpha_channels = form.held;
   return image;
 }
 

@@ -1,29 +1,11 @@
 #include "cpu/geometry/staged_scale.h"
 
-#include "cpu/arrays/copy.h"
 #include "cpu/geometry/alpha.h"
-#include "cpu/geometry/pool/lines.h"
+#include "cpu/geometry/staging.h"
 #include "cpu/kernel_table.h"
 
 namespace pyacl::cpu {
 namespace {
-
-constexpr int64_t kKeptBytes = 2 << 20;  // of scratch; more is taken for one run only
-
-// Short rows with gaps between them are converted sooner from a dense copy, and to one.
-bool needs_packing(const Tensor& tensor, const View& view) {
-  constexpr int64_t kShortRow = 256;
-  return tensor.row_length() < kShortRow && !view.is_dense(tensor);
-}
-
-// Calls `body(their first, how many came before, how many)` for runs of adjacent elements, in order.
-template <class Body>
-void for_each_run(const Tensor& tensor, const View& view, const Body& body) {
-  if (view.is_dense(tensor)) return body(view.data, 0, tensor.elements());
-  RowCursor row(tensor, 0);
-  for (int64_t i = 0; i < tensor.rows(); ++i, row.advance(tensor))
-    body(row.in<std::byte>(view), i * tensor.row_length(), tensor.row_length());
-}
 
 class StagedScale : public Kernel {
  public:
@@ -32,7 +14,7 @@ class StagedScale : public Kernel {
         working_(plan.working()),
         kernel_(configure(working_)),
         size_(size_of(plan.working_dtype)) {
-    units = 1;
+    units = 1, rows_per_unit = plan.output.size[kHeight];
     unit_nanoseconds = double(kernel_->units) * kernel_->unit_nanoseconds +
                        0.05 * size_ * double(plan.input.elements() + plan.output.elements());
     name = kernel_->name + "_staged";
@@ -43,30 +25,23 @@ class StagedScale : public Kernel {
   void run(const Buffers& buffers, Range) const override {
     const bool reads = plan_.alpha_channels || plan_.input.dtype != plan_.working_dtype,
                writes = plan_.alpha_channels || plan_.output.dtype != plan_.working_dtype;
-    const bool packs_input = reads && needs_packing(plan_.input, buffers.input),
-               packs_output = writes && needs_packing(plan_.output, buffers.output);
     pool::ScratchLayout layout;
-    const int64_t at[] = {
-        layout.add(reads ? working_.input.bytes() : 0), layout.add(writes ? working_.output.bytes() : 0),
-        layout.add(std::max(packs_input ? plan_.input.bytes() : 0, packs_output ? plan_.output.bytes() : 0))};
-    const std::unique_ptr<std::byte[]> large(layout.bytes > kKeptBytes ? new std::byte[layout.bytes]
-                                                                       : nullptr);
-    std::byte* const memory = large ? large.get() : scratch(layout.bytes, ScratchSlot::wrapper);
-    const View input = packs_input ? View::dense(memory + at[2], plan_.input) : buffers.input,
-               output = packs_output ? View::dense(memory + at[2], plan_.output) : buffers.output;
-    if (packs_input) copy(plan_.input, input, buffers.input);
-    if (reads) read(input, memory + at[0]);
-    cpu::run(*kernel_, {reads ? View::dense(memory + at[0], working_.input) : buffers.input,
-                        writes ? View::dense(memory + at[1], working_.output) : buffers.output,
+    const int64_t input = layout.add(reads ? working_.input.bytes() : 0),
+                  output = layout.add(writes ? working_.output.bytes() : 0),
+                  spare = layout.add(std::max(reads ? packed_bytes(plan_.input, buffers.input) : 0,
+                                              writes ? packed_bytes(plan_.output, buffers.output) : 0));
+    const StagingMemory memory(layout.bytes, ScratchSlot::wrapper);
+    if (reads) read(buffers.input, memory.at(input), memory.at(spare));
+    cpu::run(*kernel_, {reads ? View::dense(memory.at(input), working_.input) : buffers.input,
+                        writes ? View::dense(memory.at(output), working_.output) : buffers.output,
                         {}});
-    if (writes) write(memory + at[1], output);
-    if (packs_output) copy(plan_.output, buffers.output, output);
+    if (writes) write(memory.at(output), buffers.output, memory.at(spare));
     if (plan_.has_constant_border() && plan_.arithmetic == Arithmetic::nearest) write_border(buffers.output);
   }
 
  private:
-  void read(const View& input, std::byte* values) const {
-    for_each_run(plan_.input, input, [&](const std::byte* items, int64_t before, int64_t count) {
+  void read(const View& input, std::byte* values, std::byte* spare) const {
+    read_runs(plan_.input, input, spare, [&](const std::byte* items, int64_t before, int64_t count) {
       if (weighs_bytes()) return weigh_bytes(true, plan_.alpha_channels, items, values + before, count);
       cast_(plan_.input.dtype, items, plan_.working_dtype, values + before * size_, count);
       if (plan_.alpha_channels) weigh_reals(true, plan_, values + before * size_, count);
@@ -75,9 +50,9 @@ class StagedScale : public Kernel {
 
   bool weighs_bytes() const { return plan_.alpha_channels && size_ == 1; }
 
-  void write(std::byte* values, const View& output) const {
+  void write(std::byte* values, const View& output, std::byte* spare) const {
     const DType dtype = plan_.output.dtype;
-    for_each_run(plan_.output, output, [&](std::byte* items, int64_t before, int64_t count) {
+    write_runs(plan_.output, output, spare, [&](std::byte* items, int64_t before, int64_t count) {
       if (weighs_bytes()) return weigh_bytes(false, plan_.alpha_channels, values + before, items, count);
       if (plan_.alpha_channels) weigh_reals(false, plan_, values + before * size_, count);
       if (!plan_.rounds_by_way_of_float())

@@ -15,12 +15,10 @@ namespace pyacl::cpu {
 namespace {
 
 std::atomic<int> chosen{0}, detected{0};
-std::atomic<bool> is_forked_child{false};
+std::atomic<bool> is_worker{false};
 
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
-  is_forked_child = true;
-  detected = 0;
-});
+[[maybe_unused]] const int fork_handler =
+    pthread_atfork(nullptr, nullptr, [] { is_worker = true, detected = 0; });
 
 // The positive number that `text` holds before its end or `separator`, or 0.
 int64_t parse_count(const char* text, char separator = '\0') {
@@ -77,10 +75,14 @@ int64_t detect() {
   if (const char* text = std::getenv("OMP_NUM_THREADS"); text && parse_count(text, ',')) {
     return std::min<int64_t>(parse_count(text, ','), kMaxThreads);
   }
-  return is_forked_child ? 1 : usable_cores();
+  return is_worker ? 1 : usable_cores();
 }
 
 }  // namespace
+
+void note_worker_process() {
+  if (!is_worker.exchange(true)) detected = 0;
+}
 
 int num_threads() {
   if (const int count = chosen) return count;

@@ -7,10 +7,13 @@ namespace pyacl::cpu {
 
 constexpr int kMaxThreads = 1024;
 
-// What set_num_threads last set. Failing that: PYACL_NUM_THREADS, OMP_NUM_THREADS, 1 in a forked
-// child, or the cores that this process may use. A malformed PYACL_NUM_THREADS is a ValueError.
+// What set_num_threads last set. Failing that: PYACL_NUM_THREADS, OMP_NUM_THREADS, 1 in a worker
+// process, or the cores that this process may use. A malformed PYACL_NUM_THREADS is a ValueError.
 int num_threads();
 void set_num_threads(int64_t count);
+
+// Says that this process is one of several that share the cores. A forked child is taken for one.
+void note_worker_process();
 
 // `check` is called about every 50 ms during a long parallel_for, on the thread that called it.
 // If it returns true, the call stops and throws Interrupted.

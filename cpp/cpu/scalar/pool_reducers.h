@@ -49,8 +49,11 @@ struct IntegerMean {
   void add(T value, int64_t times, int64_t) { sum += Sum(value) * times; }
 
   Element result(int64_t count) const {
-    if (!plan.requant.changes_values())
-      return converted(__int128(sum), plan.adds ? 1 : count, plan.output.dtype, plan.rounding);
+    if (!plan.requant.changes_values()) {
+      const int64_t divisor = plan.adds ? 1 : count;
+      const Element mean = converted(__int128(sum), divisor, plan.output.dtype, plan.rounding);
+      return plan.nodata ? plan.nodata->avoided(mean, sum, divisor) : mean;
+    }
     const auto centred = RealFor<T>(sum - Sum(plan.requant.input_zero) * count);
     return Element::of(plan.requant.store<T>(centred / RealFor<T>(count), plan.rounding));
   }
@@ -99,10 +102,11 @@ struct RealMean {
     if constexpr (std::is_integral_v<T>) {
       if (plan.output.dtype == plan.input.dtype) {
         const auto root = std::sqrt(RealFor<T>(terms.value()) / RealFor<T>(count));
-        return Element::of(plan.requant.store<T>(root, plan.rounding));
+        const Element level = Element::of(plan.requant.store<T>(root, plan.rounding));
+        return plan.nodata ? plan.nodata->avoided(level, root) : level;
       }
     }
-    return converted(real_result(plan.adds ? 1 : double(count)), plan.output.dtype, plan.rounding);
+    return plan.stored(real_result(plan.adds ? 1 : double(count)));
   }
 
   double real_result(double count) const {

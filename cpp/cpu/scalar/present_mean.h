@@ -1,14 +1,9 @@
 // One output of a scale with missing values, from its taps.
 #pragma once
 
-#include "core/convert.h"
 #include "plan/scale.h"
 
 namespace pyacl::cpu::scalar {
-
-inline Element scale_result(const ScalePlan& plan, double value) {
-  return converted(plan.rounds_by_way_of_float() ? float(value) : value, plan.output.dtype);
-}
 
 class PresentMean {
  public:
@@ -30,7 +25,7 @@ class PresentMean {
   Element result() const {
     if (weights_ == 0) return plan_.nodata->output;
     const auto rough = double(sum_ / weights_);
-    return scale_result(plan_, rough < least_ ? least_ : rough > greatest_ ? greatest_ : rough);
+    return plan_.stored(rough < least_ ? least_ : rough > greatest_ ? greatest_ : rough);
   }
 
  private:

@@ -1,5 +1,6 @@
 #include "cpu/vector/real_lines.h"
 
+#include "cpu/vector/avoid_nodata.h"
 #include "cpu/vector/cast.h"
 #include "cpu/vector/scale_real/elements.h"
 
@@ -12,8 +13,14 @@ template <class T, class Real>
 constexpr bool kDividesTo = std::is_same_v<T, Real> || sizeof(T) == 1 ||
                             (sizeof(Real) == 4 && sizeof(T) == 2 && std::is_integral_v<T>);
 
+template <class Real>
+struct Marker {
+  Vec<Real> value;
+  AvoidNodata<Real> avoid;
+};
+
 template <class T, class Real>
-PYACL_INLINE Vec<Real> mean_at(const Real* sums, const Real* weights, Vec<Real> marker) {
+PYACL_INLINE Vec<Real> mean_at(const Real* sums, const Real* weights, const Marker<Real>& marker) {
   using Bits = Vec<SignedOfSize<sizeof(Real)>>;
   const Vec<Real> sum = load(sums), weight = load(weights);
   Vec<Real> mean = sum / weight;
@@ -22,14 +29,14 @@ PYACL_INLINE Vec<Real> mean_at(const Real* sums, const Real* weights, Vec<Real> 
     const Bits is_infinite = (Bits(mean) & ~Bits(splat(-Real(0)))) == Bits(splat(Real(INFINITY)));
     mean = Vec<Real>(Bits(mean) + (is_infinite & ~(Bits(mean) == Bits(sum))));
   }
-  return weight == 0 ? marker : mean;
+  return weight == 0 ? marker.value : marker.avoid.template from<std::is_same_v<T, Real>>(mean);
 }
 
 constexpr int lower_halves(int lane, int lanes) { return lane < lanes / 2 ? lane : lane + lanes / 2; }
 
 // Means of integers are within the range of int32.
 template <class T, class Real>
-PYACL_INLINE Vec<T> means_at(const Real* sums, const Real* weights, Vec<Real> marker) {
+PYACL_INLINE Vec<T> means_at(const Real* sums, const Real* weights, const Marker<Real>& marker) {
   const auto whole = [&](int v) PYACL_INLINED {
     const auto mean = [&](int i) PYACL_INLINED { return mean_at<T>(sums + i, weights + i, marker); };
     const int i = v * kLanes<float>;
@@ -44,10 +51,12 @@ PYACL_INLINE Vec<T> means_at(const Real* sums, const Real* weights, Vec<Real> ma
 }
 
 template <class T, class Real>
-void divide(const Real* sums, const Real* weights, int64_t count, Real marker, std::byte* items) {
+void divide(const Real* sums, const Real* weights, int64_t count, Real missing, const Collisions& collisions,
+            std::byte* items) {
+  const Marker<Real> marker{splat(missing), AvoidNodata<Real>(collisions)};
   T* const target = reinterpret_cast<T*>(items);
   for (int64_t i = 0; i < count; i += kLanes<T>) {
-    const Vec<T> means = means_at<T>(sums + i, weights + i, splat(marker));
+    const Vec<T> means = means_at<T>(sums + i, weights + i, marker);
     prefetch(target + i, kAhead);
     if (__builtin_expect(i + kLanes<T> > count, false))
       return store_partial(target + i, means, (count - i) * sizeof(T));
@@ -65,6 +74,10 @@ RealLines<Real>::RealLines(const ScalePlan& plan) : plan_(plan) {
   writes_bits_ = reads_bits_ && size_of(output) == 8;
   input_marker = Real(reads_bits_ ? NAN : plan.nodata->input.as_double(input));
   output_marker_ = Real(writes_bits_ ? NAN : plan.nodata->output.as_double(output));
+  // A mean of narrow integers lies among its taps.
+  if (input != output || is_float(input) || reads_bits_ || !plan.nodata->is_extreme())
+    collisions_ =
+        plan.nodata->collisions(real::kDTypeOf<Real>, Rounding::half_even, plan.rounds_by_way_of_float());
   divide_ = divide<Real, Real>;
   with_type(output, [&](auto tag) {
     using T = typename decltype(tag)::type;
@@ -106,7 +119,7 @@ void RealLines<Real>::write(const Real* reals, int64_t count, std::byte* items) 
 
 template <class Real>
 void RealLines<Real>::write_means(Real* sums, const Real* weights, int64_t count, std::byte* items) const {
-  divide_(sums, weights, count, output_marker_,
+  divide_(sums, weights, count, output_marker_, collisions_,
           divides_to_result_ ? items : reinterpret_cast<std::byte*>(sums));
   if (divides_to_result_) return;
   write(sums, count, items);

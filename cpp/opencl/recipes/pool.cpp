@@ -140,14 +140,16 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   const DType dtype = plan.input.dtype;
   const bool squares = plan.squares, sums = plan.statistic == Statistic::mean;
   const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
-  const bool uses_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
-                           requantizes_in_double(dtype, plan.requant, device) ||
-                           converts_in_double(plan, device);
+  const bool needs_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
+                            requantizes_in_double(dtype, plan.requant, device) ||
+                            converts_in_double(plan, device);
+  const bool emulates = needs_double && emulates_double(dtype, plan.output.dtype, device),
+             uses_double = needs_double && !emulates;
   // A plain average rounds the stored levels, whatever the zero point.
   const Requant requant = squares || plan.requant.changes_values() ? plan.requant : Requant{};
 
-  std::vector<const char*> all = {"border", "window",
-                                  sums_reals ? "reduce_real"
+  std::vector<const char*> all = {"wide", "border", "window",
+                                  sums_reals ? (emulates ? "reduce_wide" : "reduce_real")
                                   : sums     ? "reduce_integer"
                                              : "reduce_extreme"};
   if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("present");
@@ -164,6 +166,8 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.setting("ROUNDING", int(plan.rounding));
   source.setting("OUT_KIND", kind_of(plan.output.dtype));
   source.setting("ADDS", plan.adds);
+  source.define("EMULATES_DOUBLE", emulates);
+  source.define("COMPUTES", sums);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;
   if (sums_reals) {
@@ -171,6 +175,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
     source.define("SUMS", !is_float(dtype) || dtype == DType::f16 ? 1 : squares ? 3 : 2);
   } else if (sums) {
     neutral = define_integer_sums(source, plan, requant.input_zero);
+    if (plan.nodata) source.bits("NODATA_LEVEL", uint64_t(plan.nodata->output_level()));
   } else {
     neutral = define_keys(source, dtype, plan.least_wins);
   }

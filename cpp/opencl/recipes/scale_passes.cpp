@@ -44,6 +44,12 @@ std::vector<To> converted(const std::vector<From>& values) {
   return {values.begin(), values.end()};
 }
 
+std::vector<float> as_pairs(const std::vector<double>& values) {
+  std::vector<float> pairs;
+  for (const double value : values) pairs.insert(pairs.end(), {float(value), float(value - float(value))});
+  return pairs;
+}
+
 }  // namespace
 
 ScalePasses::ScalePasses(const ScalePlan& scale, const DeviceInfo& device)
@@ -106,6 +112,7 @@ void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int ax
   std::vector<int32_t> first(taps.outputs);
   for (size_t output = 0; output < first.size(); ++output) first[output] = int32_t(first_tap(axis, output));
   const auto add_reals = [&](const std::vector<double>& values) {
+    if (weighs_in_pairs) return recipe.add_table(as_pairs(values));
     return uses_double ? recipe.add_table(values) : recipe.add_table(converted<float>(values));
   };
   int64_t weights = 0, bias = 0;

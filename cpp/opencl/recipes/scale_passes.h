@@ -39,6 +39,7 @@ class ScalePasses {
   PerAxis<int> order;  // the axes, as their passes run
   PerAxis<int64_t> widths;
   bool uses_double, compensates, wide_sums = false, wraps = false;
+  bool weighs_in_pairs = false;  // the tables hold the pairs of cl/wide.cl
 
  private:
   Source begin_source(std::vector<const char*> files, Tier tier, DType input, DType output,

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "plan/scale/rules.h"
 
@@ -181,6 +182,26 @@ AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, Range 
   return boxed_taps(axis, axis.outputs - skipped.size(), 2 * double(filter.side()), options.border, rule);
 }
 
+// Positions in a fractional box are rounded, so one that should lie on an element or an edge gives its
+// neighbour a sliver of weight, through which a NaN would spread. The counts stay, as formats depend on them.
+void drop_slivers(const ScaleAxis& axis, AxisTaps& taps) {
+  const auto [start, stop] = axis.box;
+  if (start == std::floor(start) && stop == std::floor(stop)) return;
+  const double error = 0x1p-50 * std::max({-start, stop, 1.0}) / std::min(axis.step(), 1.0);
+  const double sliver = std::min(error, 0x1p-24 / double(taps.width));
+  for (size_t i = 0; i < taps.count.size(); ++i) {
+    double* const weights = &taps.weights[i * taps.width];
+    double* const outside = taps.outside.empty() ? nullptr : &taps.outside[i];
+    double* heaviest = std::max_element(weights, weights + taps.count[i]);
+    if (outside && *outside > *heaviest) heaviest = outside;
+    const auto drop = [=](double& weight) {
+      if (std::fabs(weight) < sliver) *heaviest += std::exchange(weight, 0);
+    };
+    std::for_each(weights, weights + taps.count[i], drop);
+    if (outside) drop(*outside);
+  }
+}
+
 int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divisor) % divisor; }
 
 // The positions `(first + output * step) / denominator` of a box of whole numbers, in lowest terms.
@@ -261,9 +282,20 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 }  // namespace
 
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
-  if (options.method == Method::nearest) return exact_nearest(options, axis);
-  return options.method == Method::area ? exact_area(axis, options.border, skipped)
-                                        : exact_filter(options, axis, skipped);
+  AxisTaps taps = options.method == Method::nearest ? exact_nearest(options, axis)
+                  : options.method == Method::area  ? exact_area(axis, options.border, skipped)
+                                                    : exact_filter(options, axis, skipped);
+  drop_slivers(axis, taps);
+  taps.grid = exact_grid(options, axis);
+  return taps;
+}
+
+SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis) {
+  const auto [start, stop] = axis.box;
+  if (options.sampling == Sampling::align_corners && axis.outputs > 1)
+    return {start, (stop - start - 1) / double(axis.outputs - 1)};
+  return options.sampling == Sampling::center ? SampleGrid::centred(start, axis.step())
+                                              : SampleGrid{start, axis.step()};
 }
 
 std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {

@@ -266,28 +266,6 @@ void add_picking_pass(ScalePlan& plan, int axis) {
   if (plan.arithmetic == Arithmetic::fixed) set_library_format(plan.axes[axis], 14, pass);
 }
 
-void round_real_weights(ScalePlan& plan) {
-  constexpr int64_t kMostTaps = 1024;
-  const Extremes both[] = {Extremes(plan.axes[kHeight]), Extremes(plan.axes[kWidth])};
-  for (const Extremes& each : both)
-    if (each.width > kMostTaps || each.weight > 1.99 || each.gain > 3.9) return;
-  for (const int axis : {kHeight, kWidth}) {
-    AxisTaps& taps = plan.axes[axis];
-    const Extremes& extremes = both[axis - kHeight];
-    taps.weight_bits = extremes.weight < 0.999 && extremes.gain < 1.9 ? 15 : 14;
-    const double one = power_of_two(taps.weight_bits);
-    for (int64_t i = 0; i < taps.outputs; ++i) {
-      double exact = 0, rounded = 0;  // running sums, so that the total stays 1
-      for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
-        exact += taps.weights[k];
-        const double before = std::exchange(rounded, std::nearbyint(exact * one) / one);
-        taps.weights[k] = rounded - before;
-      }
-      if (taps.outside_of(i) != 0) taps.outside[i] = 1 - rounded;
-    }
-  }
-}
-
 void set_formats(ScalePlan& plan, ByteFormat format) {
   if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return set_signal_format(plan);
   if (format == ByteFormat::own) return set_own_formats(plan);

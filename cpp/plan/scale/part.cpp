@@ -1,5 +1,6 @@
 // A box of a scale's output, or the same scale over rearranged arrays, as a plan of its own.
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "plan/scale.h"
@@ -18,7 +19,7 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   part.size = 0;
   for (Range source : sources) part.size += source.size();
   part.outputs = range.size();
-  part.width = whole.width, part.weight_bits = whole.weight_bits;
+  part.width = whole.width;
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;
@@ -60,6 +61,32 @@ void mirror_taps(std::vector<T>& table, const AxisTaps& taps) {
 int64_t AxisTaps::first_output_at(int64_t position) const {
   const double share = (double(position) - box.start) / (box.stop - box.start);
   return std::llrint(std::clamp(share, 0.0, 1.0) * double(outputs));
+}
+
+Positions AxisTaps::positions() const {
+  Positions found{std::vector<double>(outputs)};
+  bool only_copies = size == outputs && width == 1 && outside.empty() && rows() == outputs;
+  for (int64_t i = 0; only_copies && i < outputs; ++i) only_copies = first[i] == i;
+  if (const auto even = only_copies ? SampleGrid{0, 1} : grid) {
+    for (int64_t i = 0; i < outputs; ++i) found.centres[i] = even->first + double(i) * even->step;
+    found.step = even->step;
+  } else {
+    for (int64_t i = 0; i < outputs; ++i) {
+      double moment = 0, total = 0;
+      if (!count.empty())
+        for_each_tap(i, [&](int64_t index, double weight) {
+          moment += weight * double(index - first[i]), total += weight;
+        });
+      found.centres[i] = first[i] + (total != 0 ? moment / total : 0);
+    }
+    found.step = outputs > 1 ? found.centres[1] - found.centres[0] : box.stop - box.start;
+    for (int64_t i = 2; i < outputs; ++i)
+      if (std::fabs(found.centres[i] - found.centres[i - 1] - found.step) > 1e-9) found.step = 0;
+  }
+  const bool covers_steps =
+      found.step == std::floor(found.step) && width == found.step && size == outputs * width;
+  if (covers_steps && std::fabs(found.centres[0] - (found.step - 1) / 2) < 1e-9) found.tile = width;
+  return found;
 }
 
 Range AxisTaps::rows(Range range) const {

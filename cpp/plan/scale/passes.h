@@ -32,8 +32,4 @@ inline int64_t rounded_weight(double weight, int bits) {
 // Gives an axis that only picks a pass before the others, which changes no value.
 void add_picking_pass(ScalePlan& plan, int axis);
 
-// Rounds the weights of a 2-D plan to int16, where they are few and small enough. Sums of 16-bit levels are
-// then exact in float64, in any order.
-void round_real_weights(ScalePlan& plan);
-
 }  // namespace pyacl

@@ -40,6 +40,11 @@ struct Limits {
   }
 };
 
+AxisTaps on_grid(AxisTaps taps, Sampling sampling, double step, double start = 0) {
+  taps.grid = sampling == Sampling::center ? SampleGrid::centred(start, step) : SampleGrid{start, step};
+  return taps;
+}
+
 // The taps of `filter` at its own width, around `position(output)`.
 template <class Position>
 AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, Position position) {
@@ -74,14 +79,15 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
   };
   // The ends are rounded in `Real`, each by up to an ulp of the axis.
   const double reach = 2 * double(support) + 2 + 2 * double(axis.size) * std::numeric_limits<Real>::epsilon();
-  return weighted_taps(axis.size, axis.outputs, reach, Border::exclude, rule);
+  AxisTaps taps = weighted_taps(axis.size, axis.outputs, reach, Border::exclude, rule);
+  return is_box ? taps : on_grid(std::move(taps), Sampling::center, step, start);
 }
 
 // The pixels under the outputs' centres, by a running sum with all its rounding errors.
 AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
   double next = start + step * 0.5;
-  return nearest_taps(axis.size, axis.outputs,
-                      [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
+  const auto pick = [&](int64_t) { return int64_t(std::exchange(next, next + step)); };
+  return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::center, step, start);
 }
 
 // Pillow ---------------------------------------------------------------------------------------------
@@ -102,10 +108,9 @@ AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const float start = float(axis.box.start), stop = float(axis.box.stop);
   const double step = double(stop - start) / double(axis.outputs);
   if (options.method != Method::nearest) return convolution_taps<double>(axis, options, start, step);
-  if (spec.input.dtype == DType::u16)
-    return nearest_taps(axis.size, axis.outputs,
-                        [&](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); });
-  return stepping_nearest(axis, start, step);
+  if (spec.input.dtype != DType::u16) return stepping_nearest(axis, start, step);
+  const auto pick = [&](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); };
+  return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::center, step, start);
 }
 
 // torch ----------------------------------------------------------------------------------------------
@@ -139,13 +144,16 @@ template <class Real>
 AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool floors_in_float32) {
   const Real step = torch_step<Real>(axis, options.sampling);
   if (options.antialias) return convolution_taps<Real>(axis, options, 0, step);
-  return interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, [&](int64_t i) {
+  const auto position_of = [&](int64_t i) {
     const Real position = options.sampling == Sampling::align_corners
                               ? step * Real(i)
                               : std::fma(step, Real(i) + Real(0.5), Real(-0.5));
     const Real whole = std::floor(float(position));
     return floors_in_float32 ? std::clamp(position, whole, whole + 1) : position;
-  });
+  };
+  return on_grid(
+      interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, position_of),
+      options.sampling, torch_step<double>(axis, options.sampling));
 }
 
 // Small results have a kernel of their own, which knows a kept or doubled size whatever the factor.
@@ -154,10 +162,11 @@ AxisTaps torch_nearest(Sampling sampling, ScaleAxis axis, bool is_small) {
   const bool centred = sampling == Sampling::center;
   if (is_small && !centred && (axis.outputs == axis.size || axis.outputs == 2 * axis.size)) axis.factor = 0;
   const Real step = torch_step<Real>(axis, sampling);
-  return nearest_taps(axis.size, axis.outputs, [&](int64_t i) {
+  const auto pick = [&](int64_t i) {
     if (centred && !is_small) return int64_t(float(std::fma(step, Real(i) + Real(0.5), Real(-0.5)) + 0.5));
     return int64_t(float((double(i) + 0.5 * centred) * step));
-  });
+  };
+  return on_grid(nearest_taps(axis.size, axis.outputs, pick), sampling, torch_step<double>(axis, sampling));
 }
 
 AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int index,
@@ -240,15 +249,17 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const double zoom = keeps_size(kHeight) && keeps_size(kWidth) ? 1 : opencv_zoom(axis), step = 1 / zoom;
   if (options.method == Method::nearest) {
     if (options.sampling == Sampling::center) return stepping_nearest(axis, 0, axis.step());
-    return nearest_taps(axis.size, axis.outputs, [&](int64_t i) { return int64_t(double(i) * step); });
+    const auto pick = [&](int64_t i) { return int64_t(double(i) * step); };
+    return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::top_left, step);
   }
   if (options.method != Method::area) {
     const bool rounds = !opencv_uses_ipp(spec);
-    return interpolating_taps(axis, Filter(options.method, options.cubic_a, 1, 4), options.border,
-                              [&](int64_t i) {
-                                const double position = (double(i) + 0.5) * step - 0.5;
-                                return rounds ? float(position) : position;
-                              });
+    const auto position_of = [&](int64_t i) {
+      const double position = (double(i) + 0.5) * step - 0.5;
+      return rounds ? float(position) : position;
+    };
+    const Filter filter(options.method, options.cubic_a, 1, 4);
+    return on_grid(interpolating_taps(axis, filter, options.border, position_of), Sampling::center, step);
   }
   if (opencv_zoom(axes[kHeight]) <= 1 && opencv_zoom(axes[kWidth]) <= 1)
     return opencv_shrinking_area(axis, step, size_of(spec.input.dtype) > 1);
@@ -278,14 +289,15 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
   const bool aligned = options.sampling == Sampling::align_corners && axis.outputs > 1;
   const float step = float(axis.size - aligned) / float(axis.outputs - aligned);
   const float offset = options.sampling == Sampling::center ? 0.5f : 0;
-  if (options.method == Method::linear) {
-    return interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border,
-                              [&](int64_t i) { return std::fma(float(i) + offset, step, -offset); });
-  }
-  return nearest_taps(axis.size, axis.outputs, [&](int64_t i) {
+  const auto position_of = [&](int64_t i) { return std::fma(float(i) + offset, step, -offset); };
+  const auto pick = [&](int64_t i) {
     const float position = (float(i) + offset) * step;
     return int64_t(aligned ? std::round(position) : position);
-  });
+  };
+  return on_grid(options.method == Method::linear
+                     ? interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border, position_of)
+                     : nearest_taps(axis.size, axis.outputs, pick),
+                 options.sampling, double(axis.size - aligned) / double(axis.outputs - aligned));
 }
 
 }  // namespace

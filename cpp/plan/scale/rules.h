@@ -49,6 +49,7 @@ Range whole_box(Interval box, int axis, Like like);
 // pyacl's own definition. Presets whose library has no factor share its rounding.
 // A filter or an area leaves the `skipped` outputs out.
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped = {});
+SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis);
 double rounded_size(double size, double factor);
 
 // The same taps before any border, as a rule without curves. Returns the first output's position, or nothing

@@ -59,7 +59,7 @@ Range inner_outputs(const PhaseRule& rule, int64_t first_position, const ScaleAx
 }  // namespace
 
 std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input,
-                                    bool has_nodata) {
+                                    bool skips_missing) {
   if (std::max(axis.size, axis.outputs) < kShortestSignal) return std::nullopt;
   PhaseRule rule;
   const std::optional<int64_t> first_position = exact_rule(options, axis, rule);
@@ -69,7 +69,7 @@ std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis
 
   AxisTaps taps;
   if (rule.window > 1) {
-    if (has_nodata) {
+    if (skips_missing) {
       std::vector<double> weights;
       rule.raw_weights(0, weights);
       rule.fixed_total = std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -83,6 +83,7 @@ std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis
   } else if (inner.size() < axis.outputs) {
     return std::nullopt;
   }
+  taps.grid = exact_grid(options, axis);
   taps.size = axis.size;
   taps.outputs = axis.outputs;
   taps.ruled.outputs = inner;

@@ -1,1 +1,1 @@
-"""Arrays other than NumPy's, and the devices that hold some."""
+"""The arrays of every library as operands, and the devices that hold some."""

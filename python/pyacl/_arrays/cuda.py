@@ -5,15 +5,14 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .. import _core
-from .._base.dtypes import INDEX
-from .._base.layout import Shape, dense_strides
+from .._base.layout import Region, Shape, dense_strides, inverse_of
 from .devices import Device, devices
-from .foreign import check_tensor, dtype_of_tensor, is_instance, keeping_64_bits, refuse_tracer, torch_dtype
+from .operand import Array, Operand, Place, immutable_error, not_on_host, refuse_broadcast
 
 Order = tuple[int, ...]
 #: The context, the stream's handle, and what gives the address of so many bytes of scratch.
@@ -29,6 +28,8 @@ class Library(ABC):
     """Its methods take and give the library's own arrays."""
 
     name: str
+    #: How users copy the array `{}` to the host.
+    to_host: str
     #: Whether calls must wait, as it has no stream to order them on.
     waits = False
 
@@ -45,39 +46,28 @@ class Library(ABC):
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         """A new row-major copy, on the device of `like`, of one of its arrays or of NumPy's."""
 
+    def empty_in_order(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Any:
+        """Dense memory for an array whose axes lie in that order. Once written, `in_own_order` gives that."""
+        return self.empty(tuple([shape[axis] for axis in order]), dtype, like)
+
+    def in_own_order(self, memory: Any, order: Order) -> Any:
+        return memory if list(order) == sorted(order) else self.transposed(memory, inverse_of(order))
+
     def transposed(self, array: Any, order: Order) -> Any:
         return array.transpose(order)
 
     def assign(self, target: Any, source: Any) -> None:
         target[...] = source
 
+    def check_writable(self, array: Any, name: str) -> None:  # noqa: B027
+        pass
 
-class _Torch(Library):
-    name = "torch"
-
-    def stream(self, ordinal: int) -> int:
-        handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 us
-        return handle
-
-    def address(self, array: Any) -> int:
-        address: int = array.data_ptr()
-        return address
-
-    def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
-        return like.new_empty(shape, dtype=torch_dtype(dtype))
-
-    def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
-        source = (
-            sys.modules["torch"].from_numpy(array.astype(dtype)) if isinstance(array, np.ndarray) else array
-        )
-        return self.empty(array.shape, dtype, like).copy_(source)
-
-    def transposed(self, array: Any, order: Order) -> Any:
-        return array.permute(order)
+    def note_written(self, array: Any) -> None:  # noqa: B027
+        pass
 
 
 class _CuPy(Library):
-    name = "CuPy"
+    name, to_host = "CuPy", "{}.get()"
 
     def stream(self, ordinal: int) -> int:
         return int(sys.modules["cupy"].cuda.get_current_stream(ordinal).ptr)
@@ -101,7 +91,7 @@ class _CuPy(Library):
 class _Jax(Library):
     """A result is written before anything else has seen it, so it is as immutable as any."""
 
-    name, waits = "JAX", True
+    name, to_host, waits = "JAX", "jax.device_get({})", True
 
     def stream(self, ordinal: int) -> int:
         return _LEGACY_STREAM
@@ -125,8 +115,11 @@ class _Jax(Library):
         with keeping_64_bits():
             return array.transpose(order)
 
+    def check_writable(self, array: Any, name: str) -> None:
+        raise immutable_error(name)
 
-TORCH, _CUPY, _JAX = _Torch(), _CuPy(), _Jax()
+
+_CUPY, _JAX = _CuPy(), _Jax()
 
 
 @functools.cache
@@ -135,23 +128,53 @@ def _context_and_device(ordinal: int) -> tuple[_core.CudaContext, Device]:
     return context, next(device for device in devices() if device._native is context.device)
 
 
-class CudaArray:
+class CudaArray(Operand):
     """`strides` count elements. `device` is the same GPU as OpenCL lists it."""
 
-    __slots__ = ("array", "context", "device", "dtype", "library", "ordinal", "shape", "strides")
+    __slots__ = ("_given", "library", "ordinal", "strides")
+    place: ClassVar[Place] = "cuda"
 
     def __init__(
-        self, array: Any, library: Library, dtype: np.dtype[Any], strides: Shape, ordinal: int
+        self,
+        array: Any,
+        name: str,
+        library: Library,
+        dtype: np.dtype[Any],
+        strides: Shape,
+        ordinal: int,
+        given: Any = None,
     ) -> None:
-        self.array, self.library, self.dtype, self.strides, self.ordinal = (
-            array,
-            library,
-            dtype,
-            strides,
-            ordinal,
-        )
-        self.shape: Shape = tuple(array.shape)
-        self.context, self.device = _context_and_device(ordinal)
+        """`given` is the caller's array, if that may be another."""
+        self.array, self.name, self.shape, self.dtype = array, name, tuple(array.shape), dtype
+        self.library, self.strides, self.ordinal = library, strides, ordinal
+        self.metadata, self._given = None, given
+
+    @property
+    def context(self) -> _core.CudaContext:
+        return _context_and_device(self.ordinal)[0]
+
+    @property
+    def device(self) -> Device:
+        return _context_and_device(self.ordinal)[1]
+
+    def read(self, region: Region = ()) -> Array:
+        raise self.not_on_host()
+
+    def beside(self, values: Any, name: str, dtype: np.dtype[Any]) -> "CudaArray":
+        """A copy here of an array of this shape, which is NumPy's or this library's."""
+        array = self.library.converted(values, dtype, self.array)
+        strides = dense_strides(self.shape, range(len(self.shape)))
+        return CudaArray(array, name, self.library, dtype, strides, self.ordinal)
+
+    def not_on_host(self) -> TypeError:
+        return not_on_host(self.name, f"CUDA device {self.ordinal}", self.library.to_host.format(self.name))
+
+    def check_writable(self) -> None:
+        self.library.check_writable(self._given, self.name)
+        refuse_broadcast(self.shape, self.strides, self.name)
+
+    def note_written(self) -> None:
+        self.library.note_written(self.array)
 
     @property
     def nbytes(self) -> int:
@@ -170,51 +193,37 @@ class CudaArray:
         return f"a {self.library.name} array on CUDA device {self.ordinal}"
 
 
-def of_tensor(x: Any, name: str) -> CudaArray:
-    """For one that `check_tensor` gave."""
-    return CudaArray(x, TORCH, dtype_of_tensor(x, name), x.stride(), x.get_device())
+def of_cupy(x: Any, name: str) -> CudaArray:
+    return CudaArray(x, name, _CUPY, x.dtype, tuple([step / x.itemsize for step in x.strides]), x.device.id)
 
 
-def in_cuda(x: Any, name: str) -> CudaArray | None:
-    """None unless `x` is such an array."""
-    if is_instance(x, "torch", "Tensor"):
-        if not x.is_cuda or sys.modules["torch"].version.hip:
-            return None
-        return of_tensor(check_tensor(x, name), name)
-    if is_instance(x, "cupy", "ndarray"):
-        return CudaArray(x, _CUPY, x.dtype, tuple([step / x.itemsize for step in x.strides]), x.device.id)
-    if is_instance(x, "jax", "Array"):
-        refuse_tracer(x, name)
-        kind, ordinal = x.__dlpack_device__() if len(x.devices()) == 1 else (0, 0)
-        if kind == _DLPACK_CUDA:
-            return CudaArray(x, _JAX, x.dtype, dense_strides(x.shape, range(x.ndim)), ordinal)
-    return None
+def of_jax(x: Any, name: str) -> CudaArray | None:
+    """None unless it lies on one CUDA device."""
+    kind, ordinal = x.__dlpack_device__() if len(x.devices()) == 1 else (0, 0)
+    if kind != _DLPACK_CUDA:
+        return None
+    return CudaArray(x, name, _JAX, x.dtype, dense_strides(x.shape, range(x.ndim)), ordinal)
 
 
-def as_indices(indices: Any, y: CudaArray) -> CudaArray:
-    """A host array of integers, or a CudaArray, as int64 beside `y`."""
-    if type(indices) is CudaArray:
-        if not y.is_beside(indices):
-            raise TypeError(f"indices is {indices}, but y is {y}; both must lie in one place")
-        if indices.dtype == INDEX:
-            return indices
-        indices = indices.array
-    strides = dense_strides(y.shape, range(len(y.shape)))
-    return CudaArray(y.library.converted(indices, INDEX, y.array), y.library, INDEX, strides, y.ordinal)
+def keeping_64_bits() -> Any:
+    """JAX would otherwise narrow int64 indices to int32 without a word."""
+    jax = sys.modules["jax"]
+    return (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64(True)
 
 
 class CudaCall:
     """Holds what a call's kernels use until they are on the stream, which orders any reuse of it."""
 
-    __slots__ = ("_handle", "_held", "_library", "_x")
+    __slots__ = ("_held", "_library", "_x")
 
     def __init__(self, x: CudaArray) -> None:
-        self._x, self._library, self._handle = x, x.library, x.library.stream(x.ordinal)
+        self._x, self._library = x, x.library
         self._held: list[Any] = []
 
     @property
     def stream(self) -> Stream:
-        return self._x.context, self._handle, self._allocate
+        ordinal = self._x.ordinal
+        return _context_and_device(ordinal)[0], self._library.stream(ordinal), self._allocate
 
     def _allocate(self, size: int) -> int:
         return self.address_of(self._library.empty((size,), _BYTE, self._x.array))
@@ -234,4 +243,4 @@ class CudaCall:
 
     def finish(self) -> None:
         if self._library.waits:
-            self._x.context.wait(self._handle)
+            self._x.context.wait(self._library.stream(self._x.ordinal))

@@ -10,16 +10,17 @@ from .. import _core
 from .._base.dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
 from .._base.errors import Naming
 from .._base.layout import Shape
+from .._base.public import Public
 from .._core import DeviceError
+from .containers import operand
 from .copies import dense_copy
 from .devices import Device, resolve
-from .foreign import is_instance, to_numpy
 
 _DLPACK_CPU = (1, 0)
 
 
 @final
-class DeviceArray:
+class DeviceArray(metaclass=Public):
     """A dense array on an OpenCL device. `asarray` makes one, and operators on one return another at once.
 
     Reading it, with `numpy()`, `numpy.asarray` or DLPack, waits for the device and copies it to the host.
@@ -121,14 +122,15 @@ def asarray(x: Any, device: str | Device | None = None) -> Any:
         if isinstance(x, DeviceArray) and (device is None or resolve(device) is x.device):
             return x
         target = resolve("opencl" if device is None else device)
-        array = x.numpy() if isinstance(x, DeviceArray) else to_numpy(x)[0]
+        given = operand(x).unrecorded()
+        array = given.read()
         name = dtype_name(array.dtype)
         if array.dtype is BFLOAT16_BITS:
             array = array.view(numpy_dtype(name))
         if name == "float64" and target and not target.has_float64:
             raise DeviceError(f"x has dtype float64, which {target.name} lacks; convert it to float32")
-        if target is None and is_instance(x, "PIL.Image", "Image"):
-            return dense_copy(array)  # the image may change
+        if target is None and given.is_on_loan:
+            return dense_copy(array)
         return array if target is None else upload(array, target)
 
 

@@ -1,17 +1,19 @@
 """The OpenCL devices, and the names by which callers choose one."""
 
+import copyreg
 import re
 from dataclasses import dataclass
 from typing import Any, final
 
 from .. import _core
 from .._base.errors import show
+from .._base.public import Public
 from .._core import DeviceError
 
 
 @final
 @dataclass(frozen=True, eq=False, repr=False)
-class Device:
+class Device(metaclass=Public):
     """An OpenCL device, as `devices()` lists it. `str()` gives a name that `device=` accepts.
 
     Attributes:
@@ -34,6 +36,10 @@ class Device:
     has_float64: bool
     _native: _core.OpenClDevice
 
+    def __new__(cls, *fields: Any, **named: Any) -> "Device":
+        """A pickle passes the name alone, and gets this process's device of that name."""
+        return _find(fields[0]) if len(fields) == 1 else super().__new__(cls)
+
     def __str__(self) -> str:
         return f"opencl:{self.index}"
 
@@ -41,7 +47,7 @@ class Device:
         return f"<Device {self}: {self.name} ({self.kind}, {self.memory / 2**30:.1f} GiB, {self.platform})>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return resolve, (str(self),)
+        return copyreg.__newobj__, (Device, str(self))  # type: ignore[attr-defined]
 
 
 def _describe(index: int, native: _core.OpenClDevice) -> Device:

@@ -19,9 +19,9 @@ class Naming:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, _REFUSALS):
-            refusal = next(refusal for refusal in _REFUSALS if isinstance(error, refusal))
-            raise refusal(f"{self._name}: {error}") from None
+        # The error itself goes on, with its cause. A subclass is another library's, and may need its `args`.
+        if error is not None and type(error) in _REFUSALS:
+            error.args = (f"{self._name}: {error}",)
 
 
 class _ShortRepr(reprlib.Repr):

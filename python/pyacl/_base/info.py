@@ -13,13 +13,14 @@ from .arguments import Sizes, integer, one_or_many
 from .dtypes import DType, dtype_name, numpy_dtype, requested_name
 from .errors import Naming, show
 from .layout import checked_axes, layout_letters
+from .public import Public
 from .quant import Quant, checked_quant
 
 _MAX_AXES = 64  # as in NumPy
 
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
-class TensorInfo:
+class TensorInfo(metaclass=Public):
     """Describes an array without holding one, for a configured operator.
 
     `layout`, `quant` and `axes` mean what they do as arguments of the functions.
@@ -81,7 +82,7 @@ def _checked_shape(shape: object) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Status:
+class Status(metaclass=Public):
     """What `validate` found. It is true if the operator can be configured; if not, `message` says why.
 
     >>> status = pyacl.Pool2d.validate(pyacl.TensorInfo((4, 4), "uint8"), 0)

@@ -1,8 +1,10 @@
 """Which axes of an array are spatial."""
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from .arguments import MAX_EXTENT, integer, one_or_many
 from .errors import show
@@ -32,6 +34,9 @@ class Axes(tuple[int, ...]):
 
     def sizes(self, shape: Shape) -> Shape:
         return tuple([shape[axis] for axis in self])
+
+    def resized(self, shape: Shape, sizes: Shape) -> Shape:
+        return tuple([sizes[self.index(axis)] if axis in self else size for axis, size in enumerate(shape)])
 
     def tensor(self, dtype: str, shape: Shape) -> Tensor:
         stop = max(self) + 1 if self else 0
@@ -148,6 +153,15 @@ def memory_order(shape: Shape, strides: Shape) -> tuple[int, ...]:
     if 0 in steps or steps == sorted(steps, reverse=True):
         return tuple(range(len(shape)))
     return tuple(sorted(range(len(shape)), key=lambda axis: (-abs(strides[axis]), shape[axis] == 1)))
+
+
+def extents(region: Sequence[tuple[int, int]]) -> Shape:
+    return tuple([stop - start for start, stop in region])
+
+
+def slices(region: Sequence[tuple[int, int]]) -> tuple[Any, ...]:
+    """An index for that region. The dots keep a 0-d array an array."""
+    return (*itertools.starmap(slice, region), ...)
 
 
 def inverse_of(order: tuple[int, ...]) -> tuple[int, ...]:

@@ -13,12 +13,13 @@ from .. import _core
 from .arguments import integer, one_or_many, plain_number, real
 from .dtypes import FLOATS, QUANTIZED, integer_range
 from .errors import Naming, show
+from .public import Public
 
 _MOST_CHANNELS = 2**24
 
 
 @dataclass(frozen=True, init=False, repr=False)
-class Quant:
+class Quant(metaclass=Public):
     """Says that a stored 8- or 16-bit integer `q` means `scale * (q - zero_point)`.
 
     `scale` is positive and is kept as float32. With `axis`, there is a pair for each index of that axis,

@@ -34,12 +34,12 @@ def checked_nodata(nodata: object, input_dtype: str, output_dtype: str, **exclud
     number = plain_number(nodata)
     number = int(number) if isinstance(number, int) else real("nodata", number)
     for dtype in (input_dtype, output_dtype):
-        if not _holds(dtype, number):
+        if not holds(dtype, number):
             raise ValueError(f"nodata is {show(nodata)}, which {dtype} cannot hold")
     return float(number) if input_dtype in FLOATS and output_dtype in FLOATS else int(number)
 
 
-def _holds(dtype: str, number: float) -> bool:
+def holds(dtype: str, number: float) -> bool:
     if dtype not in FLOATS:
         least, greatest = integer_range(dtype)
         return least <= number <= greatest and number == int(number)

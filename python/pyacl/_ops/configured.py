@@ -3,30 +3,32 @@
 import copy
 import functools
 import inspect
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._arrays.containers import operand
 from .._arrays.devices import Device
-from .._arrays.foreign import dtype_of_tensor, is_being_compiled, is_instance, uncompiled
+from .._arrays.tensors import is_being_compiled, uncompiled
 from .._base.arguments import BoxLike, Margins, Padding, Sizes
 from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
 from .._base.info import Status, TensorInfo
 from .._base.layout import Shape
 from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
+from .._base.public import Public
 from .._base.quant import Quant
-from .._run.call import Function, execute, is_torchs_to_run, operand
 from .._run.checks import device_of_call
 from .._run.job import FOREVER, Job
 from .elementwise import prepare_floor
-from .pool.functions import prepare_pool
+from .function import run
+from .pool import prepare_pool
 from .scale import prepare_scale
 
 
-class _Operator(ABC):
+class _Operator(metaclass=Public):
     @abstractmethod
     def _prepare(self, info: TensorInfo, arguments: dict[str, Any]) -> Job: ...
 
@@ -91,12 +93,9 @@ class _Operator(ABC):
         if is_being_compiled():
             return uncompiled(self.__call__, x, out)
         with self._naming:
-            if is_instance(x, "torch", "Tensor") and is_torchs_to_run(x):
-                self._check_input(tuple(x.shape), dtype_of_tensor(x, "x"))
-                return Function.torch_entry().call_job(job, x, out, self._device)
-            array, restore = operand(x)
-            self._check_input(array.shape, array.dtype)
-            return execute(job, array, restore, out, self._device)
+            given = operand(x)
+            self._check_input(given.shape, given.dtype)
+            return run(job, given, out, self._device)
 
     def _check_input(self, shape: Shape, dtype: np.dtype[Any]) -> None:
         name = self._job.dtype_name if dtype is self._job.dtype else any_dtype_name(dtype)

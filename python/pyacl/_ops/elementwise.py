@@ -1,6 +1,6 @@
 """Floor, quantize and dequantize."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +11,9 @@ from .._base.dtypes import FLOATS, QUANTIZED, DType, dtype_name, requested_name
 from .._base.layout import ELEMENTWISE, Axes, Shape
 from .._base.names import Rounding
 from .._base.quant import Quant, checked_quant
-from .._run.call import Function
+from .._jobs.specs import ElementwiseSpec
 from .._run.job import Job
-
-
-class ElementwiseSpec(NamedTuple):
-    operation: str
-    dtype: str  # the result's
-    quant: Quant | None = None
-    rounding: str = "half_even"
+from .function import Function
 
 
 def prepare_floor(shape: Shape, dtype: np.dtype[Any]) -> Job:

@@ -1,37 +1,21 @@
 """Padding as an operator of its own."""
 
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.arguments import AxesLike, Margins, Padding, choice, margins, rank_of
-from .._base.coordinates import at_positions
+from .._base.arguments import AxesLike, Padding, choice, margins, rank_of
 from .._base.dtypes import dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, spatial_axes
 from .._base.names import Border
 from .._base.quant import Quant, border_element, quant_pair
-from .._run.call import Function
-from .._run.job import Job, Spec
-
-
-class PadSpec(NamedTuple):
-    padding: Margins
-    border: str
-    border_value: float
-
-
-class PadJob(Job):
-    @property
-    def settings(self) -> Spec:
-        return cast(PadSpec, self.spec)._replace(padding=())
-
-    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
-        before, after = self.plan.margins(index)
-        return at_positions(coordinates, np.arange(-before, coordinates.shape[axis] + after), axis)
+from .._jobs.kinds import PadJob
+from .._jobs.specs import PadSpec
+from .._run.job import Job
+from .function import Function
 
 
 def _prepare_pad(

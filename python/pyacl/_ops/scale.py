@@ -1,11 +1,9 @@
 """Resizing over one to three axes."""
 
-import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
@@ -21,92 +19,22 @@ from .._base.arguments import (
     per_axis,
     rank_of,
 )
-from .._base.coordinates import at_positions
 from .._base.dtypes import DType, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, channel_axis, spatial_axes
 from .._base.names import Border, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
 from .._base.results import checked_nodata, result_dtype
-from .._run.call import Function
-from .._run.job import Job, Spec
-
-#: (start, stop) on each spatial axis, in pixels.
-Box = tuple[tuple[float, float], ...]
+from .._jobs.kinds import ScaleJob
+from .._jobs.specs import Box, ScaleSpec
+from .._run.job import Job
+from .function import Function
 
 _METHODS = {name: name for name in _core.METHODS} | {
     "bilinear": "linear",
     "trilinear": "linear",
     "bicubic": "cubic",
 }
-
-
-class ScaleSpec(NamedTuple):
-    """`like` decides the meaning of whatever is None."""
-
-    dtype: str  # the result's
-    size: Shape | None
-    factor: tuple[float, ...] | None = None
-    method: str = "linear"
-    antialias: bool | None = None
-    sampling: str | None = None
-    box: Box | None = None
-    cubic_a: float | None = None
-    like: str | None = None
-    border: str | None = None
-    border_value: float = 0
-    quant: Quant | None = None
-    out_quant: Quant | None = None
-    nodata: float | None = None
-    alpha: bool | None = None
-    alpha_axis: int | None = None
-    alpha_channels: int = 0
-
-
-class ScaleJob(Job):
-    @property
-    def settings(self) -> Spec:
-        return cast(ScaleSpec, self.spec)._replace(size=None, factor=None, box=None)
-
-    @property
-    def channel_axis(self) -> int | None:
-        return cast(ScaleSpec, self.spec).alpha_axis
-
-    def for_pillows_alpha(self) -> Job:
-        spec = cast(ScaleSpec, self.spec)
-        follows_pillow = spec.alpha is None and spec.like in ("pillow", "pillow12") and spec.quant is None
-        return self._with_alpha if follows_pillow and 2 not in self.axes else self
-
-    @functools.cached_property
-    def _with_alpha(self) -> Job:
-        spec = cast(ScaleSpec, self.spec)._replace(alpha=True, alpha_axis=2, alpha_channels=self.shape[2])
-        return ScaleJob(spec, self.shape, self.dtype, self.axes)
-
-    @property
-    def table_bytes(self) -> int:
-        twin: Job | None = vars(self).get("_with_alpha")
-        return super().table_bytes + (twin.table_bytes if twin else 0)
-
-    @property
-    def blends(self) -> bool:
-        return cast(ScaleSpec, self.spec).method != "nearest"
-
-    def moves(self, index: int) -> bool:
-        return not np.array_equal(self._positions(index), np.arange(self.shape[self.axes[index]]))
-
-    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
-        return at_positions(coordinates, self._positions(index), axis)
-
-    def _positions(self, index: int) -> NDArray[Any]:
-        """Where the outputs sample the input."""
-        spec, axis = cast(ScaleSpec, self.spec), self.axes[index]
-        start, stop = spec.box[index] if spec.box else (0, self.shape[axis])
-        outputs, is_library = np.arange(self.out_shape[axis]), spec.like in ("torch", "opencv")
-        sampling = spec.sampling or ("top_left" if is_library and spec.method == "nearest" else "center")
-        if sampling == "align_corners":
-            return start + outputs * (stop - start - 1) / max(len(outputs) - 1, 1)
-        step = 1 / spec.factor[index] if is_library and spec.factor else (stop - start) / len(outputs)
-        return start + (outputs * step if sampling == "top_left" else (outputs + 0.5) * step - 0.5)
 
 
 def method_name(method: object) -> str:
@@ -169,7 +97,7 @@ def prepare_scale(
         border_element(border_value, name, quant, border),
         quant,
         out_quant,
-        checked_nodata(nodata, name, result, like=like, quant=quant),
+        checked_nodata(nodata, name, result, quant=quant),
         None if alpha is None else flag("alpha", alpha),
     )
     if spec.alpha:
@@ -234,9 +162,11 @@ def scale(
         quant: How the input's integers stand for real values.
         out_quant: The same for the result. It defaults to `quant`.
         dtype: The result's. It is rounded to once, and saturates.
-        nodata: A stored value, or NaN, that marks missing elements. The other taps share their weight.
+        nodata: A stored value, or NaN, that marks missing elements. The other taps share their weight;
+            under cubic, lanczos and `like`, an output that weighs one is missing. None is the fill value that
+            a DataArray declares, if any.
         alpha: Whether the last channel is straight alpha, which then weighs the colours. None is False,
-            but for an RGBA or LA Pillow image under a Pillow preset.
+            but for an RGBA or LA Pillow image, unless `like` names a library that ignores alpha.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 

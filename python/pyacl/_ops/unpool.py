@@ -2,24 +2,20 @@
 
 import functools
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._arrays.cuda import CudaArray, as_indices
-from .._arrays.device_array import DeviceArray
+from .._arrays.cuda import CudaArray
 from .._arrays.devices import Device
-from .._arrays.stored import Stored
+from .._arrays.operand import InMemory, Operand
 from .._base.arguments import AxesLike, Sizes, integer, per_axis
 from .._base.dtypes import INDEX, dtype_name
 from .._base.layout import Shape, spatial_axes
-from .._run.call import Function, operand
+from .._jobs.specs import UnpoolSpec
 from .._run.job import Job
-
-
-class UnpoolSpec(NamedTuple):
-    size: Shape
+from .function import Function
 
 
 def _prepare_unpool(
@@ -29,29 +25,33 @@ def _prepare_unpool(
     return Job(UnpoolSpec(per_axis("size", size, rank, integer)), shape, dtype, spatial)
 
 
-def _positions(indices: Any, y: Any) -> Any:
-    """`indices` as int64, on the host or where `y` lies."""
-    positions, _ = operand(indices, "indices")
-    if isinstance(positions, Stored):
-        positions = positions.read()
-    for name, array in (("y", y), ("indices", positions)):
-        if not isinstance(array, np.ndarray | DeviceArray | CudaArray | Stored):
-            raise TypeError(f"{name} is a Dask array; any position may be written, so compute() it first")
-    if positions.dtype.kind not in "iu":
-        raise TypeError(f"indices has dtype {positions.dtype}; it must be int64 or another integer type")
-    if positions.shape != y.shape:
-        raise ValueError(f"indices has shape {positions.shape}; it must have that of y, {y.shape}")
-    if isinstance(positions, CudaArray) and not isinstance(y, CudaArray):
-        raise TypeError(f"indices is {positions}, but y is not; both must lie in one place")
-    if isinstance(positions, CudaArray):
-        return as_indices(positions, y)
-    if isinstance(positions, DeviceArray):
-        if positions.dtype == INDEX and isinstance(y, DeviceArray) and y.device == positions.device:
-            return positions
-        positions = positions.numpy()
+def _positions(indices: Operand, y: Operand) -> Operand:
+    """`indices` as int64, on the host or where `y` lies. For autograd they stay as they are."""
+    for each in (y, indices):
+        if each.place == "dask":
+            raise TypeError(
+                f"{each.name} is a Dask array; any position may be written, so compute() it first"
+            )
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"indices has dtype {indices.dtype}; it must be int64 or another integer type")
+    if indices.shape != y.shape:
+        raise ValueError(f"indices has shape {indices.shape}; it must have that of y, {y.shape}")
+    if y.place == "autograd":
+        return indices
+    indices = indices.unrecorded()
+    if isinstance(indices, CudaArray):
+        if not (isinstance(y, CudaArray) and y.is_beside(indices)):
+            kind = y if isinstance(y, CudaArray) else "not"
+            raise TypeError(f"indices is {indices}, but y is {kind}; both must lie in one place")
+        return indices if indices.dtype == INDEX else y.beside(indices.array, "indices", INDEX)
+    if indices.place == y.place == "opencl" and indices.dtype == INDEX and y.device == indices.device:
+        return indices
+    positions = indices.read()
     if dtype_name(positions.dtype) == "uint64" and positions.size and positions.max() > sys.maxsize:
         raise ValueError(f"indices has {positions.max()}; it must be a position within size")
-    return as_indices(positions, y) if isinstance(y, CudaArray) else positions.astype(INDEX, copy=False)
+    if isinstance(y, CudaArray):
+        return y.beside(positions, "indices", INDEX)
+    return InMemory(positions.astype(INDEX, copy=False), "indices")
 
 
 _UNPOOL2D = Function(

@@ -4,18 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.cuda import CudaArray, in_cuda
-from .._arrays.device_array import DeviceArray
+from .._arrays.containers import operand
+from .._arrays.cuda import CudaArray
 from .._arrays.devices import Device, resolve
-from .._arrays.foreign import (
-    Restore,
-    note_written,
-    refuse_broadcast,
-    refuse_unwritable,
-    to_torch,
-    writable_view,
-)
-from .._base.dtypes import BFLOAT16_BITS, dtype_name
+from .._arrays.operand import Operand
+from .._base.dtypes import dtype_name
 from .._base.errors import show
 from .._base.layout import Shape
 
@@ -31,60 +24,57 @@ def device_of_call(device: object, home: Device | None, name: str = "x") -> Devi
 
 
 def checked_out(
-    out: Any,
-    shape: Shape,
-    dtype: np.dtype[Any],
-    target: Device | None,
-    home: Device | None,
-    name: str = "out",
-) -> Any:
-    """`out` as a numpy.ndarray or a DeviceArray that can hold the result of a call on `target`."""
-    if not isinstance(out, DeviceArray):
-        if home is not None:
-            raise TypeError(
-                f"{name} is a {type(out).__name__}, but the input is on {home}; pass a DeviceArray"
+    out: Any, shape: Shape, dtype: np.dtype[Any], x: Operand, target: Device | None, name: str = "out"
+) -> Operand:
+    """`out` as an operand that can hold the result of a call on `x`, which runs on `target`."""
+    if not hasattr(out, "__dlpack__") or isinstance(out, np.generic):
+        raise TypeError(f"{name} is {show(out)}; it must be a writable array")
+    given = operand(out, name).unrecorded()
+    given.check_writable()
+    if isinstance(x, CudaArray):
+        if not x.is_beside(given):
+            kind = given if isinstance(given, CudaArray) else type(out).__name__
+            raise TypeError(f"{name} is {kind}, but the input is {x}; both must lie in one place")
+    elif given.place == "opencl":
+        if given.device != target:
+            raise ValueError(
+                f"{name} is on {given.device}, but the call runs on {target or 'the CPU'}; "
+                "pass device=out.device"
             )
-        out = writable_view(out, name)
-    elif out.device != target:
+    elif x.place == "opencl":
+        raise TypeError(
+            f"{name} is a {type(out).__name__}, but the input is on {x.device}; pass a DeviceArray"
+        )
+    elif isinstance(given, CudaArray):
+        raise given.not_on_host()
+    if given.shape != shape:
+        raise ValueError(f"{name} has shape {given.shape}; it must have the result's, {shape}")
+    if given.dtype is not dtype and dtype_name(given.dtype, name) != dtype_name(dtype):
+        raise TypeError(
+            f"{name} has dtype {dtype_name(given.dtype)}; it must have the result's, {dtype_name(dtype)}"
+        )
+    return given
+
+
+def check_apart(values: Operand, indices: Operand) -> None:
+    """For a pair of outs."""
+    if values.place != indices.place:
+        raise TypeError("out is a pair of a host array and a DeviceArray; both must lie in one place")
+    if isinstance(values, CudaArray):
+        address = values.library.address
+        overlap = 0 not in values.shape and address(values.array) == address(indices.array)
+    elif values.place == "opencl":
+        overlap = values.array is indices.array
+    else:
+        overlap = _share_memory(values.array, indices.array)
+    if overlap:
         raise ValueError(
-            f"{name} is on {out.device}, but the call runs on {target or 'the CPU'}; pass device=out.device"
-        )
-    _check_fit(out, shape, dtype, name)
-    return out
-
-
-def checked_cuda_out(
-    out: Any, shape: Shape, dtype: np.dtype[Any], x: CudaArray, name: str = "out"
-) -> CudaArray:
-    refuse_unwritable(out, name)
-    array = in_cuda(out, name)
-    if array is None or not x.is_beside(array):
-        raise TypeError(
-            f"{name} is {array or type(out).__name__}, but the input is {x}; both must lie in one place"
-        )
-    refuse_broadcast(array, name)
-    _check_fit(array, shape, dtype, name)
-    return array
-
-
-def _check_fit(out: Any, shape: Shape, dtype: np.dtype[Any], name: str) -> None:
-    if out.shape != shape:
-        raise ValueError(f"{name} has shape {out.shape}; it must have the result's, {shape}")
-    if out.dtype is not dtype and dtype_name(out.dtype, name) != dtype_name(dtype):
-        raise TypeError(
-            f"{name} has dtype {dtype_name(out.dtype)}; it must have the result's, {dtype_name(dtype)}"
+            "out is a pair of arrays that overlap; values and indices each need their own memory"
         )
 
 
-def check_new_result(dtype: np.dtype[Any], restore: Restore | None) -> None:
-    """Refuses a new host array of a dtype that its library lacks."""
-    if dtype is BFLOAT16_BITS and restore is not to_torch:
-        raise TypeError("a bfloat16 result needs NumPy's bfloat16: pip install ml_dtypes")
-
-
-def handed_back(result: Any, out: Any, restore: Restore | None) -> Any:
-    """What the caller gets: `out` as it was given, or else the result as the input's kind of array."""
-    if out is None:
-        return result if restore is None else restore(result)
-    note_written(out)
-    return out
+def _share_memory(first: Any, second: Any) -> bool:
+    try:
+        return np.shares_memory(first, second, max_work=10_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True

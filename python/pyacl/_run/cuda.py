@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._arrays.cuda import ALIGNMENT, TORCH, CudaArray, CudaCall, Order
-from .._arrays.foreign import torch_dtype
-from .._base.layout import Shape, dense_strides, inverse_of, memory_order
+from .._arrays.cuda import ALIGNMENT, CudaArray, CudaCall, Order
+from .._base.layout import inverse_of, memory_order
 from .job import Job
 
 
@@ -16,55 +15,15 @@ class _Route(NamedTuple):
     operator: _core.DeviceOperator
     order: Order  # in which the kernels take the axes
     is_dense: bool  # whether the input lies so
-    shape: Shape  # the result's, in that order
-    back: Order | None  # unless that is row-major
     wanted: Order | None  # if results must lie in another
-    strides: Shape  # the result's
-    context: _core.CudaContext
 
 
 def _route(job: Job, x: CudaArray, wanted: Order) -> _Route:
     folding = job.folding(wanted)
-    order = folding.order
+    operator = job.device_operator(x.device, folding, is_resident=True, context=x.context)
     return _Route(
-        job.device_operator(x.device, folding, is_resident=True, context=x.context),
-        order,
-        x.lies_in(order),
-        tuple([job.out_shape[axis] for axis in order]),
-        None if list(order) == sorted(order) else inverse_of(order),
-        wanted if folding.moves_elements else None,
-        dense_strides(job.out_shape, order),
-        x.context,
+        operator, folding.order, x.lies_in(folding.order), wanted if folding.moves_elements else None
     )
-
-
-def run_tensor_as_before(job: Job, x: Any, indices: Any, order: Order | None) -> Any:
-    """As `run_in_cuda` for a tensor, at half the cost, if its route is known and needs no copies.
-
-    Otherwise it gives None.
-    """
-    ordinal, strides, source = x.get_device(), x.stride(), x.data_ptr()
-    route = job.cuda_routes.get((ordinal, strides, order))
-    if route is None or not route.is_dense or route.wanted or source % ALIGNMENT or x.is_neg():
-        return None
-    positions = None if indices is None else indices.data_ptr()
-    if positions and (positions % ALIGNMENT or indices.stride() != strides):
-        return None
-    results = x.new_empty_strided(job.out_shape, route.strides, dtype=torch_dtype(job.out_dtype))
-    target, held = results.data_ptr(), []
-    if job.index_use == "written":
-        results = (
-            results,
-            x.new_empty_strided(job.out_shape, route.strides, dtype=torch_dtype(job.out_dtypes[1])),
-        )
-        positions = results[1].data_ptr()
-
-    def allocate(size: int) -> int:
-        held.append(x.new_empty(size // x.itemsize))
-        return TORCH.address(held[-1])
-
-    route.operator.run(source, target, positions, (route.context, TORCH.stream(ordinal), allocate))
-    return results
 
 
 def address_of_out(out: CudaArray, order: Order, inputs: Iterable[tuple[Any, Any]]) -> int | None:
@@ -77,20 +36,18 @@ def address_of_out(out: CudaArray, order: Order, inputs: Iterable[tuple[Any, Any
 def run_in_cuda(
     job: Job,
     x: CudaArray,
-    out: CudaArray | None = None,
-    indices: CudaArray | None = None,
-    order: Order | None = None,
+    device: object,
+    out: CudaArray | None,
+    indices: CudaArray | None,
+    order: Order | None,
 ) -> Any:
     """As `run_on_host` does it, but the results are arrays of the library of `x`."""
-    library, given = x.library, list(zip((out, indices), job.out_dtypes, strict=False))
-    if 0 in x.shape:
-        results = [
-            each.array if each else library.empty(job.out_shape, dtype, x.array) for each, dtype in given
-        ]
-        return tuple(results) if len(results) == 2 else results[0]
-    key = x.ordinal, x.strides, order
+    library, key = x.library, (x.ordinal, x.strides, order)
     route = job.cuda_routes.get(key)
     if route is None:
+        if 0 in x.shape:
+            empty = [library.empty(job.out_shape, dtype, x.array) for dtype in job.out_dtypes]
+            return tuple(empty) if len(empty) == 2 else empty[0]
         route = _route(job, x, order or memory_order(x.shape, x.strides))
         job.keep_cuda_route(key, route)
 
@@ -98,22 +55,41 @@ def run_in_cuda(
     source, positions = call.dense_address(x, route.order, route.is_dense), None
     if indices and job.index_use == "read":
         positions = call.dense_address(indices, route.order, indices.lies_in(route.order))
-    targets, made = [], []
-    for each, dtype in given:
-        address = each and address_of_out(each, route.order, [(source, x), (positions, indices)])
-        made.append(None if address else library.empty(route.shape, dtype, x.array))
-        targets.append(address or library.address(made[-1]))
-    route.operator.run(source, targets[0], targets[1] if len(targets) == 2 else positions, call.stream)
+    values, target = _target(job, 0, x, out, route, ((source, x), (positions, indices)))
+    if job.index_use == "written":
+        winners, positions = _target(job, 1, x, indices, route, ((source, x),))
+    route.operator.run(source, target, positions, call.stream)
     call.finish()
+    values = _delivered(values, job.out_dtype, x, out, route)
+    if job.index_use != "written":
+        return values
+    return values, _delivered(winners, job.out_dtypes[1], x, indices, route)
 
-    results = []
-    for (each, dtype), array in zip(given, made, strict=True):
-        if array is not None and route.back:
-            array = library.transposed(array, route.back)
-        if each and array is not None:
-            library.assign(each.array, array)
-        elif not each and route.wanted:
-            array = library.converted(library.transposed(array, route.wanted), dtype, array)
-            array = library.transposed(array, inverse_of(route.wanted))
-        results.append(each.array if each else array)
-    return tuple(results) if len(results) == 2 else results[0]
+
+def _target(
+    job: Job,
+    number: int,
+    x: CudaArray,
+    out: CudaArray | None,
+    route: _Route,
+    inputs: Iterable[tuple[Any, Any]],
+) -> tuple[Any, int]:
+    """Where the kernels write that result: a new array unless they can use `out`, and the address."""
+    if out and (address := address_of_out(out, route.order, inputs)):
+        return None, address
+    array = x.library.empty_in_order(job.out_shape, route.order, job.out_dtypes[number], x.array)
+    return array, x.library.address(array)
+
+
+def _delivered(array: Any, dtype: Any, x: CudaArray, out: CudaArray | None, route: _Route) -> Any:
+    """The new `array` that the kernels wrote, once it lies as it must or has been copied to `out`."""
+    library = x.library
+    if array is None:
+        return None
+    array = library.in_own_order(array, route.order)
+    if out:
+        library.assign(out.array, array)
+    elif route.wanted:
+        array = library.converted(library.transposed(array, route.wanted), dtype, array)
+        array = library.transposed(array, inverse_of(route.wanted))
+    return array

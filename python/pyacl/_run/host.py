@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from numpy.typing import NDArray
-
 from .. import _core
 from .._arrays.device_array import download, empty, upload
 from .._arrays.devices import Device
+from .._arrays.operand import Array
 from .._base.layout import inverse_of
 from .job import Job
-
-Array = NDArray[Any]
 
 
 def run_on_host(

@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _core
 from .._arrays.devices import Device
+from .._arrays.operand import Metadata
 from .._base.dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
+from .._base.effect import Resampling, Values, at_positions
 from .._base.layout import Axes, Region, Shape
 from .cache import Cacheable, Key
+from .chunks import Block, Bounds, Chunks
 
 #: An operator's checked arguments, as a NamedTuple of plain data. `_core.Plan` knows it by its class's name.
 Spec = tuple[Any, ...]
@@ -23,10 +25,21 @@ FOREVER = 2**62
 
 
 _MOST_ROUTES = 16
+#: A Quant holds two Python numbers for each channel.
+_CHANNEL_BYTES = 80
+
+
+def _channels_of(spec: Spec) -> int:
+    quant = getattr(spec, "quant", None)
+    return 0 if quant is None or quant.axis is None else len(quant.scale)
+
+
+def _nothing() -> None:
+    return None
 
 
 @functools.lru_cache(4096)
-def _calls_with(*settings: object) -> Iterator[int]:
+def _calls_with(settings: int) -> Iterator[int]:
     return itertools.count()
 
 
@@ -70,9 +83,11 @@ class Job(Cacheable):
         #: By where they run, and by the last fields of a Folding: arrays of one shape lie in many ways.
         self.device_operators: dict[tuple[object, ...], _core.DeviceOperator] = {}
         self.cuda_routes: dict[object, Any] = {}
-        #: Shortcuts to the jobs of its gradient, which the cache keeps too.
-        self.marking: Job | None = None
-        self.adjoint: Job | None = None
+        #: What `table_bytes` has besides the host's tables.
+        self._other_bytes = _CHANNEL_BYTES * _channels_of(spec)
+        #: Shortcuts to the jobs of its gradient. They are weak, as only the cache counts what it holds.
+        self.marking: Callable[[], Job | None] = _nothing
+        self.adjoint: Callable[[], Job | None] = _nothing
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.spec, self.shape, self.dtype, self.axes)
@@ -96,13 +111,17 @@ class Job(Cacheable):
         """An axis that kernels need whole and innermost."""
         return None
 
-    def for_pillows_alpha(self) -> "Job":
-        """The job for a Pillow image that has an alpha channel."""
-        return self
+    @property
+    def values(self) -> Values:
+        return Values()
+
+    def spec_for(self, metadata: Metadata) -> Spec:
+        """With what a container says of its elements in the place of arguments that were left at None."""
+        return self.spec
 
     @property
     def table_bytes(self) -> int:
-        return self.host.table_bytes + 2 * len(self.device_operators) * self.plan.table_bytes
+        return self.host.table_bytes + self._other_bytes
 
     def folding(self, memory_order: tuple[int, ...]) -> Folding:
         """For an input whose axes lie in that order, from the outermost."""
@@ -142,11 +161,13 @@ class Job(Cacheable):
                 + math.prod(self.out_shape) * self.out_dtype.itemsize
             )
             settings = device, context, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
-            is_first = is_resident and size >= _core.LARGE_BYTES and next(_calls_with(*settings)) == 0
+            is_first = is_resident and size >= _core.LARGE_BYTES and next(_calls_with(hash(settings))) == 0
             operator = _core.configure_on(
                 device._native, plan, outer, inner, self.expected_calls, is_first, context
             )
             self.device_operators[device, context, outer, spatial, inner] = operator
+            # It may have a plan of its own, and its tables lie on the host as well as on the device.
+            self._other_bytes += plan.table_bytes + 2 * operator.table_bytes
         return operator
 
     def keep_cuda_route(self, key: object, route: object) -> None:
@@ -154,13 +175,14 @@ class Job(Cacheable):
             self.cuda_routes.clear()
         self.cuda_routes[key] = route
 
-    def moves(self, index: int) -> bool:
-        """Whether the results along that spatial axis lie elsewhere than the input's elements."""
-        return self.shape[self.axes[index]] != self.out_shape[self.axes[index]]
+    def moves(self, axis: int) -> bool:
+        """Whether the results along that spatial axis of the array lie elsewhere than its elements."""
+        return self.shape[axis] != self.out_shape[axis]
 
-    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any] | None:
-        """The results' coordinates, if it knows them. That spatial axis is `axis` of the input's."""
-        return None
+    def resampling(self, axis: int) -> Resampling:
+        packed, step, tile, taps = self.plan.positions(self.axes.index(axis))
+        centres = np.frombuffer(packed)
+        return Resampling(centres, step, tile, taps, functools.partial(at_positions, positions=centres))
 
     def part(self, region: Region, shape: Shape) -> "Job":
         """The job that computes `region` of the result from its sources, which have `shape` when joined."""
@@ -168,6 +190,6 @@ class Job(Cacheable):
         plan = self.plan.part(outer, tuple(region[axis] for axis in self.axes), inner)
         return type(self)(self.spec, shape, self.dtype, self.axes, plan)
 
-    def own_dask_tasks(self, chunks: Any) -> Callable[..., dict[Any, Any]] | None:
-        """What stands in for `block_tasks` on the CPU, if the operator has a better way for these chunks."""
+    def reducer(self, chunks: Chunks) -> Callable[["Job", Chunks, list[Bounds]], Iterator[Block]] | None:
+        """What lists the result's blocks on the CPU, if each of these chunks is best reduced alone."""
         return None

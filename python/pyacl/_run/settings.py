@@ -24,7 +24,7 @@ def get_num_threads() -> int:
     """How many threads a call on the CPU may use.
 
     That is what `set_num_threads` last set. Failing that it is PYACL_NUM_THREADS, OMP_NUM_THREADS,
-    1 in a forked child, or the number of cores that this process may use.
+    1 in a forked child or a worker of torch's data loader, or the number of cores that this process may use.
 
     >>> pyacl.get_num_threads() >= 1
     True

@@ -1,1 +1,1 @@
-"""Jobs on torch's tensors under autograd and in traces. Imported when the first such tensor comes."""
+"""pyacl in the place of torch's own functions."""

@@ -6,10 +6,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._arrays.tensors import concrete
 from .._base.arguments import as_sequence, finite, integer, per_axis
-from .._ops.pool.functions import pool1d, pool2d, pool3d
+from .._ops.pool import pool1d, pool2d, pool3d
 from .._ops.scale import scale
-from .entry import concrete
 
 _POOLS: dict[int, Any] = {1: pool1d, 2: pool2d, 3: pool3d}
 #: The method, and the number of spatial axes if it takes only one.

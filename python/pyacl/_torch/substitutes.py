@@ -13,8 +13,9 @@ from torch import Tensor
 
 from .. import _core
 from .._arrays.devices import Device
+from .._autograd import operator  # noqa: F401  (registers it, for exported programs)
 from .._base.quant import Quant
-from .._run.call import Function
+from .._ops.function import Function
 from . import functional
 
 _OURS: dict[str, Callable[..., Any]] = {"interpolate": functional.interpolate}

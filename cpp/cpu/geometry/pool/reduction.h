@@ -10,6 +10,7 @@
 
 #include "core/quant.h"
 #include "cpu/geometry/pool/lines.h"
+#include "plan/nodata.h"
 #include "plan/window.h"
 
 namespace pyacl::cpu::pool {
@@ -28,7 +29,9 @@ struct Finishing {
   // Writes `real` elements. `counts` may be null, and are multiplied by `factor`.
   void (*finish)(const std::byte* totals, const std::byte* counts, Element factor, int64_t elements,
                  std::byte* results, const Constants&);
-  double nodata;
+  const Nodata* nodata;  // the plan's, if it has one
+  double output_marker;
+  Collisions collisions;
   uint64_t bias;  // added to an integer total, it leaves the sum in the low `sum_bits`, and a count above
   uint8_t sum_bits, total_size, lanes_per_element;
   DType real, output;
@@ -46,7 +49,7 @@ struct Constants {
   bool divides_in_float = false;  // whether float32 holds each sum, and ties go to even
   Requant requant;
   Rounding rounding = Rounding::half_even;
-  uint64_t marker = 0, output_marker = 0;       // the bits of nodata
+  uint64_t marker = 0;                          // the bits of nodata
   int64_t first_missing = 0, last_missing = 0;  // the keys that it stands for
   int level_bits = 0;                           // if not 0, what an element may have, counted from `lowest`
   Finishing finishing{};

@@ -3,6 +3,7 @@
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
+#include "cpu/vector/avoid_nodata.h"
 #include "cpu/vector/cast.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -49,7 +50,8 @@ void finish_totals(const std::byte* totals, const std::byte* counts, Element fac
   const pool::Finishing how = constants.finishing;
   const bool squares = constants.squares;
   const Rounding rounding = is_float(how.output) ? Rounding::half_even : constants.rounding;
-  const Vec<Real> nodata = splat(Real(how.nodata)), times = splat(Real(factor.as<Count>()));
+  const AvoidNodata<Real> avoid(how.collisions);
+  const Vec<Real> nodata = splat(Real(how.output_marker)), times = splat(Real(factor.as<Count>()));
   for (int64_t i = 0; i < elements; i += kLanes<Real>) {
     Tally<Real> tally = tally_of<Total, Real, LanesPerElement>(
         reinterpret_cast<const Total*>(totals) + LanesPerElement * i, how);
@@ -73,6 +75,7 @@ void finish_totals(const std::byte* totals, const std::byte* counts, Element fac
       const Vec<float> root = sqrt(to_float(tally.sum) / to_float(tally.count));
       result = to_double(load_as<Vec<float, kLanes<double>>>(&root));
     }
+    result = avoid.template from<std::is_floating_point_v<Total>>(result);
     if (rounding != Rounding::half_even) result = round_lanes(result, rounding);
     store(results + i * sizeof(Real), tally.count == 0 && how.has_nodata ? nodata : result);
   }
@@ -134,10 +137,16 @@ void set_finishing(Reduction& reduction, const PoolPlan& plan, bool is_exact_in_
   how.output = plan.output.dtype;
   how.adds = plan.adds;
   how.has_nodata = plan.nodata.has_value();
-  how.nodata = plan.nodata ? plan.nodata->output.as_double(how.output) : 0;
   how.roots_in_float = plan.has_byte_roots();
   const bool has_real_totals = is_float(plan.input.dtype);
   how.real = (has_real_totals ? size == 4 : is_exact_in_float) ? DType::f32 : DType::f64;
+  if (plan.nodata) {
+    how.nodata = &*plan.nodata, how.output_marker = plan.nodata->output.as_double(how.output);
+    // A mean of integers lies among its taps.
+    const bool is_clear = !has_real_totals && !plan.adds && !plan.squares && how.output == plan.input.dtype &&
+                          how.nodata->is_extreme();
+    if (!is_clear) how.collisions = how.nodata->collisions(how.real, plan.rounding);
+  }
   if (!has_real_totals) {
     how.finish = size == 2           ? finish_totals<uint16_t, float>
                  : size == 8         ? finish_totals<uint64_t, double>

@@ -36,6 +36,17 @@ struct SplitLevels {
   }
 };
 
+Element result_of(__int128 sum, int64_t count, const Constants& constants) {
+  const pool::Finishing& how = constants.finishing;
+  if (constants.squares) {
+    const double root = std::sqrt(double(sum) / double(count));
+    const Element result = converted(root, how.output, constants.rounding);
+    return how.nodata ? how.nodata->avoided(result, root) : result;
+  }
+  const Element result = converted(sum, count, how.output, constants.rounding);
+  return how.nodata ? how.nodata->avoided(result, sum, count) : result;
+}
+
 void finish_split(const std::byte* totals, const std::byte* counts, Element factor, int64_t elements,
                   std::byte* results, const Constants& constants) {
   const pool::Finishing& how = constants.finishing;
@@ -49,11 +60,7 @@ void finish_split(const std::byte* totals, const std::byte* counts, Element fact
                        : how.adds
                            ? 1
                            : int64_t(factor.as<double>() * (counts ? load_as<double>(counts + 16 * i) : 1));
-    const Element result =
-        count == 0 ? Element{constants.output_marker}
-        : constants.squares
-            ? converted(std::sqrt(double(sum) / double(count)), how.output, constants.rounding)
-            : converted(sum, how.adds ? 1 : count, how.output, constants.rounding);
+    const Element result = count == 0 ? how.nodata->output : result_of(sum, how.adds ? 1 : count, constants);
     copy_few<8>(results + i * size, &result.bits, size);
   }
 }
@@ -68,8 +75,7 @@ std::optional<Reduction> converting_wide_reduction(const PoolPlan& plan) {
   Constants constants = constants_for(plan);
   constants.flip = is_signed_integer(plan.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
   constants.level_bits = low_bits, constants.finishing.sum_bits = uint8_t(sum_bits);
-  if (plan.nodata)
-    constants.marker = plan.nodata->input.bits, constants.output_marker = plan.nodata->output.bits;
+  if (plan.nodata) constants.marker = plan.nodata->input.bits;
   Reduction reduction = size == 2   ? converting_reduction<SplitLevels<uint8_t>, 2>(constants)
                         : size == 4 ? converting_reduction<SplitLevels<uint16_t>, 2>(constants)
                                     : converting_reduction<SplitLevels<uint32_t>, 2>(constants);

@@ -55,9 +55,9 @@ Reduction present_extremum(const Nodata& nodata, Constants constants) {
     return T(OrderedExtremum<T>(constants).read(reinterpret_cast<const T*>(&items))[0]);
   };
   // The keys of what it stands for follow each other.
-  const uint64_t last = nodata.first + nodata.span, sign = ~nodata.mask;
-  const auto [least, greatest] =
-      std::minmax({key_of(nodata.first), key_of(last), key_of(nodata.first | sign), key_of(last | sign)});
+  const uint64_t last = nodata.missing.first + nodata.missing.span, sign = ~nodata.missing.mask;
+  const auto [least, greatest] = std::minmax(
+      {key_of(nodata.missing.first), key_of(last), key_of(nodata.missing.first | sign), key_of(last | sign)});
   constants.first_missing = least, constants.last_missing = greatest;
   return make_reduction<PresentExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
 }

@@ -5,10 +5,10 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-template <class T>
+template <class T, bool MissesNan>
 void finish_reals(const std::byte* bytes, const std::byte*, Element, int64_t elements, std::byte* results,
                   const Constants& constants) {
-  const PresentReals<T, true> policy(constants);
+  const PresentReals<T, MissesNan> policy(constants);
   const T* totals = reinterpret_cast<const T*>(bytes);
   for (int64_t i = 0; i < elements; i += kLanes<T>, totals += 2 * kLanes<T>) {
     const Vec<T> low = load(totals), high = load(totals + kLanes<T>);
@@ -40,7 +40,7 @@ decltype(Reduction::fused) sliding_strips() {
 
 template <class T>
 void add_real_loops(Reduction& reduction, const Nodata& nodata) {
-  reduction.constants.finishing.finish = finish_reals<T>;
+  reduction.constants.finishing.finish = nodata.is_nan() ? finish_reals<T, true> : finish_reals<T, false>;
   reduction.fused = nodata.is_nan() ? sliding_strips<PresentReals<T, true>, 3, 5>()
                                     : sliding_strips<PresentReals<T, false>, 3, 5>();
 }

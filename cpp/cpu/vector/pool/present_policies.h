@@ -3,6 +3,7 @@
 
 #include "cpu/geometry/pool/reduction.h"
 #include "cpu/simd/rounding.h"
+#include "cpu/vector/avoid_nodata.h"
 #include "cpu/vector/pool/joins.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -31,10 +32,11 @@ struct PresentReals {
   using Item = T;
   using Join = CountedSum<T>;
   using V = Vec<T>;
-  V marker, most_divisor;
+  V marker, neighbour, most_divisor;
 
   explicit PresentReals(const pool::Constants& constants)
       : marker(splat(Element{constants.marker}.as<T>())),
+        neighbour(splat(constants.finishing.nodata->above.as<T>())),
         most_divisor(splat(T(constants.finishing.adds ? 1 : INFINITY))) {}
 
   PYACL_INLINE Counted<V> read(const T* items) const {
@@ -44,7 +46,9 @@ struct PresentReals {
   }
 
   PYACL_INLINE void finish(T* items, Counted<V> total, V = V{}, V = V{}) const {
-    store(items, total.count == 0 ? marker : total.sum / min(total.count, most_divisor));
+    V mean = total.sum / min(total.count, most_divisor);
+    if constexpr (!MissesNan) mean = mean == marker ? neighbour : mean;
+    store(items, total.count == 0 ? marker : mean);
   }
 };
 
@@ -53,9 +57,12 @@ template <class T>
 struct LevelMeans {
   uint32_t marker;
   Rounding rounding;
+  AvoidNodata<float> avoid;
 
   explicit LevelMeans(const pool::Constants& constants)
-      : marker(uint32_t(constants.marker)), rounding(constants.rounding) {}
+      : marker(uint32_t(constants.marker)),
+        rounding(constants.rounding),
+        avoid(constants.finishing.collisions) {}
 
   // The bits of each mean, in the low end of a lane. Sums of 32 bits are signed.
   PYACL_INLINE Vec<uint32_t> operator()(Vec<uint32_t> sums, Vec<uint32_t> counts) const {
@@ -75,7 +82,8 @@ struct LevelMeans {
 
  private:
   PYACL_INLINE Vec<uint32_t> rounded(Vec<uint32_t> sums, Vec<uint32_t> counts) const {
-    const Vec<float> exact = convert<float>(as<int32_t>(sums)) / convert<float>(as<int32_t>(counts));
+    const Vec<float> exact =
+        avoid.from<false>(convert<float>(as<int32_t>(sums)) / convert<float>(as<int32_t>(counts)));
     return as<uint32_t>(round_to_int(rounding == Rounding::half_even ? exact : round_lanes(exact, rounding)));
   }
 };

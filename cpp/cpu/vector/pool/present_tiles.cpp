@@ -51,7 +51,8 @@ struct LevelPairs {
   }
 };
 
-// Up to four bytes have a mean that is a whole number of twelfths, which takes no division.
+// Up to four bytes have a mean that is a whole number of twelfths, which takes no division. It must not be
+// able to equal nodata.
 struct FourBytes : LevelPairs<uint8_t> {
   V tie_mask, tie_stays;
 
@@ -161,8 +162,9 @@ Reduction::Loop present_tiles_loop(const PoolPlan& plan) {
   const int64_t side = plan.axes[kWidth].kernel;
   if (dtype == DType::f32) return real_loop_for<float>(side, *plan.nodata);
   if (dtype == DType::f64) return real_loop_for<double>(side, *plan.nodata);
-  return size_of(dtype) == 1 ? loop_for<LevelPairs<uint8_t>, FourBytes>(side)
-                             : loop_for<LevelPairs<uint16_t>>(side);
+  if (size_of(dtype) == 2) return loop_for<LevelPairs<uint16_t>>(side);
+  return plan.nodata->is_extreme() ? loop_for<LevelPairs<uint8_t>, FourBytes>(side)
+                                   : loop_for<LevelPairs<uint8_t>>(side);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

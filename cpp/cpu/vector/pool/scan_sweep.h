@@ -13,9 +13,10 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   using V = Vec<Total>;
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int lanes = kLanes<Total>;
-  // Kahan's sum, a sweep at a time: `base` is that of the earlier sweeps, and this one starts from what it
-  // lost.
-  constexpr bool compensates = std::is_floating_point_v<Total> && std::is_same_v<Join, Sum<Total>>;
+  // Sums of reals go a sweep at a time: `base` is that of the earlier sweeps. In a plain sum, this one starts
+  // from what `base` lost (Kahan).
+  constexpr bool has_base = std::is_floating_point_v<Total> && !Join::kIsIdempotent;
+  [[maybe_unused]] constexpr bool compensates = std::is_same_v<Join, Sum<Total>>;
   const Policy policy(constants);
   const Sweep sweep = given_sweep;
   const pool::Scan scan = given_scan;
@@ -33,7 +34,7 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
     PYACL_UNROLL
     for (int j = 0; j < n; ++j) {
       totals[j] = scan.resumes ? state[j] : neutral;
-      base[j] = compensates && scan.resumes ? state[n + j] : neutral;
+      base[j] = has_base && scan.resumes ? state[n + j] : neutral;
     }
     const int64_t* tap = sweep.taps;
     for (const pool::Scan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
@@ -51,7 +52,7 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
       std::byte* const results = target + stop->target;
       PYACL_UNROLL
       for (int j = 0; j < n; ++j) {
-        V result = compensates ? Join::join(base[j], totals[j]) : totals[j];
+        V result = has_base ? Join::join(base[j], totals[j]) : totals[j];
         if (scan.joins_target) {
           if (!adjacent && !Join::kIsIdempotent) result = mask_select(is_new, result, neutral);
           result = Join::join(result, load_as<V>(results + j * target_step));
@@ -62,10 +63,9 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
     if (scan.suspends) {
       PYACL_UNROLL
       for (int j = 0; j < n; ++j) {
-        if constexpr (compensates) {
-          const V sum = base[j] + totals[j];
-          state[n + j] = sum;
-          totals[j] = sum - sum == 0 ? totals[j] - (sum - base[j]) : V{};
+        if constexpr (has_base) {
+          const V sum = state[n + j] = Join::join(base[j], totals[j]);
+          totals[j] = compensates ? (sum - sum == 0 ? totals[j] - (sum - base[j]) : V{}) : neutral;
         }
         state[j] = totals[j];
       }

@@ -24,11 +24,10 @@ bool suits_bilinear(const ScalePlan& plan) {
          kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
 }
 
-// Integers keep the plan's order, so that neither a part nor another order in memory changes their bits.
 std::vector<int> order_of(const ScalePlan& plan) {
   std::vector<int> order;
   for (const ScalePass& pass : plan.passes) order.push_back(pass.axis);
-  if (!is_float(plan.input.dtype)) return order;
+  if (plan.keeps_order) return order;
   // What shrinks goes before what grows. Rows are dearest to weigh along, so they go last of the one and
   // first of the other. Unless another axis shrinks, the depth is cheapest on the input, where tiles need no
   // overlap for it.

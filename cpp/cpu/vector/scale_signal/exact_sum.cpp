@@ -37,7 +37,7 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
   if (!has_nan && least == greatest) sum = least;
   // Rounding alone could take a mean of the largest finite values to infinity.
   if (!plan.has_negative_weights() && sum == sum) sum = std::clamp(sum, least, greatest);
-  return scalar::scale_result(plan, sum);
+  return plan.stored(sum);
 }
 
 Element exact_sum(const ScalePlan& plan, const OutputTaps& taps, Line source) {

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
@@ -10,15 +10,16 @@ from ... import _core
 from ..._arrays.cuda import CudaArray
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
-from ..._arrays.foreign import is_being_compiled, uncompiled
+from ..._arrays.operand import Operand
+from ..._arrays.tensors import is_being_compiled, uncompiled
 from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
 from ..._base.errors import Naming, show
-from ..._base.layout import parse_layout
+from ..._base.layout import Shape, parse_layout
 from ..._base.names import Fit, FitLibrary, Library, Method
 from ..._base.quant import Quant, border_element, checked_quant
 from ..._run import cache
-from ..._run.checks import check_new_result, checked_cuda_out, checked_out, device_of_call, handed_back
+from ..._run.checks import checked_out, device_of_call
 from ..scale import box_intervals, method_name
 from .images import Images, gather_images
 from .job import Boxes, PreprocessJob, PreprocessSpec
@@ -89,12 +90,12 @@ def _prepare(
     return PreprocessJob(spec)
 
 
-def _checked_boxes(box: Any, count: int) -> Boxes:
-    """One for each result of `count` images."""
+def _listed_boxes(box: Any, count: int) -> Boxes | None:
+    """One for each result of `count` images, unless `box` is a single one."""
     entries = as_sequence(box)
     first = as_sequence(entries[0]) if entries else None
     if entries is None or (entries and not (first and as_sequence(first[0]) is not None)):
-        return (box_intervals(box, 2),) * count
+        return None
     if count not in (1, len(entries)):
         raise ValueError(f"box has {len(entries)} boxes for {count} images; give one, or one per image")
     return tuple([box_intervals(entry, 2, f"box[{index}]") for index, entry in enumerate(entries)])
@@ -103,25 +104,39 @@ def _checked_boxes(box: Any, count: int) -> Boxes:
 def _execute(
     job: PreprocessJob, images: Images, orientation: object, box: object, out: Any, device: Any
 ) -> Any:
-    home = images.home
-    target = device_of_call(device, home, "images")
-    job.result_shape(images.total)  # before anything is listed for each
-    orientations = images.orientations(orientation)
-    boxes = (None,) * images.total if box is None else _checked_boxes(box, images.total)
-    shape = job.result_shape(len(boxes))
-    if type(first := images.arrays[0]) is CudaArray:
-        given = None if out is None else checked_cuda_out(out, shape, job.out_dtype, first)
-        return handed_back(job.run_in_cuda(images, orientations, boxes, given), out, None)
-    if out is not None:
-        result = checked_out(out, shape, job.out_dtype, target, home)
-    elif home is not None:
-        result = empty(shape, job.out_dtype, home)
-    else:
-        check_new_result(job.out_dtype, images.restore)
-        result = _core.empty(shape, job.out_dtype)
-    if 0 not in shape:
-        job.run(images, orientations, boxes, result, target)
-    return handed_back(result, out, images.restore)
+    target = device_of_call(device, images.home, "images")
+    count = images.total
+    job.result_shape(count)  # before anything is listed for each
+    orientations = images.orientations(orientation, box is not None or job.spec.framing.fit == "letterbox")
+    listed = None if box is None else _listed_boxes(box, count)
+    boxes = (None if box is None else box_intervals(box, 2),) * count if listed is None else listed
+    first, shape = images.operands[0], job.result_shape(len(boxes))
+    given = None if out is None else checked_out(out, shape, job.out_dtype, first, target)
+    try:
+        if isinstance(first, CudaArray):
+            result = job.run_in_cuda(first, images, orientations, boxes, cast(CudaArray | None, given))
+        else:
+            result, memory = (out, given.array) if given else _new_batch(first, shape, job.out_dtype)
+            if 0 not in shape:
+                job.run(images, orientations, boxes, memory, target)
+            if result is None:
+                result = first.wrap(memory)
+    except ValueError:
+        if listed:
+            job.check_boxes(images, orientations, listed)
+        raise
+    if given:
+        given.note_written()
+    return result if out is None else out
+
+
+def _new_batch(first: Operand, shape: Shape, dtype: np.dtype[Any]) -> tuple[Any, Any]:
+    """An array of the first image's kind, or None if one is to be made of the memory; and the memory."""
+    if first.device:
+        batch = empty(shape, dtype, first.device)
+        return batch, batch
+    made = first.new_results(shape, [dtype], (0, 1, 2, 3))
+    return made[0] if made else (None, _core.empty(shape, dtype))
 
 
 def preprocess(
@@ -156,7 +171,8 @@ def preprocess(
 
     Args:
         images: One image, a list of images of any sizes, or a batch whose `layout` says so. An image
-            may be a `YUV` frame. In a list, one channel is repeated to the others' count.
+            may be a `YUV` frame. In a list, one channel is repeated to the others' count. Pillow's
+            images are taken as a viewer shows them.
         size: The result's (h, w), or one int for both.
         fit: "stretch"; "crop", which covers `size` and keeps the centre; or "letterbox", which fits
             within it, centred on `border_value`.
@@ -179,8 +195,9 @@ def preprocess(
             a shape that looks like "CHW". A Pillow image's axes are known.
         out_layout: "NCHW" or "NHWC".
         channels: In place of `swap_rb`, the source of each channel: (2, 1, 0) makes RGB of BGRA.
-        orientation: An EXIF code from 1 to 8, one per image, or "exif" for each Pillow image's own. All
-            else speaks of the upright image.
+        orientation: An EXIF code from 1 to 8, one per image, or "exif" for each Pillow image's own. None
+            is a Pillow image's own too, but refuses a turned one under a `box` or "letterbox". All else
+            speaks of the upright image.
         fit_like: Whose rounding of sizes and offsets to follow: "torchvision" or "transformers" with "crop",
             "ultralytics" with "letterbox".
         out: An array to fill and return.
@@ -194,14 +211,20 @@ def preprocess(
     if is_being_compiled():
         return uncompiled(preprocess, **locals())
     with Naming("preprocess"):
-        gathered = gather_images(images, layout, may_differ=channels is not None)
+        picks = isinstance(method, str) and method_name(method) == "nearest"
+        gathered, output_dtype = (
+            gather_images(images, layout, channels is not None, picks),
+            requested_name(dtype),
+        )
+        if gathered.dtype.kind == "b" and not picks and "float" in output_dtype:
+            gathered = gathered.as_float32()
         per_channel = one_or_many(border_value), one_or_many(mean), one_or_many(std)
         arguments = (size, fit, resize, like, fit_like, method, antialias, *per_channel, rescale, swap_rb,
-                     channels, box is not None, requested_name(dtype), out_quant, out_layout)  # fmt: skip
+                     channels, box is not None, output_dtype, out_quant, out_layout)  # fmt: skip
         key, job = cache.find((_prepare, (gathered.channels,), gathered.dtype, arguments), _prepare)
-        if job.spec.lacks_rescale:
+        if job.spec.may_lack_rescale:
             warnings.warn(
-                "preprocess: mean and std suit values from 0 to 1, but the images are "
+                "preprocess: mean suits values from 0 to 1, but the images are "
                 f"{job.spec.input_dtype}; pass rescale=1 / their greatest value, or 1 if this is intended",
                 stacklevel=2,
             )

@@ -1,20 +1,23 @@
 """The images of a call of `preprocess`: one image, a list of them, or a batch."""
 
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._arrays.cuda import CudaArray, in_cuda
-from ..._arrays.device_array import DeviceArray
+from ..._arrays.containers import operand
+from ..._arrays.cuda import CudaArray
+from ..._arrays.device_array import upload
 from ..._arrays.devices import Device
-from ..._arrays.foreign import Restore, is_dask_array, is_instance, to_numpy
-from ..._arrays.pillow import FromPillow, Strips, check_colours, exif_orientation, open_pillow
+from ..._arrays.operand import InMemory, OnDevice, Operand, Wrapped
+from ..._arrays.pillow import Strips
 from ..._base.arguments import MAX_EXTENT, as_sequence, integer
 from ..._base.dtypes import dtype_name, native
 from ..._base.errors import show
 from ..._base.layout import Shape, parse_layout
-from .yuv import YUV, Chroma
+from .viewer import as_viewed, exif_orientation
+from .yuv import YUV, Chroma, Frame
 
 
 class Picture(NamedTuple):
@@ -30,76 +33,106 @@ class Picture(NamedTuple):
 
 
 class Images(NamedTuple):
-    """Each of `arrays` is one image, or else the only one is a batch."""
+    """Each of `operands` is one image, or else the only one is a batch."""
 
-    #: A host array is (H, W, C) or (N, H, W, C). The others are arrays on a device, YUV frames and Strips.
-    arrays: tuple[Any, ...]
+    operands: list[Operand]
     is_batch: bool
-    channels_first: bool  # of the arrays on a device
+    channels_first: list[bool]
     channels: int  # an image may have more, or one for all
     dtype: np.dtype[Any]
-    restore: Restore | None
-    pillows: dict[int, Any]  # by their places
+    pillows: dict[int, Any]  # as they were given, by their places
 
     @property
     def total(self) -> int:
-        return int(self.arrays[0].shape[0]) if self.is_batch else len(self.arrays)
+        return self.operands[0].shape[0] if self.is_batch else len(self.operands)
 
     @property
     def home(self) -> Device | None:
         """The device that holds them, if any."""
-        places = {
-            (x.device, getattr(x, "library", None))
-            if isinstance(x, DeviceArray | CudaArray)
-            else (None, None)
-            for x in self.arrays
-        }
-        if len(places) > 1:
-            raise ValueError(
-                "images are on different devices, or of different libraries there; move them to one"
-            )
-        return places.pop()[0]
+        first = self.operands[0]
+        device = first.device
+        for x in self.operands[1:]:
+            if x.device != device or (device and getattr(x, "library", 0) != getattr(first, "library", 0)):
+                raise ValueError(
+                    "images are on different devices, or of different libraries there; move them to one"
+                )
+        return device
+
+    def as_float32(self) -> "Images":
+        """Copies, which lie where the images do and give the same kind of result."""
+        dtype = np.dtype(np.float32)
+
+        def converted(x: Operand) -> Operand:
+            if isinstance(x, CudaArray):
+                return x.beside(x.array, x.name, dtype)
+            values = x.read().astype(dtype)
+            return OnDevice(upload(values, x.device), x.name) if x.device else Wrapped(values, x.name, x.wrap)
+
+        return self._replace(operands=list(map(converted, self.operands)), dtype=dtype)
+
+    def shape_of(self, index: int) -> Shape:
+        """The (H, W, C) of each image of that operand, as it is stored."""
+        shape = self.operands[index].shape[self.is_batch :]
+        return (*shape[1:], shape[0]) if self.channels_first[index] else (*shape, 1)[:3]
+
+    def pixels(self, index: int) -> Any:
+        """An operand's values on the host, with their channels last."""
+        array = self.operands[index].read()
+        if array.ndim == 2 + self.is_batch:
+            return array[..., None]
+        if self.channels_first[index]:
+            return array.transpose((0, 2, 3, 1) if self.is_batch else (1, 2, 0))
+        return array
 
     def has_alpha(self, index: int) -> bool:
-        return index in self.pillows and FromPillow(self.pillows[index].mode).has_alpha
+        metadata = self.operands[index].metadata
+        return metadata is not None and metadata.has_alpha
 
-    def orientations(self, orientation: object) -> list[int]:
-        """An EXIF code for each."""
+    def orientations(self, orientation: object, has_coordinates: bool) -> list[int]:
+        """An EXIF code for each. `has_coordinates` is whether the caller counts pixels of the source."""
         if orientation is None:
-            return [1] * self.total
+            codes = [1] * self.total
+            for index, image in self.pillows.items():
+                codes[index] = exif_orientation(image)
+                if has_coordinates and codes[index] != 1:
+                    raise ValueError(
+                        f"{self.operands[index].name} has the EXIF orientation {codes[index]}, so a box or a "
+                        "letterbox could mean it either way; pass orientation='exif' for the upright image, "
+                        "or orientation=1 for the image as it is stored"
+                    )
+            return codes
         if isinstance(orientation, str):
             if orientation != "exif":
                 raise ValueError(f"orientation is {show(orientation)}; it must be 'exif' or from 1 to 8")
             if len(self.pillows) < self.total:
                 raise ValueError("orientation is 'exif', but only Pillow images have a tag; pass the codes")
-            return [exif_orientation(image) for image in self.pillows.values()]
-        codes = as_sequence(orientation)
-        if codes is not None and len(codes) != self.total:
+            return self.orientations(None, False)
+        given = as_sequence(orientation)
+        if given is not None and len(given) != self.total:
             raise ValueError(
-                f"orientation has {len(codes)} codes for {self.total} images; give one, or one each"
+                f"orientation has {len(given)} codes for {self.total} images; give one, or one each"
             )
-        return [integer("orientation", code, 1, 8) for code in codes or [orientation] * self.total]
+        return [integer("orientation", code, 1, 8) for code in given or [orientation] * self.total]
 
     def pictures(self, orientations: list[int], uses: int) -> tuple[Picture, ...]:
         """Each will be read so many times."""
-        images = self.arrays[0] if self.is_batch else self.arrays
-        return tuple([_picture(x, orientations[i], self.has_alpha(i), uses) for i, x in enumerate(images)])
+        if self.is_batch:
+            return tuple(map(Picture, self.pixels(0), orientations))
+        return tuple([self._picture(index, code, uses) for index, code in enumerate(orientations)])
+
+    def _picture(self, index: int, orientation: int, uses: int) -> Picture:
+        x = self.operands[index]
+        if type(x) is Frame:
+            return Picture(x.array, orientation, False, x.chroma, x.chroma_planes)
+        # Only bytes are scaled as they lie whatever their orientation, and so row by row.
+        if type(x.array) is Strips and x.dtype.itemsize == 1 and uses <= 4 and min(x.shape[:2]) > 1:
+            return Picture(x.array.outline(), orientation, self.has_alpha(index), read_rows=x.array.rows)
+        return Picture(self.pixels(index), orientation, self.has_alpha(index))
 
 
-def _picture(x: Any, orientation: int, has_alpha: bool, uses: int) -> Picture:
-    if type(x) is YUV:
-        return Picture(x._planes[0], orientation, False, x._chroma, x._planes[1:])
-    if type(x) is not Strips:
-        return Picture(x, orientation, has_alpha)
-    # Only bytes are scaled as they lie whatever their orientation, and so row by row.
-    if x.dtype.itemsize == 1 and uses <= 4 and min(x.shape[:2]) > 1:
-        return Picture(x.outline(), orientation, has_alpha, read_rows=x.rows)
-    return Picture(x.rows(0, x.shape[0]), orientation, has_alpha)
-
-
-def gather_images(images: Any, layout: object, may_differ: bool) -> Images:
+def gather_images(images: Any, layout: object, may_differ: bool, may_be_labels: bool) -> Images:
     """With `may_differ`, the images need not have the same number of channels."""
-    has_batch_axis, letters = _image_letters("HWC" if layout is None else layout)
+    has_batch_axis, letters = (False, "HWC") if layout is None else _image_letters(layout)
     is_list = isinstance(images, list | tuple) and not _is_nested_numbers(
         images, has_batch_axis + len(letters)
     )
@@ -107,52 +140,65 @@ def gather_images(images: Any, layout: object, may_differ: bool) -> Images:
         raise ValueError(
             "images is an empty list, whose channels are unknown; pass an empty array and its layout"
         )
-    arrays, pillows, first_restore = [], {}, None
-    is_batch, dtype, channels, first_colour = False, np.dtype(np.uint8), 1, None
-    for index, image in enumerate(images if is_list else [images]):
-        label = f"images[{index}]" if is_list else "images"
-        array, restore = _operand(image, label)
-        if isinstance(restore, FromPillow) and type(array) is not YUV:
-            restore.check_use(label, (0, 1), blends=True)
-            pillows[index] = image
-        knows_axes = index in pillows or type(array) is YUV
+    names = [f"images[{index}]" for index in range(len(images))] if is_list else ["images"]
+    operands, pillows = _opened(images if is_list else [images], names, letters, may_be_labels)
+    dtype_name(operands[0].dtype, "images")
+    dtype, channels_first = native(operands[0].dtype), []
+    is_batch, channels, first_colour = False, 1, None
+    for index, x in enumerate(operands):
+        shape, knows_axes = x.shape, index in pillows or type(x) is Frame
         is_batch = has_batch_axis and not is_list and not knows_axes
-        shape, own_dtype = (
-            ((*array._planes[0].shape[:2], 3), array._planes[0].dtype)
-            if type(array) is YUV
-            else (array.shape, array.dtype)
-        )
-        if index == 0:
-            dtype_name(own_dtype, "images")
-            dtype, first_restore = native(own_dtype), restore
         count = _channel_count(shape, "HWC" if knows_axes else letters, is_batch)
         if count is None:
-            raise _bad_shape(label, shape, layout or "HWC", is_list)
+            raise _bad_shape(names[index], shape, layout or "HWC", is_list)
         if layout is None and not knows_axes and len(shape) == 3 and shape[0] <= 4 < shape[2]:
             raise ValueError(
-                f"{label} has shape {shape}, which may have its channels first; pass layout='CHW' or 'HWC'"
+                f"{names[index]} has shape {shape}, which may have its channels first; "
+                "pass layout='CHW' or 'HWC'"
             )
         if count != 1 and first_colour is None:
             channels, first_colour = count, index
         elif count not in (1, channels):
             if not may_differ:
                 raise ValueError(
-                    f"{label} has {count} channels and images[{first_colour}] has {channels}; "
+                    f"{names[index]} has {count} channels and images[{first_colour}] has {channels}; "
                     "they must agree, unless channels= picks from them"
                 )
             channels = min(channels, count)
-        if own_dtype is not dtype and dtype_name(own_dtype, label) != dtype_name(dtype):
+        if x.dtype is not dtype and dtype_name(x.dtype, names[index]) != dtype_name(dtype):
             raise TypeError(
-                f"{label} has dtype {own_dtype} and images[0] has {dtype_name(dtype)}; they must agree"
+                f"{names[index]} has dtype {x.dtype} and images[0] has {dtype_name(dtype)}; they must agree"
             )
-        if type(array) is np.ndarray and len(shape) == 2 + is_batch:
-            array = array[..., None]
-        elif type(array) is np.ndarray and letters == "CHW" and not knows_axes:
-            array = array.transpose((0, 2, 3, 1) if is_batch else (1, 2, 0))
-        arrays.append(array)
-    if pillows:
-        check_colours({index: image.mode for index, image in pillows.items()})
-    return Images(tuple(arrays), is_batch, letters == "CHW", channels, dtype, first_restore, pillows)
+        channels_first.append(letters == "CHW" and not knows_axes and len(shape) == 3 + is_batch)
+    return Images(operands, is_batch, channels_first, channels, dtype, pillows)
+
+
+def _opened(
+    images: Sequence[Any], names: list[str], letters: str, may_be_labels: bool
+) -> tuple[list[Operand], dict[int, Any]]:
+    """The operands, and the Pillow images among them."""
+    pillow = getattr(sys.modules.get("PIL.Image"), "Image", ())
+    pillows = {index: image for index, image in enumerate(images) if isinstance(image, pillow)}
+    if not pillows:
+        return list(map(_operand, images, names)), pillows
+    opened = {i: _operand(image, names[i]) for i, image in enumerate(images) if i not in pillows}
+    beside_rgb = any(
+        type(x) is Frame or _channel_count(x.shape, letters, False) == 3 for x in opened.values()
+    )
+    for index, image in as_viewed(pillows, beside_rgb, may_be_labels).items():
+        opened[index] = operand(image, names[index])
+    return [opened[index] for index in range(len(images))], pillows
+
+
+def _operand(image: Any, name: str) -> Operand:
+    if type(image) is np.ndarray:
+        return InMemory(image, name)
+    if type(image) is YUV:
+        return image._frame()
+    x = operand(image, name).unrecorded()
+    if x.place == "dask" and x.metadata is None:
+        raise TypeError(f"{name} is a Dask array; call preprocess on its blocks, through map_blocks")
+    return x
 
 
 def _image_letters(layout: object) -> tuple[bool, str]:
@@ -172,20 +218,6 @@ def _is_nested_numbers(value: Any, most_axes: int) -> bool:
             break
         value = value[0]
     return isinstance(value, int | float | np.generic)
-
-
-def _operand(image: Any, label: str) -> tuple[Any, Restore | None]:
-    if (type(image) is np.ndarray and image.dtype.kind != "b") or isinstance(image, DeviceArray):
-        return image, None
-    if type(image) is YUV:
-        return image, image._restore
-    if resident := in_cuda(image, label):
-        return resident, None
-    if is_instance(image, "PIL.Image", "Image"):
-        return open_pillow(image, label)
-    if is_dask_array(image):
-        raise TypeError(f"{label} is a Dask array; call preprocess on its blocks, through map_blocks")
-    return to_numpy(image, label)
 
 
 def _channel_count(shape: Shape, letters: str, is_batch: bool) -> int | None:

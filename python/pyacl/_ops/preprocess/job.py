@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -11,16 +11,15 @@ from ... import _core
 from ..._arrays.cuda import CudaArray, CudaCall, Stream
 from ..._arrays.device_array import DeviceArray, download, empty, upload
 from ..._arrays.devices import Device
-from ..._arrays.pillow import Strips
 from ..._base.dtypes import numpy_dtype
 from ..._base.layout import Shape, memory_order
 from ..._base.quant import Quant
+from ..._jobs.specs import Box
 from ..._run.cache import Cacheable, Key
 from ..._run.cuda import address_of_out
-from ..scale import Box
 from .images import Images
 from .placement import Framing
-from .yuv import YUV
+from .yuv import Frame
 
 Boxes = tuple[Box | None, ...]
 #: Images on a device: their buffer or address, the (H, W, C) of each, and whether channels lie first.
@@ -44,10 +43,10 @@ class PreprocessSpec(NamedTuple):
     out_quant: Quant | None
 
     @property
-    def lacks_rescale(self) -> bool:
-        if self.rescale is not None or "int" not in self.input_dtype:
-            return False
-        return max(self.std, default=1) < 1 or 0 < max(map(abs, self.mean), default=0) < 1
+    def may_lack_rescale(self) -> bool:
+        """The plan refuses the statistics that leave no doubt."""
+        is_plain = self.rescale is None and "int" in self.input_dtype
+        return is_plain and 0 < max(map(abs, self.mean), default=0) < 1
 
 
 class PreprocessJob(Cacheable):
@@ -72,19 +71,35 @@ class PreprocessJob(Cacheable):
             raise MemoryError(f"the result would have shape {shape}, which no machine can hold")
         return shape
 
+    def check_boxes(self, images: Images, orientations: list[int], boxes: Boxes) -> None:
+        """Refuses the first box that a run would, by its index."""
+        for index, box in enumerate(boxes):
+            height, width, _ = images.shape_of(min(index, len(images.operands) - 1))
+            is_turned = orientations[min(index, len(orientations) - 1)] >= 5
+            try:
+                self._native.check_box((width, height) if is_turned else (height, width), box)
+            except ValueError as error:
+                text, name = str(error), f"box[{index}]"
+                raise ValueError(name + text[3:] if text[:4] == "box " else f"for {name}, {text}") from None
+
     def run(
         self, images: Images, orientations: list[int], boxes: Boxes, result: Any, device: Device | None
     ) -> None:
         """There is a box for each result, and an image for each or for all."""
-        if device is None:
-            batch = result.transpose(0, 2, 3, 1) if self.spec.planar_output else result
+        # Of the ways to weigh by alpha, the devices' kernel has Pillow's alone.
+        if device is None or (not self.spec.framing.like and any(map(images.has_alpha, images.pillows))):
+            computed = _core.empty(result.shape, self.out_dtype) if type(result) is DeviceArray else result
             self._native.run_on_host(
-                images.pictures(orientations, len(boxes) // len(orientations)), boxes, batch
+                images.pictures(orientations, len(boxes) // len(orientations)),
+                boxes,
+                computed.transpose(0, 2, 3, 1) if self.spec.planar_output else computed,
             )
+            if computed is not result:
+                result._buffer = upload(computed, result.device)._buffer
             return
-        is_usable = isinstance(result, DeviceArray) and not any(result is array for array in images.arrays)
+        is_usable = isinstance(result, DeviceArray) and not any(result is x.array for x in images.operands)
         computed = result if is_usable else empty(result.shape, self.out_dtype, device)
-        sources = _each_once(images, lambda x: _on_device(x, images, device))
+        sources = _each_once(images, lambda index: _on_device(images, index, device))
         self._launch(images, orientations, boxes, device, sources, computed._buffer, None)
         if isinstance(result, DeviceArray):
             result._buffer = computed._buffer
@@ -92,15 +107,15 @@ class PreprocessJob(Cacheable):
             download(computed, result)
 
     def run_in_cuda(
-        self, images: Images, orientations: list[int], boxes: Boxes, out: CudaArray | None
+        self, first: CudaArray, images: Images, orientations: list[int], boxes: Boxes, out: CudaArray | None
     ) -> Any:
         """The result, as an array of the images' library."""
-        first, shape = images.arrays[0], self.result_shape(len(boxes))
+        shape = self.result_shape(len(boxes))
         if 0 in shape:
             return first.library.empty(shape, self.out_dtype, first.array)
         call = CudaCall(first)
-        sources = _each_once(images, lambda x: _in_cuda(x, images, call))
-        inputs = zip([source[0] for source in sources], images.arrays, strict=True)
+        sources = _each_once(images, lambda index: _in_cuda(images, index, call))
+        inputs = zip([source[0] for source in sources], images.operands, strict=True)
         address = out and address_of_out(out, (0, 1, 2, 3), inputs)
         result = None if address else first.library.empty(shape, self.out_dtype, first.array)
         self._launch(
@@ -128,7 +143,7 @@ class PreprocessJob(Cacheable):
         stream: Stream | None,
     ) -> None:
         is_shared = len(orientations) == 1
-        for index, x in enumerate(images.arrays):
+        for index, x in enumerate(images.operands):
             memory, (height, width, channels), is_planar = sources[index]
             outer, inner = (channels, 1) if is_planar else (1, channels)
             tensor = (self.spec.input_dtype, outer, (height, width), inner)
@@ -138,7 +153,7 @@ class PreprocessJob(Cacheable):
                 uses = list(zip(range(len(boxes)), orientations, boxes, strict=True))
             else:
                 uses = [(0, orientations[index], boxes[index])]
-            chroma = x._chroma if type(x) is YUV else None
+            chroma = x.chroma if type(x) is Frame else None
             self._native.run_on_device(
                 device._native,
                 memory,
@@ -152,42 +167,31 @@ class PreprocessJob(Cacheable):
             )
 
 
-def _each_once(images: Images, source_of: Callable[[Any], Source]) -> list[Source]:
+def _each_once(images: Images, source_of: Callable[[int], Source]) -> list[Source]:
     """A list may hold one image many times."""
-    distinct = {id(x): x for x in images.arrays}
-    sources = {key: source_of(x) for key, x in distinct.items()}
-    return [sources[id(x)] for x in images.arrays]
+    keys = [id(images.pillows.get(index, x.array)) for index, x in enumerate(images.operands)]
+    places = {key: index for index, key in enumerate(keys)}
+    sources = {key: source_of(index) for key, index in places.items()}
+    return [sources[key] for key in keys]
 
 
-def _image_shape(x: DeviceArray | CudaArray, images: Images) -> tuple[Shape, bool]:
-    shape = x.shape[images.is_batch :]
-    is_planar = images.channels_first and len(shape) == 3
-    return (*shape[1:], shape[0]) if is_planar else (*shape, 1)[:3], is_planar
-
-
-def _on_device(x: Any, images: Images, device: Device) -> Source:
-    if type(x) is YUV:
-        return (
-            upload(np.concatenate(x._planes, axis=None), device)._buffer,
-            (*x._planes[0].shape[:2], 3),
-            True,
-        )
-    if isinstance(x, DeviceArray):
-        return x._buffer, *_image_shape(x, images)
-    array = x.rows(0, x.shape[0]) if type(x) is Strips else x
+def _on_device(images: Images, index: int, device: Device) -> Source:
+    x, shape = images.operands[index], images.shape_of(index)
+    if type(x) is Frame:
+        return upload(np.concatenate((x.array, *x.chroma_planes), axis=None), device)._buffer, shape, True
+    if x.place == "opencl":
+        return x.array._buffer, shape, images.channels_first[index]
+    array = images.pixels(index)
     is_planar = abs(array.strides[-1]) > abs(array.strides[-2])
-    return (
-        upload(np.moveaxis(array, -1, -3) if is_planar else array, device)._buffer,
-        array.shape[-3:],
-        is_planar,
-    )
+    return upload(np.moveaxis(array, -1, -3) if is_planar else array, device)._buffer, shape, is_planar
 
 
-def _in_cuda(x: CudaArray, images: Images, call: CudaCall) -> Source:
-    (shape, is_planar), order = _image_shape(x, images), tuple(range(len(x.shape)))
+def _in_cuda(images: Images, index: int, call: CudaCall) -> Source:
+    x = cast(CudaArray, images.operands[index])
+    is_planar, order = images.channels_first[index], tuple(range(len(x.shape)))
     if len(order) - images.is_batch == 3:  # its channels may lie at the other end than its layout has them
         *batch, a, b, c = order
         other = (*batch, b, c, a) if is_planar else (*batch, c, a, b)
         if memory_order(x.shape, x.strides) == other:
             order, is_planar = other, not is_planar
-    return call.dense_address(x, order, x.lies_in(order)), shape, is_planar
+    return call.dense_address(x, order, x.lies_in(order)), images.shape_of(index), is_planar

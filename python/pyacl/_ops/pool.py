@@ -1,55 +1,23 @@
 """`pool1d`, `pool2d` and `pool3d`, and the checks of their arguments."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ... import _core
-from ..._arrays.devices import Device
-from ..._base.arguments import AxesLike, Margins, Padding, Sizes, choice, flag, integer, margins, per_axis
-from ..._base.coordinates import at_positions
-from ..._base.dtypes import FLOATS, DType, dtype_name
-from ..._base.errors import show
-from ..._base.layout import Axes, Shape, spatial_axes
-from ..._base.names import Border, Mode, NamedPadding, Rounding
-from ..._base.quant import Quant, border_element, quant_pair
-from ..._base.results import checked_nodata, result_dtype
-from ..._run.call import Function
-from ..._run.host import run_on_host
-from ..._run.job import Job
-from .by_parts import reduces_by_parts, reduction_tasks
-from .spec import PoolSpec
-
-
-class PoolJob(Job):
-    @property
-    def blends(self) -> bool:
-        return cast(PoolSpec, self.spec).mode != "majority"
-
-    def own_dask_tasks(self, chunks: Any) -> Callable[..., dict[Any, Any]] | None:
-        return reduction_tasks if reduces_by_parts(self, chunks) else None
-
-    def moves(self, index: int) -> bool:
-        spec = cast(PoolSpec, self.spec)
-        is_single = spec.bins or (spec.kernel[index], spec.stride[index]) == (1, 1)
-        return super().moves(index) or not is_single
-
-    def locate(self, index: int, coordinates: NDArray[Any], axis: int) -> NDArray[Any]:
-        """The mean of the taps that count."""
-        spec, own = cast(PoolSpec, self.spec), slice(index, index + 1)
-        before, after = self.plan.margins(index)
-        if spec.border != "exclude":
-            coordinates = at_positions(coordinates, np.arange(-before, coordinates.shape[axis] + after), axis)
-            before = after = 0
-        windows = {name: getattr(spec, name)[own] for name in ("kernel", "stride", "dilation", "bins")}
-        means = PoolSpec.plain("avg", "float64", padding=((before, after),), ceil_mode=True, **windows)
-        located: NDArray[Any] = run_on_host(
-            Job(means, coordinates.shape, coordinates.dtype, Axes((axis,))), coordinates
-        )
-        return located.take(np.arange(self.out_shape[self.axes[index]]), axis)
+from .. import _core
+from .._arrays.devices import Device
+from .._base.arguments import AxesLike, Margins, Padding, Sizes, choice, flag, integer, margins, per_axis
+from .._base.dtypes import FLOATS, DType, dtype_name
+from .._base.errors import show
+from .._base.layout import Shape, spatial_axes
+from .._base.names import Border, Mode, NamedPadding, Rounding
+from .._base.quant import Quant, border_element, quant_pair
+from .._base.results import checked_nodata, result_dtype
+from .._jobs.kinds import PoolJob
+from .._jobs.specs import PoolSpec
+from .._run.job import Job
+from .function import Function
 
 
 def prepare_pool(
@@ -98,7 +66,7 @@ def prepare_pool(
         out_quant,
         rounding,
         result,
-        checked_nodata(nodata, name, result, quant=quant, return_indices=with_indices),
+        checked_nodata(nodata, name, result, quant=quant),
     )
     return PoolJob(spec, shape, input_dtype, spatial)
 
@@ -200,8 +168,8 @@ def pool2d(
         rounding: Where an integer result's ties go: "half_even", "half_away" or "half_up".
         dtype: The result's, for "sum", "avg" and "l2". It is rounded to once, and saturates. A sum of
             integers has 64 bits otherwise.
-        nodata: A stored value, or NaN, that marks missing elements. They do not count, and a window of none
-            but those gives it back.
+        nodata: A stored value, or NaN, that marks missing elements. They do not count, and only a window of
+            none but those gives it back. None is the fill value that a DataArray declares, if any.
         out: An array to fill and return. With `return_indices` it may be a pair.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 

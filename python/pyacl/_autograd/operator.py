@@ -8,12 +8,15 @@ import torch
 from torch import Tensor
 
 from .._arrays.devices import resolve
-from .._arrays.foreign import dtype_of_tensor, is_differentiated, is_traced, torch_dtype
+from .._arrays.tensors import dtype_of_tensor, example, is_differentiated, is_traced, torch_dtype
 from .._base.layout import Axes
-from .calls import Call, compute, example, job_for, spec_from_text, spec_to_text
+from .._jobs.kinds import job_for
+from .calls import Call, compute
 from .gradients import Backward, needed_later
+from .stored_specs import spec_from_text, spec_to_text
 
-_spec_of = functools.lru_cache(1024)(spec_from_text)
+_LONGEST_KEPT_TEXT = 4096  # a per-channel Quant may take megabytes
+_kept_spec_of = functools.lru_cache(1024)(spec_from_text)
 
 
 def run(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
@@ -31,7 +34,7 @@ def run(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
 
 
 def _new_results(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Tensor | None]:
-    """A view could not be changed in place."""
+    """Autograd would refuse to change a result in place if it were a view."""
     values, positions = compute(call, x, indices)
     return values.detach() if values._is_view() else values, positions
 
@@ -96,7 +99,12 @@ class _Transformed(_Recorded):
 def _call_of(x: Tensor, spec: str, axes: Sequence[int], order: Sequence[int], device: str | None) -> Call:
     # `int` ties a trace to the spatial sizes.
     shape = example([int(size) if axis in axes else size for axis, size in enumerate(x.shape)])
-    job = job_for(_spec_of(spec), shape, dtype_of_tensor(x, "x"), Axes(axes))
+    job = job_for(
+        (_kept_spec_of if len(spec) <= _LONGEST_KEPT_TEXT else spec_from_text)(spec),
+        shape,
+        dtype_of_tensor(x, "x"),
+        Axes(axes),
+    )
     return Call(job, tuple(order), resolve(device or "cpu"))
 
 

@@ -1,6 +1,7 @@
 """What each job keeps for its backward pass, and that pass. It is made of jobs, and so has a gradient too."""
 
 import math
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,14 +9,13 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._arrays.foreign import dtype_of_tensor, torch_dtype
+from .._arrays.tensors import dtype_of_tensor, example, torch_dtype
 from .._base.layout import Axes, Shape
-from .._ops.elementwise import ElementwiseSpec
-from .._ops.pad import PadSpec
-from .._ops.pool.spec import PoolSpec
-from .._ops.unpool import UnpoolSpec
+from .._jobs.kinds import job_for
+from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, UnpoolSpec
 from .._run.job import Job
-from .calls import AdjointSpec, Call, example, job_for
+from .calls import Call
+from .without_tables import Untabulated, has_costly_table
 
 Run = Callable[[Call, Tensor, Tensor | None], tuple[Tensor, Any]]
 
@@ -29,11 +29,13 @@ def marking_winners(job: Job) -> Job:
     spec: Any = job.spec
     if _mode_of(spec) not in ("max", "min") or spec.with_indices or spec.border != "exclude":
         return job
-    if job.marking is None:
-        job.marking = job_for(
+    marking = job.marking()
+    if marking is None:
+        marking = job_for(
             spec._replace(with_indices=True, marks_winners=True), job.shape, job.dtype, job.axes
         )
-    return job.marking
+        job.marking = weakref.ref(marking)
+    return marking
 
 
 def needed_later(job: Job, x: Tensor, indices: Tensor | None, results: tuple[Tensor, Any]) -> tuple[Any, ...]:
@@ -44,7 +46,7 @@ def needed_later(job: Job, x: Tensor, indices: Tensor | None, results: tuple[Ten
 
 
 class Backward:
-    """Of one call."""
+    """The backward pass of one call."""
 
     def __init__(self, call: Call, run: Run) -> None:
         self._call, self._run = call, run
@@ -62,33 +64,40 @@ class Backward:
             return self._of_l2(spec, gradient, *kept)
         if kept and job.index_use == "none":
             return self._of_unmarked_extreme(spec, gradient, *kept)
-        if job.out_dtype is job.dtype:
-            return self._run(self._plain_adjoint(), gradient, kept[0] if kept else None)[0]
+        if job.out_dtype is job.dtype and (adjoint := job.adjoint()):
+            return self._run(self._call._replace(job=adjoint), gradient, kept[0] if kept else None)[0]
         dtype = torch_dtype(job.dtype)
         wide = gradient.to(torch.promote_types(gradient.dtype, dtype))
-        return self._adjoint(spec, job.axes.sizes(job.shape), wide).to(dtype)
-
-    def _plain_adjoint(self) -> Call:
-        job, order, device = self._call
-        if job.adjoint is None:
-            spec = AdjointSpec(job.spec, job.axes.sizes(job.shape), job.dtype_name)
-            job.adjoint = job_for(spec, job.out_shape, job.dtype, job.axes)
-        return Call(job.adjoint, order, device)
+        return self._adjoint(spec, job.axes.sizes(job.shape), wide, *kept).to(dtype)
 
     def _apply(self, spec: Any, x: Tensor, indices: Tensor | None = None) -> tuple[Tensor, Any]:
-        job, order, device = self._call
-        other = job_for(spec, example(x.shape), dtype_of_tensor(x, "x"), job.axes)
-        return self._run(Call(other, order, device), x, indices)
+        other = job_for(spec, example(x.shape), dtype_of_tensor(x, "x"), self._call.job.axes)
+        return self._run(self._call._replace(job=other), x, indices)
 
-    def _adjoint(self, forward: Any, size: Shape, gradient: Tensor, marks: Tensor | None = None) -> Tensor:
-        return self._apply(AdjointSpec(forward, size, self._call.job.dtype_name), gradient, marks)[0]
+    def _adjoint(self, spec: Any, size: Shape, gradient: Tensor, marks: Tensor | None = None) -> Tensor:
+        """The way back through `spec`, from an input of that spatial size."""
+        job, shape, dtype = self._call.job, example(gradient.shape), dtype_of_tensor(gradient, "gradient")
+        if marks is None and type(spec) in (PoolSpec, PadSpec):
+            forward = job_for(spec, job.axes.resized(shape, size), job.dtype, job.axes)
+            if has_costly_table(forward):
+                return Untabulated(self._call._replace(job=forward), self._run)(gradient)
+        adjoint = job_for(AdjointSpec(spec, size, job.dtype_name), shape, dtype, job.axes)
+        if spec is job.spec and shape == job.out_shape and job.out_dtype is job.dtype:
+            job.adjoint = weakref.ref(adjoint)
+        return self._run(self._call._replace(job=adjoint), gradient, marks)[0]
 
     def _of_l2(self, spec: PoolSpec, gradient: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        """A window of zeros passes none on."""
+        """A window of zeros passes none on. Tiny ones go apart, magnified, as their reciprocals overflow."""
         dtype = torch.promote_types(torch.promote_types(x.dtype, y.dtype), torch.float32)
-        ratio = gradient.to(dtype) / y.to(dtype).masked_fill(y == 0, math.inf)
-        job = self._call.job
-        return (x * self._adjoint(spec._replace(mode="avg"), job.axes.sizes(job.shape), ratio)).to(x.dtype)
+        job, roots, magnifier = self._call.job, y.to(dtype), torch.finfo(dtype).tiny ** -0.5
+
+        def share(divisors: Tensor, is_left_out: Tensor) -> Tensor:
+            ratio = gradient.to(dtype) / divisors.masked_fill(is_left_out, math.inf)
+            return x * self._adjoint(spec._replace(mode="avg"), job.axes.sizes(job.shape), ratio)
+
+        is_tiny = roots < 1 / magnifier
+        usual, tiny = share(roots, is_tiny), share(roots * magnifier, ~is_tiny | (roots == 0))
+        return usual.add(tiny, alpha=magnifier).to(x.dtype)
 
     def _of_unmarked_extreme(self, spec: PoolSpec, gradient: Tensor, x: Tensor) -> Tensor:
         """Finds the winners again, in an array that has its border."""

@@ -1,0 +1,1 @@
+"""xarray's DataArrays, whose axes have names and coordinates, and whose attributes describe the values."""

@@ -1,0 +1,228 @@
+"""torch's tensors as operands, and every private name of torch's that a plain call needs.
+
+Nothing here runs before the caller has imported torch.
+"""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from .. import _core
+from .._base.dtypes import BFLOAT16_BITS, NAMES, dtype_name
+from .._base.layout import Shape, dense_strides
+from .copies import dense_copy
+from .cuda import CudaArray, Library, Order
+from .operand import Array, InMemory, Operand, Place, not_on_host
+
+
+def of_tensor(x: Any, name: str) -> Operand:
+    torch = sys.modules["torch"]
+    if torch._C._is_tracing():
+        raise _being_traced(name)
+    if x.layout is not torch.strided or x.is_nested:
+        raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
+    return Recorded(x, name) if is_differentiated(x) or is_traced(x) else of_values(x, name)
+
+
+def of_values(x: Any, name: str) -> Operand:
+    """The values of a dense tensor, whatever autograd makes of it."""
+    if x.is_cpu:
+        return HostTensor(x, name)
+    if not x.is_cuda or sys.modules["torch"].version.hip:
+        raise not_on_host(name, f"device '{x.device}'", f"{name}.cpu()")
+    values = x.resolve_neg() if x.is_neg() else x
+    return CudaArray(values, name, TORCH, dtype_of_tensor(x, name), values.stride(), x.get_device(), x)
+
+
+def tensor_of(given: Operand) -> Any:
+    """The tensor that it was made of, or else a copy of its values."""
+    if isinstance(given, HostTensor):
+        return given.tensor
+    is_tensor = isinstance(given.array, sys.modules["torch"].Tensor)
+    return given.array if is_tensor else _copy_of(dense_copy(given.read()))
+
+
+def of_proxy(x: Any, name: str) -> Operand:
+    raise _being_traced(name)
+
+
+class HostTensor(InMemory):
+    """`Tensor.numpy` and `from_numpy` would lock a storage's size for good, so neither is used."""
+
+    __slots__ = ("tensor",)
+    is_on_loan = True
+
+    def __init__(self, x: Any, name: str) -> None:
+        try:
+            array = _memory_of(x.resolve_neg() if x.is_neg() else x, dtype_of_tensor(x, name))
+        except RuntimeError as error:
+            raise TypeError(f"{name} must be a plain tensor: {error}") from None
+        self.array, self.name, self.shape, self.dtype = array, name, array.shape, array.dtype
+        self.metadata, self.tensor = None, x
+
+    def wrap(self, result: Array) -> Any:
+        return _copy_of(result)
+
+    def new_results(
+        self, shape: Shape, dtypes: Sequence[np.dtype[Any]], order: tuple[int, ...] | None
+    ) -> list[tuple[Any, Array]]:
+        strides = dense_strides(shape, order or _core.memory_order(self.array))
+        return [_new_tensor(shape, strides, dtype) for dtype in dtypes]
+
+    def check_writable(self) -> None:
+        TORCH.check_writable(self.tensor, self.name)
+        super().check_writable()
+
+    def note_written(self) -> None:
+        TORCH.note_written(self.tensor)
+
+
+class Recorded(Operand):
+    """`array` is a tensor whose calls autograd or a trace must see."""
+
+    __slots__ = ()
+    place: ClassVar[Place] = "autograd"
+
+    def __init__(self, x: Any, name: str) -> None:
+        self.array, self.name, self.shape, self.dtype = x, name, example(x.shape), dtype_of_tensor(x, name)
+        self.metadata = None
+
+    def unrecorded(self) -> Operand:
+        """For a call that torch cannot record. It refuses one that torch would miss."""
+        x, name = self.array, self.name
+        if is_traced(x) and not x.is_meta:
+            raise _being_traced(name)
+        if x.requires_grad and sys.modules["torch"].is_grad_enabled():
+            raise TypeError(f"{name} requires grad, and no gradient would be recorded; pass {name}.detach()")
+        return of_values(x, name)
+
+
+class _Torch(Library):
+    name, to_host = "torch", "{}.cpu()"
+
+    def stream(self, ordinal: int) -> int:
+        handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 us
+        return handle
+
+    def address(self, array: Any) -> int:
+        address: int = array.data_ptr()
+        return address
+
+    def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
+        return like.new_empty(shape, dtype=torch_dtype(dtype))
+
+    def empty_in_order(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Any:
+        return like.new_empty_strided(shape, dense_strides(shape, order), dtype=torch_dtype(dtype))
+
+    def in_own_order(self, memory: Any, order: Order) -> Any:
+        return memory
+
+    def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
+        source = _copy_of(array.astype(dtype)) if isinstance(array, np.ndarray) else array
+        return self.empty(array.shape, dtype, like).copy_(source)
+
+    def transposed(self, array: Any, order: Order) -> Any:
+        return array.permute(order)
+
+    def check_writable(self, array: Any, name: str) -> None:
+        if array.is_neg():
+            raise ValueError(f"{name} is a negated view; pass {name}.resolve_neg()")
+
+    def note_written(self, array: Any) -> None:
+        """Autograd may have saved it for a backward pass."""
+        if not array.is_inference():
+            sys.modules["torch"].autograd.graph.increment_version(array)
+
+
+TORCH = _Torch()
+
+
+def _memory_of(x: Any, dtype: np.dtype[Any]) -> Array:
+    return _core.borrowed(x, x.data_ptr(), x.shape, x.stride(), dtype, False)
+
+
+def _new_tensor(shape: Shape, strides: Shape, dtype: np.dtype[Any]) -> tuple[Any, Array]:
+    tensor = sys.modules["torch"].empty_strided(shape, strides, dtype=torch_dtype(dtype), device="cpu")
+    return tensor, _core.borrowed(tensor, tensor.data_ptr(), shape, strides, dtype, True)
+
+
+def _copy_of(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    if dtype_name(array.dtype) == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).clone()
+    return torch.from_numpy(array).clone()
+
+
+def _being_traced(name: str) -> TypeError:
+    return TypeError(
+        f"torch is tracing {name}, and the trace would hold this one result as a constant; "
+        "call pyacl outside the traced function"
+    )
+
+
+def example(sizes: Any) -> Shape:
+    """Symbolic sizes as they are in this run. That ties the trace to none of them."""
+    return tuple([size if type(size) is int else size.node.hint or 1 for size in sizes])
+
+
+def concrete(value: Any) -> Any:
+    """With the present values of symbolic numbers, to which that ties a trace."""
+    torch = sys.modules["torch"]
+    if isinstance(value, tuple | list):
+        return tuple([concrete(entry) for entry in value])
+    if isinstance(value, torch.SymInt | torch.SymFloat):
+        return int(value) if isinstance(value, torch.SymInt) else float(value)
+    return value
+
+
+def is_being_compiled() -> bool:
+    """Whether torch.compile is following pyacl's own code, which it would only break up and slow down."""
+    torch = sys.modules.get("torch")
+    return torch is not None and hasattr(torch, "compiler") and torch.compiler.is_dynamo_compiling()
+
+
+def uncompiled(function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
+    return sys.modules["torch"].compiler.disable(function)(*arguments, **keywords)
+
+
+def is_traced(x: Any) -> bool:
+    """Whether a tensor has no values of its own to read, or torch records what is done to it."""
+    native = sys.modules["torch"]._C
+    if x._python_dispatch or x.is_meta:
+        return True
+    has_modes = native._len_torch_dispatch_stack() or native._is_torch_function_mode_enabled()
+    proxies = has_modes and sys.modules.get("torch.fx.experimental.proxy_tensor")
+    return bool(proxies and proxies.get_proxy_mode())
+
+
+def is_differentiated(x: Any) -> bool:
+    torch = sys.modules["torch"]
+    if (x.requires_grad and torch.is_grad_enabled()) or torch._C._are_functorch_transforms_active():
+        return True
+    forward = torch.autograd.forward_ad
+    return bool(forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None)
+
+
+@functools.cache
+def _numpy_dtype(torch_dtype: object) -> np.dtype[Any] | None:
+    name = str(torch_dtype).removeprefix("torch.")
+    return BFLOAT16_BITS if name == "bfloat16" else np.dtype(name) if name in NAMES else None
+
+
+@functools.cache
+def torch_dtype(dtype: np.dtype[Any]) -> Any:
+    return getattr(sys.modules["torch"], dtype_name(dtype))
+
+
+def dtype_of_tensor(x: Any, name: str) -> np.dtype[Any]:
+    dtype = _numpy_dtype(x.dtype)
+    if dtype is not None:
+        return dtype
+    if x.is_complex():
+        raise TypeError(f"{name} has dtype {x.dtype}; pass the real and imaginary parts separately")
+    if x.is_quantized:
+        raise TypeError(f"{name} has dtype {x.dtype}; pass {name}.int_repr() with quant=pyacl.Quant(...)")
+    raise TypeError(f"{name} has dtype {x.dtype}; it must be a plain tensor of one of {', '.join(NAMES)}")

@@ -1,0 +1,1 @@
+"""Calls that torch must see: their gradients, and the operator that it traces. It imports torch."""

@@ -1,0 +1,49 @@
+"""The public functions' way in, for a tensor that requires grad or is being traced."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._arrays.operand import Operand
+from .._arrays.tensors import example, is_traced, of_values, tensor_of
+from .._base.dtypes import FLOATS, dtype_name
+from .._base.layout import memory_order
+from .._run.checks import device_of_call
+from .._run.job import Job
+from .calls import Call
+from .gradients import marking_winners
+from .operator import run
+
+
+def record(job: Job, given: Operand, out: Any, device: Any, indices: Operand | None) -> Any:
+    """As `execute` does it."""
+    x: Tensor = given.array
+    has_gradient = x.requires_grad and torch.is_grad_enabled()
+    if out is not None:
+        raise ValueError("out cannot be used with a tensor that requires grad or is traced; leave it out")
+    if has_gradient:
+        _check_differentiable(job)
+    if x.is_cuda and device is not None:
+        device_of_call(device, None if is_traced(x) else of_values(x, "x").device)
+    target = None if x.is_cuda else device_of_call(device, None)
+    call = Call(
+        marking_winners(job) if has_gradient else job, memory_order(job.shape, example(x.stride())), target
+    )
+    values, positions = run(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)
+    return (values, positions) if job.index_use == "written" else values
+
+
+def _check_differentiable(job: Job) -> None:
+    if dtype_name(job.out_dtype) not in FLOATS:
+        raise TypeError(
+            f"x requires grad, but a result of {dtype_name(job.out_dtype)} has none; pass x.detach()"
+        )
+    for name, is_given in (
+        ("nodata", getattr(job.spec, "nodata", None) is not None),
+        ("alpha", getattr(job.spec, "alpha", None)),
+    ):
+        if is_given:
+            raise ValueError(
+                f"{name} cannot be used with a tensor that requires grad; leave it out, or pass x.detach()"
+            )

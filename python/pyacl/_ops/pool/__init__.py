@@ -1,1 +1,0 @@
-"""Pooling over two or three axes."""

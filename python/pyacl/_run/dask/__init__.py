@@ -1,1 +1,0 @@
-"""Arrays in chunks. Only `graph` imports Dask, once one of its arrays is met."""
