@@ -47,7 +47,7 @@ def test_colours_are_weighted_by_alpha(backend, dtype):
         assert np.abs(values[..., -1:] - alpha).max() <= tolerance
         # Negative weights leave a faint pixel's colour ill-conditioned.
         overshoots = filter.get("method") in ("cubic", "lanczos")
-        is_seen = alpha > (top / 4 if overshoots else 2)
+        is_seen = alpha > (top / 4 if overshoots else 2) if precision else got[..., -1:] > 0
         errors = np.where(is_seen, np.abs(values[..., :-1] - colours), 0)
         assert errors.max() <= tolerance * (4 if overshoots and precision else 1)
         if dtype == "uint8":
@@ -55,6 +55,19 @@ def test_colours_are_weighted_by_alpha(backend, dtype):
             # Stacked inside the pixels, it cannot take the kernel for plain RGBA.
             stacked = pyacl.scale(np.stack([x, x], 2), size, alpha=True, **options | {"layout": "HWNC"})
             assert_identical(got, stacked[:, :, 0])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("filter", FILTERS, ids=str)
+def test_faint_pixels_beside_opaque_ones_are_within_a_level(backend, dtype, filter):
+    rng, top = np.random.default_rng(1), np.iinfo(dtype).max
+    x = rng.integers(0, top, (83, 97, 4), dtype, endpoint=True)
+    x[..., 3] = rng.choice([0, 1, 2, top], (83, 97), p=[0.5, 0.3, 0.17, 0.03])
+    for size in backend.sample([(31, 40), (120, 55), (190, 201), (5, 7)]):
+        got = pyacl.scale(x, size, alpha=True, device=backend.device, **filter)
+        colours, alpha = scale_with_alpha(x, size, layout="HWC", **filter)
+        errors = np.abs(got - np.concatenate([colours, alpha], -1).clip(0, top))
+        assert errors[got[..., 3] > 0].max(initial=0) < 1
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "float16", "float32"])
@@ -109,9 +122,11 @@ def test_in_blocks_and_tiles_between_guards(backend):
                 assert_identical(pyacl.scale(fenced, size, antialias=True, alpha=True), want)
 
 
-def test_picked_pixels_are_left_as_they_are():
+def test_transparent_colours_are_cleared_at_any_size_but_not_by_nearest():
     x = cut_out((8, 10, 4))
-    assert_identical(pyacl.scale(x, (8, 10), alpha=True), x)
+    cleared = np.where(x[..., 3:] > 0, x, 0)
+    assert_identical(pyacl.scale(x, (8, 10), alpha=True), cleared)
+    assert_identical(pyacl.scale(x, (16, 10), method="area", alpha=True), cleared.repeat(2, 0))
     assert_identical(pyacl.scale(x, 5, method="nearest", alpha=True), pyacl.scale(x, 5, method="nearest"))
 
 

@@ -64,6 +64,52 @@ def test_the_gradient_is_the_adjoint(backend, cases):
             assert np.abs(got.astype(float) - want).max() <= 3 * PRECISION[dtype] * np.abs(bound).max()
 
 
+@pytest.mark.parametrize("border", BORDERS)
+def test_gradients_without_tables_are_those_with_them(backend, border, monkeypatch):
+    rng = np.random.default_rng(BORDERS.index(border))
+    for rank, op in backend.sample(itertools.product([1, 1, 2, 2, 3], ["avg", "avg", "sum", "pad"])):
+        shape, draw = (2, *rng.integers(9, 16, rank)), lambda *span: tuple(rng.integers(*span, rank).tolist())  # noqa: B023
+        options = {"layout": "C" + "DHW"[-rank:], "border": border}
+        if op == "pad":
+            options |= {"padding": list(zip(draw(0, 40), draw(0, 40), strict=True))}
+            options["border"] = border.replace("exclude", "constant")
+        else:
+            options |= {"mode": op, "kernel": draw(3, 6), "stride": draw(1, 4), "dilation": draw(1, 3)}
+            options |= {
+                "padding": list(zip(draw(0, 3), draw(0, 3), strict=True)),
+                "ceil_mode": rng.random() < 0.5,
+            }
+        case, x = (
+            Case("pad" if op == "pad" else f"pool{rank}d", shape, "float32", options),
+            np.zeros(shape, "f4"),
+        )
+        pull = rng.integers(-9, 9, case.expected.values.shape).astype("f4")
+        gradients = []
+        for is_costly in (False, True):
+            pyacl._core.clear_cache()
+            monkeypatch.setattr(
+                "pyacl._autograd.gradients.has_costly_table", lambda job, answer=is_costly: answer
+            )
+            gradients.append(gradient_of(case, x, pull, backend.device))
+        with case.named():
+            np.testing.assert_allclose(*gradients, atol=1e-4)
+
+
+def test_long_windows_and_borders_have_gradients():
+    x = torch.zeros(2_000_000, requires_grad=True)
+    (gradient,) = torch.autograd.grad(pyacl.pool1d(x, 500_000, stride=1, mode="sum").sum(), x)
+    assert gradient[[0, 1000, 1_000_000, -2]].tolist() == [1, 1001, 500_000, 2]
+    (gradient,) = torch.autograd.grad(pyacl.pad(x, 200, border="reflect").sum(), x)
+    assert gradient[[0, 1, 200, 201, -2]].tolist() == [1, 2, 2, 1, 2]
+
+
+@pytest.mark.parametrize("value", [1e-39, 1e-30, 1e30])
+def test_the_gradient_of_l2_is_finite_at_any_magnitude(value):
+    x = torch.full((4,), value, requires_grad=True)
+    pyacl.pool1d(x, 2, mode="l2").sum().backward()
+    np.testing.assert_allclose(x.grad, 0.5, rtol=1e-3)
+
+
 WINDOWS = [
     ((2, 13, 11, 8), {"kernel": 3, "stride": 2, "padding": 1, "layout": "NHWC"}),
     ((3, 21, 24), {"kernel": 3, "stride": 2, "padding": 1, "ceil_mode": True, "layout": "CHW"}),

@@ -51,19 +51,19 @@ def test_any_byte_but_zero_is_true(backend):
     assert_identical(lazy.compute(), pyacl.pool2d(raw != 0, 3, mode="majority"))
 
 
-@pytest.mark.parametrize("mode", ["CMYK", "HSV", "YCbCr"])
+@pytest.mark.parametrize("mode", ["HSV", "YCbCr"])
 def test_other_colour_spaces_are_named(mode):
     image = Image.fromarray(RGB).convert(mode)
     with pytest.warns(UserWarning, match=mode) as caught:
         pyacl.preprocess(image, 8)
     assert caught[0].filename == __file__
     with pytest.raises(ValueError, match=rf"images\[1\] has mode '{mode}'"):
-        pyacl.preprocess([Image.new("RGBA" if mode == "CMYK" else "RGB", (4, 4)), image], 8)
+        pyacl.preprocess([Image.new("RGB", (4, 4)), image], 8)
 
 
 def test_lab_is_moved_but_not_blended():
     image = Image.frombytes("LAB", (16, 12), RGB.tobytes())
-    for blend in (pyacl.scale, pyacl.pool2d, pyacl.preprocess):
+    for blend in (pyacl.scale, pyacl.pool2d):
         with pytest.raises(TypeError, match="mode 'LAB'"):
             blend(image, 2)
     assert_identical(pyacl.scale(image, 5, method="nearest"), pyacl.scale(RGB, 5, method="nearest"))
@@ -88,15 +88,20 @@ def test_whatever_carries_a_mask_is_refused():
         assert pyacl.pool2d(x, 4).item() == 1
 
 
-def test_wide_integers_without_rescale_get_a_warning():
-    image = np.full((4, 4), 65535, np.uint16)
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "int32", "uint64"])
+def test_statistics_for_another_range_are_refused(dtype):
+    image = np.full((4, 4), 100, dtype)
     for _ in range(2):
-        with pytest.warns(UserWarning, match="rescale"):
+        with pytest.raises(ValueError, match=r"from 0 to 1.*rescale=1/"):
             pyacl.preprocess(image, 2, mean=0.5, std=0.5)
+    for statistics in ({"mean": 123.675, "std": 58.395}, {"mean": 127.5}, {"std": 255}):
+        with pytest.raises(ValueError, match=r"from 0 to 255.*leave rescale out"):
+            pyacl.preprocess(image, 2, rescale=1 / 255, **statistics)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        pyacl.preprocess(image, 2, mean=0.5, std=0.5, rescale=1)
-        pyacl.preprocess(image / 65535, 2, mean=0.5, std=0.5)
+        assert (pyacl.preprocess(image, 2, mean=0.5, std=0.5, rescale=1) == 199).all()
+        assert (pyacl.preprocess(image / 100, 2, mean=0.5, std=0.5) == 1).all()
+        assert (pyacl.preprocess(image, 2, mean=50, std=25) == 2).all()
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -146,9 +151,18 @@ def test_any_array_serves_as_a_sequence(library):
 
 def test_an_error_about_one_entry_of_a_list_gives_its_index():
     with pytest.raises(TypeError, match=r"images\[1\] is a palette image"):
-        pyacl.preprocess([RGB, Image.new("P", (4, 4))], 4)
+        pyacl.preprocess([RGB, Image.new("P", (4, 4))], 4, method="nearest")
     with pytest.raises(ValueError, match=r"box\[1\] has nan"):
         pyacl.preprocess([RGB, RGB], 4, box=[((0, 4), (0, 4)), ((0, 4), (0, np.nan))])
+    good = ((0, 4), (0, 4))
+    for images in (RGB, [RGB] * 4):
+        for bad, options in [
+            (((2, 2), (0, 4)), {}),
+            (((0, 4), (0, 4.5)), {"like": "opencv"}),
+            (((0, 4), (0, 1e10)), {}),
+        ]:
+            with pytest.raises(ValueError, match=r"box\[2\]"):
+                pyacl.preprocess(images, 4, box=[good, good, bad, good], **options)
 
 
 @pytest.mark.parametrize("dtype", ["int32", "uint32", "int64", "uint64"])

@@ -160,7 +160,45 @@ def test_pillow():
     image = pytest.importorskip("PIL.Image").fromarray(X[0].transpose(1, 2, 0).astype(np.uint8) * 2)
     for mode in ("RGB", "RGBA", "L", "F", "I"):
         converted = image.convert(mode)
-        assert_identical(pyacl.scale(converted, (5, 3)), pyacl.scale(np.array(converted), (5, 3)))
+        assert_identical(
+            pyacl.scale(converted, (5, 3)), pyacl.scale(np.array(converted), (5, 3), alpha=mode == "RGBA")
+        )
     assert set(pyacl.pad(image.convert("1"), 1).tobytes()) == {0, 1}
     with pytest.raises(TypeError, match=r"scale: x is a palette image.*convert"):
         pyacl.scale(image.convert("P"), 2)
+
+
+def test_tensors_can_still_be_resized():
+    torch = pytest.importorskip("torch")
+    x, out = torch.ones(6, 6), torch.ones(6, 6)
+    pyacl.floor(x, out=out)
+    trained = pyacl.scale(x.clone().requires_grad_(), 3).detach()
+    results = [*pyacl.pool2d(x, 2, return_indices=True), pyacl.preprocess(x, 3), trained]
+    for tensor in (x, out, *results):
+        tensor.untyped_storage().resize_(4096)
+        assert tensor.untyped_storage().nbytes() == 4096
+
+
+def test_a_frame_follows_a_tensor_whose_memory_moves():
+    torch = pytest.importorskip("torch")
+    buffer = torch.zeros((6, 4), dtype=torch.uint8)
+    frame = pyacl.YUV.from_buffer(buffer, "nv12", full_range=True)
+    buffer.untyped_storage().resize_(1 << 20)
+    buffer.fill_(128)
+    assert pyacl.preprocess(frame, 1).flatten().tolist() == [128] * 3
+
+
+def test_another_librarys_error_keeps_its_type_and_its_cause():
+    class StoreError(ValueError):
+        pass
+
+    class Unreadable:
+        def __dlpack__(self, **_):
+            raise AssertionError
+
+        def __dlpack_device__(self):
+            raise StoreError("gone") from OSError(5)
+
+    with pytest.raises(StoreError, match=r"^gone$") as caught:
+        pyacl.floor(Unreadable())
+    assert isinstance(caught.value.__cause__, OSError)

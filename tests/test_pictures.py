@@ -89,7 +89,7 @@ def planes_of(height, width, sampling):
 
 @pytest.mark.parametrize("sampling", ["420", "422", "444"])
 def test_yuv_follows_the_standards(backend, sampling):
-    for matrix, full_range in backend.sample(itertools.product(["bt601", "bt709"], [False, True])):
+    for matrix, full_range in backend.sample(itertools.product(["bt601", "bt709", "bt2020"], [False, True])):
         for size in [(1, 1), (7, 33), (30, 201)]:
             y, u, v = planes_of(*size, sampling)
             frame = YUV(y, u, v, matrix=matrix, full_range=full_range)
@@ -161,7 +161,9 @@ def test_nothing_outside_a_picture_is_touched(backend, at_end):
         (ValueError, "y has shape", lambda: YUV(noise(2, 2, 1), noise(1, 1), noise(1, 1))),
         (ValueError, "u and v have shapes", lambda: YUV(noise(4, 4), noise(2, 4), noise(2, 4))),
         (ValueError, "u and v have shapes", lambda: YUV(noise(4, 4), noise(2, 2), noise(4, 2))),
-        (ValueError, "matrix is 'bt2020'", lambda: YUV(*planes_of(2, 2, "420"), matrix="bt2020")),
+        (ValueError, "matrix is 'bt470'", lambda: YUV(*planes_of(2, 2, "420"), matrix="bt470")),
+        (ValueError, "room for only", lambda: YUV.from_buffer(noise(6, 4), "nv12", size=(5, 4))),
+        (ValueError, "gaps.*size=", lambda: YUV.from_buffer(noise(6, 8)[:, :4], "i420")),
         (ValueError, "format is 'uyvy'", lambda: YUV.from_buffer(noise(2, 2, 2), "uyvy")),
         (ValueError, "buffer has shape", lambda: YUV.from_buffer(noise(4, 4), "nv12")),
         (ValueError, "buffer has shape", lambda: YUV.from_buffer(noise(4, 3, 2), "yuyv")),
@@ -318,7 +320,8 @@ def test_pillow_images_however_they_are_kept(mode, storage):
     )
     for orientation in range(1, 9):
         options = random_options(rng, (150, 150)) | {"like": None, "orientation": orientation}
-        assert_identical(pyacl.preprocess(image, **options), pyacl.preprocess(clean, **options))
+        whole = pillow_image(mode, 150, 211) if mode in ("LA", "RGBA") else clean  # an array has no alpha
+        assert_identical(pyacl.preprocess(image, **options), pyacl.preprocess(whole, **options))
 
 
 @pytest.mark.threads
@@ -337,3 +340,27 @@ def test_a_pillow_image_is_borrowed_but_asarray_copies_it():
     image.putpixel((0, 0), (1, 2, 3))
     image.close()
     assert (borrowed[0, 0].tolist(), copied[0, 0].tolist()) == ([1, 2, 3], [0, 0, 0])
+
+
+@pytest.mark.parametrize("format", ["i420", "nv12", "nv21", "yuyv"])
+@pytest.mark.parametrize("size", [(48, 456), (45, 455)])
+def test_a_picture_within_a_padded_buffer(format, size):
+    (height, width), rows, stride = size, 64, 512
+    y, u, v = noise(rows, stride), *noise(2, rows if format == "yuyv" else rows // 2, stride // 2)
+    if format == "yuyv":
+        buffer = np.stack([y, np.stack([u, v], -1).reshape(y.shape)], -1)
+    else:
+        chroma = np.stack((v, u) if format == "nv21" else (u, v), 0 if format == "i420" else -1)
+        buffer = np.concatenate([y, chroma.reshape(-1, stride)])
+    shown = np.s_[: height if format == "yuyv" else (height + 1) // 2, : (width + 1) // 2]
+    want = as_it_is(YUV(y[:height, :width], u[shown], v[shown]), size)
+    assert_identical(as_it_is(YUV.from_buffer(buffer, format, size=size), size), want)
+
+
+def test_bool_is_blended_into_floats(backend):
+    mask = noise(2, 20, 30) > 99
+    options = {"size": 7, "layout": "NHW", "device": backend.device}
+    want = pyacl.preprocess(mask.astype(np.float32), **options)
+    assert 0 < want.min() < want.max() < 1
+    for given in (mask, pyacl.asarray(mask, backend.device)):
+        assert_identical(np.asarray(pyacl.preprocess(given, **options)), want)

@@ -26,3 +26,10 @@ def test_unpool_refuses_a_position_out_of_range_and_writes_nothing(position, bac
     with pytest.raises(ValueError, match=str(position)):
         pyacl.unpool2d(np.ones((2, 2), np.float32), indices, 4, out=out, device=backend.device)
     assert (out == 7).all()
+
+
+@pytest.mark.parametrize("magnitude", [1e300, 1e-300])
+@pytest.mark.parametrize("window", [4, 1000])
+def test_l2_of_float64_neither_overflows_nor_vanishes(backend, magnitude, window):
+    y = pyacl.pool1d(np.full(4000, magnitude), window, mode="l2", device=backend.device)
+    np.testing.assert_allclose(y, magnitude, rtol=1e-13)

@@ -12,7 +12,7 @@ from pyacl import _core
 
 from support.accuracy import assert_identical
 from support.backends import threads
-from support.process import run_python
+from support.process import PRELUDE, run_python
 
 X = np.random.default_rng(0).integers(0, 256, (160, 200, 3), np.uint8)
 
@@ -235,3 +235,15 @@ class TestInItsOwnProcess:
         (blocks, references), (later_blocks, later_references) = calls(), calls()
         assert later_blocks < blocks + 200 and later_references == references
         """)
+
+
+@pytest.mark.native
+def test_a_data_loaders_worker_takes_one_thread_however_it_started(tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "counts.py").write_text("import pyacl\ndef count(_): return pyacl.get_num_threads()")
+    code = """
+        import counts, torch
+        options = {"num_workers": 1, "collate_fn": counts.count, "multiprocessing_context": "spawn"}
+        print(*torch.utils.data.DataLoader([0], **options))
+    """
+    assert run_python(code, PRELUDE + f"sys.path.append({str(tmp_path)!r})\n").stdout == "1\n"

@@ -101,7 +101,11 @@ def test_signature(name):
 def test_signatures_of_methods():
     assert plain_signature(pyacl.Pool2d.__call__) == "(self, x, out=None)"
     assert plain_signature(pyacl.Quant.fixed_point) == "(fraction_bits)"
-    assert plain_signature(pyacl.YUV.from_buffer) == "(buffer, format, *, matrix='bt601', full_range=False)"
+    assert (
+        plain_signature(pyacl.YUV.from_buffer)
+        == "(buffer, format, *, size=None, matrix='bt601', full_range=False)"
+    )
+    assert plain_signature(pyacl.Placement.to_source) == "(self, points, *, stored=False)"
 
 
 @pytest.mark.parametrize(
@@ -140,7 +144,7 @@ def test_the_stub_of_the_core_has_its_arguments():
     assert [entry for entry in counts if entry[1] != entry[2]] == []
 
 
-def test_no_modules_import_each_other():
+def test_modules_import_only_from_their_own_layer_and_those_below():
     package = Path(pyacl.__file__).parent
     imports = {}
     for path in package.rglob("*.py"):
@@ -149,8 +153,15 @@ def test_no_modules_import_each_other():
             if isinstance(node, ast.ImportFrom) and node.level:
                 base = path.parents[node.level - 1].joinpath(*(node.module or "").split("."))
                 imports[path] |= {base.with_suffix(".py"), *(base / f"{name.name}.py" for name in node.names)}
-    assert package / "_run" / "dask" / "graph.py" in imports[package / "_run" / "call.py"]
+    assert package / "_run" / "lazy.py" in imports[package / "_run" / "call.py"]
     graphlib.TopologicalSorter(imports).prepare()
+    layers = ["_base", "_arrays", "_run", "_jobs", "_autograd", "_ops", "_torch"]
+    heights = {
+        path: layers.index(top) for path in imports if (top := path.relative_to(package).parts[0]) in layers
+    }
+    assert [
+        (path, used) for path in heights for used in imports[path] if heights.get(used, 0) > heights[path]
+    ] == []
 
 
 @pytest.mark.uninstrumented

@@ -1,6 +1,8 @@
 """What earlier releases computed keeps its bits, and what they stored still opens."""
 
 import functools
+import inspect
+import json
 import pickle
 
 import numpy as np
@@ -75,6 +77,24 @@ def test_new_pickles_name_no_private_module():
     assert b"pyacl._" not in pickle.dumps(released.second_objects())
 
 
+@pytest.mark.opencl
+def test_new_pickles_of_devices_name_no_private_module():
+    objects = released.device_objects()
+    assert b"pyacl._" not in pickle.dumps(objects)
+    assert_all_open({name: {0: pickle.dumps(each)} for name, each in objects.items()}, objects)
+
+
+def test_public_classes_show_their_source():
+    for name in ("Quant", "TensorInfo", "Pool2d", "Placement", "YUV", "Device", "DeviceArray"):
+        assert f"class {name}" in inspect.getsource(getattr(pyacl, name))
+
+
+def test_a_released_placement_cannot_tell_how_its_image_was_stored():
+    (name,) = [name for name, each in released.first_objects().items() if isinstance(each, pyacl.Placement)]
+    with pytest.raises(ValueError, match="call placement anew"):
+        pickle.loads(FIRST[name][5]).to_source([0, 0], stored=True)
+
+
 def results_and_gradient(function):
     torch = pytest.importorskip("torch")
     x = torch.from_numpy(released.noise((2, 3, 9, 11), "float32")).requires_grad_()
@@ -88,3 +108,19 @@ def test_a_released_exported_program_runs():
     pytest.importorskip("pyacl.torch")
     program = torch.export.load(released.SECOND / "program.pt2")
     assert results_and_gradient(program.module()) == results_and_gradient(released.exported_calls)
+
+
+def test_an_exported_program_carries_its_version():
+    torch = pytest.importorskip("torch")
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return pyacl.pool2d(x, 2)
+
+    program = torch.export.export(Model(), (torch.ones(4, 4),))
+    (node,) = [node for node in program.graph.nodes if str(node.target).startswith("pyacl")]
+    place, text = next(pair for pair in enumerate(node.args) if isinstance(pair[1], str))
+    assert json.loads(text)["version"] == 3 and "pyacl._" not in text
+    node.update_arg(place, json.dumps(json.loads(text) | {"version": 4}))
+    with pytest.raises(ValueError, match=r"version 4.*upgrade"):
+        program.module()(torch.ones(4, 4))

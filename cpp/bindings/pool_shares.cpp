@@ -69,6 +69,7 @@ void pool_results(LazyPlan& lazy, py::handle totals, py::handle counts, py::hand
               target = array_of(results.ptr(), Access::write);
   const int64_t size = size_of(plan.output.dtype), count = target.bytes() / size,
                 step = is_float(plan.input.dtype) || plan.squares ? 8 : 24;
+  if (count == 0) return;
   if (!has_plain_rows(sums, {}) || !has_plain_rows(taps, {}) || !has_plain_rows(target, {}) ||
       sums.bytes() != count * step || taps.bytes() != count * 8)
     fail<ValueError>("the totals do not fit the results");

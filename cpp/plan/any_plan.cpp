@@ -16,6 +16,14 @@ bool AnyPlan::has_local_taps() const {
   return visit([](const auto& plan) { return !kIsWhole<decltype(plan)>; });
 }
 
+bool AnyPlan::may_reorder_axes() const {
+  const auto* plan = std::get_if<ScalePlan>(&plan_);
+  if (!plan) return has_local_taps();
+  // Means of present taps always join rows before columns. Only those of bytes are exact in any order.
+  const bool has_bytes = size_of(plan->input.dtype) == 1 && size_of(plan->output.dtype) == 1;
+  return !plan->nodata || plan->is_masked || !plan->keeps_order || has_bytes;
+}
+
 int AnyPlan::staged_bytes() const {
   if (const auto* pool = std::get_if<PoolPlan>(&plan_))
     return pool->is_ranked() ? size_of(pool->input.dtype) : 0;

@@ -33,8 +33,11 @@ class AnyPlan {
 
   const Plan& outline() const;
 
-  // Whether the spatial axes may be cut and reordered. If not, a Region spans them whole.
+  // Whether the spatial axes may be cut. If not, a Region spans them whole.
   bool has_local_taps() const;
+
+  // Whether the spatial axes may be taken in the order in which they lie in memory.
+  bool may_reorder_axes() const;
 
   // The bytes that a kernel holds for each element of its input and of its output, if it holds them all at
   // once. Such a plan is best run in parts.

@@ -173,7 +173,8 @@ struct ScaleSettings : Plan {
   std::optional<Nodata> nodata;
   bool is_masked = false;
 
-  // Integer results must not depend on how the arrays lie or are cut, so their passes keep the plan's order.
+  // Integer results must not depend on how the arrays lie or are cut, so every kernel keeps the plan's
+  // order of passes and of taps.
   bool keeps_order = false;
 
   // In the working dtype, colours are multiplied by alpha before the passes and divided by it after. Bytes do

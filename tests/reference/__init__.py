@@ -3,7 +3,7 @@
 Each function takes pyacl's arguments, with `layout` or `axes` required, and returns an `Expected`.
 """
 
-from .common import Expected, is_float, spatial_axes
+from .common import Expected, is_float, neighbours, spatial_axes
 from .elementwise import dequantize, floor, quantize
 from .pool import pad, pool1d, pool2d, pool3d, unpool2d, unpool3d
 from .resize import scale
@@ -13,6 +13,7 @@ __all__ = [
     "dequantize",
     "floor",
     "is_float",
+    "neighbours",
     "pad",
     "pool1d",
     "pool2d",

@@ -14,6 +14,8 @@ class Expected:
     values: np.ndarray
     magnitude: np.ndarray | None = None  # the largest among each output's taps
     indices: np.ndarray | None = None
+    nodata: float | None = None  # with `magnitude`: what a rounded result must step away from
+    is_missing: np.ndarray | None = None
 
 
 def is_float(dtype):
@@ -37,9 +39,32 @@ def as_result(values, magnitude, dtype, is_missing=False, nodata=None):
     """An unrounded answer of `dtype`. Integers take NaN for 0."""
     if not is_float(dtype):
         values = np.where(np.isnan(values), 0, values)
-    if nodata is not None:
-        values, magnitude = np.where(is_missing, nodata, values), np.where(is_missing, 0, magnitude)
-    return Expected(values, magnitude)
+    if nodata is None:
+        return Expected(values, magnitude)
+    values, magnitude = np.where(is_missing, nodata, values), np.where(is_missing, 0, magnitude)
+    return Expected(values, magnitude, None, nodata, np.broadcast_to(is_missing, values.shape))
+
+
+def neighbours(nodata, dtype):
+    """The finite values below and above it. At an end of them, both are the only one."""
+    marker = np.array(nodata).astype(dtype)
+    if is_float(dtype):
+        with np.errstate(over="ignore"):
+            below, above = (np.nextafter(marker, np.array(end, dtype)) for end in (-np.inf, np.inf))
+        has_below, has_above = np.isfinite(below), np.isfinite(above)
+    else:
+        below, above = int(marker) - 1, int(marker) + 1
+        has_below, has_above = below >= np.iinfo(dtype).min, above <= np.iinfo(dtype).max
+    return np.array(below if has_below else above, dtype), np.array(above if has_above else below, dtype)
+
+
+def clear_of(nodata, results, goes_down):
+    """`results`, of which those that equal `nodata` have moved a step."""
+    if nodata is None or np.isnan(nodata):
+        return results
+    return np.where(
+        present(results, nodata), results, np.where(goes_down, *neighbours(nodata, results.dtype))
+    )
 
 
 def saturated(whole, dtype):

@@ -4,7 +4,7 @@ import numpy as np
 
 from .resize import scale
 
-LUMA_SHARES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722)}
+LUMA_SHARES = {"bt601": (0.299, 0.114), "bt709": (0.2126, 0.0722), "bt2020": (0.2627, 0.0593)}
 
 
 def upright(image, orientation):

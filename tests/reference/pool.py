@@ -13,6 +13,7 @@ from .common import (
     as_result,
     changes_levels,
     chosen,
+    clear_of,
     is_float,
     per_axis,
     present,
@@ -145,7 +146,8 @@ def _mean(x, taps, mode, quant, out_quant, rounding, dtype, nodata):
                 if is_float(dtype)
                 else saturated(_rounded_quotient(sums, divisors, rounding), dtype)
             )
-            return Expected(_or_nodata(exact.astype(dtype), counts, nodata))
+            is_below = nodata is not None and sums < np.asarray(divisors).astype(sums.dtype) * nodata
+            return Expected(_or_nodata(clear_of(nodata, exact.astype(dtype), is_below), counts, nodata))
     zero = quant.zero_point if quant else 0
     real = x.astype(np.float64) - zero
     mean = (
@@ -205,6 +207,10 @@ def _pool(
     extremes = _window_extremes(ordered, taps, np.max if mode == "max" else np.min)
     expected = chosen(_or_nodata(extremes.astype(x.dtype), counts, nodata), quant, out_quant)
     if return_indices:
+        if nodata is not None:  # by ranks, so that a missing tap loses even to the worst value
+            ranks = np.unique(ordered, return_inverse=True)[1].reshape(x.shape)
+            ranks = np.where(ordered != ordered, x.size, ranks if mode == "max" else x.size - 1 - ranks)
+            ordered, mode = np.where(is_present, ranks, -1), "max"
         expected.indices = _extreme_positions(ordered, taps, np.argmax if mode == "max" else np.argmin)
     return expected
 

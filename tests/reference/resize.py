@@ -12,6 +12,7 @@ from .common import (
     append_slice,
     as_result,
     chosen,
+    clear_of,
     is_float,
     present,
     requantized,
@@ -88,6 +89,14 @@ def _converted(x, dtype):
     return Expected(saturated(x, dtype))
 
 
+def _converted_with_nodata(x, dtype, nodata):
+    expected, is_missing = _converted(x, dtype), ~present(x, nodata)
+    if expected.magnitude is not None:
+        return as_result(expected.values, expected.magnitude, dtype, is_missing, nodata)
+    is_below = nodata is not None and x.astype(np.float64) < nodata
+    return Expected(np.where(is_missing, expected.values, clear_of(nodata, expected.values, is_below)))
+
+
 def _apply(values, magnitude, axis, taps, weights, border_value):
     values, magnitude = (
         append_slice(values, axis, border_value),
@@ -127,11 +136,12 @@ def scale(
         for axis, ends, outputs in zip(axes, box, size, strict=True):
             taps = _through_border(_nearest_taps(*ends, outputs, sampling), x.shape[axis], border)
             x = append_slice(x, axis, outside).take(taps, axis)
-        return chosen(x, quant, out_quant) if dtype is None else _converted(x, dtype)
+        return chosen(x, quant, out_quant) if dtype is None else _converted_with_nodata(x, dtype, nodata)
 
     shares, outside_share = present(x, nodata).astype(np.float64), float(present(outside, nodata))
     values, outside = np.where(shares, x.astype(np.float64), 0), float(outside) if outside_share else 0
-    magnitude = np.abs(values)
+    magnitude, renormalises = np.abs(values), method in ("linear", "area")
+    gaps = 1 - shares
     for axis, ends, outputs in zip(axes, box, size, strict=True):
         if method == "area":
             taps, weights = _area_taps(*ends, outputs)
@@ -140,8 +150,11 @@ def scale(
         taps = _through_border(taps, x.shape[axis], border)
         weights = weights * (taps >= 0) if border == "exclude" else weights
         values, magnitude = _apply(values, magnitude, axis, taps, weights, outside)
-        if nodata is not None:
+        if nodata is not None and renormalises:
             shares, _ = _apply(shares, shares, axis, taps, weights, outside_share)
+        elif nodata is not None:
+            _, gaps = _apply(gaps, gaps, axis, taps, np.abs(weights) > 1e-12, 1 - outside_share)
+            shares = 1 - gaps
     if nodata is not None:
         values = values / np.where(shares == 0, 1, shares)
     return as_result(requantized(values, quant, out_quant), magnitude, dtype or x.dtype, shares == 0, nodata)

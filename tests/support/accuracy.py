@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reference import is_float
+from reference import is_float, neighbours
 
 
 def _refuse(wrong, got, want, promise):
@@ -49,6 +49,25 @@ def _assert_close_integers(got, expected, interpolated):
         _refuse(error > 0.51, got, want, "within 0.51 of a level")
 
 
+def _before_avoiding_nodata(got, expected):
+    """Checks that results are `nodata` just where they must be, and takes back their steps away from it."""
+    nodata, is_present = np.array(expected.nodata).astype(got.dtype), ~expected.is_missing
+    _refuse((got == nodata) == is_present, got, expected.values, "nodata where all taps are, and only there")
+    below, above = neighbours(expected.nodata, got.dtype)
+    excess = expected.values - float(nodata)
+    if below == above:
+        has_moved = (got == below) & ~(
+            excess * (float(below) - float(nodata)) > 0.51 * (float(below) - float(nodata)) ** 2
+        )
+    else:
+        noise = 1e-5 * np.nan_to_num(expected.magnitude, posinf=0) if is_float(got.dtype) else 0.01
+        has_moved = (got == below) & (excess < noise) & (2 * excess >= float(below) - float(nodata) - noise)
+        has_moved |= (
+            (got == above) & (excess > -noise - 1e-300) & (2 * excess <= float(above) - float(nodata) + noise)
+        )
+    return np.where(has_moved & is_present, nodata, got)
+
+
 def assert_accurate(got, expected, *, interpolated=False, zero_sign=True):
     """`got` keeps the promise for `expected`, a reference's answer."""
     if expected.magnitude is None:
@@ -56,4 +75,6 @@ def assert_accurate(got, expected, *, interpolated=False, zero_sign=True):
         return
     assert got.shape == expected.values.shape
     with np.errstate(invalid="ignore", over="ignore"):
+        if expected.nodata is not None and not np.isnan(expected.nodata):
+            got = _before_avoiding_nodata(got, expected)
         (_assert_close_floats if is_float(got.dtype) else _assert_close_integers)(got, expected, interpolated)

@@ -126,7 +126,7 @@ def other_dtype(rng, family, dtype):
 
 
 def missing(rng, family, dtype):
-    may_convert = family in ("sum", "avg", "l2", "linear", "area", "nearest")
+    may_convert = family in ("sum", "avg", "l2", "linear", "area", "nearest", "cubic", "lanczos")
     for case in _means_or_scales(rng, family, dtype):
         if may_convert and (dtype == "bool" or rng.random() < 0.4):
             case = _with_dtype(rng, case, pick(rng, NUMBERS))
@@ -281,9 +281,15 @@ MISSING = [
     Group(missing, (family, dtype)) for family in ("sum", "avg", "l2", "linear", "area") for dtype in DTYPES
 ]
 MISSING += [
-    Group(missing, (mode, dtype)) for mode in ("max", "min", "majority") for dtype in pool_cases.MODES[mode]
+    Group(missing, (mode, dtype))
+    for mode in ("max", "min", "argmax", "argmin", "majority")
+    for dtype in pool_cases.MODES[mode]
 ]
-MISSING += [Group(missing, ("nearest", "float32"))]
+MISSING += [
+    Group(missing, (method, dtype))
+    for method in ("nearest", "cubic", "lanczos")
+    for dtype in ("uint8", "int16", "int32", "float16", "float32", "float64")
+]
 BOXES = [
     Group(boxes_past, (method, dtype))
     for method in scale_cases.METHODS

@@ -51,7 +51,7 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
   };
   add_carried(0, first_inner);
   folding = {order.size(), spatial.size()};
-  const bool reorders = plan.has_local_taps();
+  const bool reorders = plan.may_reorder_axes();
   for (const int axis : spatial)
     if (!reorders || is_single(axis)) order.push_back(axis);
   for (const int axis : long_axes)

@@ -101,7 +101,7 @@ def _chunked_file(x: Any, name: str) -> Operand:
 
 def _data_array(x: Any, name: str) -> Operand:
     held = Stored(x.variable, name, preferred_chunks(x)) if is_in_file(x) else operand(x.data, name)
-    held.metadata = Labels(x, name)
+    held.metadata = Labels(x, name, held.dtype)
     return held
 
 

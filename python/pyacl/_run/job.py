@@ -129,7 +129,7 @@ class Job(Cacheable):
         memory_order = tuple(sorted(given, key=lambda axis: axis == self.channel_axis))
         first_inner = max([memory_order.index(axis) + 1 for axis in self.axes], default=0)
         outer = [axis for axis in memory_order[:first_inner] if axis not in self.axes]
-        spatial = sorted(self.axes, key=memory_order.index) if self.plan.has_local_taps else self.axes
+        spatial = sorted(self.axes, key=memory_order.index) if self.plan.may_reorder_axes else self.axes
         order = (*outer, *spatial, *memory_order[first_inner:])
         long = {axis for axis in order if max(self.shape[axis], self.out_shape[axis]) > 1}
         return Folding(

@@ -24,6 +24,8 @@ struct FlatnessRule {
       quick = Flatness::rounded;
     } else if (!is_float(dtype)) {
       if (size_of(dtype) < 8 && !plan.requant.changes_values()) quick = Flatness::rounded;
+    } else if (plan.keeps_order) {
+      quick = Flatness::compared;  // only some stages take differences, and they round otherwise
     } else if (size_of(dtype) == 2 && !plan.has_negative_weights()) {
       quick = Flatness::rounded;
     } else if (float_flags_work()) {

@@ -158,7 +158,7 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
   // Only floats may depart from the plan's order. Many rows from each pair, of few channels, are quicker in
   // it.
   const bool is_steep = plan.output.size[kHeight] > 4 * plan.input.size[kHeight];
-  return is_float(plan.input.dtype) && !(is_steep && plan.input.inner < 4 * kLanes<float>);
+  return !plan.keeps_order && !(is_steep && plan.input.inner < 4 * kLanes<float>);
 }
 
 std::unique_ptr<Kernel> configure_wide_bilinear(const ScalePlan& plan) {

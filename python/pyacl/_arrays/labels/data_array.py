@@ -29,16 +29,17 @@ def preferred_chunks(x: Any) -> Shape | None:
 
 
 class Labels(Metadata):
-    def __init__(self, x: Any, name: str) -> None:
-        self._x, self._name, self.dims = x, name, x.dims
+    def __init__(self, x: Any, name: str, dtype: np.dtype[Any]) -> None:
+        """`dtype` is NumPy's for that of `x`, which may be another library's."""
+        self._x, self._name, self._dtype, self.dims = x, name, dtype, x.dims
 
     def nodata(self) -> tuple[str, float] | None:
-        return attributes.declared_nodata(self._x.attrs, self._x.dtype, self._name)
+        return attributes.declared_nodata(self._x.attrs, self._dtype, self._name)
 
     def check_use(self, axes: tuple[int, ...], blends: bool) -> None:
-        if blends and self._x.dtype.kind == "i" and str(self._x.attrs.get("_Unsigned")).lower() == "true":
+        if blends and self._dtype.kind == "i" and str(self._x.attrs.get("_Unsigned")).lower() == "true":
             raise ValueError(
-                f"{self._name} holds unsigned values as {self._x.dtype}, as its _Unsigned says; "
+                f"{self._name} holds unsigned values as {self._dtype}, as its _Unsigned says; "
                 "decode it first, with xarray.decode_cf"
             )
 
