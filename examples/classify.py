@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageOps
 from transformers import AutoModelForImageClassification
 
 import pyacl
 
-from pictures import read_picture
+from pictures import RGB_PIXEL, open_picture
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 RESIZE, SIZE = 256, 224
@@ -26,7 +26,7 @@ RESIZE, SIZE = 256, 224
 
 def load_photographs(paths):
     if paths:
-        return {path.name: read_picture(path) for path in paths}
+        return {path.name: open_picture(path) for path in paths}
     from skimage import data
 
     return {
@@ -35,7 +35,9 @@ def load_photographs(paths):
 
 
 def the_usual_way(image):
-    """What torchvision's Resize, CenterCrop, ToTensor and Normalize do to a Pillow image."""
+    """What torchvision's Resize, CenterCrop, ToTensor and Normalize do to an upright RGB image."""
+    image = ImageOps.exif_transpose(image).convert("RGBA")
+    image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
     width, height = (int(RESIZE * side / min(image.size)) for side in image.size)
     left, top = round((width - SIZE) / 2), round((height - SIZE) / 2)
     crop = image.resize((width, height), Image.Resampling.BILINEAR).crop((left, top, left + SIZE, top + SIZE))
@@ -53,9 +55,8 @@ def main():
     photographs = load_photographs(options.images)
     images = list(photographs.values())
 
-    batch = pyacl.preprocess(
-        images, SIZE, fit="crop", resize=RESIZE, like="pillow", rescale=1 / 255, mean=MEAN, std=STD
-    )
+    recipe = {"fit": "crop", "resize": RESIZE, "like": "pillow", "rescale": 1 / 255, "mean": MEAN, "std": STD}
+    batch = pyacl.preprocess([*images, RGB_PIXEL], SIZE, **recipe)[:-1]
     usual = np.ascontiguousarray([the_usual_way(image) for image in images])
 
     model = AutoModelForImageClassification.from_pretrained(options.model).eval()

@@ -1,17 +1,19 @@
-"""Reads a picture file as a viewer shows it: upright, in 8-bit RGB, on white."""
+"""Opens a picture file for preprocess, which turns it upright and knows its colours."""
 
 import os
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
+
+#: In a list with this one, preprocess makes RGB of every picture, on white.
+RGB_PIXEL = Image.new("RGB", (1, 1))
 
 
-def read_picture(path: str | os.PathLike[str]) -> Image.Image:
-    with Image.open(path) as stored:
-        image = ImageOps.exif_transpose(stored)
-    if image.mode[0] in "IF":  # Pillow's conversion would clip these at 255
-        image = _grey_bytes(image)
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
+def open_picture(path: str | os.PathLike[str]) -> Image.Image:
+    """With 8 bits a channel: nothing in a file says which of its deeper values is white."""
+    with Image.open(path) as image:
+        image.load()
+    return _grey_bytes(image) if image.mode[0] in "IF" else image
 
 
 def _grey_bytes(image: Image.Image) -> Image.Image:
@@ -21,4 +23,6 @@ def _grey_bytes(image: Image.Image) -> Image.Image:
     low, high = (0, 65535) if ";16" in image.mode else (finite.min(initial=0), finite.max(initial=1))
     levels = np.nan_to_num((values - low) / (high - low)).clip(0, 1) * 255
     is_shown = values != image.info.get("transparency", np.nan)
-    return Image.fromarray(np.dstack([levels.round(), is_shown * 255]).astype(np.uint8))
+    grey = Image.fromarray(np.dstack([levels.round(), is_shown * 255]).astype(np.uint8))
+    grey.getexif().update(image.getexif())
+    return grey

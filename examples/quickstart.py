@@ -16,6 +16,7 @@ import pyacl
 
 Array = NDArray[Any]
 PANEL_SIDE = 360
+ORIENTATION_TAG = 0x0112
 
 
 def rings() -> Array:
@@ -27,13 +28,15 @@ def rings() -> Array:
 
 def read_pixels(path: str) -> Array:
     try:
-        from pictures import read_picture
+        from pictures import RGB_PIXEL, open_picture
     except ImportError:
         raise SystemExit('Reading an image needs Pillow: pip install ".[images]"') from None
     try:
-        return np.asarray(read_picture(path))
+        image = open_picture(path)
     except OSError as error:
         raise SystemExit(f"Cannot read {path}: {error}") from None
+    size = image.size if image.getexif().get(ORIENTATION_TAG) in range(5, 9) else image.size[::-1]
+    return np.asarray(pyacl.preprocess([image, RGB_PIXEL], size, dtype="uint8", out_layout="NHWC")[0])
 
 
 def write_side_by_side(panels: dict[str, Array], path: str) -> None:

@@ -26,9 +26,13 @@ def resampled(image: nibabel.Nifti1Image, spacing: list[float]) -> nibabel.Nifti
         border="replicate",
         dtype="float32",
     )
-    result = nibabel.Nifti1Image(voxels, image.affine @ np.diag([*steps, 1]), image.header)
-    result.set_data_dtype(voxels.dtype)
-    return result
+    # Each transform keeps its code, which says what space it leads to: the scanner's, or an atlas's.
+    header, stretch = image.header.copy(), np.diag([*steps, 1])
+    header.set_data_dtype(voxels.dtype)
+    header.set_data_shape(voxels.shape)
+    header.set_qform(header.get_qform() @ stretch, int(header["qform_code"]))
+    header.set_sform(header.get_sform() @ stretch, int(header["sform_code"]))
+    return nibabel.Nifti1Image(voxels, header.get_best_affine(), header)
 
 
 def main() -> None:

@@ -35,7 +35,7 @@ RECIPE = {
     "std": (0.229, 0.224, 0.225),
 }
 EXIF_CODES = {0: 1, 90: 8, 180: 3, 270: 6}  # by the degrees that a player turns a frame anticlockwise
-BT709, FULL_RANGE = 1, 2  # FFmpeg's numbers
+MATRICES, FULL_RANGE = {1: "bt709", 9: "bt2020", 10: "bt2020"}, 2  # by FFmpeg's numbers
 
 
 def sample_video():
@@ -58,7 +58,7 @@ def planes_of(frame):
     if frame.format.name not in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
         frame = frame.reformat(format="yuv420p")
     planes = [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in frame.planes]
-    matrix = "bt709" if frame.colorspace == BT709 else "bt601"
+    matrix = MATRICES.get(frame.colorspace, "bt601")
     return pyacl.YUV(*planes, matrix=matrix, full_range=frame.color_range == FULL_RANGE)
 
 

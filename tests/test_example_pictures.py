@@ -7,7 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-read_picture = runpy.run_path(str(Path(__file__).parents[1] / "examples/pictures.py"))["read_picture"]
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def read_pixels(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    return runpy.run_path(str(EXAMPLES / "quickstart.py"))["read_pixels"]
 
 
 @pytest.mark.parametrize(
@@ -19,13 +25,14 @@ read_picture = runpy.run_path(str(Path(__file__).parents[1] / "examples/pictures
         ("clear.png", np.uint8([[[9, 9, 9, 255], [9, 9, 9, 0]]]), [9, 255]),
     ],
 )
-def test_deep_and_transparent_pixels(tmp_path, name, stored, shown):
+def test_deep_and_transparent_pixels(read_pixels, tmp_path, name, stored, shown):
     Image.fromarray(stored).save(tmp_path / name)
-    assert np.asarray(read_picture(tmp_path / name)).tolist() == [[[value] * 3 for value in shown]]
+    assert read_pixels(tmp_path / name).tolist() == [[[value] * 3 for value in shown]]
 
 
-def test_a_turned_photograph_stands_upright(tmp_path):
+@pytest.mark.parametrize("stored", [np.uint8([[1, 2, 3]]), np.uint16([[257, 514, 771]])])
+def test_a_turned_photograph_stands_upright(read_pixels, tmp_path, stored):
     exif = Image.Exif()
     exif[0x0112] = 6  # to be turned clockwise
-    Image.fromarray(np.uint8([[1, 2, 3]])).save(tmp_path / "turned.png", exif=exif)
-    assert np.asarray(read_picture(tmp_path / "turned.png"))[..., 0].tolist() == [[1], [2], [3]]
+    Image.fromarray(stored).save(tmp_path / "turned.png", exif=exif)
+    assert read_pixels(tmp_path / "turned.png")[..., 0].tolist() == [[1], [2], [3]]

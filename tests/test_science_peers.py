@@ -189,3 +189,17 @@ def test_the_pyramid_keeps_the_mean_and_opens_as_ome_zarr(tmp_path):
         assert np.asarray(image.data).mean(dtype=float) == pytest.approx(volumes["image"].mean(), 1e-7)
         assert_identical(np.asarray(label.data), voted)
         voted = pyacl.pool3d(voted, 2, mode="majority")
+
+
+@pytest.mark.parametrize("codes", [(1, 4), (1, 0), (0, 2), (0, 0)])
+def test_the_resampled_volume_keeps_its_transforms_and_their_codes(tmp_path, codes):
+    nibabel = pytest.importorskip("nibabel")
+    source = nibabel.Nifti1Image(levels((8, 8, 8), "int16"), None)
+    source.set_qform(np.diag([2, 2, 2, 1]), codes[0])
+    source.set_sform(np.diag([2, 2, 2, 1]) + 7 * np.eye(4, k=3), codes[1])
+    source.to_filename(tmp_path / "in.nii")
+    run_example("resample.py", tmp_path / "in.nii", tmp_path / "out.nii", "--spacing", 1, 1, 4)
+    header, stretch = nibabel.load(tmp_path / "out.nii").header, np.diag([0.5, 0.5, 2, 1])
+    assert (header["qform_code"], header["sform_code"], header.get_zooms()) == (*codes, (1, 1, 4))
+    np.testing.assert_allclose(header.get_qform(), source.get_qform() @ stretch)
+    np.testing.assert_allclose(header.get_sform(), source.get_sform() @ stretch)
