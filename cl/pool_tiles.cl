@@ -175,7 +175,8 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
                                  factor_of(width, x, sizes)};
         set_lane(&pack, i, OUT_BYTES, finish(total, divisor, sizes));
 #if WITH_INDICES
-        found[i] = index_of(total, (Pixel){outer, z, top + y, left + x}, sizes);
+        const Pixel pixel = {outer, z, top + y, left + x};
+        found[i] = index_of(total, pixel, sizes);
 #endif
       }
       if (!is_wanted) continue;
