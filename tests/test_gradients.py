@@ -336,3 +336,13 @@ def test_what_has_no_gradient_is_refused_unless_none_is_wanted(error, message, c
         call(x)
     with torch.no_grad():
         assert not call(x).requires_grad
+
+
+@pytest.mark.parametrize("mode", ["max", "avg", "l2"])
+@pytest.mark.parametrize("length", [9, 90_000])
+def test_a_repeated_step_plans_nothing(mode, length, monkeypatch):
+    x = torch.ones(length, requires_grad=True)
+    pyacl.pool1d(x, 5, stride=1, padding=2, mode=mode).sum().backward()
+    monkeypatch.delattr(pyacl._core, "Plan")
+    pyacl.pool1d(x, 5, stride=1, padding=2, mode=mode).sum().backward()
+    assert x.grad.sum().item() == pytest.approx(2 * length)

@@ -1,7 +1,7 @@
 """The one form in which any container's array goes through a call. `containers.py` makes these."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -71,11 +71,11 @@ class Operand:
             raise TypeError("a bfloat16 result needs NumPy's bfloat16: pip install ml_dtypes")
         return result
 
-    def new_results(
-        self, shape: Shape, dtypes: Sequence[np.dtype[Any]], order: tuple[int, ...] | None
-    ) -> list[tuple[Any, Array]] | None:
-        """If `wrap` would have to copy: new arrays of the caller's kind, each with its memory."""
-        return None
+    def new_result(
+        self, shape: Shape, dtype: np.dtype[Any], order: tuple[int, ...] | None
+    ) -> tuple[Any, Any]:
+        """A new array of the caller's kind and its memory, if `wrap` would copy; or else two Nones."""
+        return None, None
 
     def check_writable(self) -> None:
         """Refuses it as an `out`."""

@@ -5,7 +5,7 @@ Nothing here runs before the caller has imported torch.
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,7 +24,8 @@ def of_tensor(x: Any, name: str) -> Operand:
         raise _being_traced(name)
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
-    return Recorded(x, name) if is_differentiated(x) or is_traced(x) else of_values(x, name)
+    traced = is_traced(x)
+    return Recorded(x, name, traced) if traced or is_differentiated(x) else of_values(x, name)
 
 
 def of_values(x: Any, name: str) -> Operand:
@@ -57,20 +58,20 @@ class HostTensor(InMemory):
 
     def __init__(self, x: Any, name: str) -> None:
         try:
-            array = _memory_of(x.resolve_neg() if x.is_neg() else x, dtype_of_tensor(x, name))
+            values, dtype = x.resolve_neg() if x.is_neg() else x, dtype_of_tensor(x, name)
+            array = _core.borrowed(values, values.data_ptr(), values.shape, values.stride(), dtype, False)
         except RuntimeError as error:
             raise TypeError(f"{name} must be a plain tensor: {error}") from None
-        self.array, self.name, self.shape, self.dtype = array, name, array.shape, array.dtype
+        self.array, self.name, self.shape, self.dtype = array, name, array.shape, dtype
         self.metadata, self.tensor = None, x
 
     def wrap(self, result: Array) -> Any:
         return _copy_of(result)
 
-    def new_results(
-        self, shape: Shape, dtypes: Sequence[np.dtype[Any]], order: tuple[int, ...] | None
-    ) -> list[tuple[Any, Array]]:
-        strides = dense_strides(shape, order or _core.memory_order(self.array))
-        return [_new_tensor(shape, strides, dtype) for dtype in dtypes]
+    def new_result(self, shape: Shape, dtype: np.dtype[Any], order: Order | None) -> tuple[Any, Any]:
+        strides, allocate = _allocation(shape, dtype, order or _core.memory_order(self.array))
+        tensor = allocate()
+        return tensor, _core.borrowed(tensor, tensor.data_ptr(), shape, strides, dtype, True)
 
     def check_writable(self) -> None:
         TORCH.check_writable(self.tensor, self.name)
@@ -83,17 +84,19 @@ class HostTensor(InMemory):
 class Recorded(Operand):
     """`array` is a tensor whose calls autograd or a trace must see."""
 
-    __slots__ = ()
+    __slots__ = ("is_traced", "strides")
     place: ClassVar[Place] = "autograd"
 
-    def __init__(self, x: Any, name: str) -> None:
-        self.array, self.name, self.shape, self.dtype = x, name, example(x.shape), dtype_of_tensor(x, name)
-        self.metadata = None
+    def __init__(self, x: Any, name: str, traced: bool) -> None:
+        self.array, self.name, self.dtype = x, name, dtype_of_tensor(x, name)
+        self.shape = example(x.shape) if traced else tuple(x.shape)
+        self.strides: Shape = example(x.stride()) if traced else x.stride()
+        self.metadata, self.is_traced = None, traced
 
     def unrecorded(self) -> Operand:
         """For a call that torch cannot record. It refuses one that torch would miss."""
         x, name = self.array, self.name
-        if is_traced(x) and not x.is_meta:
+        if self.is_traced and not x.is_meta:
             raise _being_traced(name)
         if x.requires_grad and sys.modules["torch"].is_grad_enabled():
             raise TypeError(f"{name} requires grad, and no gradient would be recorded; pass {name}.detach()")
@@ -140,13 +143,12 @@ class _Torch(Library):
 TORCH = _Torch()
 
 
-def _memory_of(x: Any, dtype: np.dtype[Any]) -> Array:
-    return _core.borrowed(x, x.data_ptr(), x.shape, x.stride(), dtype, False)
-
-
-def _new_tensor(shape: Shape, strides: Shape, dtype: np.dtype[Any]) -> tuple[Any, Array]:
-    tensor = sys.modules["torch"].empty_strided(shape, strides, dtype=torch_dtype(dtype), device="cpu")
-    return tensor, _core.borrowed(tensor, tensor.data_ptr(), shape, strides, dtype, True)
+@functools.lru_cache(1024)
+def _allocation(shape: Shape, dtype: np.dtype[Any], order: Order) -> tuple[Shape, Callable[[], Any]]:
+    """The strides of such a tensor on the host, and what makes one."""
+    torch, strides = sys.modules["torch"], dense_strides(shape, order)
+    options = {"dtype": torch_dtype(dtype), "device": torch.device("cpu")}
+    return strides, functools.partial(torch.empty_strided, shape, strides, **options)
 
 
 def _copy_of(array: Array) -> Any:

@@ -24,6 +24,6 @@ def compute(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Tens
     job, order, device = call
     marks = None if indices is None else of_values(indices, "indices")
     results = execute(job, of_values(x, "x"), None, device, marks, order)
-    if job.table_bytes != job.kept_bytes:
+    if job.is_found_by_spec and job.table_bytes != job.kept_bytes:
         cache.keep(job.key, job)
     return results if type(results) is tuple else (results, None)

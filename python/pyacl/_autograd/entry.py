@@ -6,17 +6,17 @@ import torch
 from torch import Tensor
 
 from .._arrays.operand import Operand
-from .._arrays.tensors import example, is_traced, of_values, tensor_of
+from .._arrays.tensors import Recorded, of_values, tensor_of
 from .._base.dtypes import FLOATS, dtype_name
 from .._base.layout import memory_order
 from .._run.checks import device_of_call
 from .._run.job import Job
 from .calls import Call
 from .gradients import marking_winners
-from .operator import run
+from .operator import differentiate, run
 
 
-def record(job: Job, given: Operand, out: Any, device: Any, indices: Operand | None) -> Any:
+def record(job: Job, given: Recorded, out: Any, device: Any, indices: Operand | None) -> Any:
     """As `execute` does it."""
     x: Tensor = given.array
     has_gradient = x.requires_grad and torch.is_grad_enabled()
@@ -24,13 +24,12 @@ def record(job: Job, given: Operand, out: Any, device: Any, indices: Operand | N
         raise ValueError("out cannot be used with a tensor that requires grad or is traced; leave it out")
     if has_gradient:
         _check_differentiable(job)
-    if x.is_cuda and device is not None:
-        device_of_call(device, None if is_traced(x) else of_values(x, "x").device)
-    target = None if x.is_cuda else device_of_call(device, None)
-    call = Call(
-        marking_winners(job) if has_gradient else job, memory_order(job.shape, example(x.stride())), target
-    )
-    values, positions = run(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)
+    if device is not None and x.is_cuda:
+        device_of_call(device, None if given.is_traced else of_values(x, "x").device)
+    target = None if device is None or x.is_cuda else device_of_call(device, None)
+    call = Call(marking_winners(job) if has_gradient else job, memory_order(job.shape, given.strides), target)
+    start = run if given.is_traced else differentiate
+    values, positions = start(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)
     return (values, positions) if job.index_use == "written" else values
 
 

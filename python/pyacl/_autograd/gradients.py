@@ -13,6 +13,7 @@ from .._arrays.tensors import dtype_of_tensor, example, torch_dtype
 from .._base.layout import Axes, Shape
 from .._jobs.kinds import job_for
 from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, UnpoolSpec
+from .._run import cache
 from .._run.job import Job
 from .calls import Call
 from .without_tables import Untabulated, has_costly_table
@@ -65,7 +66,7 @@ class Backward:
         if kept and job.index_use == "none":
             return self._of_unmarked_extreme(spec, gradient, *kept)
         if job.out_dtype is job.dtype and (adjoint := job.adjoint()):
-            return self._run(self._call._replace(job=adjoint), gradient, kept[0] if kept else None)[0]
+            return self._run(Call(adjoint, *self._call[1:]), gradient, kept[0] if kept else None)[0]
         dtype = torch_dtype(job.dtype)
         wide = gradient.to(torch.promote_types(gradient.dtype, dtype))
         return self._adjoint(spec, job.axes.sizes(job.shape), wide, *kept).to(dtype)
@@ -79,7 +80,9 @@ class Backward:
         job, shape, dtype = self._call.job, example(gradient.shape), dtype_of_tensor(gradient, "gradient")
         if marks is None and type(spec) in (PoolSpec, PadSpec):
             forward = job_for(spec, job.axes.resized(shape, size), job.dtype, job.axes)
-            if has_costly_table(forward):
+            is_costly = has_costly_table(forward)
+            cache.keep(forward.key, forward)
+            if is_costly:
                 return Untabulated(self._call._replace(job=forward), self._run)(gradient)
         adjoint = job_for(AdjointSpec(spec, size, job.dtype_name), shape, dtype, job.axes)
         if spec is job.spec and shape == job.out_shape and job.out_dtype is job.dtype:

@@ -27,8 +27,10 @@ def run(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
             x, indices, spec_to_text(job.spec), job.axes, order, device and str(device)
         )
         return results[0], results[1]
-    if not is_differentiated(x):
-        return compute(call, x, indices)
+    return (differentiate if is_differentiated(x) else compute)(call, x, indices)
+
+
+def differentiate(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
     recorded: Any = _Transformed if torch._C._are_functorch_transforms_active() else _Recorded
     return recorded.apply(x, indices, _Opaque(call))  # type: ignore[no-any-return]
 

@@ -94,6 +94,8 @@ class Untabulated:
         gradient = gradient.to(torch.promote_types(dtype, torch.float32))
         if type(self._spec) is PoolSpec:
             gradient = self._through_windows(gradient, repeats)
+        else:
+            gradient = gradient.clone()
         for each in self._windows if repeats else ():
             gradient = self._folded(gradient, each)
         return gradient.to(dtype)
@@ -178,7 +180,7 @@ class Untabulated:
         )
 
     def _folded(self, gradient: Tensor, windows: _Windows) -> Tensor:
-        """Without the margins of that axis, each element of which is added to the one that it repeats."""
+        """Adds each element of that axis's margins to the one that it repeats, in place, and cuts them off."""
         axis, size, border = (
             windows.axis,
             windows.size,
@@ -193,7 +195,7 @@ class Untabulated:
             "reflect": [(size - 1, 1, True), (size - 1, 0, False)],
         }[border]
         period = sum(length for length, _, _ in legs)
-        result = gradient.narrow(axis, windows.before, size).clone()
+        result = gradient.narrow(axis, windows.before, size)
         for is_before, start, count in (
             (True, 0, windows.before),
             (False, windows.before + size, windows.after),

@@ -142,4 +142,6 @@ def _prepare(shape: Shape, dtype: np.dtype[Any], spec: Spec, axes: Axes) -> Job:
 
 def job_for(spec: Spec, shape: Shape, dtype: np.dtype[Any], axes: Axes) -> Job:
     """The kept one, or a new one. Keep it under its `key` once it has run."""
-    return cache.find((type(spec), shape, dtype, (spec, axes)), _prepare)[1]
+    job = cache.find((type(spec), shape, dtype, (spec, axes)), _prepare)[1]
+    job.is_found_by_spec = True
+    return job

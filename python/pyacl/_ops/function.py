@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from .._arrays.containers import operand
 from .._arrays.operand import Operand
-from .._arrays.tensors import concrete, is_being_compiled, is_traced, uncompiled
+from .._arrays.tensors import Recorded, concrete, is_being_compiled, uncompiled
 from .._base.arguments import one_or_many
 from .._base.errors import Naming, show
 from .._jobs.kinds import job_for
@@ -43,7 +43,7 @@ class Function:
             named = given.metadata and self.takes_axes and _named_axes(arguments[-1], given.metadata.dims)
             if named:
                 arguments = (*arguments[:-1], named)
-            elif given.place == "autograd" and is_traced(x):
+            elif type(given) is Recorded and given.is_traced:
                 arguments = concrete(arguments)
             if self.read_indices:
                 indices = self.read_indices(operand(indices, "indices"), given)

@@ -1,7 +1,7 @@
 """Running a job on any operand, with any `out`, on any device."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from .._arrays.device_array import upload
 from .._arrays.devices import Device
@@ -66,19 +66,19 @@ def _pair(out: Any) -> tuple[Any, Any]:
 def _on_host(
     job: Job, x: Operand, device: Device | None, out: Operand | None, indices: Operand | None, order: Order
 ) -> Any:
-    arrays = [out.array if out else None, indices.array if indices else None]
-    new = [i for i in range(len(job.out_dtypes)) if arrays[i] is None]
-    made = x.new_results(job.out_shape, [job.out_dtypes[i] for i in new], order)
-    for i, (_, memory) in zip(new, made or (), strict=False):
-        arrays[i] = memory
-    if isinstance(x, Stored):
-        result = run_on_stored(job, x, device, *arrays)
+    values, target = (out, out.array) if out else x.new_result(job.out_shape, job.out_dtype, order)
+    winners, positions = (indices, indices.array) if indices else (None, None)
+    if not indices and job.index_use == "written":
+        winners, positions = x.new_result(job.out_shape, job.out_dtypes[1], order)
+    if x.place == "file":
+        results = run_on_stored(job, cast(Stored, x), device, target, positions)
     else:
-        result = run_on_host(job, x.read(), device, arrays[0], arrays[1], order)
-    results = list(result) if type(result) is tuple else [result]
-    for place, i in enumerate(new):
-        results[i] = made[place][0] if made else x.wrap(results[i])
-    return tuple(results) if len(results) == 2 else results[0]
+        results = run_on_host(job, x.read(), device, target, positions, order)
+    if job.index_use != "written":
+        return x.wrap(results) if values is None else values
+    return x.wrap(results[0]) if values is None else values, x.wrap(
+        results[1]
+    ) if winners is None else winners
 
 
 def _on_device(

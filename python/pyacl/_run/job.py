@@ -62,6 +62,9 @@ class Job(Cacheable):
     Threads that race to make one only repeat work.
     """
 
+    #: Otherwise a function or a configured operator keeps it, under the caller's own arguments.
+    is_found_by_spec = False
+
     def __init__(
         self, spec: Spec, shape: Shape, dtype: np.dtype[Any], axes: Axes, plan: _core.Plan | None = None
     ) -> None:

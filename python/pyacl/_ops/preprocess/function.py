@@ -135,8 +135,8 @@ def _new_batch(first: Operand, shape: Shape, dtype: np.dtype[Any]) -> tuple[Any,
     if first.device:
         batch = empty(shape, dtype, first.device)
         return batch, batch
-    made = first.new_results(shape, [dtype], (0, 1, 2, 3))
-    return made[0] if made else (None, _core.empty(shape, dtype))
+    batch, memory = first.new_result(shape, dtype, (0, 1, 2, 3))
+    return batch, _core.empty(shape, dtype) if batch is None else memory
 
 
 def preprocess(

@@ -49,8 +49,8 @@ class Frame(Operand):
     def wrap(self, result: Array) -> Any:
         return self._first.wrap(result)
 
-    def new_results(self, *arguments: Any) -> Any:
-        return self._first.new_results(*arguments)
+    def new_result(self, *arguments: Any) -> tuple[Any, Any]:
+        return self._first.new_result(*arguments)
 
 
 def _bytes_of(x: Any, name: str) -> Operand:
