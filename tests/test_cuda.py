@@ -251,3 +251,36 @@ def test_refusals():
     ]:
         with pytest.raises(error, match=message):
             call()
+
+
+@cuda
+def test_a_data_array_is_used_in_place_on_the_gpu():
+    xarray, values = pytest.importorskip("xarray"), np.int16([[10, -99, 1, 3], [10, 10, 1, 3]])
+    x = xarray.DataArray(sent(values, "cupy"), {"x": np.arange(4)}, ("y", "x"), attrs={"_FillValue": -99})
+    labelled = pyacl.pool2d(x, 2, mode="avg", axes=("y", "x"))
+    assert labelled.x.values.tolist() == [0.5, 2.5]
+    for result in (labelled.data, pyacl.pool2d(x, 2, mode="avg")):
+        assert result.get().tolist() == [[10, 2]]
+
+
+@cuda
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_preprocess_blends_bool(library):
+    mask = np.random.default_rng(0).random((20, 30)) < 0.5
+    np.testing.assert_allclose(
+        pyacl.preprocess(sent(mask, library), 7).tolist(), pyacl.preprocess(mask, 7), atol=1e-6
+    )
+
+
+@cuda
+@pytest.mark.parametrize("border", ["exclude", "reflect"])
+def test_the_gradient_of_a_long_sliding_mean(border):
+    torch = pytest.importorskip("torch")
+    pull, gradients = torch.rand(3, 200_000), []
+    for place in ("cpu", "cuda"):
+        x = torch.zeros(pull.shape, device=place, requires_grad=True)
+        pyacl.pool1d(x, 501, stride=1, padding=250, mode="avg", border=border, axes=1).backward(
+            pull.to(place)
+        )
+        gradients.append(x.grad.cpu())
+    torch.testing.assert_close(*gradients)

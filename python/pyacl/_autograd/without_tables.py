@@ -180,7 +180,7 @@ class Untabulated:
         )
 
     def _folded(self, gradient: Tensor, windows: _Windows) -> Tensor:
-        """Adds each element of that axis's margins to the one that it repeats, in place, and cuts them off."""
+        """Adds that axis's margins in place to the elements that they repeat, and cuts them off."""
         axis, size, border = (
             windows.axis,
             windows.size,
