@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
-from .._base.layout import Region, Shape, dense_strides, inverse_of
+from .._base.layout import Region, Shape, dense_strides
 from .devices import Device, devices
 from .operand import Array, Operand, Place, immutable_error, not_on_host, refuse_broadcast
 
@@ -32,6 +32,8 @@ class Library(ABC):
     to_host: str
     #: Whether calls must wait, as it has no stream to order them on.
     waits = False
+    #: Otherwise what its `allocator` gives has its axes in the order of memory, and must be transposed.
+    allocates_in_any_order = False
 
     @abstractmethod
     def stream(self, ordinal: int) -> int: ...
@@ -46,12 +48,9 @@ class Library(ABC):
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         """A new row-major copy, on the device of `like`, of one of its arrays or of NumPy's."""
 
-    def empty_in_order(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Any:
-        """Dense memory for an array whose axes lie in that order. Once written, `in_own_order` gives that."""
-        return self.empty(tuple([shape[axis] for axis in order]), dtype, like)
-
-    def in_own_order(self, memory: Any, order: Order) -> Any:
-        return memory if list(order) == sorted(order) else self.transposed(memory, inverse_of(order))
+    def allocator(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Callable[[Any], Any]:
+        """From an array on the device of `like`, to a new one whose axes lie in that order in memory."""
+        return functools.partial(self.empty, tuple([shape[axis] for axis in order]), dtype)
 
     def transposed(self, array: Any, order: Order) -> Any:
         return array.transpose(order)
@@ -220,10 +219,12 @@ class CudaCall:
         self._x, self._library = x, x.library
         self._held: list[Any] = []
 
-    @property
-    def stream(self) -> Stream:
-        ordinal = self._x.ordinal
-        return _context_and_device(ordinal)[0], self._library.stream(ordinal), self._allocate
+    def run(self, launch: Callable[..., Any], *arguments: Any) -> None:
+        """`launch` takes a Stream after those."""
+        context, handle = _context_and_device(self._x.ordinal)[0], self._library.stream(self._x.ordinal)
+        launch(*arguments, (context, handle, self._allocate))
+        if self._library.waits:
+            context.wait(handle)
 
     def _allocate(self, size: int) -> int:
         return self.address_of(self._library.empty((size,), _BYTE, self._x.array))
@@ -240,7 +241,3 @@ class CudaCall:
         return self.address_of(
             self._library.converted(self._library.transposed(x.array, order), x.dtype, x.array)
         )
-
-    def finish(self) -> None:
-        if self._library.waits:
-            self._x.context.wait(self._library.stream(self._x.ordinal))

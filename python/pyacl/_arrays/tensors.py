@@ -104,7 +104,7 @@ class Recorded(Operand):
 
 
 class _Torch(Library):
-    name, to_host = "torch", "{}.cpu()"
+    name, to_host, allocates_in_any_order = "torch", "{}.cpu()", True
 
     def stream(self, ordinal: int) -> int:
         handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 us
@@ -117,11 +117,9 @@ class _Torch(Library):
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
         return like.new_empty(shape, dtype=torch_dtype(dtype))
 
-    def empty_in_order(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Any:
-        return like.new_empty_strided(shape, dense_strides(shape, order), dtype=torch_dtype(dtype))
-
-    def in_own_order(self, memory: Any, order: Order) -> Any:
-        return memory
+    def allocator(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Callable[[Any], Any]:
+        allocate = _allocation(shape, dtype, order, like.device)[1]
+        return lambda _: allocate()
 
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         source = _copy_of(array.astype(dtype)) if isinstance(array, np.ndarray) else array
@@ -144,10 +142,12 @@ TORCH = _Torch()
 
 
 @functools.lru_cache(1024)
-def _allocation(shape: Shape, dtype: np.dtype[Any], order: Order) -> tuple[Shape, Callable[[], Any]]:
-    """The strides of such a tensor on the host, and what makes one."""
+def _allocation(
+    shape: Shape, dtype: np.dtype[Any], order: Order, device: Any = "cpu"
+) -> tuple[Shape, Callable[[], Any]]:
+    """The strides of such a tensor, and what makes one."""
     torch, strides = sys.modules["torch"], dense_strides(shape, order)
-    options = {"dtype": torch_dtype(dtype), "device": torch.device("cpu")}
+    options = {"dtype": torch_dtype(dtype), "device": torch.device(device)}
     return strides, functools.partial(torch.empty_strided, shape, strides, **options)
 
 

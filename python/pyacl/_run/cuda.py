@@ -1,6 +1,6 @@
 """Running a job on arrays in CUDA memory, where they lie."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from .. import _core
@@ -16,13 +16,20 @@ class _Route(NamedTuple):
     order: Order  # in which the kernels take the axes
     is_dense: bool  # whether the input lies so
     wanted: Order | None  # if results must lie in another
+    allocators: tuple[Callable[[Any], Any], ...]  # of each result, from an array on the same device
+    is_final: bool  # whether the caller gets those arrays as they are
 
 
 def _route(job: Job, x: CudaArray, wanted: Order) -> _Route:
-    folding = job.folding(wanted)
-    operator = job.device_operator(x.device, folding, is_resident=True, context=x.context)
+    folding, library = job.folding(wanted), x.library
+    order, moves = folding.order, folding.moves_elements
     return _Route(
-        operator, folding.order, x.lies_in(folding.order), wanted if folding.moves_elements else None
+        job.device_operator(x.device, folding, is_resident=True, context=x.context),
+        order,
+        x.lies_in(order),
+        wanted if moves else None,
+        tuple([library.allocator(job.out_shape, order, dtype, x.array) for dtype in job.out_dtypes]),
+        not moves and (library.allocates_in_any_order or list(order) == sorted(order)),
     )
 
 
@@ -42,51 +49,38 @@ def run_in_cuda(
     order: Order | None,
 ) -> Any:
     """As `run_on_host` does it, but the results are arrays of the library of `x`."""
-    library, key = x.library, (x.ordinal, x.strides, order)
-    route = job.cuda_routes.get(key)
+    library = x.library
+    route = job.cuda_routes.get((library, x.ordinal, x.strides, order))
     if route is None:
         if 0 in x.shape:
             empty = [library.empty(job.out_shape, dtype, x.array) for dtype in job.out_dtypes]
             return tuple(empty) if len(empty) == 2 else empty[0]
         route = _route(job, x, order or memory_order(x.shape, x.strides))
-        job.keep_cuda_route(key, route)
+        job.keep_cuda_route((library, x.ordinal, x.strides, order), route)
 
-    call = CudaCall(x)
-    source, positions = call.dense_address(x, route.order, route.is_dense), None
-    if indices and job.index_use == "read":
+    call, use = CudaCall(x), job.index_use
+    source = call.dense_address(x, route.order, route.is_dense)
+    values = winners = positions = None
+    if indices and use == "read":
         positions = call.dense_address(indices, route.order, indices.lies_in(route.order))
-    values, target = _target(job, 0, x, out, route, ((source, x), (positions, indices)))
-    if job.index_use == "written":
-        winners, positions = _target(job, 1, x, indices, route, ((source, x),))
-    route.operator.run(source, target, positions, call.stream)
-    call.finish()
-    values = _delivered(values, job.out_dtype, x, out, route)
-    if job.index_use != "written":
-        return values
-    return values, _delivered(winners, job.out_dtypes[1], x, indices, route)
-
-
-def _target(
-    job: Job,
-    number: int,
-    x: CudaArray,
-    out: CudaArray | None,
-    route: _Route,
-    inputs: Iterable[tuple[Any, Any]],
-) -> tuple[Any, int]:
-    """Where the kernels write that result: a new array unless they can use `out`, and the address."""
-    if out and (address := address_of_out(out, route.order, inputs)):
-        return None, address
-    array = x.library.empty_in_order(job.out_shape, route.order, job.out_dtypes[number], x.array)
-    return array, x.library.address(array)
+    target = address_of_out(out, route.order, ((source, x), (positions, indices))) if out else None
+    target = target or library.address(values := route.allocators[0](x.array))
+    if use == "written":
+        positions = address_of_out(indices, route.order, ((source, x),)) if indices else None
+        positions = positions or library.address(winners := route.allocators[1](x.array))
+    call.run(route.operator.run, source, target, positions)
+    if values is not None and (out or not route.is_final):
+        values = _delivered(values, job.out_dtype, x, out, route)
+    if winners is not None and (indices or not route.is_final):
+        winners = _delivered(winners, job.out_dtypes[1], x, indices, route)
+    return (values, winners) if use == "written" else values
 
 
 def _delivered(array: Any, dtype: Any, x: CudaArray, out: CudaArray | None, route: _Route) -> Any:
     """The new `array` that the kernels wrote, once it lies as it must or has been copied to `out`."""
     library = x.library
-    if array is None:
-        return None
-    array = library.in_own_order(array, route.order)
+    if not library.allocates_in_any_order:
+        array = library.transposed(array, inverse_of(route.order))
     if out:
         library.assign(out.array, array)
     elif route.wanted:

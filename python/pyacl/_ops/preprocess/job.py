@@ -118,16 +118,8 @@ class PreprocessJob(Cacheable):
         inputs = zip([source[0] for source in sources], images.operands, strict=True)
         address = out and address_of_out(out, (0, 1, 2, 3), inputs)
         result = None if address else first.library.empty(shape, self.out_dtype, first.array)
-        self._launch(
-            images,
-            orientations,
-            boxes,
-            first.device,
-            sources,
-            address or call.address_of(result),
-            call.stream,
-        )
-        call.finish()
+        batch = address or call.address_of(result)
+        call.run(self._launch, images, orientations, boxes, first.device, sources, batch)
         if out and not address:
             first.library.assign(out.array, result)
         return result
