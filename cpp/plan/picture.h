@@ -77,6 +77,9 @@ inline uint8_t over_alpha(int colour, int alpha) {
   return uint8_t(alpha == 0 ? colour : std::min(255 * colour / alpha, 255));
 }
 
+// Of a rounded weight's bits after the point, those in its high int16 digit.
+constexpr int kHighWeightBits = 14;
+
 // An integer result with less alpha than this has no colour. It is over any back end's rounding errors.
 constexpr double kLeastAlpha = 0x1p-31;
 

@@ -302,6 +302,8 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     if (plan.passes.empty()) add_picking_pass(plan, kWidth);
     if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
     plan.border_value *= plan.border_value;
+    if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3)
+      round_real_weights(plan);
   }
   if (plan.arithmetic == Arithmetic::real)
     for (const ScalePass& pass : plan.passes) plan.gain *= gain_of(plan.axes[pass.axis]);

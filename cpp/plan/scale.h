@@ -79,6 +79,7 @@ struct AxisTaps {
   std::vector<double> weights;
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
+  int weight_bits = 0;  // if not 0, weights have so many bits after the point: see round_real_weights
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
   RuledOutputs ruled;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "plan/picture.h"
 #include "plan/scale/passes.h"
 #include "plan/scale/signal.h"
 
@@ -264,6 +265,30 @@ void add_picking_pass(ScalePlan& plan, int axis) {
   ScalePass& pass = *plan.passes.emplace(plan.passes.begin());
   pass.axis = axis;
   if (plan.arithmetic == Arithmetic::fixed) set_library_format(plan.axes[axis], 14, pass);
+}
+
+void round_real_weights(ScalePlan& plan) {
+  constexpr int64_t kMostTaps = 1024;
+  const Extremes both[] = {Extremes(plan.axes[kHeight]), Extremes(plan.axes[kWidth])};
+  for (const Extremes& each : both)
+    if (each.width > kMostTaps || each.weight > 1.99 || each.gain > 2.9) return;
+  for (const int axis : {kHeight, kWidth}) {
+    AxisTaps& taps = plan.axes[axis];
+    int low_bits = 15;
+    while (both[axis - kHeight].width << (low_bits - 1) >= 1 << 16) --low_bits;
+    taps.weight_bits = kHighWeightBits + low_bits;
+    const double one = power_of_two(taps.weight_bits);
+    for (int64_t i = 0; i < taps.outputs; ++i) {
+      double exact = 0, rounded = 0;  // running sums, so that the total stays 1
+      for (int64_t k = 0; k < taps.count[i]; ++k) {
+        double& weight = taps.weights[i * taps.width + k];
+        exact = k + 1 == taps.count[i] && taps.outside_of(i) == 0 ? 1 : exact + weight;
+        const double before = std::exchange(rounded, std::nearbyint(exact * one) / one);
+        weight = rounded - before;
+      }
+      if (taps.outside_of(i) != 0) taps.outside[i] = 1 - rounded;
+    }
+  }
 }
 
 void set_formats(ScalePlan& plan, ByteFormat format) {

@@ -19,7 +19,7 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   part.size = 0;
   for (Range source : sources) part.size += source.size();
   part.outputs = range.size();
-  part.width = whole.width;
+  part.width = whole.width, part.weight_bits = whole.weight_bits;
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;

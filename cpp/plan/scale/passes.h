@@ -32,4 +32,8 @@ inline int64_t rounded_weight(double weight, int bits) {
 // Gives an axis that only picks a pass before the others, which changes no value.
 void add_picking_pass(ScalePlan& plan, int axis);
 
+// Rounds the weights of a 2-D plan to two int16 digits, where they are few and small enough. Each digit's
+// sums of 16-bit levels then fit int32. One digit would leave a faint pixel's colour several levels off.
+void round_real_weights(ScalePlan& plan);
+
 }  // namespace pyacl
