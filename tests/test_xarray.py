@@ -176,3 +176,21 @@ def test_a_lazily_opened_store_is_read_about_once(tmp_path, monkeypatch):
             keys.clear()
             assert_identical(pyacl.pool3d(stored, **options), pyacl.pool3d(values, **options))
             assert 32 <= sum(key.startswith("v/c") for key in keys) <= 48
+
+
+def test_dates_keep_their_time_zone():
+    hours = pytest.importorskip("pandas").date_range(
+        "2020-03-28 22:00", periods=12, freq="h", tz="Europe/Paris"
+    )
+    x = xr.DataArray(np.ones(12), {"t": hours})
+    for y in (pyacl.pool1d(x, 3, axes="t"), pyacl.scale(x, 4, axes="t")):
+        assert y.indexes["t"].equals(hours[1::3]) and y.t.dtype == x.t.dtype
+
+
+def test_a_declared_marker_is_never_blended_unseen():
+    x = xr.DataArray(np.float32([[1, -9999], [3, 5]]), dims=("y", "x"), attrs={"_FillValue": -9999})
+    assert pyacl.pool2d(x.variable, 2, mode="avg").item() == 3
+    with pytest.raises(ValueError, match=r"images\[1\] holds its _FillValue"):
+        pyacl.preprocess([x[1:], x], 1)
+    assert pyacl.preprocess(x[1:], 1).item() == 4
+    assert pyacl.preprocess(x, 2, method="nearest").min() == -9999

@@ -105,6 +105,10 @@ def _data_array(x: Any, name: str) -> Operand:
     return held
 
 
+def _variable(x: Any, name: str) -> Operand:
+    return _data_array(sys.modules["xarray"].DataArray(x), name)
+
+
 def _yuv(x: Any, name: str) -> Operand:
     raise TypeError(f"{name} is a YUV frame, which only preprocess takes")
 
@@ -145,4 +149,5 @@ _ADAPTERS: list[tuple[str, str, Adapter]] = [
     ("zarr", "Array", _chunked_file),
     ("h5py", "Dataset", _chunked_file),
     ("xarray", "DataArray", _data_array),
+    ("xarray", "Variable", _variable),
 ]

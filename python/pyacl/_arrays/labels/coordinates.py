@@ -21,8 +21,10 @@ _OF_EXTENT = ("actual_range", "valid_range", "valid_min", "valid_max", "bounds",
 
 def located(coordinate: Any, along: Along) -> Any:
     """An xarray.Variable that says where the results lie, or None if there can be none."""
-    kind = coordinate.dtype.kind
-    is_known = kind in "iufmM" or (kind == "O" and _are_dates(coordinate.values))
+    if zone := getattr(coordinate.dtype, "tz", None):
+        return _located_in_zone(coordinate, along, zone)
+    kind = coordinate.dtype.kind if isinstance(coordinate.dtype, np.dtype) else ""
+    is_known = kind in tuple("iufmM") or (kind == "O" and _are_dates(coordinate.values))
     if not is_known or any(not len(each.centres) for each in along.values()):
         return None
     coordinate = coordinate.to_base_variable()
@@ -40,6 +42,16 @@ def located(coordinate: Any, along: Along) -> Any:
     if kind in "iuf" and _is_longitude(coordinate.attrs):
         values = _across_seam(values, coordinate, along)
     return sys.modules["xarray"].Variable(coordinate.dims, values, _attributes(coordinate.attrs, along))
+
+
+def _located_in_zone(coordinate: Any, along: Along, zone: Any) -> Any:
+    """xarray computes with dates only if they have no time zone."""
+    variable, index = sys.modules["xarray"].Variable, sys.modules["pandas"].DatetimeIndex
+    universal = index(coordinate.data).tz_convert(None).to_numpy()
+    moved = located(variable(coordinate.dims, universal, coordinate.attrs), along)
+    if moved is None:
+        return None
+    return variable(moved.dims, index(moved.data, tz="UTC").tz_convert(zone).array, moved.attrs)
 
 
 def _are_dates(values: Any) -> bool:

@@ -180,8 +180,10 @@ def _opened(
     pillow = getattr(sys.modules.get("PIL.Image"), "Image", ())
     pillows = {index: image for index, image in enumerate(images) if isinstance(image, pillow)}
     if not pillows:
-        return list(map(_operand, images, names)), pillows
-    opened = {i: _operand(image, names[i]) for i, image in enumerate(images) if i not in pillows}
+        return [_operand(image, names[i], may_be_labels) for i, image in enumerate(images)], pillows
+    opened = {
+        i: _operand(image, names[i], may_be_labels) for i, image in enumerate(images) if i not in pillows
+    }
     beside_rgb = any(
         type(x) is Frame or _channel_count(x.shape, letters, False) == 3 for x in opened.values()
     )
@@ -190,7 +192,7 @@ def _opened(
     return [opened[index] for index in range(len(images))], pillows
 
 
-def _operand(image: Any, name: str) -> Operand:
+def _operand(image: Any, name: str, may_be_labels: bool) -> Operand:
     if type(image) is np.ndarray:
         return InMemory(image, name)
     if type(image) is YUV:
@@ -198,6 +200,12 @@ def _operand(image: Any, name: str) -> Operand:
     x = operand(image, name).unrecorded()
     if x.place == "dask" and x.metadata is None:
         raise TypeError(f"{name} is a Dask array; call preprocess on its blocks, through map_blocks")
+    declared = x.metadata.nodata() if x.metadata and not may_be_labels else None
+    if declared and ((x.array if x.place == "cuda" else x.read()) == declared[1]).any():
+        raise ValueError(
+            f"{name} holds its {declared[0]}, {declared[1]}, which would be blended as a number; "
+            f"fill those pixels, or pass {name}.data if it is one"
+        )
     return x
 
 
