@@ -45,9 +45,9 @@ void check_range_of_statistics(const PreprocessSpec& spec) {
                        size_of(dtype) == 1 ? to_text(most) : "(their greatest value)",
                        ", or rescale=1 if this is intended");
   }
-  constexpr double kLeastForLevels = 10;
-  if (std::fabs(spec.rescale.value_or(1) * 255 - 1) < 0.01 && std::max(mean, deviation) >= kLeastForLevels)
-    fail<ValueError>(mean > deviation ? "mean is " : "std is ", std::max(mean, deviation),
+  const double greater = std::max(mean, deviation);
+  if (std::fabs(spec.rescale.value_or(1) * 255 - 1) < 0.01 && greater >= 10 && greater <= 256)
+    fail<ValueError>(mean > deviation ? "mean is " : "std is ", greater,
                      ", which is meant for values from 0 to 255, but rescale=1/255 makes them 0 to 1; leave "
                      "rescale out, or divide mean and std by 255");
 }

@@ -46,12 +46,12 @@ def located(coordinate: Any, along: Along) -> Any:
 
 def _located_in_zone(coordinate: Any, along: Along, zone: Any) -> Any:
     """xarray computes with dates only if they have no time zone."""
-    variable, index = sys.modules["xarray"].Variable, sys.modules["pandas"].DatetimeIndex
+    variable, index = sys.modules["xarray"].IndexVariable, sys.modules["pandas"].DatetimeIndex
     universal = index(coordinate.data).tz_convert(None).to_numpy()
     moved = located(variable(coordinate.dims, universal, coordinate.attrs), along)
     if moved is None:
         return None
-    return variable(moved.dims, index(moved.data, tz="UTC").tz_convert(zone).array, moved.attrs)
+    return variable(moved.dims, index(moved.data, tz="UTC").tz_convert(zone), moved.attrs)
 
 
 def _are_dates(values: Any) -> bool:
