@@ -200,6 +200,11 @@ def is_traced(x: Any) -> bool:
     return bool(proxies and proxies.get_proxy_mode())
 
 
+def is_transformed() -> bool:
+    """Whether a transform of torch.func is under way."""
+    return bool(sys.modules["torch"]._C._are_functorch_transforms_active())
+
+
 def is_differentiated(x: Any) -> bool:
     torch = sys.modules["torch"]
     if (x.requires_grad and torch.is_grad_enabled()) or torch._C._are_functorch_transforms_active():

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._arrays.tensors import dtype_of_tensor, example, torch_dtype
+from .._arrays.tensors import dtype_of_tensor, example, is_traced, is_transformed, torch_dtype
 from .._base.layout import Axes, Shape
 from .._jobs.kinds import job_for
 from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, UnpoolSpec
@@ -99,8 +99,11 @@ class Backward:
             return x * self._adjoint(spec._replace(mode="avg"), job.axes.sizes(job.shape), ratio)
 
         is_tiny = roots < 1 / magnifier
-        usual, tiny = share(roots, is_tiny), share(roots * magnifier, ~is_tiny | (roots == 0))
-        return usual.add(tiny, alpha=magnifier).to(x.dtype)
+        usual, needs_magnifying = share(roots, is_tiny), is_tiny & (roots != 0)
+        # A trace or a transform cannot branch on values, and a GPU would have to be waited for.
+        if x.is_cpu and not (is_traced(roots) or is_transformed()) and not needs_magnifying.any():
+            return usual.to(x.dtype)
+        return usual.add(share(roots * magnifier, ~needs_magnifying), alpha=magnifier).to(x.dtype)
 
     def _of_unmarked_extreme(self, spec: PoolSpec, gradient: Tensor, x: Tensor) -> Tensor:
         """Finds the winners again, in an array that has its border."""

@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 
 from .._arrays.devices import resolve
-from .._arrays.tensors import dtype_of_tensor, example, is_differentiated, is_traced, torch_dtype
+from .._arrays.tensors import (
+    dtype_of_tensor,
+    example,
+    is_differentiated,
+    is_traced,
+    is_transformed,
+    torch_dtype,
+)
 from .._base.layout import Axes
 from .._jobs.kinds import job_for
 from .calls import Call, compute
@@ -31,7 +38,7 @@ def run(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
 
 
 def differentiate(call: Call, x: Tensor, indices: Tensor | None) -> tuple[Tensor, Any]:
-    recorded: Any = _Transformed if torch._C._are_functorch_transforms_active() else _Recorded
+    recorded: Any = _Transformed if is_transformed() else _Recorded
     return recorded.apply(x, indices, _Opaque(call))  # type: ignore[no-any-return]
 
 
