@@ -1,6 +1,5 @@
 """A result of present taps is never nodata, and what cannot leave a tap out gives nodata instead."""
 
-import dask.array as da
 import numpy as np
 import pytest
 
@@ -32,6 +31,7 @@ def test_a_result_steps_away_from_nodata(backend, dtype, taps, mode, nodata, res
 
 
 def test_a_mean_of_many_chunks_steps_away_too():
+    da = pytest.importorskip("dask.array")
     x = da.from_array(np.tile(np.int16([-1, 1]), (100, 50)), 10)
     assert pyacl.pool2d(x, output_size=1, mode="avg", nodata=0).compute().item() == 1
 
@@ -66,6 +66,7 @@ def test_a_missing_tap_never_wins(backend, mode):
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32"])
 @pytest.mark.parametrize("options", [{"nodata": 0}, {}, {"nodata": 0, "method": "cubic"}], ids=str)
 def test_integer_results_depend_on_neither_chunks_nor_memory_order(dtype, options):
+    da = pytest.importorskip("dask.array")
     x = np.random.default_rng(0).integers(0, 30_000, (60, 80, 20)).astype(dtype)
     for size in [(120, 30), (45, 60), (100, 120)]:
         arguments = {"size": size, "layout": "HWC", "dtype": "uint16", **options}

@@ -127,7 +127,7 @@ struct RootMeanSquareInUnits {
   PYACL_INLINE void finish(uint32_t* items, V total, V count, V) const {
     const V root = sqrt(every_second<1>(total, total) / every_second<1>(count, count));
     const V result = root * -every_second<0>(total, total), most = splat(std::numeric_limits<double>::max());
-    store_half(items, (result > most) & (root < most) ? most : result);
+    store_half(items, ((result > most) & (root < most)) ? most : result);
   }
 };
 
