@@ -194,3 +194,10 @@ def test_a_declared_marker_is_never_blended_unseen():
         pyacl.preprocess([x[1:], x], 1)
     assert pyacl.preprocess(x[1:], 1).item() == 4
     assert pyacl.preprocess(x, 2, method="nearest").min() == -9999
+
+
+def test_preprocess_computes_a_lazy_image_once():
+    computed = []
+    data = da.ones((4, 4)).map_blocks(lambda block: computed.append(block) or block, meta=np.empty((0, 0)))
+    assert pyacl.preprocess(xr.DataArray(data, attrs={"_FillValue": -9999}), 1).item() == 1
+    assert len(computed) == 1

@@ -76,9 +76,9 @@ def _on_host(
         results = run_on_host(job, x.read(), device, target, positions, order)
     if job.index_use != "written":
         return x.wrap(results) if values is None else values
-    return x.wrap(results[0]) if values is None else values, x.wrap(
-        results[1]
-    ) if winners is None else winners
+    if values is None:
+        values = x.wrap(results[0])
+    return values, x.wrap(results[1]) if winners is None else winners
 
 
 def _on_device(

@@ -201,6 +201,8 @@ def _operand(image: Any, name: str, may_be_labels: bool) -> Operand:
     if x.place == "dask" and x.metadata is None:
         raise TypeError(f"{name} is a Dask array; call preprocess on its blocks, through map_blocks")
     declared = x.metadata.nodata() if x.metadata and not may_be_labels else None
+    if declared and x.place in ("file", "dask"):  # the check and the run share one read
+        x = InMemory(x.read(), name)
     if declared and ((x.array if x.place == "cuda" else x.read()) == declared[1]).any():
         raise ValueError(
             f"{name} holds its {declared[0]}, {declared[1]}, which would be blended as a number; "
