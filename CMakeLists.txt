@@ -35,7 +35,7 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)  # a precompiled header loses the pragmas of
 endif()
 
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
-file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/vector/*.cpp)
+file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/*.simd.cpp)
 list(REMOVE_ITEM baseline_sources ${kernel_sources})
 
 # System headers take most of a small file's time. A compiler cache does better without this.
@@ -58,7 +58,7 @@ foreach(target IN ITEMS neon neon82 avx2 avx512)
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
     precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)
-    set_property(SOURCE cpp/cpu/runtime/isa.cpp cpp/cpu/kernel_table.cpp
+    set_property(SOURCE cpp/cpu/runtime/isa.cpp cpp/cpu/select.cpp
                  APPEND PROPERTY COMPILE_DEFINITIONS PYACL_HAS_${upper})
     list(APPEND cpu_objects $<TARGET_OBJECTS:kernels_${target}>)
   endif()

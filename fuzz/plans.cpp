@@ -5,9 +5,9 @@
 
 #include "arguments.h"
 #include "array.h"
-#include "cpu/arrays/blocks.h"
-#include "cpu/geometry/preprocess.h"
-#include "cpu/kernel_table.h"
+#include "cpu/wrappers/blocks.h"
+#include "cpu/preprocess/preprocess.h"
+#include "cpu/select.h"
 #include "cpu/runtime/isa.h"
 #include "views.h"
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include "cpu/geometry/preprocess.h"
+#include "cpu/preprocess/preprocess.h"
 #include "cuda/context.h"
 #include "opencl/operator.h"
 

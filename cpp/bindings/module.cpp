@@ -2,7 +2,7 @@
 #include "bindings/cpython/call_cache.h"
 #include "bindings/cpython/exceptions.h"
 #include "bindings/cpython/gil.h"
-#include "cpu/kernel_table.h"
+#include "cpu/select.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
 

@@ -3,7 +3,7 @@
 #include "bindings/cpython/gil.h"
 #include "bindings/cpython/lazy_plan.h"
 #include "bindings/cpython/ndarray.h"
-#include "cpu/geometry/pool/tally.h"
+#include "cpu/pool/selection/tally.h"
 #include "cpu/scalar/pool_reducers.h"
 
 namespace pyacl::bindings {

@@ -3,7 +3,7 @@
 
 #include "bindings/cpython/lazy_plan.h"
 #include "bindings/cpython/ndarray.h"
-#include "cpu/arrays/blocks.h"
+#include "cpu/wrappers/blocks.h"
 
 namespace pyacl::bindings {
 

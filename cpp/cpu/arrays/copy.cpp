@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "cpu/kernel_table.h"
+#include "cpu/select.h"
 #include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::cpu {

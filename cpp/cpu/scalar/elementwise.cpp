@@ -1,4 +1,4 @@
-#include "cpu/geometry/elementwise.h"
+#include "cpu/elementwise/elementwise.h"
 
 #include "core/convert.h"
 #include "cpu/targets.h"

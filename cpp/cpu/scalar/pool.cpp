@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "cpu/geometry/row_pieces.h"
+#include "cpu/common/row_pieces.h"
 #include "cpu/scalar/pool_reducers.h"
 #include "cpu/targets.h"
 

@@ -1,7 +1,7 @@
 // Pooling by its definition, for the values that no vector arithmetic can take.
 #pragma once
 
-#include "cpu/geometry/pool/geometries.h"
+#include "cpu/pool/geometries.h"
 
 namespace pyacl::cpu::scalar {
 

@@ -1,6 +1,6 @@
 // Spread as a scatter, which takes one step for each window, however large. A unit is a band of the output:
 // some positions that follow one another. It takes the windows that reach it in their order.
-#include "cpu/kernel_table.h"
+#include "cpu/select.h"
 #include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {

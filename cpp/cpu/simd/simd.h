@@ -23,7 +23,7 @@
 #elif defined(PYACL_TARGET_NEON)
 #include "cpu/simd/neon.h"
 #else
-#error "Only the sources under cpu/vector are compiled for an instruction set"
+#error "Only the sources named *.simd.cpp are compiled for an instruction set"
 #endif
 
 namespace pyacl::cpu::PYACL_TARGET {

@@ -1,0 +1,188 @@
+// Gathers along rows of narrow pixels, by table. Nearest and floating-point scale share it.
+//
+// Each 16-byte group of an output vector is built in steps. A step takes one 16-byte window of the source
+// row and hands each lane its next tap, if the window holds it. Halving a row of floats, two taps each:
+//
+//   lane takes       0 1   2 3   4 5   6 7
+//   window 0..3      0     2     -     -       "-" is a zero
+//   the same         1     3     -     -
+//   window 4..7      -     -     4     6
+//   the same         -     -     5     7
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "cpu/common/row_batch.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+constexpr int kGroupBytes = 16, kGroups = kVectorBytes / kGroupBytes;
+constexpr int kShuffledRows = 4;  // share each load from the table
+
+// Group `g` of the result is the 16 bytes at row + windows[g].
+template <class Offset>
+PYACL_INLINE Vec<uint8_t> load_groups(const std::byte* row, const Offset* windows) {
+#if defined(PYACL_TARGET_NEON)
+  return load_as<Bytes16>(row + windows[0]);
+#else
+  const auto window = [&](int group) PYACL_INLINED { return load_as<__m128i>(row + windows[group]); };
+#if defined(PYACL_TARGET_AVX2)
+  return as<uint8_t>(_mm256_set_m128i(window(1), window(0)));
+#else
+  const __m512i half = _mm512_inserti32x4(_mm512_castsi128_si512(window(0)), window(1), 1);
+  return as<uint8_t>(_mm512_inserti32x4(_mm512_inserti32x4(half, window(2), 2), window(3), 3));
+#endif
+#endif
+}
+
+// `lookup` within each group.
+PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
+#if defined(PYACL_TARGET_NEON)
+  return lookup(groups, picks);
+#elif defined(PYACL_TARGET_AVX2)
+  return as<uint8_t>(_mm256_shuffle_epi8(__m256i(groups), __m256i(picks)));
+#else
+  return as<uint8_t>(_mm512_shuffle_epi8(__m512i(groups), __m512i(picks)));
+#endif
+}
+
+// What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
+// twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
+// group.
+enum class Windows { groups, wide, whole };
+constexpr bool kHasWideWindows = kVectorBytes == 16;
+constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
+constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
+
+// A function from picks to the bytes that they name in the windows.
+template <Windows Kind, class Offset>
+PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
+#if defined(PYACL_TARGET_NEON)
+  if constexpr (Kind == Windows::wide) {
+    return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
+               PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
+  } else
+#elif defined(PYACL_TARGET_AVX512)
+  if constexpr (Kind == Windows::whole) {
+    const std::byte* const window = row + windows[0];
+    return [low = load_as<__m512i>(window),
+            high = load_as<__m512i>(window + kVectorBytes)](Vec<uint8_t> picks) PYACL_INLINED {
+      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
+      return as<uint8_t>(_mm512_maskz_permutex2var_epi32(reads, low, __m512i(picks), high));
+    };
+  } else
+#endif
+    return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
+               PYACL_INLINED { return lookup_groups(groups, picks); };
+}
+
+class ShuffleTable {
+ public:
+  // Some output pixels of a row. Their source row has `source_bytes` that may be read: a window at least.
+  struct Piece {
+    Range outputs;
+    int64_t source_bytes;
+  };
+
+  // A pixel has `pixel_lanes` elements of `element_bytes`, each put in the low end of a lane of `lane_bytes`.
+  // Output pixel `i` reads, in order, the source pixels indices[starts[i]] up to indices[starts[i + 1]],
+  // or without `starts` just indices[i]. With `starts`, elements are reals, and windows are kTapWindows.
+  struct Reads {
+    int lane_bytes, element_bytes, pixel_lanes;
+    const int32_t *starts, *indices;
+  };
+
+  // For each vector, step and lane, `taps` gets the place in `indices` that is read, or kNoTap.
+  static constexpr int32_t kNoTap = -1;
+  ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps = nullptr);
+
+  int loads() const { return loads_; }  // of windows, per vector
+  int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
+  bool is_wide() const {
+    return kHasWideWindows && window_bytes_ > kGroupBytes;
+  }  // only with `starts`, and for two steps
+  int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
+  const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
+  Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
+  const Vec<uint8_t>* picks_from(int64_t step) const { return &picks_[step].bytes; }
+  int64_t table_bytes() const { return int64_t(picks_.capacity() * sizeof(Picks) + windows_.capacity() * 4); }
+
+  // A piece of `bytes` is whole vectors, the last of which is moved back to end with it.
+  static int64_t vector_offset(int64_t vector, int64_t bytes) {
+    return std::max<int64_t>(0, std::min(vector * kVectorBytes, bytes - kVectorBytes));
+  }
+
+  struct Unchanged {
+    template <class V>
+    PYACL_INLINE V operator()(V v) const {
+      return v;
+    }
+  };
+
+  // Writes a piece of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
+  // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
+  // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
+  // What is written is finish(the last step's result).
+  template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class Start, class Add,
+            class Finish = Unchanged>
+  PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add,
+                            Finish finish = {}) const {
+    constexpr int kSources = kShuffledRows / Copies;
+    const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes, first = first_vectors_[piece];
+    const Picks* const picks = picks_.data();
+    const int32_t* const windows = windows_.data();
+    for (int group = 0; group < rows.count; group += kShuffledRows) {
+      const std::byte* sources[kSources];
+      std::byte* targets[kShuffledRows];
+      PYACL_UNROLL
+      for (int row = 0; row < kShuffledRows; ++row) {
+        sources[row / Copies] = rows.sources[group + row / Copies * Copies];
+        targets[row] = rows.targets[group + row];
+      }
+      const auto compute = [&](int64_t vector, auto&& write) PYACL_INLINED {
+        decltype(start(0)) results[kSources];
+        PYACL_UNROLL
+        for (auto& result : results) result = start(vector);
+        const auto take = [&](int64_t load) PYACL_INLINED {
+          PYACL_UNROLL
+          for (int row = 0; row < kSources; ++row) {
+            const auto pick = window_reader<Kind>(sources[row], windows + load * kGroups);
+            PYACL_UNROLL
+            for (int64_t again = 0; again < Reuse; ++again) {
+              const int64_t step = load * Reuse + again;
+              results[row] = add(results[row], pick(picks[step].bytes), step);
+            }
+          }
+        };
+        take(vector * loads);  // apart, so that `add` can know the first step as it compiles
+        for (int64_t load = 1; load < loads; ++load) take(vector * loads + load);
+        PYACL_UNROLL
+        for (int row = 0; row < kShuffledRows; ++row) write(targets[row], finish(results[row / Copies]));
+      };
+      int64_t vector = first;
+      for (int64_t at = 0; at < last; at += kVectorBytes)
+        compute(vector++, [&](std::byte* row, auto v) PYACL_INLINED { store(row + at, v); });
+      compute(vector, [&](std::byte* row, auto v) PYACL_INLINED {
+        __builtin_expect(last >= 0, true) ? store(row + last, v) : store_partial(row, v, bytes);
+      });
+    }
+  }
+
+ private:
+  struct alignas(kVectorBytes) Picks {
+    Vec<uint8_t> bytes;
+  };
+
+  class GroupReader;
+
+  void choose_steps(const Piece& sample, Reads reads);
+  bool fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps);
+
+  int loads_ = 1, reuse_ = 1, group_bytes_, window_bytes_;
+  std::vector<int64_t> first_vectors_;
+  std::vector<Picks> picks_;
+  std::vector<int32_t> windows_;
+};
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,112 @@
+// The loops of a pool::Roll.
+#pragma once
+
+#include "cpu/pool/loops/sweeps.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+template <class Policy>
+void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constants& constants) {
+  using Total = typename Policy::Join::Total;
+  using Item = typename Policy::Item;
+  using V = Vec<Total>;
+  constexpr int lanes = kLanes<Total>;
+  const Policy policy(constants);
+  const Sweep sweep = given;
+  const pool::Roll roll = given_roll;
+  const V outside = splat(sweep.seed.as<Total>());
+  const int64_t last = sweep.length - lanes;
+
+  for (int64_t line = 0; line < sweep.lines; ++line) {
+    const auto* const source = reinterpret_cast<const Item*>(sweep.source + line * sweep.source_step);
+    auto* const target = reinterpret_cast<Total*>(sweep.target + line * sweep.target_step);
+    const auto previous = [&](int64_t x) PYACL_INLINED {
+      return roll.previous == pool::kNowhere ? V{} : load(moved_by(target + x, roll.previous));
+    };
+    const auto run = [&](auto& totals, int64_t x) PYACL_INLINED {
+      constexpr int n = sizeof totals / sizeof(V);
+      const auto take = [&](int64_t tap, bool enters) PYACL_INLINED {
+        if (tap == pool::kNowhere) {
+          PYACL_UNROLL
+          for (V& total : totals) total = enters ? total + outside : total - outside;
+          return;
+        }
+        const Item* const items = in_register(moved_by(source + x, tap));
+        if (n > 1 && enters && sweep.ahead) prefetch_span<n * lanes * sizeof(Item)>(items, sweep.ahead);
+        PYACL_UNROLL
+        for (int j = 0; j < n; ++j) {
+          const V taken = policy.read(items + j * lanes);
+          totals[j] = enters ? totals[j] + taken : totals[j] - taken;
+        }
+      };
+      for (int64_t i = 0; i < sweep.tap_count; ++i) {
+        if (roll.leaving) take(roll.leaving[i], false);
+        take(sweep.taps[i], true);
+        if (!roll.leaving && i + 1 < sweep.tap_count) continue;
+        PYACL_UNROLL
+        for (int j = 0; j < n; ++j) store(moved_by(target + x + j * lanes, i * roll.output_step), totals[j]);
+      }
+    };
+    // The last vector overlaps the one before, which may replace the totals that it starts from.
+    const V before_last = previous(last);
+    int64_t x = 0;
+    for (; x + 3 * lanes <= last; x += 4 * lanes) {
+      V totals[] = {previous(x), previous(x + lanes), previous(x + 2 * lanes), previous(x + 3 * lanes)};
+      run(totals, x);
+    }
+    for (; x < sweep.length; x += lanes) {
+      V totals[] = {x < last ? previous(x) : before_last};
+      run(totals, std::min(x, last));
+    }
+  }
+}
+
+// So many doublings take a pixel past the vector's lanes.
+template <class Total, int Doublings = 1>
+void roll_along(const Sweep& given, int64_t pixel) {
+  using V = Vec<Total>;
+  constexpr int lanes = kLanes<Total>, words = sizeof(Total) / 4;
+  if constexpr (1 << Doublings < lanes) {
+    if (pixel << Doublings < lanes) return roll_along<Total, Doublings + 1>(given, pixel);
+  }
+  const Sweep sweep = given;
+  const Vec<int32_t> word = iota<int32_t>();
+  const auto from_lane = [&](V v, int64_t lane)
+                             PYACL_INLINED { return V(as<int32_t>(v) & (word >= int32_t(lane * words))); };
+  // Each pixel with all those before it.
+  const auto running = [&](V v) PYACL_INLINED {
+    PYACL_UNROLL
+    for (int i = 0; i < Doublings; ++i)
+      v += from_lane(permute(v, word - int32_t(pixel * words << i)), pixel << i);
+    return v;
+  };
+  Vec<int32_t> last_pixel = word;
+  for (int i = pixel * words; i < lanes * words; ++i) last_pixel[i] = last_pixel[i - pixel * words];
+  last_pixel += int32_t((lanes - pixel) * words);
+
+  const int64_t window = sweep.tap_count * pixel, whole_pixels = lanes / pixel * pixel;
+  for (int64_t line = 0; line < sweep.lines; ++line) {
+    const auto* const source = reinterpret_cast<const Total*>(sweep.source + line * sweep.source_step);
+    auto* const target = reinterpret_cast<Total*>(sweep.target + line * sweep.target_step) + pixel;
+    V totals{};
+    int64_t end = window;
+    for (; end > whole_pixels; end -= whole_pixels) totals += load(source + end - lanes);
+    totals += from_lane(load(source + end - lanes), lanes - end);
+    totals = running(from_lane(totals, lanes - whole_pixels));
+    store(target - pixel, permute(totals, last_pixel));
+    for (int64_t x = 0; x < sweep.length - pixel; x += lanes) {
+      totals = permute(totals, last_pixel) + running(load(source + x + window) - load(source + x));
+      store(target + x, totals);
+    }
+  }
+}
+
+// For a policy whose sums are exact.
+template <class Policy>
+void add_rolls(Reduction& reduction) {
+  reduction.roll_input = sweep_roll<Policy>;
+  reduction.roll_totals = sweep_roll<Totals<typename Policy::Join>>;
+  reduction.roll_along = roll_along<typename Policy::Join::Total>;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

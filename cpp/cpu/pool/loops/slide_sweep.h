@@ -1,0 +1,60 @@
+// The loop of a pool::Slide.
+#pragma once
+
+#include "cpu/pool/loops/sweeps.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// From the second vector where the first has no lane that far away.
+template <int By>
+constexpr int moved_lane(int lane, int lanes) {
+  return lane - By >= 0 && lane - By < lanes ? lane - By : lanes + lane;
+}
+
+constexpr int first_lane(int, int) { return 0; }
+constexpr int last_lane(int, int lanes) { return lanes - 1; }
+
+// Each lane joined with all those before it, or with By -1, after it.
+template <class Join, int By, class V>
+PYACL_INLINE V scan_lanes(V totals) {
+  if constexpr (By * By < kLanesOf<V> * kLanesOf<V>) {
+    const V moved = shuffle<moved_lane<By>>(totals, splat(Join::kNeutral));
+    return scan_lanes<Join, 2 * By>(Join::join(totals, moved));
+  } else {
+    return totals;
+  }
+}
+
+template <class Join>
+void sweep_slide(const pool::Slide& given) {
+  using Total = typename Join::Total;
+  using V = Vec<Total>;
+  using Index = SignedOfSize<sizeof(Total)>;
+  constexpr int64_t kBytes = sizeof(V);
+  const pool::Slide slide = given;
+  const V neutral = splat(Join::kNeutral);
+  const V is_spare = V(iota<Index>() >= Index(kLanes<Total> - slide.spare));
+  const int64_t block = slide.block_vectors * kBytes;
+  for (int64_t i = 0, begin = 0; i < slide.blocks; ++i, begin += block) {
+    V carried = slide.middles ? load_as<V>(slide.middles + i * kBytes) : neutral;
+    if (slide.spare > 0)
+      carried = Join::join(carried, mask_select(is_spare, load_as<V>(slide.lasts + begin - kBytes), neutral));
+    carried = scan_lanes<Join, -1>(carried);
+    carried = shuffle<first_lane>(carried, carried);
+    for (int64_t x = begin + block - kBytes; x >= begin; x -= kBytes) {
+      prefetch(slide.firsts + x, slide.ahead);
+      const V rest = scan_lanes<Join, -1>(load_as<V>(slide.firsts + x));
+      store(slide.target + x, Join::join(carried, rest));
+      carried = Join::join(carried, shuffle<first_lane>(rest, rest));
+    }
+    carried = neutral;
+    for (int64_t x = begin; x < begin + block; x += kBytes) {
+      prefetch(slide.lasts + x, slide.ahead), prefetch(slide.results, x);
+      const V start = scan_lanes<Join, 1>(load_as<V>(slide.lasts + x));
+      store(slide.target + x, Join::join(load_as<V>(slide.target + x), Join::join(carried, start)));
+      carried = Join::join(carried, shuffle<last_lane>(start, start));
+    }
+  }
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,220 @@
+// Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("sweeps"), compiled for
+// each instruction set and kind of element. A geometry knows windows, borders and
+// tiles, calls those loops, and is compiled once.
+//
+//   elements --gather--> totals --fold--> totals --finish--> elements
+//       '-------------------------direct------------------------^
+//
+// A total is a running maximum or sum, in a type of the Reduction's choice.
+#pragma once
+
+#include "core/quant.h"
+#include "cpu/common/lines.h"
+#include "plan/nodata.h"
+#include "plan/window.h"
+
+namespace pyacl::cpu::pool {
+
+constexpr int kWidestVector = 64;
+
+constexpr int kLeastBlocks = 32;
+
+// An offset that is none.
+constexpr int64_t kNowhere = INT64_MIN;
+
+struct Constants;
+
+// How totals become results of any dtype; see vector/pool/converting.h.
+struct Finishing {
+  // Writes `real` elements. `counts` may be null, and are multiplied by `factor`.
+  void (*finish)(const std::byte* totals, const std::byte* counts, Element factor, int64_t elements,
+                 std::byte* results, const Constants&);
+  const Nodata* nodata;  // the plan's, if it has one
+  double output_marker;
+  Collisions collisions;
+  uint64_t bias;  // added to an integer total, it leaves the sum in the low `sum_bits`, and a count above
+  uint8_t sum_bits, total_size, lanes_per_element;
+  DType real, output;
+  bool adds, has_nodata, roots_in_float;
+};
+
+// What lets one compiled loop serve several dtypes and modes.
+struct Constants {
+  uint64_t flip = 0;                         // XORed with each element: signed to unsigned, min to max
+  uint64_t magnitude = 0, negative_nan = 0;  // floats as ordered integers
+  uint32_t tie_mask = 0, tie_stays = 0;      // a tie rounds down if (quotient & tie_mask) == tie_stays
+  int64_t lowest = 0, highest = 0;           // of an integer dtype
+  int divisor_bits = 0;                      // for the loops that divide by a power of two
+  bool squares = false;
+  bool divides_in_float = false;  // whether float32 holds each sum, and ties go to even
+  Requant requant;
+  Rounding rounding = Rounding::half_even;
+  uint64_t marker = 0;                          // the bits of nodata
+  int64_t first_missing = 0, last_missing = 0;  // the keys that it stands for
+  int level_bits = 0;                           // if not 0, what an element may have, counted from `lowest`
+  Finishing finishing{};
+};
+
+// Quick arithmetic can go wrong on rare data, and then raises a flag. The careful kind cannot.
+enum class Care { quick, careful };
+
+// Both in the type of a total.
+struct Divisor {
+  Element count, reciprocal;
+};
+
+// For each of `lines` lines and `length` positions: combine what lies at `taps` from that position.
+// Offsets and steps are in bytes. `length` is at least a vector; the last vector overlaps the one before.
+struct Sweep {
+  const std::byte* source;
+  std::byte* target;
+  const int64_t* taps;
+  int64_t tap_count;
+  int64_t length;
+  Element seed;  // the total to start from
+  int64_t lines = 1, source_step = 0, target_step = 0;
+
+  int64_t carry = 0;  // gather_run: if not 0, start from the totals this far from the target instead
+  int64_t fresh_taps = 0, ahead = 0;  // prefetch this far past each of the last few taps
+
+  // finish may have a Divisor for each position. Then `divisor` is a factor of each, if divisors multiply.
+  Divisor divisor{};
+  const std::byte *counts = nullptr, *reciprocals = nullptr;
+
+  bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
+};
+
+// A running total over a sweep's taps, stored on the way. A long one takes several sweeps, and waits in
+// `state` between them: two vectors for each vector of each line. Its error does not grow with their number.
+struct Scan {
+  // Once so many taps are joined, the total goes this far from the sweep's target.
+  struct Stop {
+    int64_t taps, target;
+  };
+
+  const Stop* stops;
+  int64_t stop_count;
+  bool joins_target;  // whether it joins what is there, or replaces it
+  std::byte* state;
+  bool resumes, suspends;
+};
+
+// Windows one apart along a row of totals. Those of a block of outputs share their middle, so each is that
+// and two running totals:
+//
+//   | firsts: from the output to the block's end | middle | spare | lasts: up to the window's end |
+struct Slide {
+  const std::byte *firsts, *lasts;  // each window's first tap and its last
+  const std::byte* middles;         // a vector of totals for each block, or null
+  std::byte* target;
+  int64_t blocks, block_vectors;
+  int64_t spare;             // the taps just before a block's lasts, fewer than a vector
+  const std::byte* results;  // prefetched, as the taps are from `ahead`
+  int64_t ahead;
+};
+
+// Exact totals of windows one apart: each is the one before, with a tap that enters and less one that leaves.
+// A sweep's taps are those that enter. One at kNowhere lies outside the input, and is worth the sweep's seed.
+struct Roll {
+  const int64_t* leaving;  // null while the first window fills
+  int64_t previous;        // how far from the target the totals before these lie; kNowhere if they are 0
+  int64_t output_step;
+};
+
+// Square windows over a band of rows, in each of several planes.
+struct Strips {
+  const std::byte* source;  // the first tap's column of the first row that is present
+  std::byte* target;
+  Lines rows, planes;  // of the output, but with the step from one input row to the next
+  Range present;       // the input rows that exist, counted from the first window's top
+  int64_t length, tap_step;
+  const std::byte* gates;
+  const std::byte* const* divisors;  // for each output row: `length` counts, then their reciprocals
+  Range inside;                      // the elements of an output row whose windows have all their columns
+  int64_t source_ahead = 0, target_ahead = 0;
+};
+
+// Loops with a window compiled in; see fused_sweeps.h.
+struct FusedLoops {
+  int kernel, stride;
+  // Null if the windows do not overlap. It takes `kernel` rows, or more if that is 3.
+  void (*columns)(const Sweep&, const Constants&);
+  void (*strips)(const Strips&, const Constants&);  // null for the rarest window
+};
+
+struct Reduction {
+  using Loop = void (*)(const Sweep&, const Constants&);
+  using ScanLoop = void (*)(const Sweep&, const Scan&, const Constants&);
+  using RollLoop = void (*)(const Sweep&, const Roll&, const Constants&);
+
+  int lanes, input_size, total_size;  // sizes are of a lane's share
+  int output_size;                    // of a whole element
+
+  // With 2, neighbouring lanes share an element, and a geometry must count twice the channels.
+  int lanes_per_element = 1;
+
+  uint64_t retry_flags = 0;  // the floating-point flags that quick arithmetic raises when it goes wrong
+
+  Constants constants;
+  Element neutral;
+  bool is_idempotent;                               // a tap may be taken twice
+  Element (*repeat)(Element total, int64_t times);  // the total of so many equal taps
+  Divisor (*divisor)(int64_t count);                // null if results need none
+  bool divisors_multiply;
+
+  // How many roundings in a row a total can take and keep its accuracy.
+  int64_t longest_chain = INT64_MAX;
+
+  Loop gather, fold, finish;
+  ScanLoop scan_input, scan_totals;
+
+  // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
+  Loop fold_pairs;
+
+  // Gathers `length` consecutive elements per line into one vector of totals. There are no taps;
+  // the target is dense, with room for three more vectors.
+  Loop gather_run;
+
+  // The rest may be null: the loops above can do their work, more slowly.
+  Loop direct, direct_pairs, finish_pairs;
+
+  // Only where totals are exact, and so may be subtracted.
+  RollLoop roll_input, roll_totals;
+  // The same along lines of pixels narrower than a vector, with `tap_count` pixels to a window. It reads up
+  // to a vector before and after each line, and writes as far after it.
+  void (*roll_along)(const Sweep&, int64_t pixel_lanes);
+
+  void (*slide)(const Slide&);
+  bool elements_are_totals;  // as they lie
+
+  // For this plan's windows, where they tile rows of one channel. Taps are rows, and `length` is at least
+  // kLeastBlocks results.
+  Loop tiles;
+
+  // Blocks of 2x2 and of 4x4 pixels, by their 1 to 4 channels. Taps are rows, and `length` is the elements of
+  // at least kLeastBlocks results.
+  Loop blocks[2][4];
+
+  std::array<FusedLoops, 5> fused;
+
+  // Requantizes finished extrema in place; null if there is no need.
+  void (*requantize)(std::byte* elements, int64_t count, const Constants&);
+
+  // From each run of 16 bytes in each row, stores the bytes at `picks`.
+  void (*decimate)(const std::byte* source, std::byte* target, Lines runs, Lines rows, const uint8_t* picks);
+
+  int64_t output_bytes(int64_t lane_count) const { return lane_count / lanes_per_element * output_size; }
+  int vector_bytes() const { return lanes * total_size; }
+
+  // One for each of its lanes.
+  std::array<Element, 2> totals_of(Element element) const;
+
+  // Null if there are none for this axis's window.
+  const FusedLoops* fused_for(const WindowAxis& axis) const;
+};
+
+// Writes the Divisor of each of `length` positions along `columns` of a row whose windows have `rows` rows.
+void write_divisors(const Reduction& reduction, const WindowAxis& width, Range columns, int64_t inner,
+                    int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals);
+
+}  // namespace pyacl::cpu::pool

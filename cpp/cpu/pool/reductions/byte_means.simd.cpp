@@ -1,0 +1,162 @@
+// avg of up to 256 bytes, in 16-bit totals. Signed elements count from their lowest value.
+#include "cpu/pool/loops/block_means.h"
+#include "cpu/pool/reductions/division.h"
+#include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/reductions.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+using Words = Vec<uint16_t>;
+
+template <class T>
+constexpr uint16_t kOffset = std::is_signed_v<T> ? 128 : 0;
+
+template <class T>
+struct ByteMean {
+  using Item = T;
+  using Join = Sum<uint16_t>;
+  ExactDivision<uint16_t> divide;
+
+  explicit ByteMean(const Constants& constants) : divide(constants) {}
+
+  // The guess is then off by less than half a level, before it is rounded down.
+  static Divisor divisor(int64_t count) {
+    return {Element::of(uint16_t(count)),
+            Element::of(uint16_t(std::min<int64_t>((65536 + count / 2) / count, 65535)))};
+  }
+
+  PYACL_INLINE Words read(const T* items) const { return load_wide<uint16_t>(items); }
+
+#ifdef PYACL_TARGET_NEON
+  PYACL_INLINE Words read_pairs(const T* items) const { return join_pairs(Words{}, items); }
+  PYACL_INLINE Words join_pairs(Words total, const T* items) const {
+    return add_pairs<T>(total, load_as<Vec<uint8_t>>(items));
+  }
+#endif
+
+  PYACL_INLINE void finish(T* items, Words total, Words count, Words reciprocal) const {
+    const Words sum = total + count * kOffset<T>;
+    store_narrow(items, as<int16_t>(divide(sum, count, multiply_high(sum, reciprocal)) - kOffset<T>));
+  }
+};
+
+// The two ways in which the direct loops finish a sum that started from `bias`.
+struct Dividing {
+  static constexpr uint16_t bias = 0;
+  ExactDivision<uint16_t> divide;
+  Words count, reciprocal;
+
+  Dividing(const Sweep& sweep, const Constants& constants)
+      : divide(constants),
+        count(splat(sweep.divisor.count.as<uint16_t>())),
+        reciprocal(splat(sweep.divisor.reciprocal.as<uint16_t>())) {}
+
+  PYACL_INLINE Words operator()(Words sum) const {
+    return divide(sum, count, multiply_high(sum, reciprocal));
+  }
+};
+
+struct Shifting : ShiftDivision<uint16_t> {
+  Shifting(const Sweep&, const Constants& constants) : ShiftDivision(constants) {}
+};
+
+template <class T>
+PYACL_INLINE Vec<uint8_t> stored(Vec<uint8_t> means) {
+  return means ^ uint8_t(kOffset<T>);
+}
+
+// The sums of a whole vector of bytes.
+#ifdef PYACL_TARGET_NEON
+template <class T>
+struct ByteSums {
+  Words low, high;
+
+  static PYACL_INLINE ByteSums of(Words first, int64_t) { return {first, first}; }
+
+  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
+    if (!std::is_signed_v<T>) return {vaddw_u8(low, vget_low_u8(bytes)), vaddw_high_u8(high, bytes)};
+    return {Words(vaddw_s8(int16x8_t(low), vget_low_s8(int8x16_t(bytes)))),
+            Words(vaddw_high_s8(int16x8_t(high), int8x16_t(bytes)))};
+  }
+
+  template <class Mean>
+  PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
+    return every_second<0>(as<uint8_t>(mean(low)), as<uint8_t>(mean(high)));
+  }
+};
+#else
+// Nothing is widened. In each 16-bit lane, `both` adds up  even + 256 * odd,  so the even sum is what is left
+// of it in the end.
+template <class T>
+struct ByteSums {
+  Words both, odd;
+
+  static PYACL_INLINE ByteSums of(Words first, int64_t taps) {
+    first -= uint16_t(kOffset<T> * taps);
+    return {first * 0x101, first};
+  }
+
+  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
+    const Words pairs = as<uint16_t>(stored<T>(bytes));
+    return {both + pairs, odd + (pairs >> 8)};
+  }
+
+  template <class Mean>
+  PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
+    return as<uint8_t>(mean(both - (odd << 8)) | mean(odd) << 8);
+  }
+};
+#endif
+
+// Calls `write(target, sums)` for each vector of bytes.
+template <class Sums, class Write>
+PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& write) {
+  const TapList<true> taps(sweep, sweep.tap_count);
+  const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
+                        PYACL_INLINED {
+                          constexpr int n = std::decay_t<decltype(places)>::kCount;
+                          Sums sums[n];
+                          PYACL_UNROLL
+                          for (auto& sum : sums) sum = first;
+                          taps.visit(source, places, [&](const std::byte* tap, bool) PYACL_INLINED {
+                            PYACL_UNROLL
+                            for (int j = 0; j < n; ++j)
+                              sums[j] = sums[j].plus(load_as<Vec<uint8_t>>(places.source(tap, j)));
+                          });
+                          PYACL_UNROLL
+                          for (int j = 0; j < n; ++j) write(target + places.target(j), sums[j]);
+                        };
+  cover<4, kVectorBytes, 1, 1>(sweep, body);
+}
+
+template <class T, class Mean>
+void sweep_bytes(const Sweep& sweep, const Constants& constants) {
+  if (sweep.length < kVectorBytes || sweep.tap_count == 0)
+    return sweep_taps<ByteMean<T>, ByteMean<T>, 1>(sweep, constants);
+  const Mean mean(sweep, constants);
+  const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
+  const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
+  sum_bytes(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+    store(target, stored<T>(sums.means(mean)));
+  });
+}
+
+template <class T>
+Reduction reduction_of(const Constants& constants) {
+  Reduction reduction = make_reduction<ByteMean<T>, Loops::all>(constants);
+  reduction.direct = shift_or_divide<sweep_bytes<T, Shifting>, sweep_bytes<T, Dividing>>;
+#ifdef PYACL_TARGET_NEON
+  list_block_loops<T, 2>(reduction.blocks[0]);
+  list_block_loops<T, 4>(reduction.blocks[1]);
+#endif
+  return reduction;
+}
+
+}  // namespace
+
+Reduction byte_mean_reduction(DType dtype, const Constants& constants) {
+  return dtype == DType::i8 ? reduction_of<int8_t>(constants) : reduction_of<uint8_t>(constants);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

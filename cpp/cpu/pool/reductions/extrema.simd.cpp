@@ -1,0 +1,163 @@
+#include "cpu/runtime/float_state.h"
+#include "cpu/simd/doubles.h"
+#include "cpu/simd/rounding.h"
+#include "cpu/pool/reductions/extremum_policies.h"
+#include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/reductions.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+namespace {
+
+// T is unsigned, and stands for its signed twin too.
+template <class T>
+void requantize(std::byte* elements, int64_t count, const Constants& constants) {
+  using Real = std::conditional_t<sizeof(T) == 1, float, double>;
+  constexpr int lanes = kLanes<Real>;
+  const Requantizer<Real> requantizer(constants.requant, constants.rounding, constants.lowest,
+                                      constants.highest);
+  const auto sign = int32_t(-constants.lowest), zero = sign + constants.requant.input_zero;
+  const auto convert_vector = [&](T* items) PYACL_INLINED {
+    if constexpr (sizeof(T) == 1) {
+      store_narrow(
+          items, round_to_int(requantizer(convert<float>((load_wide<int32_t>(items) ^ sign) - zero))) & 0xff);
+    } else {
+      store_half_vector(items,
+                        convert<int32_t>(requantizer(to_double((load_half_vector(items) ^ sign) - zero))));
+    }
+  };
+  T* items = reinterpret_cast<T*>(elements);
+  for (; count >= lanes; count -= lanes, items += lanes) convert_vector(items);
+  if (count == 0) return;
+  T rest[lanes] = {};
+  std::memcpy(rest, items, count * sizeof(T));
+  convert_vector(rest);
+  std::memcpy(items, rest, count * sizeof(T));
+}
+
+// For OrderedExtremum.
+Constants with_order(const PoolPlan& plan, Constants constants) {
+  const DType dtype = plan.input.dtype;
+  const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
+  if (is_float(dtype)) {
+    constants.flip = plan.least_wins ? sign : 0;
+    constants.magnitude = sign - 1;
+    constants.negative_nan = constants.magnitude - infinity_bits(dtype);
+  } else {
+    constants.flip = (plan.least_wins ? ~uint64_t{0} : 0) ^ (is_signed_integer(dtype) ? 0 : sign);
+  }
+  return constants;
+}
+
+template <class T>
+Reduction present_extremum(const Nodata& nodata, Constants constants) {
+  const auto key_of = [&](uint64_t bits) {
+    const Vec<T> items = splat(T(bits));
+    return T(OrderedExtremum<T>(constants).read(reinterpret_cast<const T*>(&items))[0]);
+  };
+  // The keys of what it stands for follow each other.
+  const uint64_t last = nodata.missing.first + nodata.missing.span, sign = ~nodata.missing.mask;
+  const auto [least, greatest] = std::minmax(
+      {key_of(nodata.missing.first), key_of(last), key_of(nodata.missing.first | sign), key_of(last | sign)});
+  constants.first_missing = least, constants.last_missing = greatest;
+  return make_reduction<PresentExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
+}
+
+// Loops::most, and the commonest small windows.
+template <class Policy>
+Reduction with_small_windows(const Constants& constants) {
+  Reduction reduction = make_reduction<Policy, Loops::most>(constants);
+  reduction.direct_pairs = sweep_direct<Policy, Policy, 2>;
+  reduction.fused = {pool::FusedLoops{3, 1, nullptr, sweep_strips<Policy, 3, 1>}};
+  return reduction;
+}
+
+Reduction extremum_of_present(const PoolPlan& plan, Constants constants, Care care) {
+  const DType dtype = plan.input.dtype;
+  const Nodata& nodata = *plan.nodata;
+  constants.marker = nodata.input.bits;
+  if (dtype == DType::f32 && care == Care::quick && !std::isinf(nodata.input.as<float>())) {
+    Reduction reduction = nodata.is_nan() ? with_small_windows<PresentFinite<true>>(constants)
+                                          : with_small_windows<PresentFinite<false>>(constants);
+    reduction.retry_flags = kInvalidFlag;
+    return reduction;
+  }
+  if (size_of(dtype) == 1) return with_small_windows<PresentInteger<int8_t>>(constants);
+  if (size_of(dtype) == 2 && !is_float(dtype)) return with_small_windows<PresentInteger<int16_t>>(constants);
+  return (size_of(dtype) == 2   ? present_extremum<int16_t>
+          : size_of(dtype) == 4 ? present_extremum<int32_t>
+                                : present_extremum<int64_t>)(nodata, constants);
+}
+
+Reduction float_extremum(const PoolPlan& plan, const Constants& constants, Care care) {
+  const DType dtype = plan.input.dtype;
+  if (dtype == DType::f32 && (care == Care::quick || kMaxKeepsNan)) {
+    Reduction reduction = !plan.least_wins ? make_reduction<PlainMaximum<float>, Loops::all>(constants)
+                                           : make_reduction<FlippedExtremum<float>, Loops::all>(constants);
+    reduction.retry_flags = kMaxKeepsNan ? 0 : kInvalidFlag;  // x86's maximum may drop a NaN
+    return reduction;
+  }
+  if (size_of(dtype) == 2) return make_reduction<OrderedExtremum<int16_t>, Loops::all>(constants);
+  if (size_of(dtype) == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
+  return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
+}
+
+Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
+  const int size = size_of(plan.input.dtype);
+  if (size == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
+  if (size == 8) return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
+  constants.flip ^= uint64_t{1} << (8 * size - 1);  // these keys are unsigned
+  Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
+                                  : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
+  if (plan.requant.changes_values())
+    reduction.requantize = size == 1 ? requantize<uint8_t> : requantize<uint16_t>;
+  return reduction;
+}
+
+#ifdef PYACL_TARGET_NEON82
+struct HalfMaximum : Maximum<uint16_t> {
+  static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
+
+  static PYACL_INLINE Halves join(Halves a, Halves b) { return max_halves(a, b); }
+  static PYACL_INLINE Halves join_pairs(Halves a, Halves b) { return pairwise_max_halves(a, b); }
+  static PYACL_INLINE Halves pass(Halves gate, Halves v) { return mask_select(gate, v, splat(kNeutral)); }
+};
+#endif
+
+#ifdef PYACL_TARGET_NEON
+struct ByteMinimum : Maximum<uint8_t> {
+  using V = Vec<uint8_t>;
+  static constexpr uint8_t kNeutral = 255;
+
+  static PYACL_INLINE V join(V a, V b) { return min(a, b); }
+  static PYACL_INLINE V join_pairs(V a, V b) { return vpminq_u8(a, b); }
+  static PYACL_INLINE V pass(V gate, V v) { return v | ~gate; }
+};
+
+// Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
+std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants& constants) {
+  const DType dtype = plan.input.dtype;
+  if (plan.requant.changes_values() || (plan.least_wins && dtype != DType::u8)) return std::nullopt;
+  if (plan.least_wins) return make_reduction<PlainMaximum<uint8_t, ByteMinimum>, Loops::all>(constants);
+  if (dtype == DType::u16) return make_reduction<PlainMaximum<uint16_t>, Loops::all>(constants);
+  if (dtype == DType::u8) return make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants);
+  if (dtype == DType::i8) return make_reduction<PlainMaximum<int8_t>, Loops::all>(constants);
+#ifdef PYACL_TARGET_NEON82
+  if (dtype == DType::f16) return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
+#endif
+  return std::nullopt;
+}
+#endif
+
+}  // namespace
+
+std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
+  const Constants constants = with_order(plan, constants_for(plan));
+  if (plan.nodata) return extremum_of_present(plan, constants, care);
+#ifdef PYACL_TARGET_NEON
+  if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
+#endif
+  return is_float(plan.input.dtype) ? float_extremum(plan, constants, care)
+                                    : integer_extremum(plan, constants);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,12 @@
+// Means of the taps that are not missing, for the windows of overviews: straight from input to output.
+#pragma once
+
+#include "cpu/pool/reduction.h"
+#include "plan/pool.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// A Reduction's `tiles`, or null. The plan is one that present_policies.h takes.
+pool::Reduction::Loop present_tiles_loop(const PoolPlan& plan);
+
+}  // namespace pyacl::cpu::PYACL_TARGET

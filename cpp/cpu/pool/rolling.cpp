@@ -1,0 +1,309 @@
+//   input --depth--> a slice of totals --height--> a few rows --width--> sums --> results
+// Each step keeps only the last window's totals, so memory does not grow with the first axis's window.
+#include "cpu/pool/separable/axis_pass.h"
+#include "cpu/pool/separable/margins.h"
+#include "cpu/pool/row_taps.h"
+#include "cpu/pool/separable/tile_results.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+constexpr int64_t kOnlyTap = 0;
+constexpr int64_t kLeastTaps = 6, kMostTaps = 1 << 14;  // of the longest side
+constexpr int64_t kRowBytes = 32 << 10, kGroupBytes = 8 << 10, kSliceBytes = 512 << 10;
+constexpr int64_t kInputLines = 8;  // that a sweep takes
+constexpr int64_t kLongestBand = 1 << 12;
+constexpr double kNanosecondsPerVector = 5, kUnitNanoseconds = 30e3;
+
+struct RollingLayout {
+  int first_axis;  // that rolls: the depth, or the height
+  PerAxis<int64_t> tile;
+  int64_t channels, least_held, group_rows;
+
+  // Rows have a vector's room at either end, and if they are whole, their margins'.
+  bool has_whole_rows;
+  int64_t lead, pitch, slice_pitch;
+
+  ResultsLayout results;
+  int64_t slice, rows, unfolded, sums, scratch_bytes;
+
+  RollingLayout(const PoolPlan& plan, const Reduction& r) {
+    const auto& [depth, height, width] = plan.axes;
+    first_axis = depth.kernel > 1 || depth.interior().size() < depth.outputs ? kDepth : kHeight;
+    const auto positions = [&](int axis) { return tile[axis] + plan.axes[axis].kernel - 1; };
+    const auto held = [&](int axis, int64_t least) {
+      return std::min(positions(axis) + 2 * least, plan.axes[axis].size);
+    };
+    const auto row_bytes = [&] { return positions(kWidth) * channels * r.total_size; };
+    const auto slice_bytes = [&] {
+      return first_axis == kDepth ? held(kHeight, 1) * held(kWidth, r.lanes) * channels * r.total_size : 0;
+    };
+    const auto halves = [&](int axis, int64_t least_windows) {
+      if (tile[axis] < 2 * least_windows * plan.axes[axis].kernel) return false;
+      return tile[axis] = ceil_div(tile[axis], 2), true;
+    };
+    const auto halves_channels = [&](int64_t least_vectors) {
+      if (channels <= least_vectors * r.lanes) return false;
+      return channels = round_up(ceil_div(channels, 2), r.lanes), true;
+    };
+
+    // Cuts that repeat least work come first.
+    tile = {first_axis == kDepth ? depth.outputs : 1, height.outputs, width.outputs};
+    channels = plan.input.inner;
+    while (row_bytes() > kRowBytes && (halves(kWidth, 8) || halves_channels(16))) {
+    }
+    while (row_bytes() > 4 * kRowBytes && (halves_channels(4) || halves(kWidth, 2) || halves_channels(1))) {
+    }
+    while (slice_bytes() > kSliceBytes && (halves(kHeight, 4) || halves_channels(4))) {
+    }
+    while (slice_bytes() > 4 * kSliceBytes &&
+           (halves_channels(1) || halves(kHeight, 1) || halves(kWidth, 1))) {
+    }
+
+    // A band pays for its first window, whose taps cost a tenth of what outputs do.
+    const double line_nanoseconds =
+        double(tile[kWidth] * channels * (first_axis == kDepth ? tile[kHeight] : 1)) / r.lanes *
+        kNanosecondsPerVector;
+    const int64_t band =
+        std::max(plan.axes[first_axis].kernel / 2, int64_t(kUnitNanoseconds / line_nanoseconds) + 1);
+    tile[first_axis] = ceil_div(tile[first_axis], ceil_div(tile[first_axis], band));
+
+    const int64_t pixel = channels * r.total_size, vector = r.vector_bytes();
+    least_held = ceil_div(r.lanes, channels);
+    has_whole_rows =
+        tile[kWidth] == width.outputs && width.before >= 0 && positions(kWidth) >= width.before + width.size;
+    lead = vector + (has_whole_rows ? round_up(width.before * pixel, vector) : 0);
+    pitch = round_up(std::max(positions(kWidth), held(kWidth, least_held)) * pixel, vector) + 2 * vector;
+    slice_pitch = round_up(held(kWidth, least_held) * pixel, vector);
+    const bool flattens = r.divisor && tile[kHeight] == height.outputs && tile[kWidth] == width.outputs &&
+                          width.outputs * pixel <= 16 * vector && height.outputs * pitch <= 8 * kGroupBytes;
+    group_rows = flattens ? height.outputs : std::clamp<int64_t>(kGroupBytes / pitch, 1, tile[kHeight]);
+
+    ScratchLayout scratch;
+    slice = scratch.add(first_axis == kDepth ? held(kHeight, 1) * slice_pitch : 0);
+    rows = scratch.add(lead + group_rows * pitch) + lead;
+    unfolded = scratch.add(has_whole_rows || channels >= r.lanes ? 0 : vector + group_rows * pitch) + vector;
+    sums = scratch.add(group_rows * pitch);
+    results = {plan, r, group_rows, tile[kWidth], channels, flattens, scratch};
+    scratch_bytes = scratch.bytes;
+  }
+};
+
+// One axis of a tile.
+class RollingAxis {
+ public:
+  // Taps lie `step` bytes apart. One outside the input is worth `outside`.
+  void aim(const AxisTile& tile, int64_t step, Element outside) {
+    first_ = tile.outputs.begin, kernel_ = tile.axis.kernel, outside_ = outside;
+    const Range positions = tile.positions(), held = tile.held[0];
+    taps_.resize(positions.size());
+    for (int64_t x = positions.begin; x < positions.end; ++x) {
+      taps_[x - positions.begin] = x >= held.begin && x < held.end   ? (x - held.begin) * step
+                                   : tile.axis.source(x) == kOutside ? kNowhere
+                                                                     : tile.slot(x) * step;
+    }
+  }
+
+  // Writes the totals of `outputs`, `roll.output_step` apart, in sweeps of up to `most` taps.
+  void roll(Reduction::RollLoop loop, const Constants& constants, Sweep sweep, Roll roll, Range outputs,
+            int64_t most) const {
+    sweep.seed = outside_;
+    if (outputs.begin == first_) {
+      for_each_piece({0, kernel_}, most, [&](Range taps) {
+        sweep.taps = &taps_[taps.begin], sweep.tap_count = taps.size();
+        loop(sweep, {nullptr, taps.begin == 0 ? kNowhere : 0, 0}, constants);
+      });
+      ++outputs.begin, sweep.target += roll.output_step, roll.previous = -roll.output_step;
+    }
+    for_each_piece(outputs, most, [&](Range some) {
+      roll.leaving = &taps_[some.begin - first_ - 1];
+      sweep.taps = roll.leaving + kernel_, sweep.tap_count = some.size();
+      loop(sweep, roll, constants);
+      sweep.target += some.size() * roll.output_step, roll.previous = -roll.output_step;
+    });
+  }
+
+ private:
+  std::vector<int64_t> taps_;
+  int64_t first_, kernel_;
+  Element outside_;
+};
+
+class RollingRun {
+ public:
+  RollingRun(const PoolPlan& plan, const Reduction& r, const RollingLayout& layout, const Buffers& buffers)
+      : plan_(plan),
+        r_(r),
+        layout_(layout),
+        input_(buffers.input),
+        scratch_(scratch(layout.scratch_bytes)),
+        pixel_(layout.channels * r.total_size),
+        results_(plan, r, layout.results, buffers.output, scratch_) {
+    outside_[kDepth] = plan.border() == Border::constant ? r.totals_of(plan.border_value)[0] : r.neutral;
+    for (const int axis : {kDepth, kHeight})
+      outside_[axis + 1] = r.repeat(outside_[axis], plan.axes[axis].kernel);
+    // Stale lanes reach no result, but they could raise a flag.
+    const int64_t stale = layout.rows - layout.lead;
+    if (r.retry_flags) std::memset(scratch_ + stale, 0, layout.results.divisors - stale);
+  }
+
+  void write(const Box& box) {
+    const auto axis_tile = [&](int axis) {
+      return AxisTile{plan_.axes[axis], box.ranges[axis], {0, plan_.axes[axis].kernel}};
+    };
+    AxisTile height = axis_tile(kHeight), width = axis_tile(kWidth);
+    const bool rolls_depth = layout_.first_axis == kDepth;
+    if (!layout_.has_whole_rows) width.hold_sources(layout_.least_held);
+    if (rolls_depth)
+      height.hold_sources(1), axes_[kDepth].aim(axis_tile(kDepth), input_.depth_stride, outside_[kDepth]);
+    axes_[kHeight].aim(height, rolls_depth ? layout_.slice_pitch : input_.row_stride, outside_[kHeight]);
+    if (layout_.channels >= r_.lanes) axes_[kWidth].aim(width, pixel_, outside_[kWidth]);
+
+    std::byte *const slice = scratch_ + layout_.slice, *const rows = scratch_ + layout_.rows;
+    for_each_piece(box.ranges[kDepth], 1, [&](Range depth) {
+      if (rolls_depth) {
+        height.for_each_held([&](Range held, int64_t slot) {
+          roll_input(kDepth, box, width, input_.row<std::byte>(box.planes.begin, 0, held.begin),
+                     slice + slot * layout_.slice_pitch,
+                     {held.size(), input_.row_stride, layout_.slice_pitch}, {nullptr, 0, 0}, depth);
+        });
+      }
+      for_each_piece(box.ranges[kHeight], layout_.group_rows, [&](Range group) {
+        const Roll down{nullptr, (layout_.group_rows - 1) * layout_.pitch, layout_.pitch};
+        if (rolls_depth) {
+          axes_[kHeight].roll(r_.roll_totals, r_.constants,
+                              {slice, rows, nullptr, 0, width.held_count() * layout_.channels, {}}, down,
+                              group, kTapsAtOnce);
+        } else {
+          roll_input(kHeight, box, width,
+                     input_.row<std::byte>(box.planes.begin, depth.begin - plan_.axes[kDepth].before, 0),
+                     rows, {1, 0, 0}, down, group);
+        }
+        const Box outputs{box.planes, {depth, group, width.outputs}, box.channels};
+        const int64_t pitch = results_.flattens(outputs) ? width.outputs.size() * pixel_ : layout_.pitch;
+        roll_along(width, {group.size(), layout_.pitch, pitch});
+        results_.write(outputs, {scratch_ + layout_.sums, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, pitch},
+                       r_.finish);
+      });
+    });
+  }
+
+ private:
+  // For the held columns of some rows.
+  void roll_input(int axis, const Box& box, const AxisTile& width, const std::byte* source, std::byte* target,
+                  Lines rows, const Roll& roll, Range outputs) const {
+    const int64_t inner = plan_.input.inner, channels = layout_.channels;
+    source += first_lane(box, plan_, r_, channels) * r_.input_size;
+    width.for_each_held([&](Range held, int64_t slot) {
+      const Lines pixels{channels < inner ? held.size() : 1, inner * r_.input_size, pixel_};
+      Sweep sweep{source + held.begin * pixels.source_step,
+                  target + slot * pixel_,
+                  nullptr,
+                  0,
+                  channels < inner ? channels : held.size() * channels,
+                  {}};
+      if (plan_.input.bytes() >= kPrefetchFromBytes)
+        sweep.ahead = axis == kDepth ? input_.depth_stride : layout_.group_rows * input_.row_stride;
+      sweep_block(sweep, pixels, rows, [&](const Sweep& lines) {
+        axes_[axis].roll(r_.roll_input, r_.constants, lines, roll, outputs, kInputLines);
+      });
+    });
+  }
+
+  void roll_along(const AxisTile& width, Lines lines) const {
+    std::byte* const rows = scratch_ + layout_.rows;
+    const int64_t channels = layout_.channels, pitch = layout_.pitch;
+    Sweep sweep{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}};
+    sweep = with_lines(sweep, lines);
+    if (channels >= r_.lanes)
+      return axes_[kWidth].roll(r_.roll_totals, r_.constants, sweep, {nullptr, 0, pixel_}, width.outputs,
+                                kMostTaps);
+
+    const Range positions = width.positions();
+    const bool is_inside = positions.begin >= 0 && positions.end <= width.axis.size;
+    std::byte* const unfolded = layout_.has_whole_rows || is_inside
+                                    ? rows + (positions.begin - width.held[0].begin) * pixel_
+                                    : scratch_ + layout_.unfolded;
+    if (!is_inside)
+      unfold_rows(r_, width, pixel_, rows, unfolded, {lines.count, pitch, pitch},
+                  Filler(r_, {outside_[kWidth]}));
+    sweep.source = unfolded, sweep.length = width.outputs.size() * channels;
+    r_.roll_along(sweep, channels);
+  }
+
+  const PoolPlan& plan_;
+  const Reduction& r_;
+  const RollingLayout& layout_;
+  View input_;
+  std::byte* scratch_;
+  int64_t pixel_;
+  TileResults results_;
+  PerAxis<Element> outside_;
+  PerAxis<RollingAxis> axes_;
+};
+
+// A unit is a band of a tile, along the first axis. Those that follow each other roll on.
+class RollingKernel : public BoxKernel {
+ public:
+  RollingKernel(const PoolPlan& plan, const Reduction& reduction, const RollingLayout& layout)
+      : plan_(plan), reduction_(reduction), layout_(layout) {
+    units = plan.output.outer * ceil_div(plan.output.inner, layout.channels);
+    for (int axis = 0; axis < 3; ++axis) units *= tiles(axis);
+    unit_nanoseconds =
+        double(plan.output.elements()) / reduction.lanes * kNanosecondsPerVector / double(units);
+  }
+
+  Box box(int64_t unit) const override {
+    const auto next = [&](int64_t size, int64_t whole) {
+      const int64_t count = ceil_div(whole, size);
+      return piece(std::exchange(unit, unit / count) % count, size, whole);
+    };
+    Box box;
+    for (int i = 0; i < 3; ++i) {
+      const int axis = (layout_.first_axis + i) % 3;
+      box.ranges[axis] = next(layout_.tile[axis], plan_.output.size[axis]);
+    }
+    box.channels = next(layout_.channels, plan_.output.inner);
+    box.planes = {unit, unit + 1};
+    return box;
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    RollingRun run(plan_, reduction_, layout_, buffers);
+    const int axis = layout_.first_axis;
+    for (int64_t unit = range.begin; unit < range.end;) {
+      Box joined = box(unit);
+      Range& band = joined.ranges[axis];
+      while (++unit < range.end && unit % tiles(axis) != 0 && band.size() < kLongestBand)
+        band.end = std::min(band.end + layout_.tile[axis], plan_.output.size[axis]);
+      run.write(joined);
+    }
+  }
+
+ private:
+  int64_t tiles(int axis) const { return ceil_div(plan_.output.size[axis], layout_.tile[axis]); }
+
+  const PoolPlan& plan_;
+  Reduction reduction_;
+  RollingLayout layout_;
+};
+
+}  // namespace
+
+std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  if (!reduction.roll_input || reduction.lanes_per_element > 1 || plan.input.row_length() < reduction.lanes)
+    return nullptr;
+  int64_t longest = 0;
+  for (const WindowAxis& axis : plan.axes) {
+    // Few outputs do not pay for the first window.
+    if (axis.is_adaptive() || axis.stride != 1 || axis.dilation != 1 || axis.kernel > 4 * axis.outputs)
+      return nullptr;
+    longest = std::max(longest, axis.kernel);
+  }
+  if (longest < kLeastTaps || longest > kMostTaps) return nullptr;
+  const RollingLayout layout(plan, reduction);
+  return layout.scratch_bytes <= kScratchBudget ? std::make_unique<RollingKernel>(plan, reduction, layout)
+                                                : nullptr;
+}
+
+}  // namespace pyacl::cpu::pool

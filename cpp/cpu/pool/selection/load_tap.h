@@ -1,0 +1,52 @@
+// The kernels that look at every tap of a window, rather than at running totals.
+#pragma once
+
+#include "cpu/pool/selection/column_taps.h"
+#include "cpu/kernel.h"
+#include "cpu/common/shuffle_table.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+bool indices_fits(const PoolPlan& plan);
+std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan);
+
+// What indices_kernel gives for long windows, and for pixels of several vectors.
+std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan);
+std::unique_ptr<Kernel> channel_indices_kernel(const PoolPlan& plan);
+
+bool majority_fits(const PoolPlan& plan);
+std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);
+
+// One tap of a vector of outputs. `read(items)` loads a vector of consecutive elements.
+// A lane whose tap reads nothing gets the first element at `row`.
+template <bool MayScatter = true, class T, class Read>
+PYACL_INLINE auto load_tap(const T* row, pool::ColumnTaps::Tap tap, const int32_t* offsets,
+                           const pool::ColumnTaps::Step* steps, const Read& read) {
+  using Kind = pool::ColumnTaps::Kind;
+  constexpr int lanes = kLanesOf<decltype(read(row))>;
+  if (!MayScatter || tap.kind < Kind::shuffled) {
+    const T* items = row + tap.offset;
+    if (tap.kind == Kind::adjacent) return read(items);
+    if (tap.kind == Kind::even) return every_second<0>(read(items), read(items + lanes));
+    return every_second<1>(read(items), read(items + lanes));
+  }
+  T copy[kLanes<T>];
+  if (tap.kind == Kind::scattered) {
+    for (int lane = 0; lane < lanes; ++lane) copy[lane] = row[offsets[lane]];
+    return read(copy);
+  }
+  using Bytes = std::conditional_t<lanes * sizeof(T) <= 16, Bytes16, Vec<uint8_t>>;
+  const auto* const bytes = reinterpret_cast<const std::byte*>(row);
+  Bytes picked{};
+  for (const auto *step = steps + tap.offset, *end = step + tap.steps; step != end; ++step) {
+    if constexpr (sizeof picked == 16) {
+      picked |= lookup(load_as<Bytes>(bytes + step->windows[0]), load_as<Bytes>(step->picks));
+    } else {
+      picked |= lookup_groups(load_groups(bytes, step->windows), load_as<Bytes>(step->picks));
+    }
+  }
+  store(copy, picked);
+  return read(copy);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,84 @@
+#include "cpu/pool/selection/tally.h"
+#include "cpu/pool/selection/requantize.h"
+#include "cpu/common/row_pieces.h"
+#include "cpu/scalar/pool_reducers.h"
+
+namespace pyacl::cpu::pool {
+namespace {
+
+// A unit is a piece of an output row.
+class TalliedMajority : public Kernel {
+ public:
+  explicit TalliedMajority(const PoolPlan& plan)
+      : plan_(plan), pieces_(plan.output, plan.output.row_length(), 65536 / plan.window_taps()) {
+    units = pieces_.units();
+    unit_nanoseconds = pieces_.mean_length() * (20 + double(plan.window_taps()));
+  }
+
+  void run(const Buffers& buffers, Range range) const override {
+    const int size = size_of(plan_.input.dtype);
+    const uint64_t flip = is_signed_integer(plan_.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
+    Tally tally;
+    pieces_.for_each(range, [&](const RowCursor& row, Range elements) {
+      std::byte* results = row.in<std::byte>(buffers.output);
+      for (int64_t i = elements.begin; i < elements.end; ++i) {
+        count_window(buffers.input, row, i / plan_.input.inner, i % plan_.input.inner, tally);
+        Tally::Entry best;
+        if (plan_.nodata) best.label = plan_.nodata->input.bits;
+        tally.drain([&](Tally::Entry entry) {
+          if (plan_.nodata && plan_.nodata->marks({entry.label})) return;
+          if (entry.count > best.count ||
+              (entry.count == best.count && (entry.label ^ flip) < (best.label ^ flip)))
+            best = entry;
+        });
+        std::memcpy(results + i * size, &best.label, size);
+      }
+      requantize_picked(plan_, results + elements.begin * size, elements.size());
+    });
+  }
+
+ private:
+  void count_window(const View& input, const RowCursor& at, int64_t x, int64_t channel, Tally& tally) const {
+    const WindowAxis &depth = plan_.axes[kDepth], &height = plan_.axes[kHeight], &width = plan_.axes[kWidth];
+    const int size = size_of(plan_.input.dtype);
+    const int64_t inner = plan_.input.inner;
+    const Window slices = depth.reads(at.depth), rows = height.reads(at.height), columns = width.reads(x);
+    const Window inside = width.inside(x);
+    for (int64_t i = 0; i < slices.count * rows.count; ++i) {
+      const std::byte* row =
+          input.row<std::byte>(at.outer, depth.source(slices.start + i / rows.count * depth.dilation),
+                               height.source(rows.start + i % rows.count * height.dilation));
+      const auto add = [&](int64_t column, int64_t count) {
+        tally.add(row + (column * inner + channel) * size, size, count, inner * width.dilation);
+      };
+      for (int64_t tap = 0; tap < columns.count;) {
+        const int64_t position = columns.start + tap * width.dilation;
+        const int64_t count = position == inside.start ? std::max<int64_t>(inside.count, 1) : 1;
+        add(width.source(position), count);
+        tap += count;
+      }
+    }
+    const int64_t outside = depth.divisor(at.depth) * height.divisor(at.height) * width.divisor(x) -
+                            slices.count * rows.count * columns.count;
+    if (outside > 0) tally.add(plan_.border_value.bits, outside);
+  }
+
+  const PoolPlan& plan_;
+  RowPieces pieces_;
+};
+
+}  // namespace
+
+std::unique_ptr<Kernel> tallied_majority_kernel(const PoolPlan& plan) {
+  return std::make_unique<TalliedMajority>(plan);
+}
+
+void requantize_picked(const PoolPlan& plan, void* elements, int64_t count) {
+  if (!plan.requant.changes_values()) return;
+  with_type(plan.input.dtype, [&](auto tag) {
+    auto* items = static_cast<typename decltype(tag)::type*>(elements);
+    for (int64_t i = 0; i < count; ++i) items[i] = scalar::requantized(plan, items[i]);
+  });
+}
+
+}  // namespace pyacl::cpu::pool

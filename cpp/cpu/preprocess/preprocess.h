@@ -1,0 +1,52 @@
+// Preprocess on the CPU. An image is scaled as it is stored, a strip at a time, by the ordinary kernels:
+//
+//   image --read--> source rows --scale--> strip --turn--> upright strip --convert--> batch
+//
+// Most images need neither the reading nor the turning.
+#pragma once
+
+#include "cpu/preprocess/images.h"
+#include "cpu/kernel.h"
+
+namespace pyacl::cpu {
+
+class Panel;
+
+// For one form of image. A unit is a strip of the scaled image, with its share of the margins.
+class ImageKernel {
+ public:
+  ImageKernel(const PreprocessPlan& batch, const ImageForm& form, ImagePlan image);
+  ~ImageKernel();
+
+  void run(const Image& image, const View& canvas, Range strips) const;
+
+  // The rows of the image's `pixels` that those strips read. They may pass its edges.
+  Range rows_read(Range strips) const;
+
+  int64_t table_bytes() const;
+
+  int64_t units = 0;
+  double unit_nanoseconds = 0;
+
+ private:
+  void fill_margins(const View& canvas, Range strips) const;
+
+  PreprocessPlan batch_;
+  PerAxis<Range> covered_;
+  std::vector<std::unique_ptr<Panel>> panels_;
+};
+
+// The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
+std::unique_ptr<Kernel> wide_conversion(const ConversionPlan& plan);
+
+struct ImageRun {
+  const ImageKernel* kernel;
+  const Image* image;
+  View canvas;
+  Range strips;
+};
+
+// Spreads all those strips over the threads.
+void run(const std::vector<ImageRun>& images);
+
+}  // namespace pyacl::cpu

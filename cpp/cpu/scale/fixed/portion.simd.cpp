@@ -1,0 +1,192 @@
+#include "cpu/scale/fixed/portion.h"
+
+namespace pyacl::cpu::PYACL_TARGET::fixed {
+namespace {
+
+constexpr size_t kMaxSteps = 5;
+constexpr int64_t kStretch = 2048;  // elements
+
+// A Portion under way. At each step, its rows are numbered plane by plane.
+class Progress {
+ public:
+  Progress(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
+           const Buffers& buffers, const Portion& portion, std::byte* scratch)
+      : chain_(chain),
+        runners_(runners),
+        portion_(portion),
+        source_planes_(chain.depth.sources(portion.planes)),
+        source_rows_(chain.height.sources(portion.rows)),
+        scratch_(scratch) {
+    const size_t steps = chain.steps.size();
+    intptr_t* list = reinterpret_cast<intptr_t*>(scratch_ + chain.lists_at);
+    for (size_t i = 0; i <= steps; ++i) {
+      const PerAxis<bool> is_scaled = i ? chain.steps[i - 1].is_scaled : PerAxis<bool>{};
+      Level& level = levels_[i];
+      level.rows = {list};
+      level.plane_rows = (is_scaled[kHeight] ? portion.rows : source_rows_).size();
+      level.total = level.plane_rows * (is_scaled[kDepth] ? portion.planes : source_planes_).size();
+      if (i == 0) {
+        list_view(buffers.input, plan.input, source_planes_, source_rows_, chain.depth, chain.height, list);
+      } else if (i == steps) {
+        list_view(buffers.output, plan.output, portion.planes, portion.rows, {}, {}, list);
+      } else {
+        list_ring(chain.steps[i - 1], chain.steps[i].kind == Step::depth ? level.plane_rows : 1, level.total,
+                  list);
+      }
+      list[level.total] = list[level.total - level.plane_rows];  // for a tap of weight 0
+      list += level.total + 1;
+    }
+  }
+
+  void run_tile(size_t index, int64_t first_channel) {
+    const Columns& columns = chain_.columns;
+    const Tile& tile = columns.tiles[tile_ = index];
+    const size_t steps = chain_.steps.size();
+    lengths_[0] = columns.readable(tile);
+    lengths_[1] = std::max<int64_t>(columns.output_length(tile), kVectorBytes);
+    levels_[0].rows.offset = tile.sources.begin * columns.pitch + first_channel;
+    levels_[0].done = levels_[0].total;
+    levels_[steps].rows.offset = tile.outputs.begin * columns.pitch + first_channel;
+    for (size_t i = 1; i <= steps; ++i) levels_[i].done = levels_[i].plane = levels_[i].row = 0;
+    need(steps, levels_[steps].total);
+  }
+
+ private:
+  // The input, or a step's result.
+  struct Level {
+    Rows rows;
+    int64_t plane_rows, total;
+    int64_t done, plane, row;  // how many rows are made, and which comes next
+  };
+
+  void list_view(const View& view, const Tensor& tensor, Range planes, Range rows, const RowAxis& depth,
+                 const RowAxis& height, intptr_t* list) const {
+    const int64_t slices = tensor.size[kDepth];
+    for (int64_t entry = planes.begin; entry < planes.end; ++entry) {
+      const int64_t plane = portion_.outer * slices + depth.input_index(entry);
+      const std::byte* top = slices == 1 ? view.row<std::byte>(plane, 0, 0)
+                                         : view.row<std::byte>(plane / slices, plane % slices, 0);
+      for (int64_t row = rows.begin; row < rows.end; ++row)
+        *list++ = intptr_t(top) + height.input_index(row) * view.row_stride;
+    }
+  }
+
+  // The ring has a multiple of `grain` rows.
+  void list_ring(const Step& step, int64_t grain, int64_t total, intptr_t* list) const {
+    const intptr_t first = intptr_t(scratch_ + step.ring_at), stride = step.ring_stride;
+    const int64_t ring_rows = step.ring_rows / grain * grain;
+    for (int64_t row = 0; row < total;)
+      for (int64_t slot = 0, slots = std::min(ring_rows, total - row); slot < slots; ++slot)
+        list[row++] = first + slot * stride;
+  }
+
+  // Makes at least the first `rows` rows of a level.
+  void need(size_t index, int64_t rows) {
+    while (levels_[index].done < rows) {
+      const Step& step = chain_.steps[index - 1];
+      const int64_t wanted = std::max(rows - levels_[index].done, step.batch);
+      levels_[index].done += step.kind == Step::height  ? blend_heights(index, wanted)
+                             : step.kind == Step::depth ? blend_depths(index, wanted)
+                                                        : map_rows(index);
+    }
+  }
+
+  // These three make some more rows, and return how many.
+
+  int64_t map_rows(size_t index) {
+    const Level& level = levels_[index];
+    const int64_t count = std::min(chain_.steps[index - 1].batch, level.total - level.done);
+    need(index - 1, level.done + count);
+    runners_[index - 1].stage->run(tile_, levels_[index - 1].rows.from(level.done),
+                                   level.rows.from(level.done), count, scratch_ + chain_.stage_scratch_at);
+    return count;
+  }
+
+  int64_t blend_heights(size_t index, int64_t wanted) {
+    Level &level = levels_[index], &source = levels_[index - 1];
+    const RowAxis& axis = chain_.height;
+    const int64_t origin = level.plane * source.plane_rows - source_rows_.begin;
+    Range outputs{portion_.rows.begin + level.row, portion_.rows.begin + level.row + 1};
+    need(index - 1, origin + axis.end_of(outputs.begin));
+    const int64_t limit = std::min(portion_.rows.end, outputs.begin + wanted);
+    while (outputs.end < limit && origin + axis.end_of(outputs.end) <= source.done) ++outputs.end;
+    static constexpr intptr_t kOneRow = 0;
+    blend(index, outputs,
+          {{source.rows, &kOneRow}, {level.rows.from(level.done), &kOneRow}, origin, 1, 1, 0});
+    return advance(level, outputs.size());
+  }
+
+  int64_t blend_depths(size_t index, int64_t wanted) {
+    Level &level = levels_[index], &source = levels_[index - 1];
+    const int64_t slice = portion_.planes.begin + level.plane,
+                  origin = -source_planes_.begin * level.plane_rows;
+    const int64_t run = std::min(wanted, level.plane_rows - level.row);
+    need(index - 1, origin + (chain_.depth.end_of(slice) - 1) * level.plane_rows + level.row + run);
+    // The rows lie in every slice as they do in the first.
+    const Runs sources{source.rows.shifted(-source.rows.addresses[0]), source.rows.addresses + level.row};
+    const Runs targets{{&level.rows.offset}, level.rows.addresses + level.done};
+    blend(index, {slice, slice + 1}, {sources, targets, origin, level.plane_rows, run, 0});
+    return advance(level, run);
+  }
+
+  // `whole` has no length: that is each piece's own.
+  void blend(size_t index, Range outputs, const Blending& whole) const {
+    const StepRunner& runner = runners_[index - 1];
+    const SumFormat& format = runner.table->format();
+    const Columns& columns = chain_.columns;
+    const Tile& tile = columns.tiles[tile_];
+    const auto blend_piece = [&](int64_t from, int64_t to, int64_t length) {
+      // Neighbouring outputs share rows, which stay in the first-level cache if taken a stretch at a time.
+      const int64_t stretch =
+          outputs.size() > 1 && runner.table->pairs() > 1 && !format.reads_bytes ? kStretch : length;
+      Blending part = whole;
+      for (int64_t at = 0; at < length; at += part.length) {
+        part.length = length - at < stretch + stretch / 2 ? length - at : stretch;
+        part.sources.starts = whole.sources.starts.shifted((from + at) * format.source_bytes());
+        part.targets.starts = whole.targets.starts.shifted((to + at) * format.target_bytes());
+        runner.blend(*runner.table, outputs, part);
+      }
+    };
+    if (index == 1) {
+      for (const Piece& piece : tile.source_pieces) {
+        // A short piece grows to a vector, backwards if the array's row ends first.
+        const int64_t room = (columns.size - tile.sources.begin) * columns.pitch - piece.in_array;
+        const int64_t back = std::max<int64_t>(0, kVectorBytes - room);
+        blend_piece(piece.in_array - back, piece.in_tile - back,
+                    std::max<int64_t>(piece.length, kVectorBytes));
+      }
+    } else if (index == chain_.steps.size()) {
+      for (const Piece& piece : tile.output_pieces) blend_piece(piece.in_tile, piece.in_array, piece.length);
+    } else {
+      blend_piece(0, 0, lengths_[chain_.steps[index - 1].is_scaled[kWidth]]);
+    }
+  }
+
+  static int64_t advance(Level& level, int64_t rows) {
+    if ((level.row += rows) == level.plane_rows) level.row = 0, ++level.plane;
+    return rows;
+  }
+
+  const Chain& chain_;
+  const std::vector<StepRunner>& runners_;
+  Portion portion_;
+  Range source_planes_, source_rows_;
+  std::byte* scratch_;
+  Level levels_[kMaxSteps + 1];
+  size_t tile_;
+  int64_t lengths_[2];  // of a row, before and after the width's pass
+};
+
+}  // namespace
+
+void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
+                 const Buffers& buffers, const Portion& portion, std::byte* scratch) {
+  const Columns& columns = chain.columns;
+  Progress progress(plan, chain, runners, buffers, portion, scratch);
+  const int64_t last_slab = columns.pitch - columns.channels;  // it may overlap the one before
+  for (int64_t channel = 0; channel < columns.pitch; channel += columns.channels)
+    for (size_t tile = 0; tile < columns.tiles.size(); ++tile)
+      progress.run_tile(tile, std::min(channel, last_slab));
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -1,0 +1,23 @@
+// The instructions that the 8-bit scale needs beyond the SIMD layer. Taps go two at a time, and `Half`
+// is the low or the high half of each group.
+//
+//   pair_up(a, b)                      two taps of bytes or words, ready to be multiplied
+//   widen<Half>(byte_pairs)            as word pairs
+//   byte_weights, word_weights(cell)   the two weights of a pair, for every element
+//   dot<Half>(sum, pairs, weights)     sum + a * weight_a + b * weight_b, twice as wide as the taps.
+//                                      Bytes count as kPixelOffset less than they are
+//   dot_picked(sum, picked, weights)   the same for one vector that holds both taps, and weights of each
+//                                      output's own. picked_byte(output, tap) is their place in a group
+//   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
+//   add_long<Phase>(sum, ints, weight) sum + weight * the even (0) or odd (1) lanes of `ints`, in 64 bits
+//   pack(low, high)                    in each group, both at half the size, saturated as signed
+//   pick(windows, indices)             in each group, the bytes at `indices`, or 0 for 0x80
+//   pick_more(picked, windows, ...)    fills in bytes that an earlier pick left 0
+//   load_groups(f), store_groups(f, v)   with group i at the address f(i)
+#pragma once
+
+#ifdef PYACL_TARGET_NEON
+#include "cpu/scale/fixed/neon.h"
+#else
+#include "cpu/scale/fixed/x86.h"
+#endif
