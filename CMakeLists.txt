@@ -28,7 +28,7 @@ endif()
 include_directories(cpp)
 
 set(flags_neon82 -march=armv8.2-a+dotprod+fp16 -DPYACL_TARGET_NEON)
-set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2)
+set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2 -DPYACL_TARGET_X86)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)  # a precompiled header loses the pragmas of simd/x86.h
   list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -36,7 +36,7 @@ endif()
 
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/*.simd.cpp)
-list(REMOVE_ITEM baseline_sources ${kernel_sources})
+list(REMOVE_ITEM baseline_sources ${kernel_sources} ${PROJECT_SOURCE_DIR}/cpp/cpu/kernel_table.cpp)
 
 # System headers take most of a small file's time. A compiler cache does better without this.
 function(precompile_system_headers target)
@@ -50,11 +50,13 @@ add_library(baseline OBJECT ${baseline_sources})
 precompile_system_headers(baseline)
 # The linker keeps the first copy of an inline function that several objects define, such as one of
 # the standard library's. So objects are listed from the plainest instruction set to the richest.
-set(cpu_objects $<TARGET_OBJECTS:baseline>)
+add_library(kernels_scalar OBJECT cpp/cpu/kernel_table.cpp)
+target_compile_definitions(kernels_scalar PRIVATE PYACL_TARGET=scalar PYACL_TARGET_SCALAR)
+set(cpu_objects $<TARGET_OBJECTS:baseline> $<TARGET_OBJECTS:kernels_scalar>)
 foreach(target IN ITEMS neon neon82 avx2 avx512)
   if(target IN_LIST PYACL_TARGETS)
     string(TOUPPER ${target} upper)
-    add_library(kernels_${target} OBJECT ${kernel_sources})
+    add_library(kernels_${target} OBJECT cpp/cpu/kernel_table.cpp ${kernel_sources})
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
     precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)

@@ -16,7 +16,7 @@ import pyacl
 
 pytest.register_assert_rewrite("support")
 
-from support.backends import Backend, instruction_set, instruction_sets  # noqa: E402
+from support.backends import Backend, instruction_set, instruction_sets, sample_seed  # noqa: E402
 
 # A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build a program.
 CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
@@ -30,7 +30,10 @@ def pytest_addoption(parser):
         type=int,
         help=f"the most cases per test, 0 for all (default: {CPU_CASES}; {OPENCL_CASES} on OpenCL)",
     )
-    group.addoption("--case-seed", type=int, default=0, help="draws another set of random cases")
+    seed = int(Path(__file__).with_name("seed").read_text())
+    group.addoption(
+        "--case-seed", type=int, default=seed, help="draws and samples other cases than tests/seed"
+    )
 
 
 def _selected_backends(config):
@@ -61,7 +64,9 @@ def pytest_collection_modifyitems(config, items):
 
     def is_wanted(item):
         if item.get_closest_marker("opencl"):
-            is_sampled = zlib.crc32(item.nodeid.encode()) % ONE_OPENCL_TEST_IN == 0
+            is_sampled = (
+                zlib.crc32(item.nodeid.encode()) + config.getoption("--case-seed")
+            ) % ONE_OPENCL_TEST_IN == 0
             return "opencl" in selected if config.getoption("--backend") else is_sampled
         name = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
         return name in selected if name else selected != ["opencl"]
@@ -120,10 +125,10 @@ def pytest_make_collect_report():
 def backend(request):
     name, limit = request.param, request.config.getoption("--cases")
     if name == "opencl":
-        yield Backend(name, "opencl", OPENCL_CASES if limit is None else limit, request.node.name)
+        yield Backend(name, "opencl", OPENCL_CASES if limit is None else limit, sample_seed(request))
     else:
         with instruction_set(name):
-            yield Backend(name, "cpu", CPU_CASES if limit is None else limit, request.node.name)
+            yield Backend(name, "cpu", CPU_CASES if limit is None else limit, sample_seed(request))
 
 
 @pytest.fixture

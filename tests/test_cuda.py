@@ -13,7 +13,7 @@ from pyacl import _core
 
 from support import copy_cases, pool_cases, scale_cases, science_cases
 from support.accuracy import assert_identical
-from support.backends import Backend
+from support.backends import Backend, sample_seed
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 cuda = pytest.mark.cuda
@@ -81,7 +81,7 @@ def fetched(x):
 @pytest.fixture
 def gpu(request):
     limit = request.config.getoption("--cases")
-    return Backend("cuda", "gpu", 2 if limit is None else limit, request.node.name)
+    return Backend("cuda", "gpu", 2 if limit is None else limit, sample_seed(request))
 
 
 @cuda

@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyacl import _core
 from pyacl._ops import function
 
 from support import copy_cases, pool_cases, scale_cases, science_cases, signal_cases, window_cases
+from support.backends import by_every_kernel
 from support.guard import guarded
 
 GROUPS = [
@@ -46,40 +48,52 @@ def run_guarded(case, unguarded_results, **placement):
         case.check(results)
 
 
+def run_between_guards(case):
+    results = case.run(inputs=case.inputs)
+    width_axis = case.axes[-1]
+    rows = max(math.prod(a.shape[:width_axis]) for a in (*case.inputs, *results))
+    for split in {0, width_axis if rows <= MOST_ROWS else 0}:
+        for at_end in (False, True):
+            run_guarded(case, results, at_end=at_end, split=split)
+
+
 @pytest.mark.parametrize("group", GROUPS, ids=str)
 @pytest.mark.cpu
 def test_arrays_against_unreadable_pages(cases, backend):
     for case in cases:
         with case.named():
-            results = case.run(inputs=case.inputs)
-            width_axis = case.axes[-1]
-            rows = max(math.prod(a.shape[:width_axis]) for a in (*case.inputs, *results))
-            for split in {0, width_axis if rows <= MOST_ROWS else 0}:
-                for at_end in (False, True):
-                    run_guarded(case, results, at_end=at_end, split=split)
+            by_every_kernel(partial(run_between_guards, case))
+
+
+def kernels_for(case, monkeypatch):
+    """The rows of the table that a dense input takes, found without running them."""
+
+    class ChosenError(Exception):
+        pass
+
+    def configure(job, *_):
+        raise ChosenError(job.host.configure_dense())
+
+    indices = [np.zeros(case.shape, np.int64)] if case.op.startswith("unpool") else []
+    with monkeypatch.context() as patch, pytest.raises(ChosenError) as chosen:
+        patch.setattr(function, "execute", configure)
+        case.run(inputs=[np.empty(case.shape, case.dtype), *indices])
+    isa, _, rows = str(chosen.value).split("_", 2)
+    return isa, set(rows.split("+"))
 
 
 @pytest.mark.cpu
-def test_the_cases_reach_every_family_of_kernels(backend, monkeypatch):
-    # test_preprocess.py, test_alpha.py and test_gradients.py guard their own families.
-    guarded_elsewhere = ("preprocess", "scale_rgba", "spread")
-    unreached = {family for family in _core.kernel_families() if not family.startswith(guarded_elsewhere)}
-
-    class ChosenError(Exception):
-        """Ends a call once its kernel is known."""
-
-    def note_the_family(job, *_):
-        isa, _, family = job.host.configure_dense().split("_", 2)
-        if isa in backend.kernel_prefixes:
-            unreached.discard(family)
-        raise ChosenError
-
-    monkeypatch.setattr(function, "execute", note_the_family)
-    _core.clear_cache()
-    for case in (case for group in GROUPS for case in group.cases()):
-        indices = [np.zeros(case.shape, np.int64)] if case.op.startswith("unpool") else []
-        with pytest.raises(ChosenError):
-            case.run(inputs=[np.empty(case.shape, case.dtype), *indices])
+def test_every_kernel_runs_whatever_the_sample(request, backend, monkeypatch):
+    # test_preprocess.py, test_alpha.py and test_gradients.py guard their own kernels.
+    guarded_elsewhere = ("preprocess", "scale_rgba", "max_pool_backward")
+    unreached = {name for name in _core.kernel_roles() if not name.startswith(guarded_elsewhere)}
+    for case in (case for group in GROUPS for case in group.cases(request.config.getoption("--case-seed"))):
+        _core.clear_cache()
+        isa, rows = kernels_for(case, monkeypatch)
+        if isa in backend.kernel_prefixes and rows & unreached:
+            unreached -= rows
+            case.verify()
+            run_between_guards(case)
         if not unreached:
             break
     assert not unreached

@@ -28,7 +28,10 @@ def test_a_float32_mean_of_millions_does_not_drift(shape, layout, mode, backend)
 @pytest.mark.parametrize(("dtype", "accuracy"), [("float32", 1e-5), ("float64", 1e-13), ("float16", 0)])
 @pytest.mark.parametrize("shape", [(2, 2**20), (2**20, 2), (2**17, 2, 9)], ids=str)
 def test_shrinking_a_million_to_one_does_not_drift(shape, dtype, accuracy, backend):
+    # Equal taps would give their value whatever the sum. One in a thousand moves the result by under a tenth
+    # of what is allowed.
     x = np.full(shape, 0.1, dtype)
+    x.flat[::1009] = np.nextafter(x.flat[0], 1, dtype=dtype)
     calls = [
         (pyacl.scale, {"size": (1, 1), "method": "area"}),
         (pyacl.scale, {"size": (2, 2), "antialias": True}),
@@ -36,7 +39,7 @@ def test_shrinking_a_million_to_one_does_not_drift(shape, dtype, accuracy, backe
     ]
     for operator, options in backend.sample(calls):
         y = operator(x, **options, layout="HWC"[: x.ndim], device=backend.device)
-        np.testing.assert_allclose(y, x.flat[0], rtol=accuracy, err_msg=str(options))
+        np.testing.assert_allclose(y, x.flat[1], rtol=accuracy, err_msg=str(options))
 
 
 @pytest.mark.parametrize(

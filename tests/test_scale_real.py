@@ -89,7 +89,10 @@ def test_a_part_of_any_layout_has_the_bits_of_the_whole(backend, family):
 def test_many_taps_do_not_drift(backend, taps):
     for shape, size in [((2 * taps, 70, 1), (2, 70)), ((3, 2 * taps, 1), (3, 2)), ((2, taps, 19), (2, 1))]:
         for value in (np.uint16(65535), np.uint16(43691), np.float32(0.1)):
-            got = pyacl.scale(np.full(shape, value), size, method="area", layout="HWC")
+            x = np.full(shape, value)
+            if x.dtype == np.float32:  # or equal taps would give their value whatever the sum
+                x.flat[::11] = np.nextafter(value, np.float32(1))
+            got = pyacl.scale(x, size, method="area", layout="HWC")
             np.testing.assert_allclose(got, value, rtol=5e-6)
 
 

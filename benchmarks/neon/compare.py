@@ -211,7 +211,7 @@ def parse_options():
     parser.add_argument("cache", type=Path, help="the folder given to setup.sh")
     parser.add_argument("workloads", type=Path)
     parser.add_argument("--only", default="", help="a regular expression, matched against 'op name'")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
     parser.add_argument(
         "--core", choices=DECODE_WIDTH, default="neoverse-n1", help="whose pipelines to model"
     )
@@ -221,6 +221,7 @@ def parse_options():
     parser.add_argument(
         "--explain", type=int, default=0, metavar="N", help="show each side's N costliest blocks"
     )
+    parser.add_argument("--without", nargs="+", default=[], help="special kernels of pyacl to turn off")
     parser.add_argument("--json", type=Path, help="write every library's figures to this file")
     return parser.parse_args()
 
@@ -238,7 +239,10 @@ def main():
     cache = options.cache.resolve()
     with tempfile.TemporaryDirectory(dir=cache) as folder:
         emulator = Emulator(cache, Path(folder))
-        records = {library: emulator.records(library, workloads) for library in [*options.peers, "pyacl"]}
+        records = {library: emulator.records(library, workloads) for library in options.peers}
+        records["pyacl"] = emulator.records(
+            "pyacl", [each | {"without": options.without} for each in workloads]
+        )
     blocks = [block for each in records.values() for record in each for block in record.get("blocks", ())]
     model = Model({word for block in blocks for word in block[3]}, options.core)
 

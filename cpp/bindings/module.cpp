@@ -2,9 +2,9 @@
 #include "bindings/cpython/call_cache.h"
 #include "bindings/cpython/exceptions.h"
 #include "bindings/cpython/gil.h"
-#include "cpu/select.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
+#include "cpu/select.h"
 
 namespace pyacl::bindings {
 namespace {
@@ -23,7 +23,16 @@ void bind_cpu(py::module_& module) {
     clear_jobs();
   });
   module.def("isa_is_forced", &cpu::isa_is_forced);
-  module.def("kernel_families", &cpu::kernel_families);
+  module.def("kernel_roles", [] {
+    py::dict roles;
+    for (const cpu::KernelRow& row : cpu::kernel_rows()) roles[row.name] = name_of(row.role);
+    return roles;
+  });
+  module.def("disable_kernels", [](const std::vector<std::string>& names) {
+    cpu::disable_kernels(names);
+    clear_jobs();
+  });
+  module.def("take_chosen_kernels", &cpu::take_chosen_kernels);
 }
 
 }  // namespace

@@ -1,17 +1,21 @@
 // A CPU kernel, configured for one plan.
 #pragma once
 
+#include <cassert>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "core/tensor.h"
+#include "cpu/runtime/scratch.h"
+#include "cpu/tuning.h"
 
 namespace pyacl::cpu {
 
 // A kernel cuts its output into units, such as rows or strips, and computes any range of them. It
 // knows nothing of threads, is immutable, and gives the same bits however the units are grouped.
-// Only a kernel of a single unit may spread phases of its own, of a fixed split, with parallel_for.
+// It refers to its plan, which is never empty. It asserts its preconditions, which only sanitized builds
+// check. Only a kernel of a single unit may spread phases of its own, of a fixed split, with parallel_for.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -30,23 +34,6 @@ class Kernel {
   std::string name;
 };
 
-// A row of a kernel table. The first row that accepts a plan runs it, unless `configure` declines by
-// returning null. Plans outlive their kernels, and kernels never see an empty tensor.
-template <class PlanType>
-struct KernelEntry {
-  const char* family;
-  bool (*accepts)(const PlanType&);
-  std::unique_ptr<Kernel> (*configure)(const PlanType&);
-};
-
-template <class PlanType>
-using KernelTable = std::vector<KernelEntry<PlanType>>;
-
-// This thread's scratch memory, aligned to 64 bytes, with unspecified contents. It lasts until the
-// next request for the same slot. Kernels keep under kScratchBudget by tiling. One that runs another
-// kernel takes less than a megabyte more, as a wrapper.
-enum class ScratchSlot { kernel, wrapper, caller };
-constexpr int64_t kScratchBudget = 3 << 20;
-std::byte* scratch(int64_t bytes, ScratchSlot slot = ScratchSlot::kernel);
+using KernelPtr = std::unique_ptr<Kernel>;
 
 }  // namespace pyacl::cpu

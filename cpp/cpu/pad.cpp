@@ -4,7 +4,6 @@
 
 #include "cpu/common/row_pieces.h"
 #include "cpu/select.h"
-#include "cpu/runtime/isa.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -175,12 +174,10 @@ class PadKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure(const PadPlan& plan) {
-  auto kernel = with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+KernelPtr pad(const PadPlan& plan) {
+  return with_bits(plan.input.dtype, [&](auto tag) -> KernelPtr {
     return std::make_unique<PadKernel<typename decltype(tag)::type>>(plan);
   });
-  kernel->name = kernel_name(active_isa(), plan.input.dtype, "pad");
-  return kernel;
 }
 
 }  // namespace pyacl::cpu

@@ -1,58 +1,50 @@
 #include "cpu/select.h"
 
-#include "cpu/wrappers/masked_scale.h"
-#include "cpu/wrappers/ranked_pool.h"
-#include "cpu/wrappers/staged_scale.h"
-#include "cpu/wrappers/tabulated_signal.h"
+#include <algorithm>
+#include <atomic>
+
 #include "cpu/runtime/float_state.h"
 #include "cpu/runtime/isa.h"
 #include "cpu/runtime/thread_pool.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu {
 namespace {
 
-struct Tables {
-  KernelTable<PoolPlan> (*pool)();
-  KernelTable<ElementwisePlan> (*elementwise)();
-  KernelTable<ScalePlan> (*nearest_scale)(), (*fixed_scale)(), (*real_scale)(), (*signal_scale)(),
-      (*staged_scale)();
-  KernelTable<SpreadPlan> (*spread)();
-  KernelTable<ConversionPlan> (*conversion)();
-  ByteLoops (*byte_loops)();
-};
+// A bit for each row.
+std::atomic<uint64_t> disabled_rows{0}, chosen_rows{0};
 
-#define PYACL_TABLES(target)                                                                                 \
-  Tables {                                                                                                   \
-    target::pool_kernels, target::elementwise_kernels, target::nearest_scale_kernels,                        \
-        target::fixed_scale_kernels, target::real_scale_kernels, target::signal_scale_kernels,               \
-        target::staged_scale_kernels, target::spread_kernels, target::conversion_kernels, target::byte_loops \
-  }
-
-Tables tables_of(Isa isa) {
+const KernelTable& table_of(Isa isa) {
   switch (isa) {
 #if defined(PYACL_HAS_NEON82)
-    case Isa::neon: return has_armv82() ? PYACL_TABLES(neon82) : PYACL_TABLES(neon);
+    case Isa::neon: return has_armv82() ? neon82::kTable : neon::kTable;
 #elif defined(PYACL_HAS_NEON)
-    case Isa::neon: return PYACL_TABLES(neon);
+    case Isa::neon: return neon::kTable;
 #endif
 #ifdef PYACL_HAS_AVX2
-    case Isa::avx2: return PYACL_TABLES(avx2);
+    case Isa::avx2: return avx2::kTable;
 #endif
 #ifdef PYACL_HAS_AVX512
-    case Isa::avx512: return PYACL_TABLES(avx512);
+    case Isa::avx512: return avx512::kTable;
 #endif
-    default: return PYACL_TABLES(scalar);
+    default: return scalar::kTable;
   }
 }
 
 template <class PlanType>
-std::unique_ptr<Kernel> first_accepting(const KernelTable<PlanType>& table, Isa isa, const PlanType& plan) {
-  for (const KernelEntry<PlanType>& entry : table) {
-    if (!entry.accepts(plan)) continue;
-    std::unique_ptr<Kernel> kernel = entry.configure(plan);
+KernelPtr first_accepting(Isa isa, const PlanType& plan) {
+  const KernelTable& table = table_of(isa);
+  assert(table.count <= 64);
+  for (int i = 0; i < table.count; ++i) {
+    const KernelRow& row = table.rows[i];
+    const auto* const configure_row = std::get_if<Configure<PlanType>>(&row.configure);
+    KernelPtr kernel = configure_row && !(disabled_rows >> i & 1) ? (*configure_row)(plan) : nullptr;
     if (!kernel) continue;
-    kernel->name = kernel_name(isa, plan.input.dtype, entry.family);
+    assert(kernel->units > 0);
+    chosen_rows |= uint64_t{1} << i;
+    // A wrapper comes with the name of what it wraps, as in "avx2_f32_scale_real+scale_staged".
+    kernel->name +=
+        kernel->name.empty() ? std::string(name_of(isa)) + "_" + short_name(plan.input.dtype) + "_" : "+";
+    kernel->name += row.name;
     return kernel;
   }
   return nullptr;
@@ -90,46 +82,29 @@ bool avx512_wins(const ScalePlan& plan) {
   return shortest_row >= enough || plan.input.row_length() >= 2 * enough;
 }
 
+}  // namespace
+
 template <class PlanType>
-std::unique_ptr<Kernel> select(KernelTable<PlanType> (*Tables::*table)(), const PlanType& plan) {
+KernelPtr configure(const PlanType& plan) {
+  assert(plan.input.elements() > 0 && plan.output.elements() > 0);
   Isa best = active_isa();
   if (best == Isa::avx512 && !isa_is_forced() && !avx512_wins(plan)) best = Isa::avx2;
   // Narrower vectors need less scratch, and so take some plans that the widest cannot.
   for (Isa isa : {best, best == Isa::avx512 ? Isa::avx2 : Isa::scalar, Isa::scalar}) {
-    if (auto kernel = first_accepting((tables_of(isa).*table)(), isa, plan)) return kernel;
+    if (KernelPtr kernel = first_accepting(isa, plan)) return kernel;
   }
   throw std::logic_error("the scalar kernels accept every plan");
 }
 
-}  // namespace
+template KernelPtr configure(const PoolPlan&);
+template KernelPtr configure(const ScalePlan&);
+template KernelPtr configure(const ElementwisePlan&);
+template KernelPtr configure(const ConversionPlan&);
+template KernelPtr configure(const PadPlan&);
+template KernelPtr configure(const SpreadPlan&);
+template KernelPtr configure(const UnpoolPlan&);
 
-std::unique_ptr<Kernel> configure(const PoolPlan& plan) {
-  return plan.is_ranked() ? ranked_pool(plan) : select(&Tables::pool, plan);
-}
-
-std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
-  if (plan.is_masked) return masked_scale(plan);
-  if (plan.is_staged()) {
-    auto fused = first_accepting(tables_of(active_isa()).staged_scale(), active_isa(), plan);
-    return fused ? std::move(fused) : staged_scale(plan);
-  }
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis)
-    return plan.is_quicker_by_table() ? tabulated_signal(plan) : select(&Tables::signal_scale, plan);
-  if (plan.arithmetic == Arithmetic::nearest) return select(&Tables::nearest_scale, plan);
-  return select(plan.arithmetic == Arithmetic::fixed ? &Tables::fixed_scale : &Tables::real_scale, plan);
-}
-
-std::unique_ptr<Kernel> configure(const ElementwisePlan& plan) { return select(&Tables::elementwise, plan); }
-
-std::unique_ptr<Kernel> configure(const SpreadPlan& plan) { return select(&Tables::spread, plan); }
-
-std::unique_ptr<Kernel> configure(const ConversionPlan& plan) { return select(&Tables::conversion, plan); }
-
-std::string kernel_name(Isa isa, DType dtype, const char* family) {
-  return std::string(name_of(isa)) + "_" + short_name(dtype) + "_" + family;
-}
-
-ByteLoops byte_loops() { return tables_of(active_isa()).byte_loops(); }
+ByteLoops byte_loops() { return table_of(active_isa()).byte_loops(); }
 
 void run(const Kernel& kernel, const Buffers& buffers) {
   kernel.check(buffers);
@@ -140,22 +115,31 @@ void run(const Kernel& kernel, const Buffers& buffers) {
   parallel_for(kernel.units, kernel.unit_nanoseconds, [&](Range units) { kernel.run(buffers, units); });
 }
 
-std::vector<std::string> kernel_families() {
-  std::vector<std::string> families;
-  const auto add = [&](const auto& table) {
-    for (const auto& entry : table) families.push_back(entry.family);
-  };
-  const Tables tables = tables_of(active_isa());
-  add(tables.pool());
-  add(tables.elementwise());
-  add(tables.nearest_scale());
-  add(tables.fixed_scale());
-  add(tables.real_scale());
-  add(tables.signal_scale());
-  add(tables.staged_scale());
-  add(tables.spread());
-  add(tables.conversion());
-  return families;
+std::vector<KernelRow> kernel_rows() {
+  const KernelTable& table = table_of(active_isa());
+  std::vector<KernelRow> rows;
+  std::copy_if(table.rows, table.rows + table.count, std::back_inserter(rows),
+               [](const KernelRow& row) { return row.configure.index() != 0; });
+  return rows;
+}
+
+void disable_kernels(const std::vector<std::string>& names) {
+  const KernelRow *const begin = scalar::kTable.rows, *const end = begin + scalar::kTable.count;
+  uint64_t rows = 0;
+  for (const std::string& name : names) {
+    const KernelRow* const row = std::find_if(
+        begin, end, [&](const KernelRow& each) { return each.name == name && each.role == Role::special; });
+    if (row == end) fail<ValueError>("'", name, "' is not a special kernel");
+    rows |= uint64_t{1} << (row - begin);
+  }
+  disabled_rows = rows;
+}
+
+std::vector<std::string> take_chosen_kernels() {
+  std::vector<std::string> names;
+  for (uint64_t rows = chosen_rows.exchange(0); rows != 0; rows &= rows - 1)
+    names.push_back(scalar::kTable.rows[__builtin_ctzll(rows)].name);
+  return names;
 }
 
 }  // namespace pyacl::cpu

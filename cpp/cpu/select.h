@@ -1,36 +1,44 @@
 // From a plan to the kernel that runs it on the active instruction set.
 #pragma once
 
-#include "cpu/arrays/byte_pattern.h"
-#include "cpu/kernel.h"
-#include "cpu/runtime/isa.h"
-#include "plan/any_plan.h"
-#include "plan/preprocess.h"
+#include "cpu/kernel_table.h"
 
 namespace pyacl::cpu {
 
 // The kernel refers to `plan`, which must outlive it and is not empty.
-std::unique_ptr<Kernel> configure(const PoolPlan& plan);
-std::unique_ptr<Kernel> configure(const ScalePlan& plan);
-std::unique_ptr<Kernel> configure(const ElementwisePlan& plan);
-std::unique_ptr<Kernel> configure(const ConversionPlan& plan);
-std::unique_ptr<Kernel> configure(const PadPlan& plan);
-std::unique_ptr<Kernel> configure(const SpreadPlan& plan);
-std::unique_ptr<Kernel> configure(const UnpoolPlan& plan);
+template <class PlanType>
+KernelPtr configure(const PlanType& plan);
 
-inline std::unique_ptr<Kernel> configure(const AnyPlan& plan) {
+inline KernelPtr configure(const AnyPlan& plan) {
   return plan.visit([](const auto& kind) { return configure(kind); });
 }
 
-// Such as "avx2_u8_pool_channels".
-std::string kernel_name(Isa isa, DType dtype, const char* family);
+// A plan that a wrapper derives from its own, with its kernel.
+template <class PlanType>
+struct Wrapped {
+  const PlanType plan;
+  const KernelPtr kernel = configure(plan);
+
+  explicit Wrapped(PlanType derived) : plan(std::move(derived)) {}
+
+  double nanoseconds() const { return double(kernel->units) * kernel->unit_nanoseconds; }
+  int64_t table_bytes() const { return plan.table_bytes() + kernel->table_bytes(); }
+};
 
 ByteLoops byte_loops();
 
 // Checks the data, then runs every unit on the thread pool.
 void run(const Kernel& kernel, const Buffers& buffers);
 
-// Every family in the active instruction set's tables, so that tests can show that they reach each.
-std::vector<std::string> kernel_families();
+// The rest is for tests and benchmarks.
+
+// The rows that the active instruction set has.
+std::vector<KernelRow> kernel_rows();
+
+// Turns these rows off for kernels configured from now on, and all others on. Each must be Role::special.
+void disable_kernels(const std::vector<std::string>& names);
+
+// The rows that were chosen since the last call, on any thread, in the table's order.
+std::vector<std::string> take_chosen_kernels();
 
 }  // namespace pyacl::cpu

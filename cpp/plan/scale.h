@@ -239,8 +239,8 @@ struct ScalePlan : ScaleSettings {
   // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
   ScalePlan tabulated() const;
 
-  // Of a signal, once it is known how its channels lie. Only where the bits are the same either way.
-  bool is_quicker_by_table() const;
+  // Whether it is a signal, unless its channels lie so that a table is quicker and gives the same bits.
+  bool is_quicker_by_rule() const;
 };
 
 // Refuses a box's interval that is empty, or too far away to have whole pixels.

@@ -119,9 +119,11 @@ def _extreme_positions(x, taps, choose):
 
 
 def _majority(x, taps, counts):
-    labels = np.unique(x)
-    votes = [_window_sums(((x == label) & counts).astype(np.int32), taps) for label in labels]
-    return labels[np.argmax(votes, 0)]
+    winners, most = np.zeros((), x.dtype), -1
+    for label in np.unique(x):
+        votes = _window_sums(((x == label) & counts).astype(np.int32), taps)
+        winners, most = np.where(votes > most, label, winners), np.maximum(votes, most)
+    return winners
 
 
 def _rounded_quotient(sums, counts, rounding):

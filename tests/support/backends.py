@@ -40,12 +40,34 @@ def threads(count):
         pyacl.set_num_threads(previous)
 
 
+def by_every_kernel(run):
+    """The results of `run()`: as usual, and then with one more of the special kernels that it took turned off
+    each time, until it takes none."""
+    roles, disabled, results = _core.kernel_roles(), [], []
+    try:
+        while True:
+            _core.disable_kernels(disabled)  # which also empties the cache, so that kernels are chosen again
+            _core.take_chosen_kernels()
+            results.append(run())
+            special = [name for name in _core.take_chosen_kernels() if roles.get(name) == "special"]
+            if not special:
+                return results
+            disabled.append(special[0])
+            print("without", *disabled, flush=True)
+    finally:
+        _core.disable_kernels([])
+
+
+def sample_seed(request):
+    return zlib.crc32(request.node.name.encode()), request.config.getoption("--case-seed")
+
+
 @dataclass(frozen=True)
 class Backend:
     name: str  # an instruction set, "unforced" or "opencl"
     device: str  # for `device=`
     case_limit: int  # 0 for none
-    test_name: str
+    seed: tuple  # of its samples
 
     @property
     def kernel_prefixes(self):
@@ -57,5 +79,5 @@ class Backend:
         cases, limit = list(cases), math.ceil(self.case_limit / weight)
         if not 0 < limit < len(cases):
             return cases
-        rng = np.random.default_rng(zlib.crc32(self.test_name.encode()))
+        rng = np.random.default_rng(self.seed)
         return [cases[i] for i in sorted(rng.permutation(len(cases))[:limit])]

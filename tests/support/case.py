@@ -14,7 +14,7 @@ import pyacl
 import reference
 from .accuracy import assert_accurate, assert_identical
 from .arrays import FLOAT_DATA, INTEGER_DATA, random_array, restrided
-from .backends import instruction_set
+from .backends import by_every_kernel, instruction_set
 
 
 @dataclass(eq=False)
@@ -74,13 +74,20 @@ class Case:
             assert_identical(results[1], self.expected.indices)
 
     def verify(self, device="cpu"):
-        """Checks the result against the reference, and an inexact 8-bit one against the scalar kernel's."""
-        with self.named():
+        """Checks each kernel against the reference, and its inexact bytes against the scalar kernel's."""
+
+        def checked():
             results = self.run(device)
             self.check(results)
-            if results[0].itemsize == 1 and self.expected.magnitude is not None:
+            return results[0]
+
+        with self.named():
+            found = by_every_kernel(checked) if device == "cpu" else [checked()]
+            if found[0].itemsize == 1 and self.expected.magnitude is not None:
                 with instruction_set("scalar"):
-                    assert_identical(results[0], self.run()[0])
+                    want = self.run()[0]
+                for values in found:
+                    assert_identical(values, want)
 
     @contextmanager
     def named(self):

@@ -1,8 +1,8 @@
-#include "cpu/simd/simd.h"
-#include "cpu/targets.h"
 #include "cpu/common/cast.h"
-#include "cpu/preprocess/colours.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/kernels.h"
+#include "cpu/preprocess/colours.h"
+#include "cpu/simd/simd.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -69,34 +69,74 @@ void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::
   }
 }
 
-// Zipping the upper half of the rows into the lower half, log2(side) times, transposes them.
-template <class T>
-void transpose_squares(const std::byte* source, std::byte* target, Repeats rows, int64_t squares) {
-  constexpr int side = 16 / sizeof(T);
-  using Row = Vec<T, side>;
-  for (int64_t square = 0; square < squares; ++square) {
-    Row held[side], zipped[side];
+// Transposes a square in each group of the vectors. Zipping the upper half of the rows into the lower half,
+// log2(side) times, does that. Row i is `read(i)`, and goes to `write(i, row)`.
+template <class V, class Read, class Write>
+PYACL_INLINE void transpose_groups(const Read& read, const Write& write) {
+  constexpr int side = kGroupBytes / sizeof(Lane<V>), half = side / 2;
+  // The halves go apart until the last round, so that bytes need no more than 16 registers.
+  V halves[2][half];
+  PYACL_UNROLL
+  for (int part = 0; part < 2; ++part) {
     PYACL_UNROLL
-    for (int i = 0; i < side; ++i) held[i] = load_as<Row>(source + (square * side + i) * rows.source_step);
-    PYACL_UNROLL
-    for (int done = 1; done < side; done *= 2) {
-      PYACL_UNROLL
-      for (int i = 0; i < side / 2; ++i) {
-        zipped[2 * i] = zip<0>(held[i], held[i + side / 2]);
-        zipped[2 * i + 1] = zip<1>(held[i], held[i + side / 2]);
-      }
-      PYACL_UNROLL
-      for (int i = 0; i < side; ++i) held[i] = zipped[i];
-    }
-    PYACL_UNROLL
-    for (int i = 0; i < side; ++i) store(target + square * 16 + i * rows.target_step, held[i]);
+    for (int i = 0; i < half; ++i) halves[part][i] = V(read(part * half + i));
+    riffle<__builtin_ctz(half)>(halves[part]);
+  }
+  PYACL_UNROLL
+  for (int i = 0; i < half; ++i) {
+    write(2 * i, zip_groups<0>(as<int64_t>(halves[0][i]), as<int64_t>(halves[1][i])));
+    write(2 * i + 1, zip_groups<1>(as<int64_t>(halves[0][i]), as<int64_t>(halves[1][i])));
   }
 }
 
-void transpose_items(int item_size, const std::byte* source, std::byte* target, Repeats rows,
-                     int64_t squares) {
+// `Down` squares lie below each other in a vector's groups, or `Across` beside each other. The last of each
+// side overlap those before.
+template <class T, int Down, int Across>
+void transpose_squares(const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+                       const std::byte* upcoming) {
+  constexpr int side = kGroupBytes / sizeof(T), bytes = Down * Across * kGroupBytes;
+  using V = Vec<T, Down * Across * side>;
+  const int64_t down = rows.source_step, across = rows.target_step;
+  for (int64_t next_column = 0; next_column < columns; next_column += Across * side) {
+    const int64_t column = std::min(next_column, columns - Across * side);
+    for (int64_t next_row = 0; next_row < rows.count; next_row += Down * side) {
+      const int64_t row = std::min(next_row, rows.count - Down * side);
+      const std::byte* const from = source + row * down + column * int64_t{sizeof(T)};
+      std::byte* const to = target + column * across + row * int64_t{sizeof(T)};
+      if (upcoming) {
+        prefetch_span<side * bytes>(upcoming, 0);
+        upcoming = moved_by(upcoming, side * bytes);
+      }
+      transpose_groups<V>(
+          [&](int i) PYACL_INLINED {
+            if constexpr (Down == 1) return load_as<V>(from + i * down);
+            if constexpr (Down > 1)
+              return load_groups([&](int group) PYACL_INLINED { return from + (group * side + i) * down; });
+          },
+          [&](int i, auto v) PYACL_INLINED {
+            if constexpr (Across == 1) store(to + i * across, v);
+            if constexpr (Across > 1)
+              store_groups([&](int group) PYACL_INLINED { return to + (group * side + i) * across; },
+                           as<uint8_t>(v));
+          });
+    }
+  }
+}
+
+void transpose_items(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+                     const std::byte* upcoming) {
+  assert(std::min(rows.count, columns) * item_size >= kGroupBytes);
+  // The share of vectors' lanes that a side of so many items fills.
+  const auto filled = [=](int64_t items) {
+    const int64_t bytes = items * item_size;
+    return bytes < kVectorBytes ? 0 : double(bytes) / double(round_up(bytes, kVectorBytes));
+  };
   with_bits(item_size, [&](auto tag) {
-    transpose_squares<typename decltype(tag)::type>(source, target, rows, squares);
+    using T = typename decltype(tag)::type;
+    const auto loop = filled(rows.count) > 0.7 * filled(columns) ? transpose_squares<T, kGroups, 1>
+                      : filled(columns) > 0                      ? transpose_squares<T, 1, kGroups>
+                                                                 : transpose_squares<T, 1, 1>;
+    loop(source, target, rows, columns, upcoming);
   });
 }
 

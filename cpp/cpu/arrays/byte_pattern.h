@@ -37,8 +37,10 @@ struct ByteLoops {
   void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
                   std::byte* target, Repeats repeats);
 
-  // Transposes a row of squares that are 16 bytes wide. `rows` is from one row of a square to the next.
-  void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t squares);
+  // Transposes `rows.count` rows of `columns` items, each side at least 16 bytes. The steps are between the
+  // rows of each array. Meanwhile it prefetches as many bytes from `upcoming` on, unless that is null.
+  void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+                    const std::byte* upcoming);
 
   // Converts dense elements, which do not overlap. They round to nearest even; integers saturate, and take
   // NaN for 0.

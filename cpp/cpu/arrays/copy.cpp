@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
-#include "cpu/select.h"
 #include "cpu/runtime/thread_pool.h"
+#include "cpu/select.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -182,23 +182,17 @@ class Copy {
             const Repeats columns{std::min(band, count - first), across.source_step, across.target_step};
             const std::byte* const from = source + first * across.source_step;
             std::byte* const to = target + first * across.target_step;
-            by_squares ? copy_squares(from, to, down, columns) : copy_items(from, to, down, columns);
+            if (!by_squares) {
+              copy_items(from, to, down, columns);
+              continue;
+            }
+            // A last band that is narrower than a square overlaps the one before.
+            const int64_t back = std::max<int64_t>(16 / item_ - columns.count, 0);
+            loops_.transpose(item_, from - back * across.source_step, to - back * item_,
+                             {columns.count + back, across.source_step, down.target_step}, down.count,
+                             nullptr);
           }
         });
-  }
-
-  // The last square of each side overlaps the one before, which may be the last band's.
-  void copy_squares(const std::byte* source, std::byte* target, Repeats rows, Repeats columns) const {
-    const int64_t side = 16 / item_, last = columns.count - side;
-    const Repeats steps{side, columns.source_step, rows.target_step};
-    for (int64_t next = 0; next < rows.count; next += side) {
-      const int64_t row = std::min(next, rows.count - side);
-      const std::byte* const from = source + row * item_;
-      std::byte* const to = target + row * rows.target_step;
-      loops_.transpose(item_, from, to, steps, columns.count / side);
-      if (columns.count % side)
-        loops_.transpose(item_, from + last * columns.source_step, to + last * item_, steps, 1);
-    }
   }
 
   void copy_items(const std::byte* source, std::byte* target, Repeats outer, Repeats inner) const {

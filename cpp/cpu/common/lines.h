@@ -49,14 +49,4 @@ inline void copy_lines(const std::byte* source, std::byte* target, int64_t bytes
   }
 }
 
-// Hands out consecutive pieces of scratch memory, as offsets, each aligned to 64 bytes.
-struct ScratchLayout {
-  int64_t bytes = 0;
-
-  int64_t add(int64_t size) {
-    bytes += round_up(size, 64);
-    return bytes - round_up(size, 64);
-  }
-};
-
 }  // namespace pyacl::cpu::pool

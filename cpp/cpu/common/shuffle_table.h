@@ -14,68 +14,11 @@
 #include <vector>
 
 #include "cpu/common/row_batch.h"
+#include "cpu/simd/groups.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-constexpr int kGroupBytes = 16, kGroups = kVectorBytes / kGroupBytes;
 constexpr int kShuffledRows = 4;  // share each load from the table
-
-// Group `g` of the result is the 16 bytes at row + windows[g].
-template <class Offset>
-PYACL_INLINE Vec<uint8_t> load_groups(const std::byte* row, const Offset* windows) {
-#if defined(PYACL_TARGET_NEON)
-  return load_as<Bytes16>(row + windows[0]);
-#else
-  const auto window = [&](int group) PYACL_INLINED { return load_as<__m128i>(row + windows[group]); };
-#if defined(PYACL_TARGET_AVX2)
-  return as<uint8_t>(_mm256_set_m128i(window(1), window(0)));
-#else
-  const __m512i half = _mm512_inserti32x4(_mm512_castsi128_si512(window(0)), window(1), 1);
-  return as<uint8_t>(_mm512_inserti32x4(_mm512_inserti32x4(half, window(2), 2), window(3), 3));
-#endif
-#endif
-}
-
-// `lookup` within each group.
-PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
-#if defined(PYACL_TARGET_NEON)
-  return lookup(groups, picks);
-#elif defined(PYACL_TARGET_AVX2)
-  return as<uint8_t>(_mm256_shuffle_epi8(__m256i(groups), __m256i(picks)));
-#else
-  return as<uint8_t>(_mm512_shuffle_epi8(__m512i(groups), __m512i(picks)));
-#endif
-}
-
-// What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
-// twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
-// group.
-enum class Windows { groups, wide, whole };
-constexpr bool kHasWideWindows = kVectorBytes == 16;
-constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
-constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
-
-// A function from picks to the bytes that they name in the windows.
-template <Windows Kind, class Offset>
-PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
-#if defined(PYACL_TARGET_NEON)
-  if constexpr (Kind == Windows::wide) {
-    return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
-               PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
-  } else
-#elif defined(PYACL_TARGET_AVX512)
-  if constexpr (Kind == Windows::whole) {
-    const std::byte* const window = row + windows[0];
-    return [low = load_as<__m512i>(window),
-            high = load_as<__m512i>(window + kVectorBytes)](Vec<uint8_t> picks) PYACL_INLINED {
-      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
-      return as<uint8_t>(_mm512_maskz_permutex2var_epi32(reads, low, __m512i(picks), high));
-    };
-  } else
-#endif
-    return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
-               PYACL_INLINED { return lookup_groups(groups, picks); };
-}
 
 class ShuffleTable {
  public:

@@ -71,8 +71,7 @@ class ElementwiseKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> elementwise_kernel(const ElementwisePlan& plan, ElementwiseRun run,
-                                           double element_nanoseconds) {
+KernelPtr elementwise_kernel(const ElementwisePlan& plan, ElementwiseRun run, double element_nanoseconds) {
   return std::make_unique<ElementwiseKernel>(plan, run, element_nanoseconds);
 }
 

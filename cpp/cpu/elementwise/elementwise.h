@@ -19,8 +19,7 @@ struct Quants {
 using ElementwiseRun = void (*)(const ElementwisePlan& plan, Quants quants, const void* input, void* output,
                                 int64_t count);
 
-std::unique_ptr<Kernel> elementwise_kernel(const ElementwisePlan& plan, ElementwiseRun run,
-                                           double element_nanoseconds);
+KernelPtr elementwise_kernel(const ElementwisePlan& plan, ElementwiseRun run, double element_nanoseconds);
 
 // Calls `body(Tag<T>{})` with one of the four types that hold quantized data.
 template <class Body>

@@ -1,7 +1,7 @@
-#include "cpu/elementwise/elementwise.h"
-#include "cpu/simd/rounding.h"
-#include "cpu/targets.h"
 #include "cpu/common/cast.h"
+#include "cpu/elementwise/elementwise.h"
+#include "cpu/kernels.h"
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -118,7 +118,7 @@ ElementwiseRun with_narrow_float(DType dtype, const Body& body) {
                                 : body(Tag<float>{});
 }
 
-std::unique_ptr<Kernel> configure_floor(const ElementwisePlan& plan) {
+KernelPtr configure_floor(const ElementwisePlan& plan) {
   const DType dtype = plan.input.dtype;
   ElementwiseRun run = is_float(dtype) ? floor_run<double> : copy_run;
   if (is_narrow_float(dtype))
@@ -126,7 +126,7 @@ std::unique_ptr<Kernel> configure_floor(const ElementwisePlan& plan) {
   return elementwise_kernel(plan, run, 0.03 * size_of(dtype));
 }
 
-std::unique_ptr<Kernel> configure_quantization(const ElementwisePlan& plan) {
+KernelPtr configure_quantization(const ElementwisePlan& plan) {
   const bool quantizes = plan.operation == Elementwise::quantize;
   const DType real = quantizes ? plan.input.dtype : plan.output.dtype;
   const ElementwiseRun run =
@@ -144,15 +144,8 @@ std::unique_ptr<Kernel> configure_quantization(const ElementwisePlan& plan) {
 
 }  // namespace
 
-KernelTable<ElementwisePlan> elementwise_kernels() {
-  return {
-      {"floor", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::floor; },
-       configure_floor},
-      {"quantize", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::quantize; },
-       configure_quantization},
-      {"dequantize", [](const ElementwisePlan& plan) { return plan.operation == Elementwise::dequantize; },
-       configure_quantization},
-  };
+KernelPtr elementwise(const ElementwisePlan& plan) {
+  return plan.operation == Elementwise::floor ? configure_floor(plan) : configure_quantization(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

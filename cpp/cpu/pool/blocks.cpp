@@ -7,21 +7,17 @@ namespace {
 constexpr int64_t kMostRows = 16;
 
 Reduction::Loop loop_for(const PoolPlan& plan, const Reduction& reduction) {
-  const auto& [depth, height, width] = plan.axes;
-  const int64_t inner = plan.input.inner, side = width.kernel;
-  const bool are_blocks = (side == 2 || side == 4) && height.kernel == side && depth.kernel == 1 &&
-                          height.interior().size() == height.outputs &&
-                          depth.interior().size() == depth.outputs;
-  if (are_blocks && inner <= 4 && width.outputs >= kLeastBlocks && reduction.blocks[side / 4][inner - 1])
-    return reduction.blocks[side / 4][inner - 1];
-  if (reduction.tiles && inner == 1 && width.outputs >= kLeastBlocks) return reduction.tiles;
-  return side == 2 && inner == 1 && width.outputs >= reduction.lanes ? reduction.direct_pairs : nullptr;
+  if (reduction.blocks) return reduction.blocks;
+  const WindowAxis& width = plan.axes[kWidth];
+  return width.kernel == 2 && plan.input.inner == 1 && width.outputs >= reduction.lanes
+             ? reduction.direct_pairs
+             : nullptr;
 }
 
 // A unit is an output row.
-class HalvingKernel : public BoxKernel {
+class BlocksKernel : public BoxKernel {
  public:
-  HalvingKernel(const PoolPlan& plan, const Reduction& reduction)
+  BlocksKernel(const PoolPlan& plan, const Reduction& reduction)
       : plan_(plan),
         reduction_(reduction),
         loop_(loop_for(plan, reduction)),
@@ -95,8 +91,8 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
 
 }  // namespace
 
-std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  return fits(plan, reduction) ? std::make_unique<HalvingKernel>(plan, reduction) : nullptr;
+std::unique_ptr<BoxKernel> blocks_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  return fits(plan, reduction) ? std::make_unique<BlocksKernel>(plan, reduction) : nullptr;
 }
 
 }  // namespace pyacl::cpu::pool

@@ -1,8 +1,8 @@
 // The geometries of vector pooling. Each returns null unless it can run a plan, and should.
 #pragma once
 
-#include "cpu/pool/reduction.h"
 #include "cpu/kernel.h"
+#include "cpu/pool/reduction.h"
 #include "plan/pool.h"
 
 namespace pyacl::cpu::pool {
@@ -38,14 +38,11 @@ std::unique_ptr<BoxKernel> channels_kernel(const PoolPlan& plan, const Reduction
 // Middling windows: down their columns and then along, with vectors over channels.
 std::unique_ptr<BoxKernel> channel_passes_kernel(const PoolPlan& plan, const Reduction& reduction);
 
-// Windows two wide with stride 2 over one channel, or small blocks of a few, straight from input to output.
-std::unique_ptr<BoxKernel> halving_kernel(const PoolPlan& plan, const Reduction& reduction);
+// Small windows that tile rows of few channels, straight from input to output. A unit is an output row.
+std::unique_ptr<BoxKernel> blocks_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // The commonest square windows over few channels, with every total in a register.
 std::unique_ptr<BoxKernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction);
-
-// Many narrow planes, as the channels of a few.
-std::unique_ptr<Kernel> interleaved_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // Large windows one apart whose totals are exact, each from the one before.
 std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction& reduction);

@@ -17,8 +17,6 @@ namespace pyacl::cpu::pool {
 
 constexpr int kWidestVector = 64;
 
-constexpr int kLeastBlocks = 32;
-
 // An offset that is none.
 constexpr int64_t kNowhere = INT64_MIN;
 
@@ -187,14 +185,8 @@ struct Reduction {
   void (*slide)(const Slide&);
   bool elements_are_totals;  // as they lie
 
-  // For this plan's windows, where they tile rows of one channel. Taps are rows, and `length` is at least
-  // kLeastBlocks results.
-  Loop tiles;
-
-  // Blocks of 2x2 and of 4x4 pixels, by their 1 to 4 channels. Taps are rows, and `length` is the elements of
-  // at least kLeastBlocks results.
-  Loop blocks[2][4];
-
+  // For this plan's windows, where they tile its rows. Taps are rows, and `length` is a whole row's.
+  Loop blocks;
   std::array<FusedLoops, 5> fused;
 
   // Requantizes finished extrema in place; null if there is no need.

@@ -1,8 +1,8 @@
 #include "cpu/pool/retry.h"
 
 #include "cpu/pool/separable/tile_run.h"
-#include "cpu/select.h"
 #include "cpu/scalar/pool.h"
+#include "cpu/select.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -41,7 +41,7 @@ class RetryingKernel : public Kernel {
       const Range batch = piece(unit, batch_, quick_->units);
       if (!flags_raised_by(flags_, [&] { quick_->run(buffers, batch); })) continue;
       if (units == 1)
-        return cpu::run(*(careful_ ? separable_kernel(plan_, *careful_) : scalar::pool_kernel(plan_)),
+        return cpu::run(*(careful_ ? separable_kernel(plan_, *careful_) : scalar::pool_by_taps(plan_)),
                         buffers);
 
       std::vector<Box> boxes;
@@ -76,8 +76,9 @@ bool border_is_rare(const PoolPlan& plan, const Reduction& quick) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure(const PoolPlan& plan, Geometry geometry,
-                                  std::optional<Reduction> (*reduction_for)(const PoolPlan&, Care)) {
+KernelPtr configure(const PoolPlan& plan, Geometry geometry,
+                    std::optional<Reduction> (*reduction_for)(const PoolPlan&, Care)) {
+  if (plan.with_indices()) return nullptr;
   const std::optional<Reduction> quick = reduction_for(plan, Care::quick);
   if (!quick) return nullptr;
   if (!quick->retry_flags) return geometry(plan, *quick);

@@ -32,7 +32,7 @@ void share_out(int64_t count, double total_nanoseconds, uint64_t flags, const Wo
 }
 
 // The geometry's kernel, or null. If its arithmetic is quick, what raises a flag is done again with care.
-std::unique_ptr<Kernel> configure(const PoolPlan& plan, Geometry geometry,
-                                  std::optional<Reduction> (*reduction_for)(const PoolPlan&, Care));
+KernelPtr configure(const PoolPlan& plan, Geometry geometry,
+                    std::optional<Reduction> (*reduction_for)(const PoolPlan&, Care));
 
 }  // namespace pyacl::cpu::pool

@@ -1,6 +1,6 @@
 // Spread over pixels that fill vectors: each gathers from the few windows that cover it. A unit is a row.
+#include "cpu/kernels.h"
 #include "cpu/simd/simd.h"
-#include "cpu/targets.h"
 #include "plan/adjoint.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -94,18 +94,17 @@ bool accepts(const SpreadPlan& plan) {
 }
 
 template <class Mark>
-std::unique_ptr<Kernel> configure_with(const SpreadPlan& plan) {
+KernelPtr configure_with(const SpreadPlan& plan) {
   if (plan.input.dtype == DType::f16) return std::make_unique<Gather<Half, Mark>>(plan);
   if (plan.input.dtype == DType::bf16) return std::make_unique<Gather<BFloat16, Mark>>(plan);
   return std::make_unique<Gather<float, Mark>>(plan);
 }
 
-std::unique_ptr<Kernel> configure(const SpreadPlan& plan) {
-  return plan.index_dtype == DType::u8 ? configure_with<uint8_t>(plan) : configure_with<int64_t>(plan);
-}
-
 }  // namespace
 
-KernelTable<SpreadPlan> spread_kernels() { return {{"spread_channels", accepts, configure}}; }
+KernelPtr max_pool_backward(const SpreadPlan& plan) {
+  if (!accepts(plan)) return nullptr;
+  return plan.index_dtype == DType::u8 ? configure_with<uint8_t>(plan) : configure_with<int64_t>(plan);
+}
 
 }  // namespace pyacl::cpu::PYACL_TARGET

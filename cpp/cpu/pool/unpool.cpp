@@ -1,8 +1,8 @@
 // Unpool is a scatter, which vectors do not help, so it is compiled once.
 #include <algorithm>
 
-#include "cpu/select.h"
 #include "cpu/runtime/thread_pool.h"
+#include "cpu/select.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -93,12 +93,10 @@ class UnpoolKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure(const UnpoolPlan& plan) {
-  auto kernel = with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+KernelPtr unpool(const UnpoolPlan& plan) {
+  return with_bits(plan.input.dtype, [&](auto tag) -> KernelPtr {
     return std::make_unique<UnpoolKernel<typename decltype(tag)::type>>(plan);
   });
-  kernel->name = kernel_name(Isa::scalar, plan.input.dtype, "unpool");
-  return kernel;
 }
 
 }  // namespace pyacl::cpu

@@ -1,6 +1,6 @@
 #include "cpu/preprocess/colours.h"
 
-#include "cpu/scale/fixed/products.h"
+#include "cpu/simd/fixed_point.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {

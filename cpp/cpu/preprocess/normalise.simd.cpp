@@ -5,9 +5,9 @@
 //
 //   r0 g0 b0 r1 g1 b1 r2 ...  ->  r0 r1 r2 r3 | g0 g1 g2 g3 | b0 b1 b2 b3    to planes
 //                             ->  b0 g0 r0 b1 | g1 r1 b2 g2 | r2 b3 g3 r3    to pixels, swapped
-#include "cpu/preprocess/preprocess.h"
-#include "cpu/targets.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/kernels.h"
+#include "cpu/preprocess/preprocess.h"
 #include "plan/preprocess.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -221,20 +221,12 @@ class Conversion : public Kernel {
   Converter convert_ = nullptr;
 };
 
-bool has_few_channels(const ConversionPlan& plan) { return plan.batch.channels.size() <= 4096; }
-
-bool accepts(const ConversionPlan& plan) {
-  return fits_float32(plan.input.dtype) && fits_float32(plan.output.dtype) && has_few_channels(plan);
-}
-
 }  // namespace
 
-KernelTable<ConversionPlan> conversion_kernels() {
-  return {{"preprocess", accepts,
-           [](const ConversionPlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<Conversion>(plan);
-           }},
-          {"preprocess_wide", has_few_channels, wide_conversion}};
+KernelPtr conversion(const ConversionPlan& plan) {
+  if (!fits_float32(plan.input.dtype) || !fits_float32(plan.output.dtype) || !has_few_channels(plan))
+    return nullptr;
+  return std::make_unique<Conversion>(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,9 +1,9 @@
 #include "cpu/preprocess/panel.h"
 
 #include "cpu/arrays/copy.h"
-#include "cpu/wrappers/alpha.h"
 #include "cpu/common/lines.h"
 #include "cpu/select.h"
+#include "cpu/wrappers/alpha.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -13,7 +13,6 @@ namespace {
 constexpr int64_t kStripBytes = 48 << 10, kMaxStripBytes = 768 << 10, kSourceBytes = 128 << 10,
                   kMaxSourceBytes = 400 << 10;
 constexpr int64_t kSharedBytes = 1 << 20;  // a source of that size is worth a thread
-constexpr int64_t kKeptBytes = 3 << 20;    // of scratch; more is taken for one strip only
 constexpr int64_t kTurnedRows = 128;       // which become whole cache lines of the canvas
 
 Range flipped(Range range, int64_t size) { return {size - range.end, size - range.begin}; }
@@ -249,13 +248,13 @@ void Panel::run(const Image& image, const View& canvas, int64_t strip) const {
   const bool turns = how.transposes || how.flips[kWidth];
   Tensor held_strip = scaled_;
   held_strip.size[kHeight] = rows.size();
-  pool::ScratchLayout layout;
+  ScratchLayout layout;
   const int64_t held_at = layout.add(scratch_bytes(held_strip));
   // The source is done with by the time the strip turns.
   const int64_t spare_at = layout.add(std::max(most_sources_ * scaled_.outer * source_pitch(),
                                                turns ? 2 * scratch_bytes(turned(held_strip, how)) : 0));
-  const std::unique_ptr<std::byte[]> large(layout.bytes > kKeptBytes ? new std::byte[layout.bytes] : nullptr);
-  std::byte* const memory = large ? large.get() : scratch(layout.bytes, ScratchSlot::caller);
+  const HeldScratch held_scratch(layout.bytes);
+  std::byte* const memory = held_scratch.at(0);
 
   // The kernel addresses the whole scaled image, of which only `rows` exist.
   View held = in_scratch(memory + held_at, held_strip), input = is_read_ ? View{} : image.view();

@@ -2,8 +2,8 @@
 // its scratch in the cache.
 #pragma once
 
-#include "cpu/preprocess/images.h"
 #include "cpu/kernel.h"
+#include "cpu/preprocess/images.h"
 
 namespace pyacl::cpu {
 
@@ -37,7 +37,7 @@ class Panel {
 
   struct Conversion {
     ConversionPlan plan;
-    std::unique_ptr<Kernel> kernel;
+    KernelPtr kernel;
   };
 
   ImageForm form_;
@@ -47,7 +47,7 @@ class Panel {
   Tensor scaled_;  // its planes are `outer`
   bool is_read_;
   std::vector<int32_t> rows_;  // if it is read, those of the source that have taps
-  std::unique_ptr<Kernel> scale_;
+  KernelPtr scale_;
   int64_t unit_rows_, step_rows_ = 0, strip_rows_ = 0;  // a step is read and scaled at once
   int64_t most_sources_ = 0;                            // of a step
   std::vector<int64_t> planes_;                         // those that the result takes

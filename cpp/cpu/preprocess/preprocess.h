@@ -5,8 +5,8 @@
 // Most images need neither the reading nor the turning.
 #pragma once
 
-#include "cpu/preprocess/images.h"
 #include "cpu/kernel.h"
+#include "cpu/preprocess/images.h"
 
 namespace pyacl::cpu {
 
@@ -36,8 +36,8 @@ class ImageKernel {
   std::vector<std::unique_ptr<Panel>> panels_;
 };
 
-// The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
-std::unique_ptr<Kernel> wide_conversion(const ConversionPlan& plan);
+// The vector conversion keeps a table with an entry for each channel.
+inline bool has_few_channels(const ConversionPlan& plan) { return plan.batch.channels.size() <= 4096; }
 
 struct ImageRun {
   const ImageKernel* kernel;

@@ -1,3 +1,4 @@
+// The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
 #include "cpu/arrays/copy.h"
 #include "cpu/preprocess/preprocess.h"
 #include "cpu/select.h"
@@ -26,7 +27,8 @@ class WideConversion : public Kernel {
     const int64_t channels =
         std::max(plan_.input.outer * plan_.input.inner, int64_t(plan_.batch.channels.size()));
     const int64_t half = 4 * channels * (chunk * plan_.input.size[kWidth] + ConversionPlan::kSlackPixels);
-    std::byte* const memory = scratch(2 * half, ScratchSlot::wrapper);
+    const HeldScratch held(2 * half);
+    std::byte* const memory = held.at(0);
     for (int64_t first = range.begin; first < range.end; first += chunk) {
       const int64_t rows = std::min(chunk, range.end - first);
       View input = buffers.input, output = buffers.output;
@@ -89,14 +91,14 @@ class WideConversion : public Kernel {
   const ConversionPlan& plan_;
   ConversionPlan narrow_;
   int64_t row_length_;
-  std::unique_ptr<Kernel> normaliser_;
+  KernelPtr normaliser_;
   decltype(ByteLoops::cast) cast_ = byte_loops().cast;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> wide_conversion(const ConversionPlan& plan) {
-  return std::make_unique<WideConversion>(plan);
+KernelPtr wide_conversion(const ConversionPlan& plan) {
+  return has_few_channels(plan) ? std::make_unique<WideConversion>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu

@@ -1,24 +1,13 @@
-#include <new>
+#include "cpu/runtime/scratch.h"
 
-#include "cpu/kernel.h"
+#include <memory>
+#include <new>
+#include <vector>
 
 namespace pyacl::cpu {
 namespace {
 
 constexpr std::align_val_t kAlignment{64};
-
-struct Arena {
-  std::byte* data = nullptr;
-  int64_t capacity = 0;
-
-  ~Arena() { release(); }
-
-  void release() {
-    ::operator delete(data, kAlignment);
-    data = nullptr;
-    capacity = 0;
-  }
-};
 
 #if defined(__SANITIZE_ADDRESS__)
 constexpr bool kExactSize = true;
@@ -28,19 +17,41 @@ constexpr bool kExactSize = __has_feature(address_sanitizer);
 constexpr bool kExactSize = false;
 #endif
 
+struct Arena {
+  struct Free {
+    void operator()(std::byte* memory) const { ::operator delete(memory, kAlignment); }
+  };
+
+  std::unique_ptr<std::byte, Free> memory;
+  int64_t capacity = 0;
+};
+
+// The first `held` belong to a HeldScratch each.
+thread_local struct {
+  std::vector<Arena> arenas;
+  size_t held = 0;
+} stack;
+
 }  // namespace
 
-std::byte* scratch(int64_t bytes, ScratchSlot slot) {
-  thread_local Arena arenas[3];
-  Arena& arena = arenas[static_cast<int>(slot)];
+std::byte* scratch(int64_t bytes) {
+  auto& [arenas, held] = stack;
+  Arena& arena = held < arenas.size() ? arenas[held] : arenas.emplace_back();
   // Spare room would hide an overrun from AddressSanitizer.
-  if (!arena.data || bytes > arena.capacity || (kExactSize && bytes != arena.capacity)) {
-    arena.release();
+  if (!arena.memory || bytes > arena.capacity || (kExactSize && bytes != arena.capacity)) {
+    arena = {};
     const int64_t capacity = kExactSize ? bytes : round_up(bytes + 1, 64 << 10);
-    arena.data = static_cast<std::byte*>(::operator new(capacity, kAlignment));
+    arena.memory.reset(static_cast<std::byte*>(::operator new(capacity, kAlignment)));
     arena.capacity = capacity;
   }
-  return arena.data;
+  return arena.memory.get();
+}
+
+HeldScratch::HeldScratch(int64_t bytes) : memory_(scratch(bytes)) { ++stack.held; }
+
+HeldScratch::~HeldScratch() {
+  Arena& arena = stack.arenas[--stack.held];
+  if (arena.capacity > kScratchBudget + (64 << 10)) arena = {};
 }
 
 }  // namespace pyacl::cpu

@@ -1,7 +1,7 @@
 #include "cpu/elementwise/elementwise.h"
 
 #include "core/convert.h"
-#include "cpu/targets.h"
+#include "cpu/kernels.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -69,11 +69,6 @@ ElementwiseRun choose_run(const ElementwisePlan& plan) {
 
 ByteLoops byte_loops() { return {nullptr, nullptr, cast, nullptr, nullptr}; }
 
-KernelTable<ScalePlan> staged_scale_kernels() { return {}; }
-
-KernelTable<ElementwisePlan> elementwise_kernels() {
-  return {{"elementwise", [](const ElementwisePlan&) { return true; },
-           [](const ElementwisePlan& plan) { return elementwise_kernel(plan, choose_run(plan), 2); }}};
-}
+KernelPtr elementwise(const ElementwisePlan& plan) { return elementwise_kernel(plan, choose_run(plan), 2); }
 
 }  // namespace pyacl::cpu::scalar

@@ -1,7 +1,7 @@
 // Preprocess's conversion of scaled pixels, between any dtypes. A unit is a row.
 #include "plan/preprocess.h"
 
-#include "cpu/targets.h"
+#include "cpu/kernels.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -42,11 +42,6 @@ class Conversion : public Kernel {
 
 }  // namespace
 
-KernelTable<ConversionPlan> conversion_kernels() {
-  return {{"preprocess", [](const ConversionPlan&) { return true; },
-           [](const ConversionPlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<Conversion>(plan);
-           }}};
-}
+KernelPtr conversion(const ConversionPlan& plan) { return std::make_unique<Conversion>(plan); }
 
 }  // namespace pyacl::cpu::scalar

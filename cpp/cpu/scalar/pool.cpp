@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "cpu/common/row_pieces.h"
+#include "cpu/kernels.h"
 #include "cpu/scalar/pool_reducers.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -130,7 +130,7 @@ class PoolKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> pool_kernel(const PoolPlan& plan) { return std::make_unique<PoolKernel>(plan); }
+KernelPtr pool_by_taps(const PoolPlan& plan) { return std::make_unique<PoolKernel>(plan); }
 
 void pool_box(const PoolPlan& plan, const Buffers& buffers, const pool::Box& box) {
   const PoolKernel kernel(plan);
@@ -147,10 +147,6 @@ void pool_box(const PoolPlan& plan, const Buffers& buffers, const pool::Box& box
       }
     }
   }
-}
-
-KernelTable<PoolPlan> pool_kernels() {
-  return {{"pool", [](const PoolPlan&) { return true; }, pool_kernel}};
 }
 
 }  // namespace pyacl::cpu::scalar

@@ -5,7 +5,6 @@
 
 namespace pyacl::cpu::scalar {
 
-std::unique_ptr<Kernel> pool_kernel(const PoolPlan& plan);
 void pool_box(const PoolPlan& plan, const Buffers& buffers, const pool::Box& box);
 
 }  // namespace pyacl::cpu::scalar

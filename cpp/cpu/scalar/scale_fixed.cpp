@@ -1,6 +1,6 @@
 // 8-bit scale, word for word as ScalePass defines it.
+#include "cpu/kernels.h"
 #include "cpu/scalar/scale_tiles.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -52,11 +52,8 @@ class FixedMath {
 
 }  // namespace
 
-KernelTable<ScalePlan> fixed_scale_kernels() {
-  return {{"scale_fixed", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::fixed; },
-           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<TiledScale<FixedMath>>(plan);
-           }}};
+KernelPtr fixed_scale(const ScalePlan& plan) {
+  return plan.arithmetic == Arithmetic::fixed ? std::make_unique<TiledScale<FixedMath>>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu::scalar

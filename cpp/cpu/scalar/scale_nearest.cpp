@@ -1,5 +1,5 @@
 // Nearest-neighbour scale of every dtype. A unit is a row of the output.
-#include "cpu/targets.h"
+#include "cpu/kernels.h"
 #include "plan/scale.h"
 
 namespace pyacl::cpu::scalar {
@@ -50,11 +50,8 @@ class NearestScale : public Kernel {
 
 }  // namespace
 
-KernelTable<ScalePlan> nearest_scale_kernels() {
-  return {{"scale_nearest", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::nearest; },
-           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<NearestScale>(plan);
-           }}};
+KernelPtr nearest_scale(const ScalePlan& plan) {
+  return plan.arithmetic == Arithmetic::nearest ? std::make_unique<NearestScale>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu::scalar

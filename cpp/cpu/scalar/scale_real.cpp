@@ -1,7 +1,7 @@
 // Scale of every dtype wider than a byte, in float64.
+#include "cpu/kernels.h"
 #include "cpu/scalar/present_mean.h"
 #include "cpu/scalar/scale_tiles.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -118,14 +118,13 @@ class PresentScale : public Kernel {
 
 }  // namespace
 
-KernelTable<ScalePlan> real_scale_kernels() {
-  return {
-      {"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); },
-       [](const ScalePlan& plan) -> std::unique_ptr<Kernel> { return std::make_unique<PresentScale>(plan); }},
-      {"scale_real", [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::real; },
-       [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-         return std::make_unique<TiledScale<RealMath>>(plan);
-       }}};
+KernelPtr nodata_scale(const ScalePlan& plan) {
+  return plan.nodata ? std::make_unique<PresentScale>(plan) : nullptr;
+}
+
+KernelPtr real_scale(const ScalePlan& plan) {
+  assert(plan.arithmetic == Arithmetic::real && plan.input.dtype == plan.output.dtype);
+  return std::make_unique<TiledScale<RealMath>>(plan);
 }
 
 }  // namespace pyacl::cpu::scalar

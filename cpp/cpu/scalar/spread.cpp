@@ -1,7 +1,7 @@
 // Spread as a scatter, which takes one step for each window, however large. A unit is a band of the output:
 // some positions that follow one another. It takes the windows that reach it in their order.
+#include "cpu/kernels.h"
 #include "cpu/select.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
@@ -124,18 +124,15 @@ class Scatter : public Kernel {
 };
 
 template <class Real>
-std::unique_ptr<Kernel> configure_in(const SpreadPlan& plan) {
+KernelPtr configure_in(const SpreadPlan& plan) {
   if (plan.index_dtype == DType::u8) return std::make_unique<Scatter<Real, uint8_t>>(plan);
   return std::make_unique<Scatter<Real, int64_t>>(plan);
 }
 
 }  // namespace
 
-KernelTable<SpreadPlan> spread_kernels() {
-  return {{"spread_scattered", [](const SpreadPlan&) { return true; },
-           [](const SpreadPlan& plan) {
-             return plan.input.dtype == DType::f64 ? configure_in<double>(plan) : configure_in<float>(plan);
-           }}};
+KernelPtr max_pool_backward(const SpreadPlan& plan) {
+  return plan.input.dtype == DType::f64 ? configure_in<double>(plan) : configure_in<float>(plan);
 }
 
 }  // namespace pyacl::cpu::scalar

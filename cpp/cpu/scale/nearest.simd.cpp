@@ -1,8 +1,8 @@
 // Nearest-neighbour scale. A unit is a row of the output.
 #include <numeric>
 
-#include "cpu/targets.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/kernels.h"
 #include "plan/scale.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -280,25 +280,19 @@ class SliceShuffler : public Kernel {
 };
 
 template <class Picker>
-KernelEntry<ScalePlan> entry(const char* family) {
-  return {
-      family,
-      [](const ScalePlan& plan) { return plan.arithmetic == Arithmetic::nearest && Picker::accepts(plan); },
-      [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-        return std::make_unique<NearestScale<Picker>>(plan);
-      }};
+KernelPtr picking_by(const ScalePlan& plan) {
+  if (plan.arithmetic != Arithmetic::nearest || !Picker::accepts(plan)) return nullptr;
+  return std::make_unique<NearestScale<Picker>>(plan);
 }
 
 }  // namespace
 
-KernelTable<ScalePlan> nearest_scale_kernels() {
-  return {entry<RowCopier>("scale_nearest_rows"),
-          {"scale_nearest_slices", SliceShuffler::accepts,
-           [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<SliceShuffler>(plan);
-           }},
-          entry<PixelShuffler>("scale_nearest_shuffle"),
-          entry<PixelCopier>("scale_nearest_pixels")};
+KernelPtr nearest_rows(const ScalePlan& plan) { return picking_by<RowCopier>(plan); }
+KernelPtr nearest_shuffle(const ScalePlan& plan) { return picking_by<PixelShuffler>(plan); }
+KernelPtr nearest_pixels(const ScalePlan& plan) { return picking_by<PixelCopier>(plan); }
+
+KernelPtr nearest_slices(const ScalePlan& plan) {
+  return SliceShuffler::accepts(plan) ? std::make_unique<SliceShuffler>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -2,9 +2,9 @@
 // exact in int32. Those along the width are in float64 and round by way of float32, as the staged scale's do.
 // A unit is a row, and a band of them shares the work of premultiplying its sources, and the weights along
 // the width.
+#include "cpu/kernels.h"
 #include "cpu/simd/doubles.h"
-#include "cpu/targets.h"
-#include "cpu/scale/fixed/products.h"
+#include "cpu/simd/fixed_point.h"
 #include "plan/picture.h"
 #include "plan/scale.h"
 
@@ -36,7 +36,7 @@ PYACL_INLINE Words premultiplied(const uint8_t* pixels) {
   // Three colours take their alpha, and alpha takes 1.
   const auto alphas = Bytes(splat(uint64_t{0x8080070607060706}) + (iota<uint64_t>() & 1) * 0x080808080808);
   const auto factors =
-      as<uint16_t>(fixed::pick(Bytes(levels), alphas)) | as<uint16_t>(splat(uint64_t{1} << 48));
+      as<uint16_t>(lookup_groups(Bytes(levels), alphas)) | as<uint16_t>(splat(uint64_t{1} << 48));
   return Words((levels * factors) ^ 0x8000);
 }
 
@@ -264,10 +264,8 @@ bool accepts(const ScalePlan& plan) {
 
 }  // namespace
 
-KernelTable<ScalePlan> staged_scale_kernels() {
-  return {{"scale_rgba", accepts, [](const ScalePlan& plan) -> std::unique_ptr<Kernel> {
-             return std::make_unique<RgbaScale>(plan);
-           }}};
+KernelPtr rgba_scale(const ScalePlan& plan) {
+  return accepts(plan) ? std::make_unique<RgbaScale>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

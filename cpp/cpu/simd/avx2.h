@@ -23,6 +23,20 @@ PYACL_INLINE Vec<uint16_t> multiply_high(Vec<uint16_t> a, Vec<uint16_t> b) {
   return as<uint16_t>(_mm256_mulhi_epu16(__m256i(a), __m256i(b)));
 }
 
+template <class T>
+PYACL_INLINE auto sum_pairs(Vec<std::make_unsigned_t<T>> items) {
+  [[maybe_unused]] const __m256i ones = _mm256_set1_epi8(1), bits = __m256i(items);
+  if constexpr (sizeof(T) == 2) return (as<uint32_t>(items) & 0xffff) + (as<uint32_t>(items) >> 16);
+  if constexpr (sizeof(T) == 1)
+    return as<uint16_t>(std::is_signed_v<T> ? _mm256_maddubs_epi16(ones, bits)
+                                            : _mm256_maddubs_epi16(bits, ones));
+}
+
+template <class T, class V>
+PYACL_INLINE V add_pairs(V sums, Vec<std::make_unsigned_t<T>> items) {
+  return sums + sum_pairs<T>(items);
+}
+
 template <class V>
 PYACL_INLINE bool any(V mask) {
   return _mm256_movemask_epi8(__m256i(mask)) != 0;
@@ -101,6 +115,22 @@ PYACL_INLINE V every_second(V a, V b) {
 template <class V>
 PYACL_INLINE V permute(V table, Vec<int32_t> indices) {
   return V(_mm256_permutevar8x32_epi32(__m256i(table), __m256i(indices)));
+}
+
+PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
+  return as<uint8_t>(_mm256_shuffle_epi8(__m256i(groups), __m256i(picks)));
+}
+
+template <class Source>
+PYACL_INLINE Vec<uint8_t> load_groups(Source source) {
+  const __m256i low = _mm256_castsi128_si256(load_as<__m128i>(source(0)));
+  return Vec<uint8_t>(_mm256_inserti128_si256(low, load_as<__m128i>(source(1)), 1));
+}
+
+template <class Target>
+PYACL_INLINE void store_groups(Target target, Vec<uint8_t> v) {
+  store(target(0), _mm256_castsi256_si128(__m256i(v)));
+  store(target(1), _mm256_extracti128_si256(__m256i(v), 1));
 }
 
 template <class V>

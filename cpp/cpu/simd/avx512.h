@@ -25,6 +25,20 @@ PYACL_INLINE Vec<uint16_t> multiply_high(Vec<uint16_t> a, Vec<uint16_t> b) {
   return as<uint16_t>(_mm512_mulhi_epu16(__m512i(a), __m512i(b)));
 }
 
+template <class T>
+PYACL_INLINE auto sum_pairs(Vec<std::make_unsigned_t<T>> items) {
+  [[maybe_unused]] const __m512i ones = _mm512_set1_epi8(1), bits = __m512i(items);
+  if constexpr (sizeof(T) == 2) return (as<uint32_t>(items) & 0xffff) + (as<uint32_t>(items) >> 16);
+  if constexpr (sizeof(T) == 1)
+    return as<uint16_t>(std::is_signed_v<T> ? _mm512_maddubs_epi16(ones, bits)
+                                            : _mm512_maddubs_epi16(bits, ones));
+}
+
+template <class T, class V>
+PYACL_INLINE V add_pairs(V sums, Vec<std::make_unsigned_t<T>> items) {
+  return sums + sum_pairs<T>(items);
+}
+
 template <class V>
 PYACL_INLINE bool any(V mask) {
   return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask)) != 0;
@@ -102,6 +116,26 @@ PYACL_INLINE V every_second(V a, V b) {
 template <class V>
 PYACL_INLINE V permute(V table, Vec<int32_t> indices) {
   return V(_mm512_permutexvar_epi32(__m512i(indices), __m512i(table)));
+}
+
+PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
+  return as<uint8_t>(_mm512_shuffle_epi8(__m512i(groups), __m512i(picks)));
+}
+
+template <class Source>
+PYACL_INLINE Vec<uint8_t> load_groups(Source source) {
+  __m512i v = _mm512_broadcast_i32x4(load_as<__m128i>(source(0)));
+  v = _mm512_inserti32x4(v, load_as<__m128i>(source(1)), 1);
+  v = _mm512_inserti32x4(v, load_as<__m128i>(source(2)), 2);
+  return Vec<uint8_t>(_mm512_inserti32x4(v, load_as<__m128i>(source(3)), 3));
+}
+
+template <class Target>
+PYACL_INLINE void store_groups(Target target, Vec<uint8_t> v) {
+  store(target(0), _mm512_castsi512_si128(__m512i(v)));
+  store(target(1), _mm512_extracti32x4_epi32(__m512i(v), 1));
+  store(target(2), _mm512_extracti32x4_epi32(__m512i(v), 2));
+  store(target(3), _mm512_extracti32x4_epi32(__m512i(v), 3));
 }
 
 template <class V>

@@ -108,6 +108,20 @@ PYACL_INLINE V permute(V table, Vec<int32_t> indices) {
   return V(lookup(Bytes16(table), Bytes16(as<uint32_t>(indices) * 0x04040404u + 0x03020100u)));
 }
 
+PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks) {
+  return lookup(groups, picks);
+}
+
+template <class Source>
+PYACL_INLINE Vec<uint8_t> load_groups(Source source) {
+  return load_as<Vec<uint8_t>>(source(0));
+}
+
+template <class Target>
+PYACL_INLINE void store_groups(Target target, Vec<uint8_t> v) {
+  store(target(0), v);
+}
+
 template <class V>
 PYACL_INLINE V load_partial(const void* source, int64_t bytes) {
   V v{};
@@ -132,6 +146,20 @@ PYACL_INLINE Halves pairwise_max_halves(Halves a, Halves b) {
 }
 PYACL_INLINE Halves floor_halves(Halves v) { return Halves(vrndmq_f16(float16x8_t(v))); }
 #endif
+
+template <class T, class V>
+PYACL_INLINE V add_pairs(V sums, Vec<std::make_unsigned_t<T>> items) {
+  if constexpr (std::is_same_v<T, int8_t>) return V(vpadalq_s8(int16x8_t(sums), int8x16_t(items)));
+  if constexpr (std::is_same_v<T, uint8_t>) return vpadalq_u8(sums, items);
+  if constexpr (std::is_same_v<T, uint16_t>) return vpadalq_u16(sums, items);
+}
+
+template <class T>
+PYACL_INLINE auto sum_pairs(Vec<std::make_unsigned_t<T>> items) {
+  if constexpr (std::is_same_v<T, int8_t>) return Vec<uint16_t>(vpaddlq_s8(int8x16_t(items)));
+  if constexpr (std::is_same_v<T, uint8_t>) return Vec<uint16_t>(vpaddlq_u8(items));
+  if constexpr (std::is_same_v<T, uint16_t>) return Vec<uint32_t>(vpaddlq_u16(items));
+}
 
 // ld2, ld3 and ld4 give each channel a vector.
 template <int Channels>

@@ -3,6 +3,8 @@
 //   max, min, fma(a, b, c), sqrt, floor, round_even   on float and double lanes
 //   round_to_int(v)                 to int32, ties to even; `v` must be in range
 //   multiply_high(a, b)             the upper half of uint16 products
+//   sum_pairs<T>(items)             neighbouring int8, uint8 or uint16, added in lanes twice as wide
+//   add_pairs<T>(sums, items)       the same, added to `sums`
 //   any(mask)                       whether a comparison held in any lane
 //   load_wide<To>(source)           kLanes<To> integers, extended by their own sign to any larger size
 //   narrow<To>(low, high)           two vectors of int16 or int32 as one of half the lane size, saturated
@@ -11,6 +13,8 @@
 //   to_double(half_a_vector)        of float or int32
 //   every_second<Phase>(a, b)       the even (0) or odd (1) lanes of `a` followed by `b`
 //   lookup(table, indices)          bytes picked from 16; an index of 0x80 or more gives 0
+//   lookup_groups(groups, picks)    the same within each group
+//   load_groups(f), store_groups(f, v)   with group i at the address f(i)
 //   permute(table, indices)         32-bit lanes picked from the whole vector
 //   load_partial<V>(source, bytes)  less than a vector, the rest zero; touches nothing past `bytes`
 //   store_partial(target, v, bytes) up to a vector; likewise

@@ -2,6 +2,7 @@
 // they have operators, `mask ? a : b` and `v[lane]`. Include simd.h, not this.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -31,9 +32,12 @@ namespace pyacl::cpu::PYACL_TARGET {
 constexpr int kVectorBytes = 64;
 #elif defined(PYACL_TARGET_AVX2)
 constexpr int kVectorBytes = 32;
-#else
+#elif defined(PYACL_TARGET_NEON)
 constexpr int kVectorBytes = 16;
 #endif
+
+// A group is 16 bytes of a vector, which cheap shuffles stay within.
+constexpr int kGroupBytes = 16, kGroups = kVectorBytes / kGroupBytes;
 
 template <class T>
 constexpr int kLanes = kVectorBytes / int{sizeof(T)};

@@ -1,7 +1,8 @@
-#include "cpu/wrappers/masked_scale.h"
+// A scale whose plan is masked: its values are scaled as if none were missing, and its mask beside them.
+// Blocks keeps that small.
 
-#include "cpu/wrappers/staging.h"
 #include "cpu/select.h"
+#include "cpu/wrappers/staging.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -17,7 +18,7 @@ class MaskedScale : public Kernel {
         scale_mask_(configure(mask_)) {
     units = 1;
     unit_nanoseconds = 2 * double(scale_values_->units) * scale_values_->unit_nanoseconds;
-    name = scale_values_->name + "_masked";
+    name = scale_values_->name;
   }
 
   int64_t table_bytes() const override {
@@ -26,12 +27,12 @@ class MaskedScale : public Kernel {
   }
 
   void run(const Buffers& buffers, Range) const override {
-    pool::ScratchLayout layout;
+    ScratchLayout layout;
     const int64_t values = layout.add(unmasked_.output.bytes()), inputs = layout.add(mask_.input.bytes()),
                   outputs = layout.add(mask_.output.bytes()),
                   spare = layout.add(std::max(packed_bytes(plan_.input, buffers.input),
                                               packed_bytes(plan_.output, buffers.output)));
-    const StagingMemory memory(layout.bytes, ScratchSlot::caller);
+    const HeldScratch memory(layout.bytes);
     cpu::run(*scale_values_, {buffers.input, View::dense(memory.at(values), unmasked_.output), {}});
 
     find_missing(buffers.input, reinterpret_cast<uint8_t*>(memory.at(inputs)), memory.at(spare));
@@ -96,12 +97,14 @@ class MaskedScale : public Kernel {
   const ScalePlan& plan_;
   const Nodata& nodata_;
   ScalePlan unmasked_, mask_;
-  std::unique_ptr<Kernel> scale_values_, scale_mask_;
+  KernelPtr scale_values_, scale_mask_;
   decltype(ByteLoops::cast) cast_ = byte_loops().cast;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> masked_scale(const ScalePlan& plan) { return std::make_unique<MaskedScale>(plan); }
+KernelPtr masked_scale(const ScalePlan& plan) {
+  return plan.is_masked ? std::make_unique<MaskedScale>(plan) : nullptr;
+}
 
 }  // namespace pyacl::cpu

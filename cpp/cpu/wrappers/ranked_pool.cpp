@@ -1,7 +1,8 @@
-#include "cpu/wrappers/ranked_pool.h"
+// Indices with missing values. Elements become ranks, of which the winner has the highest and a missing one
+// 0. The kernels for unsigned integers pool those. Blocks keeps that small.
 
-#include "cpu/wrappers/staging.h"
 #include "cpu/select.h"
+#include "cpu/wrappers/staging.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -62,17 +63,17 @@ class RankedPool : public Kernel {
       : ranks_(plan), plan_(plan_of_ranks(plan)), kernel_(configure(plan_)) {
     units = 1;
     unit_nanoseconds = double(kernel_->units) * kernel_->unit_nanoseconds + 0.1 * double(plan.input.bytes());
-    name = kernel_->name + "_ranked";
+    name = kernel_->name;
   }
 
   int64_t table_bytes() const override { return kernel_->table_bytes(); }
 
   void run(const Buffers& buffers, Range) const override {
-    pool::ScratchLayout layout;
+    ScratchLayout layout;
     const int64_t input = layout.add(plan_.input.bytes()), output = layout.add(plan_.output.bytes()),
                   spare = layout.add(std::max(packed_bytes(plan_.input, buffers.input),
                                               packed_bytes(plan_.output, buffers.output)));
-    const StagingMemory memory(layout.bytes, ScratchSlot::wrapper);
+    const HeldScratch memory(layout.bytes);
     Bits *const taps = reinterpret_cast<Bits*>(memory.at(input)), *const winners = reinterpret_cast<Bits*>(
                                                                       memory.at(output));
     read_runs(plan_.input, buffers.input, memory.at(spare),
@@ -91,13 +92,14 @@ class RankedPool : public Kernel {
  private:
   Ranks ranks_;
   PoolPlan plan_;
-  std::unique_ptr<Kernel> kernel_;
+  KernelPtr kernel_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> ranked_pool(const PoolPlan& plan) {
-  return with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+KernelPtr ranked_pool(const PoolPlan& plan) {
+  if (!plan.is_ranked()) return nullptr;
+  return with_bits(plan.input.dtype, [&](auto tag) -> KernelPtr {
     using Bits = typename decltype(tag)::type;
     if (is_float(plan.input.dtype)) return std::make_unique<RankedPool<Bits, FloatRanks<Bits>>>(plan);
     return std::make_unique<RankedPool<Bits, IntegerRanks<Bits>>>(plan);

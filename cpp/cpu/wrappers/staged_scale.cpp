@@ -1,8 +1,8 @@
-#include "cpu/wrappers/staged_scale.h"
+#include "cpu/kernels.h"
 
+#include "cpu/select.h"
 #include "cpu/wrappers/alpha.h"
 #include "cpu/wrappers/staging.h"
-#include "cpu/select.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -17,7 +17,7 @@ class StagedScale : public Kernel {
     units = 1, rows_per_unit = plan.output.size[kHeight];
     unit_nanoseconds = double(kernel_->units) * kernel_->unit_nanoseconds +
                        0.05 * size_ * double(plan.input.elements() + plan.output.elements());
-    name = kernel_->name + "_staged";
+    name = kernel_->name;
   }
 
   int64_t table_bytes() const override { return kernel_->table_bytes() + working_.table_bytes(); }
@@ -25,12 +25,12 @@ class StagedScale : public Kernel {
   void run(const Buffers& buffers, Range) const override {
     const bool reads = plan_.alpha_channels || plan_.input.dtype != plan_.working_dtype,
                writes = plan_.alpha_channels || plan_.output.dtype != plan_.working_dtype;
-    pool::ScratchLayout layout;
+    ScratchLayout layout;
     const int64_t input = layout.add(reads ? working_.input.bytes() : 0),
                   output = layout.add(writes ? working_.output.bytes() : 0),
                   spare = layout.add(std::max(reads ? packed_bytes(plan_.input, buffers.input) : 0,
                                               writes ? packed_bytes(plan_.output, buffers.output) : 0));
-    const StagingMemory memory(layout.bytes, ScratchSlot::wrapper);
+    const HeldScratch memory(layout.bytes);
     if (reads) read(buffers.input, memory.at(input), memory.at(spare));
     cpu::run(*kernel_, {reads ? View::dense(memory.at(input), working_.input) : buffers.input,
                         writes ? View::dense(memory.at(output), working_.output) : buffers.output,
@@ -86,13 +86,15 @@ class StagedScale : public Kernel {
 
   const ScalePlan& plan_;
   ScalePlan working_;
-  std::unique_ptr<Kernel> kernel_;
+  KernelPtr kernel_;
   int size_;
   decltype(ByteLoops::cast) cast_ = byte_loops().cast;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> staged_scale(const ScalePlan& plan) { return std::make_unique<StagedScale>(plan); }
+KernelPtr staged_scale(const ScalePlan& plan) {
+  return plan.is_staged() ? std::make_unique<StagedScale>(plan) : nullptr;
+}
 
 }  // namespace pyacl::cpu

@@ -7,21 +7,6 @@
 
 namespace pyacl::cpu {
 
-// A slot's scratch, or for a rare large block, memory for one run.
-class StagingMemory {
- public:
-  StagingMemory(int64_t bytes, ScratchSlot slot)
-      : large_(bytes > kKeptBytes ? new std::byte[bytes] : nullptr),
-        memory_(large_ ? large_.get() : scratch(bytes, slot)) {}
-
-  std::byte* at(int64_t offset) const { return memory_ + offset; }
-
- private:
-  static constexpr int64_t kKeptBytes = 2 << 20;
-  std::unique_ptr<std::byte[]> large_;
-  std::byte* memory_;
-};
-
 // Short rows with gaps between them are converted sooner from a dense copy, and to one.
 inline int64_t packed_bytes(const Tensor& tensor, const View& view) {
   constexpr int64_t kShortRow = 256;

@@ -1,35 +1,29 @@
-#include "cpu/wrappers/tabulated_signal.h"
-
+// A signal, by way of the table that its rule stands for.
 #include "cpu/select.h"
-#include "cpu/targets.h"
 
 namespace pyacl::cpu {
 namespace {
 
 class TabulatedSignal : public Kernel {
  public:
-  explicit TabulatedSignal(const ScalePlan& plan) : plan_(plan.tabulated()), kernel_(configure(plan_)) {
-    units = kernel_->units;
-    unit_nanoseconds = kernel_->unit_nanoseconds;
-    name = kernel_->name;
+  explicit TabulatedSignal(const ScalePlan& plan) : table_(plan.tabulated()) {
+    units = table_.kernel->units;
+    unit_nanoseconds = table_.kernel->unit_nanoseconds;
+    name = table_.kernel->name;
   }
 
-  void run(const Buffers& buffers, Range range) const override { kernel_->run(buffers, range); }
-  int64_t table_bytes() const override { return plan_.table_bytes() + kernel_->table_bytes(); }
+  void run(const Buffers& buffers, Range range) const override { table_.kernel->run(buffers, range); }
+
+  int64_t table_bytes() const override { return table_.table_bytes(); }
 
  private:
-  ScalePlan plan_;
-  std::unique_ptr<Kernel> kernel_;
+  Wrapped<ScalePlan> table_;
 };
 
 }  // namespace
 
-std::unique_ptr<Kernel> tabulated_signal(const ScalePlan& plan) {
-  return std::make_unique<TabulatedSignal>(plan);
-}
-
-KernelTable<ScalePlan> scalar::signal_scale_kernels() {
-  return {{"scale_signal", [](const ScalePlan&) { return true; }, tabulated_signal}};
+KernelPtr tabulated_signal(const ScalePlan& plan) {
+  return plan.ruled_axis() != ScalePlan::kNoRuledAxis ? std::make_unique<TabulatedSignal>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu

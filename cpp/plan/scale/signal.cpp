@@ -126,11 +126,12 @@ int ScalePlan::ruled_axis() const {
   return kNoRuledAxis;
 }
 
-bool ScalePlan::is_quicker_by_table() const {
+bool ScalePlan::is_quicker_by_rule() const {
+  if (ruled_axis() == kNoRuledAxis) return false;
   const AxisTaps& taps = axes[ruled_axis()];
   const int64_t channels = input.elements() / taps.size;
-  return size_of(working_dtype) == 1 && input.inner == 1 && channels > kFewChannels &&
-         !has_large_table(*taps.ruled.rule, channels, taps.size, taps.outputs, working_dtype);
+  return size_of(working_dtype) > 1 || input.inner > 1 || channels <= kFewChannels ||
+         has_large_table(*taps.ruled.rule, channels, taps.size, taps.outputs, working_dtype);
 }
 
 ScalePlan ScalePlan::tabulated() const {

@@ -1,7 +1,7 @@
 // avg of up to 256 bytes, in 16-bit totals. Signed elements count from their lowest value.
-#include "cpu/pool/loops/block_means.h"
-#include "cpu/pool/reductions/division.h"
+#include "cpu/pool/loops/byte_blocks.h"
 #include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/division.h"
 #include "cpu/pool/reductions/reductions.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -28,12 +28,10 @@ struct ByteMean {
 
   PYACL_INLINE Words read(const T* items) const { return load_wide<uint16_t>(items); }
 
-#ifdef PYACL_TARGET_NEON
-  PYACL_INLINE Words read_pairs(const T* items) const { return join_pairs(Words{}, items); }
+  PYACL_INLINE Words read_pairs(const T* items) const { return sum_pairs<T>(load_as<Vec<uint8_t>>(items)); }
   PYACL_INLINE Words join_pairs(Words total, const T* items) const {
     return add_pairs<T>(total, load_as<Vec<uint8_t>>(items));
   }
-#endif
 
   PYACL_INLINE void finish(T* items, Words total, Words count, Words reciprocal) const {
     const Words sum = total + count * kOffset<T>;
@@ -143,20 +141,17 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
 }
 
 template <class T>
-Reduction reduction_of(const Constants& constants) {
+Reduction reduction_of(const PoolPlan& plan, const Constants& constants) {
   Reduction reduction = make_reduction<ByteMean<T>, Loops::all>(constants);
   reduction.direct = shift_or_divide<sweep_bytes<T, Shifting>, sweep_bytes<T, Dividing>>;
-#ifdef PYACL_TARGET_NEON
-  list_block_loops<T, 2>(reduction.blocks[0]);
-  list_block_loops<T, 4>(reduction.blocks[1]);
-#endif
+  reduction.blocks = byte_blocks_loop<T>(plan);
   return reduction;
 }
 
 }  // namespace
 
-Reduction byte_mean_reduction(DType dtype, const Constants& constants) {
-  return dtype == DType::i8 ? reduction_of<int8_t>(constants) : reduction_of<uint8_t>(constants);
+Reduction byte_mean_reduction(const PoolPlan& plan, const Constants& constants) {
+  return (plan.input.dtype == DType::i8 ? reduction_of<int8_t> : reduction_of<uint8_t>)(plan, constants);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

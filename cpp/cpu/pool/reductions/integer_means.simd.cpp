@@ -1,8 +1,8 @@
 // avg and l2 of 8- and 16-bit integers, in 32-bit totals. Signed elements count from their lowest value.
-#include "cpu/simd/rounding.h"
-#include "cpu/pool/reductions/division.h"
 #include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/division.h"
 #include "cpu/pool/reductions/reductions.h"
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -69,18 +69,10 @@ struct WordMean : ExactMean<uint16_t> {
 
   explicit WordMean(const Constants& constants) : ExactMean(constants), signs(splat(uint16_t(sign[0]))) {}
 
-#ifdef PYACL_TARGET_NEON
-  PYACL_INLINE V read_pairs(const uint16_t* items) const { return vpaddlq_u16(load(items) ^ signs); }
+  PYACL_INLINE V read_pairs(const uint16_t* items) const { return sum_pairs<uint16_t>(load(items) ^ signs); }
   PYACL_INLINE V join_pairs(V total, const uint16_t* items) const {
-    return vpadalq_u16(total, load(items) ^ signs);
+    return add_pairs<uint16_t>(total, load(items) ^ signs);
   }
-#else
-  PYACL_INLINE V read_pairs(const uint16_t* items) const {
-    const V pairs = as<uint32_t>(load(items) ^ signs);
-    return (pairs & 0xffff) + (pairs >> 16);
-  }
-  PYACL_INLINE V join_pairs(V total, const uint16_t* items) const { return total + read_pairs(items); }
-#endif
 };
 
 struct ShiftedWordMean : LevelSum<uint16_t> {
@@ -149,7 +141,7 @@ std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
   constants.divides_in_float = taps * (range + 1) < 1 << 24 && plan.rounding == Rounding::half_even;
   if (size_of(dtype) == 2) return word_mean(constants);
   if (taps > 256) return make_reduction<ExactMean<uint8_t>, Loops::few>(constants);
-  return byte_mean_reduction(dtype, constants);
+  return byte_mean_reduction(plan, constants);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

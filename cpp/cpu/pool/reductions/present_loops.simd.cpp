@@ -71,7 +71,7 @@ void add_present_loops(Reduction& reduction, const PoolPlan& plan) {
     add_level_loops<uint8_t, uint32_t, 5>(reduction);
   }
   how.real = dtype;
-  reduction.tiles = present_tiles_loop(plan);
+  reduction.blocks = present_tiles_loop(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,7 +1,7 @@
 #include "cpu/pool/reductions/present_tiles.h"
 
-#include "cpu/pool/reductions/present_policies.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/pool/reductions/present_policies.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -158,7 +158,9 @@ Reduction::Loop real_loop_for(int64_t side, const Nodata& nodata) {
 
 Reduction::Loop present_tiles_loop(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
-  if (plan.border() == Border::constant) return nullptr;
+  if (plan.border() == Border::constant || plan.input.inner > 1 ||
+      plan.output.size[kWidth] < kLanes<uint16_t>)
+    return nullptr;
   const int64_t side = plan.axes[kWidth].kernel;
   if (dtype == DType::f32) return real_loop_for<float>(side, *plan.nodata);
   if (dtype == DType::f64) return real_loop_for<double>(side, *plan.nodata);

@@ -3,12 +3,21 @@
 
 #include <optional>
 
-#include "cpu/pool/reduction.h"
+#include "cpu/pool/retry.h"
 #include "plan/pool.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
 using pool::Care;
+
+// Nothing for a majority, and where only the scalar kernel is careful enough.
+std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care);
+
+// A row of the kernel table: a geometry with the plan's reduction.
+template <pool::Geometry geometry>
+KernelPtr reducing(const PoolPlan& plan) {
+  return pool::configure(plan, geometry, reduction_for);
+}
 
 std::optional<pool::Reduction> extremum_reduction(const PoolPlan& plan, Care care);
 std::optional<pool::Reduction> integer_mean_reduction(const PoolPlan& plan);
@@ -24,7 +33,7 @@ template <class Real>
 constexpr int64_t kLongestChain = sizeof(Real) == 8 ? 880 : 160;
 
 // What integer_mean_reduction gives for up to 256 bytes.
-pool::Reduction byte_mean_reduction(DType dtype, const pool::Constants& constants);
+pool::Reduction byte_mean_reduction(const PoolPlan& plan, const pool::Constants& constants);
 
 // Those that do not depend on the policy.
 pool::Constants constants_for(const PoolPlan& plan);

@@ -1,8 +1,7 @@
-#include "core/convert.h"
-#include "cpu/pool/retry.h"
-#include "cpu/targets.h"
 #include "cpu/pool/reductions/reductions.h"
-#include "cpu/pool/selection/load_tap.h"
+#include "core/convert.h"
+#include "cpu/kernels.h"
+#include "cpu/pool/retry.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -41,6 +40,8 @@ std::optional<pool::Reduction> converting_reduction_for(const PoolPlan& plan, Ca
                                           : converting_float_reduction(plan, care);
 }
 
+}  // namespace
+
 std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
   switch (plan.statistic) {
     case Statistic::extremum: return extremum_reduction(plan, care);
@@ -54,37 +55,6 @@ std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
     case Statistic::majority: break;
   }
   return std::nullopt;
-}
-
-bool lacks_indices(const PoolPlan& plan) { return !plan.with_indices(); }
-
-// The kernel that it wraps takes care of rare values.
-std::unique_ptr<Kernel> configure_interleaved(const PoolPlan& plan) {
-  const auto reduction = reduction_for(plan, Care::quick);
-  return reduction ? pool::interleaved_kernel(plan, *reduction) : nullptr;
-}
-
-template <pool::Geometry geometry>
-KernelEntry<PoolPlan> row(const char* family) {
-  return {family, lacks_indices,
-          [](const PoolPlan& plan) { return pool::configure(plan, geometry, reduction_for); }};
-}
-
-}  // namespace
-
-KernelTable<PoolPlan> pool_kernels() {
-  return {{"pool_indices", indices_fits, indices_kernel},
-          {"pool_majority", majority_fits, majority_kernel},
-          row<pool::global_kernel>("pool_global"),
-          row<pool::global_channels_kernel>("pool_global_channels"),
-          row<pool::signal_kernel>("pool_signal"),
-          row<pool::channels_kernel>("pool_channels"),
-          row<pool::channel_passes_kernel>("pool_channel_passes"),
-          row<pool::halving_kernel>("pool_halving"),
-          row<pool::strips_kernel>("pool_strips"),
-          {"pool_interleaved", lacks_indices, configure_interleaved},
-          row<pool::rolling_kernel>("pool_rolling"),
-          row<pool::separable_kernel>("pool_separable")};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,7 +1,7 @@
 // Max and min with their positions, where all the lanes of a vector share a window. A unit is an output row.
-#include "cpu/pool/selection/requantize.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
+#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -118,7 +118,10 @@ class ChannelIndicesKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> channel_indices_kernel(const PoolPlan& plan) {
+KernelPtr channel_indices(const PoolPlan& plan) {
+  if (!takes_indices(plan) || plan.input.inner < 2 * index_lanes(plan) ||
+      plan.window_taps() > kMostListedTaps)
+    return nullptr;
   return with_key_type(plan.input.dtype, [&](auto tag) {
     return std::make_unique<ChannelIndicesKernel<typename decltype(tag)::type>>(plan);
   });

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cpu/kernel.h"
+#include "cpu/pool/row_taps.h"
 #include "cpu/simd/simd.h"
 #include "plan/pool.h"
 
@@ -71,8 +72,8 @@ struct IndexKeys {
 
 // `make(Tag<T>{})` for the T that stands for `dtype`.
 template <class Make>
-std::unique_ptr<Kernel> with_key_type(DType dtype, const Make& make) {
-  return with_type(dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+KernelPtr with_key_type(DType dtype, const Make& make) {
+  return with_type(dtype, [&](auto tag) -> KernelPtr {
     using T = typename decltype(tag)::type;
     return make(
         Tag<std::conditional_t<std::is_integral_v<T>, std::make_unsigned_t<SignedOfSize<sizeof(T)>>, T>>{});
@@ -81,8 +82,21 @@ std::unique_ptr<Kernel> with_key_type(DType dtype, const Make& make) {
 
 inline int index_lanes(const PoolPlan& plan) { return kVectorBytes / std::max(size_of(plan.input.dtype), 4); }
 
-// Whether a position within a window's rows fits in 32 bits.
-inline bool has_short_positions(const PoolPlan& plan) {
+constexpr int64_t kMostListedTaps = 1 << 15;  // so that their list fits the scratch
+
+// Whether vectors are best laid along the rows of one window.
+inline bool has_long_windows(const PoolPlan& plan) {
+  const int lanes = index_lanes(plan);
+  const WindowAxis& width = plan.axes[kWidth];
+  return plan.input.inner <= lanes && width.dilation == 1 &&
+         (width.outputs == 1 || pool::fresh_reads(width) == width.kernel) &&
+         width.most_reads() * plan.input.inner >= 2 * lanes && plan.window_taps() >= 16 * lanes;
+}
+
+// Whether the plan has indices, and a position within a window's rows fits in 32 bits.
+inline bool takes_indices(const PoolPlan& plan) {
+  if (!plan.with_indices()) return false;
+  assert(!plan.nodata && plan.border() == Border::exclude);
   double reach = double(plan.axes[kWidth].size + kVectorBytes) * double(plan.index_steps[kWidth]);
   for (int axis : {kDepth, kHeight})
     reach +=

@@ -1,16 +1,15 @@
 // Max and min with their positions, a vector of outputs at a time. Taps come in the order of their indices,
 // and each replaces only a worse one. Windows of many rows first fold those into the winner of each column.
-#include "cpu/wrappers/planes_as_channels.h"
+#include "cpu/kernels.h"
 #include "cpu/pool/row_taps.h"
-#include "cpu/pool/selection/requantize.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
+#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 using pool::ColumnTaps;
-constexpr int64_t kMostRows = 1 << 15;
 
 // By the steps for a vector of outputs. A tap of folded rows costs two.
 bool folds_rows(const PoolPlan& plan, int lanes) {
@@ -215,35 +214,16 @@ class IndicesKernel : public Kernel {
   ColumnTaps columns_;
 };
 
-bool fits_as_it_lies(const PoolPlan& plan) {
-  const WindowAxis& width = plan.axes[kWidth];
-  return pool::most_rows(plan) <= kMostRows && width.kernel <= 4 * width.size + 64 &&
-         ColumnTaps::fits(plan, index_lanes(plan));
-}
+}  // namespace
 
-std::unique_ptr<Kernel> configure_as_it_lies(const PoolPlan& plan) {
+KernelPtr row_indices(const PoolPlan& plan) {
+  const WindowAxis& width = plan.axes[kWidth];
+  if (!takes_indices(plan) || has_long_windows(plan) || pool::most_rows(plan) > kMostListedTaps ||
+      width.kernel > 4 * width.size + 64 || !ColumnTaps::fits(plan, index_lanes(plan)))
+    return nullptr;
   return with_key_type(plan.input.dtype, [&](auto tag) {
     return std::make_unique<IndicesKernel<typename decltype(tag)::type>>(plan);
   });
-}
-
-}  // namespace
-
-bool indices_fits(const PoolPlan& plan) { return plan.with_indices() && has_short_positions(plan); }
-
-std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan) {
-  const int lanes = index_lanes(plan);
-  const WindowAxis& width = plan.axes[kWidth];
-  const bool is_long = plan.input.inner <= lanes && width.dilation == 1 &&
-                       (width.outputs == 1 || pool::fresh_reads(width) == width.kernel) &&
-                       width.most_reads() * plan.input.inner >= 2 * lanes && plan.window_taps() >= 16 * lanes;
-  if (is_long || !fits_as_it_lies(plan)) return long_indices_kernel(plan);
-  if (plan.input.inner >= 2 * lanes && plan.window_taps() <= kMostRows) return channel_indices_kernel(plan);
-  const std::optional<PoolPlan> together =
-      has_narrow_planes(plan, lanes) ? with_planes_as_channels(plan, lanes) : std::nullopt;
-  if (together && fits_as_it_lies(*together))
-    return planes_as_channels_kernel(plan, *together, configure_as_it_lies);
-  return configure_as_it_lies(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

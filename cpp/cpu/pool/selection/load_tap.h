@@ -1,21 +1,18 @@
-// The kernels that look at every tap of a window, rather than at running totals.
+// For the kernels that look at every tap of a window, rather than at running totals.
 #pragma once
 
-#include "cpu/pool/selection/column_taps.h"
-#include "cpu/kernel.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/kernels.h"
+#include "cpu/pool/selection/column_taps.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-bool indices_fits(const PoolPlan& plan);
-std::unique_ptr<Kernel> indices_kernel(const PoolPlan& plan);
+constexpr int64_t kMostVotes = 255;  // they are counted in the labels' own lanes
 
-// What indices_kernel gives for long windows, and for pixels of several vectors.
-std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan);
-std::unique_ptr<Kernel> channel_indices_kernel(const PoolPlan& plan);
-
-bool majority_fits(const PoolPlan& plan);
-std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan);
+inline bool takes_small_majority(const PoolPlan& plan) {
+  const double taps = double(plan.axes[0].kernel) * double(plan.axes[1].kernel) * double(plan.axes[2].kernel);
+  return plan.statistic == Statistic::majority && taps <= kMostVotes;
+}
 
 // One tap of a vector of outputs. `read(items)` loads a vector of consecutive elements.
 // A lane whose tap reads nothing gets the first element at `row`.

@@ -1,9 +1,9 @@
 // Max and min with their positions, one output pixel at a time, with vectors along the rows of its window.
 // Each lane keeps the best of one channel, and the lanes are compared at the end.
-#include "cpu/pool/selection/requantize.h"
 #include "cpu/common/row_pieces.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
+#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -106,7 +106,8 @@ class LongIndicesKernel : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> long_indices_kernel(const PoolPlan& plan) {
+KernelPtr long_indices(const PoolPlan& plan) {
+  if (!takes_indices(plan)) return nullptr;
   return with_key_type(plan.input.dtype, [&](auto tag) {
     return std::make_unique<LongIndicesKernel<typename decltype(tag)::type>>(plan);
   });

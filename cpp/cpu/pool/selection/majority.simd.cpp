@@ -1,14 +1,13 @@
 // Majority over small windows, a vector of outputs at a time.
-#include "cpu/wrappers/planes_as_channels.h"
+#include "cpu/kernels.h"
 #include "cpu/pool/row_taps.h"
-#include "cpu/pool/selection/requantize.h"
 #include "cpu/pool/selection/load_tap.h"
+#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 using pool::ColumnTaps;
-constexpr int64_t kMostTaps = 255;  // votes are counted in the labels' own lanes
 
 // T is signed. A key is a label, with its top bit flipped if it is unsigned, which keeps the order.
 template <class T>
@@ -114,8 +113,8 @@ class MajorityKernel : public Kernel {
   int64_t table_bytes() const override { return columns_.bytes(); }
 
   void run(const Buffers& buffers, Range range) const override {
-    int64_t offsets[kMostTaps];
-    Ballot ballots[kMostTaps];
+    int64_t offsets[kMostVotes];
+    Ballot ballots[kMostVotes];
     pool::RowTaps rows{offsets};
     const V flip = splat<T>(is_signed_integer(plan_.input.dtype) ? 0 : Election<T>::kLeast);
     const int64_t length = plan_.output.row_length();
@@ -216,25 +215,14 @@ class MajorityKernel : public Kernel {
   ColumnTaps columns_;
 };
 
-std::unique_ptr<Kernel> configure_as_it_lies(const PoolPlan& plan) {
-  return with_bits(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
-    return std::make_unique<MajorityKernel<std::make_signed_t<typename decltype(tag)::type>>>(plan);
-  });
-}
-
 }  // namespace
 
-bool majority_fits(const PoolPlan& plan) { return plan.statistic == Statistic::majority; }
-
-std::unique_ptr<Kernel> majority_kernel(const PoolPlan& plan) {
-  const int lanes = kVectorBytes / size_of(plan.input.dtype);
-  const double taps = double(plan.axes[0].kernel) * double(plan.axes[1].kernel) * double(plan.axes[2].kernel);
-  if (taps > kMostTaps) return pool::tallied_majority_kernel(plan);
-  const std::optional<PoolPlan> together =
-      has_narrow_planes(plan, lanes) ? with_planes_as_channels(plan, lanes) : std::nullopt;
-  if (together && ColumnTaps::fits(*together, lanes))
-    return planes_as_channels_kernel(plan, *together, configure_as_it_lies);
-  return ColumnTaps::fits(plan, lanes) ? configure_as_it_lies(plan) : pool::tallied_majority_kernel(plan);
+KernelPtr vector_majority(const PoolPlan& plan) {
+  if (!takes_small_majority(plan) || !ColumnTaps::fits(plan, kVectorBytes / size_of(plan.input.dtype)))
+    return nullptr;
+  return with_bits(plan.input.dtype, [&](auto tag) -> KernelPtr {
+    return std::make_unique<MajorityKernel<std::make_signed_t<typename decltype(tag)::type>>>(plan);
+  });
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,6 +1,8 @@
-#include "cpu/pool/selection/tally.h"
-#include "cpu/pool/selection/requantize.h"
+// Majority over any window, by counting its labels.
 #include "cpu/common/row_pieces.h"
+#include "cpu/kernels.h"
+#include "cpu/pool/selection/requantize.h"
+#include "cpu/pool/selection/tally.h"
 #include "cpu/scalar/pool_reducers.h"
 
 namespace pyacl::cpu::pool {
@@ -69,10 +71,6 @@ class TalliedMajority : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> tallied_majority_kernel(const PoolPlan& plan) {
-  return std::make_unique<TalliedMajority>(plan);
-}
-
 void requantize_picked(const PoolPlan& plan, void* elements, int64_t count) {
   if (!plan.requant.changes_values()) return;
   with_type(plan.input.dtype, [&](auto tag) {
@@ -82,3 +80,7 @@ void requantize_picked(const PoolPlan& plan, void* elements, int64_t count) {
 }
 
 }  // namespace pyacl::cpu::pool
+
+pyacl::cpu::KernelPtr pyacl::cpu::tallied_majority(const PoolPlan& plan) {
+  return plan.statistic == Statistic::majority ? std::make_unique<pool::TalliedMajority>(plan) : nullptr;
+}

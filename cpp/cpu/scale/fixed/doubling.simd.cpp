@@ -1,5 +1,5 @@
 // The plan's two passes lose nothing on weights of 1/4 and 3/4, so they come to (9a + 3b + 3c + d + 8) >> 4.
-#include "cpu/scale/fixed/doubling.h"
+#include "cpu/kernels.h"
 
 #ifdef PYACL_TARGET_NEON
 
@@ -110,12 +110,18 @@ bool doubles(const ScalePlan& plan) {
          doubles_axis(plan.axes[kHeight]) && doubles_axis(plan.axes[kWidth]);
 }
 
-std::unique_ptr<Kernel> configure_doubling(const ScalePlan& plan) {
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed
+#endif
+
+namespace pyacl::cpu::PYACL_TARGET {
+KernelPtr doubling_scale([[maybe_unused]] const ScalePlan& plan) {
+#ifdef PYACL_TARGET_NEON
+  using namespace fixed;
+  if (plan.arithmetic != Arithmetic::fixed || !doubles(plan)) return nullptr;
   if (plan.input.inner == 1) return std::make_unique<Doubling<uint8_t>>(plan);
   if (plan.input.inner == 2) return std::make_unique<Doubling<uint16_t>>(plan);
   return std::make_unique<Doubling<uint32_t>>(plan);
-}
-
-}  // namespace pyacl::cpu::PYACL_TARGET::fixed
-
 #endif
+  return nullptr;
+}
+}  // namespace pyacl::cpu::PYACL_TARGET

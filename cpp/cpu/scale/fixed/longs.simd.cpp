@@ -1,7 +1,7 @@
 // The passes of SumKind::longs. Words are too coarse where an output has tens of thousands of taps, or
 // where requantizing magnifies every error a hundred times.
-#include "cpu/scale/fixed/products.h"
 #include "cpu/scale/fixed/stages.h"
+#include "cpu/simd/fixed_point.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {

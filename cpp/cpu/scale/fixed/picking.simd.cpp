@@ -103,7 +103,7 @@ void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumForm
             [&](int group) { return from[r] + (offsets[w * kGroups + group] + pair * shape.pair_step); });
       };
       PYACL_UNROLL
-      for (int r = 0; r < kPickedRows; ++r) picked[r] = pick(window(r, 0), load_as<Bytes>(vectors));
+      for (int r = 0; r < kPickedRows; ++r) picked[r] = lookup_groups(window(r, 0), load_as<Bytes>(vectors));
       repeat_for<Windows>(1, shape.windows, [&](int w) PYACL_INLINED {
         PYACL_UNROLL
         for (int r = 0; r < kPickedRows; ++r)

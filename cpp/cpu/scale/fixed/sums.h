@@ -6,8 +6,8 @@
 //   total(format)
 #pragma once
 
-#include "cpu/scale/fixed/products.h"
 #include "cpu/scale/fixed/weights.h"
+#include "cpu/simd/fixed_point.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/scale/fixed/products.h"
+#include "cpu/simd/fixed_point.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {

@@ -2,9 +2,8 @@
 // same bits in each of three ways. Wide pixels fill vectors as they are. Narrow ones are shuffled if they
 // have few taps. Otherwise a strip has as many rows as a vector has lanes, and is turned so that they fill
 // it.
-#include "cpu/scale/nodata/kernel.h"
+#include "cpu/kernels.h"
 
-#include "cpu/wrappers/planes_as_channels.h"
 #include "cpu/scale/nodata/columns.h"
 #include "cpu/scale/nodata/rows.h"
 #include "cpu/scale/real/stages.h"
@@ -270,14 +269,14 @@ class PresentScale : public Kernel {
 };
 
 template <class Real>
-std::unique_ptr<Kernel> configure_in(const ScalePlan& plan) {
+KernelPtr configure_in(const ScalePlan& plan) {
   AxisWeights weights{plan.axes[kDepth].weights, plan.axes[kHeight].weights, plan.axes[kWidth].weights};
   if (rounding_hides_errors(plan, sizeof(Real)))
     return std::make_unique<PresentScale<Real, false>>(plan, std::move(weights));
   return std::make_unique<PresentScale<Real, true>>(plan, std::move(weights));
 }
 
-std::unique_ptr<Kernel> configure_as_it_lies(const ScalePlan& plan) {
+KernelPtr configure_as_it_lies(const ScalePlan& plan) {
   // Exact sums give bytes the bits that float64 does. Wider integers must get theirs in every part too.
   const int size = size_of(plan.input.dtype);
   if (!is_float(plan.input.dtype) && size <= 2 && !has_present_border(plan) &&
@@ -293,13 +292,12 @@ std::unique_ptr<Kernel> configure_as_it_lies(const ScalePlan& plan) {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
-  constexpr int64_t kNarrowRow = 64, kPlanes = 16;
-  const bool is_narrow = std::min(plan.input.row_length(), 2 * plan.output.row_length()) < kNarrowRow &&
-                         plan.input.row_length() < 2 * kNarrowRow;
-  const std::optional<ScalePlan> together = is_narrow ? with_planes_as_channels(plan, kPlanes) : std::nullopt;
-  return together ? planes_as_channels_kernel(plan, *together, configure_as_it_lies)
-                  : configure_as_it_lies(plan);
+}  // namespace pyacl::cpu::PYACL_TARGET::present
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+KernelPtr nodata_scale(const ScalePlan& plan) {
+  return plan.nodata ? present::configure_as_it_lies(plan) : nullptr;
 }
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET

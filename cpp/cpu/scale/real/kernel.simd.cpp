@@ -1,11 +1,9 @@
 // Scale of every dtype wider than a byte. A unit is a band of tiles, all across the output.
 #include <optional>
 
-#include "cpu/targets.h"
-#include "cpu/scale/nodata/kernel.h"
+#include "cpu/kernels.h"
 #include "cpu/scale/real/bilinear.h"
 #include "cpu/scale/real/block.h"
-#include "cpu/scale/real/wide_bilinear.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace real {
@@ -277,28 +275,14 @@ class TiledScale : public Kernel {
   int64_t rows_per_output_, source_rows_ahead_, target_rows_ahead_;
 };
 
-std::unique_ptr<Kernel> configure(const ScalePlan& plan) {
-  if (real_bytes(plan) == 8) return std::make_unique<TiledScale<double>>(plan);
-  return std::make_unique<TiledScale<float>>(plan);
-}
-
-template <StageKind Kind>
-bool accepts_along_rows(const ScalePlan& plan) {
-  return kind_along_rows(plan) == Kind && can_tile(plan);
-}
-
 }  // namespace
 }  // namespace real
 
-KernelTable<ScalePlan> real_scale_kernels() {
-  using namespace real;
-  return {
-      {"scale_present", [](const ScalePlan& plan) { return plan.nodata.has_value(); }, present::configure},
-      {"scale_real_bilinear_channels", suits_wide_bilinear, configure_wide_bilinear},
-      {"scale_real_channels", accepts_along_rows<StageKind::lines>, configure},
-      {"scale_real_planes", accepts_along_rows<StageKind::turn>, configure},
-      {"scale_real_shuffle", accepts_along_rows<StageKind::shuffle>, configure},
-      {"scale_real_transpose", accepts_along_rows<StageKind::transpose>, configure}};
+KernelPtr real_scale(const ScalePlan& plan) {
+  if (plan.arithmetic != Arithmetic::real || !real::can_tile(plan)) return nullptr;
+  assert(!plan.nodata && plan.input.dtype == plan.output.dtype && !plan.passes.empty());
+  if (real::real_bytes(plan) == 8) return std::make_unique<real::TiledScale<double>>(plan);
+  return std::make_unique<real::TiledScale<float>>(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,4 +1,4 @@
-#include "cpu/scale/real/wide_bilinear.h"
+#include "cpu/kernels.h"
 
 #include "cpu/scale/real/lines.h"
 
@@ -161,12 +161,17 @@ bool suits_wide_bilinear(const ScalePlan& plan) {
   return !plan.keeps_order && !(is_steep && plan.input.inner < 4 * kLanes<float>);
 }
 
-std::unique_ptr<Kernel> configure_wide_bilinear(const ScalePlan& plan) {
-  return with_type(plan.input.dtype, [&](auto tag) -> std::unique_ptr<Kernel> {
+}  // namespace pyacl::cpu::PYACL_TARGET::real
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+KernelPtr wide_bilinear(const ScalePlan& plan) {
+  if (plan.arithmetic != Arithmetic::real || !real::suits_wide_bilinear(plan)) return nullptr;
+  return with_type(plan.input.dtype, [&](auto tag) -> KernelPtr {
     using T = typename decltype(tag)::type;
-    if constexpr (sizeof(T) > 1) return std::make_unique<WideBilinear<T>>(plan);
+    if constexpr (sizeof(T) > 1) return std::make_unique<real::WideBilinear<T>>(plan);
     return nullptr;
   });
 }
 
-}  // namespace pyacl::cpu::PYACL_TARGET::real
+}  // namespace pyacl::cpu::PYACL_TARGET

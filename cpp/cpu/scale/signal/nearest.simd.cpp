@@ -1,7 +1,7 @@
 // A signal whose outputs are single pixels. A unit is a block of outputs, in every line.
 #include <utility>
 
-#include "cpu/scale/signal/kernels.h"
+#include "cpu/kernels.h"
 #include "cpu/scale/signal/lines.h"
 #include "cpu/scale/signal/positions.h"
 
@@ -116,8 +116,13 @@ class NearestSignal : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure_nearest(const ScalePlan& plan) {
-  return std::make_unique<NearestSignal>(plan);
+}  // namespace pyacl::cpu::PYACL_TARGET::signal
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+KernelPtr nearest_signal(const ScalePlan& plan) {
+  if (plan.arithmetic != Arithmetic::nearest || !plan.is_quicker_by_rule()) return nullptr;
+  return std::make_unique<signal::NearestSignal>(plan);
 }
 
-}  // namespace pyacl::cpu::PYACL_TARGET::signal
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -5,10 +5,10 @@
 // little.
 #include <cmath>
 
-#include "cpu/scale/real_lines.h"
+#include "cpu/kernels.h"
 #include "cpu/scale/nodata/totals.h"
+#include "cpu/scale/real_lines.h"
 #include "cpu/scale/signal/exact_sum.h"
-#include "cpu/scale/signal/kernels.h"
 #include "cpu/scale/signal/pixels.h"
 #include "cpu/scale/signal/planes.h"
 #include "cpu/scale/signal/present.h"
@@ -371,9 +371,14 @@ class WeightedSignal : public Kernel {
 
 }  // namespace
 
-std::unique_ptr<Kernel> configure_weighted(const ScalePlan& plan) {
-  if (sum_bytes(plan.working_dtype) == 8) return std::make_unique<WeightedSignal<double>>(plan);
-  return std::make_unique<WeightedSignal<float>>(plan);
+}  // namespace pyacl::cpu::PYACL_TARGET::signal
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+KernelPtr weighted_signal(const ScalePlan& plan) {
+  if (plan.arithmetic == Arithmetic::nearest || !plan.is_quicker_by_rule()) return nullptr;
+  if (sum_bytes(plan.working_dtype) == 8) return std::make_unique<signal::WeightedSignal<double>>(plan);
+  return std::make_unique<signal::WeightedSignal<float>>(plan);
 }
 
-}  // namespace pyacl::cpu::PYACL_TARGET::signal
+}  // namespace pyacl::cpu::PYACL_TARGET

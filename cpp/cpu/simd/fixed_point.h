@@ -1,4 +1,4 @@
-// The instructions that the 8-bit scale needs beyond the SIMD layer. Taps go two at a time, and `Half`
+// The fixed-point instructions of the 8-bit scale. Taps go two at a time, and `Half`
 // is the low or the high half of each group.
 //
 //   pair_up(a, b)                      two taps of bytes or words, ready to be multiplied
@@ -11,13 +11,11 @@
 //   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
 //   add_long<Phase>(sum, ints, weight) sum + weight * the even (0) or odd (1) lanes of `ints`, in 64 bits
 //   pack(low, high)                    in each group, both at half the size, saturated as signed
-//   pick(windows, indices)             in each group, the bytes at `indices`, or 0 for 0x80
-//   pick_more(picked, windows, ...)    fills in bytes that an earlier pick left 0
-//   load_groups(f), store_groups(f, v)   with group i at the address f(i)
+//   pick_more(picked, windows, ...)    fills in bytes that an earlier lookup_groups left 0
 #pragma once
 
-#ifdef PYACL_TARGET_NEON
-#include "cpu/scale/fixed/neon.h"
-#else
-#include "cpu/scale/fixed/x86.h"
+#if defined(PYACL_TARGET_NEON)
+#include "cpu/simd/fixed_point_neon.h"
+#elif defined(PYACL_TARGET_X86)
+#include "cpu/simd/fixed_point_x86.h"
 #endif

@@ -1,7 +1,7 @@
-// The integer instructions of the 8-bit scale on NEON. products.h says what each means.
+// The integer instructions of the 8-bit scale on NEON. fixed_point.h says what each means.
 #pragma once
 
-#include "cpu/scale/fixed/groups.h"
+#include "cpu/simd/fixed_point_vectors.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 
@@ -81,19 +81,8 @@ PYACL_INLINE Longs add_long(Longs sum, Ints ints, int32_t weight) {
 PYACL_INLINE Words pack(Ints low, Ints high) { return narrow<int16_t>(low, high); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(narrow<int8_t>(low, high)); }
 
-PYACL_INLINE Bytes pick(Bytes windows, Bytes indices) { return vqtbl1q_u8(windows, indices); }
 PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
   return vqtbx1q_u8(picked, windows, indices);
-}
-
-template <class Source>
-PYACL_INLINE Bytes load_groups(Source source) {
-  return load_as<Bytes>(source(0));
-}
-
-template <class Target>
-PYACL_INLINE void store_groups(Target target, Bytes v) {
-  store(target(0), v);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -1,7 +1,7 @@
-// The integer instructions of the 8-bit scale on AVX2 and AVX-512. products.h says what each means.
+// The integer instructions of the 8-bit scale on AVX2 and AVX-512. fixed_point.h says what each means.
 #pragma once
 
-#include "cpu/scale/fixed/groups.h"
+#include "cpu/simd/fixed_point_vectors.h"
 
 #ifdef PYACL_TARGET_AVX512
 #define PYACL_X86(name, a, b) _mm512_##name(__m512i(a), __m512i(b))
@@ -67,47 +67,10 @@ PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi3
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
 PYACL_INLINE Bytes pack_unsigned(Words low, Words high) { return Bytes(PYACL_X86(packus_epi16, low, high)); }
 
-PYACL_INLINE Bytes pick(Bytes windows, Bytes indices) {
-  return Bytes(PYACL_X86(shuffle_epi8, windows, indices));
-}
 PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
-  return picked | pick(windows, indices);
+  return picked | lookup_groups(windows, indices);
 }
-
-#ifdef PYACL_TARGET_AVX512
-
-template <class Source>
-PYACL_INLINE Bytes load_groups(Source source) {
-  __m512i v = _mm512_broadcast_i32x4(load_as<__m128i>(source(0)));
-  v = _mm512_inserti32x4(v, load_as<__m128i>(source(1)), 1);
-  v = _mm512_inserti32x4(v, load_as<__m128i>(source(2)), 2);
-  return Bytes(_mm512_inserti32x4(v, load_as<__m128i>(source(3)), 3));
-}
-
-template <class Target>
-PYACL_INLINE void store_groups(Target target, Bytes v) {
-  store(target(0), _mm512_castsi512_si128(__m512i(v)));
-  store(target(1), _mm512_extracti32x4_epi32(__m512i(v), 1));
-  store(target(2), _mm512_extracti32x4_epi32(__m512i(v), 2));
-  store(target(3), _mm512_extracti32x4_epi32(__m512i(v), 3));
-}
-
-#else
-
-template <class Source>
-PYACL_INLINE Bytes load_groups(Source source) {
-  const __m256i low = _mm256_castsi128_si256(load_as<__m128i>(source(0)));
-  return Bytes(_mm256_inserti128_si256(low, load_as<__m128i>(source(1)), 1));
-}
-
-template <class Target>
-PYACL_INLINE void store_groups(Target target, Bytes v) {
-  store(target(0), _mm256_castsi256_si128(__m256i(v)));
-  store(target(1), _mm256_extracti128_si256(__m256i(v), 1));
-}
-
-#endif
-
-}  // namespace pyacl::cpu::PYACL_TARGET::fixed
 
 #undef PYACL_X86
+
+}  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -1,0 +1,95 @@
+// Means of 2x2 and 4x4 blocks of bytes with up to four channels.
+#pragma once
+
+#include "cpu/pool/loops/sweeps.h"
+#include "cpu/pool/reductions/division.h"
+#include "cpu/simd/pixels.h"
+#include "plan/pool.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// The PixelSums that a step makes: enough to hide the loop.
+template <int Side, int Channels>
+constexpr int kBlockRuns = Side * Channels * PixelSums<Channels>::kPixels <= 16 ? 4 : 2;
+
+template <class T, int Side, int Channels, bool TiesGoUp>
+void sweep_blocks(const Sweep& given, const Constants& constants) {
+  using Sums = PixelSums<Channels>;
+  constexpr int kBits = Side, kRuns = kBlockRuns<Side, Channels>, kLoads = kRuns * Side / 2;
+  constexpr int kRunBytes = Sums::kPixels * Channels, kBytes = kRuns * kRunBytes;
+  static_assert(Side * Side == 1 << kBits);
+  const Sweep sweep = given;
+  assert(sweep.tap_count == Side && sweep.length >= kBytes);
+  Constants shifting = constants;
+  shifting.divisor_bits = kBits;
+  const ShiftDivision<uint16_t> division(shifting);
+  // Sums count from T's lowest value, so that none is negative when they join.
+  const auto start = uint16_t((std::is_signed_v<T> ? 128 : 0) * 2 * Side + (Side == 2 ? division.bias : 0));
+  int64_t taps[Side];
+  std::copy_n(sweep.taps, Side, taps);
+
+  const auto average = [&](const std::byte* source, std::byte* target) PYACL_INLINED {
+    Sums sums[kLoads];
+    PYACL_UNROLL
+    for (int row = 0; row < Side; ++row) {
+      const std::byte* const pixels = in_register(source + taps[row]);
+      prefetch_span<Side * kBytes>(pixels, 1024);
+      PYACL_UNROLL
+      for (int i = 0; i < kLoads; ++i) {
+        PYACL_UNROLL
+        for (auto& part : sums[i].parts) part = row > 0 ? part : splat(start);
+        const std::byte* const run = pixels + 2 * i * kRunBytes;
+        i + 1 < kLoads ? add_pixel_pairs<T, false>(sums[i], run) : add_pixel_pairs<T, true>(sums[i], run);
+      }
+    }
+    const auto nudged = [&](int run) PYACL_INLINED {
+      Sums total =
+          Side == 2 ? sums[run] : join_pixel_pairs(sums[2 * run % kLoads], sums[(2 * run + 1) % kLoads]);
+      PYACL_UNROLL
+      for (auto& part : total.parts) {
+        if (Side > 2) part += division.bias;
+        if (!TiesGoUp) part = division.nudged(part);
+      }
+      return total;
+    };
+    PYACL_UNROLL
+    for (int run = 0; run < kRuns; run += 2)
+      store_pixels<T, kBits>(target + run * kRunBytes, nudged(run), nudged(run + 1));
+  };
+  const int64_t last = sweep.length - kBytes;
+  for (int64_t line = 0; line < sweep.lines; ++line) {
+    const std::byte* const source = sweep.source + line * sweep.source_step;
+    std::byte* const target = sweep.target + line * sweep.target_step;
+    // The second round, if any, ends with the row.
+    for (int64_t x = 0;; x = last) {
+      do average(source + Side * x, target + x);
+      while ((x += kBytes) <= last);
+      if (x == sweep.length) break;
+    }
+  }
+}
+
+template <class T, int Side, int Channels = 4>
+Reduction::Loop blocks_loop(const PoolPlan& plan) {
+  if constexpr (Channels > 1) {
+    if (plan.input.inner < Channels) return blocks_loop<T, Side, Channels - 1>(plan);
+  }
+  if (plan.input.inner > Channels ||
+      plan.output.size[kWidth] < kBlockRuns<Side, Channels> * PixelSums<Channels>::kPixels)
+    return nullptr;
+  constexpr bool kIsUnsigned = std::is_unsigned_v<T>;
+  return plan.rounding == Rounding::half_even ? sweep_blocks<T, Side, Channels, false>
+                                              : sweep_blocks<T, Side, Channels, kIsUnsigned>;
+}
+
+// Reduction::blocks for the plan.
+template <class T>
+Reduction::Loop byte_blocks_loop(const PoolPlan& plan) {
+  const auto& [depth, height, width] = plan.axes;
+  if (height.kernel != width.kernel || depth.kernel != 1 || height.interior().size() != height.outputs ||
+      depth.interior().size() != depth.outputs)
+    return nullptr;
+  return width.kernel == 2 ? blocks_loop<T, 2>(plan) : width.kernel == 4 ? blocks_loop<T, 4>(plan) : nullptr;
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,0 +1,77 @@
+// Shuffles within the 16-byte groups of a vector, and the ways from groups to memory.
+#pragma once
+
+#include "cpu/simd/simd.h"
+
+namespace pyacl::cpu::PYACL_TARGET {
+
+// Group `g` of the result is the 16 bytes at row + windows[g].
+template <class Offset>
+PYACL_INLINE Vec<uint8_t> load_groups(const std::byte* row, const Offset* windows) {
+  return load_groups([&](int group) PYACL_INLINED { return row + windows[group]; });
+}
+
+template <int Half, int PerGroup>
+constexpr int zip_within_groups(int lane, int lanes) {
+  const int place = lane % PerGroup;
+  return lane - place + Half * PerGroup / 2 + place / 2 + place % 2 * lanes;
+}
+
+// In each group:  a0 a1 a2 a3, b0 b1 b2 b3  ->  a0 b0 a1 b1  (Half = 0)  or  a2 b2 a3 b3  (Half = 1)
+template <int Half, class V>
+PYACL_INLINE V zip_groups(V a, V b) {
+  return shuffle<zip_within_groups<Half, kGroupBytes / sizeof(Lane<V>)>>(a, b);
+}
+
+// A round rotates the bits of an element's place, vector number first, to the left by one. So three
+// rounds transpose 8x8 words in each group. For 4x4, in two rounds:
+//   a0 a1 a2 a3      a0 c0 a1 c1      a0 b0 c0 d0
+//   b0 b1 b2 b3  ->  a2 c2 a3 c3  ->  a1 b1 c1 d1
+//   c0 c1 c2 c3      b0 d0 b1 d1      a2 b2 c2 d2
+//   d0 d1 d2 d3      b2 d2 b3 d3      a3 b3 c3 d3
+template <int Rounds, class V, int Count>
+PYACL_INLINE void riffle(V (&v)[Count]) {
+  PYACL_UNROLL
+  for (int round = 0; round < Rounds; ++round) {
+    V zipped[Count]{};
+    PYACL_UNROLL
+    for (int i = 0; i < Count / 2; ++i) {
+      zipped[2 * i] = zip_groups<0>(v[i], v[i + Count / 2]);
+      zipped[2 * i + 1] = zip_groups<1>(v[i], v[i + Count / 2]);
+    }
+    PYACL_UNROLL
+    for (int i = 0; i < Count; ++i) v[i] = zipped[i];
+  }
+}
+
+// What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
+// twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
+// group.
+enum class Windows { groups, wide, whole };
+constexpr bool kHasWideWindows = kVectorBytes == 16;
+constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
+constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
+
+// A function from picks to the bytes that they name in the windows.
+template <Windows Kind, class Offset>
+PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
+#if defined(PYACL_TARGET_NEON)
+  if constexpr (Kind == Windows::wide) {
+    return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
+               PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
+  } else
+#elif defined(PYACL_TARGET_AVX512)
+  if constexpr (Kind == Windows::whole) {
+    const std::byte* const window = row + windows[0];
+    return [low = load_as<__m512i>(window),
+            high = load_as<__m512i>(window + kVectorBytes)](Vec<uint8_t> picks) PYACL_INLINED {
+      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
+      return as<uint8_t>(_mm512_maskz_permutex2var_epi32(reads, low, __m512i(picks), high));
+    };
+  } else
+#endif
+    return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
+               PYACL_INLINED { return lookup_groups(groups, picks); };
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET
