@@ -58,6 +58,14 @@ struct View {
            (tensor.outer == 1 || outer_stride == packed.outer_stride);
   }
 
+  // The view that begins at a pixel of one image.
+  View from(const Tensor& tensor, int64_t outer, const PerAxis<int64_t>& pixel) const {
+    View moved = *this;
+    moved.data = row<std::byte>(outer, pixel[kDepth], pixel[kHeight]) +
+                 pixel[kWidth] * tensor.inner * size_of(tensor.dtype);
+    return moved;
+  }
+
   template <class T>
   T* row(int64_t outer, int64_t depth, int64_t height) const {
     return reinterpret_cast<T*>(data + (outer * outer_stride + depth * depth_stride + height * row_stride));

@@ -8,12 +8,14 @@
 
 #include "core/tensor.h"
 #include "cpu/runtime/scratch.h"
+#include "cpu/runtime/thread_pool.h"
 #include "cpu/tuning.h"
 
 namespace pyacl::cpu {
 
 // A kernel cuts its output into units, such as rows or strips, and computes any range of them. It
 // knows nothing of threads, is immutable, and gives the same bits however the units are grouped.
+// Where a unit's time has no bound, it calls poll_interrupt as it goes.
 // It refers to its plan, which is never empty. It asserts its preconditions, which only sanitized builds
 // check. Only a kernel of a single unit may spread phases of its own, of a fixed split, with parallel_for.
 class Kernel {

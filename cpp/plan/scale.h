@@ -187,6 +187,8 @@ struct ScaleSettings : Plan {
   bool is_mean = true;  // whether each output's weights sum to 1. An adjoint's need not
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 
+  static constexpr double kMaxFloatGain = 8;  // past it, sums in float32 could break the promised accuracy
+
   bool has_negative_weights() const { return gain > 1 + 1e-12; }
 };
 
@@ -213,6 +215,9 @@ struct ScalePlan : ScaleSettings {
 
   // The plan from and to the working dtype, with no missing values or alpha, and under `nearest` no border.
   ScalePlan working() const;
+
+  // The plan of those of its passes, for an `input` of any size on the other axes.
+  ScalePlan with_passes(Range kept, const Tensor& input) const;
 
   // The two plans that make up a masked one. `unmasked` stops at the dtype that results are rounded from.
   // `mask` scales bytes that are 1 for a missing element, to bytes that are not 0 for a missing result.

@@ -5,6 +5,8 @@
 
 #include <exception>
 
+#include "cpu/runtime/thread_pool.h"
+
 namespace pyacl::bindings {
 
 // Takes the GIL back. If the interpreter is shutting down, the calling thread sleeps for good.
@@ -32,6 +34,7 @@ void look_for_data_loader();
 template <class Body>
 void without_gil(Body&& body) {
   look_for_data_loader();
+  cpu::restart_interrupt_clock();
   release_gil_for(body);
 }
 

@@ -29,7 +29,7 @@ std::unique_ptr<BoxKernel> global_kernel(const PoolPlan& plan, const Reduction& 
 // Whole planes of many channels, with vectors over those.
 std::unique_ptr<BoxKernel> global_channels_kernel(const PoolPlan& plan, const Reduction& reduction);
 
-// Windows one apart along long rows of one channel.
+// Windows one apart along long rows whose pixels take 1, 2 or 4 lanes.
 std::unique_ptr<BoxKernel> signal_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // Small windows, straight from input to output, with vectors over channels.

@@ -102,11 +102,14 @@ struct Scan {
 //
 //   | firsts: from the output to the block's end | middle | spare | lasts: up to the window's end |
 struct Slide {
+  static constexpr int kWidestPixel = 4;
+
+  int64_t pixel_lanes;              // a power of two, up to that and to a vector's
   const std::byte *firsts, *lasts;  // each window's first tap and its last
   const std::byte* middles;         // a vector of totals for each block, or null
   std::byte* target;
   int64_t blocks, block_vectors;
-  int64_t spare;             // the taps just before a block's lasts, fewer than a vector
+  int64_t spare;             // the lanes just before a block's lasts, fewer than a vector
   const std::byte* results;  // prefetched, as the taps are from `ahead`
   int64_t ahead;
 };

@@ -7,59 +7,69 @@ namespace {
 constexpr int64_t kLeastOutputs = 1024, kFewTaps = 16, kBlockVectors = 32, kPieceBytes = 4096,
                   kMostAhead = 256 << 10;
 
-// A row's totals at any positions, border included.
+// A row's totals at any pixels, border included.
 class RowTotals {
  public:
   RowTotals(const PoolPlan& plan, const Reduction& reduction, const std::byte* row)
-      : axis_(plan.axes[kWidth]), border_value_(plan.border_value), r_(reduction), row_(row) {}
+      : axis_(plan.axes[kWidth]),
+        border_value_(plan.border_value),
+        r_(reduction),
+        row_(row),
+        size_(size_of(plan.input.dtype)),
+        pixel_bytes_(plan.input.inner * size_),
+        pixel_lanes_(plan.input.inner * r_.lanes_per_element) {}
 
   // At least a vector of them, and at most twice kPieceBytes. They last until the next call.
   const std::byte* operator()(int64_t position, int64_t count) {
+    assert(count * pixel_lanes_ >= r_.lanes && count * pixel_lanes_ * r_.total_size <= 2 * kPieceBytes);
     const Range inside{std::clamp<int64_t>(-position, 0, count),
                        std::clamp<int64_t>(axis_.size - position, 0, count)};
     const bool is_inside = inside.size() == count;
     if (!is_inside) unfold(position, count, inside);
-    const std::byte* const elements = is_inside ? row_ + position * r_.input_size : elements_;
+    const std::byte* const elements = is_inside ? row_ + position * pixel_bytes_ : elements_;
     if (r_.elements_are_totals) return elements;
     const int64_t tap = 0;
-    r_.gather({elements, totals_, &tap, 1, count, r_.neutral}, r_.constants);
+    r_.gather({elements, totals_, &tap, 1, count * pixel_lanes_, r_.neutral}, r_.constants);
     if (axis_.border == Border::exclude) {
-      fill(totals_, inside.begin, r_.neutral, r_.total_size);
-      fill(totals_ + inside.end * r_.total_size, count - inside.end, r_.neutral, r_.total_size);
+      fill(totals_, inside.begin * pixel_lanes_, r_.neutral, r_.total_size);
+      fill(totals_ + inside.end * pixel_lanes_ * r_.total_size, (count - inside.end) * pixel_lanes_,
+           r_.neutral, r_.total_size);
     }
     return totals_;
   }
 
  private:
   void unfold(int64_t position, int64_t count, Range inside) {
-    with_bits(r_.input_size, [&](auto tag) {
-      using Bits = typename decltype(tag)::type;
-      const Bits* const row = reinterpret_cast<const Bits*>(row_);
-      const Bits constant = axis_.border == Border::constant ? border_value_.as<Bits>() : 0;
-      for (const Range run : {Range{0, inside.begin}, inside, Range{inside.end, count}}) {
-        Bits* const target = reinterpret_cast<Bits*>(elements_) + run.begin;
-        const int64_t length = run.size(), begin = position + run.begin;
-        if (length == 0) continue;
-        const int64_t first = axis_.source(begin), last = axis_.source(begin + length - 1);
-        if (first == kOutside) {
-          std::fill_n(target, length, constant);
-        } else if (last - first == length - 1) {
-          std::copy_n(row + first, length, target);
-        } else if (axis_.border == Border::replicate) {
-          std::fill_n(target, length, row[first]);
-        } else if (first - last == length - 1 && axis_.border != Border::wrap) {
-          std::reverse_copy(row + last, row + first + 1, target);
-        } else {
-          for (int64_t i = 0; i < length; ++i) target[i] = row[axis_.source(begin + i)];
-        }
+    for (const Range run : {Range{0, inside.begin}, inside, Range{inside.end, count}}) {
+      std::byte* const target = elements_ + run.begin * pixel_bytes_;
+      const int64_t length = run.size(), begin = position + run.begin;
+      if (length == 0) continue;
+      const int64_t first = axis_.source(begin), last = axis_.source(begin + length - 1);
+      const auto copy_from = [&](int64_t source, int64_t step, int64_t at, int64_t pixels) {
+        copy_lines(row_ + source * pixel_bytes_, target + at * pixel_bytes_, pixel_bytes_,
+                   {pixels, step * pixel_bytes_, pixel_bytes_});
+      };
+      if (first == kOutside) {
+        fill(target, length * pixel_bytes_ / size_,
+             axis_.border == Border::constant ? border_value_ : Element{}, size_);
+      } else if (last - first == length - 1) {
+        copy_from(first, 1, 0, length);
+      } else if (axis_.border == Border::replicate) {
+        copy_from(first, 0, 0, length);
+      } else if (first - last == length - 1 && axis_.border != Border::wrap) {
+        copy_from(first, -1, 0, length);
+      } else {
+        for (int64_t i = 0; i < length; ++i) copy_from(axis_.source(begin + i), 1, i, 1);
       }
-    });
+    }
   }
 
   const WindowAxis& axis_;
   Element border_value_;
   const Reduction& r_;
   const std::byte* row_;
+  int size_;
+  int64_t pixel_bytes_, pixel_lanes_;
   alignas(64) std::byte elements_[2 * kPieceBytes], totals_[2 * kPieceBytes];
 };
 
@@ -75,17 +85,20 @@ class SignalKernel : public BoxKernel {
       : plan_(plan),
         axis_(plan.axes[kWidth]),
         r_(reduction),
-        slides_(axis_.kernel > std::max<int64_t>(r_.lanes, 10)),
-        block_vectors_(slides_ ? block_vectors((axis_.kernel - 1) / r_.lanes) : 1),
-        block_(block_vectors_ * r_.lanes),
-        middle_vectors_(slides_ ? (axis_.kernel - 1 - block_) / r_.lanes : 0),
-        piece_(kPieceBytes / r_.total_size / block_ * block_),
+        pixel_lanes_(plan.input.inner * r_.lanes_per_element),
+        pixel_bytes_(pixel_lanes_ * r_.total_size),
+        pixels_(r_.lanes / pixel_lanes_),
+        slides_(axis_.kernel > std::max<int64_t>(pixels_, 10)),
+        block_vectors_(slides_ ? block_vectors((axis_.kernel - 1) / pixels_) : 1),
+        block_(block_vectors_ * pixels_),
+        middle_vectors_(slides_ ? (axis_.kernel - 1 - block_) / pixels_ : 0),
+        piece_(kPieceBytes / pixel_bytes_ / block_ * block_),
         stretch_(round_up(std::max<int64_t>(8192, 4 * axis_.kernel), piece_)),
         stretches_(ceil_div(axis_.outputs, stretch_)) {
     // The next unit starts by reading all its middles.
-    if (middle_vectors_ > 0 && stretch_ * r_.total_size <= kMostAhead) ahead_ = stretch_ * r_.total_size;
+    if (middle_vectors_ > 0 && stretch_ * pixel_bytes_ <= kMostAhead) ahead_ = stretch_ * pixel_bytes_;
     units = plan.output.rows() * stretches_;
-    unit_nanoseconds = double(std::min(stretch_, axis_.outputs) * r_.total_size) / 12;
+    unit_nanoseconds = double(std::min(stretch_, axis_.outputs) * pixel_bytes_) / 12;
   }
 
   Box box(int64_t unit) const override {
@@ -93,7 +106,7 @@ class SignalKernel : public BoxKernel {
     const Range outputs = piece(unit % stretches_, stretch_, axis_.outputs);
     return {{row.outer, row.outer + 1},
             {{{row.depth, row.depth + 1}, {row.height, row.height + 1}, outputs}},
-            {0, 1}};
+            {0, plan_.output.inner}};
   }
 
   void run(const Buffers& buffers, Range range) const override {
@@ -108,15 +121,16 @@ class SignalKernel : public BoxKernel {
       for (int64_t x = outputs.begin; x < outputs.end; x += piece_) {
         const Range some{x, std::min(x + piece_, outputs.end)};
         const int64_t start = x - axis_.before, length = round_up(some.size(), block_);
-        std::byte* const results = row.in<std::byte>(buffers.output) + x * r_.output_size;
+        std::byte* const results = row.in<std::byte>(buffers.output) + r_.output_bytes(x * pixel_lanes_);
         if (!slides_) {
           finish(firsts(start, length + axis_.kernel - 1), axis_.kernel, some, results);
           continue;
         }
-        r_.slide({firsts(start, length),
-                  lasts(start + axis_.kernel - 1 - r_.lanes, length + r_.lanes) + r_.vector_bytes(),
+        r_.slide({pixel_lanes_, firsts(start, length),
+                  lasts(start + axis_.kernel - 1 - pixels_, length + pixels_) + r_.vector_bytes(),
                   middle_vectors_ > 0 ? &middles[(x - outputs.begin) / block_ * r_.vector_bytes()] : nullptr,
-                  totals, length / block_, block_vectors_, (axis_.kernel - 1) % r_.lanes, results, ahead_});
+                  totals, length / block_, block_vectors_, (axis_.kernel - 1) % pixels_ * pixel_lanes_,
+                  results, ahead_});
         finish(totals, 1, some, results);
       }
     }
@@ -141,7 +155,7 @@ class SignalKernel : public BoxKernel {
       Sweep sweep{source, runs + i * vector,       taps,  block_vectors_, r_.lanes, r_.neutral,
                   lines,  block_vectors_ * vector, vector};
       if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which gather_run reads ahead
-        sweep.length = block_, sweep.ahead = kPieceBytes;
+        sweep.length = block_ * pixel_lanes_, sweep.ahead = kPieceBytes;
         r_.gather_run(sweep, r_.constants);
       } else if (whole > 0) {
         r_.fold(sweep, r_.constants);
@@ -167,27 +181,28 @@ class SignalKernel : public BoxKernel {
   void finish(const std::byte* totals, int64_t tap_count, Range outputs, std::byte* results) const {
     alignas(64) std::byte counts[kPieceBytes], reciprocals[kPieceBytes], few[2 * kWidestVector];
     int64_t taps[kFewTaps];
-    for (int64_t i = 0; i < tap_count; ++i) taps[i] = i * r_.total_size;
-    const bool is_short = outputs.size() < r_.lanes;
-    Sweep sweep{totals,    is_short ? few : results, taps, tap_count, is_short ? r_.lanes : outputs.size(),
-                r_.neutral};
+    for (int64_t i = 0; i < tap_count; ++i) taps[i] = i * pixel_bytes_;
+    const int64_t length = outputs.size() * pixel_lanes_;
+    const bool is_short = length < r_.lanes;
+    Sweep sweep{totals, is_short ? few : results, taps, tap_count, is_short ? r_.lanes : length, r_.neutral};
     if (r_.divisor) {
       const bool is_uniform =
           axis_.divisor(outputs.begin) == axis_.kernel && axis_.divisor(outputs.end - 1) == axis_.kernel;
       sweep.divisor = r_.divisor(is_uniform ? axis_.kernel : 1);
       if (!is_uniform) {
-        write_divisors(r_, axis_, outputs, 1, 1, sweep.length, counts, reciprocals);
+        write_divisors(r_, axis_, outputs, pixel_lanes_, 1, sweep.length, counts, reciprocals);
         sweep.counts = counts, sweep.reciprocals = reciprocals;
       }
     }
     r_.finish(sweep, r_.constants);
-    if (is_short) std::memcpy(results, few, outputs.size() * r_.output_size);
-    if (r_.requantize) r_.requantize(results, outputs.size(), r_.constants);
+    if (is_short) std::memcpy(results, few, r_.output_bytes(length));
+    if (r_.requantize) r_.requantize(results, length, r_.constants);
   }
 
   const PoolPlan& plan_;
   const WindowAxis& axis_;
   Reduction r_;
+  int64_t pixel_lanes_, pixel_bytes_, pixels_;  // the last two of totals, and of a vector
   bool slides_;
   int64_t block_vectors_, block_, middle_vectors_, piece_, stretch_, stretches_, ahead_ = kPieceBytes;
 };
@@ -196,7 +211,8 @@ class SignalKernel : public BoxKernel {
 
 std::unique_ptr<BoxKernel> signal_kernel(const PoolPlan& plan, const Reduction& reduction) {
   const auto& [depth, height, width] = plan.axes;
-  const bool fits = reduction.slide && plan.input.inner * reduction.lanes_per_element == 1 &&
+  const int64_t pixel = plan.input.inner * reduction.lanes_per_element;
+  const bool fits = reduction.slide && pixel <= Slide::kWidestPixel && reduction.lanes % pixel == 0 &&
                     is_untouched(depth) && is_untouched(height) && !width.is_adaptive() &&
                     width.stride == 1 && width.dilation == 1 && width.outputs >= kLeastOutputs &&
                     width.kernel <= 4 * std::min(width.size, width.outputs);

@@ -49,6 +49,11 @@ std::byte* scratch(int64_t bytes) {
 
 HeldScratch::HeldScratch(int64_t bytes) : memory_(scratch(bytes)) { ++stack.held; }
 
+HeldScratch::HeldScratch() {
+  if (stack.held == stack.arenas.size()) stack.arenas.emplace_back();
+  memory_ = stack.arenas[stack.held++].memory.get();
+}
+
 HeldScratch::~HeldScratch() {
   Arena& arena = stack.arenas[--stack.held];
   if (arena.capacity > kScratchBudget + (64 << 10)) arena = {};

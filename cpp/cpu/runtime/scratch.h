@@ -18,6 +18,7 @@ std::byte* scratch(int64_t bytes);
 class HeldScratch {
  public:
   explicit HeldScratch(int64_t bytes);
+  HeldScratch();  // what `scratch` last gave
   ~HeldScratch();
   HeldScratch(const HeldScratch&) = delete;
 

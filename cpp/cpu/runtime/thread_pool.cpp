@@ -30,9 +30,16 @@ constexpr double kThreadNanoseconds = 5e3;
 constexpr double kRangeNanoseconds = 4e6;
 constexpr auto kSpinTime = 200us;
 constexpr auto kInterruptPeriod = 50ms;
+constexpr int64_t kStepsPerPoll = 1 << 20;
 
 std::atomic<bool (*)()> interrupt_check{nullptr};
-thread_local bool is_inside_loop = false, is_uninterrupted = false;
+
+thread_local struct {
+  const std::atomic<bool>* loop_has_failed = nullptr;  // of the outermost loop that the thread is in
+  bool is_uninterrupted = false;
+  int64_t steps = 0;          // since the clock was last read
+  Clock::time_point checked;  // or 0 before a call's first poll
+} thread_state;
 
 // glibc allocates a thread's variables on first use, and ends the process if it cannot. So a new worker uses
 // them all, just after it has seen that there is room.
@@ -93,6 +100,7 @@ class Loop {
  public:
   Loop(int64_t units, double unit_nanoseconds, RangeBody body, const void* context)
       : units_(units), body_(body), context_(context) {
+    unit_steps_ = int64_t(std::min(unit_nanoseconds, double(kStepsPerPoll))) + 1;
     longest_ = int64_t(std::clamp(kRangeNanoseconds / std::max(unit_nanoseconds, 1.0), 1.0, 1e15));
   }
 
@@ -111,18 +119,27 @@ class Loop {
   // Thread 0 is the caller.
   void work(int thread) noexcept {
     const DefaultFloatModes modes;
-    const bool is_nested = std::exchange(is_inside_loop, true);
-    try {
+    guarded([&] {
       for (int i = 0; i < threads_; ++i) {
         for (Range range; take(shares_[(thread + i) % threads_], range);) {
           body_(context_, range);
-          if (thread == 0 && !is_nested && range.size() < units_) poll_interrupt();
+          poll_interrupt(range.size() * unit_steps_);
         }
       }
+    });
+  }
+
+  // Runs `body` as a part of the loop, which keeps the first exception.
+  template <class Body>
+  void guarded(const Body& body) noexcept {
+    const std::atomic<bool>* const outer = thread_state.loop_has_failed;
+    if (!outer) thread_state.loop_has_failed = &failed_;
+    try {
+      body();
     } catch (...) {
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
-    is_inside_loop = is_nested;
+    thread_state.loop_has_failed = outer;
   }
 
   void rethrow() const {
@@ -141,22 +158,13 @@ class Loop {
     return true;
   }
 
-  void poll_interrupt() {
-    const auto now = Clock::now();
-    if (polled_ == Clock::time_point{}) polled_ = now;
-    if (now - polled_ < kInterruptPeriod) return;
-    polled_ = now;
-    stop_if_interrupted();
-  }
-
-  int64_t units_, shortest_ = 1, longest_;
+  int64_t units_, unit_steps_, shortest_ = 1, longest_;
   RangeBody body_;
   const void* context_;
   Share* shares_ = nullptr;
   int threads_ = 1;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
-  Clock::time_point polled_;
 };
 
 // Never destroyed, and its threads are detached: nothing is left to join or to race with at exit.
@@ -173,7 +181,8 @@ class Pool {
     loop_ = nullptr;
     const auto all_left = [this] { return visitors_ == 0; };
     if (!spin_until(all_left)) {
-      while (!all_left()) std::this_thread::sleep_for(20us);
+      for (; !all_left(); std::this_thread::sleep_for(20us))
+        loop.guarded([] { poll_interrupt(kStepsPerPoll); });
     }
     is_busy_.store(false, std::memory_order_release);
     return true;
@@ -275,11 +284,22 @@ Pool& pool() {
 
 void set_interrupt_check(bool (*check)()) { interrupt_check = check; }
 
-Uninterrupted::Uninterrupted() : was_(std::exchange(is_uninterrupted, true)) {}
-Uninterrupted::~Uninterrupted() { is_uninterrupted = was_; }
+Uninterrupted::Uninterrupted() : was_(std::exchange(thread_state.is_uninterrupted, true)) {}
+Uninterrupted::~Uninterrupted() { thread_state.is_uninterrupted = was_; }
 
-void stop_if_interrupted() {
-  if (const auto check = interrupt_check.load(); check && !is_uninterrupted && check()) throw Interrupted{};
+void restart_interrupt_clock() { thread_state.checked = {}; }
+
+void poll_interrupt(int64_t steps) {
+  auto& state = thread_state;
+  if ((state.steps += steps) < kStepsPerPoll) return;
+  state.steps = 0;
+  if (state.loop_has_failed && *state.loop_has_failed) throw Interrupted{};
+  const auto now = Clock::now();
+  if (state.checked == Clock::time_point{}) state.checked = now;
+  if (now - state.checked < kInterruptPeriod || state.is_uninterrupted) return;
+  state.checked = now;
+  const HeldScratch kept;  // a signal's handler may run kernels of its own
+  if (const auto check = interrupt_check.load(); check && check()) throw Interrupted{};
 }
 
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context) {
@@ -287,7 +307,7 @@ void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const 
   const double worthwhile = double(units) * unit_nanoseconds / kThreadNanoseconds;
   const int threads = int(std::min({double(num_threads()), double(units), worthwhile}));
   Loop loop(units, unit_nanoseconds, body, context);
-  if (threads < 2 || is_inside_loop || !pool().try_run(loop, threads)) {
+  if (threads < 2 || thread_state.loop_has_failed || !pool().try_run(loop, threads)) {
     Share everything;
     loop.split(&everything, 1);
     loop.work(0);

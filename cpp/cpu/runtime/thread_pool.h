@@ -15,12 +15,16 @@ void set_num_threads(int64_t count);
 // Says that this process is one of several that share the cores. A forked child is taken for one.
 void note_worker_process();
 
-// `check` is called about every 50 ms during a long parallel_for, on the thread that called it.
-// If it returns true, the call stops and throws Interrupted.
+// `check` is called about every 50 ms of a long call, on the thread that made it. If it returns true, the
+// call stops and throws Interrupted.
 void set_interrupt_check(bool (*check)());
 
-// The same check, for between short loops.
-void stop_if_interrupted();
+// Says that a call begins, so that a short one never checks.
+void restart_interrupt_clock();
+
+// For loops whose time has no bound: counts `steps` of about a nanosecond, and throws once the call is
+// interrupted or has failed on another thread. parallel_for does so between its ranges.
+void poll_interrupt(int64_t steps);
 
 // While it lives, this thread does not check.
 class Uninterrupted {

@@ -109,7 +109,9 @@ class PoolKernel : public Kernel {
           for (int64_t kw = 0; kw < columns.count; ++kw) {
             const int64_t w = width.source(columns.start + kw * width.dilation);
             taps[count++] = {input + w * inner * size, row_index + w * plan_.index_steps[kWidth]};
-            if (count == int{std::size(taps)}) reducer.add(taps, std::exchange(count, 0));
+            if (count < int{std::size(taps)}) continue;
+            poll_interrupt(count);
+            reducer.add(taps, std::exchange(count, 0));
           }
         }
       }

@@ -105,6 +105,7 @@ class PresentScale : public Kernel {
     deep.for_each_tap(row.depth, [&](int64_t depth, double of_slice) {
       down.for_each_tap(row.height, [&](int64_t height, double of_row) {
         const std::byte* const items = input.row<std::byte>(row.outer, depth, height);
+        poll_interrupt(across.width);
         across.for_each_tap(x, [&](int64_t column, double weight) {
           mean.add(of_slice * of_row * weight, items + (column * plan_.input.inner + channel) * size);
         });

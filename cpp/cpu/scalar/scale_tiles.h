@@ -82,6 +82,7 @@ class TiledScale : public Kernel {
   // Leaves `ranges`, as they are after `passes` passes, in levels[passes].
   void compute(const View& input, int64_t outer, int passes, const Ranges& ranges, Level* levels) const {
     Level& level = levels[passes];
+    poll_interrupt(kLevelElements);
     if (passes == 0) {
       return for_each_run(input, outer, ranges,
                           [&](const std::byte* elements, int64_t offset, int64_t count) {

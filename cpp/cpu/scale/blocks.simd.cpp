@@ -38,10 +38,8 @@ struct ScaleByBlocks : Kernel {
   }
 
   void run(const Buffers& buffers, Range rows) const override {
-    Buffers cropped = buffers;
-    cropped.input.data += plan.axes[kHeight].first[0] * buffers.input.row_stride +
-                          plan.axes[kWidth].first[0] * plan.input.inner;
-    kernel->run(cropped, rows);
+    const PerAxis<int64_t> corner{0, plan.axes[kHeight].first[0], plan.axes[kWidth].first[0]};
+    kernel->run({buffers.input.from(plan.input, 0, corner), buffers.output, {}}, rows);
   }
 };
 

@@ -3,6 +3,7 @@
 #include "cpu/common/avoid_nodata.h"
 #include "cpu/common/cast.h"
 #include "cpu/scale/real/elements.h"
+#include "cpu/wrappers/staging.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -105,16 +106,7 @@ void RealLines<Real>::read(const std::byte* items, int64_t count, Real* reals) c
 
 template <class Real>
 void RealLines<Real>::write(const Real* reals, int64_t count, std::byte* items) const {
-  const DType dtype = plan_.output.dtype;
-  const auto* const bytes = reinterpret_cast<const std::byte*>(reals);
-  if (sizeof(Real) == 4 || !plan_.rounds_by_way_of_float())
-    return cast(real::kDTypeOf<Real>, bytes, dtype, items, count);
-  constexpr int64_t kStretch = 2048;
-  alignas(64) std::byte singles[kStretch * sizeof(float)];
-  for (int64_t i = 0; i < count; i += kStretch) {
-    cast(DType::f64, bytes + 8 * i, DType::f32, singles, std::min(kStretch, count - i));
-    cast(DType::f32, singles, dtype, items + i, std::min(kStretch, count - i));
-  }
+  cast_results(cast, plan_, real::kDTypeOf<Real>, reinterpret_cast<const std::byte*>(reals), items, count);
 }
 
 template <class Real>

@@ -1,12 +1,12 @@
 // Sums of neighbouring pixels of 1 to 4 bytes, in 16-bit lanes that lie as suits the instruction set.
 //
-//   PixelSums<Channels>                     kPixels sums, in kParts vectors
-//   add_pixel_pairs<T, IsLast>(sums, bytes) adds those of 2 * kPixels pixels. It reads no others, except that
-//                                           it may read on into the next such run, or if `IsLast`, the one
-//                                           before
-//   join_pixel_pairs(a, b)                  the sums of neighbours in `a` followed by `b`, none negative
-//   store_pixels<T, Shift>(target, a, b)    2 * kPixels pixels of (sum >> Shift), counted from T's lowest
-//   value
+//   PixelSums<Channels>          kPixels sums, in kParts vectors
+//   add_pixel_pairs<T>(sums, bytes, starts, is_last)
+//                                adds the pairs of a run of 2 * kPixels pixels, or if it `starts`, sets the
+//                                sums. It may read on into the next run, or if it `is_last`, the one before
+//   join_pixel_pairs(a, b)       the sums of neighbours in `a` followed by `b`, none negative
+//   store_pixels<T, Shift>(target, a, b)
+//                                2 * kPixels pixels of sum / 2^Shift, ties up, counted from T's lowest value
 #pragma once
 
 #include "cpu/simd/groups.h"
@@ -23,11 +23,12 @@ struct PixelSums {
   Vec<uint16_t> parts[kParts];
 };
 
-template <class T, bool IsLast, int Channels>
-PYACL_INLINE void add_pixel_pairs(PixelSums<Channels>& sums, const std::byte* bytes) {
+template <class T, int Channels>
+PYACL_INLINE void add_pixel_pairs(PixelSums<Channels>& sums, const std::byte* bytes, bool starts, bool) {
   const auto channels = load_channels<Channels>(bytes);
   PYACL_UNROLL
-  for (int c = 0; c < Channels; ++c) sums.parts[c] = add_pairs<T>(sums.parts[c], channels.val[c]);
+  for (int c = 0; c < Channels; ++c)
+    sums.parts[c] = starts ? sum_pairs<T>(channels.val[c]) : add_pairs<T>(sums.parts[c], channels.val[c]);
 }
 
 template <int Channels>
@@ -43,7 +44,7 @@ PYACL_INLINE void store_pixels(std::byte* target, const PixelSums<Channels>& a,
   Vec<uint8_t> channels[Channels];
   PYACL_UNROLL
   for (int c = 0; c < Channels; ++c)
-    channels[c] = vshrn_high_n_u16(vshrn_n_u16(a.parts[c], Shift), b.parts[c], Shift) ^
+    channels[c] = vrshrn_high_n_u16(vrshrn_n_u16(a.parts[c], Shift), b.parts[c], Shift) ^
                   uint8_t(std::is_signed_v<T> << 7);
   store_channels(target, channels);
 }
@@ -82,13 +83,16 @@ constexpr int close_groups(int word, int words) { return (word / 3 * 4 + word % 
 
 }  // namespace picks
 
-template <class T, bool IsLast, int Channels>
-PYACL_INLINE void add_pixel_pairs(PixelSums<Channels>& sums, const std::byte* bytes) {
-  constexpr int back = Channels == 3 && IsLast ? kVectorBytes / 4 : 0;
-  auto words = load_as<Vec<int32_t> >(bytes - back);
-  if constexpr (Channels == 3) words = shuffle<picks::open_groups<back / 4> >(words, words);
-  const auto pixels = as<uint8_t>(words);
-  sums.parts[0] = add_pairs<T>(sums.parts[0], shuffle<picks::pair_pixels<Channels> >(pixels, pixels));
+template <class T, int Channels>
+PYACL_INLINE void add_pixel_pairs(PixelSums<Channels>& sums, const std::byte* bytes, bool starts,
+                                  bool is_last) {
+  constexpr int back = Channels == 3 ? kVectorBytes / 4 : 0;
+  auto words = load_as<Vec<int32_t> >(bytes - is_last * back);
+  if constexpr (Channels == 3)
+    words = is_last ? shuffle<picks::open_groups<back / 4> >(words, words)
+                    : shuffle<picks::open_groups<0> >(words, words);
+  const auto paired = shuffle<picks::pair_pixels<Channels> >(as<uint8_t>(words), as<uint8_t>(words));
+  sums.parts[0] = starts ? sum_pairs<T>(paired) : add_pairs<T>(sums.parts[0], paired);
 }
 
 template <int Channels>
@@ -100,8 +104,9 @@ PYACL_INLINE PixelSums<Channels> join_pixel_pairs(PixelSums<Channels> a, const P
 template <class T, int Shift, int Channels>
 PYACL_INLINE void store_pixels(std::byte* target, const PixelSums<Channels>& a,
                                const PixelSums<Channels>& b) {
+  const auto shifted = [](Vec<uint16_t> sums) PYACL_INLINED { return (sums + uint16_t{1 << Shift >> 1}) >> Shift; };
   const auto bytes =
-      narrow<uint8_t>(a.parts[0] >> Shift, b.parts[0] >> Shift) ^ uint8_t(std::is_signed_v<T> << 7);
+      narrow<uint8_t>(shifted(a.parts[0]), shifted(b.parts[0])) ^ uint8_t(std::is_signed_v<T> << 7);
   if constexpr (Channels == 3) {
     const auto words = as<int32_t>(shuffle<picks::close_pixels>(bytes, bytes));
     store_partial(target, shuffle<picks::close_groups>(words, words), kVectorBytes / 4 * 3);

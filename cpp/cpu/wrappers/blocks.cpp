@@ -1,8 +1,8 @@
 #include "cpu/wrappers/blocks.h"
 
 #include "cpu/arrays/copy.h"
-#include "cpu/select.h"
 #include "cpu/runtime/thread_pool.h"
+#include "cpu/select.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -216,7 +216,6 @@ void Blocks::run_grid(const Arrays& arrays) const {
   }
   Copies copies;
   for (int64_t index = 0; index < count_; ++index) {
-    if (index > 0 && copied_bytes_ > kMostBytes) stop_if_interrupted();
     run_block(block_at(index), arrays, copies);
   }
 }

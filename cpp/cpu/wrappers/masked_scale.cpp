@@ -10,53 +10,43 @@ namespace {
 class MaskedScale : public Kernel {
  public:
   explicit MaskedScale(const ScalePlan& plan)
-      : plan_(plan),
-        nodata_(*plan.nodata),
-        unmasked_(plan.unmasked()),
-        mask_(plan.mask()),
-        scale_values_(configure(unmasked_)),
-        scale_mask_(configure(mask_)) {
+      : plan_(plan), nodata_(*plan.nodata), unmasked_(plan.unmasked()), mask_(plan.mask()) {
     units = 1;
-    unit_nanoseconds = 2 * double(scale_values_->units) * scale_values_->unit_nanoseconds;
-    name = scale_values_->name;
+    unit_nanoseconds = 2 * unmasked_.nanoseconds();
+    name = unmasked_.kernel->name;
   }
 
-  int64_t table_bytes() const override {
-    return unmasked_.table_bytes() + mask_.table_bytes() + scale_values_->table_bytes() +
-           scale_mask_->table_bytes();
-  }
+  int64_t table_bytes() const override { return unmasked_.table_bytes() + mask_.table_bytes(); }
 
   void run(const Buffers& buffers, Range) const override {
     ScratchLayout layout;
-    const int64_t values = layout.add(unmasked_.output.bytes()), inputs = layout.add(mask_.input.bytes()),
-                  outputs = layout.add(mask_.output.bytes()),
-                  spare = layout.add(std::max(packed_bytes(plan_.input, buffers.input),
-                                              packed_bytes(plan_.output, buffers.output)));
+    const int64_t values = layout.add(unmasked_.plan.output.bytes()),
+                  inputs = layout.add(mask_.plan.input.bytes()),
+                  outputs = layout.add(mask_.plan.output.bytes());
     const HeldScratch memory(layout.bytes);
-    cpu::run(*scale_values_, {buffers.input, View::dense(memory.at(values), unmasked_.output), {}});
+    cpu::run(*unmasked_.kernel, {buffers.input, View::dense(memory.at(values), unmasked_.plan.output), {}});
 
-    find_missing(buffers.input, reinterpret_cast<uint8_t*>(memory.at(inputs)), memory.at(spare));
-    if (mask_.border_value != 0 || std::memchr(memory.at(inputs), 1, mask_.input.bytes())) {
-      cpu::run(
-          *scale_mask_,
-          {View::dense(memory.at(inputs), mask_.input), View::dense(memory.at(outputs), mask_.output), {}});
+    find_missing(buffers.input, reinterpret_cast<uint8_t*>(memory.at(inputs)));
+    if (mask_.plan.border_value != 0 || std::memchr(memory.at(inputs), 1, mask_.plan.input.bytes())) {
+      cpu::run(*mask_.kernel, {View::dense(memory.at(inputs), mask_.plan.input),
+                               View::dense(memory.at(outputs), mask_.plan.output),
+                               {}});
     } else {
-      std::memset(memory.at(outputs), 0, mask_.output.bytes());
+      std::memset(memory.at(outputs), 0, mask_.plan.output.bytes());
     }
 
-    const int size = size_of(unmasked_.output.dtype);
-    write_runs(
-        plan_.output, buffers.output, memory.at(spare), [&](std::byte* items, int64_t before, int64_t count) {
-          with_bits(plan_.output.dtype, [&](auto tag) {
-            write(memory.at(values + before * size), reinterpret_cast<uint8_t*>(memory.at(outputs + before)),
-                  reinterpret_cast<typename decltype(tag)::type*>(items), count);
-          });
-        });
+    const int size = size_of(unmasked_.plan.output.dtype);
+    write_runs(plan_.output, buffers.output, [&](std::byte* items, int64_t before, int64_t count) {
+      with_bits(plan_.output.dtype, [&](auto tag) {
+        write(memory.at(values + before * size), reinterpret_cast<uint8_t*>(memory.at(outputs + before)),
+              reinterpret_cast<typename decltype(tag)::type*>(items), count);
+      });
+    });
   }
 
  private:
-  void find_missing(const View& input, uint8_t* mask, std::byte* spare) const {
-    read_runs(plan_.input, input, spare, [&](const std::byte* items, int64_t before, int64_t count) {
+  void find_missing(const View& input, uint8_t* mask) const {
+    read_runs(plan_.input, input, [&](const std::byte* items, int64_t before, int64_t count) {
       with_bits(plan_.input.dtype, [&](auto tag) {
         using Bits = typename decltype(tag)::type;
         map_elements(reinterpret_cast<const Bits*>(items), mask + before, count,
@@ -68,7 +58,7 @@ class MaskedScale : public Kernel {
   template <class Bits>
   void write(const std::byte* values, const uint8_t* mask, Bits* results, int64_t count) const {
     constexpr int64_t kStretch = 1024;
-    const DType dtype = unmasked_.output.dtype;
+    const DType dtype = unmasked_.plan.output.dtype;
     const int size = size_of(dtype);
     const auto is_marker = test_for<Bits>(nodata_.marked);
     const auto marker = Bits(nodata_.output.bits), above = Bits(nodata_.above.bits);
@@ -96,8 +86,7 @@ class MaskedScale : public Kernel {
 
   const ScalePlan& plan_;
   const Nodata& nodata_;
-  ScalePlan unmasked_, mask_;
-  KernelPtr scale_values_, scale_mask_;
+  Wrapped<ScalePlan> unmasked_, mask_;
   decltype(ByteLoops::cast) cast_ = byte_loops().cast;
 };
 

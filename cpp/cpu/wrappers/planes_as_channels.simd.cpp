@@ -28,27 +28,24 @@ class PlaneGroup {
     return View::dense(memory.at(offset_), together);
   }
 
-  // `spare` has room for the group, where it must be packed before it can be transposed.
-  void read(const View& array, Range planes, const HeldScratch& memory, std::byte* spare) const {
+  void read(const View& array, Range planes, const HeldScratch& memory) const {
     View source = from(array, planes.begin);
     const std::byte* const upcoming = moved_by(source.data, planes_ * array.outer_stride);
     if (needs_packing(array, planes)) {
-      if (planes.size() < planes_) std::memset(spare, 0, bytes());
-      copy_planes(planes.size(), source, packed(spare));
-      source = packed(spare);
+      const View dense = packed();
+      if (planes.size() < planes_) std::memset(dense.data, 0, bytes());
+      copy_planes(planes.size(), std::exchange(source, dense), dense);
     }
     transpose_(size_, source.data, memory.at(offset_), {planes_, source.outer_stride, planes_ * size_},
                pitch_ / size_, upcoming);
   }
 
   // The group's first `skipped` planes are another's to write.
-  void write(const View& array, Range planes, int64_t skipped, const HeldScratch& memory,
-             std::byte* spare) const {
-    const View wanted = from(array, planes.begin),
-               target = needs_packing(array, planes) ? packed(spare) : wanted;
+  void write(const View& array, Range planes, int64_t skipped, const HeldScratch& memory) const {
+    const View wanted = from(array, planes.begin), target = needs_packing(array, planes) ? packed() : wanted;
     transpose_(size_, memory.at(offset_), target.data, {pitch_ / size_, planes_ * size_, target.outer_stride},
                planes_, moved_by(wanted.data, planes_ * array.outer_stride));
-    if (target.data == spare) copy_planes(planes.size(), from(target, skipped), wanted);
+    if (target.data != wanted.data) copy_planes(planes.size(), from(target, skipped), wanted);
   }
 
  private:
@@ -61,8 +58,9 @@ class PlaneGroup {
     return !array.is_dense(plane_) || plane_.bytes() < pitch_ || planes.size() < planes_;
   }
 
-  View packed(std::byte* spare) const {
-    View view = View::dense(spare, plane_);
+  // Scratch for the planes, as the transposer needs them.
+  View packed() const {
+    View view = View::dense(scratch(bytes()), plane_);
     view.outer_stride = pitch_;
     return view;
   }
@@ -101,7 +99,6 @@ class PlanesAsChannels : public Kernel {
     units = ceil_div(outer_, planes);
     unit_nanoseconds = group_.nanoseconds() + 0.05 * double(layout_.bytes);
     name = group_.kernel->name;
-    spare_ = layout_.add(std::max({input_.bytes(), output_.bytes(), indices_ ? indices_->bytes() : 0}));
   }
 
   int64_t table_bytes() const override { return group_.table_bytes(); }
@@ -114,15 +111,15 @@ class PlanesAsChannels : public Kernel {
       // The last group starts early enough to be full, and writes only its own planes.
       const Range own = pool::piece(unit, planes_, outer_),
                   read{std::max<int64_t>(own.end - planes_, 0), own.end};
-      input_.read(buffers.input, read, memory, memory.at(spare_));
+      input_.read(buffers.input, read, memory);
       group_.kernel->run(held, {0, group_.kernel->units});
-      output_.write(buffers.output, own, own.begin - read.begin, memory, memory.at(spare_));
-      if (indices_) indices_->write(buffers.indices, own, own.begin - read.begin, memory, memory.at(spare_));
+      output_.write(buffers.output, own, own.begin - read.begin, memory);
+      if (indices_) indices_->write(buffers.indices, own, own.begin - read.begin, memory);
     }
   }
 
  private:
-  int64_t outer_, planes_, spare_;
+  int64_t outer_, planes_;
   Wrapped<PlanType> group_;
   ScratchLayout layout_;
   PlaneGroup input_, output_;
@@ -131,15 +128,15 @@ class PlanesAsChannels : public Kernel {
 
 // For kernels whose vectors hold `lanes` elements. It declines planes that are too few, or too large.
 template <class PlanType>
-KernelPtr planes_as_channels(const PlanType& plan, int64_t lanes) {
+KernelPtr planes_as_channels(const PlanType& plan, int64_t lanes,
+                             int64_t most_bytes = tuning::kMostPlaneGroupBytes) {
   const int64_t outer = plan.input.outer,
                 indices = plan.index_use == IndexUse::none ? 0 : plan.indices().bytes();
   const int64_t plane_bytes = (plan.input.bytes() + plan.output.bytes() + indices) / outer + kGroupBytes;
   const int smallest =
       std::min({size_of(plan.input.dtype), size_of(plan.output.dtype), size_of(plan.index_dtype)});
   const int64_t step = std::max<int64_t>(lanes, kGroupBytes / smallest);
-  if (plan.input.inner >= lanes || 2 * outer <= step || step * plane_bytes > tuning::kMostPlaneGroupBytes)
-    return nullptr;
+  if (plan.input.inner >= lanes || 2 * outer <= step || step * plane_bytes > most_bytes) return nullptr;
   const int64_t most = std::max(std::min(tuning::kPlaneGroupBytes / plane_bytes, outer), step) / step * step;
   return std::make_unique<PlanesAsChannels<PlanType>>(plan,
                                                       round_up(ceil_div(outer, ceil_div(outer, most)), step));
@@ -166,7 +163,9 @@ KernelPtr pool_planes_as_channels(const PoolPlan& plan) {
   const int64_t narrow = inner == 1 ? std::max(3 * lanes, 56 / reduction->input_size) : 2 * lanes;
   // Uneven bins take a vector for each output pixel, which is a waste if they are many.
   const bool has_many_bins = width.is_adaptive() && 8 * plan.output.elements() > plan.input.elements();
-  return plan.input.row_length() < narrow || has_many_bins ? planes_as_channels(plan, lanes) : nullptr;
+  return plan.input.row_length() < narrow || has_many_bins
+             ? planes_as_channels(plan, lanes, tuning::kMostReducedGroupBytes)
+             : nullptr;
 }
 
 KernelPtr scale_planes_as_channels(const ScalePlan& plan) {

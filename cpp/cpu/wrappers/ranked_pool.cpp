@@ -70,23 +70,19 @@ class RankedPool : public Kernel {
 
   void run(const Buffers& buffers, Range) const override {
     ScratchLayout layout;
-    const int64_t input = layout.add(plan_.input.bytes()), output = layout.add(plan_.output.bytes()),
-                  spare = layout.add(std::max(packed_bytes(plan_.input, buffers.input),
-                                              packed_bytes(plan_.output, buffers.output)));
+    const int64_t input = layout.add(plan_.input.bytes()), output = layout.add(plan_.output.bytes());
     const HeldScratch memory(layout.bytes);
     Bits *const taps = reinterpret_cast<Bits*>(memory.at(input)), *const winners = reinterpret_cast<Bits*>(
                                                                       memory.at(output));
-    read_runs(plan_.input, buffers.input, memory.at(spare),
-              [&](std::byte* items, int64_t before, int64_t count) {
-                map_elements(reinterpret_cast<const Bits*>(items), taps + before, count,
-                             [ranks = ranks_](Bits bits) { return ranks.rank_of(bits); });
-              });
+    read_runs(plan_.input, buffers.input, [&](std::byte* items, int64_t before, int64_t count) {
+      map_elements(reinterpret_cast<const Bits*>(items), taps + before, count,
+                   [ranks = ranks_](Bits bits) { return ranks.rank_of(bits); });
+    });
     cpu::run(*kernel_, {View::dense(taps, plan_.input), View::dense(winners, plan_.output), buffers.indices});
-    write_runs(plan_.output, buffers.output, memory.at(spare),
-               [&](std::byte* items, int64_t before, int64_t count) {
-                 map_elements(winners + before, reinterpret_cast<Bits*>(items), count,
-                              [ranks = ranks_](Bits rank) { return ranks.element_of(rank); });
-               });
+    write_runs(plan_.output, buffers.output, [&](std::byte* items, int64_t before, int64_t count) {
+      map_elements(winners + before, reinterpret_cast<Bits*>(items), count,
+                   [ranks = ranks_](Bits rank) { return ranks.element_of(rank); });
+    });
   }
 
  private:

@@ -1,5 +1,10 @@
-#include "cpu/kernels.h"
-
+// A scale whose plan is staged: a load, an engine that knows only the working dtype, and a store.
+//
+//   input --load--> working dtype --engine--> working dtype --store--> output
+//
+// Blocks keeps that small, unless a few outputs read a large input. Then the first pass takes the input in
+// slabs that are cut across it, and only what it leaves is held whole.
+#include "cpu/common/lines.h"
 #include "cpu/select.h"
 #include "cpu/wrappers/alpha.h"
 #include "cpu/wrappers/staging.h"
@@ -7,63 +12,114 @@
 namespace pyacl::cpu {
 namespace {
 
+bool loads(const ScalePlan& plan) { return plan.alpha_channels || plan.input.dtype != plan.working_dtype; }
+bool stores(const ScalePlan& plan) { return plan.alpha_channels || plan.output.dtype != plan.working_dtype; }
+
+// The working plan's input in the slabs' shape, or nothing if it is loaded whole.
+std::optional<Tensor> slab_of(const ScalePlan& plan) {
+  Tensor slab = plan.input;
+  slab.dtype = plan.working_dtype;
+  // Only then does the engine itself keep the working dtype between its passes.
+  const bool may_split =
+      slab.dtype == DType::f64 || (slab.dtype == DType::f32 && plan.gain <= ScalePlan::kMaxFloatGain);
+  if (!loads(plan) || !may_split || plan.passes.size() < 2 || slab.bytes() <= tuning::kMostBlockBytes)
+    return std::nullopt;
+  slab.outer = 1;
+  for (const int axis : {kDepth, kHeight, kWidth}) {
+    const int64_t least =
+        axis == kWidth ? ceil_div(tuning::kCacheLine, plan.input.inner * size_of(plan.input.dtype)) : 1;
+    while (axis != plan.passes.front().axis && slab.bytes() > tuning::kBlockBytes &&
+           slab.size[axis] >= 2 * least)
+      slab.size[axis] = ceil_div(slab.size[axis], 2);
+  }
+  return slab;
+}
+
 class StagedScale : public Kernel {
  public:
-  explicit StagedScale(const ScalePlan& plan)
-      : plan_(plan),
-        working_(plan.working()),
-        kernel_(configure(working_)),
-        size_(size_of(plan.working_dtype)) {
-    units = 1, rows_per_unit = plan.output.size[kHeight];
-    unit_nanoseconds = double(kernel_->units) * kernel_->unit_nanoseconds +
-                       0.05 * size_ * double(plan.input.elements() + plan.output.elements());
-    name = kernel_->name;
+  explicit StagedScale(const ScalePlan& plan) : plan_(plan), size_(size_of(plan.working_dtype)) {
+    ScalePlan working = plan.working();
+    if (const std::optional<Tensor> slab = slab_of(plan)) {
+      first_pass_.emplace(working.with_passes({0, 1}, *slab));
+      const int axis = plan.passes.front().axis;
+      Tensor passed = working.input;
+      passed.size[axis] = plan.output.size[axis];
+      working = working.with_passes({1, int64_t(plan.passes.size())}, passed);
+    }
+    engine_.emplace(std::move(working));
+    units = 1;
+    rows_per_unit = plan.output.size[kHeight];
+    unit_nanoseconds =
+        engine_->nanoseconds() + 0.05 * size_ * double(plan.input.elements() + plan.output.elements());
+    name = engine_->kernel->name;
   }
 
-  int64_t table_bytes() const override { return kernel_->table_bytes() + working_.table_bytes(); }
+  int64_t table_bytes() const override {
+    return engine_->table_bytes() + (first_pass_ ? first_pass_->table_bytes() : 0);
+  }
 
   void run(const Buffers& buffers, Range) const override {
-    const bool reads = plan_.alpha_channels || plan_.input.dtype != plan_.working_dtype,
-               writes = plan_.alpha_channels || plan_.output.dtype != plan_.working_dtype;
+    const ScalePlan& working = engine_->plan;
     ScratchLayout layout;
-    const int64_t input = layout.add(reads ? working_.input.bytes() : 0),
-                  output = layout.add(writes ? working_.output.bytes() : 0),
-                  spare = layout.add(std::max(reads ? packed_bytes(plan_.input, buffers.input) : 0,
-                                              writes ? packed_bytes(plan_.output, buffers.output) : 0));
+    const int64_t input = layout.add(loads(plan_) ? working.input.bytes() : 0),
+                  output = layout.add(stores(plan_) ? working.output.bytes() : 0);
     const HeldScratch memory(layout.bytes);
-    if (reads) read(buffers.input, memory.at(input), memory.at(spare));
-    cpu::run(*kernel_, {reads ? View::dense(memory.at(input), working_.input) : buffers.input,
-                        writes ? View::dense(memory.at(output), working_.output) : buffers.output,
-                        {}});
-    if (writes) write(memory.at(output), buffers.output, memory.at(spare));
+    const Buffers staged{loads(plan_) ? View::dense(memory.at(input), working.input) : buffers.input,
+                         stores(plan_) ? View::dense(memory.at(output), working.output) : buffers.output,
+                         {}};
+    if (first_pass_) {
+      run_first_pass(buffers.input, staged.input);
+    } else if (loads(plan_)) {
+      load(plan_.input, buffers.input, staged.input.data);
+    }
+    cpu::run(*engine_->kernel, staged);
+    if (stores(plan_)) store(staged.output.data, buffers.output);
     if (plan_.has_constant_border() && plan_.arithmetic == Arithmetic::nearest) write_border(buffers.output);
   }
 
  private:
-  void read(const View& input, std::byte* values, std::byte* spare) const {
-    read_runs(plan_.input, input, spare, [&](const std::byte* items, int64_t before, int64_t count) {
-      if (weighs_bytes()) return weigh_bytes(true, plan_.alpha_channels, items, values + before, count);
-      cast_(plan_.input.dtype, items, plan_.working_dtype, values + before * size_, count);
-      if (plan_.alpha_channels) weigh_reals(true, plan_, values + before * size_, count);
+  void run_first_pass(const View& input, const View& passed) const {
+    const Tensor &whole = plan_.input, &slab = first_pass_->plan.input;
+    Tensor grid{whole.dtype, whole.outer}, part = slab;
+    part.dtype = whole.dtype;
+    for (const int axis : {kDepth, kHeight, kWidth})
+      grid.size[axis] = ceil_div(whole.size[axis], slab.size[axis]);
+    const auto run_slab = [&](int64_t index, std::byte* values) {
+      const RowCursor at(grid, index / grid.size[kWidth]);
+      const PerAxis<int64_t> place{at.depth, at.height, index % grid.size[kWidth]};
+      // The last slab of an axis starts early enough to be whole, and keeps only its own results.
+      PerAxis<int64_t> first, skipped;
+      Tensor own = first_pass_->plan.output;
+      for (const int axis : {kDepth, kHeight, kWidth}) {
+        first[axis] = std::min(place[axis] * slab.size[axis], whole.size[axis] - slab.size[axis]);
+        own.size[axis] -= skipped[axis] = place[axis] * slab.size[axis] - first[axis];
+      }
+      load(part, input.from(whole, at.outer, first), values);
+      const View results = View::dense(values + round_up(slab.bytes(), 64), first_pass_->plan.output);
+      cpu::run(*first_pass_->kernel, {View::dense(values, slab), results, {}});
+      copy(own, passed.from(own, at.outer, first).from(own, 0, skipped), results.from(own, 0, skipped));
+    };
+    parallel_for(grid.elements(), first_pass_->nanoseconds() + 0.05 * double(slab.bytes()), [&](Range slabs) {
+      const HeldScratch memory(round_up(slab.bytes(), 64) + first_pass_->plan.output.bytes());
+      for (int64_t index = slabs.begin; index < slabs.end; ++index) run_slab(index, memory.at(0));
     });
   }
 
   bool weighs_bytes() const { return plan_.alpha_channels && size_ == 1; }
 
-  void write(std::byte* values, const View& output, std::byte* spare) const {
-    const DType dtype = plan_.output.dtype;
-    write_runs(plan_.output, output, spare, [&](std::byte* items, int64_t before, int64_t count) {
+  void load(const Tensor& tensor, const View& input, std::byte* values) const {
+    read_runs(tensor, input, [&](const std::byte* items, int64_t before, int64_t count) {
+      if (weighs_bytes()) return weigh_bytes(true, plan_.alpha_channels, items, values + before, count);
+      cast_(tensor.dtype, items, plan_.working_dtype, values + before * size_, count);
+      if (plan_.alpha_channels) weigh_reals(true, plan_, values + before * size_, count);
+    });
+  }
+
+  void store(std::byte* values, const View& output) const {
+    write_runs(plan_.output, output, [&](std::byte* items, int64_t before, int64_t count) {
       if (weighs_bytes()) return weigh_bytes(false, plan_.alpha_channels, values + before, items, count);
       if (plan_.alpha_channels) weigh_reals(false, plan_, values + before * size_, count);
-      if (!plan_.rounds_by_way_of_float())
-        return cast_(plan_.working_dtype, values + before * size_, dtype, items, count);
-      constexpr int64_t kStretch = 2048;
-      alignas(64) std::byte singles[kStretch * sizeof(float)];
-      for (int64_t i = 0; i < count; i += kStretch) {
-        const int64_t some = std::min(kStretch, count - i);
-        cast_(DType::f64, values + (before + i) * size_, DType::f32, singles, some);
-        cast_(DType::f32, singles, dtype, items + i * size_of(dtype), some);
-      }
+      cast_results(cast_, plan_, plan_.working_dtype, values + before * size_, items, count);
     });
   }
 
@@ -85,9 +141,8 @@ class StagedScale : public Kernel {
   }
 
   const ScalePlan& plan_;
-  ScalePlan working_;
-  KernelPtr kernel_;
   int size_;
+  std::optional<Wrapped<ScalePlan>> first_pass_, engine_;
   decltype(ByteLoops::cast) cast_ = byte_loops().cast;
 };
 

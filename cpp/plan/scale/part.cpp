@@ -1,6 +1,7 @@
 // A box of a scale's output, or the same scale over rearranged arrays, as a plan of its own.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "plan/scale.h"
@@ -136,6 +137,29 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
         {pass, rows_of(pass.weights, range, axes[pass.axis].width), rows_of(pass.bias, range)});
   }
   return part;
+}
+
+ScalePlan ScalePlan::with_passes(Range kept, const Tensor& given) const {
+  ScalePlan plan;
+  static_cast<ScaleSettings&>(plan) = *this;
+  plan.input = plan.output = given;
+  plan.passes = rows_of(passes, kept);
+  for (int axis : {kDepth, kHeight, kWidth}) {
+    AxisTaps& taps = plan.axes[axis];
+    if (std::any_of(plan.passes.begin(), plan.passes.end(),
+                    [=](const ScalePass& pass) { return pass.axis == axis; })) {
+      taps = axes[axis];
+      plan.output.size[axis] = taps.outputs;
+      continue;
+    }
+    taps.size = taps.outputs = given.size[axis];
+    taps.box = {0, double(taps.size)};
+    taps.first.resize(taps.size);
+    std::iota(taps.first.begin(), taps.first.end(), 0);
+    taps.count.assign(taps.size, 1);
+    taps.weights.assign(taps.size, 1);
+  }
+  return plan;
 }
 
 ScalePlan ScalePlan::transposed(const PerAxis<int>& order) const {

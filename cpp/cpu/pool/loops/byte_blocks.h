@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cpu/pool/loops/sweeps.h"
-#include "cpu/pool/reductions/division.h"
 #include "cpu/simd/pixels.h"
 #include "plan/pool.h"
 
@@ -20,35 +19,31 @@ void sweep_blocks(const Sweep& given, const Constants& constants) {
   static_assert(Side * Side == 1 << kBits);
   const Sweep sweep = given;
   assert(sweep.tap_count == Side && sweep.length >= kBytes);
-  Constants shifting = constants;
-  shifting.divisor_bits = kBits;
-  const ShiftDivision<uint16_t> division(shifting);
-  // Sums count from T's lowest value, so that none is negative when they join.
-  const auto start = uint16_t((std::is_signed_v<T> ? 128 : 0) * 2 * Side + (Side == 2 ? division.bias : 0));
+  // A sum with these bits is a tie that rounds down.
+  const auto tie_bits = splat(uint16_t(constants.tie_mask << kBits | ((1 << kBits) - 1)));
+  const auto staying_tie = splat(uint16_t(constants.tie_stays << kBits | 1 << (kBits - 1)));
   int64_t taps[Side];
   std::copy_n(sweep.taps, Side, taps);
 
   const auto average = [&](const std::byte* source, std::byte* target) PYACL_INLINED {
-    Sums sums[kLoads];
+    Sums sums[kLoads]{};
     PYACL_UNROLL
     for (int row = 0; row < Side; ++row) {
       const std::byte* const pixels = in_register(source + taps[row]);
       prefetch_span<Side * kBytes>(pixels, 1024);
       PYACL_UNROLL
-      for (int i = 0; i < kLoads; ++i) {
-        PYACL_UNROLL
-        for (auto& part : sums[i].parts) part = row > 0 ? part : splat(start);
-        const std::byte* const run = pixels + 2 * i * kRunBytes;
-        i + 1 < kLoads ? add_pixel_pairs<T, false>(sums[i], run) : add_pixel_pairs<T, true>(sums[i], run);
-      }
+      for (int i = 0; i < kLoads; ++i)
+        add_pixel_pairs<T>(sums[i], pixels + 2 * i * kRunBytes, row == 0, i + 1 == kLoads);
     }
+    PYACL_UNROLL
+    for (int i = 0; std::is_signed_v<T> && i < kLoads * Sums::kParts; ++i)
+      sums[i / Sums::kParts].parts[i % Sums::kParts] += 128 * 2 * Side;
     const auto nudged = [&](int run) PYACL_INLINED {
       Sums total =
           Side == 2 ? sums[run] : join_pixel_pairs(sums[2 * run % kLoads], sums[(2 * run + 1) % kLoads]);
       PYACL_UNROLL
       for (auto& part : total.parts) {
-        if (Side > 2) part += division.bias;
-        if (!TiesGoUp) part = division.nudged(part);
+        if (!TiesGoUp) part += Vec<uint16_t>((part & tie_bits) == staying_tie);
       }
       return total;
     };
@@ -77,9 +72,9 @@ Reduction::Loop blocks_loop(const PoolPlan& plan) {
   if (plan.input.inner > Channels ||
       plan.output.size[kWidth] < kBlockRuns<Side, Channels> * PixelSums<Channels>::kPixels)
     return nullptr;
-  constexpr bool kIsUnsigned = std::is_unsigned_v<T>;
-  return plan.rounding == Rounding::half_even ? sweep_blocks<T, Side, Channels, false>
-                                              : sweep_blocks<T, Side, Channels, kIsUnsigned>;
+  const bool ties_go_up =
+      plan.rounding == Rounding::half_up || (plan.rounding == Rounding::half_away && std::is_unsigned_v<T>);
+  return ties_go_up ? sweep_blocks<T, Side, Channels, true> : sweep_blocks<T, Side, Channels, false>;
 }
 
 // Reduction::blocks for the plan.

@@ -11,10 +11,16 @@ constexpr int moved_lane(int lane, int lanes) {
   return lane - By >= 0 && lane - By < lanes ? lane - By : lanes + lane;
 }
 
-constexpr int first_lane(int, int) { return 0; }
-constexpr int last_lane(int, int lanes) { return lanes - 1; }
+template <int Pixel>
+constexpr int first_pixel(int lane, int) {
+  return lane % Pixel;
+}
+template <int Pixel>
+constexpr int last_pixel(int lane, int lanes) {
+  return lanes - Pixel + lane % Pixel;
+}
 
-// Each lane joined with all those before it, or with By -1, after it.
+// Each pixel of `By` lanes joined with all those before it, or if that is negative, after it.
 template <class Join, int By, class V>
 PYACL_INLINE V scan_lanes(V totals) {
   if constexpr (By * By < kLanesOf<V> * kLanesOf<V>) {
@@ -25,9 +31,13 @@ PYACL_INLINE V scan_lanes(V totals) {
   }
 }
 
-template <class Join>
+template <class Join, int Pixel = 1>
 void sweep_slide(const pool::Slide& given) {
   using Total = typename Join::Total;
+  if constexpr (Pixel < std::min(pool::Slide::kWidestPixel, kLanes<Total>)) {
+    if (given.pixel_lanes > Pixel) return sweep_slide<Join, 2 * Pixel>(given);
+  }
+  assert(given.pixel_lanes == Pixel);
   using V = Vec<Total>;
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int64_t kBytes = sizeof(V);
@@ -39,20 +49,20 @@ void sweep_slide(const pool::Slide& given) {
     V carried = slide.middles ? load_as<V>(slide.middles + i * kBytes) : neutral;
     if (slide.spare > 0)
       carried = Join::join(carried, mask_select(is_spare, load_as<V>(slide.lasts + begin - kBytes), neutral));
-    carried = scan_lanes<Join, -1>(carried);
-    carried = shuffle<first_lane>(carried, carried);
+    carried = scan_lanes<Join, -Pixel>(carried);
+    carried = shuffle<first_pixel<Pixel>>(carried, carried);
     for (int64_t x = begin + block - kBytes; x >= begin; x -= kBytes) {
       prefetch(slide.firsts + x, slide.ahead);
-      const V rest = scan_lanes<Join, -1>(load_as<V>(slide.firsts + x));
+      const V rest = scan_lanes<Join, -Pixel>(load_as<V>(slide.firsts + x));
       store(slide.target + x, Join::join(carried, rest));
-      carried = Join::join(carried, shuffle<first_lane>(rest, rest));
+      carried = Join::join(carried, shuffle<first_pixel<Pixel>>(rest, rest));
     }
     carried = neutral;
     for (int64_t x = begin; x < begin + block; x += kBytes) {
       prefetch(slide.lasts + x, slide.ahead), prefetch(slide.results, x);
-      const V start = scan_lanes<Join, 1>(load_as<V>(slide.lasts + x));
+      const V start = scan_lanes<Join, Pixel>(load_as<V>(slide.lasts + x));
       store(slide.target + x, Join::join(load_as<V>(slide.target + x), Join::join(carried, start)));
-      carried = Join::join(carried, shuffle<last_lane>(start, start));
+      carried = Join::join(carried, shuffle<last_pixel<Pixel>>(start, start));
     }
   }
 }

@@ -55,6 +55,7 @@ class LongIndicesKernel : public Kernel {
     Vec<Key> best = splat(Keys::kLeast);
     Vec<Index> index = splat(std::numeric_limits<Index>::max());
     for (int64_t i = 0; i < d.count * depth.dilation; i += depth.dilation) {
+      poll_interrupt(h.count * w.count);
       for (int64_t j = 0; j < h.count * height.dilation; j += height.dilation) {
         const T* items =
             buffers.input.row<T>(at.outer, d.start + i, h.start + j) + w.start * inner + first_channel;

@@ -50,6 +50,7 @@ class TalliedMajority : public Kernel {
       const std::byte* row =
           input.row<std::byte>(at.outer, depth.source(slices.start + i / rows.count * depth.dilation),
                                height.source(rows.start + i % rows.count * height.dilation));
+      poll_interrupt(columns.count);
       const auto add = [&](int64_t column, int64_t count) {
         tally.add(row + (column * inner + channel) * size, size, count, inner * width.dilation);
       };

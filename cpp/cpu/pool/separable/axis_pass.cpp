@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "cpu/kernel.h"
 #include "cpu/pool/row_taps.h"
 
 namespace pyacl::cpu::pool {
@@ -204,6 +205,7 @@ void reduce_axis(const Reduction& r, const AxisTile& tile, Slab slab, std::byte*
         sweep.lines = std::min(lines, sweep.lines - line), sweep.length = part_begin(part + 1) - begin;
         Scanner scanner(r, tile, slab, sweep, state);
         scan_windows(tile, scanner);
+        poll_interrupt(taps * sweep.lines * sweep.length);
       }
     }
   });

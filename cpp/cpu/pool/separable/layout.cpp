@@ -1,7 +1,7 @@
 #include "cpu/pool/separable/layout.h"
 
-#include "cpu/pool/separable/axis_pass.h"
 #include "cpu/kernel.h"
+#include "cpu/pool/separable/axis_pass.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -29,9 +29,26 @@ bool SeparableLayout::fits(const PoolPlan& plan) {
 }
 
 SeparableLayout SeparableLayout::choose(const PoolPlan& plan, const Reduction& reduction) {
-  for (int64_t budget = kScratchBudget - kScratchBudget / 16;; budget -= budget / 4) {
-    SeparableLayout layout(plan, reduction, budget);
-    if (layout.scratch_bytes <= kScratchBudget) return layout;
+  const auto within = [&](int64_t most) {
+    for (int64_t budget = most - most / 16;; budget -= budget / 4) {
+      SeparableLayout layout(plan, reduction, budget);
+      if (layout.scratch_bytes <= most) return layout;
+    }
+  };
+  // Each tile reads all of its windows, so tiles that are much shorter than those would take quadratic time.
+  const auto reads_often = [&](const TileShape& shape) {
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t covered = shape.axes[axis].outputs * plan.axes[axis].stride,
+                    window = shape.axes[axis].taps.size();
+      const int64_t tiles = ceil_div(plan.axes[axis].outputs, shape.axes[axis].outputs);
+      if (std::min(tiles, window / covered) > tuning::kMostRereads) return true;
+    }
+    return false;
+  };
+  for (int64_t most = kScratchBudget;; most *= 2) {
+    SeparableLayout layout = within(most);
+    if (layout.scratch_bytes < most / 2 || most >= plan.input.bytes() || !reads_often(layout.shape))
+      return layout;
   }
 }
 

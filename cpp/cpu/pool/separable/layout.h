@@ -13,7 +13,7 @@ struct SeparableLayout {
   // Margins take time here, which a window far wider than its input must not.
   static bool fits(const PoolPlan& plan);
 
-  // The one whose tiles are as large as they should be, and within kScratchBudget.
+  // The one whose tiles are as large as they should be, and within kScratchBudget unless windows are huge.
   static SeparableLayout choose(const PoolPlan& plan, const Reduction& reduction);
 
   SeparableLayout(const PoolPlan& plan, const Reduction& reduction, int64_t budget);

@@ -1,7 +1,7 @@
 #include "cpu/pool/separable/tile_run.h"
 
-#include "cpu/pool/separable/axis_pass.h"
 #include "cpu/pool/row_taps.h"
+#include "cpu/pool/separable/axis_pass.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -21,7 +21,8 @@ TileRun::TileRun(const PoolPlan& plan, const Reduction& r, const SeparableLayout
       layout_(layout),
       input_(buffers.input),
       readable_end_(input_.is_dense(plan.input) ? input_.data + plan.input.bytes() : nullptr),
-      scratch_(scratch(layout.scratch_bytes)),
+      memory_(layout.scratch_bytes),
+      scratch_(memory_.at(0)),
       pixel_bytes_(layout.shape.channels * r.total_size),
       neutral_(r, {r.neutral, r.neutral}),
       border_(plan.border() == Border::constant ? r.totals_of(plan.border_value)
@@ -77,6 +78,7 @@ void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
     if (layout_.shape.pools_depth) axes[kHeight].hold_sources(1);
     axes[kWidth].hold_sources(layout_.least_held);
     reduce_to_rows(tile, axes);
+    poll_interrupt(layout_.scratch_bytes);
 
     const RowPass& pass = piece % across == across - 1 ? layout_.last_row_pass : layout_.row_pass;
     for_each_group(tile, [&](const Box& group, int64_t first) {

@@ -1,8 +1,8 @@
 // One thread's work on tiles of separable pooling.
 #pragma once
 
-#include "cpu/pool/separable/margins.h"
 #include "cpu/pool/separable/layout.h"
+#include "cpu/pool/separable/margins.h"
 
 namespace pyacl::cpu::pool {
 
@@ -38,6 +38,7 @@ class TileRun {
   const SeparableLayout& layout_;
   View input_;
   const std::byte* readable_end_;
+  HeldScratch memory_;
   std::byte* scratch_;
   int64_t pixel_bytes_;  // of totals
   Filler neutral_;

@@ -1,5 +1,7 @@
 #include "cpu/scale/fixed/portion.h"
 
+#include "cpu/kernel.h"
+
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
@@ -97,6 +99,7 @@ class Progress {
     const Level& level = levels_[index];
     const int64_t count = std::min(chain_.steps[index - 1].batch, level.total - level.done);
     need(index - 1, level.done + count);
+    poll_interrupt(count * lengths_[0] / 8);
     runners_[index - 1].stage->run(tile_, levels_[index - 1].rows.from(level.done),
                                    level.rows.from(level.done), count, scratch_ + chain_.stage_scratch_at);
     return count;
@@ -145,6 +148,7 @@ class Progress {
         part.sources.starts = whole.sources.starts.shifted((from + at) * format.source_bytes());
         part.targets.starts = whole.targets.starts.shifted((to + at) * format.target_bytes());
         runner.blend(*runner.table, outputs, part);
+        poll_interrupt(outputs.size() * runner.table->pairs() * part.length / 8);
       }
     };
     if (index == 1) {

@@ -161,6 +161,7 @@ class PresentScale : public Kernel {
       const Range pixels{begin, std::min(begin + pixels_, tile.sources.end)};
       for (int lane = 0; lane < strip_rows_; ++lane) {
         for_each_run(pixels, channels, across_.size, [&](Range elements, int64_t before) {
+          poll_interrupt(int64_t(strip.taps[lane].size()) * elements.size() / lanes);
           join_rows_(strip.taps[lane], elements, space.rows + lane * Sum::kParts * room_ + before,
                      space.lines);
         });

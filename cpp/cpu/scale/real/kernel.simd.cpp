@@ -108,16 +108,13 @@ class TiledScale : public Kernel {
   // As it is in scratch.
   Tensor shape_of(const Tile& tile, const Strip& strip) const {
     const PerAxis<int64_t> size{strip[kDepth].size(), strip[kHeight].size(), strip[kWidth].size()};
-    if (turns_planes(tiling_.stages))
-      return {kDTypeOf<Real>, 1, size, tile.channels * round_up(tile.planes, kLanes<Real>)};
     return {kDTypeOf<Real>, tile.planes, size, tile.channels};
   }
 
   Block buffer_before(size_t index, const Tile& tile, const Strip& strip) const {
     const Tensor shape = shape_of(tile, strip);
     const int64_t pixel = shape.inner * sizeof(Real);
-    const int64_t row = scratch_stride(shape.size[kWidth] * pixel, turns_planes(tiling_.stages)),
-                  slice = row * shape.size[kHeight];
+    const int64_t row = scratch_stride(shape.size[kWidth] * pixel), slice = row * shape.size[kHeight];
     return {{tile.scratch + tiling_.rooms[index].buffer_offset, slice * shape.size[kDepth], slice, row},
             pixel,
             sizeof(Real)};
@@ -219,11 +216,10 @@ class TiledScale : public Kernel {
         return bilinear_->run(strip[kHeight], tile.index[kWidth], source, target, shape, tile.flatness);
       case StageKind::transpose:
         return transposer_->run(segment(tile, kWidth), source, target, shape, tile.flatness, tile.scratch);
-      case StageKind::turn:
-        return turn(is_first, tile, shape, is_first ? source : target, is_first ? target : source);
       default: break;
     }
     const Loops loops(source, target, shape, stage.axis);
+    if (stage.weighs()) poll_interrupt(shape.elements() * plan_.axes[stage.axis].width / kLanes<Real>);
     Lines from{nullptr, 0, loops.innermost().source_stride}, to{nullptr, 0, loops.innermost().target_stride};
     if (stage.weighs()) from.stride = source.stride(stage.axis), to.stride = target.stride(stage.axis);
     if (is_first) {
@@ -238,27 +234,6 @@ class TiledScale : public Kernel {
         return weighers_[index](tiling_.taps[stage.axis], strip[stage.axis], from, to, repeats, loops.length,
                                 tile.flatness);
       (is_first ? moves_.copy_in : moves_.copy_out)(from, to, repeats, loops.length, plan_.requant);
-    });
-  }
-
-  // Between planes of the input or output and the channels of scratch. Spare channels repeat the last plane.
-  PYACL_NOINLINE void turn(bool reads, const Tile& tile, Tensor shape, const Block& planes,
-                           Block turned) const {
-    const int64_t count = shape.inner / tile.channels;
-    const std::byte* starts[kMostTurnedPlanes];
-    for (int64_t i = 0; i < count; ++i)
-      starts[i] = planes.data + std::min(i, tile.planes - 1) * planes.outer_stride;
-    shape.inner = tile.channels;
-    turned.element_bytes *= count;
-    const Loops loops(planes, turned, shape, Stage::kNoAxis);
-    const Loop& innermost = loops.innermost();
-    loops.for_outer([&](int64_t offset, int64_t turned_offset) PYACL_INLINED {
-      for (int64_t i = 0; i < innermost.count; ++i) {
-        const RowsToTurn rows{starts, count, offset + i * innermost.source_stride, loops.length,
-                              count * planes.outer_stride};
-        std::byte* const columns = turned.data + turned_offset + i * innermost.target_stride;
-        reads ? moves_.turn(rows, columns) : moves_.turn_back(columns, rows, plan_.requant);
-      }
     });
   }
 

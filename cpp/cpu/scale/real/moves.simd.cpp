@@ -46,21 +46,6 @@ void copy_lines(const Lines& source_lines, const Lines& target_lines, int64_t re
   }
 }
 
-PYACL_INLINE void transpose_square(Vec<float>* rows) { transpose(rows); }
-
-// Swaps the off-diagonal corners of ever larger squares:  a0 a1, b0 b1  ->  a0 b0, a1 b1
-template <int Block = 1>
-PYACL_INLINE void transpose_square(Vec<double>* rows) {
-  PYACL_UNROLL
-  for (int i = 0; i < kLanes<double>; ++i) {
-    if (i / Block % 2 != 0) continue;
-    const Vec<double> a = rows[i], b = rows[i + Block];
-    rows[i] = shuffle<picks::alternate<Block, 0>>(a, b);
-    rows[i + Block] = shuffle<picks::alternate<Block, 1>>(a, b);
-  }
-  if constexpr (2 * Block < kLanes<double>) transpose_square<2 * Block>(rows);
-}
-
 // Calls `body(starts, offset, column)` for each square of rows at least a vector long. The last overlaps the
 // one before.
 template <class Real, class T, class Body>
@@ -91,7 +76,7 @@ void turn(const RowsToTurn& rows, std::byte* columns) {
           Vec<Real> square[kSide];
           PYACL_UNROLL
           for (int i = 0; i < kSide; ++i) square[i] = load_real<T, Real>(moved<const T>(starts[i], offset));
-          transpose_square(square);
+          transpose(square);
           PYACL_UNROLL
           for (int i = 0; i < kSide; ++i) store(columns + column + i * stride, square[i]);
         });
@@ -100,7 +85,7 @@ void turn(const RowsToTurn& rows, std::byte* columns) {
     Vec<Real> square[kSide];
     for (int i = 0; i < kSide; ++i)
       square[i] = Short<Real>{length}.get(moved<const T>(rows.starts[first + i], rows.offset));
-    transpose_square(square);
+    transpose(square);
     for (int i = 0; i < length; ++i) store(columns + first * sizeof(Real) + i * stride, square[i]);
   }
 }
@@ -116,7 +101,7 @@ void turn_back(const std::byte* columns, const RowsToTurn& rows, const Requant& 
           Vec<Real> square[kSide];
           PYACL_UNROLL
           for (int i = 0; i < kSide; ++i) square[i] = load_as<Vec<Real>>(columns + column + i * stride);
-          transpose_square(square);
+          transpose(square);
           PYACL_UNROLL
           for (int i = 0; i < kSide; ++i) store_real(moved<T>(starts[i], offset), levels(square[i]));
         });
@@ -127,7 +112,7 @@ void turn_back(const std::byte* columns, const RowsToTurn& rows, const Requant& 
     for (int i = 0; i < kSide; ++i)
       square[i] =
           load_as<Vec<Real>>(columns + first * sizeof(Real) + std::min<int64_t>(i, length - 1) * stride);
-    transpose_square(square);
+    transpose(square);
     for (int i = 0; i < kSide; ++i)
       Short<Real>{length}.put(moved<T>(rows.starts[first + i], rows.offset), levels(square[i]));
   }

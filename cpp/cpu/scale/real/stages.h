@@ -18,7 +18,6 @@ constexpr int kCacheLine = 64;
 
 enum class StageKind {
   copy,       // only converts, and joins the runs of the input
-  turn,       // the same, but planes become channels, or the reverse: narrow planes then fill vectors
   lines,      // weighs whole slices, rows or wide pixels
   shuffle,    // along rows of narrow pixels, with few taps
   transpose,  // along rows of narrow pixels, with many
@@ -39,9 +38,8 @@ struct Stage {
 
 // Of float, or of double where float's rounding could break the promised accuracy. A part has the whole's.
 inline int real_bytes(const ScalePlan& plan) {
-  constexpr double kMaxFloatGain = 8;
   const bool fits_float = size_of(plan.input.dtype) == 2 || plan.input.dtype == DType::f32;
-  return fits_float && plan.gain <= kMaxFloatGain && !plan.requant.changes_values() ? 4 : 8;
+  return fits_float && plan.gain <= ScalePlan::kMaxFloatGain && !plan.requant.changes_values() ? 4 : 8;
 }
 
 // Whether float or double is only what the dtype itself needs. Only then can a stage that weighs lines
@@ -52,11 +50,11 @@ inline bool has_usual_precision(const ScalePlan& plan) {
 
 inline int64_t lanes(const ScalePlan& plan) { return kVectorBytes / real_bytes(plan); }
 
-// The stride of scratch rows of `bytes`. Short ones, and those of turned planes, are dense, so that several
-// make one line. Others are whole cache lines, and never a multiple of 1024, so that neighbouring rows fall
-// in different sets of the cache.
-constexpr int64_t scratch_stride(int64_t bytes, bool are_turned) {
-  if (are_turned || bytes < 2 * kCacheLine) return bytes;
+// The stride of scratch rows of `bytes`. Short ones are dense, so that several make one line. Others are
+// whole cache lines, and never a multiple of 1024, so that neighbouring rows fall in different sets of the
+// cache.
+constexpr int64_t scratch_stride(int64_t bytes) {
+  if (bytes < 2 * kCacheLine) return bytes;
   const int64_t stride = round_up(bytes, kCacheLine);
   return stride % 1024 == 0 ? stride + kCacheLine : stride;
 }
@@ -82,12 +80,10 @@ struct Reach {
 // Roughly, to weigh along rows of narrow pixels by a ShuffleTable.
 double shuffles_per_vector(const ScalePlan& plan, int real_bytes);
 
-// One of lines, shuffle and transpose; or turn, which stands for lines between two such stages.
+// One of lines, shuffle and transpose.
 StageKind kind_along_rows(const ScalePlan& plan);
 
 // Without `may_fuse` there is no StageKind::bilinear.
 std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse);
-
-inline bool turns_planes(const std::vector<Stage>& stages) { return stages.front().kind == StageKind::turn; }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::real

@@ -54,15 +54,6 @@ std::vector<Stage> passes_of(const ScalePlan& plan, StageKind along_rows, bool m
   return stages;
 }
 
-// Turning costs two transposes, so it pays only on the narrowest planes, and least with few taps.
-bool suits_turning(const ScalePlan& plan) {
-  constexpr int kMostTaps = 256;  // on the other axes, for tiles to fit
-  const int64_t longest = std::max(plan.input.row_length(), plan.output.row_length());
-  const bool fills_lanes = 4 * plan.input.outer >= 3 * round_up(plan.input.outer, lanes(plan));
-  return longest <= (plan.axes[kWidth].width > 2 ? 20 : 12) && fills_lanes &&
-         std::max(plan.axes[kDepth].width, plan.axes[kHeight].width) <= kMostTaps;
-}
-
 }  // namespace
 
 double shuffles_per_vector(const ScalePlan& plan, int real_bytes) {
@@ -77,7 +68,6 @@ double shuffles_per_vector(const ScalePlan& plan, int real_bytes) {
 StageKind kind_along_rows(const ScalePlan& plan) {
   const int64_t inner = plan.input.inner;
   if (inner >= lanes(plan)) return StageKind::lines;
-  if (suits_turning(plan)) return StageKind::turn;
   const Reach reach(plan.axes[kWidth]);
   if (reach.width * double(inner * kCacheLine) > kMaxTurnedBytes) return StageKind::lines;
   const double shuffles = shuffles_per_vector(plan, real_bytes(plan));
@@ -90,9 +80,7 @@ StageKind kind_along_rows(const ScalePlan& plan) {
 }
 
 std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
-  const StageKind along_rows = kind_along_rows(plan);
-  const bool turns = along_rows == StageKind::turn;
-  std::vector<Stage> stages = passes_of(plan, turns ? StageKind::lines : along_rows, may_fuse);
+  std::vector<Stage> stages = passes_of(plan, kind_along_rows(plan), may_fuse);
   const bool converts = !is_real(plan);
   const auto cannot_convert = [&](StageKind kind) {
     return converts &&
@@ -100,11 +88,10 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   };
   const StageKind first = stages.front().kind, last = stages.back().kind;
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
-  const Stage move{turns ? StageKind::turn : StageKind::copy, Stage::kNoAxis};
-  if (turns || cannot_convert(first) ||
-      (shuffles_first && (converts || plan.input.row_bytes() < kTapWindowBytes)))
+  const Stage move{StageKind::copy, Stage::kNoAxis};
+  if (cannot_convert(first) || (shuffles_first && (converts || plan.input.row_bytes() < kTapWindowBytes)))
     stages.insert(stages.begin(), move);
-  if (turns || cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
+  if (cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
     stages.push_back(move);
   return stages;
 }

@@ -1,8 +1,8 @@
 // How many outputs a tile of a floating-point scale has on each axis.
 #pragma once
 
-#include "cpu/scale/real/stages.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/scale/real/stages.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
@@ -51,14 +51,13 @@ class TileShape {
  private:
   int64_t bands(const PerAxis<int64_t>& tile) const {
     const Tensor& output = plan_.output;
-    const int64_t planes = turns_planes(stages_) ? inner_ / output.inner : 1;
-    return ceil_div(output.outer, planes) * ceil_div(output.size[kDepth], tile[kDepth]) *
+    return output.outer * ceil_div(output.size[kDepth], tile[kDepth]) *
            ceil_div(output.size[kHeight], tile[kHeight]);
   }
 
   double block_bytes(const PerAxis<double>& extent) const {
     const int64_t row = int64_t(extent[kWidth]) * inner_ * real_bytes(plan_);
-    return extent[kDepth] * extent[kHeight] * double(scratch_stride(row, turns_planes(stages_)));
+    return extent[kDepth] * extent[kHeight] * double(scratch_stride(row));
   }
 
   // The most that lies between two stages.

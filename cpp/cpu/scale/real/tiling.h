@@ -7,8 +7,6 @@
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
-constexpr int64_t kMostTurnedPlanes = 64;
-
 // A stage makes its part of a tile in strips of at most this size, each from a source in the stage's own
 // buffer.
 struct StageRoom {

@@ -16,10 +16,7 @@ class Scratch {
  public:
   Scratch(const ScalePlan& plan, const std::vector<Stage>& stages, const PerAxis<int64_t>& sources,
           const PerAxis<int64_t>& outputs, int64_t inner, int64_t planes = 1)
-      : rooms(stages.size()),
-        pixel_bytes_(inner * real_bytes(plan)),
-        planes_(planes),
-        are_turned_(turns_planes(stages)) {
+      : rooms(stages.size()), pixel_bytes_(inner * real_bytes(plan)), planes_(planes) {
     for (const Stage& stage : stages)
       if (stage.kind == StageKind::transpose)
         bytes = (sources[kWidth] + outputs[kWidth]) * inner * kCacheLine;
@@ -57,8 +54,7 @@ class Scratch {
   }
 
   int64_t bytes_of(const PerAxis<int64_t>& extent) const {
-    return planes_ * extent[kDepth] * extent[kHeight] *
-           scratch_stride(extent[kWidth] * pixel_bytes_, are_turned_);
+    return planes_ * extent[kDepth] * extent[kHeight] * scratch_stride(extent[kWidth] * pixel_bytes_);
   }
 
   // Cuts `extent` down to `wanted` bytes, but to less than `rows` rows or to short runs only if it is very
@@ -79,7 +75,6 @@ class Scratch {
   }
 
   int64_t pixel_bytes_, planes_;
-  bool are_turned_;
 };
 
 // Only lines can skip from one pixel's channels to the next one's.
@@ -88,15 +83,6 @@ bool may_split_channels(const std::vector<Stage>& stages) {
     return stage.kind == StageKind::lines || stage.kind == StageKind::copy;
   };
   return std::all_of(stages.begin(), stages.end(), suits);
-}
-
-// How many planes become channels: more of small ones, so that a tile is worth its overhead.
-int64_t turned_planes(const ScalePlan& plan) {
-  const int64_t plane_bytes =
-      std::max(plan.input.elements(), plan.output.elements()) / plan.input.outer * real_bytes(plan);
-  const int64_t line = kCacheLine / real_bytes(plan);
-  return std::min(std::clamp(kSmallBytes / plane_bytes / line * line, line, kMostTurnedPlanes),
-                  round_up(plan.input.outer, lanes(plan)));
 }
 
 // Skipping fewer pixels than this costs more than it saves.
@@ -109,8 +95,7 @@ bool can_tile(const ScalePlan& plan) {
   for (int axis : {kDepth, kHeight, kWidth}) sources[axis] = plan.axes[axis].width + gap_of(plan, axis);
   const auto fits = [&](bool may_fuse) {
     const std::vector<Stage> stages = stages_of(plan, may_fuse);
-    const int64_t inner =
-        may_split_channels(stages) ? 1 : plan.input.inner * (turns_planes(stages) ? turned_planes(plan) : 1);
+    const int64_t inner = may_split_channels(stages) ? 1 : plan.input.inner;
     return Scratch(plan, stages, sources, {1, 1, 1}, inner).fits();
   };
   return fits(false) && fits(true);
@@ -119,22 +104,16 @@ bool can_tile(const ScalePlan& plan) {
 template <class Real>
 Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse)
     : stages(stages_of(plan, may_fuse)), channels(plan.input.inner) {
-  if (turns_planes(stages)) planes = turned_planes(plan);
-  const auto inner = [&] { return channels * (turns_planes(stages) ? planes : 1); };
-  const auto shape = [&] { return TileShape(plan, stages, inner()); };
+  const auto shape = [&] { return TileShape(plan, stages, channels); };
   PerAxis<int64_t> tile = shape().choose(), sources;
   const auto cut = [&] {
     sources = {};
     for (int axis : {kDepth, kHeight, kWidth}) {
       segments[axis] =
           cut_axis(plan.axes[axis], tile[axis], gap_of(plan, axis), stages.front().reads_in_place(axis));
-      // Whole rows join into one line, which is quicker to turn than parts of them.
-      if (axis == kWidth && turns_planes(stages) && segments[axis].size() == 1)
-        segments[axis] = {
-            {{0, plan.output.size[axis]}, {{0, plan.input.size[axis], 0}}, plan.input.size[axis]}};
       for (const Segment& segment : segments[axis]) sources[axis] = std::max(sources[axis], segment.sources);
     }
-    return Scratch(plan, stages, sources, tile, inner());
+    return Scratch(plan, stages, sources, tile, channels);
   };
   Scratch scratch = cut();
   for (; !scratch.fits(); scratch = cut()) {
@@ -149,8 +128,7 @@ Tiling<Real>::Tiling(const ScalePlan& plan, bool may_fuse)
       longest = ceil_div(longest, 2);
     }
   }
-  if (tile[kDepth] == plan.output.size[kDepth] && tile[kHeight] == plan.output.size[kHeight] &&
-      !turns_planes(stages)) {
+  if (tile[kDepth] == plan.output.size[kDepth] && tile[kHeight] == plan.output.size[kHeight]) {
     const int64_t small = int64_t(kSmallBytes / shape().output_bytes(tile));
     const int64_t with_enough_rows = kCacheLine / real_bytes(plan) / (tile[kDepth] * tile[kHeight]);
     const auto with_planes = [&] { return Scratch(plan, stages, sources, tile, channels, planes); };
