@@ -36,7 +36,8 @@ endif()
 
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/*.simd.cpp)
-list(REMOVE_ITEM baseline_sources ${kernel_sources} ${PROJECT_SOURCE_DIR}/cpp/cpu/kernel_table.cpp)
+file(GLOB_RECURSE sources_neon82 CONFIGURE_DEPENDS cpp/cpu/*.neon82.cpp)
+list(REMOVE_ITEM baseline_sources ${kernel_sources} ${sources_neon82} ${PROJECT_SOURCE_DIR}/cpp/cpu/kernel_table.cpp)
 
 # System headers take most of a small file's time. A compiler cache does better without this.
 function(precompile_system_headers target)
@@ -56,7 +57,7 @@ set(cpu_objects $<TARGET_OBJECTS:baseline> $<TARGET_OBJECTS:kernels_scalar>)
 foreach(target IN ITEMS neon neon82 avx2 avx512)
   if(target IN_LIST PYACL_TARGETS)
     string(TOUPPER ${target} upper)
-    add_library(kernels_${target} OBJECT cpp/cpu/kernel_table.cpp ${kernel_sources})
+    add_library(kernels_${target} OBJECT cpp/cpu/kernel_table.cpp ${kernel_sources} ${sources_${target}})
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
     precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)

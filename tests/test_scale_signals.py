@@ -59,6 +59,50 @@ def test_eight_bit_signals_keep_the_bits_of_their_tables(backend, method):
     assert digest_of_signals(method) == RELEASED_DIGESTS[method]
 
 
+RELEASED_PRESET_DIGESTS = {
+    "pillow": "714651f21795afe8",
+    "torch": "6bfaaa38fe87325e",
+    "opencv": "00fee2c03481f4cc",
+}
+
+
+def digest_of_presets(like):
+    digest = hashlib.sha256()
+    for index, (method, step) in enumerate(itertools.product(METHODS, (0.37, 1.3, 2.5, 23))):
+        # Nearest and linear keep a table until it is large.
+        outputs = {"nearest": 2_200_003, "linear": 300_007}.get(method, 20_011) if step < 2 else 20_011
+        x = scrambled((1, round(outputs * step), 1 + index % 3), "uint8")
+        digest.update(pyacl.scale(x, (1, outputs), method=method, like=like, layout="HWC").tobytes())
+    return digest.hexdigest()[:16]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("like", RELEASED_PRESET_DIGESTS)
+def test_presets_keep_the_bits_of_their_tables(backend, like):
+    assert digest_of_presets(like) == RELEASED_PRESET_DIGESTS[like]
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"like": "torch"},
+        {"like": "pillow", "method": "lanczos"},
+        {"like": "opencv", "method": "nearest"},
+        {"box": ((0, 1), (-70_000, 3_100_000)), "border": "reflect"},
+        {"box": ((0, 1), (0.25, 2_999_990.5)), "antialias": True},
+        {"quant": pyacl.Quant(0.5, 3), "out_quant": pyacl.Quant(0.3, 0)},
+        {"size": (1, 30), "antialias": True},
+    ],
+    ids=str,
+)
+def test_no_option_brings_the_table_back(options):
+    x = np.zeros((1, 3_000_001), "uint8")
+    scale = pyacl.Scale(pyacl.TensorInfo(x.shape, x.dtype, "HW"), **{"size": (1, 4_000_000)} | options)
+    scale.run(x)
+    assert scale._job.table_bytes < x.nbytes
+
+
 @pytest.mark.cpu
 def test_long_signals_get_the_vector_kernel_and_small_tables(backend):
     if backend.name == "scalar":

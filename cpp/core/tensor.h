@@ -1,6 +1,7 @@
 // Every layout folded to [outer, D, H, W, inner]: 2-D is D = 1, and channels first is inner = 1.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +25,17 @@ struct Range {
   int64_t begin = 0, end = 0;
   int64_t size() const { return end - begin; }
 };
+
+// Piece number `index` of 0..limit.
+inline Range piece(int64_t index, int64_t size, int64_t limit) {
+  return {index * size, std::min((index + 1) * size, limit)};
+}
+
+template <class Body>
+void for_each_piece(Range range, int64_t size, const Body& body) {
+  for (int64_t begin = range.begin; begin < range.end; begin += size)
+    body(Range{begin, std::min(begin + size, range.end)});
+}
 
 struct Tensor {
   DType dtype = DType::f32;

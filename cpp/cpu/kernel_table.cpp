@@ -41,6 +41,7 @@ constexpr KernelRow kRows[] = {
     {"scale_staged", wrapper, staged_scale},
     {"scale_signal_nearest", special, SIMD(nearest_signal)},
     {"scale_signal", special, SIMD(weighted_signal)},
+    {"scale_signal_adjoint", special, SIMD(signal_adjoint)},
     {"scale_tabulated", wrapper, tabulated_signal},
     {"scale_nearest_rows", special, SIMD(nearest_rows)},
     {"scale_nearest_slices", special, SIMD(nearest_slices)},

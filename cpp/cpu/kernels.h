@@ -47,6 +47,7 @@ KernelPtr max_pool_backward(const SpreadPlan& plan);
 KernelPtr rgba_scale(const ScalePlan& plan);
 KernelPtr nearest_signal(const ScalePlan& plan);
 KernelPtr weighted_signal(const ScalePlan& plan);
+KernelPtr signal_adjoint(const ScalePlan& plan);
 KernelPtr nearest_rows(const ScalePlan& plan);
 KernelPtr nearest_slices(const ScalePlan& plan);
 KernelPtr nearest_shuffle(const ScalePlan& plan);

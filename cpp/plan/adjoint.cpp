@@ -1,7 +1,7 @@
 #include "plan/adjoint.h"
 
 #include "plan/scale/passes.h"
-#include "plan/scale/taps.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl {
 namespace {
@@ -48,13 +48,6 @@ AxisTaps transposed_taps(int64_t size, int64_t outputs, bool may_wrap, const For
   return taps;
 }
 
-AxisTaps transposed_taps(const AxisTaps& taps) {
-  return transposed_taps(taps.size, taps.outputs, taps.wraps, [&](int64_t output, const auto& body) {
-    if (!taps.count.empty()) return taps.for_each_tap(output, body);
-    if (taps.outside_of(output) == 0) body(taps.first[output], 1);
-  });
-}
-
 AxisTaps transposed_taps(const WindowAxis& axis, bool divides) {
   return transposed_taps(axis.size, axis.outputs, axis.border == Border::wrap,
                          [&](int64_t output, const auto& body) {
@@ -96,10 +89,36 @@ ScalePlan weighted_sums(const Plan& forward, const Tensor& gradient, const Trans
 
 }  // namespace
 
+AxisTaps transposed_taps(const AxisTaps& taps) {
+  return transposed_taps(taps.size, taps.outputs, taps.wraps, [&](int64_t output, const auto& body) {
+    if (!taps.count.empty()) return taps.for_each_tap(output, body);
+    if (taps.outside_of(output) == 0) body(taps.first[output], 1);
+  });
+}
+
 ScalePlan plan_adjoint(const ScalePlan& given, const Tensor& gradient) {
   if (given.nodata || given.alpha_channels) fail<ValueError>("nodata and alpha have no gradient");
-  if (given.ruled_axis() != ScalePlan::kNoRuledAxis) return plan_adjoint(given.tabulated(), gradient);
-  return weighted_sums(given, gradient, [&](int axis) { return transposed_taps(given.axes[axis]); });
+  ScalePlan plan = weighted_sums(given, gradient, [&](int axis) {
+    const AxisTaps& taps = given.axes[axis];
+    if (!taps.ruled.rule) return transposed_taps(taps);
+    // An input's row of the table spans all the outputs that read it, and a border adds some far away.
+    const double step = (taps.box.stop - taps.box.start) / double(taps.outputs);
+    const double readers =
+        double(taps.width + 2 * std::max(taps.margins.before, taps.margins.after)) / step + 2;
+    if (!is_large_table(2 * double(taps.size) * readers, double(given.input.bytes())))
+      return transposed_taps(tabulated(taps, {0, taps.outputs}));
+    AxisTaps adjoint;
+    adjoint.size = taps.outputs;
+    adjoint.outputs = taps.size;
+    adjoint.width = std::max(taps.width, 2);
+    adjoint.box = {0, double(taps.outputs)};
+    adjoint.ruled = taps.ruled;
+    adjoint.ruled.is_adjoint = true;
+    return adjoint;
+  });
+  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis && size_of(gradient.dtype) == 2)
+    plan.working_dtype = DType::f32;
+  return plan;
 }
 
 ScalePlan plan_adjoint(const PadPlan& plan, const Tensor& gradient) {

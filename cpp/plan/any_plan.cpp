@@ -13,6 +13,9 @@ const Plan& AnyPlan::outline() const {
 }
 
 bool AnyPlan::has_local_taps() const {
+  if (const auto* plan = std::get_if<ScalePlan>(&plan_))
+    return std::none_of(plan->axes.begin(), plan->axes.end(),
+                        [](const AxisTaps& taps) { return taps.ruled.is_adjoint; });
   return visit([](const auto& plan) { return !kIsWhole<decltype(plan)>; });
 }
 

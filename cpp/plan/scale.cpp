@@ -110,21 +110,26 @@ bool needs_nodata(const ScaleSpec& spec, bool picks) {
   return !picks || spec.nodata->output_dtype != spec.input.dtype;
 }
 
-// Under pyacl's own rules: the only axis that changes, or the longest if none does.
+// The only axis that changes, or the longest if none does. It must be long.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
-  if (spec.like || spec.alpha_channels || spec.distinct || (masks(spec) && needs_nodata(spec, false)) ||
-      Requant::between(spec.quant, spec.out_quant).changes_values())
-    return std::nullopt;
-  if (std::any_of(axes.begin(), axes.end(), [](const ScaleAxis& axis) { return axis.leaves_input(); }))
-    return std::nullopt;
+  constexpr int64_t kShortestSignal = 1 << 14;
+  if (spec.distinct) return std::nullopt;
   const auto changes = [](const ScaleAxis& axis) {
-    return axis.size != axis.outputs || axis.box.stop - axis.box.start != double(axis.size);
+    return axis.size != axis.outputs || axis.box.start != 0 || axis.box.stop != double(axis.size);
   };
   if (std::count_if(axes.begin(), axes.end(), changes) > 1) return std::nullopt;
   const auto ranks_lower = [&](const ScaleAxis& a, const ScaleAxis& b) {
     return std::pair(changes(a), a.size) < std::pair(changes(b), b.size);
   };
-  return int(std::max_element(axes.begin() + 3 - spec.rank, axes.end(), ranks_lower) - axes.begin());
+  const ScaleAxis* const found = std::max_element(axes.begin() + 3 - spec.rank, axes.end(), ranks_lower);
+  // A preset's factor may move the samples of an axis whose size it keeps.
+  const auto has_factor = [&](const ScaleAxis& axis) {
+    return &axis != found && axis.factor != 0 && axis.factor != 1;
+  };
+  if (std::max(found->size, found->outputs) < kShortestSignal ||
+      (spec.like && std::any_of(axes.begin(), axes.end(), has_factor)))
+    return std::nullopt;
+  return int(found - axes.begin());
 }
 
 bool weighs_bytes_like_pillow(const ScaleSpec& spec) {
@@ -152,24 +157,21 @@ int64_t bytes_of(const std::vector<T>& table) {
   return int64_t(table.capacity() * sizeof(T));
 }
 
-double gain_of(const AxisTaps& taps) {
-  double most = 0;
-  for (size_t i = 0; i < taps.count.size(); ++i) {
-    double sum = taps.outside.empty() ? 0 : std::fabs(taps.outside[i]);
-    for (int64_t k = 0; k < taps.count[i]; ++k) sum += std::fabs(taps.weights[i * taps.width + k]);
-    most = std::max(most, sum);
-  }
-  // A rule's gain changes smoothly with the phase, so a few phases tell it.
-  if (const PhaseRule* rule = taps.ruled.rule.get(); rule && rule->window > 1) {
-    std::vector<double> weights;
-    for (int64_t phase = 0; phase < rule->period; phase += ceil_div(rule->period, 16)) {
-      rule->weigh(double(phase), weights);
-      double sum = 0;
-      for (double weight : weights) sum += std::fabs(weight);
-      most = std::max(most, sum);
-    }
-  }
-  return std::max(most, 1.0);
+// A filter may keep an angle for half of its taps.
+int64_t bytes_of(const AxisRule& rule) {
+  return int64_t(8 * rule.reach) + (rule.phases ? rule.phases->table_bytes() : 0);
+}
+
+// `spec` has the working dtype.
+SignalUse signal_use(const ScaleSpec& spec, int axis) {
+  const bool requantizes = Requant::between(spec.quant, spec.out_quant).changes_values();
+  const DType dtype = spec.input.dtype;
+  return {spec.input.elements() / spec.input.size[axis],
+          size_of(dtype),
+          requantizes && size_of(dtype) == 2 ? DType::i32 : dtype,
+          spec.nodata && !masks(spec),
+          !(masks(spec) && needs_nodata(spec, false)),
+          !requantizes && (!spec.alpha_channels || spec.method == Method::nearest)};
 }
 
 // Under a preset whose library has no box: the spec for the slice, and where that starts.
@@ -250,8 +252,9 @@ Tensor scale_output(const ScaleSpec& spec) {
 }
 
 ScalePlan plan_scale(const ScaleSpec& given) {
-  if (const auto slice = sliced(given)) return embedded(plan_scale(slice->first), given.input, slice->second);
-  const CheckedSpec checked = check_spec(given);
+  if (const auto slice = sliced(given))
+    return embedded(plan_scale(slice->first).tabulated(), given.input, slice->second);
+  CheckedSpec checked = check_spec(given);
   ScaleSpec spec = given;
   spec.input.dtype = working_dtype(given);
   ScalePlan plan;
@@ -264,13 +267,10 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
   if (carried.method != Method::nearest) carried.method = Method::area;
-  const std::optional<int> signal = signal_axis(spec, checked.axes);
+  if (const std::optional<int> axis = signal_axis(spec, checked.axes))
+    checked.axes[*axis].signal = signal_use(spec, *axis);
   for (int axis : {kDepth, kHeight, kWidth}) {
-    if (auto ruled = axis == signal ? signal_taps(checked.options, checked.axes[axis], spec.input,
-                                                  spec.nodata && !masks(spec))
-                                    : std::nullopt) {
-      plan.axes[axis] = std::move(*ruled);
-    } else if (axis < 3 - spec.rank) {
+    if (axis < 3 - spec.rank) {
       plan.axes[axis] = exact_taps(carried, checked.axes[axis]);
     } else {
       plan.axes[axis] = rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
@@ -302,7 +302,8 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     if (plan.passes.empty()) add_picking_pass(plan, kWidth);
     if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
     plan.border_value *= plan.border_value;
-    if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3)
+    if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3 &&
+        plan.ruled_axis() == ScalePlan::kNoRuledAxis)
       round_real_weights(plan);
   }
   if (plan.arithmetic == Arithmetic::real)
@@ -311,6 +312,8 @@ ScalePlan plan_scale(const ScaleSpec& given) {
 }
 
 Element ScalePlan::stored(double value) const {
+  if (requant.changes_values())
+    value = std::fma(value - requant.input_zero, requant.ratio, requant.output_zero);
   if (rounds_by_way_of_float()) value = float(value);
   const Element result = converted(value, output.dtype);
   return nodata ? nodata->avoided(result, value) : result;
@@ -327,8 +330,16 @@ Element ScalePlan::picked_border() const {
   });
 }
 
+bool ScalePlan::has_constant_border() const {
+  return std::any_of(axes.begin(), axes.end(), [](const AxisTaps& taps) {
+    const bool leaves = taps.margins.before > 0 || taps.margins.after > 0;
+    return taps.ruled.rule ? taps.ruled.rule->border == Border::constant && leaves : !taps.outside.empty();
+  });
+}
+
 bool ScalePlan::is_staged() const {
-  if (nodata || (arithmetic == Arithmetic::real && ruled_axis() != kNoRuledAxis)) return false;
+  // The kernel that follows a signal's phases converts by itself.
+  if (nodata || (arithmetic == Arithmetic::real && !alpha_channels && is_quicker_by_rule())) return false;
   return alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
          (arithmetic == Arithmetic::nearest && has_constant_border());
 }
@@ -336,6 +347,7 @@ bool ScalePlan::is_staged() const {
 ScalePlan ScalePlan::working() const {
   ScalePlan plan = *this;
   plan.input.dtype = plan.output.dtype = working_dtype;
+  plan.border_element = converted(border_value, working_dtype);
   plan.nodata.reset(), plan.alpha_channels = 0;
   for (AxisTaps& taps : plan.axes)
     if (arithmetic == Arithmetic::nearest) taps.outside = {};
@@ -376,7 +388,7 @@ int64_t ScalePlan::table_bytes() const {
   int64_t bytes = 0;
   for (const AxisTaps& taps : axes)
     bytes += bytes_of(taps.first) + bytes_of(taps.count) + bytes_of(taps.weights) + bytes_of(taps.outside) +
-             (taps.ruled.rule ? taps.ruled.rule->table_bytes() : 0);
+             (taps.ruled.rule ? bytes_of(*taps.ruled.rule) : 0);
   for (const ScalePass& pass : passes) bytes += bytes_of(pass.weights) + bytes_of(pass.bias);
   return bytes;
 }

@@ -52,26 +52,36 @@ struct SampleGrid {
   static SampleGrid centred(double start, double step) { return {start + step / 2 - 0.5, step}; }
 };
 
-// The outputs of a signal that no border reaches.
-struct RuledOutputs {
-  std::shared_ptr<const PhaseRule>
-      rule;  // null on any other axis. A part keeps it, even with no such outputs
-  Range outputs;
-  int64_t first_position = 0;
+// Sets `weights` for neighbouring positions, in any unit, and returns the first position.
+using TapRule = std::function<int64_t(int64_t output, std::vector<double>& weights)>;
 
-  int64_t position_of(int64_t output) const { return first_position + (output - outputs.begin) * rule->step; }
-  int64_t start_of(int64_t output) const { return position_of(output) / rule->period; }
-  Range within(Range range) const {
-    return {std::clamp(outputs.begin, range.begin, range.end),
-            std::clamp(outputs.end, range.begin, range.end)};
-  }
+// How the table of an axis is made. A signal keeps this in place of the table.
+struct AxisRule {
+  TapRule taps;  // null if outputs are single elements, which `phases` then finds
+  double reach;  // it gives at most so many weights
+  Border border;
+  double position_error = 0;               // in steps: a weight below this is a sliver, and is dropped
+  std::function<double(int64_t)> total{};  // of an output's weights, if that is not 1
+  std::optional<PhaseRule> phases{};       // the same taps, nearly, if they have that form
+  Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge
+  double gain = 1;                         // about the largest sum of an output's |weight|
+};
+
+// A signal's axis, or a part of it.
+struct RuledAxis {
+  std::shared_ptr<const AxisRule> rule;  // null on any other axis
+  int64_t first_output = 0, first_input = 0;
+  bool is_adjoint = false;  // then the rule is the forward call's, and inputs and outputs change places
+
+  const PhaseRule& phases() const { return *rule->phases; }
+  int64_t start_of(int64_t output) const { return phases().start_of(first_output + output) - first_input; }
 };
 
 // Output `i` is the sum over k < count[i] of weights[i * width + k] * input[first[i] + k], plus
 // outside[i] * border_value. Borders are folded into the weights, so taps lie inside the input,
 // except that with `wraps` an index may reach past the end, once, and continues from 0.
 // `first` need not rise with `i`. Weights past count[i] are 0, and so may be some before it.
-// The tables, and those of the axis's pass, skip the outputs that are `ruled`.
+// An axis that is `ruled` has no tables, nor has its pass, and its `width` is rough.
 struct AxisTaps {
   int64_t size = 1, outputs = 1;
   int32_t width = 1;
@@ -82,13 +92,11 @@ struct AxisTaps {
   int weight_bits = 0;  // if not 0, weights have so many bits after the point: see round_real_weights
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
-  RuledOutputs ruled;
+  RuledAxis ruled;
 
   // Where the outputs lie. Without a grid, as under a preset's area, each lies at the mean of its taps.
   std::optional<SampleGrid> grid;
 
-  int64_t rows() const { return outputs - ruled.outputs.size(); }
-  Range rows(Range range) const;  // those of the outputs in `range`
   int64_t first_output_at(int64_t position) const;
   double outside_of(int64_t output) const { return outside.empty() ? 0 : outside[output]; }
 
@@ -106,7 +114,7 @@ struct AxisTaps {
         body(index < size ? index : index - size, weight);
   }
 
-  // The input that the outputs in `range` read, in rising order: one range, or two where taps wrap.
+  // The input that the outputs in `range` read: one range, or two where taps wrap.
   std::vector<Range> sources(Range range) const;
 
   // As AnyPlan describes it. Not for parts.
@@ -132,6 +140,7 @@ struct PassFormat {
   int product_shift = 0;  // 0, or 15 for a rounding high multiply
   int shift = 0;
   bool clips = false;
+  bool is_centred = false;     // whether `bias` makes up for weights that do not sum to 1, at level 128
   bool needs_64_bits = false;  // whether `sum` may leave int32; `y` never does
   int64_t sum_bound = 0;  // bounds the distance of sum + half(shift) from its value where all levels are 128
 };
@@ -206,9 +215,7 @@ struct ScalePlan : ScaleSettings {
   // What an output that is outside gets under `nearest`.
   Element picked_border() const;
 
-  bool has_constant_border() const {
-    return !axes[kDepth].outside.empty() || !axes[kHeight].outside.empty() || !axes[kWidth].outside.empty();
-  }
+  bool has_constant_border() const;
 
   // Whether it runs as `working` does, with steps before and after.
   bool is_staged() const;
@@ -237,14 +244,18 @@ struct ScalePlan : ScaleSettings {
   // Leaves out of the input the rows that no output reads. Returns the others.
   std::vector<int32_t> drop_unread_rows();
 
-  // A signal has a rule for one axis, leaves the others as they are, and is not requantized.
+  // A signal has a rule for one axis, and leaves the others as they are.
   static constexpr int kNoRuledAxis = -1;
   int ruled_axis() const;
 
   // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
   ScalePlan tabulated() const;
+  // The same for some outputs of the ruled axis, from the whole input.
+  ScalePlan tabulated(Range outputs) const;
+  // How many of those outputs to tabulate at a time: all, unless their table would dwarf the data.
+  int64_t outputs_per_table() const;
 
-  // Whether it is a signal, unless its channels lie so that a table is quicker and gives the same bits.
+  // Whether it has a PhaseRule that kernels can follow, unless a table is quicker and gives the same bits.
   bool is_quicker_by_rule() const;
 };
 

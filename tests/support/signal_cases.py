@@ -1,7 +1,7 @@
 """Cases for the scale of signals: one long axis, and few channels unless they are bytes."""
 
 from .case import Group, between, pick, random_case
-from .choices import border_options
+from .choices import BORDERS, border_options, quant_options
 from .scale_cases import FILTERS, METHODS, SAMPLINGS
 
 # Outputs for each input, on either side of every limit between the kernel's ways of working.
@@ -40,4 +40,38 @@ def signals(rng, dtype):
         yield random_case(rng, "scale", shape, dtype, options)
 
 
-ALL = [Group(signals, (dtype,), weight=2) for dtype in METHODS["linear"]]
+def _box(rng, length, method):
+    """Inside the signal or past its ends, on whole elements or between them."""
+    start = pick(rng, [0, 7, length // 5, -5, -length // 9])
+    stop = length + pick(rng, [0, -9, -length // 4, 6, length // 7])
+    if rng.random() < 0.5:
+        return start, stop
+    nudge = 2**-18 if method == "nearest" else 0  # off the ties, where nearest promises nothing
+    return start + between(rng, 0, 7) / 8 + nudge, stop - between(rng, 1, 7) / 8 + nudge
+
+
+def boxed_signals(rng, dtype):
+    for index, ratio in enumerate(RATIOS):
+        method = list(METHODS)[(index + len(dtype)) % len(METHODS)]
+        length = int(2 * SHORTEST / max(ratio, 1)) + between(rng, 2, 999)
+        options = {"size": (round(length * ratio),), "method": method, "layout": "WC"}
+        options["box"] = (_box(rng, length, method),)
+        options |= quant_options(rng, dtype)
+        options |= border_options(rng, dtype, options.get("quant"), BORDERS[1:])
+        if method in FILTERS:
+            options["antialias"] = bool(rng.integers(3))
+        yield random_case(rng, "scale", (length, between(rng, 1, 4)), dtype, options)
+
+
+def shrunk_signals(rng, dtype):
+    """To a few outputs, whose table is too large to be made at once."""
+    for method, length in [("lanczos", 400_003), ("cubic", 600_011)]:
+        options = {"size": (between(rng, 3, 12),), "method": method, "antialias": True, "layout": "WC"}
+        yield random_case(rng, "scale", (length, 1), dtype, options | border_options(rng, dtype))
+
+
+ALL = [
+    *(Group(signals, (dtype,), weight=2) for dtype in METHODS["linear"]),
+    *(Group(boxed_signals, (dtype,), weight=2) for dtype in ("uint8", "int8", "int16", "float32", "float64")),
+    *(Group(shrunk_signals, (dtype,), weight=10) for dtype in ("uint8", "float32")),
+]

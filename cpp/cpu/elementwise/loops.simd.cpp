@@ -1,6 +1,7 @@
 #include "cpu/common/cast.h"
 #include "cpu/elementwise/elementwise.h"
 #include "cpu/kernels.h"
+#include "cpu/simd/halves.h"
 #include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -34,16 +35,14 @@ void floor_run(const ElementwisePlan&, Quants, const void* input, void* output, 
       store(to, as<uint32_t>(floor(as<float>(pairs << 16))) >> 16 |
                     as<uint32_t>(floor(as<float>(pairs & 0xffff0000))));
     });
-  } else if constexpr (std::is_same_v<T, Half>) {
-#ifdef PYACL_TARGET_NEON82
+  } else if constexpr (std::is_same_v<T, Half> && kIsArmv82) {
     for_each_vector<kLanes<T>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
       store(to, floor_halves(load_as<Halves>(from)));
     });
-#else
+  } else if constexpr (std::is_same_v<T, Half>) {
     for_each_vector<kLanes<float>, T, T>(input, output, count, [](const T* from, T* to) PYACL_INLINED {
       store_float(to, floor(load_float(from)));
     });
-#endif
   } else {
     for_each_vector<kLanes<T>, T, T>(
         input, output, count, [](const T* from, T* to) PYACL_INLINED { store(to, floor(load(from))); });

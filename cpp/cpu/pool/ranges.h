@@ -7,17 +7,6 @@
 
 namespace pyacl::cpu::pool {
 
-// Piece number `index` of 0..limit.
-inline Range piece(int64_t index, int64_t size, int64_t limit) {
-  return {index * size, std::min((index + 1) * size, limit)};
-}
-
-template <class Body>
-void for_each_piece(Range range, int64_t size, const Body& body) {
-  for (int64_t begin = range.begin; begin < range.end; begin += size)
-    body(Range{begin, std::min(begin + size, range.end)});
-}
-
 // Calls `body(Range)` on the outputs in `range`: the interior ones together, each other one alone.
 template <class Body>
 void for_each_alike(Range range, Range interior, const Body& body) {

@@ -1,6 +1,7 @@
-#include "cpu/pool/geometries.h"
 #include "cpu/common/lines.h"
+#include "cpu/pool/geometries.h"
 #include "cpu/pool/row_taps.h"
+#include "cpu/runtime/isa.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -24,7 +25,7 @@ class StripsKernel : public BoxKernel {
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
     // NEON's cores are shorter of instructions, and each band reads some rows that the last one did.
-    const int64_t least_rows = (reduction.vector_bytes() == 16 ? 4 : 2) * height.kernel / height.stride;
+    const int64_t least_rows = (active_isa() == Isa::neon ? 4 : 2) * height.kernel / height.stride;
     const int64_t rows = std::clamp<int64_t>(kBandBytes / bytes_per_row, least_rows, kMostRows);
     rows_ = ceil_div(height.outputs, ceil_div(height.outputs, rows));
     bands_.outer = plan.output.outer;

@@ -164,9 +164,7 @@ class PixelCopier {
     const auto copy_block = [&](int64_t at) PYACL_INLINED {
       auto first = load_as<Vec<uint8_t>>(source + at),
            second = load_as<Vec<uint8_t>>(source + at + kVectorBytes);
-#ifdef PYACL_TARGET_NEON
-      asm("" : "+w"(first), "+w"(second));  // GCC would copy through pairs of general registers
-#endif
+      keep_as_vectors(first, second);
       store(target + at, first);
       store(target + at + kVectorBytes, second);
     };

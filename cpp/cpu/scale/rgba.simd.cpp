@@ -2,6 +2,7 @@
 // exact in int32. Those along the width are in float64 and round by way of float32, as the staged scale's do.
 // A unit is a row, and a band of them shares the work of premultiplying its sources, and the weights along
 // the width.
+#include "cpu/simd/rgba.h"
 #include "cpu/kernels.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/fixed_point.h"
@@ -21,8 +22,6 @@ constexpr int kBandRows = 4;
 constexpr int64_t kTilePixels = 128;  // a tile's scratch stays in the nearest cache
 
 // A pixel's channels, in one vector or in two.
-constexpr int kPartLanes = std::min(kLanes<double>, 4), kParts = 4 / kPartLanes;
-using Part = Vec<double, kPartLanes>;
 struct Pixel {
   Part parts[kParts];
 };
@@ -193,11 +192,7 @@ class RgbaScale : public Kernel {
   static PYACL_INLINE Part real_part(Ints sums, int index) {
     const auto whole =
         load_as<Vec<int32_t, kPartLanes>>(reinterpret_cast<const int32_t*>(&sums) + index * kPartLanes);
-#ifdef PYACL_TARGET_NEON
-    return to_double(whole);
-#else
-    return _mm256_cvtepi32_pd(__m128i(whole));
-#endif
+    return to_part(whole);
   }
 
   void join_columns(const Column* columns, const Tile& tile, const Band& band) const {
@@ -230,24 +225,6 @@ class RgbaScale : public Kernel {
       }
     }
   }
-
-#ifdef PYACL_TARGET_NEON
-  static PYACL_INLINE Part multiply_add(Part a, double weight, Part sum) {
-    return vfmaq_n_f64(sum, a, weight);
-  }
-  static PYACL_INLINE void store_pixel(uint8_t* target, const Part* parts) {
-    store_float(target, vcvt_high_f32_f64(vcvt_f32_f64(parts[0]), parts[1]));
-  }
-#else
-  static PYACL_INLINE Part multiply_add(Part a, double weight, Part sum) {
-    return _mm256_fmadd_pd(a, _mm256_set1_pd(weight), sum);
-  }
-  static PYACL_INLINE void store_pixel(uint8_t* target, const Part* parts) {
-    const __m128i whole = _mm_cvtps_epi32(_mm_min_ps(_mm256_cvtpd_ps(parts[0]), _mm_set1_ps(255))),
-                  words = _mm_packs_epi32(whole, whole);
-    store(target, _mm_cvtsi128_si32(_mm_packus_epi16(words, words)));
-  }
-#endif
 
   const ScalePlan& plan_;
   const AxisTaps &down_, &across_;

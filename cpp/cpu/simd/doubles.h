@@ -1,6 +1,8 @@
 // Narrower types in and out of double lanes.
 #pragma once
 
+#include <limits>
+
 #include "cpu/simd/simd.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -17,7 +19,7 @@ PYACL_INLINE Vec<int32_t, kLanes<double>> widen_half_vector(const T* source) {
   if (sizeof(T) == 1) return as<int32_t>(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(load_as<int32_t>(source))));
   const __m128i words = _mm_cvtsi64_si128(load_as<int64_t>(source));
   return as<int32_t>(std::is_signed_v<T> ? _mm_cvtepi16_epi32(words) : _mm_cvtepu16_epi32(words));
-#else
+#elif defined(PYACL_TARGET_NEON)
   return Vec<int32_t, 2>{source[0], source[1]};
 #endif
 }
@@ -28,7 +30,7 @@ PYACL_INLINE Vec<float> to_float(Vec<double> v) {
   return _mm512_broadcast_f32x8(_mm512_cvtpd_ps(v));
 #elif defined(PYACL_TARGET_AVX2)
   return _mm256_set_m128(_mm256_cvtpd_ps(v), _mm256_cvtpd_ps(v));
-#else
+#elif defined(PYACL_TARGET_NEON)
   return vcombine_f32(vcvt_f32_f64(v), vcvt_f32_f64(v));
 #endif
 }
@@ -80,6 +82,45 @@ PYACL_INLINE Vec<double> whole_to_double(Vec<uint64_t> v, double offset = 0) {
 // The nearest integers to `v`, which is from 0 to 2^52.
 PYACL_INLINE Vec<uint64_t> small_to_whole(Vec<double> v) {
   return as<uint64_t>(v + 0x1p52) - kBitsOfTwoToThe52;
+}
+
+// Adding it to a smaller double rounds that to even, and leaves the integer in the low bits.
+constexpr double kRounder = 0x1.8p52;
+
+template <class T>
+PYACL_INLINE Vec<double> long_to_double(Vec<T> v) {
+#ifdef PYACL_TARGET_AVX2
+  // Each half becomes the mantissa of a double:  high low  ->  2^84 + high * 2^32,  2^52 + low
+  constexpr uint64_t kSign = std::is_signed_v<T> ? 0x80000000 : 0;
+  const Vec<double> high = as<double>(as<uint64_t>(v) >> 32 ^ (0x4530000000000000 | kSign));
+  const Vec<double> low = as<double>(_mm256_blend_epi32(__m256i(v), __m256i(splat(0x1p52)), 0xaa));
+  return high - (0x1p84 + 0x1p52 + 0x1p32 * kSign) + low;
+#else
+  return convert<double>(v);
+#endif
+}
+
+// Rounds to even and saturates.
+template <class T>
+PYACL_INLINE Vec<T> double_to_long(Vec<double> v) {
+  constexpr double kPastHighest = std::is_signed_v<T> ? 0x1p63 : 0x1p64;
+  v = max(v, splat(double(std::numeric_limits<T>::min())));
+  const auto saturates = v >= kPastHighest;
+#ifdef PYACL_TARGET_AVX2
+  const Vec<double> high = fma(v, splat(0x1p-32), splat(kRounder));
+  const Vec<double> low = fma(high - kRounder, splat(-0x1p32), v) + kRounder;
+  const Vec<T> whole = as<T>((as<uint64_t>(high) << 32) + as<uint64_t>(low) - as<uint64_t>(splat(kRounder)));
+#else
+  const Vec<T> whole = convert<T>(round_even(saturates ? Vec<double>{} : v));
+#endif
+  return saturates ? splat(std::numeric_limits<T>::max()) : whole;
+}
+
+// Rounds to even and saturates, for T of up to 32 bits. The results are the even lanes.
+template <class T>
+PYACL_INLINE Vec<int32_t> double_to_even_lanes(Vec<double> v) {
+  using Limits = std::numeric_limits<T>;
+  return as<int32_t>(min(max(v, splat(double(Limits::min()))), splat(double(Limits::max()))) + kRounder);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -8,6 +8,7 @@
 //                                      Bytes count as kPixelOffset less than they are
 //   dot_picked(sum, picked, weights)   the same for one vector that holds both taps, and weights of each
 //                                      output's own. picked_byte(output, tap) is their place in a group
+//   picked_tap<Tap>(picked)            128 times that tap of each output
 //   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
 //   add_long<Phase>(sum, ints, weight) sum + weight * the even (0) or odd (1) lanes of `ints`, in 64 bits
 //   pack(low, high)                    in each group, both at half the size, saturated as signed

@@ -78,6 +78,19 @@ PYACL_INLINE Longs add_long(Longs sum, Ints ints, int32_t weight) {
   return Longs(vmlal_n_s32(int64x2_t(sum), lanes, weight));
 }
 
+#ifdef PYACL_TARGET_NEON82
+// Adds to each lane its four signed bytes, times the first (0) or the last (1) four weights.
+template <int Quad>
+PYACL_INLINE Ints dot_quads(Ints sum, Bytes quads, Vec<int8_t, 8> weights) {
+  return vdotq_lane_s32(sum, int8x16_t(quads), weights, Quad);
+}
+#endif
+
+template <int Tap>
+PYACL_INLINE Words picked_tap(Bytes picked) {
+  return Words(Tap ? vshll_high_n_u8(picked, 7) : vshll_n_u8(vget_low_u8(picked), 7));
+}
+
 PYACL_INLINE Words pack(Ints low, Ints high) { return narrow<int16_t>(low, high); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(narrow<int8_t>(low, high)); }
 

@@ -63,6 +63,11 @@ PYACL_INLINE Longs add_long(Longs sum, Ints ints, int32_t weight) {
   return wrapping_add(sum, Longs(PYACL_X86(mul_epi32, as<uint64_t>(ints) >> 32 * Phase, splat(weight))));
 }
 
+template <int Tap>
+PYACL_INLINE Words picked_tap(Bytes picked) {
+  return Words((as<uint16_t>(picked) >> 8 * Tap & 0xff) << 7);
+}
+
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
 PYACL_INLINE Bytes pack_unsigned(Words low, Words high) { return Bytes(PYACL_X86(packus_epi16, low, high)); }

@@ -48,7 +48,7 @@ PYACL_INLINE void riffle(V (&v)[Count]) {
 // twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
 // group.
 enum class Windows { groups, wide, whole };
-constexpr bool kHasWideWindows = kVectorBytes == 16;
+constexpr bool kHasWideWindows = kIsNeon;
 constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
 constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
 

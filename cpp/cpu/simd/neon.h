@@ -134,19 +134,6 @@ PYACL_INLINE void store_partial(void* target, V v, int64_t bytes) {
   copy_few(target, &v, bytes);
 }
 
-#ifdef PYACL_TARGET_NEON82
-// float16 arithmetic, which is used only where it is exact.
-using Halves = Vec<uint16_t>;
-
-PYACL_INLINE Halves max_halves(Halves a, Halves b) {
-  return Halves(vmaxq_f16(float16x8_t(a), float16x8_t(b)));
-}
-PYACL_INLINE Halves pairwise_max_halves(Halves a, Halves b) {
-  return Halves(vpmaxq_f16(float16x8_t(a), float16x8_t(b)));
-}
-PYACL_INLINE Halves floor_halves(Halves v) { return Halves(vrndmq_f16(float16x8_t(v))); }
-#endif
-
 template <class T, class V>
 PYACL_INLINE V add_pairs(V sums, Vec<std::make_unsigned_t<T>> items) {
   if constexpr (std::is_same_v<T, int8_t>) return V(vpadalq_s8(int16x8_t(sums), int8x16_t(items)));

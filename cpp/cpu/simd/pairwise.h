@@ -21,13 +21,15 @@ PYACL_INLINE V pairwise_max(V a, V b) {
   if constexpr (sizeof(T) == 8) return max(every_second<0>(a, b), every_second<1>(a, b));
 }
 
+PYACL_INLINE Vec<uint8_t> pairwise_min(Vec<uint8_t> a, Vec<uint8_t> b) { return vpminq_u8(a, b); }
+
 PYACL_INLINE Vec<uint16_t> pairwise_add(Vec<uint16_t> a, Vec<uint16_t> b) { return vpaddq_u16(a, b); }
 PYACL_INLINE Vec<uint32_t> pairwise_add(Vec<uint32_t> a, Vec<uint32_t> b) { return vpaddq_u32(a, b); }
 PYACL_INLINE Vec<uint64_t> pairwise_add(Vec<uint64_t> a, Vec<uint64_t> b) { return vpaddq_u64(a, b); }
 PYACL_INLINE Vec<float> pairwise_add(Vec<float> a, Vec<float> b) { return vpaddq_f32(a, b); }
 PYACL_INLINE Vec<double> pairwise_add(Vec<double> a, Vec<double> b) { return vpaddq_f64(a, b); }
 
-#else
+#elif defined(PYACL_TARGET_X86)
 
 constexpr bool kMaxKeepsNan = false;
 
@@ -55,6 +57,11 @@ PYACL_INLINE V pairwise(V a, V b, const Join& join) {
 template <class V>
 PYACL_INLINE V pairwise_max(V a, V b) {
   return pairwise(a, b, [](V x, V y) PYACL_INLINED { return max(x, y); });
+}
+
+template <class V>
+PYACL_INLINE V pairwise_min(V a, V b) {
+  return pairwise(a, b, [](V x, V y) PYACL_INLINED { return min(x, y); });
 }
 
 template <class V>

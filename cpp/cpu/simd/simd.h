@@ -66,7 +66,7 @@ PYACL_INLINE V load_lower_half(const void* source) {
   return V(_mm512_castsi256_si512(load_as<__m256i>(source)));
 #elif defined(PYACL_TARGET_AVX2)
   return V(_mm256_castsi128_si256(load_as<__m128i>(source)));
-#else
+#elif defined(PYACL_TARGET_NEON)
   return V(splat(load_as<uint64_t>(source)));
 #endif
 }

@@ -36,6 +36,21 @@ constexpr int kVectorBytes = 32;
 constexpr int kVectorBytes = 16;
 #endif
 
+// For choices that depend on the cores, not on the width of a vector. Most Arm cores run out of instructions
+// where x86 waits for memory.
+#ifdef PYACL_TARGET_NEON
+constexpr bool kIsNeon = true;
+#else
+constexpr bool kIsNeon = false;
+#endif
+
+// Dot products of bytes, and float16 arithmetic.
+#ifdef PYACL_TARGET_NEON82
+constexpr bool kIsArmv82 = true;
+#else
+constexpr bool kIsArmv82 = false;
+#endif
+
 // A group is 16 bytes of a vector, which cheap shuffles stay within.
 constexpr int kGroupBytes = 16, kGroups = kVectorBytes / kGroupBytes;
 
@@ -162,9 +177,24 @@ PYACL_INLINE T* in_register(T* pointer) {
   return pointer;
 }
 
+// Makes GCC load from `pointer` anew, where it would copy the registers that an earlier load filled.
+template <class T>
+PYACL_INLINE T* reloading(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+// Keeps two vectors in NEON's registers. GCC would copy them through pairs of general ones.
+template <class V>
+PYACL_INLINE void keep_as_vectors([[maybe_unused]] V& a, [[maybe_unused]] V& b) {
+#ifdef PYACL_TARGET_NEON
+  asm("" : "+w"(a), "+w"(b));
+#endif
+}
+
 // x86 streams from memory sooner into its second cache than into its first.
 PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
-  __builtin_prefetch(moved_by(base, bytes), 0, kVectorBytes > 16 ? 2 : 3);
+  __builtin_prefetch(moved_by(base, bytes), 0, kIsNeon ? 3 : 2);
 }
 
 template <int Bytes>

@@ -93,7 +93,10 @@ class MaskedScale : public Kernel {
 }  // namespace
 
 KernelPtr masked_scale(const ScalePlan& plan) {
-  return plan.is_masked ? std::make_unique<MaskedScale>(plan) : nullptr;
+  // The mask of a weighted signal needs its table.
+  const bool has_taps =
+      plan.ruled_axis() == ScalePlan::kNoRuledAxis || plan.arithmetic == Arithmetic::nearest;
+  return plan.is_masked && has_taps ? std::make_unique<MaskedScale>(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu

@@ -109,8 +109,7 @@ class PlanesAsChannels : public Kernel {
                        indices_ ? indices_->as_channels(memory) : View{}};
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       // The last group starts early enough to be full, and writes only its own planes.
-      const Range own = pool::piece(unit, planes_, outer_),
-                  read{std::max<int64_t>(own.end - planes_, 0), own.end};
+      const Range own = piece(unit, planes_, outer_), read{std::max<int64_t>(own.end - planes_, 0), own.end};
       input_.read(buffers.input, read, memory);
       group_.kernel->run(held, {0, group_.kernel->units});
       output_.write(buffers.output, own, own.begin - read.begin, memory);

@@ -4,15 +4,10 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/scale/rules.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl {
 namespace {
-
-int64_t floor_of(double value) {
-  const int64_t truncated = int64_t(value);
-  return truncated - (value < double(truncated));
-}
 
 // The positions `start + (multiple * length + offset) / denominator`.
 class Grid {
@@ -80,7 +75,7 @@ AxisTaps exact_nearest(const ScaleOptions& options, const ScaleAxis& axis) {
   const Samples samples(options.sampling, axis);
   std::vector<double> outside;
   Margins margins;
-  AxisTaps taps = nearest_taps(axis.size, axis.outputs, [&](int64_t output) {
+  AxisTaps taps = nearest_taps(axis, [&](int64_t output) {
     const auto [whole, rest] = samples.at(output);
     const int64_t position =
         whole + (options.sampling != Sampling::top_left && 2 * rest >= samples.denominator());
@@ -99,30 +94,35 @@ AxisTaps exact_nearest(const ScaleOptions& options, const ScaleAxis& axis) {
   return taps;
 }
 
-// weighted_taps, with the checks of a box that leaves the input.
-AxisTaps boxed_taps(const ScaleAxis& axis, int64_t rows, double reach, Border border, const TapRule& rule) {
-  if (!axis.leaves_input()) return weighted_taps(axis.size, rows, reach, border, rule);
-  check_table(double(rows) * reach, axis.size,
-              axis.outputs);  // taps outside take no room, but they take time
-  return weighted_taps(axis.size, rows, reach, border, [&](int64_t output, std::vector<double>& weights) {
-    const int64_t start = rule(output, weights);
-    const auto at = [&](int64_t index) {
-      return weights.begin() + std::clamp<int64_t>(index - start, 0, weights.size());
-    };
-    if (border == Border::exclude &&
-        std::all_of(at(0), at(axis.size), [](double weight) { return weight == 0; }))
-      refuse_outside(axis, output);
-    return start;
-  });
+bool has_whole_box(const ScaleAxis& axis) {
+  return axis.box.start == std::floor(axis.box.start) && axis.box.stop == std::floor(axis.box.stop);
 }
 
-int64_t output_of_row(int64_t row, Range skipped) { return row < skipped.begin ? row : row + skipped.size(); }
+// weighted_taps, with what a fractional box needs, and the checks of one that leaves the input.
+AxisTaps boxed_taps(const ScaleAxis& axis, AxisRule rule) {
+  if (!has_whole_box(axis))
+    rule.position_error =
+        0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}) / std::min(axis.step(), 1.0);
+  // Taps outside take no room, but they take time.
+  if (axis.leaves_input() && axis.step() * double(axis.outputs) > 3 * double(axis.size))
+    check_table(double(axis.outputs) * rule.reach, axis.size, axis.outputs);
+  if (axis.leaves_input() && rule.border == Border::exclude) {
+    rule.taps = [=, taps = std::move(rule.taps)](int64_t output, std::vector<double>& weights) {
+      const int64_t start = taps(output, weights);
+      const auto at = [&](int64_t index) {
+        return weights.begin() + std::clamp<int64_t>(index - start, 0, weights.size());
+      };
+      if (std::all_of(at(0), at(axis.size), [](double weight) { return weight == 0; }))
+        refuse_outside(axis, output);
+      return start;
+    };
+  }
+  return weighted_taps(axis, std::move(rule));
+}
 
-AxisTaps exact_area(const ScaleAxis& axis, Border border, Range skipped) {
-  const double length = axis.box.stop - axis.box.start;
-  const Grid edges(axis.box.start, length, axis.outputs);
-  const auto rule = [&](int64_t row, std::vector<double>& weights) {
-    const int64_t output = output_of_row(row, skipped);
+AxisTaps exact_area(const ScaleAxis& axis, Border border, std::optional<PhaseRule> phases) {
+  const Grid edges(axis.box.start, axis.box.stop - axis.box.start, axis.outputs);
+  const auto weigh = [=](int64_t output, std::vector<double>& weights) {
     const Grid::Position from = edges.at(output), to = edges.at(output + 1);
     weights.assign(std::max<int64_t>(0, to.whole - from.whole) + 1, edges.denominator());
     if (weights.size() > 1) {
@@ -132,8 +132,9 @@ AxisTaps exact_area(const ScaleAxis& axis, Border border, Range skipped) {
     return from.whole;
   };
   // From a box inside the array, only rounding could reach a border.
-  AxisTaps taps = boxed_taps(axis, axis.outputs - skipped.size(), length / double(axis.outputs) + 2,
-                             axis.leaves_input() ? border : Border::exclude, rule);
+  AxisRule rule{weigh, axis.step() + 2, axis.leaves_input() ? border : Border::exclude};
+  rule.phases = std::move(phases);
+  AxisTaps taps = boxed_taps(axis, std::move(rule));
   if (!axis.leaves_input()) taps.margins = {};
   return taps;
 }
@@ -149,6 +150,7 @@ class PlacedFilter {
         denominator_(denominator),
         side_(int64_t(std::ceil(filter_.radius() * stretch()))) {}
 
+  const Filter& filter() const { return filter_; }
   double radius() const { return filter_.radius(); }
   double stretch() const { return widens_ ? length_ / outputs_ : 1; }
 
@@ -171,47 +173,28 @@ class PlacedFilter {
   int64_t side_;
 };
 
-AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
+AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, std::optional<PhaseRule> phases) {
   const Samples samples(options.sampling, axis);
   const PlacedFilter filter(options, axis, samples.denominator());
-  const auto rule = [&](int64_t row, std::vector<double>& weights) {
-    const auto [whole, rest] = samples.at(output_of_row(row, skipped));
+  const auto weigh = [=](int64_t output, std::vector<double>& weights) {
+    const auto [whole, rest] = samples.at(output);
     filter.weigh(rest, weights);
     return whole + 1 - filter.side();
   };
-  return boxed_taps(axis, axis.outputs - skipped.size(), 2 * double(filter.side()), options.border, rule);
-}
-
-// Positions in a fractional box are rounded, so one that should lie on an element or an edge gives its
-// neighbour a sliver of weight, through which a NaN would spread. The counts stay, as formats depend on them.
-void drop_slivers(const ScaleAxis& axis, AxisTaps& taps) {
-  const auto [start, stop] = axis.box;
-  if (start == std::floor(start) && stop == std::floor(stop)) return;
-  const double error = 0x1p-50 * std::max({-start, stop, 1.0}) / std::min(axis.step(), 1.0);
-  const double sliver = std::min(error, 0x1p-24 / double(taps.width));
-  for (size_t i = 0; i < taps.count.size(); ++i) {
-    double* const weights = &taps.weights[i * taps.width];
-    double* const outside = taps.outside.empty() ? nullptr : &taps.outside[i];
-    double* heaviest = std::max_element(weights, weights + taps.count[i]);
-    if (outside && *outside > *heaviest) heaviest = outside;
-    const auto drop = [=](double& weight) {
-      if (std::fabs(weight) < sliver) *heaviest += std::exchange(weight, 0);
-    };
-    std::for_each(weights, weights + taps.count[i], drop);
-    if (outside) drop(*outside);
-  }
+  AxisRule rule{weigh, 2 * double(filter.side()), options.border};
+  rule.phases = std::move(phases);
+  return boxed_taps(axis, std::move(rule));
 }
 
 int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divisor) % divisor; }
 
 // The positions `(first + output * step) / denominator` of a box of whole numbers, in lowest terms.
 struct Progression {
-  int64_t divisor, first_rest, first_position;
+  int64_t divisor, first_rest;
 
   Progression(int64_t first, int64_t step, int64_t denominator, PhaseRule& rule)
-      : divisor(std::gcd(step, denominator)),
-        first_rest(modulo(first, divisor)),
-        first_position((first - first_rest) / divisor) {
+      : divisor(std::gcd(step, denominator)), first_rest(modulo(first, divisor)) {
+    rule.first_position = (first - first_rest) / divisor;
     rule.period = denominator / divisor;
     rule.step = step / divisor;
   }
@@ -219,13 +202,8 @@ struct Progression {
   double rest_at(double phase) const { return double(first_rest) + phase * double(divisor); }
 };
 
-void add_knot(int64_t phase, PhaseRule& rule) {
-  const auto place = std::lower_bound(rule.knots.begin(), rule.knots.end(), phase);
-  if (0 < phase && phase < rule.period && (place == rule.knots.end() || *place != phase))
-    rule.knots.insert(place, int32_t(phase));
-}
-
-int64_t area_rule(int64_t start, int64_t length, int64_t outputs, PhaseRule& rule) {
+PhaseRule area_rule(int64_t start, int64_t length, int64_t outputs) {
+  PhaseRule rule;
   const Progression edges(start * outputs, length, outputs, rule);
   rule.window = int32_t(ceil_div(rule.period - 1 + rule.step, rule.period));
   rule.stretch = std::max(1.0, rule.elements_per_output());
@@ -238,10 +216,11 @@ int64_t area_rule(int64_t start, int64_t length, int64_t outputs, PhaseRule& rul
     for (int k = 0; k < window; ++k)
       weights[k] = std::max(0.0, std::min(to, (k + 1) * element) - std::max(from, k * element));
   };
-  return edges.first_position;
+  return rule;
 }
 
-std::optional<int64_t> sample_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {
+std::optional<PhaseRule> sample_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+  PhaseRule rule;
   const int64_t aligns = options.sampling == Sampling::align_corners,
                 centres = options.sampling == Sampling::center;
   const int64_t length = int64_t(axis.box.stop - axis.box.start), denominator = 2 * (axis.outputs - aligns);
@@ -249,11 +228,11 @@ std::optional<int64_t> sample_rule(const ScaleOptions& options, const ScaleAxis&
   const int64_t first =
       int64_t(axis.box.start) * denominator + centres * (length - axis.outputs) + rounds * denominator / 2;
   const Progression samples(first, 2 * (length - aligns), denominator, rule);
-  if (options.method == Method::nearest) return samples.first_position;
+  if (options.method == Method::nearest) return rule;
 
   const PlacedFilter filter(options, axis, double(denominator));
   rule.stretch = filter.stretch();
-  if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return samples.first_position;
+  if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return rule;
   if (2 * filter.side() > PhaseRule::kMaxWindow) return std::nullopt;
   rule.window = int32_t(2 * filter.side());
   rule.aligned_phase = -double(samples.first_rest) / double(samples.divisor);
@@ -267,7 +246,48 @@ std::optional<int64_t> sample_rule(const ScaleOptions& options, const ScaleAxis&
   rule.raw_weights = [=](double phase, std::vector<double>& weights) {
     filter.weigh(samples.rest_at(phase), weights);
   };
-  return samples.first_position + (1 - filter.side()) * rule.period;
+  rule.first_position += (1 - filter.side()) * rule.period;
+  return rule;
+}
+
+// A fractional box has no short period. Its positions are counted in fixed point, which float64 cannot outdo.
+PhaseRule fractional_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+  constexpr int kBits = 92;
+  const auto fixed = [](double value) { return __int128(std::ldexp(value, kBits)); };
+  const bool is_area = options.method == Method::area;
+  const int aligns = !is_area && options.sampling == Sampling::align_corners;
+  const __int128 step = fixed(axis.box.stop - axis.box.start - aligns) / (axis.outputs - aligns);
+  // A position that is a sliver short of an element lies on it.
+  const double sliver = 0x1p-50 * std::max(-axis.box.start, axis.box.stop);
+  const __int128 origin = fixed(axis.box.start) + fixed(sliver) +
+                          (!is_area && options.sampling == Sampling::center ? step / 2 - fixed(0.5) : 0);
+  const Filter filter = PlacedFilter(options, axis, 1).filter();
+  const int64_t before = is_area ? 0 : side_of(filter) - 1;
+  const auto locate = [=](int64_t first, int64_t count, int64_t* starts, double* fractions) {
+    __int128 position = origin + first * step;
+    for (int64_t i = 0; i < count; ++i, position += step) {
+      const double fraction = double(int64_t(uint64_t(position >> (kBits - 64)) >> 11)) * 0x1p-53 - sliver;
+      starts[i] = int64_t(position >> kBits) - before;
+      fractions[i] = fraction < sliver ? 0 : fraction;
+    }
+  };
+  PhaseRule rule = located_rule(std::ldexp(double(step), -kBits), 0, locate);
+  is_area ? weigh_by_area(rule, axis.step()) : weigh_by_filter(rule, filter);
+  return rule;
+}
+
+// The same taps as the table's, if they are a signal's and within PhaseRule's limits.
+std::optional<PhaseRule> exact_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+  const auto [start, stop] = axis.box;
+  // Steeper cubics have larger sums than a signal's format and rounding allow for.
+  if (!axis.signal || std::fabs(options.cubic_a) > 1 || stop - start < 2 || axis.outputs < 2 ||
+      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxWindow ||
+      start < -double(axis.size) || stop > 2 * double(axis.size))
+    return std::nullopt;
+  if (!has_whole_box(axis))
+    return options.method == Method::nearest ? std::nullopt : std::optional(fractional_rule(options, axis));
+  return options.method == Method::area ? area_rule(int64_t(start), int64_t(stop - start), axis.outputs)
+                                        : sample_rule(options, axis);
 }
 
 ScaleOptions own_options(const ScaleSpec& spec) {
@@ -281,13 +301,17 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 
 }  // namespace
 
-AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped) {
-  AxisTaps taps = options.method == Method::nearest ? exact_nearest(options, axis)
-                  : options.method == Method::area  ? exact_area(axis, options.border, skipped)
-                                                    : exact_filter(options, axis, skipped);
-  drop_slivers(axis, taps);
-  taps.grid = exact_grid(options, axis);
-  return taps;
+AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
+  std::optional<PhaseRule> phases = exact_rule(options, axis);
+  std::optional<AxisTaps> taps;
+  if (phases && phases->window == 1) taps = ruled_picks(axis, *std::exchange(phases, std::nullopt));
+  if (!taps) {
+    taps = options.method == Method::nearest ? exact_nearest(options, axis)
+           : options.method == Method::area  ? exact_area(axis, options.border, std::move(phases))
+                                             : exact_filter(options, axis, std::move(phases));
+  }
+  taps->grid = exact_grid(options, axis);
+  return std::move(*taps);
 }
 
 SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis) {
@@ -296,17 +320,6 @@ SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis) {
     return {start, (stop - start - 1) / double(axis.outputs - 1)};
   return options.sampling == Sampling::center ? SampleGrid::centred(start, axis.step())
                                               : SampleGrid{start, axis.step()};
-}
-
-std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule) {
-  const int64_t start = int64_t(axis.box.start), length = int64_t(axis.box.stop) - start;
-  const bool is_whole = double(start) == axis.box.start && double(start + length) == axis.box.stop;
-  // Steeper cubics have larger sums than a signal's format and rounding allow for.
-  if (!is_whole || std::fabs(options.cubic_a) > 1 || std::min(length, axis.outputs) < 2 ||
-      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxWindow)
-    return std::nullopt;
-  if (options.method == Method::area) return area_rule(start, length, axis.outputs, rule);
-  return sample_rule(options, axis, rule);
 }
 
 double rounded_size(double size, double factor) { return std::max(1.0, std::floor(size * factor + 0.5)); }

@@ -24,8 +24,11 @@ struct Extremes {
   double gain = 0;    // the largest sum of an output's magnitudes, the border's included
   int64_t width = 0;  // the most taps of an output
 
-  explicit Extremes(const AxisTaps& taps) {
-    for (int64_t i = 0; i < taps.rows(); ++i)
+  Extremes() = default;
+  explicit Extremes(const AxisTaps& taps) { add(taps); }
+
+  void add(const AxisTaps& taps) {
+    for (size_t i = 0; i < taps.count.size(); ++i)
       add(&taps.weights[i * taps.width], taps.count[i], taps.outside.empty() ? 0 : taps.outside[i]);
   }
 
@@ -56,24 +59,30 @@ enum class Precision {
 // Gives the passes their formats in turn, and follows the error through them.
 class Formatter {
  public:
-  Formatter(ScalePlan& plan, Precision precision) : plan_(plan), precision_(precision) {}
+  Formatter(const ScalePlan& plan, Precision precision) : plan_(plan), precision_(precision) {}
 
-  void add(ScalePass& pass, const Extremes& extremes) {
-    const bool is_first = &pass == &plan_.passes.front(), is_last = &pass == &plan_.passes.back();
-    const AxisTaps& taps = plan_.axes[pass.axis];
+  void add(ScalePass& pass, const Extremes& extremes, const AxisTaps& taps) {
+    const bool is_first = pass.axis == plan_.passes.front().axis,
+               is_last = pass.axis == plan_.passes.back().axis;
     const auto [bits, most_fraction, product_shift] = choose(extremes, is_first);
     const int sum_bits = bits + held_ - product_shift;
     pass.product_shift = product_shift;
+    pass.is_centred = true;
     pass.clips = is_last && !plan_.requant.changes_values();
     const int fraction = pass.clips ? 0 : std::max(0, std::min(most_fraction, sum_bits));
     pass.shift = sum_bits - fraction;
     round_weights(taps, bits, is_first, is_last, pass);
+    // A ruled axis has no rows. At worst each weight is off by half a place, or by a whole one with carries.
+    if (taps.ruled.rule)
+      error_ = (kMiddle * double(extremes.width + !pass.clips) + 1) / power_of_two(bits + pass.clips);
     if (!pass.clips && pass.shift > 0) error_ += 0.5 / power_of_two(fraction);
     reach_ *= extremes.gain;
     pass.sum_bound = int64_t((reach_ + error_ + 1) * power_of_two(sum_bits));
     pass.needs_64_bits = (reach_ + error_ + 2 * kMiddle) * power_of_two(sum_bits) >= 0x1p31;
-    plan_.fraction_bits = held_ = fraction;
+    held_ = fraction;
   }
+
+  int fraction_bits() const { return held_; }
 
   // In output levels.
   double error() const { return error_ * plan_.requant.ratio; }
@@ -112,9 +121,9 @@ class Formatter {
     // stays constant only if weights sum to exactly 1: there, each takes on the error of the last.
     const bool carries = plan_.requant.changes_values();
     pass.weights.assign(taps.weights.size(), 0);
-    pass.bias.resize(taps.rows());
+    pass.bias.resize(taps.count.size());
     double worst = 0;
-    for (int64_t i = 0; i < taps.rows(); ++i) {
+    for (int64_t i = 0; i < int64_t(taps.count.size()); ++i) {
       double drift = 0, carried = 0;
       int64_t total = 0, gain = 0;
       for (int64_t k = i * taps.width; k < i * taps.width + taps.count[i]; ++k) {
@@ -140,31 +149,42 @@ class Formatter {
   }
 
  private:
-  ScalePlan& plan_;
+  const ScalePlan& plan_;
   Precision precision_;
   int held_ = 0;            // the fraction bits of the next pass's input
   double reach_ = kMiddle;  // how far that input's exact values may lie from the middle level
   double error_ = 0;        // and how far the computed ones from those
 };
 
-void set_own_formats(ScalePlan& plan) {
-  std::vector<Extremes> extremes;
-  for (const ScalePass& pass : plan.passes) extremes.emplace_back(plan.axes[pass.axis]);
+// Tries each precision until `is_enough` has given the plan a format that is.
+template <class IsEnough>
+void try_precisions(const ScalePlan& plan, const IsEnough& is_enough) {
   for (Precision precision : {Precision::products16, Precision::first13, Precision::weights16,
                               Precision::weights22, Precision::sums64}) {
-    if (precision == Precision::products16 && plan.requant.changes_values())
-      continue;  // a constant would not stay one
-    Formatter formatter(plan, precision);
-    for (size_t i = 0; i < plan.passes.size(); ++i) formatter.add(plan.passes[i], extremes[i]);
-    if (formatter.error() < kErrorBudget) return;
+    // With rounded products, a requantized constant would not stay one.
+    if ((precision != Precision::products16 || !plan.requant.changes_values()) && is_enough(precision))
+      return;
   }
 }
 
-// Finds out whether any of a signal's ruled outputs has a given phase.
+void set_own_formats(ScalePlan& plan) {
+  std::vector<Extremes> extremes;
+  for (const ScalePass& pass : plan.passes) extremes.emplace_back(plan.axes[pass.axis]);
+  try_precisions(plan, [&](Precision precision) {
+    Formatter formatter(plan, precision);
+    for (size_t i = 0; i < plan.passes.size(); ++i)
+      formatter.add(plan.passes[i], extremes[i], plan.axes[plan.passes[i].axis]);
+    plan.fraction_bits = formatter.fraction_bits();
+    return formatter.error() < kErrorBudget;
+  });
+}
+
+// Finds out whether any output between a signal's seams surely has a given phase.
 class PhaseFinder {
  public:
-  explicit PhaseFinder(const RuledOutputs& ruled) : ruled_(ruled), period_(ruled.rule->period) {
-    int64_t a = ruled.rule->step % period_, b = period_, next = 0;  // Euclid's algorithm
+  explicit PhaseFinder(const AxisRule& rule)
+      : rule_(*rule.phases), inside_{rule.seams[0].end, rule.seams[1].begin} {
+    int64_t a = rule_.step % rule_.period, b = rule_.period, next = 0;  // Euclid's algorithm
     while (b != 0) {
       inverse_ = std::exchange(next, inverse_ - a / b * next);
       a = std::exchange(b, a % b);
@@ -172,78 +192,127 @@ class PhaseFinder {
   }
 
   bool has(int64_t phase) const {
-    const int64_t output = (phase - ruled_.first_position % period_) * inverse_ % period_;
-    return (output + period_) % period_ < ruled_.outputs.size();
+    if (rule_.locate) return false;
+    const int64_t period = rule_.period, first = (rule_.first_position + inside_.begin * rule_.step) % period;
+    return ((phase - first) * inverse_ % period + period) % period < inside_.size();
   }
 
  private:
-  const RuledOutputs& ruled_;
-  int64_t period_, inverse_ = 1;  // of the step, modulo the period
+  const PhaseRule& rule_;
+  Range inside_;
+  int64_t inverse_ = 1;  // of the step, modulo the period
 };
 
-// Bounds from below and from above on a signal's extremes, from a few hundred of its phases.
-std::pair<Extremes, Extremes> bound_extremes(const AxisTaps& taps) {
-  constexpr double kSamplesPerUnit = 512, kMaxCurvature = 32;  // of a pair of weights, in the filter's units
-  const PhaseRule& rule = *taps.ruled.rule;
-  const PhaseFinder finder(taps.ruled);
-  Extremes least(taps), most = least;
-  std::vector<double> weights;
-  const auto sample = [&](int64_t phase) {
-    phase = (phase % rule.period + rule.period) % rule.period;
-    const Range used = rule.weigh(double(phase), weights);
-    most.add(&weights[used.begin], used.size(), 0);
-    if (finder.has(phase)) least.add(&weights[used.begin], used.size(), 0);
-  };
-  const int64_t spacing =
-      std::max<int64_t>(1, int64_t(double(rule.period) * std::min(rule.stretch / kSamplesPerUnit, 1.0 / 16)));
-  for (int64_t phase = 0; phase < rule.period; phase += spacing) sample(phase);
-  if (spacing == 1) return {least, least};
-  // The number of taps changes only at a knot, perhaps for a few phases. Those that no ruled output has are
-  // at most one for each row of the table, so sampling that many more finds any width that can sway the
-  // format.
-  const int64_t reach = 2 + (rule.stretch > 1 && rule.window < 32 ? taps.rows() : 0);
-  for (int64_t offset = -reach; offset <= reach; ++offset) {
-    sample(offset);
-    for (int64_t knot : rule.knots) sample(knot + offset);
+// A signal's extremes, between bounds that a few hundred of its phases give. Only a close call reads every
+// row.
+class SignalExtremes {
+ public:
+  explicit SignalExtremes(const AxisTaps& taps) : samples(sample_rows(taps)), taps_(taps) {
+    for (const AxisTaps& rows : samples) least_.add(rows);
+    most_ = least_;
+    // A huge window has much the same weights at any phase.
+    if (taps.ruled.rule->phases) {
+      sample_phases(*taps.ruled.rule);
+    } else if (taps.width <= PhaseRule::kMaxWindow) {
+      read_all();
+    }
   }
-  most.width = least.width;
-  // How far a smooth curve rises over its chord.
-  const double gap = double(spacing) / double(rule.period) / rule.stretch;
-  const double rise = kMaxCurvature * gap * gap / 8 / rule.stretch;
-  most.weight += rise, most.pair += rise, most.gain += rise * rule.window;
-  return {least, most};
-}
 
-// The format that set_own_formats would give the whole table. Only a close call builds that.
+  // Extremes of which `decide` makes what it would of the true ones.
+  template <class Decide>
+  const Extremes& deciding(const Decide& decide) {
+    if (decide(least_) != decide(most_)) read_all();
+    return most_;
+  }
+
+  const std::vector<AxisTaps> samples;
+
+ private:
+  void read_all() {
+    for_all_rows(taps_, [&](const AxisTaps& rows) { least_.add(rows); });
+    most_ = least_;
+  }
+
+  void sample_phases(const AxisRule& whole) {
+    constexpr double kSamplesPerUnit = 512,
+                     kMaxCurvature = 32;  // of a pair of weights, in the filter's units
+    const PhaseRule& rule = *whole.phases;
+    const PhaseFinder finder(whole);
+    std::vector<double> weights;
+    const auto sample = [&](int64_t phase) {
+      phase = (phase % rule.period + rule.period) % rule.period;
+      const Range used = rule.weigh(double(phase), weights);
+      most_.add(&weights[used.begin], used.size(), 0);
+      if (finder.has(phase)) least_.add(&weights[used.begin], used.size(), 0);
+    };
+    const int64_t spacing = std::max<int64_t>(
+        1, int64_t(double(rule.period) * std::min(rule.stretch / kSamplesPerUnit, 1.0 / 16)));
+    for (int64_t phase = 0; phase < rule.period; phase += spacing) sample(phase);
+    if (spacing == 1) return;
+    // The number of taps changes only at a knot, perhaps for a few phases, of which the seams may have some.
+    const int64_t reach =
+        2 + (rule.stretch > 1 && rule.window < 32 ? whole.seams[0].size() + whole.seams[1].size() : 0);
+    for (int64_t offset = -reach; offset <= reach; ++offset) {
+      sample(offset);
+      for (int64_t knot : rule.knots) sample(knot + offset);
+    }
+    // How far a smooth curve rises over its chord.
+    const double gap = double(spacing) / double(rule.period) / rule.stretch;
+    const double rise = kMaxCurvature * gap * gap / 8 / rule.stretch;
+    most_.weight += rise;
+    most_.pair += rise;
+    most_.gain += rise * rule.window;
+  }
+
+  const AxisTaps& taps_;
+  Extremes least_, most_;
+};
+
+// The format that set_own_formats would give the whole table.
 void set_signal_format(ScalePlan& plan) {
   ScalePass& pass = plan.passes.front();
-  const auto [least, most] = bound_extremes(plan.axes[pass.axis]);
-  Formatter formatter(plan, Precision::products16);
-  const int bits = formatter.choose(most, true).weight_bits;
-  const double error = (kMiddle * double(most.width) + 1) / 2 / power_of_two(bits);
-  if (bits == formatter.choose(least, true).weight_bits && error < kErrorBudget)
-    return formatter.add(pass, most);
-
-  ScalePlan whole = plan;
-  whole.axes[pass.axis] = tabulated(plan.axes[pass.axis]);
-  set_own_formats(whole);
-  static_cast<PassFormat&>(pass) = whole.passes.front();
-  round_only_pass(plan);
+  const AxisTaps& taps = plan.axes[pass.axis];
+  SignalExtremes bounds(taps);
+  try_precisions(plan, [&](Precision precision) {
+    Formatter at_worst(plan, precision);
+    const Extremes& extremes = bounds.deciding([&](const Extremes& each) {
+      const Formatter::Choice choice = at_worst.choose(each, true);
+      return std::pair(choice.weight_bits, plan.requant.changes_values() ? choice.fraction_bits : 0);
+    });
+    at_worst.add(pass, extremes, taps);
+    plan.fraction_bits = at_worst.fraction_bits();
+    if (at_worst.error() < kErrorBudget || precision == Precision::sums64) return true;
+    bool is_enough = true;
+    ScalePass trial = pass;
+    const auto check = [&](const AxisTaps& rows) {
+      Formatter formatter(plan, precision);
+      formatter.add(trial, extremes, rows);
+      is_enough &= formatter.error() < kErrorBudget;
+    };
+    std::for_each(bounds.samples.begin(), bounds.samples.end(), check);
+    if (is_enough) for_all_rows(taps, check);
+    return is_enough;
+  });
 }
 
 // As many bits as leave the largest weight in an int16.
-int torch_bits(const AxisTaps& taps) {
-  const double largest = *std::max_element(taps.weights.begin(), taps.weights.end());
+int torch_bits(double largest) {
   int bits = 0;
   while (bits < 22 && int64_t(0.5 + largest * power_of_two(bits + 1)) < 1 << 15) ++bits;
   return bits;
+}
+
+int torch_bits(const AxisTaps& taps) {
+  if (!taps.ruled.rule) return torch_bits(*std::max_element(taps.weights.begin(), taps.weights.end()));
+  const auto bits_of = [](const Extremes& extremes) { return torch_bits(extremes.weight); };
+  return bits_of(SignalExtremes(taps).deciding(bits_of));
 }
 
 // Pillow and torch round weights one by one, and keep bytes between passes.
 void set_library_format(const AxisTaps& taps, int bits, ScalePass& pass) {
   const double one = power_of_two(bits);
   pass.weights.resize(taps.weights.size());
-  for (int64_t i = 0; i < taps.outputs; ++i) {
+  for (int64_t i = 0; i < int64_t(taps.count.size()); ++i) {
     int64_t gain = 0;
     for (int64_t k = i * taps.width; k < (i + 1) * taps.width; ++k)
       gain += std::abs(pass.weights[k] = int32_t(round_half_away(taps.weights[k] * one)));
@@ -256,9 +325,15 @@ void set_library_format(const AxisTaps& taps, int bits, ScalePass& pass) {
 
 }  // namespace
 
-void round_only_pass(ScalePlan& plan) {
-  ScalePass& pass = plan.passes.front();
-  Formatter(plan, Precision::products16).round_weights(plan.axes[pass.axis], pass.shift, true, true, pass);
+void round_signal_weights(const ScalePlan& signal, const AxisTaps& rows, ScalePass& pass) {
+  static_cast<PassFormat&>(pass) = signal.passes.front();
+  if (!pass.is_centred) return set_library_format(rows, pass.shift, pass);
+  Formatter(signal, Precision::products16)
+      .round_weights(rows, pass.shift + signal.fraction_bits, true, true, pass);
+}
+
+double gain_of(const AxisTaps& taps) {
+  return taps.ruled.rule ? taps.ruled.rule->gain : std::max(Extremes(taps).gain, 1.0);
 }
 
 void add_picking_pass(ScalePlan& plan, int axis) {
@@ -292,8 +367,8 @@ void round_real_weights(ScalePlan& plan) {
 }
 
 void set_formats(ScalePlan& plan, ByteFormat format) {
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return set_signal_format(plan);
-  if (format == ByteFormat::own) return set_own_formats(plan);
+  if (format == ByteFormat::own)
+    return plan.ruled_axis() == ScalePlan::kNoRuledAxis ? set_own_formats(plan) : set_signal_format(plan);
   for (ScalePass& pass : plan.passes) {
     const AxisTaps& taps = plan.axes[pass.axis];
     set_library_format(taps, format == ByteFormat::torch ? torch_bits(taps) : 22, pass);

@@ -4,7 +4,8 @@
 #include <numeric>
 #include <utility>
 
-#include "plan/scale.h"
+#include "plan/scale/signal.h"
+#include "plan/window.h"
 
 namespace pyacl {
 namespace {
@@ -13,6 +14,25 @@ template <class T>
 std::vector<T> rows_of(const std::vector<T>& table, Range range, int64_t width = 1) {
   if (table.empty()) return {};
   return {table.begin() + range.begin * width, table.begin() + range.end * width};
+}
+
+// What some outputs of a ruled axis read, as one window of a pooling.
+WindowAxis window_of(const AxisTaps& taps, Range range) {
+  const RuledAxis& ruled = taps.ruled;
+  std::vector<double> weights;
+  const auto positions_of = [&](int64_t output) -> Range {
+    if (ruled.rule->phases) return {ruled.start_of(output), ruled.start_of(output) + ruled.phases().window};
+    const int64_t start = ruled.rule->taps(ruled.first_output + output, weights) - ruled.first_input;
+    return {start, start + int64_t(weights.size())};
+  };
+  const Range read{positions_of(range.begin).begin, positions_of(range.end - 1).end};
+  WindowAxis window;
+  window.size = taps.size;
+  window.kernel = std::max<int64_t>(read.size(), 1);
+  window.before = -read.begin;
+  window.after = std::max<int64_t>(read.begin + window.kernel - taps.size, 0);
+  window.border = ruled.rule->border;
+  return window;
 }
 
 AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>& sources) {
@@ -24,21 +44,23 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;
-  const Range rows = whole.rows(range);
-  part.first = rows_of(whole.first, rows);
-  part.count = rows_of(whole.count, rows);
-  part.weights = rows_of(whole.weights, rows, whole.width);
-  part.outside = rows_of(whole.outside, rows);
+  if (whole.ruled.rule) {
+    std::vector<Range> same;
+    const WindowAxis window = window_of(whole, range);
+    part.ruled = whole.ruled;
+    part.ruled.first_output += range.begin;
+    part.ruled.first_input += window.part({0, 1}, same).before - window.before;
+    part.margins = window.margins();
+    return part;
+  }
+  part.first = rows_of(whole.first, range);
+  part.count = rows_of(whole.count, range);
+  part.weights = rows_of(whole.weights, range, whole.width);
+  part.outside = rows_of(whole.outside, range);
   const auto left_out_before = [&](int64_t index) {
     return index < sources.front().end ? sources.front().begin : sources.back().end - part.size;
   };
-  part.ruled.rule = whole.ruled.rule;
-  if (const Range ruled = whole.ruled.within(range); ruled.size() > 0) {
-    part.ruled.outputs = {ruled.begin - range.begin, ruled.end - range.begin};
-    part.ruled.first_position = whole.ruled.position_of(ruled.begin) -
-                                left_out_before(whole.ruled.start_of(ruled.begin)) * whole.ruled.rule->period;
-  }
-  for (int64_t i = 0; i < rows.size(); ++i) {
+  for (int64_t i = 0; i < range.size(); ++i) {
     int32_t& first = part.first[i];
     first -= int32_t(left_out_before(first));
     part.wraps |= whole.wraps && int64_t(first) + part.count[i] > part.size;
@@ -65,8 +87,9 @@ int64_t AxisTaps::first_output_at(int64_t position) const {
 }
 
 Positions AxisTaps::positions() const {
+  if (ruled.rule && !grid) return tabulated(*this, {0, outputs}).positions();
   Positions found{std::vector<double>(outputs)};
-  bool only_copies = size == outputs && width == 1 && outside.empty() && rows() == outputs;
+  bool only_copies = size == outputs && width == 1 && outside.empty() && !ruled.rule;
   for (int64_t i = 0; only_copies && i < outputs; ++i) only_copies = first[i] == i;
   if (const auto even = only_copies ? SampleGrid{0, 1} : grid) {
     for (int64_t i = 0; i < outputs; ++i) found.centres[i] = even->first + double(i) * even->step;
@@ -90,23 +113,16 @@ Positions AxisTaps::positions() const {
   return found;
 }
 
-Range AxisTaps::rows(Range range) const {
-  return {range.begin - ruled.within({0, range.begin}).size(),
-          range.end - ruled.within({0, range.end}).size()};
-}
-
 std::vector<Range> AxisTaps::sources(Range range) const {
-  std::vector<Range> reads;
-  if (const Range inner = ruled.within(range); inner.size() > 0)
-    reads.push_back({ruled.start_of(inner.begin), ruled.start_of(inner.end - 1) + ruled.rule->window});
-  range = rows(range);
+  if (ruled.rule) return window_of(*this, range).sources({0, 1});
   const auto end_of = [this](int64_t i) { return int64_t(first[i]) + (count.empty() ? 1 : count[i]); };
-  Range hull = reads.empty() ? Range{size, 0} : reads.front();
+  Range hull{size, 0};
   for (int64_t i = range.begin; i < range.end; ++i)
     hull = {std::min<int64_t>(hull.begin, first[i]), std::max(hull.end, end_of(i))};
   if (hull.end <= size) return {hull};
 
   // Both ends are read. Leave out the widest gap between them.
+  std::vector<Range> reads;
   for (int64_t i = range.begin; i < range.end; ++i) reads.push_back({first[i], end_of(i)});
   std::sort(reads.begin(), reads.end(), [](Range a, Range b) { return a.begin < b.begin; });
   Range gap;
@@ -132,7 +148,7 @@ Part<ScalePlan> ScalePlan::part(const Region& region) const {
     plan.output.size[axis] = plan.axes[axis].outputs;
   }
   for (const ScalePass& pass : passes) {
-    const Range range = axes[pass.axis].rows(region.ranges[pass.axis]);
+    const Range range = region.ranges[pass.axis];
     plan.passes.push_back(
         {pass, rows_of(pass.weights, range, axes[pass.axis].width), rows_of(pass.bias, range)});
   }

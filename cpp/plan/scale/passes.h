@@ -21,13 +21,11 @@ void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat fo
 // Fills in the rest of `passes`, and `fraction_bits`.
 void set_formats(ScalePlan& plan, ByteFormat format);
 
-// Fills in the weights and the bias of a signal's pass, whose format is set.
-void round_only_pass(ScalePlan& plan);
+// Gives `pass` the format of a signal's, and the weights and the bias of some `rows` of its taps.
+void round_signal_weights(const ScalePlan& signal, const AxisTaps& rows, ScalePass& pass);
 
-// What a pass of `bits` makes of a weight.
-inline int64_t rounded_weight(double weight, int bits) {
-  return int64_t(weight * double(int64_t{1} << bits) + std::copysign(0.5, weight));
-}
+// The largest sum of an output's |weight|, and at least 1.
+double gain_of(const AxisTaps& taps);
 
 // Gives an axis that only picks a pass before the others, which changes no value.
 void add_picking_pass(ScalePlan& plan, int axis);

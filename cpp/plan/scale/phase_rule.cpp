@@ -85,7 +85,9 @@ class CellFit {
   // Returns whether the cell is within the tolerance.
   bool write_to(WeightCurves& curves, int64_t cell, DType dtype) {
     const Miss missed = miss();
-    if (size_of(dtype) == 1) curves.error = std::max(curves.error, 1.5 * missed.weight + rounding());
+    const double cut_off = rule_.locate ? 4 / (double(rule_.period) * rule_.stretch) : 0;  // by whole phases
+    if (size_of(dtype) == 1)
+      curves.error = std::max(curves.error, 1.5 * missed.weight + rounding() + cut_off);
     const int64_t row_bytes = curves.stride * sum_bytes(dtype);
     curves.coefficients.resize(ceil_div((cell + 1) * terms_ * row_bytes, WeightCurves::kLineBytes));
     for (int d = 0; d < terms_; ++d) {
@@ -150,12 +152,40 @@ Range PhaseRule::weigh(double phase, std::vector<double>& weights) const {
   return normalise_weights(weights);
 }
 
+PhaseRule located_rule(double step, double jitter, Locate locate) {
+  PhaseRule rule;
+  rule.period = PhaseRule::kMaxPeriod;
+  rule.step = int64_t(std::min(step, double(kMaxExtent)) * PhaseRule::kMaxPeriod) + 1;
+  rule.jitter = jitter;
+  rule.locate = std::move(locate);
+  return rule;
+}
+
+int64_t PhaseRule::start_of(int64_t output) const {
+  const int64_t position = locate ? 0 : first_position + output * step;
+  int64_t start = position / period - (position % period < 0);
+  double fraction;
+  if (locate) locate(output, 1, &start, &fraction);
+  return start;
+}
+
+int64_t PhaseRule::first_from(int64_t position, int64_t outputs) const {
+  Range range{0, outputs};
+  while (range.size() > 0) {
+    const int64_t middle = range.begin + range.size() / 2;
+    range = start_of(middle) < position ? Range{middle + 1, range.end} : Range{range.begin, middle};
+  }
+  return range.begin;
+}
+
 std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype) {
   WeightCurves curves;
   const int64_t bytes = rule.window * sum_bytes(dtype);
   curves.stride =
       round_up(bytes, bytes > WeightCurves::kShortBytes ? WeightCurves::kLineBytes : 16) / sum_bytes(dtype);
-  curves.is_single = rule.stretch == 1 && rule.elements_per_output() <= WeightCurves::kMaxSingleStep;
+  curves.is_double = sum_bytes(dtype) == 8;
+  curves.is_single =
+      rule.is_symmetric && rule.stretch == 1 && rule.widest_step() <= WeightCurves::kMaxSingleStep;
   if (!curves.is_single && !rule.is_straight) {
     curves.shift = std::clamp(std::ilogb(double(rule.period) * rule.stretch / usual_cells(dtype)), 0,
                               std::ilogb(2 * rule.period - 1));

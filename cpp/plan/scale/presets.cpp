@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "plan/scale/rules.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl {
 namespace {
@@ -45,17 +45,64 @@ AxisTaps on_grid(AxisTaps taps, Sampling sampling, double step, double start = 0
   return taps;
 }
 
-// The taps of `filter` at its own width, around `position(output)`.
+// How far rounding to `Real` may move a position on the axis.
+template <class Real>
+double jitter_of(const ScaleAxis& axis) {
+  return 2 * double(std::max(axis.size, axis.outputs)) * std::numeric_limits<Real>::epsilon() *
+         std::clamp(axis.step(), 0.5, 2.0);
+}
+
+// std::fma, which in float32 needs no call: float64 holds the product, and nearly always the sum.
+float fused(float a, float b, float c) { return float(double(a) * b + c); }
+double fused(double a, double b, double c) { return std::fma(a, b, c); }
+
+// The taps of `filter` at its own width, around `position(output)`. Positions are about `step` apart.
 template <class Position>
-AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, Position position) {
+AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, double step,
+                            double jitter, Position position) {
   const int64_t side = int64_t(filter.radius());
-  return weighted_taps(axis.size, axis.outputs, 2 * double(side), border, [&](int64_t i, auto& weights) {
+  const auto weigh = [=](int64_t i, std::vector<double>& weights) {
     const double at = position(i), whole = std::floor(at);
     weights.resize(2 * side);
     for (int64_t k = 0; k < 2 * side; ++k) weights[k] = double(k + 1 - side) - (at - whole);
     filter.weigh(weights);
     return int64_t(whole) + 1 - side;
-  });
+  };
+  AxisRule rule{weigh, 2 * double(side), border};
+  if (axis.signal)
+    weigh_by_filter(rule.phases.emplace(located_rule(step, jitter, locating(side - 1, position))), filter);
+  return weighted_taps(axis, std::move(rule));
+}
+
+// The plain means of `covered(output)`, which are `step` elements give or take one or two. A phase stands for
+// a count.
+template <class Covered>
+AxisTaps uniform_taps(const ScaleAxis& axis, double step, Covered covered) {
+  constexpr int kCounts = 4;
+  const auto weigh = [=](int64_t i, std::vector<double>& weights) {
+    const Range range = covered(i);
+    weights.assign(std::max<int64_t>(range.size(), 0), 1);
+    return range.begin;
+  };
+  const int64_t fewest = std::max<int64_t>(int64_t(step) - 1, 1);
+  AxisRule rule{weigh, double(fewest + kCounts), Border::exclude};
+  if (axis.signal && step < PhaseRule::kMaxWindow) {
+    const auto position = [=](int64_t i) {
+      const Range range = covered(i);
+      return double(range.begin) + double(std::max(range.size(), fewest) - fewest) / kCounts;
+    };
+    PhaseRule& phases = rule.phases.emplace(located_rule(step, 2, locating(0, position)));
+    phases.window = int32_t(fewest + kCounts - 1 - (step < 2));
+    phases.is_straight = true;
+    phases.is_symmetric = false;
+    for (int i = 1; i < kCounts; ++i) add_knot(phases.period / kCounts * i, phases);
+    phases.raw_weights = [=, period = phases.period, window = phases.window](double phase,
+                                                                             std::vector<double>& weights) {
+      weights.assign(fewest + int64_t(phase) * kCounts / period, 1);
+      weights.resize(window);
+    };
+  }
+  return weighted_taps(axis, std::move(rule));
 }
 
 // Pillow's convolution, which torch's antialiasing repeats in `Real`. Area is a box filter.
@@ -65,29 +112,71 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
   const bool is_box = options.method == Method::area;
   const Filter filter(options.method, options.cubic_a, spacing);
   const Real support = Real(is_box ? 0.5 : filter.radius()) * widening;
-  const auto rule = [&](int64_t i, std::vector<double>& weights) {
-    const Real centre = Real(start + (double(i) + 0.5) * step);
-    const int64_t first = int64_t(std::floor(centre - support + 0.5)), stop = int64_t(centre + support + 0.5);
-    weights.resize(std::max<int64_t>(0, stop - first));
-    for (int64_t k = 0; k < stop - first; ++k) weights[k] = (Real(first + k) - centre + 0.5) * spacing;
-    if (is_box) {
-      for (double& x : weights) x = x > -0.5 && x <= 0.5;
-    } else {
-      filter.weigh(weights);
-    }
-    return first;
+  const auto centre_of = [=](int64_t i) { return Real(start + (double(i) + 0.5) * step); };
+  const auto around = [=](Real centre) {
+    return Range{floor_of(centre - support + 0.5), int64_t(centre + support + 0.5)};
+  };
+  const auto distance = [=](int64_t position, Real centre) {
+    return (Real(position) - centre + 0.5) * spacing;
+  };
+  if (is_box) {
+    return uniform_taps(axis, step, [=](int64_t i) {
+      const Real centre = centre_of(i);
+      Range range = around(centre);
+      range.begin += range.size() > 0 && !(distance(range.begin, centre) > -0.5);
+      range.end -= range.size() > 0 && !(distance(range.end - 1, centre) <= 0.5);
+      return range;
+    });
+  }
+  const auto weigh = [=](int64_t i, std::vector<double>& weights) {
+    const Real centre = centre_of(i);
+    const Range range = around(centre);
+    weights.resize(std::max<int64_t>(0, range.size()));
+    for (int64_t k = 0; k < range.size(); ++k) weights[k] = distance(range.begin + k, centre);
+    filter.weigh(weights);
+    return range.begin;
   };
   // The ends are rounded in `Real`, each by up to an ulp of the axis.
-  const double reach = 2 * double(support) + 2 + 2 * double(axis.size) * std::numeric_limits<Real>::epsilon();
-  AxisTaps taps = weighted_taps(axis.size, axis.outputs, reach, Border::exclude, rule);
-  return is_box ? taps : on_grid(std::move(taps), Sampling::center, step, start);
+  const double ulp = double(axis.size) * std::numeric_limits<Real>::epsilon();
+  AxisRule rule{weigh, 2 * double(support) + 2 + 2 * ulp, Border::exclude};
+  if (axis.signal && ulp < 0x1p-10) {
+    const auto position = [=](int64_t i) { return double(centre_of(i)) - 0.5; };
+    weigh_by_filter(rule.phases.emplace(located_rule(step, 2 * ulp, locating(side_of(filter) - 1, position))),
+                    filter);
+  }
+  return on_grid(weighted_taps(axis, std::move(rule)), Sampling::center, step, start);
+}
+
+// `pick(output)`, or the last element if that is past it. Picks are about `step` apart.
+template <class Pick>
+AxisTaps picked_taps(const ScaleAxis& axis, double step, double jitter, Pick pick) {
+  const auto inside = [=, last = axis.size - 1](int64_t i) { return std::min(pick(i), last); };
+  std::optional<AxisTaps> taps =
+      axis.signal ? ruled_picks(axis, located_rule(step, jitter, locating(0, inside))) : std::nullopt;
+  return taps ? std::move(*taps) : nearest_taps(axis, pick);
 }
 
 // The pixels under the outputs' centres, by a running sum with all its rounding errors.
 AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
+  constexpr int64_t kKeptEvery = 256;
   double next = start + step * 0.5;
-  const auto pick = [&](int64_t) { return int64_t(std::exchange(next, next + step)); };
-  return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::center, step, start);
+  std::optional<AxisTaps> taps;
+  if (axis.signal) {
+    std::vector<double> sums;
+    double sum = next;
+    for (int64_t i = 0; i < axis.outputs; ++i, sum += step)
+      if (i % kKeptEvery == 0) sums.push_back(sum);
+    const auto locate = [=, sums = std::move(sums), last = axis.size - 1](
+                            int64_t first, int64_t count, int64_t* starts, double* fractions) {
+      double at = sums[first / kKeptEvery];
+      for (int64_t i = -(first % kKeptEvery); i < count; ++i, at += step)
+        if (i >= 0) starts[i] = std::min(int64_t(at), last);
+      std::fill_n(fractions, count, 0);
+    };
+    taps = ruled_picks(axis, located_rule(step, jitter_of<double>(axis), locate));
+  }
+  if (!taps) taps = nearest_taps(axis, [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
+  return on_grid(std::move(*taps), Sampling::center, step, start);
 }
 
 // Pillow ---------------------------------------------------------------------------------------------
@@ -109,8 +198,8 @@ AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const double step = double(stop - start) / double(axis.outputs);
   if (options.method != Method::nearest) return convolution_taps<double>(axis, options, start, step);
   if (spec.input.dtype != DType::u16) return stepping_nearest(axis, start, step);
-  const auto pick = [&](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); };
-  return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::center, step, start);
+  const auto pick = [=](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); };
+  return on_grid(picked_taps(axis, step, jitter_of<double>(axis), pick), Sampling::center, step, start);
 }
 
 // torch ----------------------------------------------------------------------------------------------
@@ -144,15 +233,19 @@ template <class Real>
 AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool floors_in_float32) {
   const Real step = torch_step<Real>(axis, options.sampling);
   if (options.antialias) return convolution_taps<Real>(axis, options, 0, step);
-  const auto position_of = [&](int64_t i) {
+  const auto position_of = [=](int64_t i) {
     const Real position = options.sampling == Sampling::align_corners
                               ? step * Real(i)
-                              : std::fma(step, Real(i) + Real(0.5), Real(-0.5));
-    const Real whole = std::floor(float(position));
-    return floors_in_float32 ? std::clamp(position, whole, whole + 1) : position;
+                              : fused(step, Real(i) + Real(0.5), Real(-0.5));
+    if (!floors_in_float32) return position;
+    const auto whole = Real(floor_of(float(position)));
+    return std::clamp(position, whole, whole + 1);
   };
   return on_grid(
-      interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, position_of),
+      interpolating_taps(
+          axis, Filter(options.method, options.cubic_a, 1), options.border, step,
+          std::is_same_v<Real, float> || floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis),
+          position_of),
       options.sampling, torch_step<double>(axis, options.sampling));
 }
 
@@ -162,11 +255,12 @@ AxisTaps torch_nearest(Sampling sampling, ScaleAxis axis, bool is_small) {
   const bool centred = sampling == Sampling::center;
   if (is_small && !centred && (axis.outputs == axis.size || axis.outputs == 2 * axis.size)) axis.factor = 0;
   const Real step = torch_step<Real>(axis, sampling);
-  const auto pick = [&](int64_t i) {
-    if (centred && !is_small) return int64_t(float(std::fma(step, Real(i) + Real(0.5), Real(-0.5)) + 0.5));
+  const auto pick = [=](int64_t i) {
+    if (centred && !is_small) return int64_t(float(fused(step, Real(i) + Real(0.5), Real(-0.5)) + 0.5));
     return int64_t(float((double(i) + 0.5 * centred) * step));
   };
-  return on_grid(nearest_taps(axis.size, axis.outputs, pick), sampling, torch_step<double>(axis, sampling));
+  return on_grid(picked_taps(axis, step, jitter_of<float>(axis), pick), sampling,
+                 torch_step<double>(axis, sampling));
 }
 
 AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int index,
@@ -180,10 +274,8 @@ AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int inde
                                             : torch_nearest<float>(options.sampling, axis, is_small);
   }
   if (options.method == Method::area) {  // adaptive pooling
-    const double reach = double(size / outputs + 2);
-    return weighted_taps(size, outputs, reach, Border::exclude, [&](int64_t i, auto& weights) {
-      weights.assign(ceil_div((i + 1) * size, outputs) - i * size / outputs, 1);
-      return i * size / outputs;
+    return uniform_taps(axis, axis.step(), [=](int64_t i) {
+      return Range{i * size / outputs, ceil_div((i + 1) * size, outputs)};
     });
   }
   // An axis that keeps its size is left alone whatever the factor, except by plain cubic on floats.
@@ -214,22 +306,42 @@ double opencv_zoom(const ScaleAxis& axis) {
 // A true area mean, less slivers under a thousandth of a pixel. Their weight is lost, which a byte's
 // rounding hides; there, weights still sum to 1 as fixed point needs.
 AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool loses_slivers) {
-  std::vector<double> kept;
-  const auto rule = [&](int64_t i, std::vector<double>& weights) {
-    const double from = double(i) * step, to = std::min(from + step, double(axis.size));
-    const int64_t first = int64_t(from);
-    weights.resize(std::max<int64_t>(0, int64_t(std::ceil(to)) - first));
-    double lost = 0;
+  constexpr double kSliver = 1e-3;
+  const auto covered = [=](int64_t i) {
+    return Interval{double(i) * step, std::min(double(i) * step + step, double(axis.size))};
+  };
+  const auto overlap = [](Interval area, int64_t index) {
+    return std::min(area.stop, double(index + 1)) - std::max(area.start, double(index));
+  };
+  const auto weigh = [=](int64_t i, std::vector<double>& weights) {
+    const Interval area = covered(i);
+    const auto first = int64_t(area.start);
+    weights.resize(std::max<int64_t>(0, int64_t(std::ceil(area.stop)) - first));
     for (int64_t k = 0; k < int64_t(weights.size()); ++k) {
-      weights[k] = std::min(to, double(first + k + 1)) - std::max(from, double(first + k));
-      if (weights[k] <= 1e-3) lost += std::exchange(weights[k], 0);
+      const double weight = overlap(area, first + k);
+      weights[k] = weight > kSliver ? weight : 0;
     }
-    kept.push_back(loses_slivers && lost > 0 ? 1 - lost / (to - from) : 1);
     return first;
   };
-  AxisTaps taps = weighted_taps(axis.size, axis.outputs, step + 3, Border::exclude, rule);
-  for (size_t k = 0; k < taps.weights.size(); ++k) taps.weights[k] *= kept[k / taps.width];
-  return taps;
+  AxisRule rule{weigh, step + 3, Border::exclude};
+  if (loses_slivers) {
+    rule.total = [=](int64_t i) {
+      const Interval area = covered(i);
+      const int64_t first = int64_t(area.start), last = int64_t(std::ceil(area.stop)) - 1;
+      const auto lost = [&](int64_t index) {
+        return overlap(area, index) <= kSliver ? overlap(area, index) : 0;
+      };
+      return last < first ? 1
+                          : 1 - (lost(first) + (last > first ? lost(last) : 0)) / (area.stop - area.start);
+    };
+  }
+  if (axis.signal) {
+    PhaseRule& phases = rule.phases.emplace(located_rule(
+        step, jitter_of<double>(axis), locating(0, [=](int64_t i) { return double(i) * step; })));
+    weigh_by_area(phases, step, kSliver);
+    if (loses_slivers) phases.fixed_total = step;
+  }
+  return weighted_taps(axis, std::move(rule));
 }
 
 // Whether OpenCV's x86 builds pass the job to Intel's IPP, whose positions are not rounded to float32.
@@ -249,25 +361,27 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const double zoom = keeps_size(kHeight) && keeps_size(kWidth) ? 1 : opencv_zoom(axis), step = 1 / zoom;
   if (options.method == Method::nearest) {
     if (options.sampling == Sampling::center) return stepping_nearest(axis, 0, axis.step());
-    const auto pick = [&](int64_t i) { return int64_t(double(i) * step); };
-    return on_grid(nearest_taps(axis.size, axis.outputs, pick), Sampling::top_left, step);
+    const auto pick = [=](int64_t i) { return int64_t(double(i) * step); };
+    return on_grid(picked_taps(axis, step, jitter_of<double>(axis), pick), Sampling::top_left, step);
   }
   if (options.method != Method::area) {
     const bool rounds = !opencv_uses_ipp(spec);
-    const auto position_of = [&](int64_t i) {
+    const auto position_of = [=](int64_t i) {
       const double position = (double(i) + 0.5) * step - 0.5;
       return rounds ? float(position) : position;
     };
     const Filter filter(options.method, options.cubic_a, 1, 4);
-    return on_grid(interpolating_taps(axis, filter, options.border, position_of), Sampling::center, step);
+    return on_grid(interpolating_taps(axis, filter, options.border, step,
+                                      rounds ? jitter_of<float>(axis) : jitter_of<double>(axis), position_of),
+                   Sampling::center, step);
   }
   if (opencv_zoom(axes[kHeight]) <= 1 && opencv_zoom(axes[kWidth]) <= 1)
     return opencv_shrinking_area(axis, step, size_of(spec.input.dtype) > 1);
   // As soon as one axis grows, both blend two neighbours.
-  return interpolating_taps(axis, Filter(Method::linear, 0, 1), Border::replicate, [&](int64_t i) {
-    const double left = std::floor(double(i) * step);
+  return interpolating_taps(axis, Filter(Method::linear, 0, 1), Border::replicate, step, 1, [=](int64_t i) {
+    const auto left = double(int64_t(double(i) * step));
     const float share = float(double(i + 1) - (left + 1) * zoom);
-    return left + (share <= 0 ? 0 : share - std::floor(share));
+    return left + (share <= 0 ? 0 : share - float(int64_t(share)));
   });
 }
 
@@ -289,14 +403,15 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
   const bool aligned = options.sampling == Sampling::align_corners && axis.outputs > 1;
   const float step = float(axis.size - aligned) / float(axis.outputs - aligned);
   const float offset = options.sampling == Sampling::center ? 0.5f : 0;
-  const auto position_of = [&](int64_t i) { return std::fma(float(i) + offset, step, -offset); };
-  const auto pick = [&](int64_t i) {
+  const auto position_of = [=](int64_t i) { return fused(float(i) + offset, step, -offset); };
+  const auto pick = [=](int64_t i) {
     const float position = (float(i) + offset) * step;
     return int64_t(aligned ? std::round(position) : position);
   };
   return on_grid(options.method == Method::linear
-                     ? interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border, position_of)
-                     : nearest_taps(axis.size, axis.outputs, pick),
+                     ? interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border, step,
+                                          jitter_of<float>(axis), position_of)
+                     : picked_taps(axis, step, jitter_of<float>(axis), pick),
                  options.sampling, double(axis.size - aligned) / double(axis.outputs - aligned));
 }
 

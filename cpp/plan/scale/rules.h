@@ -18,10 +18,21 @@ struct ScaleOptions {
   ByteFormat byte_format = ByteFormat::own;
 };
 
+// What decides whether a signal's axis keeps its rule, and in which form.
+struct SignalUse {
+  int64_t channels;  // all that share the axis's taps
+  int element_bytes;
+  DType sums;          // one whose accuracy the curves must have
+  bool skips_missing;  // the weights of present taps are scaled
+  bool has_kernel;     // that follows a PhaseRule, if the taps are weighted
+  bool may_pick;       // the same if they only pick
+};
+
 struct ScaleAxis {
   int64_t size, outputs;
   Interval box;
-  double factor;  // 0 when a size was given
+  double factor;                      // 0 when a size was given
+  std::optional<SignalUse> signal{};  // only on a long axis beside which none changes
 
   double step() const { return (box.stop - box.start) / double(outputs); }
   bool leaves_input() const { return box.start < 0 || box.stop > double(size); }
@@ -47,13 +58,8 @@ inline bool is_pillow(std::optional<Like> like) { return like == Like::pillow ||
 Range whole_box(Interval box, int axis, Like like);
 
 // pyacl's own definition. Presets whose library has no factor share its rounding.
-// A filter or an area leaves the `skipped` outputs out.
-AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis, Range skipped = {});
+AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
 SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis);
 double rounded_size(double size, double factor);
-
-// The same taps before any border, as a rule without curves. Returns the first output's position, or nothing
-// if they have no rule within PhaseRule's limits.
-std::optional<int64_t> exact_rule(const ScaleOptions& options, const ScaleAxis& axis, PhaseRule& rule);
 
 }  // namespace pyacl

@@ -4,120 +4,240 @@
 #include <cmath>
 #include <numeric>
 
+#include "plan/adjoint.h"
 #include "plan/scale/passes.h"
 
 namespace pyacl {
 namespace {
-
-constexpr int64_t kShortestSignal = 1 << 14;
 
 // With more channels than this, kernels that read tables are quicker until those outgrow the data and a
 // cache.
 constexpr int64_t kFewChannels = 4;
 // Bytes in pixels that do not fill a vector are shuffled, by tables that are many times their size.
 constexpr int64_t kFewBytes = 63;
-constexpr double kLargeTableBytes = 8 << 20;
-
-// Rows of the table are applied without vectors, so they must be few.
-constexpr int64_t kOutputsPerEdgeOutput = 4;
+constexpr double kLargeTableBytes = 8 << 20, kTapBytes = 12;
+// Seams are summed without vectors, so they must be few.
+constexpr int64_t kOutputsPerSeamOutput = 4;
+constexpr int64_t kTapsAtOnce = 1 << 16;
+// A whole table of so many taps still fits the cache of calls, and so is made only once.
+constexpr int64_t kMostCachedTaps = 2'000'000;
+constexpr int kMostCurveBits = 22;  // float32 cannot round a weight to more
 
 // A kernel holds the weights and the input of several outputs at once.
-bool fits_scratch(const PhaseRule& rule, int64_t channels, DType dtype) {
+bool fits_scratch(const PhaseRule& rule, const SignalUse& use) {
   constexpr int64_t kWindowBytes = 40 << 10, kStepBytes = 32 << 10;
-  const double step = std::min<double>(rule.elements_per_output(), rule.window);
-  return rule.window * sum_bytes(dtype) <= kWindowBytes &&
-         step * double(std::min(channels, kFewChannels) * sum_bytes(dtype)) <= kStepBytes;
+  const double step = std::min<double>(rule.widest_step(), rule.window);
+  return rule.window * sum_bytes(use.sums) <= kWindowBytes &&
+         step * double(std::min(use.channels, kFewChannels) * sum_bytes(use.sums)) <= kStepBytes;
 }
 
-double tabulated_bytes(const PhaseRule& rule, int64_t outputs) {
-  return double(outputs) * (rule.window == 1 ? 4 : 12 * rule.window + 8);
+// An output's first tap and its count take about as much room as a tap.
+bool has_large_table(double width, int64_t size, int64_t outputs, int64_t channels, int element_bytes) {
+  return is_large_table(double(outputs) * (width == 1 ? 1.0 / 3 : width + 2.0 / 3),
+                        double(channels) * double(size + outputs) * element_bytes);
 }
 
-// Building a table takes far longer than reading it, and a large one is not kept from call to call.
-bool has_large_table(const PhaseRule& rule, int64_t channels, int64_t size, int64_t outputs, DType dtype) {
-  const double data = double(channels) * double(size + outputs) * size_of(dtype);
-  return tabulated_bytes(rule, outputs) > std::max(data / 8, kLargeTableBytes);
+bool has_large_table(double width, const ScaleAxis& axis) {
+  return has_large_table(width, axis.size, axis.outputs, axis.signal->channels, axis.signal->element_bytes);
 }
 
 // The channels may yet turn out to lie in pixels.
-bool is_worth_a_rule(const PhaseRule& rule, const ScaleAxis& axis, const Tensor& input) {
-  const int64_t channels = input.elements() / axis.size;
-  return fits_scratch(rule, channels, input.dtype) &&
-         (channels <= (size_of(input.dtype) == 1 ? kFewBytes : kFewChannels) ||
-          has_large_table(rule, channels, axis.size, axis.outputs, input.dtype));
+bool is_worth_following(const PhaseRule& rule, const ScaleAxis& axis) {
+  const SignalUse& use = *axis.signal;
+  // Locating each output costs several times as much as a pick or a blend of bytes.
+  const bool is_light = rule.window == 1 || (rule.window == 2 && use.element_bytes == 1);
+  if (rule.locate && is_light && !has_large_table(rule.window, axis)) return false;
+  return fits_scratch(rule, use) && rule.elements_per_output() <= PhaseRule::kMaxWindow &&
+         (use.channels <= (use.element_bytes == 1 ? kFewBytes : kFewChannels) ||
+          has_large_table(rule.window, axis));
 }
 
-// The outputs whose windows lie inside the input.
-Range inner_outputs(const PhaseRule& rule, int64_t first_position, const ScaleAxis& axis) {
-  const auto first_at = [&](int64_t start) {
-    return std::min(axis.outputs,
-                    ceil_div(std::max<int64_t>(0, start * rule.period - first_position), rule.step));
-  };
-  return {first_at(0), first_at(axis.size - rule.window + 1)};
+// Finds the seams and fits the curves. False if no kernel should follow the rule's phases.
+bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
+  PhaseRule& phases = *rule.phases;
+  // Past the first repeat of the input there are more seams.
+  if (!axis.signal->has_kernel || !is_worth_following(phases, axis) || phases.start_of(0) <= -axis.size ||
+      phases.start_of(axis.outputs - 1) + phases.window >= 2 * axis.size)
+    return false;
+  for (const int side : {0, 1}) {
+    const int64_t edge = side * axis.size;
+    rule.seams[side] = {phases.first_from(edge - phases.window + 1, axis.outputs),
+                        phases.first_from(edge, axis.outputs)};
+  }
+  if (rule.border == Border::exclude) rule.seams[0].begin = 0, rule.seams[1].end = axis.outputs;
+  if (rule.seams[0].end >= rule.seams[1].begin ||
+      (rule.seams[0].size() + rule.seams[1].size()) * kOutputsPerSeamOutput > axis.outputs)
+    return false;
+  if (axis.signal->skips_missing) {
+    std::vector<double> weights;
+    phases.raw_weights(0, weights);
+    phases.fixed_total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    phases.is_straight = true;
+  }
+  std::optional<WeightCurves> curves = fit_curves(phases, axis.signal->sums);
+  if (curves) phases.curves = std::move(*curves);
+  return curves.has_value();
+}
+
+AxisTaps ruled_taps(const ScaleAxis& axis, std::shared_ptr<const AxisRule> rule) {
+  AxisTaps taps;
+  taps.size = axis.size;
+  taps.outputs = axis.outputs;
+  taps.ruled.rule = std::move(rule);
+  return taps;
 }
 
 }  // namespace
 
-std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input,
-                                    bool skips_missing) {
-  if (std::max(axis.size, axis.outputs) < kShortestSignal) return std::nullopt;
-  PhaseRule rule;
-  const std::optional<int64_t> first_position = exact_rule(options, axis, rule);
-  if (!first_position || !is_worth_a_rule(rule, axis, input)) return std::nullopt;
-  const Range inner = inner_outputs(rule, *first_position, axis);
-  if ((axis.outputs - inner.size()) * kOutputsPerEdgeOutput > axis.outputs) return std::nullopt;
+bool is_large_table(double taps, double data_bytes) {
+  return taps * kTapBytes > std::max(data_bytes / 8, kLargeTableBytes);
+}
 
-  AxisTaps taps;
-  if (rule.window > 1) {
-    if (skips_missing) {
-      std::vector<double> weights;
-      rule.raw_weights(0, weights);
-      rule.fixed_total = std::accumulate(weights.begin(), weights.end(), 0.0);
-      rule.is_straight = true;
+AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule) {
+  if (rule.phases && !(axis.signal && prepare_phases(rule, axis))) rule.phases.reset();
+  if (rule.phases || (axis.signal && has_large_table(rule.reach, axis))) {
+    const auto kept = std::make_shared<AxisRule>(rule);
+    AxisTaps taps = ruled_taps(axis, kept);
+    for (const AxisTaps& rows : sample_rows(taps)) {
+      taps.width = std::max(taps.width, rows.width);
+      taps.margins = {std::max(taps.margins.before, rows.margins.before),
+                      std::max(taps.margins.after, rows.margins.after)};
+      kept->gain = std::max(kept->gain, gain_of(rows));
     }
-    std::optional<WeightCurves> curves = fit_curves(rule, input.dtype);
-    if (!curves) return std::nullopt;
-    rule.curves = std::move(*curves);
-    taps = exact_taps(options, axis, inner);
-    set_width(taps, rule.window);
-  } else if (inner.size() < axis.outputs) {
-    return std::nullopt;
+    if (taps.width > 1) return taps;  // outputs that only pick have an arithmetic of their own
   }
-  taps.grid = exact_grid(options, axis);
+  AxisTaps taps;
   taps.size = axis.size;
-  taps.outputs = axis.outputs;
-  taps.ruled.outputs = inner;
-  taps.ruled.first_position = *first_position + inner.begin * rule.step;
-  taps.ruled.rule = std::make_shared<const PhaseRule>(std::move(rule));
+  std::vector<double> weights;
+  tabulate(rule, {0, axis.outputs}, 0, taps, weights);
   return taps;
 }
 
-AxisTaps tabulated(const AxisTaps& taps) {
-  if (!taps.ruled.rule) return taps;
-  const PhaseRule& rule = *taps.ruled.rule;
-  const Range inner = taps.ruled.outputs;
-  check_table(tabulated_bytes(rule, taps.outputs), taps.size, taps.outputs);
-  AxisTaps table = taps;
-  table.ruled = {};
-  const auto make_room = [&](auto& rows, int64_t width) {
-    rows.insert(rows.begin() + inner.begin * width, inner.size() * width, 0);
-  };
-  make_room(table.first, 1);
-  for (int64_t i = inner.begin; i < inner.end; ++i) table.first[i] = int32_t(taps.ruled.start_of(i));
-  if (rule.window == 1) return table;
+std::optional<AxisTaps> ruled_picks(const ScaleAxis& axis, PhaseRule phases) {
+  if (!axis.signal || !axis.signal->may_pick || !is_worth_following(phases, axis) || phases.start_of(0) < 0 ||
+      phases.start_of(axis.outputs - 1) >= axis.size)
+    return std::nullopt;
+  AxisRule rule{nullptr, 1, Border::exclude};
+  rule.phases = std::move(phases);
+  return ruled_taps(axis, std::make_shared<AxisRule>(std::move(rule)));
+}
 
-  make_room(table.count, 1);
-  make_room(table.weights, table.width);
-  if (!table.outside.empty()) make_room(table.outside, 1);
-  std::vector<double> weights;
-  for (int64_t i = inner.begin; i < inner.end; ++i) {
-    const Range used = rule.weigh(double(taps.ruled.position_of(i) % rule.period), weights);
-    table.first[i] += int32_t(used.begin);
-    table.count[i] = int32_t(used.size());
-    std::copy_n(&weights[used.begin], used.size(), &table.weights[i * table.width]);
+AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick) {
+  check_table(4 * double(axis.outputs), axis.size, axis.outputs);
+  AxisTaps taps;
+  taps.size = axis.size;
+  taps.outputs = axis.outputs;
+  taps.first.resize(axis.outputs);
+  for (int64_t i = 0; i < axis.outputs; ++i)
+    taps.first[i] = int32_t(std::clamp<int64_t>(pick(i), 0, axis.size - 1));
+  return taps;
+}
+
+void add_knot(int64_t phase, PhaseRule& rule) {
+  const auto place = std::lower_bound(rule.knots.begin(), rule.knots.end(), phase);
+  if (0 < phase && phase < rule.period && (place == rule.knots.end() || *place != phase))
+    rule.knots.insert(place, int32_t(phase));
+}
+
+namespace {
+
+void add_knot_at(double position, PhaseRule& rule) {
+  add_knot(int64_t(std::ceil((position - std::floor(position)) * double(rule.period))), rule);
+}
+
+}  // namespace
+
+void weigh_by_filter(PhaseRule& rule, const Filter& filter) {
+  const int64_t side = std::min(side_of(filter), PhaseRule::kMaxWindow);
+  rule.window = int32_t(2 * side);
+  rule.stretch = 1 / filter.spacing();
+  rule.is_straight = filter.method() == Method::linear && rule.stretch == 1;
+  rule.is_symmetric = side <= WeightCurves::kMaxSingleSide;
+  for (double units = -filter.radius(); units <= filter.radius(); ++units)
+    add_knot_at(units * rule.stretch, rule);
+  rule.raw_weights = [=, period = double(rule.period)](double phase, std::vector<double>& weights) {
+    weights.resize(2 * side);
+    for (int64_t k = 0; k < 2 * side; ++k)
+      weights[k] = (double(k + 1 - side) - phase / period) * filter.spacing();
+    filter.weigh(weights);
+  };
+}
+
+void weigh_by_area(PhaseRule& rule, double step, double sliver) {
+  rule.window = int32_t(std::min(std::ceil(step) + 1, 2.0 * PhaseRule::kMaxWindow));
+  rule.stretch = std::max(step, 1.0);
+  rule.is_straight = sliver == 0;
+  rule.is_symmetric = false;
+  for (const double position : {-step, -sliver, sliver - step}) add_knot_at(position, rule);
+  rule.raw_weights = [=, period = double(rule.period), window = rule.window](double phase,
+                                                                             std::vector<double>& weights) {
+    const double from = phase / period;
+    weights.resize(window);
+    for (int k = 0; k < window; ++k) {
+      const double covered = std::min<double>(from + step, k + 1) - std::max<double>(from, k);
+      weights[k] = covered > sliver ? covered : 0;
+    }
+  };
+}
+
+void tabulate(const AxisTaps& taps, Range outputs, AxisTaps& table, std::vector<double>& weights) {
+  const RuledAxis& ruled = taps.ruled;
+  table.size = ruled.is_adjoint ? taps.outputs : taps.size;
+  if (ruled.rule->taps)
+    return tabulate(*ruled.rule, {ruled.first_output + outputs.begin, ruled.first_output + outputs.end},
+                    ruled.first_input, table, weights);
+  check_table(4 * double(outputs.size()), table.size, outputs.size());
+  table.outputs = outputs.size();
+  table.first.resize(table.outputs);
+  const PhaseRule& phases = ruled.phases();
+  constexpr int64_t kAtOnce = 1024;
+  int64_t starts[kAtOnce];
+  double fractions[kAtOnce];
+  for (int64_t i = 0; i < table.outputs; ++i) {
+    const int64_t output = ruled.first_output + outputs.begin + i;
+    if (phases.locate && i % kAtOnce == 0)
+      phases.locate(output, std::min(kAtOnce, table.outputs - i), starts, fractions);
+    table.first[i] =
+        int32_t((phases.locate ? starts[i % kAtOnce] : phases.start_of(output)) - ruled.first_input);
   }
-  set_width(table, *std::max_element(table.count.begin(), table.count.end()));
+}
+
+AxisTaps tabulated(const AxisTaps& taps, Range outputs) {
+  AxisTaps table;
+  std::vector<double> weights;
+  tabulate(taps, outputs, table, weights);
+  const double step = (taps.box.stop - taps.box.start) / double(taps.outputs);
+  table.box = outputs.size() == taps.outputs ? taps.box
+                                             : Interval{taps.box.start + double(outputs.begin) * step,
+                                                        taps.box.start + double(outputs.end) * step};
+  table.margins = {std::max(table.margins.before, taps.margins.before),
+                   std::max(table.margins.after, taps.margins.after)};
   return table;
+}
+
+std::vector<AxisTaps> sample_rows(const AxisTaps& taps) {
+  const AxisRule& rule = *taps.ruled.rule;
+  const auto some = std::clamp<int64_t>(int64_t(4096 / rule.reach), 1, std::min<int64_t>(32, taps.outputs));
+  std::vector<Range> ranges{{0, some}, {taps.outputs - some, taps.outputs}, rule.seams[0], rule.seams[1]};
+  // By the golden ratio, as even steps could all meet one phase.
+  for (int64_t i = 1; i <= some; ++i) {
+    const auto output = int64_t(std::fmod(double(i) * 0.6180339887, 1) * double(taps.outputs));
+    ranges.push_back({output, output + 1});
+  }
+  std::vector<AxisTaps> rows;
+  for (const Range range : ranges)
+    if (range.size() > 0) rows.push_back(tabulated(taps, range));
+  return rows;
+}
+
+void for_all_rows(const AxisTaps& taps, const std::function<void(const AxisTaps&)>& body) {
+  const int64_t some = ceil_div(kTapsAtOnce, taps.width);
+  AxisTaps table;
+  std::vector<double> weights;
+  for (int64_t first = 0; first < taps.outputs; first += some) {
+    tabulate(taps, {first, std::min(first + some, taps.outputs)}, table, weights);
+    body(table);
+  }
 }
 
 int ScalePlan::ruled_axis() const {
@@ -129,17 +249,33 @@ int ScalePlan::ruled_axis() const {
 bool ScalePlan::is_quicker_by_rule() const {
   if (ruled_axis() == kNoRuledAxis) return false;
   const AxisTaps& taps = axes[ruled_axis()];
+  if (!taps.ruled.rule->phases || taps.ruled.is_adjoint) return false;
+  if (arithmetic == Arithmetic::fixed && passes.front().shift + fraction_bits > kMostCurveBits) return false;
   const int64_t channels = input.elements() / taps.size;
   return size_of(working_dtype) > 1 || input.inner > 1 || channels <= kFewChannels ||
-         has_large_table(*taps.ruled.rule, channels, taps.size, taps.outputs, working_dtype);
+         has_large_table(taps.width, taps.size, taps.outputs, channels, 1);
+}
+
+int64_t ScalePlan::outputs_per_table() const {
+  const AxisTaps& taps = axes[ruled_axis()];
+  const bool is_large = !taps.ruled.is_adjoint && (taps.width + 2) * taps.outputs > kMostCachedTaps &&
+                        has_large_table(taps.width, taps.size, taps.outputs, input.elements() / taps.size,
+                                        size_of(input.dtype));
+  return is_large ? ceil_div(kTapsAtOnce, taps.width) : taps.outputs;
 }
 
 ScalePlan ScalePlan::tabulated() const {
+  return ruled_axis() == kNoRuledAxis ? *this : tabulated({0, axes[ruled_axis()].outputs});
+}
+
+ScalePlan ScalePlan::tabulated(Range outputs) const {
+  const int axis = ruled_axis();
+  const AxisTaps& taps = axes[axis];
   ScalePlan plan = *this;
-  if (const int axis = ruled_axis(); axis != kNoRuledAxis) {
-    plan.axes[axis] = pyacl::tabulated(axes[axis]);
-    if (arithmetic == Arithmetic::fixed) round_only_pass(plan);
-  }
+  plan.axes[axis] = taps.ruled.is_adjoint ? transposed_taps(pyacl::tabulated(taps, {0, taps.size}))
+                                          : pyacl::tabulated(taps, outputs);
+  plan.output.size[axis] = outputs.size();
+  if (arithmetic == Arithmetic::fixed) round_signal_weights(*this, plan.axes[axis], plan.passes.front());
   return plan;
 }
 

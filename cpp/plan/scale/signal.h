@@ -1,15 +1,41 @@
-// Signals: scales of one long axis with few channels, whose plans keep a rule in place of a table.
+// From a rule to the taps of an axis: a table, or for a signal, the rule itself.
 #pragma once
 
 #include "plan/scale/rules.h"
 
 namespace pyacl {
 
-// The taps of `axis` by rule, if they have one and are worth it. The other axes must stay as they are.
-std::optional<AxisTaps> signal_taps(const ScaleOptions& options, const ScaleAxis& axis, const Tensor& input,
-                                    bool skips_missing);
+// `rule.phases` is without curves, and need only be given for a signal.
+AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule);
 
-// The same taps, with a row of the table for every output.
-AxisTaps tabulated(const AxisTaps& taps);
+// For outputs that are single elements. `phases` has a window of 1. Nothing unless that is worth keeping.
+std::optional<AxisTaps> ruled_picks(const ScaleAxis& axis, PhaseRule phases);
+
+// `pick` is called for each output in order. A position past an end takes that end.
+AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick);
+
+// Give a located rule its weights. Its positions are those of samples, or of the starts of areas.
+void weigh_by_filter(PhaseRule& rule, const Filter& filter);
+void weigh_by_area(PhaseRule& rule, double step, double sliver = 0);
+
+// The taps of `filter` lie within so many elements on either side of a position.
+inline int64_t side_of(const Filter& filter) {
+  return int64_t(std::ceil(filter.radius() / filter.spacing()));
+}
+
+void add_knot(int64_t phase, PhaseRule& rule);
+
+// The rows of some outputs of a ruled axis. The second form reuses its arguments' memory.
+AxisTaps tabulated(const AxisTaps& taps, Range outputs);
+void tabulate(const AxisTaps& taps, Range outputs, AxisTaps& table, std::vector<double>& weights);
+
+// The rows of a ruled axis that show its extremes: those at its edges, and some between.
+std::vector<AxisTaps> sample_rows(const AxisTaps& taps);
+
+// Calls `body(rows)` for all its outputs, some at a time.
+void for_all_rows(const AxisTaps& taps, const std::function<void(const AxisTaps&)>& body);
+
+// Whether a table of so many taps would outgrow both a cache and the data.
+bool is_large_table(double taps, double data_bytes);
 
 }  // namespace pyacl

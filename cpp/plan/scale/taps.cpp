@@ -116,6 +116,31 @@ void set_output(Span span, Border border, int64_t output, AxisTaps& taps) {
   taps.count[output] = int32_t(std::max<int64_t>(span.count, 1));
 }
 
+// Narrows the rows of the weights to the most taps that any has.
+void trim_width(AxisTaps& taps) {
+  const int64_t old = std::exchange(taps.width, *std::max_element(taps.count.begin(), taps.count.end()));
+  for (int64_t i = 1; i < taps.outputs && taps.width < old; ++i)
+    for (int32_t k = 0; k < taps.width; ++k) taps.weights[i * taps.width + k] = taps.weights[i * old + k];
+  taps.weights.resize(taps.outputs * taps.width);
+}
+
+// Rounded positions give a neighbour a sliver of weight where they should lie on an element or an edge, and a
+// NaN would spread through that. The counts stay, as formats depend on them.
+void drop_slivers(double position_error, AxisTaps& taps) {
+  const double sliver = std::min(position_error, 0x1p-24 / double(taps.width));
+  for (int64_t i = 0; i < taps.outputs; ++i) {
+    double* const weights = &taps.weights[i * taps.width];
+    double* const outside = taps.outside.empty() ? nullptr : &taps.outside[i];
+    double* heaviest = std::max_element(weights, weights + taps.count[i]);
+    if (outside && *outside > *heaviest) heaviest = outside;
+    const auto drop = [=](double& weight) {
+      if (std::fabs(weight) < sliver) *heaviest += std::exchange(weight, 0);
+    };
+    std::for_each(weights, weights + taps.count[i], drop);
+    if (outside) drop(*outside);
+  }
+}
+
 }  // namespace
 
 Filter::Filter(Method method, double cubic_a, double spacing, int lobes)
@@ -144,7 +169,7 @@ void Filter::weigh_lanczos(std::vector<double>& taps) const {
   };
   const int64_t count = int64_t(taps.size());
   const int64_t centre = std::clamp<int64_t>(int64_t(0.5 - taps[0] / spacing_), 0, count - 1);
-  while (int64_t(turns_.size()) < std::max({centre + 1, count - centre, count / 2 + 2}))
+  while (double(turns_.size()) < radius_ / spacing_ + 2)
     turns_.push_back(angle(double(turns_.size()) * spacing_));
   const Angle anchor = angle(taps[centre]);
   for (int64_t k = 0; k < count; ++k) {
@@ -175,20 +200,6 @@ Range normalise_weights(std::vector<double>& weights) {
   return {span.start, span.stop()};
 }
 
-void set_width(AxisTaps& taps, int32_t width) {
-  const int64_t rows = int64_t(taps.first.size()), old = std::exchange(taps.width, width);
-  if (width < old) {
-    for (int64_t i = 1; i < rows; ++i)
-      for (int32_t k = 0; k < width; ++k) taps.weights[i * width + k] = taps.weights[i * old + k];
-  }
-  taps.weights.resize(rows * width);
-  if (width > old) {
-    for (int64_t i = rows - 1; i >= 0; --i)
-      for (int32_t k = width - 1; k >= 0; --k)
-        taps.weights[i * width + k] = k < old ? taps.weights[i * old + k] : 0;
-  }
-}
-
 void fold_into(Range kept, AxisTaps& taps) {
   const auto folded = [=](int64_t position) { return std::clamp(position, kept.begin, kept.end - 1); };
   for (int64_t i = 0; i < taps.outputs; ++i) {
@@ -202,37 +213,28 @@ void fold_into(Range kept, AxisTaps& taps) {
     taps.count[i] = int32_t(folded(first + taps.count[i] - 1) - taps.first[i] + 1);
     if (taps.count[i] == 1) weights[0] = 1;
   }
-  if (!taps.count.empty()) set_width(taps, *std::max_element(taps.count.begin(), taps.count.end()));
+  if (!taps.count.empty()) trim_width(taps);
 }
 
-AxisTaps weighted_taps(int64_t size, int64_t outputs, double reach, Border border, const TapRule& rule) {
-  const double width = std::min(std::ceil(reach), double(size));
+void tabulate(const AxisRule& rule, Range outputs, int64_t first_input, AxisTaps& table,
+              std::vector<double>& weights) {
+  const double width = std::min(std::ceil(rule.reach), double(table.size));
   // Weights as float64 and as int32, `first` and `count`, and one output's weights and angles.
-  check_table(double(outputs) * (12 * width + 8) + 24 * reach, size, outputs);
-  AxisTaps taps;
-  taps.size = size;
-  taps.outputs = outputs;
-  taps.width = int32_t(width);
-  taps.first.resize(outputs);
-  taps.count.resize(outputs);
-  taps.weights.resize(outputs * taps.width);
-  std::vector<double> weights;
-  for (int64_t i = 0; i < outputs; ++i) {
-    const int64_t start = rule(i, weights);
-    set_output({start, int64_t(weights.size()), weights.data()}, border, i, taps);
+  check_table(double(outputs.size()) * (12 * width + 8) + 24 * rule.reach, table.size, outputs.size());
+  table.outputs = outputs.size();
+  table.width = int32_t(width);
+  table.first.resize(table.outputs);
+  table.count.resize(table.outputs);
+  table.weights.assign(table.outputs * table.width, 0);
+  table.outside.clear();
+  for (int64_t i = 0; i < table.outputs; ++i) {
+    const int64_t start = rule.taps(outputs.begin + i, weights) - first_input;
+    set_output({start, int64_t(weights.size()), weights.data()}, rule.border, i, table);
+    const double total = rule.total ? rule.total(outputs.begin + i) : 1;
+    for (int64_t k = 0; total != 1 && k < table.width; ++k) table.weights[i * table.width + k] *= total;
   }
-  if (outputs > 0) set_width(taps, *std::max_element(taps.count.begin(), taps.count.end()));
-  return taps;
-}
-
-AxisTaps nearest_taps(int64_t size, int64_t outputs, const std::function<int64_t(int64_t)>& pick) {
-  check_table(4 * double(outputs), size, outputs);
-  AxisTaps taps;
-  taps.size = size;
-  taps.outputs = outputs;
-  taps.first.resize(outputs);
-  for (int64_t i = 0; i < outputs; ++i) taps.first[i] = int32_t(std::clamp<int64_t>(pick(i), 0, size - 1));
-  return taps;
+  trim_width(table);
+  if (rule.position_error > 0) drop_slivers(rule.position_error, table);
 }
 
 }  // namespace pyacl

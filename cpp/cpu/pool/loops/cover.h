@@ -112,18 +112,20 @@ class TapList {
   template <class Places, class Join>
   PYACL_INLINE void visit(const std::byte* source, const Places& places, const Join& join) const {
     const int64_t* const fresh = Prefetches && places.starts_line ? fresh_ : end_;
-#ifdef PYACL_TARGET_NEON
-    if (Prefetches && fresh == begin_) places.prefetch(source + *begin_, ahead_);
-    join(source + *begin_, true);
-    const int64_t* tap = begin_ + 1;
-    for (; tap < fresh; ++tap) join(source + *tap, false);
-    for (; Prefetches && tap != end_; ++tap)
-      places.prefetch(source + *tap, ahead_), join(source + *tap, false);
-#else
-    // x86 has instructions to spare, and gains from asking for all the lines before it waits for any.
-    for (const int64_t* tap = fresh; tap != end_; ++tap) places.prefetch(source + *tap, ahead_);
-    for (const int64_t* tap = begin_; tap != end_; ++tap) join(source + *tap, false);
-#endif
+    if constexpr (kIsNeon) {
+      if (Prefetches && fresh == begin_) places.prefetch(source + *begin_, ahead_);
+      join(source + *begin_, true);
+      const int64_t* tap = begin_ + 1;
+      for (; tap < fresh; ++tap) join(source + *tap, false);
+      for (; Prefetches && tap != end_; ++tap) {
+        places.prefetch(source + *tap, ahead_);
+        join(source + *tap, false);
+      }
+    } else {
+      // x86 has instructions to spare, and gains from asking for all the lines before it waits for any.
+      for (const int64_t* tap = fresh; tap != end_; ++tap) places.prefetch(source + *tap, ahead_);
+      for (const int64_t* tap = begin_; tap != end_; ++tap) join(source + *tap, false);
+    }
   }
 
  private:

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "cpu/pool/reduction.h"
 #include "cpu/pool/loops/joins.h"
+#include "cpu/pool/reduction.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -61,7 +61,7 @@ class ColumnWalk {
   static constexpr int kLanesOfV = kLanes<Total>, kKept = Kernel - Stride, kSlabVectors = 4096 / kVectorBytes;
   static constexpr int64_t kStep = kLanesOfV * sizeof(Item);
   // x86 reads quickest in the order of memory. NEON has too few load units to spare for the open windows.
-  static constexpr int kMany = kVectorBytes == 16 ? 4 : 2, kRun = kVectorBytes == 16 ? 8 : 1;
+  static constexpr int kMany = kIsNeon ? 4 : 2, kRun = kIsNeon ? 8 : 1;
 
  public:
   PYACL_INLINE ColumnWalk(const pool::Sweep& sweep, const pool::Constants& constants)
@@ -283,7 +283,7 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
       };
       const auto write_whole_rows = [&](bool is_inside) PYACL_INLINED {
         // Four of NEON's vectors are one cache line to prefetch, and the open windows take no moves.
-        if constexpr (kVectorBytes == 16 && Stride == 1 && sizeof(Item) == sizeof(Total)) {
+        if constexpr (kIsNeon && Stride == 1 && sizeof(Item) == sizeof(Total)) {
           const auto step = [&]() PYACL_INLINED { read_row(lines, is_inside), write_row(), ++row; };
           while (is_inside && row + 4 <= whole_rows) fetch(4), step(), step(), step(), step();
         }

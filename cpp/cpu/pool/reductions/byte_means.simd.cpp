@@ -3,6 +3,7 @@
 #include "cpu/pool/loops/make_reduction.h"
 #include "cpu/pool/reductions/division.h"
 #include "cpu/pool/reductions/reductions.h"
+#include "cpu/simd/wide_bytes.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -59,54 +60,6 @@ struct Shifting : ShiftDivision<uint16_t> {
   Shifting(const Sweep&, const Constants& constants) : ShiftDivision(constants) {}
 };
 
-template <class T>
-PYACL_INLINE Vec<uint8_t> stored(Vec<uint8_t> means) {
-  return means ^ uint8_t(kOffset<T>);
-}
-
-// The sums of a whole vector of bytes.
-#ifdef PYACL_TARGET_NEON
-template <class T>
-struct ByteSums {
-  Words low, high;
-
-  static PYACL_INLINE ByteSums of(Words first, int64_t) { return {first, first}; }
-
-  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
-    if (!std::is_signed_v<T>) return {vaddw_u8(low, vget_low_u8(bytes)), vaddw_high_u8(high, bytes)};
-    return {Words(vaddw_s8(int16x8_t(low), vget_low_s8(int8x16_t(bytes)))),
-            Words(vaddw_high_s8(int16x8_t(high), int8x16_t(bytes)))};
-  }
-
-  template <class Mean>
-  PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
-    return every_second<0>(as<uint8_t>(mean(low)), as<uint8_t>(mean(high)));
-  }
-};
-#else
-// Nothing is widened. In each 16-bit lane, `both` adds up  even + 256 * odd,  so the even sum is what is left
-// of it in the end.
-template <class T>
-struct ByteSums {
-  Words both, odd;
-
-  static PYACL_INLINE ByteSums of(Words first, int64_t taps) {
-    first -= uint16_t(kOffset<T> * taps);
-    return {first * 0x101, first};
-  }
-
-  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
-    const Words pairs = as<uint16_t>(stored<T>(bytes));
-    return {both + pairs, odd + (pairs >> 8)};
-  }
-
-  template <class Mean>
-  PYACL_INLINE Vec<uint8_t> means(const Mean& mean) const {
-    return as<uint8_t>(mean(both - (odd << 8)) | mean(odd) << 8);
-  }
-};
-#endif
-
 // Calls `write(target, sums)` for each vector of bytes.
 template <class Sums, class Write>
 PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& write) {
@@ -136,7 +89,7 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
   const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
   const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
   sum_bytes(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
-    store(target, stored<T>(sums.means(mean)));
+    store(target, sums.narrowed(mean) ^ uint8_t(kOffset<T>));
   });
 }
 

@@ -1,9 +1,10 @@
+#include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/extremum_policies.h"
+#include "cpu/pool/reductions/reductions.h"
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
+#include "cpu/simd/halves.h"
 #include "cpu/simd/rounding.h"
-#include "cpu/pool/reductions/extremum_policies.h"
-#include "cpu/pool/loops/make_reduction.h"
-#include "cpu/pool/reductions/reductions.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -113,7 +114,6 @@ Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
   return reduction;
 }
 
-#ifdef PYACL_TARGET_NEON82
 struct HalfMaximum : Maximum<uint16_t> {
   static constexpr uint16_t kNeutral = 0x8000 | Half::kInfinity;
 
@@ -121,19 +121,18 @@ struct HalfMaximum : Maximum<uint16_t> {
   static PYACL_INLINE Halves join_pairs(Halves a, Halves b) { return pairwise_max_halves(a, b); }
   static PYACL_INLINE Halves pass(Halves gate, Halves v) { return mask_select(gate, v, splat(kNeutral)); }
 };
-#endif
 
-#ifdef PYACL_TARGET_NEON
 struct ByteMinimum : Maximum<uint8_t> {
   using V = Vec<uint8_t>;
   static constexpr uint8_t kNeutral = 255;
 
   static PYACL_INLINE V join(V a, V b) { return min(a, b); }
-  static PYACL_INLINE V join_pairs(V a, V b) { return vpminq_u8(a, b); }
+  static PYACL_INLINE V join_pairs(V a, V b) { return pairwise_min(a, b); }
   static PYACL_INLINE V pass(V gate, V v) { return v | ~gate; }
 };
 
 // Most Arm cores have two vector units, not four, so making keys would at least halve their speed.
+template <bool HasHalves = kIsArmv82>
 std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants& constants) {
   const DType dtype = plan.input.dtype;
   if (plan.requant.changes_values() || (plan.least_wins && dtype != DType::u8)) return std::nullopt;
@@ -141,21 +140,21 @@ std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants&
   if (dtype == DType::u16) return make_reduction<PlainMaximum<uint16_t>, Loops::all>(constants);
   if (dtype == DType::u8) return make_reduction<PlainMaximum<uint8_t>, Loops::all>(constants);
   if (dtype == DType::i8) return make_reduction<PlainMaximum<int8_t>, Loops::all>(constants);
-#ifdef PYACL_TARGET_NEON82
-  if (dtype == DType::f16) return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
-#endif
+  if constexpr (HasHalves) {
+    if (dtype == DType::f16)
+      return make_reduction<PlainMaximum<uint16_t, HalfMaximum>, Loops::all>(constants);
+  }
   return std::nullopt;
 }
-#endif
 
 }  // namespace
 
 std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = with_order(plan, constants_for(plan));
   if (plan.nodata) return extremum_of_present(plan, constants, care);
-#ifdef PYACL_TARGET_NEON
-  if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
-#endif
+  if constexpr (kIsNeon) {
+    if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
+  }
   return is_float(plan.input.dtype) ? float_extremum(plan, constants, care)
                                     : integer_extremum(plan, constants);
 }

@@ -192,10 +192,10 @@ PYACL_INLINE void blend_output(const Blend& blend, const SumFormat& format) {
 
 template <class Sum, class In, class Out>
 void blend_rows(const WeightTable& table, Range outputs, const Blending& blending) {
-#ifdef PYACL_TARGET_NEON82
-  if (std::is_same_v<Sum, SplitSum<true>> && dotting_pays(table, outputs, blending))
-    return dot_rows(table, outputs, blending, std::is_signed_v<In>);
-#endif
+  if constexpr (kIsArmv82 && std::is_same_v<Sum, SplitSum<true>>) {
+    if (dot_products_pay(table, outputs, blending))
+      return dot_rows(table, outputs, blending, std::is_signed_v<In>);
+  }
   const auto [sources, targets, origin, step, rows, length] = blending;
   const SumFormat format = table.format();
   const int64_t stride = table.stride();

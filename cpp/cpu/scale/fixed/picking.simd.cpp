@@ -44,30 +44,23 @@ struct SplitPicks : SplitSum<HasLow> {
   }
 };
 
-#ifdef PYACL_TARGET_NEON
-constexpr bool kWeighsDistances = true;
-
-// Two weights that add up to 1 take one multiply, not four:  y = a - 128 + (a - b) * -weight of b.
+// Two weights that add up to 1 take NEON one multiply, not four:  y = a - 128 + (a - b) * -weight of b.
 struct DistancePicks {
   Words sum;
 
   static PYACL_INLINE DistancePicks from(const TableVector*) { return {Words{}}; }
 
   PYACL_INLINE void add(Bytes picked, const TableVector* weights) {
-    const Words a = Words(vshll_n_u8(vget_low_u8(picked), 7)), b = Words(vshll_high_n_u8(picked, 7));
+    const Words a = picked_tap<0>(picked), b = picked_tap<1>(picked);
     sum = add_rounded(a - (128 << 7), a - b, load_as<Words>(weights));
   }
   PYACL_INLINE Words total(const SumFormat&) const { return sum; }
 };
-#else
-constexpr bool kWeighsDistances = false;
-using DistancePicks = SplitPicks<true>;
-#endif
 
 // Whether DistancePicks gives the bits of this pass.
 bool suits_distances(const ScalePlan& plan, size_t index) {
   const ScalePass& pass = plan.passes[index];
-  if (!kWeighsDistances || plan.axes[kWidth].width != 2 || index + 1 == plan.passes.size()) return false;
+  if (!kIsNeon || plan.axes[kWidth].width != 2 || index + 1 == plan.passes.size()) return false;
   if (pass.clips || pass.shift > 8 || pass.bias.empty()) return false;
   for (size_t i = 0; i < pass.bias.size(); ++i) {
     const int a = pass.weights[2 * i], b = pass.weights[2 * i + 1];
@@ -134,7 +127,7 @@ PickRows pick_rows_for(const Shape& shape) {
 }
 
 PickRows pick_distances_for(const Shape& shape) {
-  using Sum = DistancePicks;
+  using Sum = std::conditional_t<kIsNeon, DistancePicks, SplitPicks<true>>;  // x86 builds no loops for it
   constexpr PickRows by_windows[] = {pick_rows<0, 0, Sum>, pick_rows<1, 1, Sum>, pick_rows<1, 2, Sum>,
                                      pick_rows<1, 3, Sum>};
   return by_windows[shape.windows <= 3 ? shape.windows : 0];

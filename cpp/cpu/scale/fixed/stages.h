@@ -3,9 +3,9 @@
 
 #include <memory>
 
-#include "cpu/simd/vector.h"
 #include "cpu/scale/fixed/geometry.h"
 #include "cpu/scale/fixed/weights.h"
+#include "cpu/simd/vector.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 
@@ -40,11 +40,9 @@ using BlendRows = void (*)(const WeightTable& table, Range outputs, const Blendi
 BlendRows blend_rows_for(const SumFormat& format, bool reads_int8);
 BlendRows blend_longs_for(const SumFormat& format, bool reads_int8);
 
-#ifdef PYACL_TARGET_NEON82
-// What BlendRows does for SumKind::split, by dot products.
-bool dotting_pays(const WeightTable& table, Range outputs, const Blending& blending);
+// What BlendRows does for SumKind::split, by dot products. Only Armv8.2 has them.
+bool dot_products_pay(const WeightTable& table, Range outputs, const Blending& blending);
 void dot_rows(const WeightTable& table, Range outputs, const Blending& blending, bool reads_int8);
-#endif
 
 // Makes one row from each row, within a tile. Rows start at the tile's edge. A target has room for at
 // least kVectorBytes elements.

@@ -13,45 +13,6 @@ constexpr DType kDTypeOf = sizeof(Real) == 4 ? DType::f32 : DType::f64;
 template <class T>
 using RealOf = std::conditional_t<sizeof(T) <= 2 || std::is_same_v<T, float>, float, double>;
 
-// Adding it to a smaller double rounds that to even, and leaves the integer in the low bits.
-constexpr double kRounder = 0x1.8p52;
-
-template <class T>
-PYACL_INLINE Vec<double> long_to_double(Vec<T> v) {
-#ifdef PYACL_TARGET_AVX2
-  // Each half becomes the mantissa of a double:  high low  ->  2^84 + high * 2^32,  2^52 + low
-  constexpr uint64_t kSign = std::is_signed_v<T> ? 0x80000000 : 0;
-  const Vec<double> high = as<double>(as<uint64_t>(v) >> 32 ^ (0x4530000000000000 | kSign));
-  const Vec<double> low = as<double>(_mm256_blend_epi32(__m256i(v), __m256i(splat(0x1p52)), 0xaa));
-  return high - (0x1p84 + 0x1p52 + 0x1p32 * kSign) + low;
-#else
-  return convert<double>(v);
-#endif
-}
-
-// Rounds to even and saturates.
-template <class T>
-PYACL_INLINE Vec<T> double_to_long(Vec<double> v) {
-  constexpr double kPastHighest = std::is_signed_v<T> ? 0x1p63 : 0x1p64;
-  v = max(v, splat(double(std::numeric_limits<T>::min())));
-  const auto saturates = v >= kPastHighest;
-#ifdef PYACL_TARGET_AVX2
-  const Vec<double> high = fma(v, splat(0x1p-32), splat(kRounder));
-  const Vec<double> low = fma(high - kRounder, splat(-0x1p32), v) + kRounder;
-  const Vec<T> whole = as<T>((as<uint64_t>(high) << 32) + as<uint64_t>(low) - as<uint64_t>(splat(kRounder)));
-#else
-  const Vec<T> whole = convert<T>(round_even(saturates ? Vec<double>{} : v));
-#endif
-  return saturates ? splat(std::numeric_limits<T>::max()) : whole;
-}
-
-// Rounds to even and saturates, for T of up to 32 bits. The results are the even lanes.
-template <class T>
-PYACL_INLINE Vec<int32_t> double_to_even_lanes(Vec<double> v) {
-  using Limits = std::numeric_limits<T>;
-  return as<int32_t>(min(max(v, splat(double(Limits::min()))), splat(double(Limits::max()))) + kRounder);
-}
-
 // A vector's worth of elements: `count` from `source`, which are too few to fill a vector of their RealOf,
 // then zeros.
 template <class T>

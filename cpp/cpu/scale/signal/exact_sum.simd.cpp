@@ -2,19 +2,30 @@
 
 #include "cpu/scalar/present_mean.h"
 #include "plan/scale/passes.h"
+#include "plan/scale/signal.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
 
-// ScalePass's sum, with its bias spread over the taps.
-template <class Tap>
-Element byte_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) {
-  const int shift = plan.passes.front().shift, middle = plan.input.dtype == DType::i8 ? 0 : 128;
-  int64_t sum = rounded_weight(taps.outside * (plan.border_value - middle), shift);
-  for (int64_t k = 0; k < taps.count; ++k)
-    sum += rounded_weight(taps.weights[k], shift) * int8_t(int(*tap(k)) - middle);
-  return Element::of(
-      uint8_t(std::clamp<int64_t>((sum + (int64_t{1} << shift >> 1)) >> shift, -128, 127) + middle));
+// As in AxisTaps.
+struct OutputTaps {
+  int64_t first, count;
+  const double* weights;
+  double outside;
+};
+
+// As Arithmetic::fixed says.
+template <class T, class Tap>
+Element byte_sum(const ScalePlan& plan, const ScalePass& pass, const int32_t* weights, int64_t sum,
+                 int64_t count, const Tap& tap) {
+  constexpr int kOffset = std::is_signed_v<T> ? 128 : 0;
+  for (int64_t k = 0; k < count; ++k)
+    sum += int64_t{weights[k]} * (*reinterpret_cast<const T*>(tap(k)) + kOffset);
+  const int64_t level =
+      ((sum + (int64_t{1} << pass.shift >> 1)) >> pass.shift) - (int64_t{kOffset} << plan.fraction_bits);
+  if (pass.clips) return Element::of(T(std::clamp<int64_t>(level, -kOffset, 255 - kOffset)));
+  const float centred = std::ldexp(float(level), -plan.fraction_bits) - float(plan.requant.input_zero);
+  return Element::of(plan.requant.store<T>(centred, Rounding::half_even));
 }
 
 template <class T, class Tap>
@@ -34,32 +45,44 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
       add(chunk, taps.weights[k], double(*reinterpret_cast<const T*>(tap(k))));
     sum += chunk;
   }
+  if (plan.axes[plan.ruled_axis()].ruled.rule->total) return plan.stored(sum);  // which is no mean
   if (!has_nan && least == greatest) sum = least;
   // Rounding alone could take a mean of the largest finite values to infinity.
   if (!plan.has_negative_weights() && sum == sum) sum = std::clamp(sum, least, greatest);
   return plan.stored(sum);
 }
 
-Element exact_sum(const ScalePlan& plan, const OutputTaps& taps, Line source) {
-  const int64_t size = plan.input.size[plan.passes.front().axis];
-  const auto tap = [&](int64_t k) {
-    return source.at(taps.first + k < size ? taps.first + k : taps.first + k - size);
-  };
-  if (plan.arithmetic == Arithmetic::fixed) return byte_sum(plan, taps, tap);
-  if (!plan.nodata)
-    return with_type(plan.input.dtype,
-                     [&](auto tag) { return real_sum<typename decltype(tag)::type>(plan, taps, tap); });
-  scalar::PresentMean mean(plan);
-  mean.add(taps.outside, plan.border_element);
-  for (int64_t k = 0; k < taps.count; ++k) mean.add(taps.weights[k], tap(k));
-  return mean.result();
-}
-
 }  // namespace
 
-void write_exact_sum(const ScalePlan& plan, const OutputTaps& taps, Line source, std::byte* target) {
-  const Element result = exact_sum(plan, taps, source);
-  std::memcpy(target, &result.bits, size_of(plan.output.dtype));
+void ExactRows::tabulate(Range outputs) {
+  if (outputs.size() <= 0 || (outputs.begin == outputs_.begin && outputs.end == outputs_.end)) return;
+  pyacl::tabulate(plan_.axes[plan_.ruled_axis()], outputs_ = outputs, taps, room_);
+  if (plan_.arithmetic == Arithmetic::fixed) round_signal_weights(plan_, taps, pass);
+}
+
+void ExactRows::write(int64_t output, Line source, std::byte* target) const {
+  assert(output >= outputs_.begin && output < outputs_.end);
+  const int64_t i = output - outputs_.begin;
+  const OutputTaps row{taps.first[i], taps.count[i], &taps.weights[i * taps.width], taps.outside_of(i)};
+  const auto tap = [&](int64_t k) {
+    return source.at(row.first + k < taps.size ? row.first + k : row.first + k - taps.size);
+  };
+  Element result;
+  if (plan_.arithmetic == Arithmetic::fixed) {
+    const auto sum =
+        plan_.input.dtype == DType::i8 ? byte_sum<int8_t, decltype(tap)> : byte_sum<uint8_t, decltype(tap)>;
+    result =
+        sum(plan_, pass, &pass.weights[i * taps.width], pass.is_centred ? pass.bias[i] : 0, row.count, tap);
+  } else if (plan_.nodata) {
+    scalar::PresentMean mean(plan_);
+    mean.add(row.outside, plan_.border_element);
+    for (int64_t k = 0; k < row.count; ++k) mean.add(row.weights[k], tap(k));
+    result = mean.result();
+  } else {
+    result = with_type(plan_.input.dtype,
+                       [&](auto tag) { return real_sum<typename decltype(tag)::type>(plan_, row, tap); });
+  }
+  copy_few<8>(target, &result.bits, size_of(plan_.output.dtype));
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

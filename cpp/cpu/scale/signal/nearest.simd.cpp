@@ -45,11 +45,11 @@ void pick_by_shuffles(const std::byte* source, const int32_t* starts, int64_t co
 
 template <class T>
 Pick shuffles_for(const PhaseRule& rule) {
-  return rule.step <= rule.period ? pick_by_shuffles<T, 1> : pick_by_shuffles<T, 2>;
+  return rule.widest_step() <= 1 ? pick_by_shuffles<T, 1> : pick_by_shuffles<T, 2>;
 }
 
 Pick quick_pick(const PhaseRule& rule, int64_t bytes) {
-  if (rule.elements_per_output() <= WeightCurves::kMaxSingleStep) {
+  if (rule.widest_step() <= WeightCurves::kMaxSingleStep) {
     if (bytes == 1) return shuffles_for<uint8_t>(rule);
     if (bytes == 2) return shuffles_for<uint16_t>(rule);
     if (bytes == 4) return shuffles_for<int32_t>(rule);
@@ -64,9 +64,9 @@ class NearestSignal : public Kernel {
  public:
   explicit NearestSignal(const ScalePlan& plan)
       : taps_(plan.axes[plan.ruled_axis()]),
-        rule_(*taps_.ruled.rule),
+        rule_(taps_.ruled.phases()),
         lines_(plan),
-        stepper_(rule_),
+        stepper_(taps_.ruled),
         bytes_(lines_.channels() * size_of(plan.input.dtype)),
         pick_(quick_pick(rule_, bytes_)),
         block_(rule_.period <= kBlockOutputs ? kBlockOutputs / rule_.period * rule_.period : kBlockOutputs) {
@@ -75,18 +75,12 @@ class NearestSignal : public Kernel {
   }
 
   void run(const Buffers& buffers, Range blocks) const override {
-    const Stepper stepper = stepper_;
     int32_t starts[kBlockOutputs];
-    int64_t prepared_phase = -1;
+    std::optional<int64_t> prepared;
     for (int64_t block = blocks.begin; block < blocks.end; ++block) {
       const int64_t first = block * block_, count = std::min(block_, taps_.outputs - first);
-      const int64_t position = taps_.ruled.position_of(first), start = position / rule_.period,
-                    phase = position % rule_.period;
-      if (std::exchange(prepared_phase, phase) != phase) {
-        Positions positions = stepper.from(phase);
-        for (int64_t i = 0; i < kBlockOutputs; i += kInts, positions = stepper.next(positions))
-          store(starts + i, positions.starts);
-      }
+      const int64_t start = taps_.ruled.start_of(first), key = stepper_.key_of(first);
+      if (std::exchange(prepared, key) != key) stepper_.locate(first, kBlockOutputs, starts);
       // Writing past the block is no option: another thread may own what follows.
       int64_t quick = pick_ ? (count - kOverhang) / kInts * kInts : 0;
       while (quick > 0 && start + starts[quick - 1] + kSlack > taps_.size) quick -= kInts;

@@ -16,7 +16,8 @@ struct Positions {
 
 class Stepper {
  public:
-  explicit Stepper(const PhaseRule& rule) : period_(splat(int32_t(rule.period))) {
+  explicit Stepper(const RuledAxis& ruled) : ruled_(ruled), period_(splat(int32_t(ruled.phases().period))) {
+    const PhaseRule& rule = ruled.phases();
     for (int lane = 0; lane < kInts; ++lane) {
       lanes_.starts[lane] = int32_t(lane * rule.step / rule.period);
       lanes_.phases[lane] = int32_t(lane * rule.step % rule.period);
@@ -25,9 +26,44 @@ class Stepper {
                splat(int32_t(kInts * rule.step % rule.period))};
   }
 
-  // Of an output with this phase and those after it, counted from its start.
-  PYACL_INLINE Positions from(int64_t phase) const { return add(lanes_, {Ints{}, splat(int32_t(phase))}); }
-  PYACL_INLINE Positions next(Positions positions) const { return add(positions, vector_); }
+  // Outputs that have the same one, and those after them, have the same taps.
+  int64_t key_of(int64_t output) const {
+    const PhaseRule& rule = ruled_.phases();
+    const int64_t whole = ruled_.first_output + output;
+    return rule.locate ? whole : (rule.first_position + whole * rule.step) % rule.period;
+  }
+
+  // For `count` outputs, a multiple of kInts. Starts count from the first's. Unless they are null, `phases`
+  // gets theirs, and where those are rounded down, `rests` what they lack.
+  template <class Real = float>
+  void locate(int64_t first, int64_t count, int32_t* starts, int32_t* phases = nullptr,
+              Real* rests = nullptr) const {
+    const PhaseRule& rule = ruled_.phases();
+    if (!rule.locate) {
+      const Stepper own = *this;
+      Positions positions =
+          add(lanes_, {Ints{}, splat(int32_t((key_of(first) + rule.period) % rule.period))});
+      for (int64_t i = 0; i < count; i += kInts, positions = own.add(positions, own.vector_)) {
+        store(starts + i, positions.starts);
+        if (phases) store(phases + i, positions.phases);
+      }
+      return;
+    }
+    assert(count <= kMostLocated);
+    int64_t wide[kMostLocated];
+    double fractions[kMostLocated];
+    rule.locate(ruled_.first_output + first, count, wide, fractions);
+    for (int64_t i = 0; i < count; i += kLanes<double>) {
+      store(starts + i, convert<int32_t>(load(wide + i) - wide[0]));
+      if (!phases) continue;
+      const Vec<double> exact = load(fractions + i) * double(PhaseRule::kMaxPeriod);
+      const auto whole = convert<int32_t>(min(exact, splat(double(PhaseRule::kMaxPeriod - 1))));
+      store(phases + i, whole);
+      if constexpr (sizeof(Real) == 8) store(rests + i, exact - to_double(whole));
+    }
+  }
+
+  static constexpr int64_t kMostLocated = 1024;
 
  private:
   PYACL_INLINE Positions add(Positions a, Positions b) const {
@@ -36,6 +72,7 @@ class Stepper {
             as<int32_t>(min(as<uint32_t>(over), as<uint32_t>(phases)))};
   }
 
+  const RuledAxis& ruled_;
   Ints period_;
   Positions lanes_, vector_;
 };

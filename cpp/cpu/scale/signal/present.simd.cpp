@@ -95,7 +95,7 @@ ApplyPresent<Real> applier_for(const Weigher<Real>& weigher) {
   if (!rule.curves.is_single)
     return weigher.with_run(
         [](auto run) -> ApplyPresent<Real> { return apply_along<Real, Exacting, decltype(run)::value>; });
-  return rule.step <= rule.period ? apply_across<Real, Exacting, 1> : apply_across<Real, Exacting, 2>;
+  return rule.widest_step() <= 1 ? apply_across<Real, Exacting, 1> : apply_across<Real, Exacting, 2>;
 }
 
 }  // namespace

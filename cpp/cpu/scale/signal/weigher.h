@@ -5,8 +5,9 @@
 // and taps.
 #pragma once
 
-#include "cpu/scale/signal/positions.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/kernel.h"
+#include "cpu/scale/signal/positions.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
 
@@ -17,10 +18,28 @@ struct Block {
   int32_t *starts, *phases;
   int32_t* work;  // two for each output
   Real *offsets, *weights;
+  Real* rests;  // in float64, what the phases of a located rule lack
 
   // For bytes, whose weights are rounded: how many of each output's may be off by a last place, as their
   // curves passed too close to a tie.
   Real* doubts;
+};
+
+// Hands out a Block's arrays.
+template <class Real>
+struct BlockLayout {
+  int64_t count, ints, reals;
+
+  BlockLayout(int64_t outputs, int64_t places, ScratchLayout& layout)
+      : count(round_up(outputs, kInts)),
+        ints(layout.add(4 * count * sizeof(int32_t))),
+        reals(layout.add((3 + places) * count * sizeof(Real))) {}
+
+  Block<Real> in(std::byte* memory) const {
+    auto* const i = reinterpret_cast<int32_t*>(memory + ints);
+    auto* const r = reinterpret_cast<Real*>(memory + reals);
+    return {count, i, i + count, i + 2 * count, r, r + 3 * count, r + count, r + 2 * count};
+  }
 };
 
 // The taps of a vector of outputs, as `Run` rows of runs that long: a whole vector, or for short windows 16
@@ -62,12 +81,13 @@ struct Runs {
 template <class Real>
 class Weigher {
  public:
-  // `bits` is that of a pass over bytes, or else 0. If it `keeps_flat`, taps are weighed as distances from
-  // the one at window / 2 - 1, which always has a weight.
-  Weigher(const PhaseRule& rule, int bits, bool keeps_flat);
+  // `bits` is that of a pass over bytes, or else 0, and with `carries` each weight takes on the error of the
+  // last. If it `keeps_flat`, taps are weighed as distances from the one at window / 2 - 1, which always has
+  // a weight.
+  Weigher(const RuledAxis& ruled, int bits, bool carries, bool keeps_flat);
 
-  // Fills the block whose first output has `phase`. Its starts count from that output's.
-  void prepare(int64_t phase, const Block<Real>& block) const;
+  // Fills the block that begins at output `first`. Its starts count from that output's.
+  void prepare(int64_t first, const Block<Real>& block) const;
 
   // Sums the first `count` outputs, a multiple of kInts.
   void apply(const Block<Real>& block, int64_t count, const Real* plane, Real* sums) const {
@@ -100,6 +120,7 @@ class Weigher {
   }
 
   const PhaseRule& rule;
+  Stepper stepper;
   int run;             // 1 with a single cell
   int64_t places;      // the weights that a block keeps for each output
   int64_t reach;       // how much of a plane `apply` touches, from the last start on
@@ -107,7 +128,7 @@ class Weigher {
   Real sure_distance;  // a weight that lies at most this far from a multiple of that surely rounds to it
 
  private:
-  Stepper stepper_;
+  void (*round_)(const Weigher&, const Block<Real>&) = nullptr;
   void (*weigh_)(const Weigher&, const Block<Real>&);
   void (*apply_)(const Weigher&, const Block<Real>&, int64_t count, const Real* plane, Real* sums);
 };

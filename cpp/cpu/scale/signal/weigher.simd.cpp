@@ -60,11 +60,16 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   const IntsOf<Real> lowest = splat<int32_t, lanes>(curves.lowest),
                      origin = splat<int32_t, lanes>(curves.origin);
   const Vec<Real> unit = splat(Real(curves.unit)), origin_t = splat(Real(curves.origin_t));
+  const bool has_rests = sizeof(Real) == 8 && weigher.rule.locate;
   const Real aligned = Real(weigher.rule.aligned_phase - curves.origin);
   const Rounder<Real, Rounds> round(weigher);
   for (int64_t i = 0; i < block.count; i += lanes) {
     const Vec<Real> offset = to_reals<Real>(max(load_as<IntsOf<Real>>(block.phases + i), lowest) - origin);
-    const Vec<Real> t = fma(offset, unit, origin_t), square = t * t;
+    const auto is_aligned =
+        has_rests ? (offset == aligned) & (load(block.rests + i) == 0) : offset == aligned;
+    const Vec<Real> t = has_rests ? fma(load(block.rests + i), unit, fma(offset, unit, origin_t))
+                                  : fma(offset, unit, origin_t),
+                    square = t * t;
     // Mirrored taps share the even and the odd part of a curve.
     Vec<Real> even[Window / 2], odd[Window / 2], weights[Window];
     const Real* term = highest_term;
@@ -83,7 +88,7 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
       weights[k] =
           k < Window / 2 ? fma(odd[k], t, even[k]) : fma(odd[Window - 1 - k], -t, even[Window - 1 - k]);
       // A weight that only came close to 0 would let a huge neighbour through.
-      if (!Rounds) weights[k] = offset == aligned ? splat(Real(k == Window / 2 - 1)) : weights[k];
+      if (!Rounds) weights[k] = is_aligned ? splat(Real(k == Window / 2 - 1)) : weights[k];
     }
     IntsOf<Real> doubts{};
     PYACL_UNROLL
@@ -168,8 +173,11 @@ void find_cells(const PhaseRule& rule, const Block<Real> block) {
     int32_t offsets[kInts];
     store(offsets, phases - firsts);
     PYACL_UNROLL
-    for (int j = 0; j < kInts; j += kLanes<Real>)
-      store(block.offsets + i + j, to_reals<Real>(load_as<IntsOf<Real>>(offsets + j)) * unit);
+    for (int j = 0; j < kInts; j += kLanes<Real>) {
+      const Vec<Real> whole = to_reals<Real>(load_as<IntsOf<Real>>(offsets + j));
+      store(block.offsets + i + j,
+            (sizeof(Real) == 8 && rule.locate ? whole + load(block.rests + i + j) : whole) * unit);
+    }
   }
 }
 
@@ -237,25 +245,62 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
   }
 }
 
+// Rounds each output's weights in turn, each with the error of the last. That moves up to a whole level's
+// difference between two taps where Rounder moves half, and the errors of the curves add up.
+template <int Run>
+void round_with_carries(const Weigher<float>& weigher, const Block<float>& block) {
+  constexpr int lanes = kLanes<float>;
+  const float error = float(weigher.rule.window * weigher.rule.curves.error);
+  const float rounder = 0x1.8p23f * weigher.last_place, sure = weigher.last_place / 2 - error;
+  const float doubt = 2 * std::ceil(error / weigher.last_place + 0.5f);
+  for (int64_t i = 0; i < block.count; i += lanes) {
+    Vec<float> carried{}, doubts{};
+    for (int64_t k = 0; k < weigher.places; k += Run) {
+      float* const weights = block.weights + i * weigher.places + k * lanes;
+      Vec<float> taps[Run];
+      std::memcpy(taps, weights, sizeof taps);
+      if constexpr (Run > 1) Runs<float, Run>::transpose_rows(taps);
+      PYACL_UNROLL
+      for (Vec<float>& tap : taps) {
+        carried += tap;
+        tap = carried + rounder - rounder;
+        carried -= tap;
+        doubts += max(carried, -carried) >= sure ? splat(doubt) : Vec<float>{};
+      }
+      if constexpr (Run > 1) Runs<float, Run>::transpose_rows(taps);
+      std::memcpy(weights, taps, sizeof taps);
+    }
+    store(block.doubts + i, doubts);
+  }
+}
+
 }  // namespace
 
 template <class Real>
-Weigher<Real>::Weigher(const PhaseRule& rule, int bits, bool keeps_flat)
-    : rule(rule),
+Weigher<Real>::Weigher(const RuledAxis& ruled, int bits, bool carries, bool keeps_flat)
+    : rule(ruled.phases()),
+      stepper(ruled),
       run(rule.curves.is_single                    ? 1
           : rule.curves.stride % kLanes<Real> != 0 ? kShortRun
                                                    : kLanes<Real>),
       places(round_up(rule.window, run)),
       reach(rule.curves.is_single ? rule.window + 2 * kLanes<Real> : places),
       last_place(Real(std::ldexp(1.0, -bits))),
-      sure_distance(Real(last_place / 2 - rule.curves.error)),
-      stepper_(rule) {
+      sure_distance(Real(last_place / 2 - rule.curves.error)) {
   constexpr bool kMayRound = std::is_same_v<Real, float>;
+  assert(rule.curves.is_double != kMayRound && (kMayRound || bits == 0));
+  if constexpr (kMayRound) {
+    if (carries)
+      round_ = run == 1           ? round_with_carries<1>
+               : run == kShortRun ? round_with_carries<kShortRun>
+                                  : round_with_carries<kLanes<float>>;
+  }
+  const bool rounds = bits > 0 && !carries;
   if (!rule.curves.is_single) {
     with_run([&](auto length) {
       constexpr int kLine = WeightCurves::kLineTerms, kCurve = kMayRound ? kLine : WeightCurves::kDoubleTerms;
       constexpr int kRun = decltype(length)::value;
-      weigh_ = bits > 0                     ? weigh_along<Real, kRun, kLine, kMayRound>
+      weigh_ = rounds                       ? weigh_along<Real, kRun, kLine, kMayRound>
                : rule.curves.terms == kLine ? weigh_along<Real, kRun, kLine, false>
                                             : weigh_along<Real, kRun, kCurve, false>;
       apply_ = keeps_flat ? apply_along<Real, kRun, true> : apply_along<Real, kRun, false>;
@@ -264,8 +309,8 @@ Weigher<Real>::Weigher(const PhaseRule& rule, int bits, bool keeps_flat)
   }
   const auto choose = [&](auto window) {
     constexpr int kWindow = decltype(window)::value;
-    weigh_ = bits > 0 ? weigh_across<Real, kWindow, kMayRound> : weigh_across<Real, kWindow, false>;
-    if (rule.step <= rule.period) {
+    weigh_ = rounds ? weigh_across<Real, kWindow, kMayRound> : weigh_across<Real, kWindow, false>;
+    if (rule.widest_step() <= 1) {
       apply_ = keeps_flat ? apply_across<Real, kWindow, 1, true> : apply_across<Real, kWindow, 1, false>;
     } else {
       apply_ = keeps_flat ? apply_across<Real, kWindow, 2, true> : apply_across<Real, kWindow, 2, false>;
@@ -274,18 +319,14 @@ Weigher<Real>::Weigher(const PhaseRule& rule, int bits, bool keeps_flat)
   if (rule.window == 2) choose(std::integral_constant<int, 2>{});
   if (rule.window == 4) choose(std::integral_constant<int, 4>{});
   if (rule.window == 6) choose(std::integral_constant<int, 6>{});
+  if (rule.window == 8) choose(std::integral_constant<int, 8>{});
 }
 
 template <class Real>
-void Weigher<Real>::prepare(int64_t phase, const Block<Real>& scratch) const {
-  const Block<Real> block = scratch;
-  const Stepper stepper = stepper_;
-  Positions positions = stepper.from(phase);
-  for (int64_t i = 0; i < block.count; i += kInts, positions = stepper.next(positions)) {
-    store(block.starts + i, positions.starts);
-    store(block.phases + i, positions.phases);
-  }
+void Weigher<Real>::prepare(int64_t first, const Block<Real>& block) const {
+  stepper.locate(first, block.count, block.starts, block.phases, block.rests);
   weigh_(*this, block);
+  if (round_) round_(*this, block);
 }
 
 template class Weigher<float>;

@@ -1,10 +1,11 @@
-// A signal whose outputs are weighted sums. A unit is a block of outputs in every line, or both ends.
+// A signal whose outputs are weighted sums. A unit is a block of outputs in every line.
 //
 // Sums are taken in reals, from curves that only approach the weights. An output is summed again exactly if
-// it is a byte that this could change, a float that is not finite, or a mean of present taps that weigh
-// little.
+// it lies on a seam, or is a byte that this could change, a float that is not finite, or a mean of present
+// taps that weigh little.
 #include <cmath>
 
+#include "cpu/common/lines.h"
 #include "cpu/kernels.h"
 #include "cpu/scale/nodata/totals.h"
 #include "cpu/scale/real_lines.h"
@@ -12,7 +13,7 @@
 #include "cpu/scale/signal/pixels.h"
 #include "cpu/scale/signal/planes.h"
 #include "cpu/scale/signal/present.h"
-#include "plan/scale/passes.h"
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
@@ -20,24 +21,6 @@ namespace {
 // The size of a block: what suits the level-1 cache, and the most that one period is worth.
 constexpr int64_t kBlockBytes = 16 << 10, kPeriodBytes = 256 << 10;
 constexpr int64_t kFewestOutputs = 16, kMostOutputs = 512;
-
-// Hands out pieces of scratch memory, or with none only counts them.
-class Carver {
- public:
-  explicit Carver(std::byte* memory) : memory_(memory) {}
-
-  template <class T>
-  T* take(int64_t count) {
-    const int64_t offset = std::exchange(bytes_, bytes_ + round_up(count * sizeof(T), 64));
-    return memory_ ? reinterpret_cast<T*>(memory_ + offset) : nullptr;
-  }
-
-  int64_t bytes() const { return bytes_; }
-
- private:
-  std::byte* memory_;
-  int64_t bytes_ = 0;
-};
 
 template <class Real>
 class WeightedSignal : public Kernel {
@@ -47,14 +30,16 @@ class WeightedSignal : public Kernel {
   explicit WeightedSignal(const ScalePlan& plan)
       : plan_(plan),
         taps_(plan.axes[plan.ruled_axis()]),
-        rule_(*taps_.ruled.rule),
+        rule_(taps_.ruled.phases()),
         lines_(plan),
-        bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift : 0),
+        bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift + plan.fraction_bits : 0),
         input_bytes_(size_of(plan.input.dtype)),
         output_bytes_(size_of(plan.output.dtype)),
-        weigher_(rule_, bits_, !present::rounding_hides_errors(plan, sizeof(Real))),
+        weigher_(taps_.ruled, bits_, bits_ > 0 && requantizes_, keeps_flat(plan)),
         reals_(plan),
-        apply_present_(plan.nodata ? present_applier(plan, weigher_) : nullptr) {
+        apply_present_(plan.nodata ? present_applier(plan, weigher_) : nullptr),
+        seams_{ExactRows(plan), ExactRows(plan)} {
+    assert(!plan.alpha_channels && !plan.is_masked);
     const double step = rule_.elements_per_output();
     // Sums of bytes come out the same in any order.
     const auto room = int64_t(kPeriodBytes / sizeof(Real) /
@@ -66,41 +51,43 @@ class WeightedSignal : public Kernel {
     const double output_bytes = sizeof(Real) * (double(weigher_.places) + (pixels + 1) * planes_);
     const int64_t wished =
         std::clamp(int64_t(kBlockBytes / output_bytes) / kInts * kInts, kFewestOutputs, kMostOutputs);
-    repeats_ = double(rule_.period) * output_bytes <= kPeriodBytes && rule_.period <= taps_.outputs / 4;
+    repeats_ = double(rule_.period) * output_bytes <= kPeriodBytes && 4 * rule_.period <= inside().size();
     outputs_ = repeats_ ? std::max<int64_t>(1, wished / rule_.period) * rule_.period : wished;
-    plane_stride_ =
-        round_up(int64_t(double(round_up(outputs_, kInts)) * pixels) + weigher_.reach + 1, kLanes<Real>) +
-        kLanes<Real>;
+    plane_stride_ = round_up(int64_t(double(round_up(outputs_, kInts)) * pixels) + weigher_.reach + 1 +
+                                 int64_t(std::ceil(rule_.jitter)),
+                             kLanes<Real>) +
+                    kLanes<Real>;
     // With fewer bits, a nudged sum has all its places in a float.
     if (bits_ > 15)
       sum_error_ = float(keeps_pixels() ? pixel_roundings(rule_.window) : weigher_.roundings()) * 0x1p-16f;
-    blocks_ = ceil_div(taps_.ruled.outputs.size(), outputs_);
-    units = blocks_ + (taps_.rows() > 0);
+    // Sums are taken about the middle level, which a library's weights do not quite keep.
+    if (bits_ > 0 && !plan.passes.front().is_centred)
+      sum_error_ += 64 * float(rule_.window) * weigher_.last_place;
+    for (const int side : {0, 1}) seams_[side].tabulate(own(taps_.ruled.rule->seams[side]));
+    units = ceil_div(taps_.outputs, outputs_);
     unit_nanoseconds =
         0.015 * output_bytes * double(outputs_ * lines_.count() * ceil_div(lines_.channels(), planes_));
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    Carver counter(nullptr);
-    carve(counter);
-    Carver carver(scratch(counter.bytes()));
-    Workspace space = carve(carver);
-    int64_t prepared_phase = -1;
-    for (int64_t unit = range.begin; unit < std::min(range.end, blocks_); ++unit) {
-      const int64_t first = taps_.ruled.outputs.begin + unit * outputs_,
-                    position = taps_.ruled.position_of(first);
-      const Place place{first, std::min(outputs_, taps_.ruled.outputs.end - first), position / rule_.period};
-      if (const int64_t phase = position % rule_.period; std::exchange(prepared_phase, phase) != phase)
-        prepare(phase, space);
+    Workspace space = workspace();
+    std::optional<int64_t> prepared;
+    for (int64_t unit = range.begin; unit < range.end; ++unit) {
+      const Range outputs = piece(unit, outputs_, taps_.outputs);
+      const Place place{outputs.begin, outputs.size(), taps_.ruled.start_of(outputs.begin)};
+      if (const int64_t key = weigher_.stepper.key_of(place.first); std::exchange(prepared, key) != key)
+        prepare(place.first, space);
       lines_.for_each(buffers, [&](Line source, Line target) {
         for (int64_t left = lines_.channels(); left > 0; left -= planes_) {
           run_block(place, source, target, int(std::min<int64_t>(left, planes_)), space);
-          source.data += planes_ * input_bytes_, target.data += planes_ * output_bytes_;
+          source.data += planes_ * input_bytes_;
+          target.data += planes_ * output_bytes_;
         }
       });
     }
-    if (range.end > blocks_) run_ends(buffers);
   }
+
+  int64_t table_bytes() const override { return seams_[0].table_bytes() + seams_[1].table_bytes(); }
 
  private:
   // Where a block lies.
@@ -116,49 +103,69 @@ class WeightedSignal : public Kernel {
     Real *pixels, *planes, *sums;
     Real *divisors, *pixel_divisors;  // with missing values
     int32_t* doubtful;                // outputs, each times planes_ plus its plane
-    std::vector<double> exact_weights;
+    ExactRows exact;
   };
 
   // Whether vectors run over the channels.
   bool keeps_pixels() const { return planes_ > kMaxPlanes; }
 
-  Workspace carve(Carver& carver) const {
+  // Whether equal taps must give their value, although no rounding sees to that.
+  static bool keeps_flat(const ScalePlan& plan) {
+    if (plan.arithmetic == Arithmetic::fixed || plan.axes[plan.ruled_axis()].ruled.rule->total) return false;
+    return plan.requant.changes_values() || !present::rounding_hides_errors(plan, sizeof(Real));
+  }
+
+  // Those of the whole signal's outputs that this part has.
+  Range own(Range whole) const {
+    const auto within = [this](int64_t output) {
+      return std::clamp<int64_t>(output - taps_.ruled.first_output, 0, taps_.outputs);
+    };
+    return {within(whole.begin), within(whole.end)};
+  }
+
+  Range inside() const { return own({taps_.ruled.rule->seams[0].end, taps_.ruled.rule->seams[1].begin}); }
+
+  Workspace workspace() const {
     const int64_t count = round_up(outputs_, kInts), of_sums = count * planes_ + 8 * kLanes<Real>,
-                  reals = std::max(plane_stride_ * planes_, of_sums);
-    Workspace space;
-    space.block = {count,
-                   carver.take<int32_t>(count),
-                   carver.take<int32_t>(count),
-                   carver.take<int32_t>(2 * count),
-                   carver.take<Real>(count),
-                   carver.take<Real>(count * weigher_.places),
-                   carver.take<Real>(count)};
-    space.applied = space.block;
-    if (skips_) space.applied.starts = carver.take<int32_t>(count);
-    for (int64_t i = 0; skips_ && space.applied.starts && i < count; ++i)
-      space.applied.starts[i] = int32_t(i * rule_.window);
-    space.pixels = carver.take<Real>(reals);
-    space.planes = carver.take<Real>(keeps_pixels() ? 0 : plane_stride_ * planes_);
-    space.sums = carver.take<Real>(of_sums);
-    space.divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
-    space.pixel_divisors = carver.take<Real>(apply_present_ ? of_sums : 0);
-    space.packed = carver.take<std::byte>(reals * std::max(input_bytes_, output_bytes_));
-    space.doubtful = carver.take<int32_t>(count * planes_);
+                  of_pixels = std::max(plane_stride_ * planes_, of_sums);
+    ScratchLayout layout;
+    const auto reals = [&](int64_t size) { return layout.add(size * sizeof(Real)); };
+    const BlockLayout<Real> block(count, weigher_.places, layout);
+    const int64_t starts = layout.add(count * sizeof(int32_t)),
+                  doubtful = layout.add(count * planes_ * sizeof(int32_t));
+    const int64_t packed = layout.add(of_pixels * std::max(input_bytes_, output_bytes_));
+    const int64_t pixels = reals(of_pixels), planes = reals(keeps_pixels() ? 0 : plane_stride_ * planes_),
+                  sums = reals(of_sums);
+    const int64_t divisors = reals(apply_present_ ? of_sums : 0),
+                  pixel_divisors = reals(apply_present_ ? of_sums : 0);
+    std::byte* const memory = scratch(layout.bytes);
+    const auto reals_at = [=](int64_t offset) { return reinterpret_cast<Real*>(memory + offset); };
+    Workspace space{
+        block.in(memory),   block.in(memory),         memory + packed,
+        reals_at(pixels),   reals_at(planes),         reals_at(sums),
+        reals_at(divisors), reals_at(pixel_divisors), reinterpret_cast<int32_t*>(memory + doubtful),
+        ExactRows(plan_)};
+    if (skips_) space.applied.starts = reinterpret_cast<int32_t*>(memory + starts);
+    for (int64_t i = 0; skips_ && i < count; ++i) space.applied.starts[i] = int32_t(i * rule_.window);
     return space;
   }
 
-  void prepare(int64_t phase, Workspace& space) const {
+  void prepare(int64_t first, Workspace& space) const {
     const Block<Real>& block = space.block;
-    weigher_.prepare(phase, block);
+    weigher_.prepare(first, block);
     if (!repeats_ || bits_ == 0) return;
-    // A short period may put weights right on a tie, in every block.
+    // A short period may put weights right on a tie, in every block. An output inside has the exact ones.
+    const int64_t period = rule_.period,
+                  twin = inside().begin + ((first - inside().begin) % period + period) % period;
     for (int64_t i = 0; i < outputs_; ++i) {
       if (std::exchange(block.doubts[i], 0) == 0) continue;
-      if (i < rule_.period) rule_.weigh(block.phases[i], space.exact_weights);
-      for (int64_t k = 0; k < rule_.window; ++k) {
-        block.weights[weigher_.place(i, k)] =
-            i < rule_.period ? Real(rounded_weight(space.exact_weights[k], bits_)) * weigher_.last_place
-                             : block.weights[weigher_.place(i - rule_.period, k)];
+      if (i < period) space.exact.tabulate({twin + i, twin + i + 1});
+      const int64_t skipped = i < period ? space.exact.taps.first[0] - taps_.ruled.start_of(twin + i) : 0;
+      for (int64_t k = 0, tap = -skipped; k < rule_.window; ++k, ++tap) {
+        block.weights[weigher_.place(i, k)] = i >= period ? block.weights[weigher_.place(i - period, k)]
+                                              : tap >= 0 && tap < space.exact.taps.count[0]
+                                                  ? Real(space.exact.pass.weights[tap]) * weigher_.last_place
+                                                  : 0;
       }
     }
   }
@@ -195,21 +202,39 @@ class WeightedSignal : public Kernel {
     }
     if (!in_place) write(space, channels, place.count, is_dense ? target.at(place.first) : space.packed);
     if (!is_dense)
-      copy_pixels({space.packed, pixel_bytes}, {target.at(place.first), target.stride}, place.count,
-                  pixel_bytes);
-
+      pool::copy_lines(space.packed, target.at(place.first), pixel_bytes,
+                       {place.count, pixel_bytes, target.stride});
+    const auto write_exactly = [&](const ExactRows& rows, int64_t output, int64_t c) {
+      rows.write(output, {source.data + c * input_bytes_, source.stride},
+                 target.at(output) + c * output_bytes_);
+    };
     for (const int32_t* entry = space.doubtful; entry != doubtful; ++entry) {
-      const int64_t i = *entry / planes_, c = *entry % planes_;
-      if (entry == space.doubtful || entry[-1] / planes_ != i)
-        rule_.weigh(space.block.phases[i], space.exact_weights);
-      write_exact_sum(
-          plan_, {place.start + space.block.starts[i], rule_.window, space.exact_weights.data(), 0},
-          {source.data + c * input_bytes_, source.stride}, target.at(place.first + i) + c * output_bytes_);
+      const int64_t output = place.first + *entry / planes_;
+      space.exact.tabulate({output, output + 1});
+      write_exactly(space.exact, output, *entry % planes_);
+    }
+    for (const ExactRows& seam : seams_) {
+      const int64_t end = std::min(seam.outputs().end, place.first + place.count);
+      for (int64_t output = std::max(seam.outputs().begin, place.first); output < end; ++output)
+        for (int c = 0; c < channels; ++c) write_exactly(seam, output, c);
     }
   }
 
   // Added to a sum of bytes, it makes rounding to even round ties up.
   Real nudge() const { return weigher_.last_place / 2; }
+
+  // The result of a sum of bytes. Both count from the middle level.
+  PYACL_INLINE Vec<Real> level_of(Vec<Real> sums) const {
+    if (!requantizes_) return round_even(sums + nudge());
+    const Requant& requant = plan_.requant;
+    const int middle = plan_.input.dtype == DType::i8 ? 0 : 128;
+    const auto one = Real(int64_t{1} << plan_.fraction_bits);
+    const Vec<Real> kept =
+        (round_even((sums + nudge() * (plan_.passes.front().shift > 0)) * one) + middle * one) / one;
+    return Requantizer<Real>(requant, Rounding::half_even, middle - 128,
+                             middle + 127)(kept - Real(requant.input_zero)) -
+           Real(middle);
+  }
 
   void read(const std::byte* items, int64_t count, Real* reals) const {
     if constexpr (sizeof(Real) == 4) {
@@ -228,8 +253,15 @@ class WeightedSignal : public Kernel {
     Real* const sums = joined(space.sums, space.pixels);
     if (apply_present_)
       return reals_.write_means(sums, joined(space.divisors, space.pixel_divisors), count, items);
+    const Requant& requant = plan_.requant;
+    for (int64_t i = 0; requantizes_ && i < count; i += kLanes<Real>) {
+      const Vec<Real> sum = load(sums + i);
+      store(sums + i, bits_ > 0 ? level_of(sum)
+                                : fma(sum - Real(requant.input_zero), splat(Real(requant.ratio)),
+                                      splat(Real(requant.output_zero))));
+    }
     if constexpr (sizeof(Real) == 4) {
-      if (bits_ > 0) return write_levels(plan_.output.dtype, sums, count, nudge(), items);
+      if (bits_ > 0) return write_levels(plan_.output.dtype, sums, count, requantizes_ ? 0 : nudge(), items);
     }
     reals_.write(sums, count, items);
   }
@@ -238,32 +270,45 @@ class WeightedSignal : public Kernel {
     bytes < 128 ? copy_few<64>(target, source, bytes) : void(std::memcpy(target, source, bytes));
   }
 
-  static void copy_pixels(Line source, Line target, int64_t count, int64_t bytes) {
-    for (int64_t i = 0; i < count; ++i) copy_bytes(target.at(i), source.at(i), bytes);
+  // Copies pixels at any positions. Those that lie past an edge are the border's.
+  void gather(Line source, Range positions, std::byte* target, int64_t pixel_bytes) const {
+    const int64_t size = taps_.size;
+    const Border border = taps_.ruled.rule->border;
+    for (int64_t x = positions.begin, count; x < positions.end; x += count, target += count * pixel_bytes) {
+      count = std::min(positions.end, x < 0 ? 0 : x < size ? size : positions.end) - x;
+      const int64_t index = source_index(x, size, border);
+      if (index == kOutside) {
+        pool::fill(target, count * pixel_bytes / input_bytes_, plan_.border_element, int(input_bytes_));
+        continue;
+      }
+      // No rule reaches past the first repeat of the input, so the run keeps its direction.
+      const int64_t stride = (count > 1 ? source_index(x + 1, size, border) - index : 1) * source.stride;
+      pool::copy_lines(source.at(index), target, pixel_bytes, {count, stride, pixel_bytes});
+    }
   }
 
   const Real* read_planes(const Place& place, Line source, int channels, const Workspace& space) const {
     const int64_t pixel_bytes = channels * input_bytes_;
     const int64_t touched = space.applied.starts[round_up(place.count, kInts) - 1] + weigher_.reach;
-    const int64_t count = skips_ ? place.count * rule_.window : std::min(touched, taps_.size - place.start);
-    const bool is_dense = source.stride == pixel_bytes;
-    source.data = source.at(place.start);
+    const Range read_positions{place.start, place.start + space.block.starts[place.count - 1] + rule_.window};
+    const bool is_inside = read_positions.begin >= 0 && read_positions.end <= taps_.size;
+    const int64_t count = skips_      ? place.count * rule_.window
+                          : is_inside ? std::min(touched, taps_.size - place.start)
+                                      : read_positions.size();
+    const bool is_dense = is_inside && source.stride == pixel_bytes;
     if (skips_) {
       const int64_t window_bytes = rule_.window * pixel_bytes;
       const int32_t* const starts = space.block.starts;
       std::byte* window = space.packed;
       for (int64_t i = 0, end = place.count; i < end; ++i, window += window_bytes) {
-        if (is_dense) {
-          copy_bytes(window, source.at(starts[i]), window_bytes);
-        } else {
-          copy_pixels({source.at(starts[i]), source.stride}, {window, pixel_bytes}, rule_.window,
-                      pixel_bytes);
-        }
+        const int64_t start = place.start + starts[i];
+        is_dense ? copy_bytes(window, source.at(start), window_bytes)
+                 : gather(source, {start, start + rule_.window}, window, pixel_bytes);
       }
     } else if (!is_dense) {
-      copy_pixels(source, {space.packed, pixel_bytes}, count, pixel_bytes);
+      gather(source, {place.start, place.start + count}, space.packed, pixel_bytes);
     }
-    const std::byte* const elements = skips_ || !is_dense ? space.packed : source.data;
+    const std::byte* const elements = skips_ || !is_dense ? space.packed : source.at(place.start);
     if (keeps_pixels()) return read(elements, count * channels, space.pixels), space.pixels;
     const Real* pixels = space.pixels;
     const bool is_real = plan_.input.dtype == kReal;
@@ -283,9 +328,8 @@ class WeightedSignal : public Kernel {
   // Lists the sums that doubtful weights could move to another level. Lane i has entry `first + i * step`.
   PYACL_INLINE int32_t* check_levels(Vec<Real> sums, Vec<Real> doubts, int64_t lanes, int64_t first,
                                      int64_t step, int32_t* doubtful) const {
-    const Vec<Real> level = sums + nudge(), rest = level - round_even(level);
-    const auto differs =
-        max(rest, -rest) >= fma(doubts, splat(-128 * weigher_.last_place), splat(Real(0.5) - sum_error_));
+    const Vec<Real> error = fma(doubts, splat(128 * weigher_.last_place), splat(Real(sum_error_)));
+    const auto differs = level_of(sums - error) != level_of(sums + error);
     if (__builtin_expect(!any(differs), true)) return doubtful;
     for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, lanes); ++lane)
       if (differs[lane]) *doubtful++ = int32_t(first + lane * step);
@@ -338,34 +382,22 @@ class WeightedSignal : public Kernel {
     return doubtful;
   }
 
-  void run_ends(const Buffers& buffers) const {
-    const Range ruled = taps_.ruled.outputs;
-    lines_.for_each(buffers, [&](Line source, Line target) {
-      for (int64_t row = 0; row < taps_.rows(); ++row) {
-        const OutputTaps taps{taps_.first[row], taps_.count[row], &taps_.weights[row * taps_.width],
-                              taps_.outside.empty() ? 0 : taps_.outside[row]};
-        std::byte* const pixel = target.at(row < ruled.begin ? row : row + ruled.size());
-        for (int64_t c = 0; c < lines_.channels(); ++c)
-          write_exact_sum(plan_, taps, {source.data + c * input_bytes_, source.stride},
-                          pixel + c * output_bytes_);
-      }
-    });
-  }
-
   const ScalePlan& plan_;
   const AxisTaps& taps_;
   const PhaseRule& rule_;
   Lines lines_;
+  const bool requantizes_ = plan_.requant.changes_values();
   int bits_;  // of the weights of bytes, or else 0
   int64_t input_bytes_, output_bytes_;
   int planes_;  // the channels that a block takes at a time
   Weigher<Real> weigher_;
   RealLines<Real> reals_;
   ApplyPresent<Real> apply_present_;
+  ExactRows seams_[2];
   bool skips_;       // whether windows lie so far apart that only they are read
   bool repeats_;     // whether blocks are whole periods, and so share their taps
   int64_t outputs_;  // of a block
-  int64_t blocks_, plane_stride_;
+  int64_t plane_stride_;
   float sum_error_ = 0;  // of bytes, in levels
 };
 
@@ -377,7 +409,8 @@ namespace pyacl::cpu::PYACL_TARGET {
 
 KernelPtr weighted_signal(const ScalePlan& plan) {
   if (plan.arithmetic == Arithmetic::nearest || !plan.is_quicker_by_rule()) return nullptr;
-  if (sum_bytes(plan.working_dtype) == 8) return std::make_unique<signal::WeightedSignal<double>>(plan);
+  if (plan.axes[plan.ruled_axis()].ruled.phases().curves.is_double)
+    return std::make_unique<signal::WeightedSignal<double>>(plan);
   return std::make_unique<signal::WeightedSignal<float>>(plan);
 }
 

@@ -5,8 +5,6 @@
 //   b0 b1 b2 ...   ->   a0 b0 c0 d0  a1 b1 c1 d1  a2 b2 c2 d2 ...
 //   c0 c1 c2 ...
 //   d0 d1 d2 ...
-#ifdef PYACL_TARGET_NEON82
-
 #include "cpu/scale/fixed/stages.h"
 #include "cpu/scale/fixed/sums.h"
 
@@ -99,17 +97,16 @@ PYACL_INLINE void sum_block(const Group::Output& output, const Bytes* zipped, co
   Ints high[8], low[8];
   PYACL_UNROLL
   for (int j = 0; j < 8; j += 2) {
-    const Ints* starts = output.starts;
-    asm volatile("" : "+r"(starts));
+    const Ints* starts = reloading(output.starts);
     high[j] = starts[0], high[j + 1] = starts[1], low[j] = starts[2], low[j + 1] = starts[3];
   }
   const QuadWeights* quad = output.begin;
   do {
-    const int8x8_t weights = vld1_s8(reinterpret_cast<const int8_t*>(quad));
+    const auto weights = load_as<Vec<int8_t, 8>>(quad);
     PYACL_UNROLL
     for (int j = 0; j < 8; ++j) {
-      high[j] = vdotq_lane_s32(high[j], int8x16_t(zipped[j]), weights, 0);
-      low[j] = vdotq_lane_s32(low[j], int8x16_t(zipped[j]), weights, 1);
+      high[j] = dot_quads<0>(high[j], zipped[j], weights);
+      low[j] = dot_quads<1>(low[j], zipped[j], weights);
     }
     zipped += 8;
   } while (++quad != output.end);
@@ -162,7 +159,7 @@ void dot_row(const Group& group, const SumFormat format, const Blending& blendin
 
 }  // namespace
 
-bool dotting_pays(const WeightTable& table, Range outputs, const Blending& blending) {
+bool dot_products_pay(const WeightTable& table, Range outputs, const Blending& blending) {
   return table.pairs() >= (outputs.size() >= 4 ? 3 : 4) && 2 * table.pairs() <= 4 * (kMostQuads - 1) &&
          blending.length >= kBlock && blending.length * blending.rows >= 16 * kBlock;
 }
@@ -179,5 +176,3 @@ void dot_rows(const WeightTable& table, Range outputs, const Blending& blending,
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed
-
-#endif

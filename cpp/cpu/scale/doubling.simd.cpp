@@ -1,22 +1,19 @@
-// The plan's two passes lose nothing on weights of 1/4 and 3/4, so they come to (9a + 3b + 3c + d + 8) >> 4.
+// A linear scale of bytes to twice their height and width. The plan's two passes lose nothing on weights of
+// 1/4 and 3/4, so they come to (9a + 3b + 3c + d + 8) >> 4.
 #include "cpu/kernels.h"
+#include "cpu/simd/wide_bytes.h"
 
-#ifdef PYACL_TARGET_NEON
-
-#include "cpu/simd/simd.h"
-
-namespace pyacl::cpu::PYACL_TARGET::fixed {
+namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-// Four times the two results that lie within each of 16 bytes: [left or right][half of the bytes].
-struct Quarters {
-  uint16x8_t sums[2][2];
+using Bytes = Vec<uint8_t>;
 
-  PYACL_INLINE Quarters(Bytes16 before, Bytes16 own, Bytes16 after) {
-    const uint16x8_t low = vmull_u8(vget_low_u8(own), vdup_n_u8(3)), high = vmull_high_u8(own, vdupq_n_u8(3));
-    sums[0][0] = vaddw_u8(low, vget_low_u8(before)), sums[0][1] = vaddw_high_u8(high, before);
-    sums[1][0] = vaddw_u8(low, vget_low_u8(after)), sums[1][1] = vaddw_high_u8(high, after);
-  }
+// Four times the two results that lie within each byte: the left one, and the right.
+struct Quarters {
+  WideBytes sides[2];
+
+  PYACL_INLINE Quarters(Bytes before, Bytes own, Bytes after)
+      : sides{plus(times(own, 3), before), plus(times(own, 3), after)} {}
 };
 
 // A unit is a row of the output. Two that lie between the same rows of the input are made together.
@@ -25,7 +22,7 @@ class Doubling : public Kernel {
  public:
   explicit Doubling(const ScalePlan& plan) : plan_(plan) {
     units = plan.output.rows();
-    unit_nanoseconds = 3 + 0.12 * double(plan.output.row_length());
+    unit_nanoseconds = 3 + 2 * double(plan.output.row_length()) / kVectorBytes;
   }
 
   void run(const Buffers& buffers, Range rows) const override {
@@ -39,7 +36,8 @@ class Doubling : public Kernel {
       uint8_t* const target = at.in<uint8_t>(buffers.output);
       if (far > near && row + 1 < rows.end) {
         write<true>(source(near), source(far), target, target + buffers.output.row_stride);
-        ++row, at.advance(plan_.output);
+        ++row;
+        at.advance(plan_.output);
       } else {
         write<false>(source(near), source(far), target, nullptr);
       }
@@ -59,19 +57,19 @@ class Doubling : public Kernel {
     Vec<Pixel> sides[2];
     PYACL_UNROLL
     for (int side = 0; side < 2; ++side) {
-      const auto *a = near.sums[side], *b = far.sums[side];
-      const auto mean = [&](int half) PYACL_INLINED { return vhaddq_u16(a[half], b[half]); };
-      sides[side] = as<Pixel>(vrshrn_high_n_u16(vrshrn_n_u16(mean(0) + a[0], 3), mean(1) + a[1], 3));
+      const auto *a = near.sides[side].halves, *b = far.sides[side].halves;
+      const auto mean = [&](int half) PYACL_INLINED { return half_sum(a[half], b[half]); };
+      sides[side] = as<Pixel>(narrow_rounded<3>(mean(0) + a[0], mean(1) + a[1]));
     }
     store(target, zip<0>(sides[0], sides[1]));
-    store(target + 16, zip<1>(sides[0], sides[1]));
+    store(target + kVectorBytes, zip<1>(sides[0], sides[1]));
   }
 
   template <bool WritesBoth>
   void write(const uint8_t* near, const uint8_t* far, uint8_t* by_near, uint8_t* by_far) const {
     const auto block = [&](int64_t x, bool is_first, bool is_last) PYACL_INLINED {
       const auto read = [&](const uint8_t* row) PYACL_INLINED {
-        const Bytes16 own = load(row + x);
+        const Bytes own = load(row + x);
         return Quarters(is_first ? shuffle<repeat_first>(own, own) : load(row + x - kPixel), own,
                         is_last ? shuffle<repeat_last>(own, own) : load(row + x + kPixel));
       };
@@ -79,9 +77,9 @@ class Doubling : public Kernel {
       store_blend(by_near + 2 * x, a, b);
       if (WritesBoth) store_blend(by_far + 2 * x, b, a);
     };
-    const int64_t last = plan_.input.row_length() - 16;
+    const int64_t last = plan_.input.row_length() - kVectorBytes;
     block(0, true, false);
-    for (int64_t x = 16; x < last; x += 16) block(x, false, false);
+    for (int64_t x = kVectorBytes; x < last; x += kVectorBytes) block(x, false, false);
     block(last, false, true);
   }
 
@@ -103,25 +101,15 @@ bool doubles_axis(const AxisTaps& taps) {
 
 }  // namespace
 
-bool doubles(const ScalePlan& plan) {
+KernelPtr doubling_scale(const ScalePlan& plan) {
   const int64_t channels = plan.input.inner;
-  return plan.input.dtype == DType::u8 && channels <= 4 && channels != 3 && plan.input.row_length() >= 32 &&
-         plan.passes.size() == 2 && !plan.passes[0].clips && plan.passes[1].clips &&
-         doubles_axis(plan.axes[kHeight]) && doubles_axis(plan.axes[kWidth]);
+  if (plan.arithmetic != Arithmetic::fixed || plan.input.dtype != DType::u8 ||
+      plan.input.row_length() < 2 * kVectorBytes || plan.passes.size() != 2 || plan.passes[0].clips ||
+      !plan.passes[1].clips || !doubles_axis(plan.axes[kHeight]) || !doubles_axis(plan.axes[kWidth]))
+    return nullptr;
+  if (channels == 1) return std::make_unique<Doubling<uint8_t>>(plan);
+  if (channels == 2) return std::make_unique<Doubling<uint16_t>>(plan);
+  return channels == 4 ? std::make_unique<Doubling<uint32_t>>(plan) : nullptr;
 }
 
-}  // namespace pyacl::cpu::PYACL_TARGET::fixed
-#endif
-
-namespace pyacl::cpu::PYACL_TARGET {
-KernelPtr doubling_scale([[maybe_unused]] const ScalePlan& plan) {
-#ifdef PYACL_TARGET_NEON
-  using namespace fixed;
-  if (plan.arithmetic != Arithmetic::fixed || !doubles(plan)) return nullptr;
-  if (plan.input.inner == 1) return std::make_unique<Doubling<uint8_t>>(plan);
-  if (plan.input.inner == 2) return std::make_unique<Doubling<uint16_t>>(plan);
-  return std::make_unique<Doubling<uint32_t>>(plan);
-#endif
-  return nullptr;
-}
 }  // namespace pyacl::cpu::PYACL_TARGET
