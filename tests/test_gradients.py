@@ -1,6 +1,7 @@
 """Gradients, against the adjoint of the NumPy reference and against torch's finite differences."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -79,6 +80,8 @@ def test_gradients_without_tables_are_those_with_them(backend, border, monkeypat
                 "padding": list(zip(draw(0, 3), draw(0, 3), strict=True)),
                 "ceil_mode": rng.random() < 0.5,
             }
+            if rng.random() < 0.3:  # blocks
+                options |= {"stride": options["kernel"], "dilation": 1, "padding": 0}
         case, x = (
             Case("pad" if op == "pad" else f"pool{rank}d", shape, "float32", options),
             np.zeros(shape, "f4"),
@@ -155,6 +158,85 @@ def test_an_extremes_gradient_goes_where_its_index_says(backend, shape, argument
         np.add.at(want, tuple(places), pull.astype(want.dtype))
         with threads(3):
             assert_identical(gradient_of(case, x, pull, backend.device), want.astype(dtype))
+
+
+def winners_by_search(case, x, pull):
+    """The gradient of a maximum, tap by tap, in an array of positions that has its border."""
+    options = case.arguments
+    positions = np.arange(x.size).reshape(x.shape)
+    if options["border"] == "exclude":
+        padded, values = np.pad(positions, options["padding"], constant_values=-1), np.append(x, -np.inf)
+    else:
+        padded = reference.pad(
+            positions, options["padding"], axes=range(x.ndim), border=options["border"], border_value=-1
+        ).values
+        values = np.append(x, options["border_value"])
+    gradient = np.zeros(x.size + 1)
+    for place in np.ndindex(pull.shape):
+        steps = zip(place, options["stride"], options["kernel"], options["dilation"], strict=True)
+        taps = padded[tuple(slice(i * s, i * s + (k - 1) * d + 1, d) for i, s, k, d in steps)].ravel()
+        gradient[taps[np.argmax(values[taps])]] += pull[place]
+    return gradient[:-1].reshape(x.shape)
+
+
+@pytest.mark.parametrize("border", BORDERS)
+def test_far_borders_and_wide_windows_send_the_gradient_to_the_first_maximum(backend, border):
+    rng = np.random.default_rng(BORDERS.index(border))
+    for rank in backend.sample([1, 1, 2, 2, 2, 3] * 6):
+        shape, kernel = (tuple(rng.integers(1, top, rank).tolist()) for top in (7, rng.choice([5, 14])))
+        dilation = tuple(
+            rng.choice([1] if border == "exclude" else [1, 2, 9 if rank == 3 else 31], rank).tolist()
+        )
+        spans = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
+        options = {
+            "kernel": kernel,
+            "dilation": dilation,
+            "stride": tuple(rng.choice([1, 1, 3], rank).tolist()),
+        }
+        options |= {
+            "padding": [(span // 2, span - span // 2) for span in spans],
+            "border": border,
+            "layout": "DHW"[-rank:],
+        }
+        options |= {"ceil_mode": rng.random() < 0.5, **({"border_value": 2} if border == "constant" else {})}
+        case = Case(f"pool{rank}d", shape, "float32", options)
+        x = rng.integers(0, 4, shape).astype("f4")
+        pull = rng.integers(1, 9, case.run(inputs=[x])[0].shape).astype("f4")
+        with case.named():
+            want = winners_by_search(replace(case, arguments={"border_value": 0} | options), x, pull)
+            assert_identical(gradient_of(case, x, pull, backend.device), want.astype("f4"))
+
+
+@pytest.mark.parametrize("border", BORDERS[1:])
+def test_the_gradient_of_a_maximum_builds_no_far_border(border):
+    x = torch.arange(1.0, 65).view(8, 8).requires_grad_()
+    y = pyacl.pool2d(x, 3, stride=1, dilation=10**8 + 1, padding="same", border=border)
+    (gradient,) = torch.autograd.grad(y.sum(), x)
+    assert gradient.flatten().tolist() == (y.long() - 1).flatten().bincount(minlength=64).tolist()
+
+
+def test_long_signals_have_the_gradient_of_their_tables(backend):
+    """The adjoint of a long signal scatters by the rule, with no table."""
+    rng = np.random.default_rng(0)
+    jobs = [
+        (600_011, 200_003, {"method": "cubic", "antialias": True, "border": "reflect"}),
+        (150_001, 410_007, {"method": "linear", "like": "torch"}),
+        (400_009, 300_007, {"method": "lanczos", "box": ((-900.5, 400_700),), "border": "wrap"}),
+        (700_001, 9, {"method": "area"}),
+    ]
+    for (length, outputs, options), channels in backend.sample(itertools.product(jobs, [1, 3])):
+        case = Case("scale", (length, channels), "float32", options | {"size": (outputs,), "layout": "WC"})
+        x, pull = rng.standard_normal((length, channels)), rng.standard_normal((outputs, channels))
+        with case.named():
+            gradient = gradient_of(case, x.astype("f4"), pull.astype("f4"), backend.device)
+            for direction in (
+                x,
+                np.sign(gradient),
+                np.abs(np.arange(length) - length / 2)[:, None] > length / 2 - 9,
+            ):
+                direction = np.broadcast_to(direction, x.shape).astype(float)
+                want = np.vdot(case.run(inputs=[direction.astype("f4")])[0], pull)
+                assert abs(np.vdot(gradient, direction) - want) < 1e-5 * np.abs(gradient * direction).sum()
 
 
 @pytest.mark.cpu

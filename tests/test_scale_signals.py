@@ -98,9 +98,11 @@ def test_presets_keep_the_bits_of_their_tables(backend, like):
 )
 def test_no_option_brings_the_table_back(options):
     x = np.zeros((1, 3_000_001), "uint8")
-    scale = pyacl.Scale(pyacl.TensorInfo(x.shape, x.dtype, "HW"), **{"size": (1, 4_000_000)} | options)
-    scale.run(x)
-    assert scale._job.table_bytes < x.nbytes
+    _core.clear_cache()
+    pyacl.scale(x, **{"size": (1, 4_000_000)} | options)
+    jobs, table_bytes = _core.cache_use()
+    assert jobs > 0  # a job with a large table is not kept at all
+    assert table_bytes < x.nbytes
 
 
 @pytest.mark.cpu

@@ -1,5 +1,7 @@
 """Cases for scale."""
 
+import itertools
+
 from .arrays import DTYPES, NUMBERS
 from .case import Group, between, pick, random_case
 from .choices import CHANNEL_KINDS, border_options, quant_options, row_width, shape_and_layout
@@ -109,6 +111,14 @@ def large(rng, method, dtype):
         yield _case(rng, method, dtype, shape, layout, options)
 
 
+def halved_and_doubled(rng, method, dtype):
+    """Rows of several vectors, by the ratios that have kernels of their own."""
+    for (source, target), channels in itertools.product([(2, 1), (4, 1), (1, 2)], (1, 2, 3, 4)):
+        units = between(rng, 1, 5), between(rng, 130, 330) // channels
+        shape = (*(n * source for n in units), channels)
+        yield _case(rng, method, dtype, shape, "HWC", {"size": tuple(n * target for n in units)})
+
+
 def many_images(rng, method, dtype):
     """Small planes and volumes by the dozen, which kernels take several at a time."""
     for count in (32, 33, 64, 70, 300) * 2:
@@ -201,6 +211,9 @@ SMALL += [
     for method in ("linear", "lanczos")
     for dtype in NUMBERS
     if "int8" not in dtype
+]
+SMALL += [
+    Group(halved_and_doubled, pair) for pair in itertools.product(("area", "linear"), ("uint8", "int8"))
 ]
 LARGE += [Group(straining, (dtype,), weight=10) for dtype in ("float32", "int16", "int32")]
 PRESETS = [Group(presets, (like,)) for like in ("pillow", "torch", "opencv", "acl")]

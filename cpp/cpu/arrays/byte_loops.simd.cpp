@@ -1,8 +1,10 @@
 #include "cpu/common/cast.h"
 #include "cpu/common/shuffle_table.h"
 #include "cpu/kernels.h"
+#include "cpu/pool/reductions/requantize.h"
 #include "cpu/preprocess/colours.h"
 #include "cpu/simd/simd.h"
+#include "cpu/wrappers/alpha.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -140,8 +142,43 @@ void transpose_items(int item_size, const std::byte* source, std::byte* target, 
   });
 }
 
+// Each group of a vector takes a block. The last blocks overlap those before. `Ways` is 0 for any number.
+template <int Ways>
+void interleave_blocks(const Interleaving& how, const std::byte* source, std::byte* target, int64_t count) {
+  const int ways = Ways ? Ways : how.ways;
+  const int64_t block = how.block_items;
+  const Interleaving::Side from = how.source, to = how.target;
+  for (int64_t first = 0; first < count; first += kGroups * block) {
+    const auto item = [&](int group) PYACL_INLINED { return std::min(first + group * block, count - block); };
+    Vec<uint8_t> windows[Ways ? Ways : 15];
+    for (int i = 0; i < ways; ++i) {
+      windows[i] = as<uint8_t>(load_groups([&](int group) PYACL_INLINED {
+        return source + item(group) * from.item_step + i * from.window_step;
+      }));
+    }
+    for (int j = 0; j < ways; ++j) {
+      Vec<uint8_t> bytes{};
+#pragma GCC unroll 4
+      for (int i = 0; i < ways; ++i)
+        bytes |= lookup_groups(windows[i], load_repeated(how.picks[j * ways + i]));
+      store_groups([&](int group)
+                       PYACL_INLINED { return target + item(group) * to.item_step + j * to.window_step; },
+                   bytes);
+    }
+  }
+}
+
+void interleave(const Interleaving& how, const std::byte* source, std::byte* target, int64_t count) {
+  assert(count >= how.block_items && how.ways >= 2 && how.ways <= 15);
+  constexpr decltype(&interleave) few[] = {interleave_blocks<2>, interleave_blocks<3>, interleave_blocks<4>};
+  (how.ways <= 4 ? few[how.ways - 2] : interleave_blocks<0>)(how, source, target, count);
+}
+
 }  // namespace
 
-ByteLoops byte_loops() { return {shuffle_bytes, transpose_items, cast, yuv_loop, weigh_by_alpha}; }
+ByteLoops byte_loops() {
+  return {shuffle_bytes, transpose_items, interleave,  cast,
+          yuv_loop,      weigh_by_alpha,  weigh_reals, requantize_picked};
+}
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -8,6 +8,11 @@
 
 #include "plan/picture.h"
 
+namespace pyacl {
+struct PoolPlan;
+struct ScalePlan;
+}  // namespace pyacl
+
 namespace pyacl::cpu {
 
 // Stores the bytes at `picks` of the 16 at `source`, ORed with `fills`. A pick of 0x80 gives 0.
@@ -19,6 +24,19 @@ struct ByteShuffle {
 // `count` repeats, so many bytes apart.
 struct Repeats {
   int64_t count, source_step, target_step;
+};
+
+// A transposition of which one side is shorter than 16 bytes, such as between planes and pixels. In each
+// block, `ways` windows of 16 bytes become as many others.
+struct Interleaving {
+  // From one of a block's windows to the next, and from one item of the long side to the next.
+  struct Side {
+    int64_t window_step, item_step;
+  };
+
+  int ways, block_items;
+  Side source, target;
+  uint8_t picks[15 * 15][16];  // for each window of the target, from each of the source
 };
 
 // A row of a frame from an even pixel on, and the rows of its red, green and blue planes.
@@ -42,6 +60,9 @@ struct ByteLoops {
   void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
                     const std::byte* upcoming);
 
+  // For `count` items along the long side, which are at least a block.
+  void (*interleave)(const Interleaving&, const std::byte* source, std::byte* target, int64_t count);
+
   // Converts dense elements, which do not overlap. They round to nearest even; integers saturate, and take
   // NaN for 0.
   void (*cast)(DType from, const std::byte* source, DType to, std::byte* target, int64_t count);
@@ -52,6 +73,12 @@ struct ByteLoops {
   // times_alpha, or else over_alpha, on whole vectors of 2 or 4 channels. Returns how many bytes it did.
   int64_t (*weigh_by_alpha)(bool multiplies, int64_t channels, const uint8_t* source, uint8_t* target,
                             int64_t bytes);
+
+  // The same in place, on the floats of a plan's working dtype. Returns how many it did.
+  int64_t (*weigh_reals)(bool multiplies, const ScalePlan& plan, std::byte* values, int64_t count);
+
+  // Turns elements that a pooling has picked into the result's levels, in place.
+  void (*requantize)(const PoolPlan& plan, void* elements, int64_t count);
 };
 
 class BytePattern {

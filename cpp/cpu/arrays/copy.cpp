@@ -10,6 +10,9 @@ namespace {
 
 constexpr int64_t kRunBytes = 16 << 10, kPixelBytes = 512, kWidestGap = 64, kShortestDenseRun = 32;
 
+template <int Bytes>
+using Size = std::integral_constant<int, Bytes>;
+
 using Dimensions = AxisList<Repeats>;
 constexpr Repeats kOnce{1, 0, 0};
 
@@ -36,17 +39,27 @@ class Copy {
     const Repeats last = innermost();
     const bool is_dense = last.source_step == item_ && last.target_step == item_ && !swaps_;
     if (is_dense && last.count * item_ >= kShortestDenseRun) return copy_runs();
-    if (!loops_.shuffle || has_squares() || !copy_by_pattern()) copy_tiles();
+    // A short run is one item to a transposition.
+    const auto join_run = [&] { item_ *= int(take_innermost().count); };
+    const bool joins_early = is_dense && is_lane(last.count * item_);
+    if (joins_early) join_run();
+    if (loops_.interleave && !swaps_ && copy_by_interleaving()) return;
+    if (loops_.shuffle && !has_squares() && copy_by_pattern()) return;
+    if (is_dense && !joins_early) join_run();
+    copy_tiles();
   }
 
  private:
   Repeats innermost() const { return dimensions_.size() ? dimensions_.end()[-1] : kOnce; }
 
+  static bool is_lane(int64_t bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
+
   // Whether it is a transposition with room for a square of 16 bytes a side.
   bool has_squares() const {
     const auto is_side = [this](int64_t count, int64_t step) { return step == item_ && count * item_ >= 16; };
     const auto is_dense_in_source = [&](Repeats axis) { return is_side(axis.count, axis.source_step); };
-    return loops_.transpose && !swaps_ && is_side(innermost().count, innermost().target_step) &&
+    return loops_.transpose && !swaps_ && is_lane(item_) && dimensions_.size() > 1 &&
+           is_side(innermost().count, innermost().target_step) &&
            std::any_of(dimensions_.begin(), dimensions_.end() - 1, is_dense_in_source);
   }
 
@@ -99,6 +112,43 @@ class Copy {
         }
       }
     });
+  }
+
+  // Planes into pixels of under 16 bytes, or the way back. False for any other copy.
+  bool copy_by_interleaving() {
+    const Repeats last = innermost();
+    if (dimensions_.size() < 2 || last.target_step != item_) return false;
+    Repeats* const dense = std::find_if(dimensions_.begin(), dimensions_.end() - 1,
+                                        [this](Repeats axis) { return axis.source_step == item_; });
+    if (dense == dimensions_.end() - 1) return false;
+    const bool makes_pixels = last.count < dense->count;
+    const Repeats channels = makes_pixels ? last : *dense, pixels = makes_pixels ? *dense : last;
+    const int64_t pixel = channels.count * item_;
+    if (pixel >= 16 || pixels.count * item_ < 16 ||
+        (makes_pixels ? pixels.target_step : pixels.source_step) != pixel)
+      return false;
+
+    Interleaving how;
+    how.ways = int(channels.count);
+    how.block_items = 16 / item_;
+    how.source = {makes_pixels ? channels.source_step : 16, pixels.source_step};
+    how.target = {makes_pixels ? 16 : channels.target_step, pixels.target_step};
+    std::memset(how.picks, 0x80, how.ways * how.ways * sizeof how.picks[0]);
+    for (int plane = 0; plane < how.ways; ++plane) {
+      for (int byte = 0; byte < 16; ++byte) {
+        const int mixed =
+            (byte / item_ * how.ways + plane) * item_ + byte % item_;  // its place among the pixels
+        if (makes_pixels) how.picks[mixed / 16 * how.ways + plane][mixed % 16] = uint8_t(byte);
+        if (!makes_pixels) how.picks[plane * how.ways + mixed / 16][byte] = uint8_t(mixed % 16);
+      }
+    }
+    std::rotate(dense, dense + 1, dimensions_.end());
+    dimensions_.pop_back();
+    dimensions_.pop_back();
+    for_each_piece(pixels, pixel, 64, [&](const std::byte* from, std::byte* to, int64_t count) {
+      loops_.interleave(how, from, to, count);
+    });
+    return true;
   }
 
   // The source's bytes for a dense stretch of the target.
@@ -201,18 +251,36 @@ class Copy {
     for (int64_t first = 0; first < outer.count; first += chunk) {
       Repeats slow{std::min(chunk, outer.count - first), outer.source_step, outer.target_step}, fast = inner;
       if (inner.count < 8) std::swap(slow, fast);
-      with_bits(item_, [&, swaps = swaps_](auto tag) {
-        typename decltype(tag)::type item;
+      const auto for_each_item = [&](const auto& move) {
         for (int64_t i = 0; i < slow.count; ++i) {
           const std::byte* from = source + first * outer.source_step + i * slow.source_step;
           std::byte* to = target + first * outer.target_step + i * slow.target_step;
-          for (int64_t j = 0; j < fast.count; ++j) {
-            std::memcpy(&item, from + j * fast.source_step, sizeof item);
-            if (swaps) item = decltype(item)(__builtin_bswap64(item) >> (64 - 8 * sizeof item));
-            std::memcpy(to + j * fast.target_step, &item, sizeof item);
-          }
+          for (int64_t j = 0; j < fast.count; ++j)
+            move(from + j * fast.source_step, to + j * fast.target_step);
         }
-      });
+      };
+      const int size = item_;
+      // An item of another size is two moves that overlap.
+      const auto by_two = [&](auto part) {
+        for_each_item([=](const std::byte* from, std::byte* to) {
+          std::memcpy(to, from, part);
+          std::memcpy(to + size - part, from + size - part, part);
+        });
+      };
+      if (is_lane(size)) {
+        with_bits(size, [&, swaps = swaps_](auto tag) {
+          for_each_item([=](const std::byte* from, std::byte* to) {
+            typename decltype(tag)::type item;
+            std::memcpy(&item, from, sizeof item);
+            if (swaps) item = decltype(item)(__builtin_bswap64(item) >> (64 - 8 * sizeof item));
+            std::memcpy(to, &item, sizeof item);
+          });
+        });
+      } else if (size < 8) {
+        size < 4 ? by_two(Size<2>{}) : by_two(Size<4>{});
+      } else {
+        size < 16 ? by_two(Size<8>{}) : by_two(Size<16>{});
+      }
     }
   }
 

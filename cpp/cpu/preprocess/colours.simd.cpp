@@ -60,52 +60,6 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
   return covered;
 }
 
-template <int Channels>
-constexpr int alpha_of_word(int byte, int) {
-  return (byte & ~1) | (Channels - 1);
-}
-
-template <int Channels>
-PYACL_INLINE Bytes multiplied(Bytes pixels) {
-  using V = Vec<uint16_t>;
-  const V words = V(pixels), alpha = V(shuffle<alpha_of_word<Channels>>(pixels, pixels)) >> 8;
-  const auto times = [](V colours, V by) PYACL_INLINED {
-    const V product = colours * by + 128;
-    return product + (product >> 8);
-  };
-  const V odd = Channels == 2 ? words : times(words >> 8, V(as<uint32_t>(alpha) | 0xff0000));
-  return Bytes(times(words & 0xff, alpha) >> 8 | (odd & 0xff00));
-}
-
-template <int Channels>
-PYACL_INLINE Bytes divided(Bytes pixels) {
-  const auto byte = [&](int index)
-                        PYACL_INLINED { return as<int32_t>(as<uint32_t>(pixels) >> 8 * index & 0xff); };
-  Vec<uint32_t> results = as<uint32_t>(pixels) & (Channels == 2 ? 0xff00ff00 : 0xff000000);
-  PYACL_UNROLL
-  for (int first = 0; first < 4; first += Channels) {
-    const Vec<float> alpha = convert<float>(byte(first + Channels - 1));
-    const Vec<float> gain = 255 / (alpha == 0 ? splat(255.0f) : alpha);
-    PYACL_UNROLL
-    for (int index = first; index < first + Channels - 1; ++index) {
-      // Quotients are whole, or at least 1/255 away from that.
-      const Vec<float> quotient = fma(convert<float>(byte(index)), gain, splat(1.0f / 512));
-      results |= as<uint32_t>(convert<int32_t>(min(quotient, splat(255.0f)))) << 8 * index;
-    }
-  }
-  return Bytes(results);
-}
-
-template <Bytes (*Weigh)(Bytes)>
-int64_t weigh_vectors(const uint8_t* source, uint8_t* target, int64_t bytes) {
-  int64_t at = 0;
-  for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
-    prefetch(source + at, 2048);
-    store(target + at, Weigh(load(source + at)));
-  }
-  return at;
-}
-
 }  // namespace
 
 YuvLoop yuv_loop(int64_t luma_step, int64_t chroma_step, int column_shift) {
@@ -114,15 +68,6 @@ YuvLoop yuv_loop(int64_t luma_step, int64_t chroma_step, int column_shift) {
   if (luma_step == 1 && chroma_step == 2)
     return column_shift ? convert_yuv<1, 2, true> : convert_yuv<1, 2, false>;
   return luma_step == 2 && chroma_step == 4 && column_shift ? convert_yuv<2, 4, true> : nullptr;
-}
-
-int64_t weigh_by_alpha(bool multiplies, int64_t channels, const uint8_t* source, uint8_t* target,
-                       int64_t bytes) {
-  if (channels == 2)
-    return (multiplies ? weigh_vectors<multiplied<2>> : weigh_vectors<divided<2>>)(source, target, bytes);
-  if (channels == 4)
-    return (multiplies ? weigh_vectors<multiplied<4>> : weigh_vectors<divided<4>>)(source, target, bytes);
-  return 0;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -67,7 +67,11 @@ ElementwiseRun choose_run(const ElementwisePlan& plan) {
 
 }  // namespace
 
-ByteLoops byte_loops() { return {nullptr, nullptr, cast, nullptr, nullptr}; }
+ByteLoops byte_loops() {
+  ByteLoops loops{};
+  loops.cast = cast;
+  return loops;
+}
 
 KernelPtr elementwise(const ElementwisePlan& plan) { return elementwise_kernel(plan, choose_run(plan), 2); }
 

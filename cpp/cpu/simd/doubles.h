@@ -62,10 +62,8 @@ PYACL_INLINE void store_half_vector(T* target, V v) {
   } else if constexpr (std::is_integral_v<T>) {
     store(target, convert<T>(v));
   } else {
-    Vec<float> values{};
-    store(&values, v);
     T items[kLanes<float>];
-    store_float(items, values);
+    store_float(items, load_lower_half<Vec<float>>(&v));
     std::memcpy(target, items, kLanes<double> * sizeof(T));
   }
 }

@@ -11,6 +11,17 @@ PYACL_INLINE Vec<uint8_t> load_groups(const std::byte* row, const Offset* window
   return load_groups([&](int group) PYACL_INLINED { return row + windows[group]; });
 }
 
+// The same 16 bytes in every group.
+PYACL_INLINE Vec<uint8_t> load_repeated(const void* source) {
+#if defined(PYACL_TARGET_AVX512)
+  return as<uint8_t>(_mm512_broadcast_i32x4(load_as<__m128i>(source)));
+#elif defined(PYACL_TARGET_AVX2)
+  return as<uint8_t>(_mm256_broadcastsi128_si256(load_as<__m128i>(source)));
+#elif defined(PYACL_TARGET_NEON)
+  return load_as<Bytes16>(source);
+#endif
+}
+
 template <int Half, int PerGroup>
 constexpr int zip_within_groups(int lane, int lanes) {
   const int place = lane % PerGroup;

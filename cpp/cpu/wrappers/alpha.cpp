@@ -5,33 +5,18 @@
 namespace pyacl::cpu {
 namespace {
 
-// Every processor has vectors of 16 bytes. `Channels` is 0 for a count that takes none.
-template <class Real, int Channels, bool Multiplies>
-void weigh_pixels(const ScalePlan& plan, Real* values, int64_t count) {
-  constexpr int lanes = Channels ? std::min<int>(16 / sizeof(Real), Channels) : 1;
-  typedef Real Part __attribute__((vector_size(lanes * sizeof(Real))));
-  const int64_t channels = Channels ? Channels : plan.alpha_channels;
+template <class Real>
+void weigh_pixels(bool multiplies, const ScalePlan& plan, Real* pixel, const Real* end) {
+  const int64_t last = plan.alpha_channels - 1;
   const auto unit = Real(plan.alpha_unit);
-  const bool is_real = Multiplies || is_float(plan.output.dtype);
-  for (Real* pixel = values; pixel != values + count; pixel += channels) {
-    const Real carried = pixel[channels - 1], alpha = Multiplies || unit == 1 ? carried : carried / unit;
-    const auto has_colour = is_real ? Part{} + alpha != 0 : Part{} + alpha > Real(kLeastAlpha);
-    for (int64_t first = 0; first < channels; first += lanes) {
-      Part part;
-      std::memcpy(&part, pixel + first, sizeof part);
-      part = Part(decltype(has_colour)(Multiplies ? part * alpha : part / alpha) & has_colour);
-      std::memcpy(pixel + first, &part, sizeof part);
-    }
-    pixel[channels - 1] = Multiplies ? alpha * unit : alpha;
+  const bool is_real = multiplies || is_float(plan.output.dtype);
+  for (; pixel != end; pixel += last + 1) {
+    const Real alpha = multiplies || unit == 1 ? pixel[last] : pixel[last] / unit;
+    const bool has_colour = is_real ? alpha != 0 : alpha > Real(kLeastAlpha);
+    for (int64_t i = 0; i < last; ++i)
+      pixel[i] = !has_colour ? 0 : multiplies ? pixel[i] * alpha : pixel[i] / alpha;
+    pixel[last] = multiplies ? alpha * unit : alpha;
   }
-}
-
-template <class Real, bool Multiplies>
-void weigh_any(const ScalePlan& plan, std::byte* values, int64_t count) {
-  const auto loop = plan.alpha_channels == 4   ? weigh_pixels<Real, 4, Multiplies>
-                    : plan.alpha_channels == 2 ? weigh_pixels<Real, 2, Multiplies>
-                                               : weigh_pixels<Real, 0, Multiplies>;
-  loop(plan, reinterpret_cast<Real*>(values), count);
 }
 
 }  // namespace
@@ -49,9 +34,11 @@ void weigh_bytes(bool multiplies, int64_t channels, const std::byte* source, std
 }
 
 void weigh_reals(bool multiplies, const ScalePlan& plan, std::byte* values, int64_t count) {
-  if (plan.working_dtype == DType::f32)
-    return (multiplies ? weigh_any<float, true> : weigh_any<float, false>)(plan, values, count);
-  (multiplies ? weigh_any<double, true> : weigh_any<double, false>)(plan, values, count);
+  const auto loop = byte_loops().weigh_reals;
+  const int64_t done = loop ? loop(multiplies, plan, values, count) : 0;
+  const auto finish = [&](auto* reals) { weigh_pixels(multiplies, plan, reals + done, reals + count); };
+  plan.working_dtype == DType::f32 ? finish(reinterpret_cast<float*>(values))
+                                   : finish(reinterpret_cast<double*>(values));
 }
 
 }  // namespace pyacl::cpu

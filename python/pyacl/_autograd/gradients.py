@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,19 +17,38 @@ from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, Unpoo
 from .._run import cache
 from .._run.job import Job
 from .calls import Call
+from .far_borders import Taps
 from .without_tables import Untabulated, has_costly_table
 
 Run = Callable[[Call, Tensor, Tensor | None], tuple[Tensor, Any]]
+
+#: Past these, an extreme goes back axis by axis: the padded array over the input, and windows per element.
+_MOST_GROWTH, _MOST_READERS_PER_PASS = 4, 16
 
 
 def _mode_of(spec: Any) -> str | None:
     return spec.mode if type(spec) is PoolSpec else None
 
 
+def _has_far_border(job: Job) -> bool:
+    growths = [1 + sum(job.plan.margins(index)) / job.shape[axis] for index, axis in enumerate(job.axes)]
+    return getattr(job.spec, "border", None) != "exclude" and math.prod(growths) > _MOST_GROWTH
+
+
+def _overlaps_widely(spec: PoolSpec) -> bool:
+    """Whether so many windows read each element that a pass for each axis is the quicker."""
+    readers = [max(kernel / stride, 1) for kernel, stride in zip(spec.kernel, spec.stride, strict=True)]
+    # Without a border, one pass also saves finding the winners again.
+    per_pass = _MOST_READERS_PER_PASS * (4 if spec.border == "exclude" else 1)
+    return len(readers) > 1 and math.prod(readers) > per_pass * len(readers)
+
+
 def marking_winners(job: Job) -> Job:
     """For a maximum or a minimum, the job that also writes what its gradient needs, if there is one."""
     spec: Any = job.spec
     if _mode_of(spec) not in ("max", "min") or spec.with_indices or spec.border != "exclude":
+        return job
+    if _overlaps_widely(spec):
         return job
     marking = job.marking()
     if marking is None:
@@ -106,22 +126,48 @@ class Backward:
         return usual.add(share(roots * magnifier, ~needs_magnifying), alpha=magnifier).to(x.dtype)
 
     def _of_unmarked_extreme(self, spec: PoolSpec, gradient: Tensor, x: Tensor) -> Tensor:
-        """Finds the winners again, in an array that has its border."""
+        """An extreme is separable. With the last axis first, the first of equal taps still wins."""
+        job, x = self._call.job, x.detach()
+        if len(job.axes) == 1 or not (_has_far_border(job) or _overlaps_widely(spec)):
+            return self._mark_again(x)[1](gradient)
+        ways_back = []
+        for index in reversed(range(len(job.axes))):
+            along = spec._replace(
+                kernel=(spec.kernel[index],),
+                stride=(spec.stride[index],),
+                dilation=(spec.dilation[index],),
+                padding=(job.plan.margins(index),),
+            )
+            call = self._call._replace(
+                job=job_for(along, example(x.shape), job.dtype, Axes((job.axes[index],)))
+            )
+            x, way_back = Backward(call, self._run)._mark_again(x)
+            ways_back.append(way_back)
+        gradient = gradient.to(torch.promote_types(x.dtype, torch.float32))
+        for way_back in reversed(ways_back):
+            gradient = way_back(gradient)
+        return gradient.to(x.dtype)
+
+    def _mark_again(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """An extreme's result and its backward pass, by way of an array that has the border."""
         job = self._call.job
+        spec: Any = job.spec
         size, marking = job.axes.sizes(job.shape), spec._replace(with_indices=True, marks_winners=True)
         if spec.border == "exclude":
-            return self._adjoint(marking, size, gradient, self._apply(marking, x.detach())[1])
-        pad = PadSpec(tuple(map(job.plan.margins, range(len(size)))), spec.border, spec.border_value)
-        padded = self._apply(pad, x.detach())[0]
-        padded_size = job.axes.sizes(example(padded.shape))
-        windows = zip(
-            job.axes.sizes(job.out_shape), spec.stride, spec.kernel, spec.dilation, padded_size, strict=True
-        )
-        overhangs = tuple([(0, max((m - 1) * s + (k - 1) * d + 1 - n, 0)) for m, s, k, d, n in windows])
-        marking = marking._replace(padding=overhangs, ceil_mode=False, border="exclude", border_value=0)
-        return self._adjoint(
-            pad, size, self._adjoint(marking, padded_size, gradient, self._apply(marking, padded)[1])
-        )
+            bordered, without_border = x, lambda gradient: gradient
+        elif _has_far_border(job) and (taps := Taps(job)).count < size[0] + sum(job.plan.margins(0)):
+            bordered, without_border = taps.gathered(x), taps.scattered
+            marking = marking._replace(**taps.windows)
+        else:
+            pad = PadSpec(tuple(map(job.plan.margins, range(len(size)))), spec.border, spec.border_value)
+            bordered, without_border = self._apply(pad, x)[0], partial(self._adjoint, pad, size)
+            sizes = job.axes.sizes(job.out_shape), job.axes.sizes(example(bordered.shape))
+            windows = zip(*sizes, spec.stride, spec.kernel, spec.dilation, strict=True)
+            overhangs = tuple([(0, max((m - 1) * s + (k - 1) * d + 1 - n, 0)) for m, n, s, k, d in windows])
+            marking = marking._replace(padding=overhangs, ceil_mode=False, border="exclude", border_value=0)
+        y, marks = self._apply(marking, bordered)
+        size = job.axes.sizes(example(bordered.shape))
+        return y, lambda gradient: without_border(self._adjoint(marking, size, gradient, marks))
 
     def _of_unpool(self, gradient: Tensor, indices: Tensor) -> Tensor:
         """Of equal indices, only the one that won had any effect."""

@@ -39,6 +39,12 @@ class _Windows(NamedTuple):
     def span(self) -> int:
         return (self.kernel - 1) * self.dilation + 1
 
+    @property
+    def are_blocks(self) -> bool:
+        """Whether they lie side by side within the array."""
+        is_inside = self.before == 0 and self.outputs * self.kernel <= self.size
+        return is_inside and self.span == self.kernel == self.stride
+
 
 def _windows_of(job: Job) -> list[_Windows] | None:
     """None for uneven bins."""
@@ -91,6 +97,8 @@ class Untabulated:
             for each in self._windows:
                 gradient = gradient.narrow(each.axis, each.before, each.size)
             return gradient
+        if type(self._spec) is PoolSpec and all(each.are_blocks for each in self._windows):
+            return self._through_blocks(gradient)
         gradient = gradient.to(torch.promote_types(dtype, torch.float32))
         if type(self._spec) is PoolSpec:
             gradient = self._through_windows(gradient, repeats)
@@ -105,6 +113,27 @@ class Untabulated:
         job = job_for(PoolSpec.plain(mode, dtype.name, **fields), example(x.shape), dtype, Axes(axes))
         order = self._call.order if x.ndim == len(self._call.order) else (0,)
         return self._run(Call(job, order, self._call.device), x, None)[0]
+
+    def _through_blocks(self, gradient: Tensor) -> Tensor:
+        """Each output's gradient is repeated over its block."""
+        shape, order = self._call.job.shape, self._call.order
+        is_covered = all(each.outputs * each.kernel == each.size for each in self._windows)
+        blank = gradient.new_empty if is_covered else gradient.new_zeros
+        result = blocks = blank([shape[axis] for axis in order]).permute(inverse_of(order))
+        if self._spec.mode == "avg":
+            wide = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
+            taps = wide.new_full(
+                (), math.prod(each.kernel for each in self._windows)
+            )  # CUDA would invert a number
+            gradient = (wide / taps).to(gradient.dtype)
+        for each in sorted(self._windows, reverse=True):
+            blocks = blocks.narrow(each.axis, 0, each.outputs * each.kernel)
+            blocks, gradient = (
+                blocks.unflatten(each.axis, (-1, each.kernel)),
+                gradient.unsqueeze(each.axis + 1),
+            )
+        blocks.copy_(gradient)
+        return result
 
     def _through_windows(self, gradient: Tensor, keeps_margins: bool) -> Tensor:
         """Each output's gradient lies at its first tap, and an element sums those a tap behind it."""

@@ -1,7 +1,7 @@
 // Max and min with their positions, where all the lanes of a vector share a window. A unit is an output row.
+#include "cpu/pool/reductions/requantize.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
-#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -46,7 +46,7 @@ class ChannelIndicesKernel : public Kernel {
           find<1, true>(pixel, std::min(channel, inner - lanes), keys);
       }
       if (plan_.requant.changes_values())
-        pool::requantize_picked(plan_, at.in<T>(buffers.output), plan_.output.row_length());
+        requantize_picked(plan_, at.in<T>(buffers.output), plan_.output.row_length());
     }
   }
 

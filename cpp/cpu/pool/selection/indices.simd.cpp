@@ -1,10 +1,10 @@
 // Max and min with their positions, a vector of outputs at a time. Taps come in the order of their indices,
 // and each replaces only a worse one. Windows of many rows first fold those into the winner of each column.
 #include "cpu/kernels.h"
+#include "cpu/pool/reductions/requantize.h"
 #include "cpu/pool/row_taps.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
-#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -82,7 +82,7 @@ class IndicesKernel : public Kernel {
         const bool is_long = group.length * group.repeats > 2 * lanes && !group.is_scattered;
         is_long ? run_group<4>(line, group, keys) : run_group<1>(line, group, keys);
       }
-      if (requantizes) pool::requantize_picked(plan_, line.values, plan_.output.row_length());
+      if (requantizes) requantize_picked(plan_, line.values, plan_.output.row_length());
     }
   }
 

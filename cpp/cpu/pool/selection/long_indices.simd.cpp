@@ -1,9 +1,9 @@
 // Max and min with their positions, one output pixel at a time, with vectors along the rows of its window.
 // Each lane keeps the best of one channel, and the lanes are compared at the end.
 #include "cpu/common/row_pieces.h"
+#include "cpu/pool/reductions/requantize.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
-#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -91,7 +91,7 @@ class LongIndicesKernel : public Kernel {
     }
     T values[lanes];
     keys.store_values(values, best);
-    pool::requantize_picked(plan_, values, channels);
+    requantize_picked(plan_, values, channels);
     const int64_t origin =
         plan_.index_origin + d.start * steps[kDepth] + h.start * steps[kHeight] + w.start * steps[kWidth];
     for (int64_t channel = 0; channel < channels; ++channel) {

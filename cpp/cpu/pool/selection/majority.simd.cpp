@@ -1,8 +1,8 @@
 // Majority over small windows, a vector of outputs at a time.
 #include "cpu/kernels.h"
+#include "cpu/pool/reductions/requantize.h"
 #include "cpu/pool/row_taps.h"
 #include "cpu/pool/selection/load_tap.h"
-#include "cpu/pool/selection/requantize.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -135,7 +135,7 @@ class MajorityKernel : public Kernel {
                           : store_partial(results, winner, length * sizeof(T));
         }
       }
-      pool::requantize_picked(plan_, results, length);
+      requantize_picked(plan_, results, length);
     }
   }
 

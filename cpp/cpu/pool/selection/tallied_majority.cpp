@@ -1,9 +1,9 @@
 // Majority over any window, by counting its labels.
 #include "cpu/common/row_pieces.h"
 #include "cpu/kernels.h"
-#include "cpu/pool/selection/requantize.h"
 #include "cpu/pool/selection/tally.h"
 #include "cpu/scalar/pool_reducers.h"
+#include "cpu/select.h"
 
 namespace pyacl::cpu::pool {
 namespace {
@@ -35,7 +35,7 @@ class TalliedMajority : public Kernel {
         });
         std::memcpy(results + i * size, &best.label, size);
       }
-      requantize_picked(plan_, results + elements.begin * size, elements.size());
+      byte_loops().requantize(plan_, results + elements.begin * size, elements.size());
     });
   }
 
@@ -71,14 +71,6 @@ class TalliedMajority : public Kernel {
 };
 
 }  // namespace
-
-void requantize_picked(const PoolPlan& plan, void* elements, int64_t count) {
-  if (!plan.requant.changes_values()) return;
-  with_type(plan.input.dtype, [&](auto tag) {
-    auto* items = static_cast<typename decltype(tag)::type*>(elements);
-    for (int64_t i = 0; i < count; ++i) items[i] = scalar::requantized(plan, items[i]);
-  });
-}
 
 }  // namespace pyacl::cpu::pool
 
