@@ -15,7 +15,7 @@ typedef struct {
 INLINE void accumulate(LongTotal* sum, Total term) {
 #if SUMS_REALS && HAS_NODATA
   UNROLL for (int i = 0; i < SUMS; ++i)
-      add_compensated(&sum->total.present.sum[i], &sum->lost.present.sum[i], term.present.sum[i]);
+      add_compensated(&sum->total.valid.sum[i], &sum->lost.valid.sum[i], term.valid.sum[i]);
   sum->total.count += term.count;
 #elif SUMS_REALS
   UNROLL for (int i = 0; i < SUMS; ++i) add_compensated(&sum->total.sum[i], &sum->lost.sum[i], term.sum[i]);

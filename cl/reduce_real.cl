@@ -3,7 +3,8 @@
 
 // A sum may overflow where the mean does not, so there is a second one of shrunk values. Squares may also
 // underflow, so l2 has a third, of magnified ones. Each is used only where the plain sum has failed.
-#define SHRUNK (SUMS > 1)
+#define SUMS (1 + HAS_SHRUNK_SUM + HAS_MAGNIFIED_SUM)
+#define SHRUNK HAS_SHRUNK_SUM
 #define MAGNIFIED (SUMS - 1)
 #if USES_DOUBLE
 #define MAGNIFIER 0x1p600
@@ -46,8 +47,8 @@ INLINE Total repeat(Total total, Index count) {
 
 INLINE Real real_result(Total total, Divisor divisor, const Sizes* sizes) {
   if (ADDS) divisor = (Divisor){1, 1};
-  const bool is_huge = SUMS > 1 && !isfinite(total.sum[0]);
-  const bool is_tiny = SUMS > 2 && rough_mean(total.sum[0], divisor) < TINY_MEAN;
+  const bool is_huge = HAS_SHRUNK_SUM && !isfinite(total.sum[0]);
+  const bool is_tiny = HAS_MAGNIFIED_SUM && rough_mean(total.sum[0], divisor) < TINY_MEAN;
   const Real sum = is_huge ? total.sum[SHRUNK] : is_tiny ? total.sum[MAGNIFIED] : total.sum[0];
   Real value = SQUARES                               ? sqrt(mean_of(sum, divisor, true))
                : OUT_BYTES == 2 && OUT_KIND > SIGNED ? rough_mean(sum, divisor)

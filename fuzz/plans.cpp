@@ -5,10 +5,10 @@
 
 #include "arguments.h"
 #include "array.h"
-#include "cpu/wrappers/blocks.h"
 #include "cpu/preprocess/preprocess.h"
-#include "cpu/select.h"
 #include "cpu/runtime/isa.h"
+#include "cpu/select.h"
+#include "cpu/wrappers/blocks.h"
 #include "views.h"
 
 namespace pyacl::fuzz {
@@ -131,18 +131,19 @@ void check_adjoint(const PlanType& plan, Arguments& arguments) {
 }
 
 // Marks must send a gradient where indices do.
-void check_spread(PoolSpec spec, Arguments& arguments) {
+void check_max_backward(PoolSpec spec, Arguments& arguments) {
   const Array input = random_array(spec.input, uint32_t(arguments.between(0, 255)));
   std::optional<Result> want;
   for (const cpu::Isa isa : cpu::supported_isas()) {
     cpu::force_isa(name_of(isa));
-    spec.marks_winners = want.has_value();
+    spec.byte_indices = want.has_value();
     const PoolPlan pool = plan_pool(spec);
     const Result pooled = run(pool, input, arguments);
     const Array gradient = random_array(pool.output, 0);
-    Result got = run_on_views(AnyPlan(plan_spread(pool, pool.output)), gradient, &pooled.indices, arguments);
+    Result got =
+        run_on_views(AnyPlan(plan_max_backward(pool, pool.output)), gradient, &pooled.indices, arguments);
     got.indices = Array(Tensor{});
-    want ? require_alike(got, *want, kExact, "spread") : void(want = std::move(got));
+    want ? require_alike(got, *want, kExact, "max backward") : void(want = std::move(got));
   }
 }
 
@@ -159,7 +160,7 @@ void fuzz_pool(int rank, Arguments& arguments) {
   check(*plan, sums_inexactly || plan->requant.changes_values() ? slack : kExact, arguments);
   check_adjoint(*plan, arguments);
   if (plan->with_indices() && is_float(spec.input.dtype) && is_small(plan->input, plan->output))
-    check_spread(spec, arguments);
+    check_max_backward(spec, arguments);
 }
 
 void fuzz_scale(int rank, Arguments& arguments) {
@@ -235,7 +236,7 @@ void fuzz_preprocess(Arguments& arguments) {
                           {view.row_stride, image.inner * size, image.outer > 1 ? view.outer_stride : size}};
   const bool has_alpha = image.dtype == DType::u8 && spec.channels > 1 && arguments.one_in(4);
   const auto picture =
-      cpu::Image::of_pixels(*plan, stored, Turn::of_exif(int(arguments.between(1, 8))), has_alpha);
+      cpu::Image::of_pixels(*plan, stored, Orientation::of_exif(int(arguments.between(1, 8))), has_alpha);
   ImageBox box;
   if (arguments.one_in(2)) box.emplace();
   for (int axis = kHeight; box && axis <= kWidth; ++axis) {

@@ -146,8 +146,8 @@ std::shared_ptr<Operator> configure_on(Device& device, LazyPlan& lazy, int64_t o
     return plan->visit([&](const auto& kind) { return opencl::candidates(kind, info, tier); });
   };
   std::shared_ptr<Operator> made;
-  const opencl::Outlook outlook{expected_calls, is_first, context};
-  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, outlook); });
+  const opencl::CallForecast forecast{expected_calls, is_first, context};
+  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, forecast); });
   return made;
 }
 
@@ -165,7 +165,8 @@ std::shared_ptr<Operator> permute_on(Device& device, int item_size,
   const int64_t bytes = permutation.elements() * item_size;
   std::shared_ptr<Operator> made;
   call_driver([&] {
-    made = std::make_shared<Operator>(device, candidates, opencl::Footprint{bytes, bytes}, opencl::Outlook{});
+    made = std::make_shared<Operator>(device, candidates, opencl::Footprint{bytes, bytes},
+                                      opencl::CallForecast{});
   });
   return made;
 }

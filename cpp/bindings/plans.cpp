@@ -25,7 +25,7 @@ AnyPlan pool_plan(const Tensor& input, py::handle given) {
   spec.border = enumerator<Border>(given.attr("border"));
   spec.border_value = element_from(given.attr("border_value"), input.dtype);
   spec.with_indices = given.attr("with_indices").cast<bool>();
-  spec.marks_winners = given.attr("marks_winners").cast<bool>();
+  spec.byte_indices = given.attr("byte_indices").cast<bool>();
   spec.quant = quant_from(given.attr("quant"));
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.rounding = enumerator<Rounding>(given.attr("rounding"));
@@ -77,7 +77,7 @@ AnyPlan adjoint_plan(int rank, const Tensor& gradient, py::handle given) {
   return forward.get()->visit([&](const auto& plan) -> AnyPlan {
     using Kind = std::decay_t<decltype(plan)>;
     if constexpr (std::is_same_v<Kind, PoolPlan>)
-      if (plan.with_indices()) return AnyPlan(plan_spread(plan, gradient));
+      if (plan.with_indices()) return AnyPlan(plan_max_backward(plan, gradient));
     if constexpr (std::is_same_v<Kind, PoolPlan> || std::is_same_v<Kind, PadPlan> ||
                   std::is_same_v<Kind, ScalePlan>)
       return AnyPlan(plan_adjoint(plan, gradient));

@@ -120,16 +120,16 @@ class Preprocessor {
     const auto total = int64_t(uses.size());
     const auto use = [&](int64_t i) { return uses[i].cast<std::tuple<int64_t, int, py::object>>(); };
     for (int64_t first = 0, count; first < total; first += count) {
-      const auto [index, orientation, box] = use(first);
+      const auto [index, exif_code, box] = use(first);
       // Neighbours that are used alike share a launch.
       for (count = 1; first + count < total &&
-                      py::make_tuple(index + count, orientation, box).equal(uses[first + count]);)
+                      py::make_tuple(index + count, exif_code, box).equal(uses[first + count]);)
         ++count;
-      const Turn turn = Turn::of_exif(orientation);
-      cpu::ImageForm form{{image.dtype, 1, turn.reorder(image.size), image.outer * image.inner},
+      const Orientation orientation = Orientation::of_exif(exif_code);
+      cpu::ImageForm form{{image.dtype, 1, orientation.reorder(image.size), image.outer * image.inner},
                           has_alpha,
                           unless_none(chroma, chroma_from),
-                          turn};
+                          orientation};
       form.is_planar = image.outer > 1;
       if (!fits(form.upright.inner)) fail<ValueError>("an image does not fit the plan");
       Runners runners;
@@ -151,18 +151,18 @@ class Preprocessor {
 
   static int64_t stored_bytes(const cpu::ImageForm& form) {
     if (!form.chroma) return form.upright.bytes();
-    const auto [depth, height, width] = form.turn.reorder(form.upright.size);
+    const auto [depth, height, width] = form.orientation.reorder(form.upright.size);
     return height * width + 2 * ceil_div(height, 1 << form.chroma->row_shift) *
                                 ceil_div(width, 1 << form.chroma->column_shift);
   }
 
   cpu::Image image_from(const py::tuple& picture) const {
     const Array pixels = array_of(picture[kPixels].ptr());
-    const Turn turn = Turn::of_exif(picture[kOrientation].cast<int>());
+    const Orientation orientation = Orientation::of_exif(picture[kOrientation].cast<int>());
     if (pixels.ndim() != 3 || !fits(pixels.shape[2]) || pixels.item_size != size_of(plan_->input_dtype))
       fail<ValueError>("an image does not fit the plan");
     if (picture[kChroma].is_none())
-      return cpu::Image::of_pixels(*plan_, pixels, turn, picture[kHasAlpha].cast<bool>());
+      return cpu::Image::of_pixels(*plan_, pixels, orientation, picture[kHasAlpha].cast<bool>());
     const Chroma chroma = chroma_from(picture[kChroma]);
     const auto planes = picture[kChromaPlanes].cast<py::tuple>();
     const Array u = array_of(planes[0].ptr()), v = array_of(planes[1].ptr());
@@ -170,7 +170,7 @@ class Preprocessor {
                       ceil_div(pixels.shape[1], 1 << chroma.column_shift), 1};
     if (!(u.shape == shape && v.shape == shape) || channels_ > 3)
       fail<ValueError>("a frame does not fit the plan");
-    return cpu::Image::of_yuv(pixels, u, v, chroma, turn);
+    return cpu::Image::of_yuv(pixels, u, v, chroma, orientation);
   }
 
   // The image's pixels only say how it lies. `read_rows(top, bottom)` gives those rows, which lie the same
@@ -207,18 +207,19 @@ class Preprocessor {
       return {kernel, nullptr, kernel->table_bytes()};
     }
     Tensor stored = key.form.upright;
-    stored.size = key.form.turn.reorder(stored.size);
+    stored.size = key.form.orientation.reorder(stored.size);
     if (key.form.is_planar) std::swap(stored.outer, stored.inner);
     const int64_t table_bytes = 2 * image.scale.table_bytes();  // the device has a copy
     auto candidates = [key, stored, plan = plan_, image = std::move(image)](const opencl::DeviceInfo& info,
                                                                             opencl::Tier tier) {
       return opencl::candidates(
-          opencl::ImageBatch{*plan, image, stored, key.form.turn, key.form.chroma, key.count}, info, tier);
+          opencl::ImageBatch{*plan, image, stored, key.form.orientation, key.form.chroma, key.count}, info,
+          tier);
     };
     const opencl::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
     return {nullptr,
             std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint,
-                                               opencl::Outlook{1, false, key.context}),
+                                               opencl::CallForecast{1, false, key.context}),
             table_bytes};
   }
 

@@ -32,7 +32,7 @@ inline Range piece(int64_t index, int64_t size, int64_t limit) {
 }
 
 template <class Body>
-void for_each_piece(Range range, int64_t size, const Body& body) {
+void for_each_chunk(Range range, int64_t size, const Body& body) {
   for (int64_t begin = range.begin; begin < range.end; begin += size)
     body(Range{begin, std::min(begin + size, range.end)});
 }
@@ -85,7 +85,7 @@ struct View {
 };
 
 // The arrays of one call. They do not overlap, but an elementwise one may run in place. Pooling writes
-// `indices`, and unpool and spread read them.
+// `indices`, and unpool and a maximum's gradient read them.
 struct Buffers {
   View input, output, indices;
 };

@@ -27,7 +27,7 @@ constexpr KernelRow kRows[] = {
     {"pool_channel_passes", special, SIMD(reducing<pool::channel_passes_kernel>)},
     {"pool_strips", special, SIMD(reducing<pool::strips_kernel>)},
     {"pool_planes", special, SIMD(pool_planes_as_channels)},
-    {"pool_rolling", special, SIMD(reducing<pool::rolling_kernel>)},
+    {"pool_running_sums", special, SIMD(reducing<pool::running_sums_kernel>)},
     {"pool_separable", engine, SIMD(reducing<pool::separable_kernel>)},
     {"pool_indices_channels", special, SIMD(channel_indices)},
     {"pool_indices_rows", special, SIMD(row_indices)},

@@ -19,7 +19,8 @@ struct KernelRow {
   Role role;
   // Null if the instruction set lacks this kernel.
   std::variant<std::nullptr_t, Configure<PoolPlan>, Configure<ScalePlan>, Configure<ElementwisePlan>,
-               Configure<ConversionPlan>, Configure<PadPlan>, Configure<SpreadPlan>, Configure<UnpoolPlan>>
+               Configure<ConversionPlan>, Configure<PadPlan>, Configure<MaxBackwardPlan>,
+               Configure<UnpoolPlan>>
       configure;
 };
 

@@ -23,7 +23,7 @@ KernelPtr wide_conversion(const ConversionPlan& plan);
 namespace scalar {
 
 KernelPtr pool_by_taps(const PoolPlan& plan);
-KernelPtr max_pool_backward(const SpreadPlan& plan);
+KernelPtr max_pool_backward(const MaxBackwardPlan& plan);
 KernelPtr nearest_scale(const ScalePlan& plan);
 KernelPtr fixed_scale(const ScalePlan& plan);
 KernelPtr nodata_scale(const ScalePlan& plan);
@@ -42,7 +42,7 @@ KernelPtr channel_indices(const PoolPlan& plan);
 KernelPtr row_indices(const PoolPlan& plan);
 KernelPtr long_indices(const PoolPlan& plan);
 KernelPtr vector_majority(const PoolPlan& plan);
-KernelPtr max_pool_backward(const SpreadPlan& plan);
+KernelPtr max_pool_backward(const MaxBackwardPlan& plan);
 
 KernelPtr rgba_scale(const ScalePlan& plan);
 KernelPtr nearest_signal(const ScalePlan& plan);

@@ -2,7 +2,7 @@
 #include <optional>
 #include <utility>
 
-#include "cpu/common/row_pieces.h"
+#include "cpu/common/row_chunks.h"
 #include "cpu/select.h"
 
 namespace pyacl::cpu {
@@ -168,7 +168,7 @@ class PadKernel : public Kernel {
   }
 
   const PadPlan& plan_;
-  RowPieces pieces_;
+  RowChunks pieces_;
   std::optional<BytePattern> image_, slice_, row_;
 };
 

@@ -76,7 +76,7 @@ bool avx512_wins(const PoolPlan& plan) {
 
 bool avx512_wins(const ScalePlan& plan) {
   if (plan.arithmetic == Arithmetic::nearest) return false;
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) return true;
+  if (plan.signal_axis() != ScalePlan::kNoSignalAxis) return true;
   const int64_t shortest_row = std::min(plan.input.row_length(), plan.output.row_length());
   const int64_t enough = plan.arithmetic == Arithmetic::fixed ? 64 : 16;
   return shortest_row >= enough || plan.input.row_length() >= 2 * enough;
@@ -101,7 +101,7 @@ template KernelPtr configure(const ScalePlan&);
 template KernelPtr configure(const ElementwisePlan&);
 template KernelPtr configure(const ConversionPlan&);
 template KernelPtr configure(const PadPlan&);
-template KernelPtr configure(const SpreadPlan&);
+template KernelPtr configure(const MaxBackwardPlan&);
 template KernelPtr configure(const UnpoolPlan&);
 
 ByteLoops byte_loops() { return table_of(active_isa()).byte_loops(); }

@@ -67,7 +67,7 @@ Context::Entered::~Entered() {
   api().CtxPopCurrent(&left);
 }
 
-void Context::shield(const std::function<void()>& body) {
+void Context::outside_capture(const std::function<void()>& body) {
   const Relaxed relaxed;
   body();
 }

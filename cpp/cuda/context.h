@@ -19,7 +19,7 @@ class Relaxed {
 };
 
 // Contexts last as long as the process.
-class Context final : public opencl::Guest {
+class Context final : public opencl::CudaInterop {
  public:
   static Context& of(int ordinal);
 
@@ -34,7 +34,7 @@ class Context final : public opencl::Guest {
     const Relaxed relaxed_;
   };
 
-  void shield(const std::function<void()>& body) override;
+  void outside_capture(const std::function<void()>& body) override;
   void preload(const opencl::Program& program) override;
 
   // These need the context entered. What they give serves any stream, for as long as their argument lives.

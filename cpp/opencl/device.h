@@ -4,8 +4,8 @@
 #include <atomic>
 
 #include "opencl/program_cache.h"
+#include "opencl/self_test.h"
 #include "opencl/transfers.h"
-#include "opencl/trust.h"
 
 namespace pyacl::opencl {
 
@@ -22,7 +22,7 @@ struct Runtime {
   BufferPool pool;
   Transfers transfers;
   ProgramCache programs;
-  Trust trust;
+  DriverSelfTest self_test;
 };
 
 // Devices last as long as the process.

@@ -37,16 +37,16 @@ class Launcher {
 };
 
 // Another API than OpenCL, which runs its programs.
-class Guest {
+class CudaInterop {
  public:
-  // Calls `body`, which uses OpenCL, so that it disturbs none of the guest's work.
-  virtual void shield(const std::function<void()>& body) = 0;
+  // Calls `body`, which uses OpenCL, so that it disturbs none of the cuda's work.
+  virtual void outside_capture(const std::function<void()>& body) = 0;
 
   // Readies a program for its first launch.
   virtual void preload(const Program& program) = 0;
 
  protected:
-  ~Guest() = default;
+  ~CudaInterop() = default;
 };
 
 // What a launcher makes on first use, and leaves with a program or a pipeline.

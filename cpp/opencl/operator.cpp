@@ -36,13 +36,16 @@ Recipe named(Recipe recipe, Tier tier) {
 
 }  // namespace
 
-Operator::Operator(Device& device, Candidates candidates, Footprint footprint, Outlook outlook)
-    : device(device), footprint(footprint), candidates_(std::move(candidates)), outlook_(std::move(outlook)) {
+Operator::Operator(Device& device, Candidates candidates, Footprint footprint, CallForecast forecast)
+    : device(device),
+      footprint(footprint),
+      candidates_(std::move(candidates)),
+      forecast_(std::move(forecast)) {
   const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
   const bool is_large = footprint.total() >= kLargeBytes;
-  if (outlook_.expected_calls >= enough_calls) pipeline_ = is_large ? build_specialised() : build_tuned();
+  if (forecast_.expected_calls >= enough_calls) pipeline_ = is_large ? build_specialised() : build_tuned();
   const size_t family_size = is_large && !pipeline_ ? candidates_(device.info, Tier::family).size() : 0;
-  if (is_large && !pipeline_ && outlook_.is_first) build_ahead(family_size);
+  if (is_large && !pipeline_ && forecast_.is_first) build_ahead(family_size);
   if ((is_final_ = pipeline_ != nullptr)) return;
 
   for (size_t number = 0; !pipeline_ && number <= family_size; ++number) {
@@ -133,11 +136,11 @@ std::shared_ptr<const Pipeline> Operator::pipeline() {
 }
 
 std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool may_compile) {
-  if (!outlook_.guest) return build_fitting(tier, number, may_compile);
+  if (!forecast_.cuda) return build_fitting(tier, number, may_compile);
   Built built;
-  outlook_.guest->shield([&] { built = build_fitting(tier, number, may_compile); });
+  forecast_.cuda->outside_capture([&] { built = build_fitting(tier, number, may_compile); });
   if (built)
-    for (const auto& program : built->programs()) outlook_.guest->preload(*program);
+    for (const auto& program : built->programs()) forecast_.cuda->preload(*program);
   return built;
 }
 
@@ -150,7 +153,7 @@ std::shared_ptr<const Pipeline> Operator::build_fitting(Tier tier, size_t number
     Recipe recipe = named(candidates[number](), tier);
     for (const Launch& launch : recipe.launches)
       if (!may_compile && !runtime.programs.is_in_memory(launch.source)) return nullptr;
-    runtime.trust.check(device, recipe);
+    runtime.self_test.check(device, recipe);
     auto pipeline = std::make_shared<Pipeline>(std::move(recipe), runtime);
     if (pipeline->fits_device()) return pipeline;
   }

@@ -15,13 +15,13 @@ struct Footprint {
 };
 
 // What is known of the calls to come.
-struct Outlook {
+struct CallForecast {
   int64_t expected_calls = 1;  // if they are enough, it does not wait to see whether the shape recurs
 
   // The first call with its settings. It compiles all that other shapes may need, so that they need not wait.
   bool is_first = false;
 
-  Guest* guest = nullptr;  // if calls will run there
+  CudaInterop* cuda = nullptr;  // if calls will run there
 };
 
 class Operator : public std::enable_shared_from_this<Operator> {
@@ -31,7 +31,7 @@ class Operator : public std::enable_shared_from_this<Operator> {
     double seconds;
   };
 
-  Operator(Device& device, Candidates candidates, Footprint footprint, Outlook outlook);
+  Operator(Device& device, Candidates candidates, Footprint footprint, CallForecast forecast);
 
   // What to run a call with. It counts the call, and never compiles.
   std::shared_ptr<const Pipeline> for_next_call();
@@ -65,7 +65,7 @@ class Operator : public std::enable_shared_from_this<Operator> {
   void install(Built pipeline);
 
   const Candidates candidates_;
-  const Outlook outlook_;
+  const CallForecast forecast_;
   std::mutex mutex_;
   Built pipeline_;
   bool is_final_ = false, lacks_family_ = false;

@@ -116,7 +116,7 @@ ScalePlan plan_adjoint(const ScalePlan& given, const Tensor& gradient) {
     adjoint.ruled.is_adjoint = true;
     return adjoint;
   });
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis && size_of(gradient.dtype) == 2)
+  if (plan.signal_axis() != ScalePlan::kNoSignalAxis && size_of(gradient.dtype) == 2)
     plan.working_dtype = DType::f32;
   return plan;
 }
@@ -132,11 +132,12 @@ ScalePlan plan_adjoint(const PoolPlan& plan, const Tensor& gradient) {
                        [&](int axis) { return transposed_taps(plan.axes[axis], !plan.adds); });
 }
 
-SpreadPlan plan_spread(const PoolPlan& plan, const Tensor& gradient) {
-  if (!plan.with_indices()) fail<ValueError>("a gradient is spread by indices");
-  SpreadPlan spread{{reversed(plan, gradient)}, plan.axes, plan.index_steps};
-  spread.index_use = IndexUse::read, spread.index_dtype = plan.index_dtype;
-  return spread;
+MaxBackwardPlan plan_max_backward(const PoolPlan& plan, const Tensor& gradient) {
+  if (!plan.with_indices()) fail<ValueError>("the gradient of an extreme needs its indices");
+  MaxBackwardPlan backward{{reversed(plan, gradient)}, plan.axes, plan.index_steps};
+  backward.index_use = IndexUse::read;
+  backward.index_dtype = plan.index_dtype;
+  return backward;
 }
 
 }  // namespace pyacl

@@ -19,11 +19,11 @@ AxisTaps transposed_taps(const AxisTaps& taps);
 
 // The adjoint of a maximum or a minimum, with the indices that it wrote. An output is the sum, from +0 and in
 // the order of the windows, of the inputs whose windows it won. Halves add up in float32.
-struct SpreadPlan : WholeImagePlan {
+struct MaxBackwardPlan : WholeImagePlan {
   PerAxis<WindowAxis> axes;
   PerAxis<int64_t> index_steps;
 };
 
-SpreadPlan plan_spread(const PoolPlan& plan, const Tensor& gradient);
+MaxBackwardPlan plan_max_backward(const PoolPlan& plan, const Tensor& gradient);
 
 }  // namespace pyacl

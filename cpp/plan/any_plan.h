@@ -17,7 +17,7 @@ namespace pyacl {
 // stops the build.
 class AnyPlan {
  public:
-  using Kinds = std::variant<ElementwisePlan, PadPlan, PoolPlan, ScalePlan, SpreadPlan, UnpoolPlan>;
+  using Kinds = std::variant<ElementwisePlan, PadPlan, PoolPlan, ScalePlan, MaxBackwardPlan, UnpoolPlan>;
 
   explicit AnyPlan(Kinds plan) : plan_(std::move(plan)) {}
 

@@ -10,11 +10,11 @@
 namespace pyacl {
 
 // The upright image is the stored one, flipped and then transposed.
-struct Turn {
+struct Orientation {
   PerAxis<bool> flips{};
   bool transposes = false;
 
-  static Turn of_exif(int code) {
+  static Orientation of_exif(int code) {
     if (code < 1 || code > 8) fail<ValueError>("orientation is ", code, "; it must be from 1 to 8");
     return {{false, code == 3 || code == 4 || code == 6 || code == 7, code == 2 || code == 3 || code >= 7},
             code >= 5};

@@ -154,7 +154,7 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   plan.rounding = spec.rounding;
   plan.index_use = spec.with_indices ? IndexUse::written : IndexUse::none;
   plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
-  if (spec.marks_winners) mark_with_bytes(plan);
+  if (spec.byte_indices) mark_with_bytes(plan);
   return plan;
 }
 

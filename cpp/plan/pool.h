@@ -40,7 +40,7 @@ struct PoolSpec {
   Border border = Border::exclude;
   Element border_value;  // as stored: already quantized
   bool with_indices = false;
-  bool marks_winners = false;  // the indices need only tell a window's taps apart, and may be bytes
+  bool byte_indices = false;  // the indices need only tell a window's taps apart, and may be bytes
   Quant quant, out_quant;
   Rounding rounding = Rounding::half_even;
   std::optional<DType> dtype;  // the result's, if it is not the input's

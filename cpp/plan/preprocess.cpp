@@ -221,7 +221,7 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
   const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, 1};
   const ScalePlan whole = plan_scale(spec);
   Part<ScalePlan> part =
-      whole.ruled_axis() == ScalePlan::kNoRuledAxis ? whole.part(kept) : whole.tabulated().part(kept);
+      whole.signal_axis() == ScalePlan::kNoSignalAxis ? whole.part(kept) : whole.tabulated().part(kept);
   const bool weighs_alpha = like && std::exchange(part.plan.alpha_channels, 0) != 0;
   ImagePlan result{std::move(part.plan), {}, {}, weighs_alpha};
   for (int axis : {kDepth, kHeight, kWidth}) {

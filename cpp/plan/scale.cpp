@@ -303,7 +303,7 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
     plan.border_value *= plan.border_value;
     if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3 &&
-        plan.ruled_axis() == ScalePlan::kNoRuledAxis)
+        plan.signal_axis() == ScalePlan::kNoSignalAxis)
       round_real_weights(plan);
   }
   if (plan.arithmetic == Arithmetic::real)
@@ -339,7 +339,7 @@ bool ScalePlan::has_constant_border() const {
 
 bool ScalePlan::is_staged() const {
   // The kernel that follows a signal's phases converts by itself.
-  if (nodata || (arithmetic == Arithmetic::real && !alpha_channels && is_quicker_by_rule())) return false;
+  if (nodata || (arithmetic == Arithmetic::real && !alpha_channels && is_polyphase())) return false;
   return alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
          (arithmetic == Arithmetic::nearest && has_constant_border());
 }

@@ -9,7 +9,7 @@
 #include "plan/border.h"
 #include "plan/nodata.h"
 #include "plan/plan.h"
-#include "plan/scale/phase_rule.h"
+#include "plan/scale/polyphase.h"
 
 namespace pyacl {
 
@@ -62,18 +62,18 @@ struct AxisRule {
   Border border;
   double position_error = 0;               // in steps: a weight below this is a sliver, and is dropped
   std::function<double(int64_t)> total{};  // of an output's weights, if that is not 1
-  std::optional<PhaseRule> phases{};       // the same taps, nearly, if they have that form
+  std::optional<Polyphase> phases{};       // the same taps, nearly, if they have that form
   Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge
   double gain = 1;                         // about the largest sum of an output's |weight|
 };
 
 // A signal's axis, or a part of it.
-struct RuledAxis {
+struct SignalAxis {
   std::shared_ptr<const AxisRule> rule;  // null on any other axis
   int64_t first_output = 0, first_input = 0;
   bool is_adjoint = false;  // then the rule is the forward call's, and inputs and outputs change places
 
-  const PhaseRule& phases() const { return *rule->phases; }
+  const Polyphase& phases() const { return *rule->phases; }
   int64_t start_of(int64_t output) const { return phases().start_of(first_output + output) - first_input; }
 };
 
@@ -92,7 +92,7 @@ struct AxisTaps {
   int weight_bits = 0;  // if not 0, weights have so many bits after the point: see round_real_weights
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
-  RuledAxis ruled;
+  SignalAxis ruled;
 
   // Where the outputs lie. Without a grid, as under a preset's area, each lies at the mean of its taps.
   std::optional<SampleGrid> grid;
@@ -245,8 +245,8 @@ struct ScalePlan : ScaleSettings {
   std::vector<int32_t> drop_unread_rows();
 
   // A signal has a rule for one axis, and leaves the others as they are.
-  static constexpr int kNoRuledAxis = -1;
-  int ruled_axis() const;
+  static constexpr int kNoSignalAxis = -1;
+  int signal_axis() const;
 
   // The same plan with no rule, for whoever reads tables. 8-bit results keep their bits.
   ScalePlan tabulated() const;
@@ -255,8 +255,8 @@ struct ScalePlan : ScaleSettings {
   // How many of those outputs to tabulate at a time: all, unless their table would dwarf the data.
   int64_t outputs_per_table() const;
 
-  // Whether it has a PhaseRule that kernels can follow, unless a table is quicker and gives the same bits.
-  bool is_quicker_by_rule() const;
+  // Whether it has a Polyphase that kernels can follow, unless a table is quicker and gives the same bits.
+  bool is_polyphase() const;
 };
 
 // Refuses a box's interval that is empty, or too far away to have whole pixels.

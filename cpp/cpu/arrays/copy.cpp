@@ -68,7 +68,7 @@ class Copy {
   // Calls `body(source, target, count)` on pieces of `along`, of at least `least` steps of `step_bytes`, at
   // each position of the axes that are still on the list.
   template <class Body>
-  void for_each_piece(Repeats along, int64_t step_bytes, int64_t least, const Body& body) const {
+  void for_each_chunk(Repeats along, int64_t step_bytes, int64_t least, const Body& body) const {
     const int64_t piece = std::max(kRunBytes / step_bytes / least, int64_t{1}) * least;
     const int64_t pieces = std::max(along.count / piece, int64_t{1});  // the last takes the remainder too
     int64_t units = pieces;
@@ -93,12 +93,12 @@ class Copy {
     const Repeats run = take_innermost();
     const int64_t bytes = run.count * item_;
     if (bytes >= kRunBytes) {
-      return for_each_piece(run, item_, 1, [this](const std::byte* from, std::byte* to, int64_t count) {
+      return for_each_chunk(run, item_, 1, [this](const std::byte* from, std::byte* to, int64_t count) {
         std::memcpy(to, from, count * item_);
       });
     }
     const Repeats rows = take_innermost();
-    for_each_piece(rows, bytes, 1, [=](const std::byte* from, std::byte* to, int64_t count) {
+    for_each_chunk(rows, bytes, 1, [=](const std::byte* from, std::byte* to, int64_t count) {
       for (int64_t row = 0; row < count; ++row) {
         const std::byte* source = from + row * rows.source_step;
         std::byte* target = to + row * rows.target_step;
@@ -145,7 +145,7 @@ class Copy {
     std::rotate(dense, dense + 1, dimensions_.end());
     dimensions_.pop_back();
     dimensions_.pop_back();
-    for_each_piece(pixels, pixel, 64, [&](const std::byte* from, std::byte* to, int64_t count) {
+    for_each_chunk(pixels, pixel, 64, [&](const std::byte* from, std::byte* to, int64_t count) {
       loops_.interleave(how, from, to, count);
     });
     return true;
@@ -191,7 +191,7 @@ class Copy {
     dimensions_ = left;
     const BytePattern pattern(stretch.bytes, stretch.readable, loops_);
     if (!joins) {
-      for_each_piece(along, pixel.size(), 1, [&](const std::byte* from, std::byte* to, int64_t count) {
+      for_each_chunk(along, pixel.size(), 1, [&](const std::byte* from, std::byte* to, int64_t count) {
         pattern.run(from, to, {count, along.source_step, along.target_step});
       });
       return true;
@@ -206,7 +206,7 @@ class Copy {
     const int64_t lacking = std::max<int64_t>(kWindow - window.readable.size(), 0);
     along.source_step < 0 ? window.readable.begin -= lacking : window.readable.end += lacking;
     const BytePattern quick(window.bytes, window.readable, loops_);
-    for_each_piece(along, pixel.size(), steps, [&](const std::byte* from, std::byte* to, int64_t count) {
+    for_each_chunk(along, pixel.size(), steps, [&](const std::byte* from, std::byte* to, int64_t count) {
       const int64_t last = count - steps;
       quick.run_spilling(from, to, {ceil_div(last, few), few * along.source_step, few * along.target_step});
       pattern.run(from + last * along.source_step, to + last * along.target_step, kOnce);
@@ -216,7 +216,7 @@ class Copy {
 
   // Bands of the axis that is closest in the source, so that a transposition uses whole cache lines.
   void copy_tiles() {
-    const bool may_turn_squares = has_squares();
+    const bool may_use_squares = has_squares();
     Repeats across = take_innermost();
     const auto is_closer = [](Repeats a, Repeats b) {
       return std::abs(a.source_step) < std::abs(b.source_step);
@@ -224,9 +224,9 @@ class Copy {
     Repeats* closest = std::min_element(dimensions_.begin(), dimensions_.end(), is_closer);
     if (closest != dimensions_.end()) std::rotate(closest, closest + 1, dimensions_.end());
     Repeats down = take_innermost();
-    const bool by_squares = may_turn_squares && down.source_step == item_ && down.count * item_ >= 16;
+    const bool by_squares = may_use_squares && down.source_step == item_ && down.count * item_ >= 16;
     const int64_t band = by_squares ? 64 : 256;
-    for_each_piece(
+    for_each_chunk(
         across, down.count * item_, band, [&](const std::byte* source, std::byte* target, int64_t count) {
           for (int64_t first = 0; first < count; first += band) {
             const Repeats columns{std::min(band, count - first), across.source_step, across.target_step};

@@ -51,22 +51,22 @@ class BlocksKernel : public BoxKernel {
       for_each_alike(heights, is_one_plane ? heights : interior_, [&](Range alike) {
         row.height = alike.begin;
         rows.locate(plan_, buffers.input, row.depth, row.height);
-        Sweep sweep{buffers.input.row<std::byte>(row.outer, 0, 0),
-                    row.in<std::byte>(buffers.output),
-                    offsets,
-                    rows.count,
-                    plan_.output.row_length(),
-                    border_(rows.divisor - rows.count),
-                    alike.size(),
-                    axis.stride * buffers.input.row_stride,
-                    buffers.output.row_stride};
-        if (reduction_.divisor) sweep.divisor = reduction_.divisor(plan_.axes[kWidth].kernel * rows.divisor);
+        LoopArgs args{buffers.input.row<std::byte>(row.outer, 0, 0),
+                      row.in<std::byte>(buffers.output),
+                      offsets,
+                      rows.count,
+                      plan_.output.row_length(),
+                      border_(rows.divisor - rows.count),
+                      alike.size(),
+                      axis.stride * buffers.input.row_stride,
+                      buffers.output.row_stride};
+        if (reduction_.divisor) args.divisor = reduction_.divisor(plan_.axes[kWidth].kernel * rows.divisor);
         if (plan_.input.bytes() >= kPrefetchFromBytes) {
-          sweep.fresh_taps = rows.count;
-          sweep.ahead =
+          args.fresh_taps = rows.count;
+          args.ahead =
               plan_.input.row_bytes() >= 4096 ? 1024 : round_up(1024, axis.stride * plan_.input.row_bytes());
         }
-        loop_(sweep, reduction_.constants);
+        loop_(args, reduction_.constants);
       });
       left -= heights.size();
       row.height = heights.end - 1;

@@ -27,51 +27,51 @@ class ChannelPassesKernel : public PixelBlocksKernel {
     Lines lines{block.rows.size(), plan_.axes[kHeight].stride * input.row_stride, output.row_stride};
     Lines others{block.planes.size(), input.outer_stride, output.outer_stride};
     if (lines.count == 1) std::swap(lines, others);
-    Sweep sweep{input.row<std::byte>(block.planes.begin, 0, 0),
-                output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin),
-                rows.offsets,
-                rows.count,
-                0,
-                r_.neutral};
+    LoopArgs args{input.row<std::byte>(block.planes.begin, 0, 0),
+                  output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin),
+                  rows.offsets,
+                  rows.count,
+                  0,
+                  r_.neutral};
     if (plan_.input.bytes() >= kPrefetchManyFromBytes) {
-      sweep.fresh_taps = std::min(rows.count, fresh_reads(plan_.axes[kHeight]) * plan_.axes[kDepth].kernel);
-      sweep.ahead = 1024;
+      args.fresh_taps = std::min(rows.count, fresh_reads(plan_.axes[kHeight]) * plan_.axes[kDepth].kernel);
+      args.ahead = 1024;
     }
     const int64_t first = block.columns.begin, count = block.columns.size();
     const int64_t runs = std::max<int64_t>(count / run_, 1);
-    for_each_line(with_lines(sweep, lines), others, [&](const Sweep& each) {
+    for_each_line(with_lines(args, lines), others, [&](const LoopArgs& each) {
       for (int64_t i = 0; i < runs; ++i)
         run_columns(each, {first + count * i / runs, first + count * (i + 1) / runs}, rows);
     });
   }
 
   // The lines of `all` go from column 0 of the input to column 0 of the output.
-  void run_columns(const Sweep& all, Range columns, const RowTaps& rows) const {
+  void run_columns(const LoopArgs& all, Range columns, const RowTaps& rows) const {
     const Range held{
         std::clamp<int64_t>(width_.window(columns.begin).start, 0, width_.size - 1),
         std::clamp<int64_t>(width_.window(columns.end - 1).start + width_.span(), 1, width_.size)};
     const int64_t channels = plan_.input.inner, output_pixel = channels * r_.output_size;
     const int64_t pitch = round_up(held.size() * pixel_, 64),
                   group = std::max<int64_t>(kTotalsBytes / pitch, 1);
-    Sweep down = all;
+    LoopArgs down = all;
     down.target = scratch(group * pitch), down.target_step = pitch, down.length = held.size() * channels;
     for (int64_t line = 0; line < all.lines; line += group) {
       down.source = all.source + line * all.source_step + held.begin * channels * r_.input_size;
       down.lines = std::min(group, all.lines - line);
-      r_.gather(down, r_.constants);
+      r_.reduce_input(down, r_.constants);
       for_each_alike(columns, interior_columns_, [&](Range alike) {
         const Window reads = width_.reads(alike.begin);
         int64_t taps[kLongestSide];
         for (int64_t i = 0; i < reads.count; ++i)
           taps[i] = (reads.start + i * width_.dilation - held.begin) * pixel_;
-        Sweep across{down.target, all.target + line * all.target_step + alike.begin * output_pixel,
-                     taps,        reads.count,
-                     channels,    {}};
+        LoopArgs across{down.target, all.target + line * all.target_step + alike.begin * output_pixel,
+                        taps,        reads.count,
+                        channels,    {}};
         weigh(across, rows, alike.begin, reads.count);
         Lines along{alike.size(), width_.stride * pixel_, output_pixel};
         if (width_.stride == 1) across.length *= std::exchange(along.count, 1);
-        sweep_block(across, along, {down.lines, pitch, all.target_step},
-                    [&](const Sweep& each) { r_.finish(each, r_.constants); });
+        block_loop(across, along, {down.lines, pitch, all.target_step},
+                   [&](const LoopArgs& each) { r_.finish(each, r_.constants); });
       });
     }
   }

@@ -42,27 +42,27 @@ class ChannelsKernel : public PixelBlocksKernel {
         taps[count++] = rows.offsets[row] + width.source(columns.start + i * width.dilation) * pixel;
       }
     }
-    Sweep sweep{buffers.input.row<std::byte>(block.planes.begin, 0, 0) + block.channels.begin * size,
-                buffers.output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin) +
-                    block.columns.begin * output_pixel + block.channels.begin * output_size,
-                taps,
-                count,
-                block.channels.size(),
-                {}};
-    weigh(sweep, rows, block.columns.begin, columns.count);
+    LoopArgs args{buffers.input.row<std::byte>(block.planes.begin, 0, 0) + block.channels.begin * size,
+                  buffers.output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin) +
+                      block.columns.begin * output_pixel + block.channels.begin * output_size,
+                  taps,
+                  count,
+                  block.channels.size(),
+                  {}};
+    weigh(args, rows, block.columns.begin, columns.count);
 
     const Lines along{block.columns.size(), width.stride * pixel, output_pixel};
     const Lines down{block.rows.size(), height.stride * buffers.input.row_stride, buffers.output.row_stride};
     const Lines planes{block.planes.size(), buffers.input.outer_stride, buffers.output.outer_stride};
     if (prefetches_ && (along.count > 1 || width.outputs == 1)) {
-      sweep.fresh_taps = std::min(count, fresh_reads(height) * depth.kernel * columns.count);
-      sweep.ahead = width.outputs == 1 ? 256 : round_up(512, 4 * along.source_step);
+      args.fresh_taps = std::min(count, fresh_reads(height) * depth.kernel * columns.count);
+      args.ahead = width.outputs == 1 ? 256 : round_up(512, 4 * along.source_step);
     }
     const Reduction::Loop loop = shares_columns ? shared_columns_ : r_.direct;
-    const auto run = [&](const Sweep& lines) { loop(lines, r_.constants); };
-    if (along.count == 1) return sweep_block(sweep, down, planes, run);
-    for_each_line(with_lines(sweep, along), planes,
-                  [&](const Sweep& plane) { for_each_line(plane, down, run); });
+    const auto run = [&](const LoopArgs& lines) { loop(lines, r_.constants); };
+    if (along.count == 1) return block_loop(args, down, planes, run);
+    for_each_line(with_lines(args, along), planes,
+                  [&](const LoopArgs& plane) { for_each_line(plane, down, run); });
   }
 
   bool prefetches_;

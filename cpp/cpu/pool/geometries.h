@@ -45,7 +45,7 @@ std::unique_ptr<BoxKernel> blocks_kernel(const PoolPlan& plan, const Reduction& 
 std::unique_ptr<BoxKernel> strips_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // Large windows one apart whose totals are exact, each from the one before.
-std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction& reduction);
+std::unique_ptr<BoxKernel> running_sums_kernel(const PoolPlan& plan, const Reduction& reduction);
 
 // Anything, one axis after another, except windows that are nearly all padding.
 std::unique_ptr<BoxKernel> separable_kernel(const PoolPlan& plan, const Reduction& reduction);

@@ -1,5 +1,5 @@
-#include "cpu/pool/geometries.h"
 #include "cpu/common/lines.h"
+#include "cpu/pool/geometries.h"
 #include "cpu/pool/row_taps.h"
 
 namespace pyacl::cpu::pool {
@@ -59,11 +59,11 @@ class GlobalKernel : public BoxKernel {
       gather(input, {first, first + planes}, from);
       fill(from + planes * r.vector_bytes(), (padded - planes) * r.lanes, r.neutral, r.total_size);
       for (int64_t length = padded * r.lanes / 2; length >= padded; length /= 2, std::swap(from, to)) {
-        r.fold_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
+        r.reduce_total_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
       }
-      Sweep sweep{from, to, &tap, 1, padded, r.neutral};
-      if (r.divisor) sweep.divisor = r.divisor(plane_.elements());
-      r.finish(sweep, r.constants);
+      LoopArgs args{from, to, &tap, 1, padded, r.neutral};
+      if (r.divisor) args.divisor = r.divisor(plane_.elements());
+      r.finish(args, r.constants);
       if (r.requantize) r.requantize(to, planes, r.constants);
       copy_lines(to, output.row<std::byte>(first, 0, 0), r.output_size,
                  {planes, r.output_size, output.outer_stride});
@@ -83,20 +83,20 @@ class GlobalKernel : public BoxKernel {
       for (int64_t begin = 0, end; begin < length; begin = end) {
         end = length - begin < 2 * chunk ? length : begin + chunk;
         if (!is_dense) pack(input, {outer, outer + together}, {begin, end}, packed);
-        Sweep sweep{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.input_size : packed,
-                    totals,
-                    nullptr,
-                    0,
-                    end - begin,
-                    r.neutral,
-                    together,
-                    is_dense ? input.outer_stride : length * r.input_size};
+        LoopArgs args{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.input_size : packed,
+                      totals,
+                      nullptr,
+                      0,
+                      end - begin,
+                      r.neutral,
+                      together,
+                      is_dense ? input.outer_stride : length * r.input_size};
         if (begin > 0) {
           std::memcpy(earlier, totals, r.vector_bytes());
-          sweep.carry = intptr_t(earlier) - intptr_t(totals);
+          args.carry = intptr_t(earlier) - intptr_t(totals);
         }
-        if (plan_.input.bytes() >= kPrefetchFromBytes) sweep.ahead = 2048;
-        r.gather_run(sweep, r.constants);
+        if (plan_.input.bytes() >= kPrefetchFromBytes) args.ahead = 2048;
+        r.reduce_run(args, r.constants);
       }
     }
   }

@@ -64,8 +64,8 @@ class GlobalChannelsKernel : public BoxKernel {
     if (shares_) return run_in_shares(buffers);
     if (chunks_ == 1 && pixels_ == 1 && r_.direct && !r_.requantize) {
       const View& output = buffers.output;
-      return sweep_chunk(r_.direct, buffers.input, range, 0, output.row<std::byte>(range.begin, 0, 0),
-                         output.outer_stride);
+      return chunk_loop(r_.direct, buffers.input, range, 0, output.row<std::byte>(range.begin, 0, 0),
+                        output.outer_stride);
     }
     const int64_t plane_bytes = chunks_ * total_bytes_;
     const int64_t batch =
@@ -92,38 +92,38 @@ class GlobalChannelsKernel : public BoxKernel {
   }
 
   // Runs `loop` on a chunk of each of the planes.
-  void sweep_chunk(Reduction::Loop loop, const View& input, Range planes, int64_t chunk, std::byte* target,
-                   int64_t target_step) const {
+  void chunk_loop(Reduction::Loop loop, const View& input, Range planes, int64_t chunk, std::byte* target,
+                  int64_t target_step) const {
     const Range lines{lines_ * chunk / chunks_, lines_ * (chunk + 1) / chunks_};
-    Sweep sweep{input.row<std::byte>(planes.begin, 0, 0),
-                target,
-                dense_taps_,
-                lines.size(),
-                length_,
-                r_.neutral,
-                planes.size(),
-                input.outer_stride,
-                target_step};
+    LoopArgs args{input.row<std::byte>(planes.begin, 0, 0),
+                  target,
+                  dense_taps_,
+                  lines.size(),
+                  length_,
+                  r_.neutral,
+                  planes.size(),
+                  input.outer_stride,
+                  target_step};
     int64_t taps[kMostLines];
     if (input.is_dense(plane_)) {
-      sweep.source += lines.begin * line_bytes_;
+      args.source += lines.begin * line_bytes_;
     } else {
       const int64_t across = plane_.size[kWidth] / pixels_;
       for (int64_t i = 0; i < lines.size(); ++i) {
         const RowCursor row(plane_, (lines.begin + i) / across);
         taps[i] = row.in<std::byte>(input) - input.data + (lines.begin + i) % across * line_bytes_;
       }
-      sweep.taps = taps;
+      args.taps = taps;
     }
-    if (plan_.input.bytes() >= kPrefetchManyFromBytes) sweep.fresh_taps = lines.size(), sweep.ahead = 256;
-    sweep.divisor = divisor_;
-    loop(sweep, r_.constants);
+    if (plan_.input.bytes() >= kPrefetchManyFromBytes) args.fresh_taps = lines.size(), args.ahead = 256;
+    args.divisor = divisor_;
+    loop(args, r_.constants);
   }
 
   // `totals` has a line for each chunk of each of the planes.
   void gather(const View& input, Range planes, int64_t chunk, std::byte* totals) const {
     std::byte* const first = totals + chunk * total_bytes_;
-    sweep_chunk(r_.gather, input, planes, chunk, first, chunks_ * total_bytes_);
+    chunk_loop(r_.reduce_input, input, planes, chunk, first, chunks_ * total_bytes_);
     // Where a pixel is narrower than a vector, these lanes are read too, and could raise a flag.
     for (int64_t i = 0; plane_.inner < r_.lanes && i < planes.size(); ++i)
       std::memset(first + i * chunks_ * total_bytes_ + length_ * r_.total_size, 0, r_.vector_bytes());
@@ -135,20 +135,21 @@ class GlobalChannelsKernel : public BoxKernel {
     const int64_t channels = plane_.inner, spare = channels < r_.lanes ? r_.lanes : 0;
     std::byte* const results = joined + planes.size() * total_bytes_;
     int64_t taps[std::max(kMostChunks, kMostPixels)];
-    Sweep sweep{totals,          joined,     taps,          chunks_,
-                length_ + spare, r_.neutral, planes.size(), chunks_ * total_bytes_,
-                total_bytes_};
+    LoopArgs args{totals,          joined,     taps,          chunks_,
+                  length_ + spare, r_.neutral, planes.size(), chunks_ * total_bytes_,
+                  total_bytes_};
     for (int64_t i = 0; i < chunks_; ++i) taps[i] = i * total_bytes_;
     if (pixels_ > 1) {
-      if (chunks_ > 1) r_.fold(sweep, r_.constants), sweep.source = joined, sweep.source_step = total_bytes_;
-      sweep.tap_count = pixels_;
+      if (chunks_ > 1)
+        r_.reduce_totals(args, r_.constants), args.source = joined, args.source_step = total_bytes_;
+      args.tap_count = pixels_;
       for (int64_t i = 0; i < pixels_; ++i) taps[i] = i * channels * r_.total_size;
     }
-    sweep.length = std::max<int64_t>(channels, r_.lanes);
-    sweep.divisor = divisor_;
+    args.length = std::max<int64_t>(channels, r_.lanes);
+    args.divisor = divisor_;
     std::byte* const first = output.row<std::byte>(planes.begin, 0, 0);
-    sweep.target = spare ? results : first, sweep.target_step = spare ? total_bytes_ : output.outer_stride;
-    r_.finish(sweep, r_.constants);
+    args.target = spare ? results : first, args.target_step = spare ? total_bytes_ : output.outer_stride;
+    r_.finish(args, r_.constants);
     if (spare)
       copy_lines(results, first, channels * r_.output_size,
                  {planes.size(), total_bytes_, output.outer_stride});

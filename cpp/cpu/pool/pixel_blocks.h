@@ -27,13 +27,13 @@ class PixelBlocksKernel : public BoxKernel {
   // For a block whose windows all have one height.
   virtual void run_rows(const Buffers& buffers, const Block& block, const RowTaps& rows) const = 0;
 
-  // Gives a sweep the seed and the divisor of the window at `column`.
-  void weigh(Sweep& sweep, const RowTaps& rows, int64_t column, int64_t columns_read) const {
+  // Gives a loop the seed and the divisor of the window at `column`.
+  void weigh(LoopArgs& args, const RowTaps& rows, int64_t column, int64_t columns_read) const {
     const WindowAxis& width = plan_.axes[kWidth];
     const int64_t divisor =
         rows.divisor * (plan_.border() == Border::constant ? width.window(column).count : columns_read);
-    sweep.seed = border_(divisor - rows.count * columns_read);
-    if (r_.divisor) sweep.divisor = r_.divisor(divisor);
+    args.seed = border_(divisor - rows.count * columns_read);
+    if (r_.divisor) args.divisor = r_.divisor(divisor);
   }
 
   const PoolPlan& plan_;

@@ -1,4 +1,4 @@
-// Cutting an output into blocks, and covering a block with sweeps.
+// Cutting an output into blocks, and covering a block with loops.
 #pragma once
 
 #include <utility>
@@ -16,29 +16,29 @@ void for_each_alike(Range range, Range interior, const Body& body) {
   }
 }
 
-inline Sweep with_lines(Sweep sweep, Lines lines) {
-  sweep.lines = lines.count, sweep.source_step = lines.source_step, sweep.target_step = lines.target_step;
-  return sweep;
+inline LoopArgs with_lines(LoopArgs args, Lines lines) {
+  args.lines = lines.count, args.source_step = lines.source_step, args.target_step = lines.target_step;
+  return args;
 }
 
-// Calls `body` with the sweep moved to each of `lines`.
+// Calls `body` with the loop moved to each of `lines`.
 template <class Body>
-void for_each_line(Sweep sweep, Lines lines, const Body& body) {
-  for (int64_t line = 0;; sweep.source += lines.source_step, sweep.target += lines.target_step) {
-    body(sweep);
+void for_each_line(LoopArgs args, Lines lines, const Body& body) {
+  for (int64_t line = 0;; args.source += lines.source_step, args.target += lines.target_step) {
+    body(args);
     if (++line == lines.count) return;
   }
 }
 
-// Runs `loop` on rows of several planes, in as few sweeps as their strides allow.
+// Runs `loop` on rows of several planes, in as few loops as their strides allow.
 template <class Loop>
-void sweep_block(const Sweep& sweep, Lines rows, Lines planes, const Loop& loop) {
+void block_loop(const LoopArgs& args, Lines rows, Lines planes, const Loop& loop) {
   if (planes.source_step == rows.count * rows.source_step &&
       planes.target_step == rows.count * rows.target_step) {
     rows.count *= std::exchange(planes.count, 1);
   }
   if (planes.count > rows.count) std::swap(rows, planes);
-  for_each_line(with_lines(sweep, rows), planes, loop);
+  for_each_line(with_lines(args, rows), planes, loop);
 }
 
 }  // namespace pyacl::cpu::pool

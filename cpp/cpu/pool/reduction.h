@@ -1,4 +1,4 @@
-// Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("sweeps"), compiled for
+// Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("loops"), compiled for
 // each instruction set and kind of element. A geometry knows windows, borders and
 // tiles, calls those loops, and is compiled once.
 //
@@ -63,7 +63,7 @@ struct Divisor {
 
 // For each of `lines` lines and `length` positions: combine what lies at `taps` from that position.
 // Offsets and steps are in bytes. `length` is at least a vector; the last vector overlaps the one before.
-struct Sweep {
+struct LoopArgs {
   const std::byte* source;
   std::byte* target;
   const int64_t* taps;
@@ -72,7 +72,7 @@ struct Sweep {
   Element seed;  // the total to start from
   int64_t lines = 1, source_step = 0, target_step = 0;
 
-  int64_t carry = 0;  // gather_run: if not 0, start from the totals this far from the target instead
+  int64_t carry = 0;  // reduce_run: if not 0, start from the totals this far from the target instead
   int64_t fresh_taps = 0, ahead = 0;  // prefetch this far past each of the last few taps
 
   // finish may have a Divisor for each position. Then `divisor` is a factor of each, if divisors multiply.
@@ -82,10 +82,10 @@ struct Sweep {
   bool last_tap_is_single = false;  // pairs: only the first element of the last tap counts
 };
 
-// A running total over a sweep's taps, stored on the way. A long one takes several sweeps, and waits in
+// A running total over a loop's taps, stored on the way. A long one takes several loops, and waits in
 // `state` between them: two vectors for each vector of each line. Its error does not grow with their number.
-struct Scan {
-  // Once so many taps are joined, the total goes this far from the sweep's target.
+struct PrefixScan {
+  // Once so many taps are joined, the total goes this far from the loop's target.
   struct Stop {
     int64_t taps, target;
   };
@@ -101,7 +101,7 @@ struct Scan {
 // and two running totals:
 //
 //   | firsts: from the output to the block's end | middle | spare | lasts: up to the window's end |
-struct Slide {
+struct BlockScan {
   static constexpr int kWidestPixel = 4;
 
   int64_t pixel_lanes;              // a power of two, up to that and to a vector's
@@ -115,8 +115,8 @@ struct Slide {
 };
 
 // Exact totals of windows one apart: each is the one before, with a tap that enters and less one that leaves.
-// A sweep's taps are those that enter. One at kNowhere lies outside the input, and is worth the sweep's seed.
-struct Roll {
+// A loop's taps are those that enter. One at kNowhere lies outside the input, and is worth the loop's seed.
+struct RunningSum {
   const int64_t* leaving;  // null while the first window fills
   int64_t previous;        // how far from the target the totals before these lie; kNowhere if they are 0
   int64_t output_step;
@@ -135,18 +135,18 @@ struct Strips {
   int64_t source_ahead = 0, target_ahead = 0;
 };
 
-// Loops with a window compiled in; see fused_sweeps.h.
+// Loops with a window compiled in; see fused_loops.h.
 struct FusedLoops {
   int kernel, stride;
   // Null if the windows do not overlap. It takes `kernel` rows, or more if that is 3.
-  void (*columns)(const Sweep&, const Constants&);
+  void (*columns)(const LoopArgs&, const Constants&);
   void (*strips)(const Strips&, const Constants&);  // null for the rarest window
 };
 
 struct Reduction {
-  using Loop = void (*)(const Sweep&, const Constants&);
-  using ScanLoop = void (*)(const Sweep&, const Scan&, const Constants&);
-  using RollLoop = void (*)(const Sweep&, const Roll&, const Constants&);
+  using Loop = void (*)(const LoopArgs&, const Constants&);
+  using ScanLoop = void (*)(const LoopArgs&, const PrefixScan&, const Constants&);
+  using RunningSumLoop = void (*)(const LoopArgs&, const RunningSum&, const Constants&);
 
   int lanes, input_size, total_size;  // sizes are of a lane's share
   int output_size;                    // of a whole element
@@ -166,26 +166,26 @@ struct Reduction {
   // How many roundings in a row a total can take and keep its accuracy.
   int64_t longest_chain = INT64_MAX;
 
-  Loop gather, fold, finish;
+  Loop reduce_input, reduce_totals, finish;
   ScanLoop scan_input, scan_totals;
 
   // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
-  Loop fold_pairs;
+  Loop reduce_total_pairs;
 
   // Gathers `length` consecutive elements per line into one vector of totals. There are no taps;
   // the target is dense, with room for three more vectors.
-  Loop gather_run;
+  Loop reduce_run;
 
   // The rest may be null: the loops above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
 
   // Only where totals are exact, and so may be subtracted.
-  RollLoop roll_input, roll_totals;
+  RunningSumLoop running_input, running_totals;
   // The same along lines of pixels narrower than a vector, with `tap_count` pixels to a window. It reads up
   // to a vector before and after each line, and writes as far after it.
-  void (*roll_along)(const Sweep&, int64_t pixel_lanes);
+  void (*running_along)(const LoopArgs&, int64_t pixel_lanes);
 
-  void (*slide)(const Slide&);
+  void (*block_scan)(const BlockScan&);
   bool elements_are_totals;  // as they lie
 
   // For this plan's windows, where they tile its rows. Taps are rows, and `length` is a whole row's.

@@ -29,7 +29,7 @@ class RowTotals {
     const std::byte* const elements = is_inside ? row_ + position * pixel_bytes_ : elements_;
     if (r_.elements_are_totals) return elements;
     const int64_t tap = 0;
-    r_.gather({elements, totals_, &tap, 1, count * pixel_lanes_, r_.neutral}, r_.constants);
+    r_.reduce_input({elements, totals_, &tap, 1, count * pixel_lanes_, r_.neutral}, r_.constants);
     if (axis_.border == Border::exclude) {
       fill(totals_, inside.begin * pixel_lanes_, r_.neutral, r_.total_size);
       fill(totals_ + inside.end * pixel_lanes_ * r_.total_size, (count - inside.end) * pixel_lanes_,
@@ -88,10 +88,10 @@ class SignalKernel : public BoxKernel {
         pixel_lanes_(plan.input.inner * r_.lanes_per_element),
         pixel_bytes_(pixel_lanes_ * r_.total_size),
         pixels_(r_.lanes / pixel_lanes_),
-        slides_(axis_.kernel > std::max<int64_t>(pixels_, 10)),
-        block_vectors_(slides_ ? block_vectors((axis_.kernel - 1) / pixels_) : 1),
+        scans_(axis_.kernel > std::max<int64_t>(pixels_, 10)),
+        block_vectors_(scans_ ? block_vectors((axis_.kernel - 1) / pixels_) : 1),
         block_(block_vectors_ * pixels_),
-        middle_vectors_(slides_ ? (axis_.kernel - 1 - block_) / pixels_ : 0),
+        middle_vectors_(scans_ ? (axis_.kernel - 1 - block_) / pixels_ : 0),
         piece_(kPieceBytes / pixel_bytes_ / block_ * block_),
         stretch_(round_up(std::max<int64_t>(8192, 4 * axis_.kernel), piece_)),
         stretches_(ceil_div(axis_.outputs, stretch_)) {
@@ -122,15 +122,16 @@ class SignalKernel : public BoxKernel {
         const Range some{x, std::min(x + piece_, outputs.end)};
         const int64_t start = x - axis_.before, length = round_up(some.size(), block_);
         std::byte* const results = row.in<std::byte>(buffers.output) + r_.output_bytes(x * pixel_lanes_);
-        if (!slides_) {
+        if (!scans_) {
           finish(firsts(start, length + axis_.kernel - 1), axis_.kernel, some, results);
           continue;
         }
-        r_.slide({pixel_lanes_, firsts(start, length),
-                  lasts(start + axis_.kernel - 1 - pixels_, length + pixels_) + r_.vector_bytes(),
-                  middle_vectors_ > 0 ? &middles[(x - outputs.begin) / block_ * r_.vector_bytes()] : nullptr,
-                  totals, length / block_, block_vectors_, (axis_.kernel - 1) % pixels_ * pixel_lanes_,
-                  results, ahead_});
+        r_.block_scan(
+            {pixel_lanes_, firsts(start, length),
+             lasts(start + axis_.kernel - 1 - pixels_, length + pixels_) + r_.vector_bytes(),
+             middle_vectors_ > 0 ? &middles[(x - outputs.begin) / block_ * r_.vector_bytes()] : nullptr,
+             totals, length / block_, block_vectors_, (axis_.kernel - 1) % pixels_ * pixel_lanes_, results,
+             ahead_});
         finish(totals, 1, some, results);
       }
     }
@@ -152,20 +153,20 @@ class SignalKernel : public BoxKernel {
     for (int64_t i = 0; i < count; i += together) {
       const int64_t lines = std::min(together, count - i);
       const std::byte* const source = totals(outputs.begin - axis_.before + (i + 1) * block_, lines * block_);
-      Sweep sweep{source, runs + i * vector,       taps,  block_vectors_, r_.lanes, r_.neutral,
-                  lines,  block_vectors_ * vector, vector};
-      if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which gather_run reads ahead
-        sweep.length = block_ * pixel_lanes_, sweep.ahead = kPieceBytes;
-        r_.gather_run(sweep, r_.constants);
+      LoopArgs args{source, runs + i * vector,       taps,  block_vectors_, r_.lanes, r_.neutral,
+                    lines,  block_vectors_ * vector, vector};
+      if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which reduce_run reads ahead
+        args.length = block_ * pixel_lanes_, args.ahead = kPieceBytes;
+        r_.reduce_run(args, r_.constants);
       } else if (whole > 0) {
-        r_.fold(sweep, r_.constants);
+        r_.reduce_totals(args, r_.constants);
       }
-      sweep.target = spare + i * vector, sweep.tap_count = head, sweep.length = r_.lanes;
-      r_.fold(sweep, r_.constants);
+      args.target = spare + i * vector, args.tap_count = head, args.length = r_.lanes;
+      r_.reduce_totals(args, r_.constants);
     }
     const auto join = [&](const std::byte* a, const std::byte* b, std::byte* target, int64_t vectors) {
       const int64_t pair[] = {0, b - a};
-      r_.fold({a, target, pair, 2, vectors * r_.lanes, r_.neutral}, r_.constants);
+      r_.reduce_totals({a, target, pair, 2, vectors * r_.lanes, r_.neutral}, r_.constants);
     };
     std::memcpy(middles, spare + whole * vector, blocks * vector);
     for (int64_t length = 1, joined = 0; joined < whole; length *= 2, std::swap(runs, longer)) {
@@ -184,17 +185,18 @@ class SignalKernel : public BoxKernel {
     for (int64_t i = 0; i < tap_count; ++i) taps[i] = i * pixel_bytes_;
     const int64_t length = outputs.size() * pixel_lanes_;
     const bool is_short = length < r_.lanes;
-    Sweep sweep{totals, is_short ? few : results, taps, tap_count, is_short ? r_.lanes : length, r_.neutral};
+    LoopArgs args{totals,    is_short ? few : results,     taps,
+                  tap_count, is_short ? r_.lanes : length, r_.neutral};
     if (r_.divisor) {
       const bool is_uniform =
           axis_.divisor(outputs.begin) == axis_.kernel && axis_.divisor(outputs.end - 1) == axis_.kernel;
-      sweep.divisor = r_.divisor(is_uniform ? axis_.kernel : 1);
+      args.divisor = r_.divisor(is_uniform ? axis_.kernel : 1);
       if (!is_uniform) {
-        write_divisors(r_, axis_, outputs, pixel_lanes_, 1, sweep.length, counts, reciprocals);
-        sweep.counts = counts, sweep.reciprocals = reciprocals;
+        write_divisors(r_, axis_, outputs, pixel_lanes_, 1, args.length, counts, reciprocals);
+        args.counts = counts, args.reciprocals = reciprocals;
       }
     }
-    r_.finish(sweep, r_.constants);
+    r_.finish(args, r_.constants);
     if (is_short) std::memcpy(results, few, r_.output_bytes(length));
     if (r_.requantize) r_.requantize(results, length, r_.constants);
   }
@@ -203,7 +205,7 @@ class SignalKernel : public BoxKernel {
   const WindowAxis& axis_;
   Reduction r_;
   int64_t pixel_lanes_, pixel_bytes_, pixels_;  // the last two of totals, and of a vector
-  bool slides_;
+  bool scans_;
   int64_t block_vectors_, block_, middle_vectors_, piece_, stretch_, stretches_, ahead_ = kPieceBytes;
 };
 
@@ -212,10 +214,10 @@ class SignalKernel : public BoxKernel {
 std::unique_ptr<BoxKernel> signal_kernel(const PoolPlan& plan, const Reduction& reduction) {
   const auto& [depth, height, width] = plan.axes;
   const int64_t pixel = plan.input.inner * reduction.lanes_per_element;
-  const bool fits = reduction.slide && pixel <= Slide::kWidestPixel && reduction.lanes % pixel == 0 &&
-                    is_untouched(depth) && is_untouched(height) && !width.is_adaptive() &&
-                    width.stride == 1 && width.dilation == 1 && width.outputs >= kLeastOutputs &&
-                    width.kernel <= 4 * std::min(width.size, width.outputs);
+  const bool fits = reduction.block_scan && pixel <= BlockScan::kWidestPixel &&
+                    reduction.lanes % pixel == 0 && is_untouched(depth) && is_untouched(height) &&
+                    !width.is_adaptive() && width.stride == 1 && width.dilation == 1 &&
+                    width.outputs >= kLeastOutputs && width.kernel <= 4 * std::min(width.size, width.outputs);
   return fits ? std::make_unique<SignalKernel>(plan, reduction) : nullptr;
 }
 

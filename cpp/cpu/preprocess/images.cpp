@@ -85,13 +85,14 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
 
 }  // namespace
 
-Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Turn turn, bool has_alpha) {
+Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Orientation orientation,
+                       bool has_alpha) {
   Image image{{}, stored, {}, {}};
   ImageForm& form = image.form;
   Array& array = image.pixels;
   for (const int axis : {kHeight, kWidth})
-    if (turn.flips[axis]) array.flip(axis - kHeight);
-  if (turn.transposes) array = array.transposed({1, 0, 2});
+    if (orientation.flips[axis]) array.flip(axis - kHeight);
+  if (orientation.transposes) array = array.transposed({1, 0, 2});
   const auto differ = [](Element a, Element b) { return a.bits != b.bits; };
   if (array.shape[2] == 1) {
     form.channel_step = 0;
@@ -105,10 +106,11 @@ Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Turn tur
   // Floats would add up in another order, so those are gathered upright.
   const bool is_exact = array.item_size == 1 || plan.method == Method::nearest;
   const bool has_rows = array.shape[0] > 1 && array.shape[1] > 1 && array.strides[0] != 0;
-  form.turn.transposes = is_exact && has_rows && std::abs(array.strides[0]) < std::abs(array.strides[1]);
-  if (form.turn.transposes) array = array.transposed({1, 0, 2});
-  form.turn.flips[kWidth] = is_exact && array.shape[1] > 1 && array.strides[1] < 0;
-  if (form.turn.flips[kWidth]) array.flip(1);
+  form.orientation.transposes =
+      is_exact && has_rows && std::abs(array.strides[0]) < std::abs(array.strides[1]);
+  if (form.orientation.transposes) array = array.transposed({1, 0, 2});
+  form.orientation.flips[kWidth] = is_exact && array.shape[1] > 1 && array.strides[1] < 0;
+  if (form.orientation.flips[kWidth]) array.flip(1);
   if (array.shape[2] > 1 && array.strides[2] < 0 && !has_alpha)
     array.flip(2), form.first_channel = array.shape[2] - 1, form.channel_step = -1;
 
@@ -121,9 +123,9 @@ Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Turn tur
   return image;
 }
 
-Image Image::of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Turn turn) {
-  const Tensor upright{DType::u8, 1, turn.reorder<int64_t>({1, y.shape[0], y.shape[1]}), 3};
-  return {{upright, false, chroma, turn, 3, 0, 1, true, true}, y, u, v};
+Image Image::of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation) {
+  const Tensor upright{DType::u8, 1, orientation.reorder<int64_t>({1, y.shape[0], y.shape[1]}), 3};
+  return {{upright, false, chroma, orientation, 3, 0, 1, true, true}, y, u, v};
 }
 
 View Image::view() const { return *fold_image(pixels, form.is_planar); }

@@ -14,15 +14,15 @@ struct ImageForm {
 
   // What is scaled: the image as it is stored, with `held` channels, of which the image's channel `i` is
   // `first_channel + i * channel_step`.
-  Turn turn{};
+  Orientation orientation{};
   int64_t held = 0, first_channel = 0, channel_step = 1;
   bool is_planar = false;
   bool is_gathered = false;  // whether kernels cannot address it
 
   auto fields() const {
     return std::tuple(upright.size, upright.inner, has_alpha, chroma.has_value(),
-                      chroma.value_or(Chroma{}).fields(), turn.flips, turn.transposes, held, first_channel,
-                      channel_step, is_planar, is_gathered);
+                      chroma.value_or(Chroma{}).fields(), orientation.flips, orientation.transposes, held,
+                      first_channel, channel_step, is_planar, is_gathered);
   }
 };
 
@@ -32,8 +32,9 @@ struct Image {
   Array u, v;    // like the luma
 
   // `stored` is (H, W, C). One channel stands for as many as the plan takes.
-  static Image of_pixels(const PreprocessPlan& plan, const Array& stored, Turn turn, bool has_alpha);
-  static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Turn turn);
+  static Image of_pixels(const PreprocessPlan& plan, const Array& stored, Orientation orientation,
+                         bool has_alpha);
+  static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation);
 
   // Unless it is gathered.
   View view() const;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/preprocess/panel.h"
+#include "cpu/preprocess/pipeline.h"
 #include "cpu/runtime/thread_pool.h"
 
 namespace pyacl::cpu {
@@ -34,10 +34,10 @@ Range share(Range whole, Range strips, int64_t count) {
 ImageKernel::ImageKernel(const PreprocessPlan& batch, const ImageForm& form, ImagePlan image)
     : batch_(batch.for_channels_at(form.first_channel, form.channel_step)),
       covered_(image.canvas),
-      panels_(Panel::cut(batch_, form, std::move(image))) {
+      pipelines_(ImagePipeline::cut(batch_, form, std::move(image))) {
   double nanoseconds = 0.1 * double(batch.output.bytes());
-  for (const auto& panel : panels_)
-    units = std::max(units, panel->strips()), nanoseconds += panel->nanoseconds();
+  for (const auto& pipeline : pipelines_)
+    units = std::max(units, pipeline->strips()), nanoseconds += pipeline->nanoseconds();
   unit_nanoseconds = nanoseconds / double(units);
 }
 
@@ -45,15 +45,15 @@ ImageKernel::~ImageKernel() = default;
 
 void ImageKernel::run(const Image& image, const View& canvas, Range strips) const {
   for (int64_t strip = strips.begin; strip < strips.end; ++strip) {
-    for (const auto& panel : panels_) panel->run(image, canvas, strip);
+    for (const auto& pipeline : pipelines_) pipeline->run(image, canvas, strip);
     fill_margins(canvas, {strip, strip + 1});
   }
 }
 
 Range ImageKernel::rows_read(Range strips) const {
   Range hull{INT64_MAX, -INT64_MAX};
-  for (const auto& panel : panels_)
-    if (const Range rows = panel->rows_read(strips); rows.size() > 0)
+  for (const auto& pipeline : pipelines_)
+    if (const Range rows = pipeline->rows_read(strips); rows.size() > 0)
       hull = {std::min(hull.begin, rows.begin), std::max(hull.end, rows.end)};
   return hull;
 }
@@ -69,7 +69,7 @@ void ImageKernel::fill_margins(const View& canvas, Range strips) const {
 
 int64_t ImageKernel::table_bytes() const {
   int64_t bytes = 0;
-  for (const auto& panel : panels_) bytes += panel->table_bytes();
+  for (const auto& pipeline : pipelines_) bytes += pipeline->table_bytes();
   return bytes;
 }
 

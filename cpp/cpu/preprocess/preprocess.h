@@ -10,7 +10,7 @@
 
 namespace pyacl::cpu {
 
-class Panel;
+class ImagePipeline;
 
 // For one form of image. A unit is a strip of the scaled image, with its share of the margins.
 class ImageKernel {
@@ -33,7 +33,7 @@ class ImageKernel {
 
   PreprocessPlan batch_;
   PerAxis<Range> covered_;
-  std::vector<std::unique_ptr<Panel>> panels_;
+  std::vector<std::unique_ptr<ImagePipeline>> pipelines_;
 };
 
 // The vector conversion keeps a table with an entry for each channel.

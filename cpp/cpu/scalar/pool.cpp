@@ -3,7 +3,7 @@
 
 #include <utility>
 
-#include "cpu/common/row_pieces.h"
+#include "cpu/common/row_chunks.h"
 #include "cpu/kernels.h"
 #include "cpu/scalar/pool_reducers.h"
 
@@ -127,7 +127,7 @@ class PoolKernel : public Kernel {
 
  private:
   const PoolPlan& plan_;
-  RowPieces pieces_;
+  RowChunks pieces_;
 };
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Scale of every dtype wider than a byte, in float64.
 #include "cpu/kernels.h"
-#include "cpu/scalar/present_mean.h"
+#include "cpu/scalar/nodata_mean.h"
 #include "cpu/scalar/scale_tiles.h"
 
 namespace pyacl::cpu::scalar {
@@ -76,9 +76,9 @@ class RealMath {
 };
 
 // With missing values. A unit is a row.
-class PresentScale : public Kernel {
+class NodataScale : public Kernel {
  public:
-  explicit PresentScale(const ScalePlan& plan) : plan_(plan) {
+  explicit NodataScale(const ScalePlan& plan) : plan_(plan) {
     units = plan.output.rows();
     unit_nanoseconds = 5 * double(plan.input.elements() + plan.output.elements()) / double(units);
   }
@@ -99,7 +99,7 @@ class PresentScale : public Kernel {
   Element mean_at(const View& input, const RowCursor& row, int64_t x, int64_t channel) const {
     const AxisTaps &deep = plan_.axes[kDepth], &down = plan_.axes[kHeight], &across = plan_.axes[kWidth];
     const int size = size_of(plan_.input.dtype);
-    PresentMean mean(plan_);
+    NodataMean mean(plan_);
     mean.add(either(either(deep.outside_of(row.depth), down.outside_of(row.height)), across.outside_of(x)),
              plan_.border_element);
     deep.for_each_tap(row.depth, [&](int64_t depth, double of_slice) {
@@ -120,7 +120,7 @@ class PresentScale : public Kernel {
 }  // namespace
 
 KernelPtr nodata_scale(const ScalePlan& plan) {
-  return plan.nodata ? std::make_unique<PresentScale>(plan) : nullptr;
+  return plan.nodata ? std::make_unique<NodataScale>(plan) : nullptr;
 }
 
 KernelPtr real_scale(const ScalePlan& plan) {

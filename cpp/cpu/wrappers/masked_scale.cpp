@@ -95,7 +95,7 @@ class MaskedScale : public Kernel {
 KernelPtr masked_scale(const ScalePlan& plan) {
   // The mask of a weighted signal needs its table.
   const bool has_taps =
-      plan.ruled_axis() == ScalePlan::kNoRuledAxis || plan.arithmetic == Arithmetic::nearest;
+      plan.signal_axis() == ScalePlan::kNoSignalAxis || plan.arithmetic == Arithmetic::nearest;
   return plan.is_masked && has_taps ? std::make_unique<MaskedScale>(plan) : nullptr;
 }
 

@@ -24,7 +24,7 @@ class WholeTable : public Kernel {
 class PartialTables : public Kernel {
  public:
   explicit PartialTables(const ScalePlan& plan)
-      : plan_(plan), axis_(plan.ruled_axis()), outputs_(plan.outputs_per_table()) {
+      : plan_(plan), axis_(plan.signal_axis()), outputs_(plan.outputs_per_table()) {
     units = ceil_div(plan.output.size[axis_], outputs_);
     unit_nanoseconds = 10 * double(outputs_) * plan.axes[axis_].width;
   }
@@ -57,8 +57,8 @@ class PartialTables : public Kernel {
 }  // namespace
 
 KernelPtr tabulated_signal(const ScalePlan& plan) {
-  const int axis = plan.ruled_axis();
-  if (axis == ScalePlan::kNoRuledAxis) return nullptr;
+  const int axis = plan.signal_axis();
+  if (axis == ScalePlan::kNoSignalAxis) return nullptr;
   if (plan.outputs_per_table() < plan.output.size[axis]) return std::make_unique<PartialTables>(plan);
   return std::make_unique<WholeTable>(plan);
 }

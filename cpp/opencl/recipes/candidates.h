@@ -17,7 +17,7 @@ struct ImageBatch {
   const PreprocessPlan& plan;
   const ImagePlan& image_plan;
   Tensor image;  // as it is stored. With chroma, its three dense planes follow one another
-  Turn turn;
+  Orientation orientation;
   std::optional<Chroma> chroma;
   int64_t count;
 };
@@ -41,7 +41,7 @@ std::vector<Candidate> candidates(const PadPlan& plan, const DeviceInfo& device,
 std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ImageBatch& batch, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier);
-std::vector<Candidate> candidates(const SpreadPlan& plan, const DeviceInfo& device, Tier tier);
+std::vector<Candidate> candidates(const MaxBackwardPlan& plan, const DeviceInfo& device, Tier tier);
 std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier);
 
 // The one weight of an adjoint whose outputs have a tap each, if all have the same.

@@ -152,7 +152,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
                                   sums_reals ? (emulates ? "reduce_wide" : "reduce_real")
                                   : sums     ? "reduce_integer"
                                              : "reduce_extreme"};
-  if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("present");
+  if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("nodata");
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), tier, std::max(pool_extent(plan), items));
   define_types(source, dtype, plan.output.dtype, uses_double, device);
@@ -172,7 +172,9 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   uint64_t neutral = 0;
   if (sums_reals) {
     source.define("SQUARES", squares);
-    source.define("SUMS", !is_float(dtype) || dtype == DType::f16 ? 1 : squares ? 3 : 2);
+    const bool may_overflow = is_float(dtype) && dtype != DType::f16;
+    source.define("HAS_SHRUNK_SUM", may_overflow);
+    source.define("HAS_MAGNIFIED_SUM", may_overflow && squares);
   } else if (sums) {
     neutral = define_integer_sums(source, plan, requant.input_zero);
     if (plan.nodata) source.bits("NODATA_LEVEL", uint64_t(plan.nodata->output_level()));

@@ -28,9 +28,9 @@ void define_picture(Source& source, const ImageBatch& batch, int64_t pitch_bits)
       {"SOURCE_TOP", batch.image_plan.source[kHeight].begin},
       {"SOURCE_LEFT", batch.image_plan.source[kWidth].begin},
       {"PITCH_BITS", pitch_bits},
-      {"TRANSPOSES", batch.turn.transposes},
-      {"FLIPS_H", batch.turn.flips[kHeight]},
-      {"FLIPS_W", batch.turn.flips[kWidth]},
+      {"TRANSPOSES", batch.orientation.transposes},
+      {"FLIPS_H", batch.orientation.flips[kHeight]},
+      {"FLIPS_W", batch.orientation.flips[kWidth]},
       {"ALPHA_CHANNEL", channels - 1},
       {"ALPHA_BORDER", uint8_t(batch.plan.border_of(channels - 1).bits)},
       {"ROW_SHIFT", chroma.row_shift},
@@ -56,8 +56,9 @@ Recipe preprocess_recipe(const ImageBatch& batch, const DeviceInfo& device, Tier
   const double terms = double(passes.widths[kHeight]) * passes.widths[kWidth];
 
   Recipe recipe{recipe_name(image.dtype, "preprocess"), {}};
-  const bool is_plain = !batch.chroma && !batch.turn.transposes && !batch.turn.flips[kHeight] &&
-                        !batch.turn.flips[kWidth] && std::min(crop[kHeight].begin, crop[kWidth].begin) >= 0 &&
+  const bool is_plain = !batch.chroma && !batch.orientation.transposes && !batch.orientation.flips[kHeight] &&
+                        !batch.orientation.flips[kWidth] &&
+                        std::min(crop[kHeight].begin, crop[kWidth].begin) >= 0 &&
                         crop[kHeight].end <= image.size[kHeight] && crop[kWidth].end <= image.size[kWidth];
   const int64_t pitch = power_of_two_above(crop[kWidth].size());
   const Tensor positions{image.dtype, 1, {1, crop[kHeight].size(), pitch}, 1};

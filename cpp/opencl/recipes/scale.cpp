@@ -98,10 +98,10 @@ TileRequest usual_request(const ScalePasses& passes) {
 }
 
 // What the tuner tries as well, and what takes the usual tile's place where that does not fit.
-constexpr TileRequest kHeightFirstWishes[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
-                                              {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
-constexpr TileRequest kWidthFirstWishes[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
-                                             {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
+constexpr TileRequest kHeightFirstTiles[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
+                                             {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
+constexpr TileRequest kWidthFirstTiles[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
+                                            {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
 
 // Whether outputs share so few taps that a tile would only add work.
 bool shares_no_taps(const ScalePasses& passes) {
@@ -112,7 +112,7 @@ bool shares_no_taps(const ScalePasses& passes) {
 }  // namespace
 
 std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.ruled_axis() != ScalePlan::kNoRuledAxis) {
+  if (plan.signal_axis() != ScalePlan::kNoSignalAxis) {
     const auto table = std::make_shared<const ScalePlan>(plan.tabulated());
     std::vector<Candidate> found = candidates(*table, device, tier);
     for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
@@ -148,7 +148,7 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
     if (const auto tile = fit_tile(passes, request, device)) add_once(tiles, *tile);
   };
   try_wish(usual_request(passes));
-  for (const TileRequest& request : passes.order[1] == kHeight ? kHeightFirstWishes : kWidthFirstWishes)
+  for (const TileRequest& request : passes.order[1] == kHeight ? kHeightFirstTiles : kWidthFirstTiles)
     try_wish(request);
   std::vector<Candidate> found;
   for (const ScaleTile& tile : tiles)

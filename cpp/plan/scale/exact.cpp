@@ -120,7 +120,7 @@ AxisTaps boxed_taps(const ScaleAxis& axis, AxisRule rule) {
   return weighted_taps(axis, std::move(rule));
 }
 
-AxisTaps exact_area(const ScaleAxis& axis, Border border, std::optional<PhaseRule> phases) {
+AxisTaps exact_area(const ScaleAxis& axis, Border border, std::optional<Polyphase> phases) {
   const Grid edges(axis.box.start, axis.box.stop - axis.box.start, axis.outputs);
   const auto weigh = [=](int64_t output, std::vector<double>& weights) {
     const Grid::Position from = edges.at(output), to = edges.at(output + 1);
@@ -173,7 +173,7 @@ class PlacedFilter {
   int64_t side_;
 };
 
-AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, std::optional<PhaseRule> phases) {
+AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, std::optional<Polyphase> phases) {
   const Samples samples(options.sampling, axis);
   const PlacedFilter filter(options, axis, samples.denominator());
   const auto weigh = [=](int64_t output, std::vector<double>& weights) {
@@ -192,7 +192,7 @@ int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divis
 struct Progression {
   int64_t divisor, first_rest;
 
-  Progression(int64_t first, int64_t step, int64_t denominator, PhaseRule& rule)
+  Progression(int64_t first, int64_t step, int64_t denominator, Polyphase& rule)
       : divisor(std::gcd(step, denominator)), first_rest(modulo(first, divisor)) {
     rule.first_position = (first - first_rest) / divisor;
     rule.period = denominator / divisor;
@@ -202,8 +202,8 @@ struct Progression {
   double rest_at(double phase) const { return double(first_rest) + phase * double(divisor); }
 };
 
-PhaseRule area_rule(int64_t start, int64_t length, int64_t outputs) {
-  PhaseRule rule;
+Polyphase area_rule(int64_t start, int64_t length, int64_t outputs) {
+  Polyphase rule;
   const Progression edges(start * outputs, length, outputs, rule);
   rule.window = int32_t(ceil_div(rule.period - 1 + rule.step, rule.period));
   rule.stretch = std::max(1.0, rule.elements_per_output());
@@ -219,8 +219,8 @@ PhaseRule area_rule(int64_t start, int64_t length, int64_t outputs) {
   return rule;
 }
 
-std::optional<PhaseRule> sample_rule(const ScaleOptions& options, const ScaleAxis& axis) {
-  PhaseRule rule;
+std::optional<Polyphase> sample_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+  Polyphase rule;
   const int64_t aligns = options.sampling == Sampling::align_corners,
                 centres = options.sampling == Sampling::center;
   const int64_t length = int64_t(axis.box.stop - axis.box.start), denominator = 2 * (axis.outputs - aligns);
@@ -233,7 +233,7 @@ std::optional<PhaseRule> sample_rule(const ScaleOptions& options, const ScaleAxi
   const PlacedFilter filter(options, axis, double(denominator));
   rule.stretch = filter.stretch();
   if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return rule;
-  if (2 * filter.side() > PhaseRule::kMaxWindow) return std::nullopt;
+  if (2 * filter.side() > Polyphase::kMaxWindow) return std::nullopt;
   rule.window = int32_t(2 * filter.side());
   rule.aligned_phase = -double(samples.first_rest) / double(samples.divisor);
   rule.is_straight = options.method == Method::linear && rule.stretch == 1;
@@ -251,7 +251,7 @@ std::optional<PhaseRule> sample_rule(const ScaleOptions& options, const ScaleAxi
 }
 
 // A fractional box has no short period. Its positions are counted in fixed point, which float64 cannot outdo.
-PhaseRule fractional_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+Polyphase fractional_rule(const ScaleOptions& options, const ScaleAxis& axis) {
   constexpr int kBits = 92;
   const auto fixed = [](double value) { return __int128(std::ldexp(value, kBits)); };
   const bool is_area = options.method == Method::area;
@@ -271,17 +271,17 @@ PhaseRule fractional_rule(const ScaleOptions& options, const ScaleAxis& axis) {
       fractions[i] = fraction < sliver ? 0 : fraction;
     }
   };
-  PhaseRule rule = located_rule(std::ldexp(double(step), -kBits), 0, locate);
+  Polyphase rule = located_rule(std::ldexp(double(step), -kBits), 0, locate);
   is_area ? weigh_by_area(rule, axis.step()) : weigh_by_filter(rule, filter);
   return rule;
 }
 
-// The same taps as the table's, if they are a signal's and within PhaseRule's limits.
-std::optional<PhaseRule> exact_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+// The same taps as the table's, if they are a signal's and within Polyphase's limits.
+std::optional<Polyphase> exact_rule(const ScaleOptions& options, const ScaleAxis& axis) {
   const auto [start, stop] = axis.box;
   // Steeper cubics have larger sums than a signal's format and rounding allow for.
   if (!axis.signal || std::fabs(options.cubic_a) > 1 || stop - start < 2 || axis.outputs < 2 ||
-      axis.outputs > PhaseRule::kMaxPeriod || axis.step() > PhaseRule::kMaxWindow ||
+      axis.outputs > Polyphase::kMaxPeriod || axis.step() > Polyphase::kMaxWindow ||
       start < -double(axis.size) || stop > 2 * double(axis.size))
     return std::nullopt;
   if (!has_whole_box(axis))
@@ -302,9 +302,9 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 }  // namespace
 
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
-  std::optional<PhaseRule> phases = exact_rule(options, axis);
+  std::optional<Polyphase> phases = exact_rule(options, axis);
   std::optional<AxisTaps> taps;
-  if (phases && phases->window == 1) taps = ruled_picks(axis, *std::exchange(phases, std::nullopt));
+  if (phases && phases->window == 1) taps = signal_picks(axis, *std::exchange(phases, std::nullopt));
   if (!taps) {
     taps = options.method == Method::nearest ? exact_nearest(options, axis)
            : options.method == Method::area  ? exact_area(axis, options.border, std::move(phases))

@@ -198,7 +198,7 @@ class PhaseFinder {
   }
 
  private:
-  const PhaseRule& rule_;
+  const Polyphase& rule_;
   Range inside_;
   int64_t inverse_ = 1;  // of the step, modulo the period
 };
@@ -213,7 +213,7 @@ class SignalExtremes {
     // A huge window has much the same weights at any phase.
     if (taps.ruled.rule->phases) {
       sample_phases(*taps.ruled.rule);
-    } else if (taps.width <= PhaseRule::kMaxWindow) {
+    } else if (taps.width <= Polyphase::kMaxWindow) {
       read_all();
     }
   }
@@ -236,7 +236,7 @@ class SignalExtremes {
   void sample_phases(const AxisRule& whole) {
     constexpr double kSamplesPerUnit = 512,
                      kMaxCurvature = 32;  // of a pair of weights, in the filter's units
-    const PhaseRule& rule = *whole.phases;
+    const Polyphase& rule = *whole.phases;
     const PhaseFinder finder(whole);
     std::vector<double> weights;
     const auto sample = [&](int64_t phase) {
@@ -368,7 +368,7 @@ void round_real_weights(ScalePlan& plan) {
 
 void set_formats(ScalePlan& plan, ByteFormat format) {
   if (format == ByteFormat::own)
-    return plan.ruled_axis() == ScalePlan::kNoRuledAxis ? set_own_formats(plan) : set_signal_format(plan);
+    return plan.signal_axis() == ScalePlan::kNoSignalAxis ? set_own_formats(plan) : set_signal_format(plan);
   for (ScalePass& pass : plan.passes) {
     const AxisTaps& taps = plan.axes[pass.axis];
     set_library_format(taps, format == ByteFormat::torch ? torch_bits(taps) : 22, pass);

@@ -18,7 +18,7 @@ std::vector<T> rows_of(const std::vector<T>& table, Range range, int64_t width =
 
 // What some outputs of a ruled axis read, as one window of a pooling.
 WindowAxis window_of(const AxisTaps& taps, Range range) {
-  const RuledAxis& ruled = taps.ruled;
+  const SignalAxis& ruled = taps.ruled;
   std::vector<double> weights;
   const auto positions_of = [&](int64_t output) -> Range {
     if (ruled.rule->phases) return {ruled.start_of(output), ruled.start_of(output) + ruled.phases().window};

@@ -86,12 +86,12 @@ AxisTaps uniform_taps(const ScaleAxis& axis, double step, Covered covered) {
   };
   const int64_t fewest = std::max<int64_t>(int64_t(step) - 1, 1);
   AxisRule rule{weigh, double(fewest + kCounts), Border::exclude};
-  if (axis.signal && step < PhaseRule::kMaxWindow) {
+  if (axis.signal && step < Polyphase::kMaxWindow) {
     const auto position = [=](int64_t i) {
       const Range range = covered(i);
       return double(range.begin) + double(std::max(range.size(), fewest) - fewest) / kCounts;
     };
-    PhaseRule& phases = rule.phases.emplace(located_rule(step, 2, locating(0, position)));
+    Polyphase& phases = rule.phases.emplace(located_rule(step, 2, locating(0, position)));
     phases.window = int32_t(fewest + kCounts - 1 - (step < 2));
     phases.is_straight = true;
     phases.is_symmetric = false;
@@ -152,7 +152,7 @@ template <class Pick>
 AxisTaps picked_taps(const ScaleAxis& axis, double step, double jitter, Pick pick) {
   const auto inside = [=, last = axis.size - 1](int64_t i) { return std::min(pick(i), last); };
   std::optional<AxisTaps> taps =
-      axis.signal ? ruled_picks(axis, located_rule(step, jitter, locating(0, inside))) : std::nullopt;
+      axis.signal ? signal_picks(axis, located_rule(step, jitter, locating(0, inside))) : std::nullopt;
   return taps ? std::move(*taps) : nearest_taps(axis, pick);
 }
 
@@ -173,7 +173,7 @@ AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
         if (i >= 0) starts[i] = std::min(int64_t(at), last);
       std::fill_n(fractions, count, 0);
     };
-    taps = ruled_picks(axis, located_rule(step, jitter_of<double>(axis), locate));
+    taps = signal_picks(axis, located_rule(step, jitter_of<double>(axis), locate));
   }
   if (!taps) taps = nearest_taps(axis, [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
   return on_grid(std::move(*taps), Sampling::center, step, start);
@@ -336,7 +336,7 @@ AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool loses_sl
     };
   }
   if (axis.signal) {
-    PhaseRule& phases = rule.phases.emplace(located_rule(
+    Polyphase& phases = rule.phases.emplace(located_rule(
         step, jitter_of<double>(axis), locating(0, [=](int64_t i) { return double(i) * step; })));
     weigh_by_area(phases, step, kSliver);
     if (loses_slivers) phases.fixed_total = step;

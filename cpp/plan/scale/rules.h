@@ -24,7 +24,7 @@ struct SignalUse {
   int element_bytes;
   DType sums;          // one whose accuracy the curves must have
   bool skips_missing;  // the weights of present taps are scaled
-  bool has_kernel;     // that follows a PhaseRule, if the taps are weighted
+  bool has_kernel;     // that follows a Polyphase, if the taps are weighted
   bool may_pick;       // the same if they only pick
 };
 

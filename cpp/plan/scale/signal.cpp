@@ -24,7 +24,7 @@ constexpr int64_t kMostCachedTaps = 2'000'000;
 constexpr int kMostCurveBits = 22;  // float32 cannot round a weight to more
 
 // A kernel holds the weights and the input of several outputs at once.
-bool fits_scratch(const PhaseRule& rule, const SignalUse& use) {
+bool fits_scratch(const Polyphase& rule, const SignalUse& use) {
   constexpr int64_t kWindowBytes = 40 << 10, kStepBytes = 32 << 10;
   const double step = std::min<double>(rule.widest_step(), rule.window);
   return rule.window * sum_bytes(use.sums) <= kWindowBytes &&
@@ -42,19 +42,19 @@ bool has_large_table(double width, const ScaleAxis& axis) {
 }
 
 // The channels may yet turn out to lie in pixels.
-bool is_worth_following(const PhaseRule& rule, const ScaleAxis& axis) {
+bool is_worth_following(const Polyphase& rule, const ScaleAxis& axis) {
   const SignalUse& use = *axis.signal;
   // Locating each output costs several times as much as a pick or a blend of bytes.
   const bool is_light = rule.window == 1 || (rule.window == 2 && use.element_bytes == 1);
   if (rule.locate && is_light && !has_large_table(rule.window, axis)) return false;
-  return fits_scratch(rule, use) && rule.elements_per_output() <= PhaseRule::kMaxWindow &&
+  return fits_scratch(rule, use) && rule.elements_per_output() <= Polyphase::kMaxWindow &&
          (use.channels <= (use.element_bytes == 1 ? kFewBytes : kFewChannels) ||
           has_large_table(rule.window, axis));
 }
 
 // Finds the seams and fits the curves. False if no kernel should follow the rule's phases.
 bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
-  PhaseRule& phases = *rule.phases;
+  Polyphase& phases = *rule.phases;
   // Past the first repeat of the input there are more seams.
   if (!axis.signal->has_kernel || !is_worth_following(phases, axis) || phases.start_of(0) <= -axis.size ||
       phases.start_of(axis.outputs - 1) + phases.window >= 2 * axis.size)
@@ -79,7 +79,7 @@ bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
   return curves.has_value();
 }
 
-AxisTaps ruled_taps(const ScaleAxis& axis, std::shared_ptr<const AxisRule> rule) {
+AxisTaps signal_taps(const ScaleAxis& axis, std::shared_ptr<const AxisRule> rule) {
   AxisTaps taps;
   taps.size = axis.size;
   taps.outputs = axis.outputs;
@@ -97,7 +97,7 @@ AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule) {
   if (rule.phases && !(axis.signal && prepare_phases(rule, axis))) rule.phases.reset();
   if (rule.phases || (axis.signal && has_large_table(rule.reach, axis))) {
     const auto kept = std::make_shared<AxisRule>(rule);
-    AxisTaps taps = ruled_taps(axis, kept);
+    AxisTaps taps = signal_taps(axis, kept);
     for (const AxisTaps& rows : sample_rows(taps)) {
       taps.width = std::max(taps.width, rows.width);
       taps.margins = {std::max(taps.margins.before, rows.margins.before),
@@ -113,13 +113,13 @@ AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule) {
   return taps;
 }
 
-std::optional<AxisTaps> ruled_picks(const ScaleAxis& axis, PhaseRule phases) {
+std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases) {
   if (!axis.signal || !axis.signal->may_pick || !is_worth_following(phases, axis) || phases.start_of(0) < 0 ||
       phases.start_of(axis.outputs - 1) >= axis.size)
     return std::nullopt;
   AxisRule rule{nullptr, 1, Border::exclude};
   rule.phases = std::move(phases);
-  return ruled_taps(axis, std::make_shared<AxisRule>(std::move(rule)));
+  return signal_taps(axis, std::make_shared<AxisRule>(std::move(rule)));
 }
 
 AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick) {
@@ -133,7 +133,7 @@ AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t
   return taps;
 }
 
-void add_knot(int64_t phase, PhaseRule& rule) {
+void add_knot(int64_t phase, Polyphase& rule) {
   const auto place = std::lower_bound(rule.knots.begin(), rule.knots.end(), phase);
   if (0 < phase && phase < rule.period && (place == rule.knots.end() || *place != phase))
     rule.knots.insert(place, int32_t(phase));
@@ -141,14 +141,14 @@ void add_knot(int64_t phase, PhaseRule& rule) {
 
 namespace {
 
-void add_knot_at(double position, PhaseRule& rule) {
+void add_knot_at(double position, Polyphase& rule) {
   add_knot(int64_t(std::ceil((position - std::floor(position)) * double(rule.period))), rule);
 }
 
 }  // namespace
 
-void weigh_by_filter(PhaseRule& rule, const Filter& filter) {
-  const int64_t side = std::min(side_of(filter), PhaseRule::kMaxWindow);
+void weigh_by_filter(Polyphase& rule, const Filter& filter) {
+  const int64_t side = std::min(side_of(filter), Polyphase::kMaxWindow);
   rule.window = int32_t(2 * side);
   rule.stretch = 1 / filter.spacing();
   rule.is_straight = filter.method() == Method::linear && rule.stretch == 1;
@@ -163,8 +163,8 @@ void weigh_by_filter(PhaseRule& rule, const Filter& filter) {
   };
 }
 
-void weigh_by_area(PhaseRule& rule, double step, double sliver) {
-  rule.window = int32_t(std::min(std::ceil(step) + 1, 2.0 * PhaseRule::kMaxWindow));
+void weigh_by_area(Polyphase& rule, double step, double sliver) {
+  rule.window = int32_t(std::min(std::ceil(step) + 1, 2.0 * Polyphase::kMaxWindow));
   rule.stretch = std::max(step, 1.0);
   rule.is_straight = sliver == 0;
   rule.is_symmetric = false;
@@ -181,7 +181,7 @@ void weigh_by_area(PhaseRule& rule, double step, double sliver) {
 }
 
 void tabulate(const AxisTaps& taps, Range outputs, AxisTaps& table, std::vector<double>& weights) {
-  const RuledAxis& ruled = taps.ruled;
+  const SignalAxis& ruled = taps.ruled;
   table.size = ruled.is_adjoint ? taps.outputs : taps.size;
   if (ruled.rule->taps)
     return tabulate(*ruled.rule, {ruled.first_output + outputs.begin, ruled.first_output + outputs.end},
@@ -189,7 +189,7 @@ void tabulate(const AxisTaps& taps, Range outputs, AxisTaps& table, std::vector<
   check_table(4 * double(outputs.size()), table.size, outputs.size());
   table.outputs = outputs.size();
   table.first.resize(table.outputs);
-  const PhaseRule& phases = ruled.phases();
+  const Polyphase& phases = ruled.phases();
   constexpr int64_t kAtOnce = 1024;
   int64_t starts[kAtOnce];
   double fractions[kAtOnce];
@@ -240,15 +240,15 @@ void for_all_rows(const AxisTaps& taps, const std::function<void(const AxisTaps&
   }
 }
 
-int ScalePlan::ruled_axis() const {
+int ScalePlan::signal_axis() const {
   for (int axis : {kDepth, kHeight, kWidth})
     if (axes[axis].ruled.rule) return axis;
-  return kNoRuledAxis;
+  return kNoSignalAxis;
 }
 
-bool ScalePlan::is_quicker_by_rule() const {
-  if (ruled_axis() == kNoRuledAxis) return false;
-  const AxisTaps& taps = axes[ruled_axis()];
+bool ScalePlan::is_polyphase() const {
+  if (signal_axis() == kNoSignalAxis) return false;
+  const AxisTaps& taps = axes[signal_axis()];
   if (!taps.ruled.rule->phases || taps.ruled.is_adjoint) return false;
   if (arithmetic == Arithmetic::fixed && passes.front().shift + fraction_bits > kMostCurveBits) return false;
   const int64_t channels = input.elements() / taps.size;
@@ -257,7 +257,7 @@ bool ScalePlan::is_quicker_by_rule() const {
 }
 
 int64_t ScalePlan::outputs_per_table() const {
-  const AxisTaps& taps = axes[ruled_axis()];
+  const AxisTaps& taps = axes[signal_axis()];
   const bool is_large = !taps.ruled.is_adjoint && (taps.width + 2) * taps.outputs > kMostCachedTaps &&
                         has_large_table(taps.width, taps.size, taps.outputs, input.elements() / taps.size,
                                         size_of(input.dtype));
@@ -265,11 +265,11 @@ int64_t ScalePlan::outputs_per_table() const {
 }
 
 ScalePlan ScalePlan::tabulated() const {
-  return ruled_axis() == kNoRuledAxis ? *this : tabulated({0, axes[ruled_axis()].outputs});
+  return signal_axis() == kNoSignalAxis ? *this : tabulated({0, axes[signal_axis()].outputs});
 }
 
 ScalePlan ScalePlan::tabulated(Range outputs) const {
-  const int axis = ruled_axis();
+  const int axis = signal_axis();
   const AxisTaps& taps = axes[axis];
   ScalePlan plan = *this;
   plan.axes[axis] = taps.ruled.is_adjoint ? transposed_taps(pyacl::tabulated(taps, {0, taps.size}))

@@ -9,21 +9,21 @@ namespace pyacl {
 AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule);
 
 // For outputs that are single elements. `phases` has a window of 1. Nothing unless that is worth keeping.
-std::optional<AxisTaps> ruled_picks(const ScaleAxis& axis, PhaseRule phases);
+std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases);
 
 // `pick` is called for each output in order. A position past an end takes that end.
 AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick);
 
 // Give a located rule its weights. Its positions are those of samples, or of the starts of areas.
-void weigh_by_filter(PhaseRule& rule, const Filter& filter);
-void weigh_by_area(PhaseRule& rule, double step, double sliver = 0);
+void weigh_by_filter(Polyphase& rule, const Filter& filter);
+void weigh_by_area(Polyphase& rule, double step, double sliver = 0);
 
 // The taps of `filter` lie within so many elements on either side of a position.
 inline int64_t side_of(const Filter& filter) {
   return int64_t(std::ceil(filter.radius() / filter.spacing()));
 }
 
-void add_knot(int64_t phase, PhaseRule& rule);
+void add_knot(int64_t phase, Polyphase& rule);
 
 // The rows of some outputs of a ruled axis. The second form reuses its arguments' memory.
 AxisTaps tabulated(const AxisTaps& taps, Range outputs);

@@ -52,9 +52,7 @@ def marking_winners(job: Job) -> Job:
         return job
     marking = job.marking()
     if marking is None:
-        marking = job_for(
-            spec._replace(with_indices=True, marks_winners=True), job.shape, job.dtype, job.axes
-        )
+        marking = job_for(spec._replace(with_indices=True, byte_indices=True), job.shape, job.dtype, job.axes)
         job.marking = weakref.ref(marking)
     return marking
 
@@ -152,7 +150,7 @@ class Backward:
         """An extreme's result and its backward pass, by way of an array that has the border."""
         job = self._call.job
         spec: Any = job.spec
-        size, marking = job.axes.sizes(job.shape), spec._replace(with_indices=True, marks_winners=True)
+        size, marking = job.axes.sizes(job.shape), spec._replace(with_indices=True, byte_indices=True)
         if spec.border == "exclude":
             bordered, without_border = x, lambda gradient: gradient
         elif _has_far_border(job) and (taps := Taps(job)).count < size[0] + sum(job.plan.margins(0)):

@@ -21,7 +21,7 @@ _KINDS: dict[str, Any] = {
 }
 _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 #: A field is stored under the name of the public argument that it comes from, where it has one.
-_FIELD_NAMES = {"bins": "output_size", "with_indices": "return_indices", "marks_winners": "byte_indices"}
+_FIELD_NAMES = {"bins": "output_size", "with_indices": "return_indices"}
 _FIELDS = {name: field for field, name in _FIELD_NAMES.items()}
 _FROM_VERSION_2 = {
     "AdjointSpec": "adjoint",

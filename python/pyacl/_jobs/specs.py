@@ -28,7 +28,7 @@ class PoolSpec(NamedTuple):
     rounding: str
     dtype: str  # the result's
     nodata: float | None
-    marks_winners: bool = False  # as cpp/plan/pool.h has it
+    byte_indices: bool = False  # as cpp/plan/pool.h has it
 
     @classmethod
     def plain(cls, mode: str, dtype: str, **fields: Any) -> "PoolSpec":

@@ -1,7 +1,7 @@
 // Means of 2x2 and 4x4 blocks of bytes with up to four channels.
 #pragma once
 
-#include "cpu/pool/loops/sweeps.h"
+#include "cpu/pool/loops/tap_loops.h"
 #include "cpu/simd/pixels.h"
 #include "plan/pool.h"
 
@@ -12,18 +12,18 @@ template <int Side, int Channels>
 constexpr int kBlockRuns = Side * Channels * PixelSums<Channels>::kPixels <= 16 ? 4 : 2;
 
 template <class T, int Side, int Channels, bool TiesGoUp>
-void sweep_blocks(const Sweep& given, const Constants& constants) {
+void blocks_loop(const LoopArgs& given, const Constants& constants) {
   using Sums = PixelSums<Channels>;
   constexpr int kBits = Side, kRuns = kBlockRuns<Side, Channels>, kLoads = kRuns * Side / 2;
   constexpr int kRunBytes = Sums::kPixels * Channels, kBytes = kRuns * kRunBytes;
   static_assert(Side * Side == 1 << kBits);
-  const Sweep sweep = given;
-  assert(sweep.tap_count == Side && sweep.length >= kBytes);
+  const LoopArgs args = given;
+  assert(args.tap_count == Side && args.length >= kBytes);
   // A sum with these bits is a tie that rounds down.
   const auto tie_bits = splat(uint16_t(constants.tie_mask << kBits | ((1 << kBits) - 1)));
   const auto staying_tie = splat(uint16_t(constants.tie_stays << kBits | 1 << (kBits - 1)));
   int64_t taps[Side];
-  std::copy_n(sweep.taps, Side, taps);
+  std::copy_n(args.taps, Side, taps);
 
   const auto average = [&](const std::byte* source, std::byte* target) PYACL_INLINED {
     Sums sums[kLoads]{};
@@ -51,15 +51,15 @@ void sweep_blocks(const Sweep& given, const Constants& constants) {
     for (int run = 0; run < kRuns; run += 2)
       store_pixels<T, kBits>(target + run * kRunBytes, nudged(run), nudged(run + 1));
   };
-  const int64_t last = sweep.length - kBytes;
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const std::byte* const source = sweep.source + line * sweep.source_step;
-    std::byte* const target = sweep.target + line * sweep.target_step;
+  const int64_t last = args.length - kBytes;
+  for (int64_t line = 0; line < args.lines; ++line) {
+    const std::byte* const source = args.source + line * args.source_step;
+    std::byte* const target = args.target + line * args.target_step;
     // The second round, if any, ends with the row.
     for (int64_t x = 0;; x = last) {
       do average(source + Side * x, target + x);
       while ((x += kBytes) <= last);
-      if (x == sweep.length) break;
+      if (x == args.length) break;
     }
   }
 }
@@ -74,7 +74,7 @@ Reduction::Loop blocks_loop(const PoolPlan& plan) {
     return nullptr;
   const bool ties_go_up =
       plan.rounding == Rounding::half_up || (plan.rounding == Rounding::half_away && std::is_unsigned_v<T>);
-  return ties_go_up ? sweep_blocks<T, Side, Channels, true> : sweep_blocks<T, Side, Channels, false>;
+  return ties_go_up ? blocks_loop<T, Side, Channels, true> : blocks_loop<T, Side, Channels, false>;
 }
 
 // Reduction::blocks for the plan.

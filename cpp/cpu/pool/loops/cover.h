@@ -1,4 +1,4 @@
-// How a loop covers a sweep: several independent vectors at a time, and all their taps.
+// How a loop covers a loop: several independent vectors at a time, and all their taps.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ template <int SourceBytes>
 struct Apart {
   static constexpr int kCount = 4;
   int64_t lanes[kCount], sources[kCount], targets[kCount];
-  bool starts_line;  // a cache line, counted from the start of the sweep's: only then is it worth a prefetch
+  bool starts_line;  // a cache line, counted from the start of the loop's: only then is it worth a prefetch
 
   PYACL_INLINE int64_t lane(int j) const { return lanes[j]; }
   PYACL_INLINE const std::byte* source(const std::byte* first, int j) const {
@@ -50,11 +50,11 @@ constexpr int kMostAtOnce = kVectorBytes == 64 ? 4 : 8;
 //   line 0   a a a a b b b b  e f        (f overlaps e unless the length is a multiple of the lanes)
 //   line 1   c c c c d d d d  e f
 template <int Most, int Lanes, int SourceSize, int TargetSize, class Body>
-PYACL_INLINE void cover(const pool::Sweep& sweep, const Body& body) {
-  const int64_t length = sweep.length, lines = sweep.lines, last = length - Lanes;
-  const int64_t source_step = sweep.source_step, target_step = sweep.target_step;
-  const std::byte* const source = sweep.source;
-  std::byte* const target = sweep.target;
+PYACL_INLINE void cover(const pool::LoopArgs& args, const Body& body) {
+  const int64_t length = args.length, lines = args.lines, last = length - Lanes;
+  const int64_t source_step = args.source_step, target_step = args.target_step;
+  const std::byte* const source = args.source;
+  std::byte* const target = args.target;
   const int64_t whole = length & -int64_t{4 * Lanes}, longest = length & -int64_t{Most * Lanes};
   const bool crosses = lines >= 4;
   const int64_t group = whole == length ? lines : crosses ? 4 : 1, rest_step = crosses ? Lanes : 4 * Lanes;
@@ -97,15 +97,15 @@ PYACL_INLINE void cover(const pool::Sweep& sweep, const Body& body) {
   }
 }
 
-// The first `count` taps of a sweep.
+// The first `count` taps of a loop.
 template <bool Prefetches>
 class TapList {
  public:
-  PYACL_INLINE TapList(const pool::Sweep& sweep, int64_t count)
-      : begin_(sweep.taps),
+  PYACL_INLINE TapList(const pool::LoopArgs& args, int64_t count)
+      : begin_(args.taps),
         end_(begin_ + count),
-        fresh_(end_ - (Prefetches ? sweep.fresh_taps : 0)),
-        ahead_(sweep.ahead) {}
+        fresh_(end_ - (Prefetches ? args.fresh_taps : 0)),
+        ahead_(args.ahead) {}
 
   // Calls `join(address, starts)` for each tap. The totals must be neutral before, and with `starts` they may
   // be replaced instead. There must be a tap.

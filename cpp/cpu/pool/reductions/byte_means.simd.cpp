@@ -46,10 +46,10 @@ struct Dividing {
   ExactDivision<uint16_t> divide;
   Words count, reciprocal;
 
-  Dividing(const Sweep& sweep, const Constants& constants)
+  Dividing(const LoopArgs& args, const Constants& constants)
       : divide(constants),
-        count(splat(sweep.divisor.count.as<uint16_t>())),
-        reciprocal(splat(sweep.divisor.reciprocal.as<uint16_t>())) {}
+        count(splat(args.divisor.count.as<uint16_t>())),
+        reciprocal(splat(args.divisor.reciprocal.as<uint16_t>())) {}
 
   PYACL_INLINE Words operator()(Words sum) const {
     return divide(sum, count, multiply_high(sum, reciprocal));
@@ -57,13 +57,13 @@ struct Dividing {
 };
 
 struct Shifting : ShiftDivision<uint16_t> {
-  Shifting(const Sweep&, const Constants& constants) : ShiftDivision(constants) {}
+  Shifting(const LoopArgs&, const Constants& constants) : ShiftDivision(constants) {}
 };
 
 // Calls `write(target, sums)` for each vector of bytes.
 template <class Sums, class Write>
-PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& write) {
-  const TapList<true> taps(sweep, sweep.tap_count);
+PYACL_INLINE void sum_bytes(const LoopArgs& args, const Sums& first, const Write& write) {
+  const TapList<true> taps(args, args.tap_count);
   const auto body = [&](const std::byte* source, std::byte* target, int64_t, const auto& places)
                         PYACL_INLINED {
                           constexpr int n = std::decay_t<decltype(places)>::kCount;
@@ -78,17 +78,17 @@ PYACL_INLINE void sum_bytes(const Sweep& sweep, const Sums& first, const Write& 
                           PYACL_UNROLL
                           for (int j = 0; j < n; ++j) write(target + places.target(j), sums[j]);
                         };
-  cover<4, kVectorBytes, 1, 1>(sweep, body);
+  cover<4, kVectorBytes, 1, 1>(args, body);
 }
 
 template <class T, class Mean>
-void sweep_bytes(const Sweep& sweep, const Constants& constants) {
-  if (sweep.length < kVectorBytes || sweep.tap_count == 0)
-    return sweep_taps<ByteMean<T>, ByteMean<T>, 1>(sweep, constants);
-  const Mean mean(sweep, constants);
-  const int start = sweep.seed.as<uint16_t>() + kOffset<T> * sweep.divisor.count.as<uint16_t>() + mean.bias;
-  const auto first = ByteSums<T>::of(splat(uint16_t(start)), sweep.tap_count);
-  sum_bytes(sweep, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+void bytes_loop(const LoopArgs& args, const Constants& constants) {
+  if (args.length < kVectorBytes || args.tap_count == 0)
+    return taps_loop<ByteMean<T>, ByteMean<T>, 1>(args, constants);
+  const Mean mean(args, constants);
+  const int start = args.seed.as<uint16_t>() + kOffset<T> * args.divisor.count.as<uint16_t>() + mean.bias;
+  const auto first = ByteSums<T>::of(splat(uint16_t(start)), args.tap_count);
+  sum_bytes(args, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
     store(target, sums.narrowed(mean) ^ uint8_t(kOffset<T>));
   });
 }
@@ -96,7 +96,7 @@ void sweep_bytes(const Sweep& sweep, const Constants& constants) {
 template <class T>
 Reduction reduction_of(const PoolPlan& plan, const Constants& constants) {
   Reduction reduction = make_reduction<ByteMean<T>, Loops::all>(constants);
-  reduction.direct = shift_or_divide<sweep_bytes<T, Shifting>, sweep_bytes<T, Dividing>>;
+  reduction.direct = shift_or_divide<bytes_loop<T, Shifting>, bytes_loop<T, Dividing>>;
   reduction.blocks = byte_blocks_loop<T>(plan);
   return reduction;
 }

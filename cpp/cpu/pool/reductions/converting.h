@@ -1,5 +1,5 @@
 // Sums and means that end in any dtype, or leave missing taps out. A reader makes totals, as a policy of
-// sweeps.h does. Those become results a stretch at a time, so that readers and results need no loops
+// loops.h does. Those become results a stretch at a time, so that readers and results need no loops
 // together:
 //
 //   elements --read--> totals --finish--> float32 or float64 --cast--> results
@@ -15,18 +15,18 @@ namespace pyacl::cpu::PYACL_TARGET {
 constexpr double kLeastSquare = 0x1p-1000;
 
 // Runs `loop`, which writes totals and reads `source_size` bytes for each, and turns those into results.
-void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction::Loop loop, int source_size);
+void converting_loop(const LoopArgs& args, const Constants& constants, Reduction::Loop loop, int source_size);
 
 // Fills in the rest of a reduction's finishing, and its divisors. `is_exact_in_float` says that its totals
 // are whole numbers whose quotients float32 rounds as well as float64.
 void set_finishing(Reduction& reduction, const PoolPlan& plan, bool is_exact_in_float);
 
 // Gives a finished reduction the quicker loops that the commonest uses of nodata have.
-void add_present_loops(Reduction& reduction, const PoolPlan& plan);
+void add_nodata_loops(Reduction& reduction, const PoolPlan& plan);
 
 template <Reduction::Loop Loop, int SourceSize>
-void sweep_to_results(const Sweep& sweep, const Constants& constants) {
-  sweep_converting(sweep, constants, Loop, SourceSize);
+void loop_to_results(const LoopArgs& args, const Constants& constants) {
+  converting_loop(args, constants, Loop, SourceSize);
 }
 
 // With `LanesPerElement` 2, a Reader's Item is half an element.
@@ -36,12 +36,12 @@ Reduction converting_reduction(const Constants& constants) {
   Reduction reduction = reading_reduction<Reader>(constants);
   reduction.lanes_per_element = LanesPerElement;
   constexpr int size = sizeof(typename Reader::Item), total_size = sizeof(typename Plain::Item);
-  reduction.finish = sweep_to_results<sweep_taps<Plain, Plain, 1>, total_size>;
+  reduction.finish = loop_to_results<taps_loop<Plain, Plain, 1>, total_size>;
   if constexpr (LanesPerElement == 1) {
-    reduction.gather_run = sweep_run<Reader>;
-    reduction.finish_pairs = sweep_to_results<sweep_taps<Plain, Plain, 2>, 2 * total_size>;
-    reduction.direct = sweep_to_results<gather_loop<Reader>(), size>;
-    reduction.direct_pairs = sweep_to_results<sweep_taps<Reader, Plain, 2>, 2 * size>;
+    reduction.reduce_run = run_loop<Reader>;
+    reduction.finish_pairs = loop_to_results<taps_loop<Plain, Plain, 2>, 2 * total_size>;
+    reduction.direct = loop_to_results<gather_loop<Reader>(), size>;
+    reduction.direct_pairs = loop_to_results<taps_loop<Reader, Plain, 2>, 2 * size>;
   }
   return reduction;
 }

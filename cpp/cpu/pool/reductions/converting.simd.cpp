@@ -1,10 +1,10 @@
 #include "cpu/pool/reductions/converting.h"
 
+#include "cpu/common/avoid_nodata.h"
+#include "cpu/common/cast.h"
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
-#include "cpu/common/avoid_nodata.h"
-#include "cpu/common/cast.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -88,44 +88,45 @@ Divisor count_as(int64_t count) {
 
 }  // namespace
 
-void sweep_converting(const Sweep& sweep, const Constants& constants, Reduction::Loop loop, int source_size) {
+void converting_loop(const LoopArgs& args, const Constants& constants, Reduction::Loop loop,
+                     int source_size) {
   const pool::Finishing& how = constants.finishing;
   const int size = how.total_size, output_size = size_of(how.output);
   // Finishing takes whole vectors, and up to four of totals for each.
   alignas(64) std::byte totals[kStretch * 8 + 4 * kVectorBytes], counts[kStretch * 8 + kVectorBytes],
       reals[kStretch * 8 + kVectorBytes], results[kStretch * 8];
-  const int64_t pieces = ceil_div(sweep.length, kStretch),
-                group = std::max<int64_t>(kStretch / sweep.length, 1);
-  Sweep part = sweep;
+  const int64_t pieces = ceil_div(args.length, kStretch),
+                group = std::max<int64_t>(kStretch / args.length, 1);
+  LoopArgs part = args;
   part.target = totals;
-  for (int64_t line = 0; line < sweep.lines; line += group) {
-    part.lines = std::min(group, sweep.lines - line);
-    for (int64_t begin = 0; begin < sweep.length; begin += part.length) {
-      const int64_t left = sweep.length - begin;
+  for (int64_t line = 0; line < args.lines; line += group) {
+    part.lines = std::min(group, args.lines - line);
+    for (int64_t begin = 0; begin < args.length; begin += part.length) {
+      const int64_t left = args.length - begin;
       part.length = left <= kStretch ? left : left < 2 * kStretch ? kStretch / 2 : kStretch;
-      part.source = sweep.source + line * sweep.source_step + begin * source_size;
+      part.source = args.source + line * args.source_step + begin * source_size;
       part.target_step = part.length * size;
       loop(part, constants);
       const int64_t bytes = part.lines * part.target_step,
                     elements = part.lines * part.length / how.lanes_per_element;
       std::memset(totals + bytes, 0, 4 * kVectorBytes);
-      if (sweep.counts && (line == 0 || pieces > 1)) {
-        pool::copy_lines(sweep.counts + begin * size, counts, part.target_step,
+      if (args.counts && (line == 0 || pieces > 1)) {
+        pool::copy_lines(args.counts + begin * size, counts, part.target_step,
                          {part.lines, 0, part.target_step});
         std::memcpy(counts + bytes, counts, kVectorBytes);
       }
 
       const int64_t line_bytes = part.length / how.lanes_per_element * output_size;
       std::byte* const target =
-          sweep.target + line * sweep.target_step + begin / how.lanes_per_element * output_size;
-      const bool is_dense = part.lines == 1 || sweep.target_step == line_bytes;
+          args.target + line * args.target_step + begin / how.lanes_per_element * output_size;
+      const bool is_dense = part.lines == 1 || args.target_step == line_bytes;
       const bool is_final = is_dense && how.real == how.output && elements * output_size % kVectorBytes == 0;
-      how.finish(totals, sweep.counts ? counts : nullptr, sweep.divisor.count, elements,
+      how.finish(totals, args.counts ? counts : nullptr, args.divisor.count, elements,
                  is_final ? target : reals, constants);
       if (is_final) continue;
       cast(how.real, reals, how.output, is_dense ? target : results, elements);
       if (!is_dense)
-        pool::copy_lines(results, target, line_bytes, {part.lines, line_bytes, sweep.target_step});
+        pool::copy_lines(results, target, line_bytes, {part.lines, line_bytes, args.target_step});
     }
   }
 }

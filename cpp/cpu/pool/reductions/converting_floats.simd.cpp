@@ -1,6 +1,6 @@
 // Sums of floats, for converting.h. Where taps may be missing, an element has a second lane, which counts.
-#include "cpu/runtime/float_state.h"
 #include "cpu/pool/reductions/converting.h"
+#include "cpu/runtime/float_state.h"
 #include "cpu/scale/real/elements.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
@@ -46,7 +46,7 @@ struct CountedReals {
   explicit CountedReals(const Constants& constants)
       : marker(splat(Real(Element{constants.marker}.as<T>()))), squares(constants.squares) {}
 
-  PYACL_INLINE Bits are_present(V values) const {
+  PYACL_INLINE Bits are_valid(V values) const {
     if (Kind != Marker::either) return Kind == Marker::nan ? values == values : values != marker;
     return (values != marker) & ((values == values) | (marker == marker));
   }
@@ -60,7 +60,7 @@ struct CountedReals {
           real::Padded(reinterpret_cast<const T*>(items), kLanes<Real> / 2).elements);
     }
     values = shuffle<each_twice>(values, values);
-    values = V(Bits(shuffle<odd_from_second>(values, splat(Real(1)))) & are_present(values));
+    values = V(Bits(shuffle<odd_from_second>(values, splat(Real(1)))) & are_valid(values));
     return squares ? square_of<T>(values) : values;
   }
 
@@ -73,9 +73,9 @@ struct CountedReals {
       PYACL_UNROLL
       for (int j = 0; j < 2; ++j) {
         V values = real::load_real<T, Real>(reinterpret_cast<const T*>(source + *tap) + j * kLanes<Real>);
-        const Bits is_present = are_present(values);
-        values = V(Bits(values) & is_present);
-        sums[j] += squares ? square_of<T>(values) : values, present[j] -= is_present;
+        const Bits is_valid = are_valid(values);
+        values = V(Bits(values) & is_valid);
+        sums[j] += squares ? square_of<T>(values) : values, present[j] -= is_valid;
       }
     }
     PYACL_UNROLL
@@ -122,7 +122,7 @@ std::optional<Reduction> converting_float_reduction(const PoolPlan& plan, Care c
   if (dtype == DType::f64 || (!in_double && dtype != DType::f16))
     reduction.retry_flags = kOverflowFlag | (plan.squares && !in_double ? kUnderflowFlag : 0);
   set_finishing(reduction, plan, false);
-  if (plan.nodata && care == Care::quick) add_present_loops(reduction, plan);
+  if (plan.nodata && care == Care::quick) add_nodata_loops(reduction, plan);
   return reduction;
 }
 

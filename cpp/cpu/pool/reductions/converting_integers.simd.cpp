@@ -1,6 +1,6 @@
 // Exact sums of integers, for converting.h. Where taps may be missing, a total's high bits count the others.
-#include "cpu/runtime/float_state.h"
 #include "cpu/pool/reductions/converting.h"
+#include "cpu/runtime/float_state.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -41,7 +41,7 @@ struct Levels {
 // Whole vectors of elements are summed in lanes of two each, and widened once. There `both` adds up
 // even + 2^bits * odd,  so the even sum is what is left of it in the end.
 template <class T, class Total, bool MayMiss>
-struct PairedLevels : Levels<T, Total, MayMiss> {
+struct PairedIntegerSum : Levels<T, Total, MayMiss> {
   using Wide = SignedOfSize<2 * sizeof(T)>;
   using Pairs = Vec<std::make_unsigned_t<Wide>>;
   static constexpr int kBits = 8 * sizeof(T), kWidening = sizeof(Total) / sizeof(T);
@@ -49,7 +49,7 @@ struct PairedLevels : Levels<T, Total, MayMiss> {
   int sum_bits;
   bool has_nodata;
 
-  explicit PairedLevels(const Constants& constants)
+  explicit PairedIntegerSum(const Constants& constants)
       : Levels<T, Total, MayMiss>(constants),
         flips(splat(T(constants.flip))),
         markers(splat(T(constants.marker))),
@@ -94,17 +94,17 @@ struct PairedLevels : Levels<T, Total, MayMiss> {
 template <class T, class Total>
 Reduction paired_reader(bool may_miss, const Constants& constants) {
   const bool is_plain = !may_miss && (sizeof(Total) < 8 || (!constants.level_bits && !constants.squares));
-  return is_plain ? converting_reduction<PairedLevels<T, Total, false>>(constants)
-                  : converting_reduction<PairedLevels<T, Total, true>>(constants);
+  return is_plain ? converting_reduction<PairedIntegerSum<T, Total, false>>(constants)
+                  : converting_reduction<PairedIntegerSum<T, Total, true>>(constants);
 }
 
 Reduction reader_of(int size, int total_bits, bool may_miss, const Constants& constants) {
-  if (total_bits == 16) return converting_reduction<PairedLevels<uint8_t, uint16_t, true>>(constants);
+  if (total_bits == 16) return converting_reduction<PairedIntegerSum<uint8_t, uint16_t, true>>(constants);
   if (total_bits == 32)
     return size == 1 ? paired_reader<uint8_t, uint32_t>(may_miss, constants)
                      : paired_reader<uint16_t, uint32_t>(may_miss, constants);
-  if (size == 1) return converting_reduction<PairedLevels<uint8_t, uint64_t, true>>(constants);
-  if (size == 2) return converting_reduction<PairedLevels<uint16_t, uint64_t, true>>(constants);
+  if (size == 1) return converting_reduction<PairedIntegerSum<uint8_t, uint64_t, true>>(constants);
+  if (size == 2) return converting_reduction<PairedIntegerSum<uint16_t, uint64_t, true>>(constants);
   if (size == 4) return paired_reader<uint32_t, uint64_t>(may_miss, constants);
   return converting_reduction<Levels<uint64_t, uint64_t, true>>(constants);
 }
@@ -140,7 +140,7 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   Reduction reduction = reader_of(size, total_bits, may_miss, constants);
   reduction.retry_flags = may_overflow ? kOverflowFlag : 0;
   set_finishing(reduction, plan, (is_exact_in_float || plan.has_byte_roots()) && total_bits < 64);
-  if (may_miss) add_present_loops(reduction, plan);
+  if (may_miss) add_nodata_loops(reduction, plan);
   return reduction;
 }
 

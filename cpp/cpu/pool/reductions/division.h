@@ -43,12 +43,12 @@ struct ShiftDivision {
 
 // A direct loop that runs `Shifting` where the count allows it.
 template <pool::Reduction::Loop Shifting, pool::Reduction::Loop Dividing>
-void shift_or_divide(const pool::Sweep& sweep, const pool::Constants& constants) {
-  const uint64_t count = sweep.divisor.count.bits;
-  if (count < 2 || (count & (count - 1)) != 0) return Dividing(sweep, constants);
+void shift_or_divide(const pool::LoopArgs& args, const pool::Constants& constants) {
+  const uint64_t count = args.divisor.count.bits;
+  if (count < 2 || (count & (count - 1)) != 0) return Dividing(args, constants);
   pool::Constants shifting = constants;
   shifting.divisor_bits = __builtin_ctzll(count);
-  Shifting(sweep, shifting);
+  Shifting(args, shifting);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,9 +1,9 @@
 // avg and l2 in float64 totals, for windows and values that narrower totals cannot take.
+#include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/reductions.h"
 #include "cpu/runtime/float_state.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
-#include "cpu/pool/loops/make_reduction.h"
-#include "cpu/pool/reductions/reductions.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -183,7 +183,7 @@ struct SmallRootMeanSquare {
 template <class Policy>
 Reduction integer_mean(const Constants& constants, bool is_exact = true) {
   Reduction reduction = make_reduction<Policy, Loops::few>(constants);
-  if (is_exact) add_rolls<Policy>(reduction);
+  if (is_exact) add_running_sums<Policy>(reduction);
   return reduction;
 }
 

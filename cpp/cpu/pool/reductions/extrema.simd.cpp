@@ -23,7 +23,7 @@ Constants with_order(const PoolPlan& plan, Constants constants) {
 }
 
 template <class T>
-Reduction present_extremum(const Nodata& nodata, Constants constants) {
+Reduction nodata_extremum_of(const Nodata& nodata, Constants constants) {
   const auto key_of = [&](uint64_t bits) {
     const Vec<T> items = splat(T(bits));
     return T(OrderedExtremum<T>(constants).read(reinterpret_cast<const T*>(&items))[0]);
@@ -33,33 +33,33 @@ Reduction present_extremum(const Nodata& nodata, Constants constants) {
   const auto [least, greatest] = std::minmax(
       {key_of(nodata.missing.first), key_of(last), key_of(nodata.missing.first | sign), key_of(last | sign)});
   constants.first_missing = least, constants.last_missing = greatest;
-  return make_reduction<PresentExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
+  return make_reduction<NodataExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
 }
 
 // Loops::most, and the commonest small windows.
 template <class Policy>
 Reduction with_small_windows(const Constants& constants) {
   Reduction reduction = make_reduction<Policy, Loops::most>(constants);
-  reduction.direct_pairs = sweep_direct<Policy, Policy, 2>;
-  reduction.fused = {pool::FusedLoops{3, 1, nullptr, sweep_strips<Policy, 3, 1>}};
+  reduction.direct_pairs = direct_loop<Policy, Policy, 2>;
+  reduction.fused = {pool::FusedLoops{3, 1, nullptr, strips_loop<Policy, 3, 1>}};
   return reduction;
 }
 
-Reduction extremum_of_present(const PoolPlan& plan, Constants constants, Care care) {
+Reduction nodata_extremum(const PoolPlan& plan, Constants constants, Care care) {
   const DType dtype = plan.input.dtype;
   const Nodata& nodata = *plan.nodata;
   constants.marker = nodata.input.bits;
   if (dtype == DType::f32 && care == Care::quick && !std::isinf(nodata.input.as<float>())) {
-    Reduction reduction = nodata.is_nan() ? with_small_windows<PresentFinite<true>>(constants)
-                                          : with_small_windows<PresentFinite<false>>(constants);
+    Reduction reduction = nodata.is_nan() ? with_small_windows<NodataFinite<true>>(constants)
+                                          : with_small_windows<NodataFinite<false>>(constants);
     reduction.retry_flags = kInvalidFlag;
     return reduction;
   }
-  if (size_of(dtype) == 1) return with_small_windows<PresentInteger<int8_t>>(constants);
-  if (size_of(dtype) == 2 && !is_float(dtype)) return with_small_windows<PresentInteger<int16_t>>(constants);
-  return (size_of(dtype) == 2   ? present_extremum<int16_t>
-          : size_of(dtype) == 4 ? present_extremum<int32_t>
-                                : present_extremum<int64_t>)(nodata, constants);
+  if (size_of(dtype) == 1) return with_small_windows<NodataInteger<int8_t>>(constants);
+  if (size_of(dtype) == 2 && !is_float(dtype)) return with_small_windows<NodataInteger<int16_t>>(constants);
+  return (size_of(dtype) == 2   ? nodata_extremum_of<int16_t>
+          : size_of(dtype) == 4 ? nodata_extremum_of<int32_t>
+                                : nodata_extremum_of<int64_t>)(nodata, constants);
 }
 
 Reduction float_extremum(const PoolPlan& plan, const Constants& constants, Care care) {
@@ -123,7 +123,7 @@ std::optional<Reduction> keyless_extremum(const PoolPlan& plan, const Constants&
 
 std::optional<Reduction> extremum_reduction(const PoolPlan& plan, Care care) {
   const Constants constants = with_order(plan, constants_for(plan));
-  if (plan.nodata) return extremum_of_present(plan, constants, care);
+  if (plan.nodata) return nodata_extremum(plan, constants, care);
   if constexpr (kIsNeon) {
     if (const auto reduction = keyless_extremum(plan, constants)) return reduction;
   }

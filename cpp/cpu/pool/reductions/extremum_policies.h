@@ -1,8 +1,8 @@
 // Max and min. Each maps elements to keys whose maximum is the one wanted, and back.
 #pragma once
 
-#include "cpu/pool/reduction.h"
 #include "cpu/pool/loops/joins.h"
+#include "cpu/pool/reduction.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -66,12 +66,12 @@ struct OrderedExtremum {
 
 // The marker gets the lowest key, and the keys below it move up to make room.
 template <class T>
-struct PresentInteger {
+struct NodataInteger {
   using Item = T;
   using Join = Maximum<T>;
   Vec<T> flip, missing;
 
-  explicit PresentInteger(const pool::Constants& constants)
+  explicit NodataInteger(const pool::Constants& constants)
       : flip(splat(T(constants.flip))), missing(splat(T(constants.marker ^ constants.flip))) {}
 
   PYACL_INLINE Vec<T> read(const T* items) const {
@@ -89,11 +89,11 @@ struct PresentInteger {
 // Missing floats become the lowest, -inf. An infinity that is present raises the flag of an invalid
 // operation.
 template <bool MissesNan>
-struct PresentFinite : FlippedExtremum<float> {
+struct NodataFinite : FlippedExtremum<float> {
   using V = Vec<float>;
   V marker;
 
-  explicit PresentFinite(const pool::Constants& constants)
+  explicit NodataFinite(const pool::Constants& constants)
       : FlippedExtremum(constants), marker(splat(Element{constants.marker}.as<float>())) {}
 
   PYACL_INLINE V read(const float* items) const {
@@ -106,13 +106,13 @@ struct PresentFinite : FlippedExtremum<float> {
   }
 };
 
-// PresentInteger for floats, whose marker may stand for several keys.
+// NodataInteger for floats, whose marker may stand for several keys.
 template <class T>
-struct PresentExtremum : OrderedExtremum<T> {
+struct NodataExtremum : OrderedExtremum<T> {
   using Unsigned = std::make_unsigned_t<T>;
   Vec<T> first_missing, last_missing, marker;
 
-  explicit PresentExtremum(const pool::Constants& constants)
+  explicit NodataExtremum(const pool::Constants& constants)
       : OrderedExtremum<T>(constants),
         first_missing(splat(T(constants.first_missing))),
         last_missing(splat(T(constants.last_missing))),

@@ -87,7 +87,7 @@ struct ShiftedWordMean : LevelSum<uint16_t> {
 
 template <int Width>
 constexpr Reduction::Loop kDirectWordMean =
-    shift_or_divide<sweep_direct<WordMean, ShiftedWordMean, Width>, sweep_taps<WordMean, WordMean, Width>>;
+    shift_or_divide<direct_loop<WordMean, ShiftedWordMean, Width>, taps_loop<WordMean, WordMean, Width>>;
 
 Reduction word_mean(const Constants& constants) {
   Reduction reduction = make_reduction<WordMean, Loops::all>(constants);

@@ -1,6 +1,6 @@
 // Max and min with their positions, one output pixel at a time, with vectors along the rows of its window.
 // Each lane keeps the best of one channel, and the lanes are compared at the end.
-#include "cpu/common/row_pieces.h"
+#include "cpu/common/row_chunks.h"
 #include "cpu/pool/reductions/requantize.h"
 #include "cpu/pool/selection/index_keys.h"
 #include "cpu/pool/selection/load_tap.h"
@@ -102,7 +102,7 @@ class LongIndicesKernel : public Kernel {
   }
 
   const PoolPlan& plan_;
-  RowPieces pieces_;
+  RowChunks pieces_;
 };
 
 }  // namespace

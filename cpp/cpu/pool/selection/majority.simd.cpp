@@ -61,21 +61,21 @@ struct Election {
     elected = candidate;
     for (int64_t rounds = (end - ballots) / 3; rounds > 0; --rounds) {
       // Wraps the keys so that the candidate is the greatest, and the next label the least.
-      const Counts turn = Unsigned(kGreatest) - Counts(candidate);
+      const Counts rotation = Unsigned(kGreatest) - Counts(candidate);
       Counts votes{};
       V next = splat(kGreatest);
 #pragma GCC unroll 2
       for (const Ballot* ballot = ballots; ballot < end; ++ballot) {
-        const V turned = V(Counts(ballot->key) + turn);
-        votes -= Counts((turned == kGreatest) & ballot->vote);
-        next = min(next, turned);
+        const V rotated = V(Counts(ballot->key) + rotation);
+        votes -= Counts((rotated == kGreatest) & ballot->vote);
+        next = min(next, rotated);
       }
       votes = min(votes, left);  // a lane that has run out of labels starts again
       elected = votes > winning ? candidate : elected;
       winning = max(winning, votes);
       left -= votes;
       if (!any(left > winning)) return true;
-      candidate = V(Counts(next) - turn);
+      candidate = V(Counts(next) - rotation);
     }
     return false;
   }
@@ -130,7 +130,7 @@ class MajorityKernel : public Kernel {
           if (group.output + shift.output + lanes <= done) continue;
           Ballot* const end = collect(image + shift.input, rows, group, flip, ballots);
           const V winner =
-              plan_.nodata ? present_winner(ballots, end, flip) : Election<T>::winner(ballots, end) ^ flip;
+              plan_.nodata ? valid_winner(ballots, end, flip) : Election<T>::winner(ballots, end) ^ flip;
           length >= lanes ? store(results + group.output + shift.output, winner)
                           : store_partial(results, winner, length * sizeof(T));
         }
@@ -177,7 +177,7 @@ class MajorityKernel : public Kernel {
     }
   }
 
-  PYACL_INLINE V present_winner(Ballot* ballots, Ballot* end, V flip) const {
+  PYACL_INLINE V valid_winner(Ballot* ballots, Ballot* end, V flip) const {
     const V marker = splat(plan_.nodata->input.template as<T>());
     V has_votes{};
     for (Ballot* ballot = ballots; ballot < end; ++ballot)

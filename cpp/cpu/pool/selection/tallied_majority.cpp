@@ -1,5 +1,5 @@
 // Majority over any window, by counting its labels.
-#include "cpu/common/row_pieces.h"
+#include "cpu/common/row_chunks.h"
 #include "cpu/kernels.h"
 #include "cpu/pool/selection/tally.h"
 #include "cpu/scalar/pool_reducers.h"
@@ -67,7 +67,7 @@ class TalliedMajority : public Kernel {
   }
 
   const PoolPlan& plan_;
-  RowPieces pieces_;
+  RowChunks pieces_;
 };
 
 }  // namespace

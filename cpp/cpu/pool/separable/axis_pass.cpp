@@ -8,49 +8,49 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-// A sweep takes few taps if they come from memory, or would all fall in one set of the nearest cache.
+// A loop takes few taps if they come from memory, or would all fall in one set of the nearest cache.
 constexpr int64_t kFewTaps = 8;
 
 // Windows so many outputs apart have their taps in step.
 int64_t phases(const WindowAxis& axis) { return axis.dilation / std::gcd(axis.dilation, axis.stride); }
 
-// Calls `loop(sweep, first_line)`. Input lines shorter than a vector are read as whole vectors if the
+// Calls `loop(loop, first_line)`. Input lines shorter than a vector are read as whole vectors if the
 // array goes on behind them, and from copies otherwise.
 template <class Loop>
-void sweep_safely(const Reduction& r, const Slab& slab, Sweep sweep, const Loop& loop) {
-  if (sweep.length >= r.lanes) return loop(sweep, 0);
-  const int64_t bytes = sweep.length * r.input_size, vector = r.lanes * r.input_size;
-  sweep.length = r.lanes;
-  if (sweep.tap_count == 0) return loop(sweep, 0);
-  const int64_t reach = *std::max_element(sweep.taps, sweep.taps + sweep.tap_count) +
-                        std::max<int64_t>((sweep.lines - 1) * sweep.source_step, 0) + vector;
-  if (slab.readable_end && reach <= slab.readable_end - sweep.source) return loop(sweep, 0);
+void loop_safely(const Reduction& r, const Slab& slab, LoopArgs args, const Loop& loop) {
+  if (args.length >= r.lanes) return loop(args, 0);
+  const int64_t bytes = args.length * r.input_size, vector = r.lanes * r.input_size;
+  args.length = r.lanes;
+  if (args.tap_count == 0) return loop(args, 0);
+  const int64_t reach = *std::max_element(args.taps, args.taps + args.tap_count) +
+                        std::max<int64_t>((args.lines - 1) * args.source_step, 0) + vector;
+  if (slab.readable_end && reach <= slab.readable_end - args.source) return loop(args, 0);
 
   constexpr int64_t kLines = 16;
   alignas(64) std::byte copies[kTapsAtOnce * kLines * kWidestVector];
   int64_t offsets[kTapsAtOnce];
-  const int64_t lines = std::min(kLines, sweep.lines);
-  std::memset(copies, 0, sweep.tap_count * lines * vector);
-  Sweep part = sweep;
+  const int64_t lines = std::min(kLines, args.lines);
+  std::memset(copies, 0, args.tap_count * lines * vector);
+  LoopArgs part = args;
   part.source = copies, part.source_step = vector, part.taps = offsets, part.fresh_taps = 0;
-  for (int64_t first = 0; first < sweep.lines; first += lines) {
-    part.lines = std::min(lines, sweep.lines - first);
-    part.target = sweep.target + first * sweep.target_step;
-    for (int64_t tap = 0; tap < sweep.tap_count; ++tap) {
+  for (int64_t first = 0; first < args.lines; first += lines) {
+    part.lines = std::min(lines, args.lines - first);
+    part.target = args.target + first * args.target_step;
+    for (int64_t tap = 0; tap < args.tap_count; ++tap) {
       offsets[tap] = tap * lines * vector;
-      copy_short_lines(sweep.source + (first * sweep.source_step + sweep.taps[tap]), copies + offsets[tap],
-                       bytes, {part.lines, sweep.source_step, vector});
+      copy_short_lines(args.source + (first * args.source_step + args.taps[tap]), copies + offsets[tap],
+                       bytes, {part.lines, args.source_step, vector});
     }
     loop(part, first);
   }
 }
 
-// Turns a running total of any number of taps into sweeps of a few.
+// Turns a running total of any number of taps into loops of a few.
 class Scanner {
  public:
-  Scanner(const Reduction& r, const AxisTile& tile, const Slab& slab, const Sweep& lines, std::byte* state)
-      : r_(r), tile_(tile), slab_(slab), sweep_(lines), scan_{stops_, 0, false, state, false, false} {
-    sweep_.taps = taps_;
+  Scanner(const Reduction& r, const AxisTile& tile, const Slab& slab, const LoopArgs& lines, std::byte* state)
+      : r_(r), tile_(tile), slab_(slab), args_(lines), scan_{stops_, 0, false, state, false, false} {
+    args_.taps = taps_;
     const bool crowds = slab.outgrows_caches || slab.tap_step % 4096 == 0;
     most_taps_ = crowds && tile.taps.size() > kTapsAtOnce ? kFewTaps : kTapsAtOnce;
   }
@@ -61,15 +61,15 @@ class Scanner {
   void join(int64_t position, int64_t end, int64_t step) {
     const Range held = tile_.held[0];
     for (; position != end; position += step) {
-      if (sweep_.tap_count == most_taps_) flush(true);
+      if (args_.tap_count == most_taps_) flush(true);
       const bool is_plain = position >= held.begin && position < held.end;
-      taps_[sweep_.tap_count++] = (is_plain ? position - held.begin : tile_.slot(position)) * slab_.tap_step;
+      taps_[args_.tap_count++] = (is_plain ? position - held.begin : tile_.slot(position)) * slab_.tap_step;
     }
   }
 
   void store(int64_t output) {
     if (scan_.stop_count == kTapsAtOnce) flush(true);
-    stops_[scan_.stop_count++] = {sweep_.tap_count, (output - tile_.outputs.begin) * slab_.output_step};
+    stops_[scan_.stop_count++] = {args_.tap_count, (output - tile_.outputs.begin) * slab_.output_step};
   }
 
   void finish() {
@@ -78,25 +78,25 @@ class Scanner {
 
  private:
   void flush(bool suspends) {
-    if (suspends) stops_[scan_.stop_count++] = {sweep_.tap_count, kNowhere};
+    if (suspends) stops_[scan_.stop_count++] = {args_.tap_count, kNowhere};
     scan_.suspends = suspends;
     const Reduction::ScanLoop loop = slab_.is_input ? r_.scan_input : r_.scan_totals;
-    sweep_safely(r_, slab_, sweep_, [&](const Sweep& safe, int64_t line) {
-      Scan scan = scan_;
+    loop_safely(r_, slab_, args_, [&](const LoopArgs& safe, int64_t line) {
+      PrefixScan scan = scan_;
       scan.state += 2 * line * r_.vector_bytes();
       loop(safe, scan, r_.constants);
     });
     scan_.resumes = true;
-    sweep_.tap_count = scan_.stop_count = 0;
+    args_.tap_count = scan_.stop_count = 0;
   }
 
   const Reduction& r_;
   const AxisTile& tile_;
   const Slab& slab_;
-  Sweep sweep_;
+  LoopArgs args_;
   int64_t most_taps_, taps_[kTapsAtOnce];
-  Scan::Stop stops_[kTapsAtOnce + 1];
-  Scan scan_;
+  PrefixScan::Stop stops_[kTapsAtOnce + 1];
+  PrefixScan scan_;
 };
 
 // Van Herk's way: a group of windows that all hold the first one's last tap meet there. Nothing is
@@ -158,7 +158,7 @@ int64_t sharing_windows(const WindowAxis& axis, int64_t taps) {
 
 void reduce_layers(const Reduction& r, const AxisTile& tile, const Slab& slab, const int64_t* layers,
                    int64_t layer_count) {
-  const Reduction::Loop loop = slab.is_input ? r.gather : r.fold;
+  const Reduction::Loop loop = slab.is_input ? r.reduce_input : r.reduce_totals;
   for_each_alike(tile.outputs, tile.interior(), [&](Range alike) {
     const Window window = tile.reads(alike.begin);
     int64_t taps[kTapsAtOnce], count = 0;
@@ -166,16 +166,15 @@ void reduce_layers(const Reduction& r, const AxisTile& tile, const Slab& slab, c
       const int64_t line = tile.slot(window.start + i * tile.axis.dilation) * slab.tap_step;
       for (int64_t layer = 0; layer < layer_count; ++layer) taps[count++] = line + layers[layer];
     }
-    Sweep sweep{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
-                taps,        count,
-                slab.length, r.neutral};
+    LoopArgs args{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
+                  taps,        count,
+                  slab.length, r.neutral};
     if (slab.ahead && window.count <= kFewTaps)
-      sweep.fresh_taps = std::min(window.count, fresh_reads(tile.axis)) * layer_count,
-      sweep.ahead = slab.ahead;
+      args.fresh_taps = std::min(window.count, fresh_reads(tile.axis)) * layer_count, args.ahead = slab.ahead;
     const Lines along{alike.size(), tile.axis.stride * slab.tap_step, slab.output_step};
-    for_each_line(sweep, slab.outer, [&](const Sweep& block) {
-      sweep_block(block, along, slab.inner, [&](const Sweep& lines) {
-        sweep_safely(r, slab, lines, [&](const Sweep& safe, int64_t) { loop(safe, r.constants); });
+    for_each_line(args, slab.outer, [&](const LoopArgs& block) {
+      block_loop(block, along, slab.inner, [&](const LoopArgs& lines) {
+        loop_safely(r, slab, lines, [&](const LoopArgs& safe, int64_t) { loop(safe, r.constants); });
       });
     });
   });
@@ -195,17 +194,17 @@ void reduce_axis(const Reduction& r, const AxisTile& tile, Slab slab, std::byte*
     return part == parts ? slab.length : vectors * part / parts / 4 * 4 * r.lanes;
   };
   const int64_t source_size = slab.is_input ? r.input_size : r.total_size;
-  for_each_line({slab.source, slab.target, nullptr, 0, 0, r.neutral}, slab.outer, [&](const Sweep& block) {
+  for_each_line({slab.source, slab.target, nullptr, 0, 0, r.neutral}, slab.outer, [&](const LoopArgs& block) {
     for (int64_t line = 0; line < slab.inner.count; line += lines) {
       for (int64_t part = 0; part < parts; ++part) {
-        Sweep sweep = with_lines(block, slab.inner);
+        LoopArgs args = with_lines(block, slab.inner);
         const int64_t begin = part_begin(part);
-        sweep.source += line * sweep.source_step + begin * source_size;
-        sweep.target += line * sweep.target_step + begin * r.total_size;
-        sweep.lines = std::min(lines, sweep.lines - line), sweep.length = part_begin(part + 1) - begin;
-        Scanner scanner(r, tile, slab, sweep, state);
+        args.source += line * args.source_step + begin * source_size;
+        args.target += line * args.target_step + begin * r.total_size;
+        args.lines = std::min(lines, args.lines - line), args.length = part_begin(part + 1) - begin;
+        Scanner scanner(r, tile, slab, args, state);
         scan_windows(tile, scanner);
-        poll_interrupt(taps * sweep.lines * sweep.length);
+        poll_interrupt(taps * args.lines * args.length);
       }
     }
   });

@@ -1,8 +1,8 @@
 // Pooling along an axis whose taps are whole lines, at a cost that does not grow with the window.
 #pragma once
 
-#include "cpu/pool/separable/axis_tile.h"
 #include "cpu/pool/reduction.h"
+#include "cpu/pool/separable/axis_tile.h"
 
 namespace pyacl::cpu::pool {
 
@@ -12,7 +12,7 @@ constexpr int64_t kScanStateBytes = 20 << 10;
 // Larger inputs come from memory.
 constexpr int64_t kLastCacheBytes = 16 << 20;
 
-// The most that one sweep takes.
+// The most that one loop takes.
 constexpr int64_t kTapsAtOnce = 16;
 
 // What the pass reads and writes. Each tap and each output is `outer` times `inner` lines of `length`.
@@ -25,7 +25,7 @@ struct Slab {
 
   // Otherwise the source is totals, and `length` at least a vector.
   bool is_input = false;
-  bool outgrows_caches = false;             // then a sweep takes few taps
+  bool outgrows_caches = false;             // then a loop takes few taps
   const std::byte* readable_end = nullptr;  // of the input, if it is dense
   int64_t ahead = 0;                        // how far the next slab's input lies, or 0 not to prefetch
 };
@@ -36,7 +36,7 @@ int64_t sharing_windows(const WindowAxis& axis, int64_t taps);
 // Taps outside the input count only under a border that repeats it.
 void reduce_axis(const Reduction& reduction, const AxisTile& tile, Slab slab, std::byte* state);
 
-// Each window in one sweep, which takes every tap from several slices, at these offsets. All must fit in it.
+// Each window in one loop, which takes every tap from several slices, at these offsets. All must fit in it.
 void reduce_layers(const Reduction& reduction, const AxisTile& tile, const Slab& slab, const int64_t* layers,
                    int64_t layer_count);
 

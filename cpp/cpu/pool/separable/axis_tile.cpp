@@ -7,8 +7,8 @@ void AxisTile::hold_sources(int64_t least) {
   Range read = positions();
   read.end = std::min(read.end, size + axis.after);
   const int64_t length = read.size();
-  const bool turns_or_wraps = repeats_input(axis.border) && axis.border != Border::replicate;
-  if (turns_or_wraps && length > 0 && (read.begin < 0 || read.end > size)) {
+  const bool mirrors_or_wraps = repeats_input(axis.border) && axis.border != Border::replicate;
+  if (mirrors_or_wraps && length > 0 && (read.begin < 0 || read.end > size)) {
     if (length + 2 * least >= size) return;
     const int64_t first = axis.source(read.begin), last = axis.source(read.end - 1);
     read = {std::min(first, last), std::max(first, last) + 1};

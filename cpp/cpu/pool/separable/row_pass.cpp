@@ -1,13 +1,13 @@
 #include "cpu/pool/separable/row_pass.h"
 
-#include "cpu/pool/separable/axis_pass.h"
 #include "cpu/pool/ranges.h"
+#include "cpu/pool/separable/axis_pass.h"
 
 namespace pyacl::cpu::pool {
 namespace {
 
 constexpr double kStoreCost = 2.5;   // a store and a loop's overhead, in loads
-constexpr int64_t kMostRadix = 8;    // of a level that is one sweep
+constexpr int64_t kMostRadix = 8;    // of a level that is one loop
 constexpr int64_t kMostTaps = 32;    // of a window that has no levels, which bounds its roundings too
 constexpr int64_t kLineVectors = 8;  // taps this long are lines enough for reduce_axis
 
@@ -109,72 +109,72 @@ void RowPass::plan_shrinking(const WindowAxis& axis) {
   if (axis.is_adaptive()) taps_.push_back({0, axis.kernel - 1});
 }
 
-Sweep RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets,
-                       std::byte* state) const {
+LoopArgs RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets,
+                          std::byte* state) const {
   const Reduction& r = reduction_;
   const auto buffer = [&](size_t index) { return rows.buffers + int64_t(index - 1) * rows.buffer_bytes; };
   const auto at_least_a_vector = [&](int64_t pixels) { return std::max<int64_t>(pixels * inner_, r.lanes); };
   const int64_t outputs = tile.outputs.size(), stride = tile.axis.stride, starts = (outputs - 1) * stride + 1;
 
   int64_t level_taps[kMostRadix], pixels = starts + tile.span() - 1;
-  Sweep sweep{rows.first_tap, nullptr, level_taps, 0, 0, r.neutral, rows.count, rows.pitch, rows.pitch};
-  for (size_t i = 0; i < levels_.size(); sweep.source = buffer(++i)) {
+  LoopArgs args{rows.first_tap, nullptr, level_taps, 0, 0, r.neutral, rows.count, rows.pitch, rows.pitch};
+  for (size_t i = 0; i < levels_.size(); args.source = buffer(++i)) {
     const auto [radix, spacing] = levels_[i];
     const int64_t step = spacing * pixel_bytes_;
     pixels = shrinks_ ? spacing : pixels - (radix - 1) * spacing;
-    sweep.target = buffer(i + 1), sweep.tap_count = radix, sweep.length = at_least_a_vector(pixels);
+    args.target = buffer(i + 1), args.tap_count = radix, args.length = at_least_a_vector(pixels);
     if (radix > kMostRadix) {
       WindowAxis lines;
       lines.outputs = ceil_div(pixels, spacing), lines.kernel = radix, lines.size = lines.outputs + radix - 1;
       reduce_axis(
           r, {lines, {0, lines.outputs}, {0, radix}},
-          {sweep.source, sweep.target, spacing * inner_, step, step, {rows.count, rows.pitch, rows.pitch}},
+          {args.source, args.target, spacing * inner_, step, step, {rows.count, rows.pitch, rows.pitch}},
           state);
       continue;
     }
     for (int64_t tap = 0; tap < radix; ++tap) level_taps[tap] = tap * step;
-    shrinks_ ? fold_windows(tile, rows, sweep, false) : r.fold(sweep, r.constants);
+    shrinks_ ? fold_windows(tile, rows, args, false) : r.reduce_totals(args, r.constants);
   }
 
-  sweep.source = rows.first_tap, sweep.taps = offsets, sweep.tap_count = 0;
+  args.source = rows.first_tap, args.taps = offsets, args.tap_count = 0;
   for (const Tap& tap : taps_) {
-    offsets[sweep.tap_count++] =
+    offsets[args.tap_count++] =
         (tap.buffer == 0 ? 0 : buffer(tap.buffer) - rows.first_tap) + tap.position * pixel_bytes_;
   }
-  sweep.last_tap_is_single = last_tap_is_single_;
+  args.last_tap_is_single = last_tap_is_single_;
   if (picking_ == Picking::bytes || picking_ == Picking::pixels) {
     std::byte* picked = buffer(buffers());
-    sweep.target = buffer(levels_.size() + 1);
-    sweep.length = at_least_a_vector(picking_ == Picking::bytes ? starts : 1);
+    args.target = buffer(levels_.size() + 1);
+    args.length = at_least_a_vector(picking_ == Picking::bytes ? starts : 1);
     if (picking_ == Picking::bytes) {
-      r.fold(sweep, r.constants);
+      r.reduce_totals(args, r.constants);
       const int64_t together = pixels_per_shuffle(stride), bytes = together * pixel_bytes_;
-      r.decimate(sweep.target, picked, {ceil_div(outputs, together), bytes * stride, bytes},
+      r.decimate(args.target, picked, {ceil_div(outputs, together), bytes * stride, bytes},
                  {rows.count, rows.pitch, rows.pitch}, picks_);
     } else {
-      fold_windows(tile, rows, sweep, true);
+      fold_windows(tile, rows, args, true);
     }
-    sweep.source = picked;
-    sweep.tap_count = 1;
+    args.source = picked;
+    args.tap_count = 1;
     offsets[0] = 0;
   }
-  sweep.length = at_least_a_vector(outputs);
-  return sweep;
+  args.length = at_least_a_vector(outputs);
+  return args;
 }
 
-// Runs the sweep at each window's first tap. The results stay in their windows' places, or are packed
+// Runs the loop at each window's first tap. The results stay in their windows' places, or are packed
 // into pixels. Those narrower than a vector spill into the next, which is written later.
-void RowPass::fold_windows(const AxisTile& tile, const TotalRows& rows, Sweep sweep, bool packs) const {
-  const auto fold = [&](const Sweep& lines) { reduction_.fold(lines, reduction_.constants); };
+void RowPass::fold_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const {
+  const auto fold = [&](const LoopArgs& lines) { reduction_.reduce_totals(lines, reduction_.constants); };
   if (!tile.axis.is_adaptive()) {
     const int64_t step = tile.axis.stride * pixel_bytes_;
-    return sweep_block(sweep, {tile.outputs.size(), step, packs ? pixel_bytes_ : step},
-                       {rows.count, rows.pitch, rows.pitch}, fold);
+    return block_loop(args, {tile.outputs.size(), step, packs ? pixel_bytes_ : step},
+                      {rows.count, rows.pitch, rows.pitch}, fold);
   }
   const int64_t origin = tile.window(tile.outputs.begin).start;
   for (int64_t x = 0; x < tile.outputs.size(); ++x) {
     const Window window = tile.window(tile.outputs.begin + x);
-    Sweep one = sweep;
+    LoopArgs one = args;
     if (packs) one.tap_count -= tile.taps.size() - window.count;
     one.source += (window.start - origin) * pixel_bytes_;
     one.target += (packs ? x : window.start - origin) * pixel_bytes_;

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "cpu/pool/separable/axis_tile.h"
 #include "cpu/pool/reduction.h"
+#include "cpu/pool/separable/axis_tile.h"
 
 namespace pyacl::cpu::pool {
 
@@ -30,11 +30,11 @@ class RowPass {
   // The bytes past a row's last tap that the pass may read, and write in its buffers.
   int64_t slack() const { return slack_; }
 
-  // Does all but the last sweep for `tile`, and returns that one: the caller adds where it goes.
+  // Does all but the last loop for `tile`, and returns that one: the caller adds where it goes.
   // `offsets` has room for most_taps(), and `state` is as for reduce_axis.
-  Sweep prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets, std::byte* state) const;
+  LoopArgs prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets, std::byte* state) const;
 
-  // Whether that sweep is for the loops that join pairs.
+  // Whether that loop is for the loops that join pairs.
   bool ends_in_pairs() const { return picking_ == Picking::pairs; }
 
  private:
@@ -66,7 +66,7 @@ class RowPass {
   void plan_shrinking(const WindowAxis& axis);
   Choice cheapest_picking(const WindowAxis& axis, int64_t taps) const;
   int64_t pixels_per_shuffle(int64_t stride) const;
-  void fold_windows(const AxisTile& tile, const TotalRows& rows, Sweep sweep, bool packs) const;
+  void fold_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const;
 
   const Reduction& reduction_;
   int64_t inner_, pixel_bytes_, slack_;

@@ -36,7 +36,7 @@ bool TileResults::flattens(const Box& box) const {
   return layout_.flattens && box.ranges[kHeight].size() == plan_.output.size[kHeight];
 }
 
-void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
+void TileResults::write(const Box& box, LoopArgs args, Reduction::Loop loop) {
   const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
   const bool is_flat = flattens(box);
   const auto is_interior = [&](Range range) {
@@ -49,25 +49,25 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
   is_flat_ = is_flat, columns_ = columns;
 
   const int64_t row_length = columns.size() * layout_.channels, row_bytes = r_.output_bytes(row_length);
-  const int64_t length = is_flat ? rows.size() * row_length : row_length, pitch = sweep.source_step;
+  const int64_t length = is_flat ? rows.size() * row_length : row_length, pitch = args.source_step;
   const int64_t pixel = plan_.output.inner * size_of(plan_.output.dtype);
-  sweep.length = std::max<int64_t>(length, r_.lanes);
+  args.length = std::max<int64_t>(length, r_.lanes);
   const bool is_direct = length >= r_.lanes && box.channels.size() == plan_.output.inner &&
                          (!is_flat || output_.row_stride == row_bytes);
   View results = output_;
   if (is_direct) {
     results.data = output_.row<std::byte>(box.planes.begin, slices.begin, rows.begin) + columns.begin * pixel;
   } else {
-    const int64_t line = r_.output_bytes(sweep.length), slice = is_flat ? line : rows.size() * line;
+    const int64_t line = r_.output_bytes(args.length), slice = is_flat ? line : rows.size() * line;
     results = {scratch_ + layout_.results, slices.size() * slice, slice, is_flat ? row_bytes : line};
   }
 
-  const auto finish = [&](const Sweep& lines) {
+  const auto finish = [&](const LoopArgs& lines) {
     loop(lines, r_.constants);
     for (int64_t line = 0; r_.requantize && line < lines.lines; ++line)
       r_.requantize(lines.target + line * lines.target_step, length, r_.constants);
   };
-  const std::byte* const totals = sweep.source;
+  const std::byte* const totals = args.source;
   const Lines planes{box.planes.size(), slices.size() * rows.size() * pitch, results.outer_stride};
   // Only a divisor tells an edge row from the others by now.
   const Range alike_rows = r_.divisor && !is_flat ? interior_rows_ : rows;
@@ -77,32 +77,32 @@ void TileResults::write(const Box& box, Sweep sweep, Reduction::Loop loop) {
         const int64_t lines = plan_.axes[kDepth].divisor(slices.begin + slice) *
                               (is_flat ? 1 : plan_.axes[kHeight].divisor(alike.begin));
         if (!is_flat && is_interior(columns)) {
-          sweep.divisor = r_.divisor(lines * plan_.axes[kWidth].kernel);
+          args.divisor = r_.divisor(lines * plan_.axes[kWidth].kernel);
         } else {
-          add_divisors(sweep, lines);
+          add_divisors(args, lines);
         }
       }
-      sweep.source = totals + (slice * rows.size() + alike.begin - rows.begin) * pitch;
-      sweep.target = results.row<std::byte>(0, slice, alike.begin - rows.begin);
-      sweep_block(sweep, {is_flat ? 1 : alike.size(), pitch, results.row_stride}, planes, finish);
+      args.source = totals + (slice * rows.size() + alike.begin - rows.begin) * pitch;
+      args.target = results.row<std::byte>(0, slice, alike.begin - rows.begin);
+      block_loop(args, {is_flat ? 1 : alike.size(), pitch, results.row_stride}, planes, finish);
     });
   }
   if (!is_direct) copy_out(box, results);
 }
 
-// Points `sweep` at a divisor for each position. The usual kind of row has its own table, and the
+// Points `loop` at a divisor for each position. The usual kind of row has its own table, and the
 // others share one that the loop multiplies. Where it cannot, windows are small and the kinds few.
-void TileResults::add_divisors(Sweep& sweep, int64_t rows) {
+void TileResults::add_divisors(LoopArgs& args, int64_t rows) {
   const bool has_table = !r_.divisors_multiply || rows == usual_slices_ * (is_flat_ ? 1 : usual_rows_);
-  sweep.divisor = r_.divisor(has_table ? 1 : std::exchange(rows, 1));
+  args.divisor = r_.divisor(has_table ? 1 : std::exchange(rows, 1));
   const int tables = layout_.divisor_tables;
   int table = int(std::find(table_rows_.begin(), table_rows_.begin() + tables, rows) - table_rows_.begin());
   const bool is_new = table == tables;
   if (is_new) table = next_table_ = (next_table_ + 1) % tables;
   std::byte* counts = scratch_ + layout_.divisors + 2 * table * layout_.divisor_bytes;
-  sweep.counts = counts, sweep.reciprocals = counts + layout_.divisor_bytes;
+  args.counts = counts, args.reciprocals = counts + layout_.divisor_bytes;
   table_rows_[table] = rows;
-  if (is_new) write_table(rows, sweep.length, counts, counts + layout_.divisor_bytes);
+  if (is_new) write_table(rows, args.length, counts, counts + layout_.divisor_bytes);
 }
 
 void TileResults::write_table(int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) const {
@@ -136,15 +136,15 @@ void TileResults::copy_out(const Box& box, const View& results) const {
   const Lines planes{box.planes.size(), results.outer_stride, output_.outer_stride};
   const Lines along{columns.size(), r_.output_bytes(layout_.channels), pixel};
   for (int64_t slice = 0; slice < slices.size(); ++slice) {
-    Sweep block{};
+    LoopArgs block{};
     block.source = results.row<std::byte>(0, slice, 0) + skipped;
     block.target = output_.row<std::byte>(box.planes.begin, slices.begin + slice, rows.begin) +
                    columns.begin * pixel + box.channels.begin * size;
-    sweep_block(block, down, planes, [&](const Sweep& sweep) {
-      const Lines lines{sweep.lines, sweep.source_step, sweep.target_step};
+    block_loop(block, down, planes, [&](const LoopArgs& args) {
+      const Lines lines{args.lines, args.source_step, args.target_step};
       if (box.channels.size() == plan_.output.inner)
-        return copy_lines(sweep.source, sweep.target, columns.size() * pixel, lines);
-      for_each_line(sweep, lines, [&](const Sweep& row) {
+        return copy_lines(args.source, args.target, columns.size() * pixel, lines);
+      for_each_line(args, lines, [&](const LoopArgs& row) {
         copy_lines(row.source, row.target, box.channels.size() * size, along);
       });
     });

@@ -1,8 +1,8 @@
 // The last step of pooling by tiles: from rows of totals to the output.
 #pragma once
 
-#include "cpu/pool/ranges.h"
 #include "cpu/pool/geometries.h"
+#include "cpu/pool/ranges.h"
 
 namespace pyacl::cpu::pool {
 
@@ -36,11 +36,11 @@ class TileResults {
   // Whether `write` must be given the box's rows without gaps.
   bool flattens(const Box& box) const;
 
-  // Runs `loop` on the sweep, whose lines are the box's rows in order.
-  void write(const Box& box, Sweep sweep, Reduction::Loop loop);
+  // Runs `loop` on the loop, whose lines are the box's rows in order.
+  void write(const Box& box, LoopArgs args, Reduction::Loop loop);
 
  private:
-  void add_divisors(Sweep& sweep, int64_t rows);
+  void add_divisors(LoopArgs& args, int64_t rows);
   void write_table(int64_t rows, int64_t length, std::byte* counts, std::byte* reciprocals) const;
   void copy_out(const Box& box, const View& results) const;
 

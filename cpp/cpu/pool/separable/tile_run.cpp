@@ -37,11 +37,11 @@ TileRun::TileRun(const PoolPlan& plan, const Reduction& r, const SeparableLayout
 
 void TileRun::write(const Box& box) {
   const TileShape& shape = layout_.shape;
-  for_each_piece(box.channels, shape.channels / r_.lanes_per_element, [&](Range channels) {
-    for_each_piece(box.ranges[kWidth], shape.axes[kWidth].outputs, [&](Range columns) {
-      for_each_piece(box.planes, shape.planes, [&](Range planes) {
-        for_each_piece(box.ranges[kDepth], shape.axes[kDepth].outputs, [&](Range slices) {
-          for_each_piece(box.ranges[kHeight], shape.axes[kHeight].outputs, [&](Range rows) {
+  for_each_chunk(box.channels, shape.channels / r_.lanes_per_element, [&](Range channels) {
+    for_each_chunk(box.ranges[kWidth], shape.axes[kWidth].outputs, [&](Range columns) {
+      for_each_chunk(box.planes, shape.planes, [&](Range planes) {
+        for_each_chunk(box.ranges[kDepth], shape.axes[kDepth].outputs, [&](Range slices) {
+          for_each_chunk(box.ranges[kHeight], shape.axes[kHeight].outputs, [&](Range rows) {
             reduce({planes, {slices, rows, columns}, channels}, {0, shape.pieces()}, nullptr);
           });
         });
@@ -55,9 +55,9 @@ template <class Body>
 void TileRun::for_each_group(const Box& tile, const Body& body) const {
   const int64_t rows = layout_.group_rows, slices = std::max<int64_t>(rows / tile.ranges[kHeight].size(), 1);
   int64_t first = 0;
-  for_each_piece(tile.planes, std::max<int64_t>(slices / tile.ranges[kDepth].size(), 1), [&](Range planes) {
-    for_each_piece(tile.ranges[kDepth], slices, [&](Range depths) {
-      for_each_piece(tile.ranges[kHeight], rows, [&](Range heights) {
+  for_each_chunk(tile.planes, std::max<int64_t>(slices / tile.ranges[kDepth].size(), 1), [&](Range planes) {
+    for_each_chunk(tile.ranges[kDepth], slices, [&](Range depths) {
+      for_each_chunk(tile.ranges[kHeight], rows, [&](Range heights) {
         const Box group{planes, {depths, heights, tile.ranges[kWidth]}, tile.channels};
         body(group, std::exchange(first, first + rows_of(group)));
       });
@@ -84,8 +84,8 @@ void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
     for_each_group(tile, [&](const Box& group, int64_t first) {
       const TotalRows rows =
           unfold(group, axes, scratch_ + layout_.rows + first * layout_.held_pitch + layout_.lead);
-      Sweep last = pass.prepare(axes[kWidth], rows, reinterpret_cast<int64_t*>(scratch_ + layout_.taps),
-                                scratch_ + layout_.scan_state);
+      LoopArgs last = pass.prepare(axes[kWidth], rows, reinterpret_cast<int64_t*>(scratch_ + layout_.taps),
+                                   scratch_ + layout_.scan_state);
       const bool is_whole = pieces.size() == 1 && !partial, is_last = piece + 1 == pieces.end;
       if (is_whole && !results_.flattens(group))
         return results_.write(group, last, pass.ends_in_pairs() ? r_.finish_pairs : r_.finish);
@@ -94,9 +94,9 @@ void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
       last.target = partial ? partial + first * row_bytes : scratch_ + layout_.totals;
       last.target_step = row_bytes;
       if (is_whole) {
-        (pass.ends_in_pairs() ? r_.fold_pairs : r_.fold)(last, r_.constants);
+        (pass.ends_in_pairs() ? r_.reduce_total_pairs : r_.reduce_totals)(last, r_.constants);
       } else {
-        const Scan::Stop stop{last.tap_count, is_last ? 0 : kNowhere};
+        const PrefixScan::Stop stop{last.tap_count, is_last ? 0 : kNowhere};
         std::byte* state =
             scratch_ + layout_.piece_state + 2 * first * round_up(row_bytes, r_.vector_bytes());
         r_.scan_totals(last, {&stop, 1, false, state, piece > pieces.begin, !is_last}, r_.constants);
@@ -218,17 +218,17 @@ void TileRun::add_constant_rows(const Box& group, const PerAxis<AxisTile>& axes,
   const int64_t pitch = layout_.held_pitch, vector = r_.vector_bytes();
   const Lines vectors{ceil_div(axes[kWidth].held_count() * pixel_bytes_, vector), 0, vector};
   const Lines planes{group.planes.size(), 0, slices.size() * rows.size() * pitch};
-  const Scan::Stop stop{1, 0};
+  const PrefixScan::Stop stop{1, 0};
   for (int64_t d = slices.begin; d < slices.end; ++d) {
     const int64_t all = axes[kDepth].window(d).count, inside = axes[kDepth].reads(d).count;
     for (int64_t h = rows.begin; h < rows.end; ++h, held += pitch) {
       const int64_t outside = all * axes[kHeight].window(h).count - inside * axes[kHeight].reads(h).count;
       if (outside == 0) continue;
       const Filler border = border_of(outside);
-      sweep_block({border.bytes, held, &kOnlyTap, 1, r_.lanes, r_.neutral}, vectors, planes,
-                  [&](const Sweep& lines) {
-                    r_.scan_totals(lines, {&stop, 1, true, nullptr, false, false}, r_.constants);
-                  });
+      block_loop({border.bytes, held, &kOnlyTap, 1, r_.lanes, r_.neutral}, vectors, planes,
+                 [&](const LoopArgs& lines) {
+                   r_.scan_totals(lines, {&stop, 1, true, nullptr, false, false}, r_.constants);
+                 });
     }
   }
 }

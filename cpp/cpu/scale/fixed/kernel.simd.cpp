@@ -1,6 +1,6 @@
 // The engine of the 8-bit scale, which runs a Chain.
 #include "cpu/kernels.h"
-#include "cpu/scale/fixed/portion.h"
+#include "cpu/scale/fixed/tile_run.h"
 
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 

@@ -1,10 +1,10 @@
 // The pass along rows whose pixels are narrower than a vector and have few taps.
 #pragma once
 
-#include "cpu/scale/nodata/totals.h"
 #include "cpu/common/shuffle_table.h"
+#include "cpu/scale/nodata/totals.h"
 
-namespace pyacl::cpu::PYACL_TARGET::present {
+namespace pyacl::cpu::PYACL_TARGET::nodata {
 
 struct Tile {
   Range outputs, sources;  // where taps wrap, sources run on past the end of the row
@@ -87,4 +87,4 @@ class ColumnShuffler {
   int64_t room_;
 };
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET::nodata

@@ -1,7 +1,7 @@
 // A unit is a tile of a strip of output rows. Rows of the input are joined first, and then columns, with the
 // same bits in each of three ways. Wide pixels fill vectors as they are. Narrow ones are shuffled if they
-// have few taps. Otherwise a strip has as many rows as a vector has lanes, and is turned so that they fill
-// it.
+// have few taps. Otherwise a strip has as many rows as a vector has lanes, and is transposed so that they
+// fill it.
 #include "cpu/kernels.h"
 
 #include "cpu/scale/nodata/columns.h"
@@ -9,12 +9,12 @@
 #include "cpu/scale/real/stages.h"
 #include "plan/scale/whole_weights.h"
 
-namespace pyacl::cpu::PYACL_TARGET::present {
+namespace pyacl::cpu::PYACL_TARGET::nodata {
 namespace {
 
 constexpr int64_t kTileElements = 1024, kMostChannels = 128, kColumnGroup = 32, kMostTapsInFloat = 256;
 
-enum class Way { wide, shuffled, turned };
+enum class Way { wide, shuffled, transposed };
 
 Way way_of(const ScalePlan& plan, int lanes) {
   constexpr double kMostShuffles = 10;  // for a vector
@@ -25,35 +25,35 @@ Way way_of(const ScalePlan& plan, int lanes) {
   const double shuffles = real::shuffles_per_vector(plan, kVectorBytes / lanes);
   if (shuffles <= (fills_lanes ? kMostShuffles : kColumnGroup) && plan.output.row_length() <= kLongestTable)
     return Way::shuffled;
-  return fills_lanes ? Way::turned : Way::wide;
+  return fills_lanes ? Way::transposed : Way::wide;
 }
 
-bool has_present_border(const ScalePlan& plan) {
+bool has_valid_border(const ScalePlan& plan) {
   return plan.has_constant_border() && !plan.nodata->marks(plan.border_element);
 }
 
-template <class Real, bool Exacting>
-class PresentScale : public Kernel {
-  using Sum = Total<Real, Exacting>;
+template <class Real, bool KeepsFlatRegions>
+class NodataScale : public Kernel {
+  using Sum = Total<Real, KeepsFlatRegions>;
   using V = Vec<Real>;
   static constexpr int lanes = kLanes<Real>;
 
  public:
-  PresentScale(const ScalePlan& plan, AxisWeights weights)
+  NodataScale(const ScalePlan& plan, AxisWeights weights)
       : plan_(plan),
         across_(plan.axes[kWidth]),
         way_(way_of(plan, lanes)),
-        strip_rows_(way_ == Way::turned ? lanes : 1),
+        strip_rows_(way_ == Way::transposed ? lanes : 1),
         slabs_(ceil_div(plan.input.inner, kMostChannels)),
         slab_(ceil_div(plan.input.inner, slabs_)),
-        pixels_(round_up(kTileElements / (way_ == Way::turned ? 2 : 1) / slab_, kColumnGroup)),
+        pixels_(round_up(kTileElements / (way_ == Way::transposed ? 2 : 1) / slab_, kColumnGroup)),
         room_(round_up(pixels_ * slab_ + 8 * lanes, 1024 / sizeof(Real)) + 64 / sizeof(Real)),
-        has_border_(has_present_border(plan)),
+        has_border_(has_valid_border(plan)),
         weights_(weights[kWidth].begin(), weights[kWidth].end()),
         deep_weights_(std::move(weights[kDepth])),
         down_weights_(std::move(weights[kHeight])),
         lines_(plan),
-        join_rows_(plan, Exacting, room_) {
+        join_rows_(plan, KeepsFlatRegions, room_) {
     cut_tiles();
     if (way_ == Way::shuffled) shuffler_.emplace(plan, weights_, tiles_, room_);
     if (way_ == Way::shuffled && has_border_) {
@@ -93,7 +93,7 @@ class PresentScale : public Kernel {
  private:
   // Lines are `room_` long. Turned ones are as long as a strip's together.
   struct Space {
-    Real *rows, *columns;  // totals: as rows are joined, and turned
+    Real *rows, *columns;  // totals: as rows are joined, and transposed
     Real* means;           // dividends and divisors
     Real* lines;
   };
@@ -138,7 +138,7 @@ class PresentScale : public Kernel {
         });
       });
     }
-    if (way_ != Way::turned) strip.outside = splat(Real(strip.outside[0]));
+    if (way_ != Way::transposed) strip.outside = splat(Real(strip.outside[0]));
   }
 
   // Calls `body(elements of a row, how many came before)` for the runs that some pixels' channels make.
@@ -171,16 +171,17 @@ class PresentScale : public Kernel {
           join_columns(space.rows, room_, channels.size(), pixels, tile, strip, waiting, space.means);
           break;
         case Way::shuffled: shuffle_columns(index, length, strip, space); break;
-        case Way::turned:
+        case Way::transposed:
           for (int part = 0; part < Sum::kParts; ++part)
-            turn<true>(space.rows + part * room_, Sum::kParts * room_, pixels.size() * channels.size(),
-                       space.columns + part * lanes * room_);
+            transpose_strip<true>(space.rows + part * room_, Sum::kParts * room_,
+                                  pixels.size() * channels.size(), space.columns + part * lanes * room_);
           join_columns(space.columns, lanes * room_, lanes * channels.size(), pixels, tile, strip, waiting,
                        space.rows);
       }
     }
-    for (int part = 0; way_ == Way::turned && part < 2; ++part)
-      turn<false>(space.means + part * room_, 2 * room_, length, space.rows + part * lanes * room_);
+    for (int part = 0; way_ == Way::transposed && part < 2; ++part)
+      transpose_strip<false>(space.means + part * room_, 2 * room_, length,
+                             space.rows + part * lanes * room_);
     const int64_t size = size_of(plan_.output.dtype);
     for (int lane = 0; lane < strip.rows; ++lane) {
       for_each_run(tile.outputs, channels, across_.outputs, [&](Range elements, int64_t before) {
@@ -192,7 +193,7 @@ class PresentScale : public Kernel {
 
   // From rows that lie `stride` apart to a vector for each of their columns, or back.
   template <bool ToColumns>
-  static void turn(Real* rows, int64_t stride, int64_t length, Real* columns) {
+  static void transpose_strip(Real* rows, int64_t stride, int64_t length, Real* columns) {
     for (int64_t x = 0; x < length; x += lanes) {
       const auto place = [&](bool is_row, int i) PYACL_INLINED {
         return is_row ? rows + i * stride + x : columns + (x + i) * lanes;
@@ -273,17 +274,17 @@ template <class Real>
 KernelPtr configure_in(const ScalePlan& plan) {
   AxisWeights weights{plan.axes[kDepth].weights, plan.axes[kHeight].weights, plan.axes[kWidth].weights};
   if (rounding_hides_errors(plan, sizeof(Real)))
-    return std::make_unique<PresentScale<Real, false>>(plan, std::move(weights));
-  return std::make_unique<PresentScale<Real, true>>(plan, std::move(weights));
+    return std::make_unique<NodataScale<Real, false>>(plan, std::move(weights));
+  return std::make_unique<NodataScale<Real, true>>(plan, std::move(weights));
 }
 
-KernelPtr configure_as_it_lies(const ScalePlan& plan) {
+KernelPtr configure_in_place(const ScalePlan& plan) {
   // Exact sums give bytes the bits that float64 does. Wider integers must get theirs in every part too.
   const int size = size_of(plan.input.dtype);
-  if (!is_float(plan.input.dtype) && size <= 2 && !has_present_border(plan) &&
+  if (!is_float(plan.input.dtype) && size <= 2 && !has_valid_border(plan) &&
       (plan.output.dtype == DType::f32 || size_of(plan.output.dtype) == 1)) {
     if (std::optional<AxisWeights> whole = whole_weights(plan, (1 << 23) >> 8 * size))
-      return std::make_unique<PresentScale<float, false>>(plan, std::move(*whole));
+      return std::make_unique<NodataScale<float, false>>(plan, std::move(*whole));
   }
   const int64_t rows = int64_t{plan.axes[kDepth].width} * plan.axes[kHeight].width;
   const bool is_short = std::max<int64_t>(rows, plan.axes[kWidth].width) <= kMostTapsInFloat;
@@ -293,12 +294,12 @@ KernelPtr configure_as_it_lies(const ScalePlan& plan) {
 
 }  // namespace
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET::nodata
 
 namespace pyacl::cpu::PYACL_TARGET {
 
 KernelPtr nodata_scale(const ScalePlan& plan) {
-  return plan.nodata ? present::configure_as_it_lies(plan) : nullptr;
+  return plan.nodata ? nodata::configure_in_place(plan) : nullptr;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,10 +1,10 @@
 // Joins rows of the input into totals.
 #pragma once
 
-#include "cpu/scale/real_lines.h"
 #include "cpu/scale/nodata/totals.h"
+#include "cpu/scale/real_lines.h"
 
-namespace pyacl::cpu::PYACL_TARGET::present {
+namespace pyacl::cpu::PYACL_TARGET::nodata {
 
 template <class Real>
 struct RowTap {
@@ -28,7 +28,7 @@ class RowJoiner {
   };
 
   // The parts of totals lie `room` apart.
-  RowJoiner(const ScalePlan& plan, bool is_exacting, int64_t room);
+  RowJoiner(const ScalePlan& plan, bool keeps_flat_regions, int64_t room);
 
   // Writes the totals of those elements of the rows, and at least a vector. `lines` has `room` for each of a
   // group.
@@ -41,4 +41,4 @@ class RowJoiner {
   void (*join_)(const Group&, int64_t count, Real* totals, int64_t room);
 };
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET::nodata

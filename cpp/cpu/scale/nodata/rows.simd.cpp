@@ -2,7 +2,7 @@
 
 #include "cpu/scale/real/elements.h"
 
-namespace pyacl::cpu::PYACL_TARGET::present {
+namespace pyacl::cpu::PYACL_TARGET::nodata {
 namespace {
 
 template <class T, class Real>
@@ -21,9 +21,9 @@ PYACL_INLINE Vec<Real> load_values(const T* items) {
   }
 }
 
-template <class T, class Real, bool Exacting, bool MissesNan>
+template <class T, class Real, bool KeepsFlatRegions, bool MissesNan>
 void join(const typename RowJoiner<Real>::Group& group, int64_t count, Real* totals, int64_t room) {
-  using Sum = Total<Real, Exacting>;
+  using Sum = Total<Real, KeepsFlatRegions>;
   constexpr int lanes = kLanes<Real>, vectors = 8 / Sum::kParts;
   const Vec<Real> marker = splat(group.marker);
   const int64_t taps = group.count, ahead = group.ahead;
@@ -59,23 +59,23 @@ void join(const typename RowJoiner<Real>::Group& group, int64_t count, Real* tot
 }
 
 template <class T, class Real>
-auto join_for(bool is_exacting, [[maybe_unused]] bool misses_nan) {
+auto join_for(bool keeps_flat_regions, [[maybe_unused]] bool misses_nan) {
   if constexpr (!std::is_integral_v<T>) {
-    if (misses_nan) return is_exacting ? join<T, Real, true, true> : join<T, Real, false, true>;
+    if (misses_nan) return keeps_flat_regions ? join<T, Real, true, true> : join<T, Real, false, true>;
   }
-  return is_exacting ? join<T, Real, true, false> : join<T, Real, false, false>;
+  return keeps_flat_regions ? join<T, Real, true, false> : join<T, Real, false, false>;
 }
 
 }  // namespace
 
 template <class Real>
-RowJoiner<Real>::RowJoiner(const ScalePlan& plan, bool is_exacting, int64_t room)
+RowJoiner<Real>::RowJoiner(const ScalePlan& plan, bool keeps_flat_regions, int64_t room)
     : lines_(plan), room_(room), row_length_(plan.input.row_length()), size_(size_of(plan.input.dtype)) {
   with_type(plan.input.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     reads_in_place_ = kLoadsQuickly<T, Real>;
     join_ = join_for<std::conditional_t<kLoadsQuickly<T, Real>, T, Real>, Real>(
-        is_exacting, std::isnan(lines_.input_marker));
+        keeps_flat_regions, std::isnan(lines_.input_marker));
   });
 }
 
@@ -105,4 +105,4 @@ void RowJoiner<Real>::operator()(const std::vector<RowTap<Real>>& taps, Range el
 template class RowJoiner<float>;
 template class RowJoiner<double>;
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET::nodata

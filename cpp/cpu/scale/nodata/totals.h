@@ -4,7 +4,7 @@
 #include "cpu/simd/simd.h"
 #include "plan/scale.h"
 
-namespace pyacl::cpu::PYACL_TARGET::present {
+namespace pyacl::cpu::PYACL_TARGET::nodata {
 
 template <class Real>
 using Mask = Vec<SignedOfSize<sizeof(Real)>>;
@@ -16,17 +16,17 @@ inline bool rounding_hides_errors(const ScalePlan& plan, int real_bytes) {
   return size_of(output) < real_bytes && (input == output || size_of(input) < size_of(output));
 }
 
-// If `Exacting`, it sees to both itself. All parts start as zeros, and a tap of zeros changes none.
-template <class Real, bool Exacting>
+// If `KeepsFlatRegions`, it sees to both itself. All parts start as zeros, and a tap of zeros changes none.
+template <class Real, bool KeepsFlatRegions>
 struct Total {
   using V = Vec<Real>;
   using M = Mask<Real>;
-  static constexpr int kParts = Exacting ? 4 : 2;
+  static constexpr int kParts = KeepsFlatRegions ? 4 : 2;
   enum { kSum, kWeight, kSetBits, kClearBits };  // the last two: those that are so in some tap
   V parts[kParts];
 
   // The weights of an output add up to no more than this, so that no sum overflows.
-  static constexpr double kWhole = Exacting ? 0.5 : 1;
+  static constexpr double kWhole = KeepsFlatRegions ? 0.5 : 1;
 
   static PYACL_INLINE Total at(const Real* first, int64_t part_stride) {
     Total total;
@@ -40,22 +40,22 @@ struct Total {
     for (int part = 0; part < kParts; ++part) store(first + part * part_stride, parts[part]);
   }
 
-  PYACL_INLINE void add_element(V weight, V value, M is_present) {
-    parts[kSum] = fma(weight, V(M(value) & is_present), parts[kSum]);
-    parts[kWeight] += V(M(weight) & is_present);
-    note_bits(M(value) & is_present, ~M(value) & is_present);
+  PYACL_INLINE void add_element(V weight, V value, M is_valid) {
+    parts[kSum] = fma(weight, V(M(value) & is_valid), parts[kSum]);
+    parts[kWeight] += V(M(weight) & is_valid);
+    note_bits(M(value) & is_valid, ~M(value) & is_valid);
   }
 
   PYACL_INLINE void add(V weight, const Total& other) {
     parts[kSum] = fma(weight, other.parts[kSum], parts[kSum]);
     parts[kWeight] = fma(weight, other.parts[kWeight], parts[kWeight]);
-    if constexpr (Exacting) note_bits(M(other.parts[kSetBits]), M(other.parts[kClearBits]));
+    if constexpr (KeepsFlatRegions) note_bits(M(other.parts[kSetBits]), M(other.parts[kClearBits]));
   }
 
   // Stores a dividend and its divisor.
   PYACL_INLINE void put_mean(Real* sums, Real* weights) const {
     V sum = parts[kSum], weight = parts[kWeight];
-    if constexpr (Exacting) {
+    if constexpr (KeepsFlatRegions) {
       const M is_flat = (M(parts[kSetBits]) & M(parts[kClearBits])) == 0;
       sum = is_flat < 0 ? parts[kSetBits] : sum;
       weight = is_flat < 0 ? V(M(splat(Real(1))) & (weight != 0)) : weight;
@@ -65,11 +65,11 @@ struct Total {
 
  private:
   PYACL_INLINE void note_bits([[maybe_unused]] M set, [[maybe_unused]] M clear) {
-    if constexpr (Exacting) {
+    if constexpr (KeepsFlatRegions) {
       parts[kSetBits] = V(M(parts[kSetBits]) | set);
       parts[kClearBits] = V(M(parts[kClearBits]) | clear);
     }
   }
 };
 
-}  // namespace pyacl::cpu::PYACL_TARGET::present
+}  // namespace pyacl::cpu::PYACL_TARGET::nodata

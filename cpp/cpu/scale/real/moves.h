@@ -1,4 +1,4 @@
-// Copies and transposes that turn a dtype's elements into `Real`, or back.
+// Copies and transposes that to_columns a dtype's elements into `Real`, or back.
 #pragma once
 
 #include "cpu/scale/real/lines.h"
@@ -10,7 +10,7 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 //   b0 b1 b2 ...  ->  a1 b1 c1 ...  ->  A1 B1 C1 ...  ->  B0 B1 ...
 //   ...               a2 b2 c2 ...      ...               ...
 // Here are `count` rows, a multiple of kLanes<Real>, of `length` elements from starts[i] + offset on.
-struct RowsToTurn {
+struct RowsToTranspose {
   const std::byte* const* starts;
   int64_t count, offset, length;
   int64_t ahead;  // as in Lines
@@ -20,8 +20,8 @@ struct RowsToTurn {
 struct Moves {
   void (*copy_in)(const Lines& source, const Lines& target, int64_t repeats, int64_t length, const Requant&);
   decltype(copy_in) copy_out;
-  void (*turn)(const RowsToTurn& rows, std::byte* columns);
-  void (*turn_back)(const std::byte* columns, const RowsToTurn& rows, const Requant&);
+  void (*to_columns)(const RowsToTranspose& rows, std::byte* columns);
+  void (*to_rows)(const std::byte* columns, const RowsToTranspose& rows, const Requant&);
 };
 
 template <class Real>

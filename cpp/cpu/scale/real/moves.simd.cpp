@@ -49,7 +49,7 @@ void copy_lines(const Lines& source_lines, const Lines& target_lines, int64_t re
 // Calls `body(starts, offset, column)` for each square of rows at least a vector long. The last overlaps the
 // one before.
 template <class Real, class T, class Body>
-PYACL_INLINE void for_squares(const RowsToTurn rows, Body body) {
+PYACL_INLINE void for_squares(const RowsToTranspose rows, Body body) {
   constexpr int kSide = kLanes<Real>;
   for (int64_t first = 0; first < rows.count; first += kSide) {
     const std::byte* starts[kSide];
@@ -67,7 +67,7 @@ PYACL_INLINE void for_squares(const RowsToTurn rows, Body body) {
 }
 
 template <class Real, class T>
-void turn(const RowsToTurn& rows, std::byte* columns) {
+void to_columns(const RowsToTranspose& rows, std::byte* columns) {
   constexpr int kSide = kLanes<Real>;
   const int64_t stride = rows.count * sizeof(Real), length = rows.length;
   if (length >= kSide) {
@@ -91,7 +91,7 @@ void turn(const RowsToTurn& rows, std::byte* columns) {
 }
 
 template <class Real, class T>
-void turn_back(const std::byte* columns, const RowsToTurn& rows, const Requant& requant) {
+void to_rows(const std::byte* columns, const RowsToTranspose& rows, const Requant& requant) {
   constexpr int kSide = kLanes<Real>;
   const OutputLevels<T, Real> levels(requant);
   const int64_t stride = rows.count * sizeof(Real), length = rows.length;
@@ -125,7 +125,7 @@ Moves moves_of(DType dtype) {
   return with_type(dtype, [](auto tag) -> Moves {
     using T = typename decltype(tag)::type;
     if constexpr (sizeof(T) > 1 && sizeof(RealOf<T>) <= sizeof(Real))
-      return {copy_lines<Real, T, Real>, copy_lines<Real, Real, T>, turn<Real, T>, turn_back<Real, T>};
+      return {copy_lines<Real, T, Real>, copy_lines<Real, Real, T>, to_columns<Real, T>, to_rows<Real, T>};
     return {};
   });
 }

@@ -1,9 +1,9 @@
 // The pass along rows whose pixels are narrower than a vector.
 #pragma once
 
+#include "cpu/common/shuffle_table.h"
 #include "cpu/scale/real/block.h"
 #include "cpu/scale/real/moves.h"
-#include "cpu/common/shuffle_table.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
@@ -195,13 +195,13 @@ class Transposer {
     for_all_rows(source, target, shape, kRows, [&](const RowBatch& rows) PYACL_INLINED {
       for (int first = 0; first < rows.count; first += kRows) {
         for (const Run* run = runs; run < runs + run_count; ++run) {
-          const RowsToTurn sources{rows.sources + first, kRows, run->begin * source.pixel_stride,
-                                   run->size * inner, source_ahead};
-          source_moves_.turn(sources, columns.data + run->position * pixel_bytes);
+          const RowsToTranspose sources{rows.sources + first, kRows, run->begin * source.pixel_stride,
+                                        run->size * inner, source_ahead};
+          source_moves_.to_columns(sources, columns.data + run->position * pixel_bytes);
         }
         weigh_(taps_, segment.outputs, columns, results, 1, inner * kRows, flatness);
-        const RowsToTurn targets{rows.targets + first, kRows, 0, shape.row_length(), target_ahead};
-        target_moves_.turn_back(results.data, targets, requant_);
+        const RowsToTranspose targets{rows.targets + first, kRows, 0, shape.row_length(), target_ahead};
+        target_moves_.to_rows(results.data, targets, requant_);
       }
     });
   }

@@ -5,7 +5,7 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr double kMaxTurnedBytes = 768 << 10;  // of the taps of one output
+constexpr double kMaxTransposedBytes = 768 << 10;  // of the taps of one output
 
 bool is_real(const ScalePlan& plan) {
   return plan.input.dtype == (real_bytes(plan) == 4 ? DType::f32 : DType::f64);
@@ -69,7 +69,7 @@ StageKind kind_along_rows(const ScalePlan& plan) {
   const int64_t inner = plan.input.inner;
   if (inner >= lanes(plan)) return StageKind::lines;
   const Reach reach(plan.axes[kWidth]);
-  if (reach.width * double(inner * kCacheLine) > kMaxTurnedBytes) return StageKind::lines;
+  if (reach.width * double(inner * kCacheLine) > kMaxTransposedBytes) return StageKind::lines;
   const double shuffles = shuffles_per_vector(plan, real_bytes(plan));
   const double transposing = 1.2 * reach.step + reach.width + 2;
   const bool fits = reach.width <= kChunkTaps / 2 && plan.output.row_length() <= 1 << 16 &&

@@ -16,7 +16,7 @@ template <class Real, class Weight>
 class SignalAdjoint : public Kernel {
  public:
   explicit SignalAdjoint(const ScalePlan& plan)
-      : taps_(plan.axes[plan.ruled_axis()]), rule_(*taps_.ruled.rule), lines_(plan) {
+      : taps_(plan.axes[plan.signal_axis()]), rule_(*taps_.ruled.rule), lines_(plan) {
     if (rule_.phases && rule_.taps) weigher_.emplace(taps_.ruled, 0, false, false);
     if (rule_.phases)
       inside_ = rule_.taps ? Range{rule_.seams[0].end, rule_.seams[1].begin} : Range{0, taps_.size};
@@ -78,7 +78,7 @@ class SignalAdjoint : public Kernel {
     const Block<Weight> block = blocks.in(scratch(layout.bytes));
     std::vector<int64_t> places(window);
     for (int64_t k = 0; weigher_ && k < window; ++k) places[k] = weigher_->place(0, k);
-    for_each_piece(outputs, block.count, [&](Range some) {
+    for_each_chunk(outputs, block.count, [&](Range some) {
       weigher_ ? weigher_->prepare(some.begin, block)
                : Stepper(taps_.ruled).locate(some.begin, block.count, block.starts);
       const int64_t origin = taps_.ruled.start_of(some.begin);
@@ -97,7 +97,7 @@ class SignalAdjoint : public Kernel {
   void add_rows(const Buffers& buffers, Range outputs) const {
     AxisTaps rows;
     std::vector<double> room;
-    for_each_piece(outputs, ceil_div(kBlockTaps, taps_.width), [&](Range some) {
+    for_each_chunk(outputs, ceil_div(kBlockTaps, taps_.width), [&](Range some) {
       tabulate(taps_, some, rows, room);
       lines_.for_each(buffers, [&](const Line gradients, const Line sums) {
         for (int64_t i = 0; i < some.size(); ++i)
@@ -127,8 +127,8 @@ KernelPtr adjoint_of(const ScalePlan& plan, const AxisRule& rule) {
 }  // namespace signal
 
 KernelPtr signal_adjoint(const ScalePlan& plan) {
-  const int axis = plan.ruled_axis();
-  if (axis == ScalePlan::kNoRuledAxis || !plan.axes[axis].ruled.is_adjoint) return nullptr;
+  const int axis = plan.signal_axis();
+  if (axis == ScalePlan::kNoSignalAxis || !plan.axes[axis].ruled.is_adjoint) return nullptr;
   assert(plan.input.dtype == DType::f32 || plan.input.dtype == DType::f64);
   return (plan.input.dtype == DType::f64 ? signal::adjoint_of<double>
                                          : signal::adjoint_of<float>)(plan, *plan.axes[axis].ruled.rule);

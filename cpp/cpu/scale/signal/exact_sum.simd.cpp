@@ -1,6 +1,6 @@
 #include "cpu/scale/signal/exact_sum.h"
 
-#include "cpu/scalar/present_mean.h"
+#include "cpu/scalar/nodata_mean.h"
 #include "plan/scale/passes.h"
 #include "plan/scale/signal.h"
 
@@ -45,7 +45,7 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
       add(chunk, taps.weights[k], double(*reinterpret_cast<const T*>(tap(k))));
     sum += chunk;
   }
-  if (plan.axes[plan.ruled_axis()].ruled.rule->total) return plan.stored(sum);  // which is no mean
+  if (plan.axes[plan.signal_axis()].ruled.rule->total) return plan.stored(sum);  // which is no mean
   if (!has_nan && least == greatest) sum = least;
   // Rounding alone could take a mean of the largest finite values to infinity.
   if (!plan.has_negative_weights() && sum == sum) sum = std::clamp(sum, least, greatest);
@@ -56,7 +56,7 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
 
 void ExactRows::tabulate(Range outputs) {
   if (outputs.size() <= 0 || (outputs.begin == outputs_.begin && outputs.end == outputs_.end)) return;
-  pyacl::tabulate(plan_.axes[plan_.ruled_axis()], outputs_ = outputs, taps, room_);
+  pyacl::tabulate(plan_.axes[plan_.signal_axis()], outputs_ = outputs, taps, room_);
   if (plan_.arithmetic == Arithmetic::fixed) round_signal_weights(plan_, taps, pass);
 }
 
@@ -74,7 +74,7 @@ void ExactRows::write(int64_t output, Line source, std::byte* target) const {
     result =
         sum(plan_, pass, &pass.weights[i * taps.width], pass.is_centred ? pass.bias[i] : 0, row.count, tap);
   } else if (plan_.nodata) {
-    scalar::PresentMean mean(plan_);
+    scalar::NodataMean mean(plan_);
     mean.add(row.outside, plan_.border_element);
     for (int64_t k = 0; k < row.count; ++k) mean.add(row.weights[k], tap(k));
     result = mean.result();

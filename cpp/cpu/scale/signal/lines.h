@@ -16,7 +16,7 @@ struct Line {
 class Lines {
  public:
   explicit Lines(const ScalePlan& plan)
-      : axis_(plan.ruled_axis()), input_size_(size_of(plan.input.dtype)), others_(plan.output) {
+      : axis_(plan.signal_axis()), input_size_(size_of(plan.input.dtype)), others_(plan.output) {
     others_.size[axis_] = 1;
   }
 

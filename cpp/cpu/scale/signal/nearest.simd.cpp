@@ -44,11 +44,11 @@ void pick_by_shuffles(const std::byte* source, const int32_t* starts, int64_t co
 }
 
 template <class T>
-Pick shuffles_for(const PhaseRule& rule) {
+Pick shuffles_for(const Polyphase& rule) {
   return rule.widest_step() <= 1 ? pick_by_shuffles<T, 1> : pick_by_shuffles<T, 2>;
 }
 
-Pick quick_pick(const PhaseRule& rule, int64_t bytes) {
+Pick quick_pick(const Polyphase& rule, int64_t bytes) {
   if (rule.widest_step() <= WeightCurves::kMaxSingleStep) {
     if (bytes == 1) return shuffles_for<uint8_t>(rule);
     if (bytes == 2) return shuffles_for<uint16_t>(rule);
@@ -63,7 +63,7 @@ Pick quick_pick(const PhaseRule& rule, int64_t bytes) {
 class NearestSignal : public Kernel {
  public:
   explicit NearestSignal(const ScalePlan& plan)
-      : taps_(plan.axes[plan.ruled_axis()]),
+      : taps_(plan.axes[plan.signal_axis()]),
         rule_(taps_.ruled.phases()),
         lines_(plan),
         stepper_(taps_.ruled),
@@ -100,7 +100,7 @@ class NearestSignal : public Kernel {
 
  private:
   const AxisTaps& taps_;
-  const PhaseRule& rule_;
+  const Polyphase& rule_;
   Lines lines_;
   Stepper stepper_;
   int64_t bytes_;  // of a pixel
@@ -115,7 +115,7 @@ class NearestSignal : public Kernel {
 namespace pyacl::cpu::PYACL_TARGET {
 
 KernelPtr nearest_signal(const ScalePlan& plan) {
-  if (plan.arithmetic != Arithmetic::nearest || !plan.is_quicker_by_rule()) return nullptr;
+  if (plan.arithmetic != Arithmetic::nearest || !plan.is_polyphase()) return nullptr;
   return std::make_unique<signal::NearestSignal>(plan);
 }
 

@@ -32,7 +32,7 @@ void apply_to_pixels(const Weigher<float>& weigher, const Block<float>& scratch,
                      int64_t channels, const float* pixels, float* sums) {
   const Block<float> block = scratch;
   const int64_t window = weigher.rule.window;
-  int32_t places[PhaseRule::kMaxWindow];
+  int32_t places[Polyphase::kMaxWindow];
   for (int64_t k = 0; k < window; ++k) places[k] = int32_t(weigher.place(0, k));
   for (int64_t i = 0; i < count; ++i, sums += channels) {
     const float *const weights = block.weights + weigher.place(i, 0), *const taps =

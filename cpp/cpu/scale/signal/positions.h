@@ -16,8 +16,8 @@ struct Positions {
 
 class Stepper {
  public:
-  explicit Stepper(const RuledAxis& ruled) : ruled_(ruled), period_(splat(int32_t(ruled.phases().period))) {
-    const PhaseRule& rule = ruled.phases();
+  explicit Stepper(const SignalAxis& ruled) : ruled_(ruled), period_(splat(int32_t(ruled.phases().period))) {
+    const Polyphase& rule = ruled.phases();
     for (int lane = 0; lane < kInts; ++lane) {
       lanes_.starts[lane] = int32_t(lane * rule.step / rule.period);
       lanes_.phases[lane] = int32_t(lane * rule.step % rule.period);
@@ -28,7 +28,7 @@ class Stepper {
 
   // Outputs that have the same one, and those after them, have the same taps.
   int64_t key_of(int64_t output) const {
-    const PhaseRule& rule = ruled_.phases();
+    const Polyphase& rule = ruled_.phases();
     const int64_t whole = ruled_.first_output + output;
     return rule.locate ? whole : (rule.first_position + whole * rule.step) % rule.period;
   }
@@ -38,7 +38,7 @@ class Stepper {
   template <class Real = float>
   void locate(int64_t first, int64_t count, int32_t* starts, int32_t* phases = nullptr,
               Real* rests = nullptr) const {
-    const PhaseRule& rule = ruled_.phases();
+    const Polyphase& rule = ruled_.phases();
     if (!rule.locate) {
       const Stepper own = *this;
       Positions positions =
@@ -56,8 +56,8 @@ class Stepper {
     for (int64_t i = 0; i < count; i += kLanes<double>) {
       store(starts + i, convert<int32_t>(load(wide + i) - wide[0]));
       if (!phases) continue;
-      const Vec<double> exact = load(fractions + i) * double(PhaseRule::kMaxPeriod);
-      const auto whole = convert<int32_t>(min(exact, splat(double(PhaseRule::kMaxPeriod - 1))));
+      const Vec<double> exact = load(fractions + i) * double(Polyphase::kMaxPeriod);
+      const auto whole = convert<int32_t>(min(exact, splat(double(Polyphase::kMaxPeriod - 1))));
       store(phases + i, whole);
       if constexpr (sizeof(Real) == 8) store(rests + i, exact - to_double(whole));
     }
@@ -72,7 +72,7 @@ class Stepper {
             as<int32_t>(min(as<uint32_t>(over), as<uint32_t>(phases)))};
   }
 
-  const RuledAxis& ruled_;
+  const SignalAxis& ruled_;
   Ints period_;
   Positions lanes_, vector_;
 };

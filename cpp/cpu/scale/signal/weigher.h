@@ -22,7 +22,7 @@ struct Block {
 
   // For bytes, whose weights are rounded: how many of each output's may be off by a last place, as their
   // curves passed too close to a tie.
-  Real* doubts;
+  Real* unsure_sums;
 };
 
 // Hands out a Block's arrays.
@@ -84,7 +84,7 @@ class Weigher {
   // `bits` is that of a pass over bytes, or else 0, and with `carries` each weight takes on the error of the
   // last. If it `keeps_flat`, taps are weighed as distances from the one at window / 2 - 1, which always has
   // a weight.
-  Weigher(const RuledAxis& ruled, int bits, bool carries, bool keeps_flat);
+  Weigher(const SignalAxis& ruled, int bits, bool carries, bool keeps_flat);
 
   // Fills the block that begins at output `first`. Its starts count from that output's.
   void prepare(int64_t first, const Block<Real>& block) const;
@@ -119,7 +119,7 @@ class Weigher {
     return std::min<int64_t>(places / run, kChunkVectors) + 6 + places / run / kChunkVectors;
   }
 
-  const PhaseRule& rule;
+  const Polyphase& rule;
   Stepper stepper;
   int run;             // 1 with a single cell
   int64_t places;      // the weights that a block keeps for each output

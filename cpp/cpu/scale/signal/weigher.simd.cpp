@@ -24,18 +24,20 @@ PYACL_INLINE Vec<Real> to_reals(IntsOf<Real> v) {
   }
 }
 
-// Rounds the weights of bytes to their last place, and counts the doubtful ones. Others stay as they are.
+// Rounds the weights of bytes to their last place, and counts the needs_exact_sum ones. Others stay as they
+// are.
 template <class Real, bool Rounds>
 class Rounder {
  public:
   explicit Rounder(const Weigher<Real>& weigher)
       : rounder_(splat(Real(0x1.8p23) * weigher.last_place)), sure_(splat(weigher.sure_distance)) {}
 
-  PYACL_INLINE Vec<Real> operator()(Vec<Real> weight, IntsOf<Real>& doubts) const {
+  PYACL_INLINE Vec<Real> operator()(Vec<Real> weight, IntsOf<Real>& unsure_sums) const {
     if constexpr (Rounds) {
       const Vec<Real> rounded = weight + rounder_ - rounder_;
-      const auto is_doubtful = (as<int32_t>(weight - rounded) & 0x7fffffff) > as<int32_t>(sure_);
-      doubts = kVectorBytes == 64 ? (is_doubtful ? doubts + 1 : doubts) : doubts - is_doubtful;
+      const auto is_unsure = (as<int32_t>(weight - rounded) & 0x7fffffff) > as<int32_t>(sure_);
+      unsure_sums =
+          kVectorBytes == 64 ? (is_unsure ? unsure_sums + 1 : unsure_sums) : unsure_sums - is_unsure;
       return rounded;
     }
     return weight;
@@ -90,10 +92,11 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
       // A weight that only came close to 0 would let a huge neighbour through.
       if (!Rounds) weights[k] = is_aligned ? splat(Real(k == Window / 2 - 1)) : weights[k];
     }
-    IntsOf<Real> doubts{};
+    IntsOf<Real> unsure_sums{};
     PYACL_UNROLL
-    for (int k = 0; k < Window; ++k) store(block.weights + i * Window + k * lanes, round(weights[k], doubts));
-    if (Rounds) store(block.doubts + i, to_reals<Real>(doubts));
+    for (int k = 0; k < Window; ++k)
+      store(block.weights + i * Window + k * lanes, round(weights[k], unsure_sums));
+    if (Rounds) store(block.unsure_sums + i, to_reals<Real>(unsure_sums));
     if constexpr (lanes == kInts) {
       store(block.work + i, load(block.starts + i) - block.starts[i]);
     } else {
@@ -156,7 +159,7 @@ PYACL_INLINE V sum_rows(V* rows) {
 
 // Leaves in `work` where each output's cell has its coefficients, and in `offsets` their variable.
 template <class Real>
-void find_cells(const PhaseRule& rule, const Block<Real> block) {
+void find_cells(const Polyphase& rule, const Block<Real> block) {
   const int shift = rule.curves.shift;
   const Real unit = Real(rule.curves.unit);
   const int32_t cell_size = int32_t(rule.curves.terms * rule.curves.stride);
@@ -192,7 +195,7 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
   const Rounder<Real, Rounds> round(weigher);
   Real* target = block.weights;
   for (int64_t i = 0; i < block.count; i += lanes) {
-    IntsOf<Real> doubts[Run] = {};
+    IntsOf<Real> unsure_sums[Run] = {};
     for (int64_t k = 0; k < places; k += Run) {
       PYACL_UNROLL
       for (int j = 0; j < Run; ++j, target += lanes) {
@@ -203,10 +206,10 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
         PYACL_UNROLL
         for (int d = Terms - 2; d >= 0; --d)
           weights = fma(weights, Runs<Real, Run>::spread_row(block.offsets + i, j), load_term(d));
-        store(target, round(weights, doubts[j]));
+        store(target, round(weights, unsure_sums[j]));
       }
     }
-    if constexpr (Rounds) store(block.doubts + i, to_reals<Real>(sum_rows<Run>(doubts)));
+    if constexpr (Rounds) store(block.unsure_sums + i, to_reals<Real>(sum_rows<Run>(unsure_sums)));
   }
 }
 
@@ -254,7 +257,7 @@ void round_with_carries(const Weigher<float>& weigher, const Block<float>& block
   const float rounder = 0x1.8p23f * weigher.last_place, sure = weigher.last_place / 2 - error;
   const float doubt = 2 * std::ceil(error / weigher.last_place + 0.5f);
   for (int64_t i = 0; i < block.count; i += lanes) {
-    Vec<float> carried{}, doubts{};
+    Vec<float> carried{}, unsure_sums{};
     for (int64_t k = 0; k < weigher.places; k += Run) {
       float* const weights = block.weights + i * weigher.places + k * lanes;
       Vec<float> taps[Run];
@@ -265,19 +268,19 @@ void round_with_carries(const Weigher<float>& weigher, const Block<float>& block
         carried += tap;
         tap = carried + rounder - rounder;
         carried -= tap;
-        doubts += max(carried, -carried) >= sure ? splat(doubt) : Vec<float>{};
+        unsure_sums += max(carried, -carried) >= sure ? splat(doubt) : Vec<float>{};
       }
       if constexpr (Run > 1) Runs<float, Run>::transpose_rows(taps);
       std::memcpy(weights, taps, sizeof taps);
     }
-    store(block.doubts + i, doubts);
+    store(block.unsure_sums + i, unsure_sums);
   }
 }
 
 }  // namespace
 
 template <class Real>
-Weigher<Real>::Weigher(const RuledAxis& ruled, int bits, bool carries, bool keeps_flat)
+Weigher<Real>::Weigher(const SignalAxis& ruled, int bits, bool carries, bool keeps_flat)
     : rule(ruled.phases()),
       stepper(ruled),
       run(rule.curves.is_single                    ? 1

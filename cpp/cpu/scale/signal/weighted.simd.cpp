@@ -10,9 +10,9 @@
 #include "cpu/scale/nodata/totals.h"
 #include "cpu/scale/real_lines.h"
 #include "cpu/scale/signal/exact_sum.h"
+#include "cpu/scale/signal/nodata.h"
 #include "cpu/scale/signal/pixels.h"
 #include "cpu/scale/signal/planes.h"
-#include "cpu/scale/signal/present.h"
 #include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
@@ -29,7 +29,7 @@ class WeightedSignal : public Kernel {
  public:
   explicit WeightedSignal(const ScalePlan& plan)
       : plan_(plan),
-        taps_(plan.axes[plan.ruled_axis()]),
+        taps_(plan.axes[plan.signal_axis()]),
         rule_(taps_.ruled.phases()),
         lines_(plan),
         bits_(plan.arithmetic == Arithmetic::fixed ? plan.passes.front().shift + plan.fraction_bits : 0),
@@ -37,7 +37,7 @@ class WeightedSignal : public Kernel {
         output_bytes_(size_of(plan.output.dtype)),
         weigher_(taps_.ruled, bits_, bits_ > 0 && requantizes_, keeps_flat(plan)),
         reals_(plan),
-        apply_present_(plan.nodata ? present_applier(plan, weigher_) : nullptr),
+        apply_nodata_(plan.nodata ? nodata_applier(plan, weigher_) : nullptr),
         seams_{ExactRows(plan), ExactRows(plan)} {
     assert(!plan.alpha_channels && !plan.is_masked);
     const double step = rule_.elements_per_output();
@@ -102,7 +102,7 @@ class WeightedSignal : public Kernel {
     std::byte* packed;    // pixels with no gaps between them
     Real *pixels, *planes, *sums;
     Real *divisors, *pixel_divisors;  // with missing values
-    int32_t* doubtful;                // outputs, each times planes_ plus its plane
+    int32_t* needs_exact_sum;         // outputs, each times planes_ plus its plane
     ExactRows exact;
   };
 
@@ -111,8 +111,8 @@ class WeightedSignal : public Kernel {
 
   // Whether equal taps must give their value, although no rounding sees to that.
   static bool keeps_flat(const ScalePlan& plan) {
-    if (plan.arithmetic == Arithmetic::fixed || plan.axes[plan.ruled_axis()].ruled.rule->total) return false;
-    return plan.requant.changes_values() || !present::rounding_hides_errors(plan, sizeof(Real));
+    if (plan.arithmetic == Arithmetic::fixed || plan.axes[plan.signal_axis()].ruled.rule->total) return false;
+    return plan.requant.changes_values() || !nodata::rounding_hides_errors(plan, sizeof(Real));
   }
 
   // Those of the whole signal's outputs that this part has.
@@ -132,18 +132,18 @@ class WeightedSignal : public Kernel {
     const auto reals = [&](int64_t size) { return layout.add(size * sizeof(Real)); };
     const BlockLayout<Real> block(count, weigher_.places, layout);
     const int64_t starts = layout.add(count * sizeof(int32_t)),
-                  doubtful = layout.add(count * planes_ * sizeof(int32_t));
+                  needs_exact_sum = layout.add(count * planes_ * sizeof(int32_t));
     const int64_t packed = layout.add(of_pixels * std::max(input_bytes_, output_bytes_));
     const int64_t pixels = reals(of_pixels), planes = reals(keeps_pixels() ? 0 : plane_stride_ * planes_),
                   sums = reals(of_sums);
-    const int64_t divisors = reals(apply_present_ ? of_sums : 0),
-                  pixel_divisors = reals(apply_present_ ? of_sums : 0);
+    const int64_t divisors = reals(apply_nodata_ ? of_sums : 0),
+                  pixel_divisors = reals(apply_nodata_ ? of_sums : 0);
     std::byte* const memory = scratch(layout.bytes);
     const auto reals_at = [=](int64_t offset) { return reinterpret_cast<Real*>(memory + offset); };
     Workspace space{
         block.in(memory),   block.in(memory),         memory + packed,
         reals_at(pixels),   reals_at(planes),         reals_at(sums),
-        reals_at(divisors), reals_at(pixel_divisors), reinterpret_cast<int32_t*>(memory + doubtful),
+        reals_at(divisors), reals_at(pixel_divisors), reinterpret_cast<int32_t*>(memory + needs_exact_sum),
         ExactRows(plan_)};
     if (skips_) space.applied.starts = reinterpret_cast<int32_t*>(memory + starts);
     for (int64_t i = 0; skips_ && i < count; ++i) space.applied.starts[i] = int32_t(i * rule_.window);
@@ -158,7 +158,7 @@ class WeightedSignal : public Kernel {
     const int64_t period = rule_.period,
                   twin = inside().begin + ((first - inside().begin) % period + period) % period;
     for (int64_t i = 0; i < outputs_; ++i) {
-      if (std::exchange(block.doubts[i], 0) == 0) continue;
+      if (std::exchange(block.unsure_sums[i], 0) == 0) continue;
       if (i < period) space.exact.tabulate({twin + i, twin + i + 1});
       const int64_t skipped = i < period ? space.exact.taps.first[0] - taps_.ruled.start_of(twin + i) : 0;
       for (int64_t k = 0, tap = -skipped; k < rule_.window; ++k, ++tap) {
@@ -175,30 +175,32 @@ class WeightedSignal : public Kernel {
     const Real* const planes = read_planes(place, source, channels, space);
     const bool is_dense = target.stride == pixel_bytes;
     const bool in_place =
-        is_dense && channels == 1 && plan_.output.dtype == kReal && count == place.count && !apply_present_;
+        is_dense && channels == 1 && plan_.output.dtype == kReal && count == place.count && !apply_nodata_;
     Real* const sums = in_place ? reinterpret_cast<Real*>(target.at(place.first)) : space.sums;
-    int32_t* doubtful = space.doubtful;
+    int32_t* needs_exact_sum = space.needs_exact_sum;
     if constexpr (sizeof(Real) == 4) {
       if (keeps_pixels()) {
         apply_to_pixels(weigher_, space.applied, place.count, channels, planes, sums);
         if (!repeats_ || sum_error_ > 0)
-          doubtful = check_pixels(space.block.doubts, place.count, channels, sums, doubtful);
+          needs_exact_sum =
+              check_pixels(space.block.unsure_sums, place.count, channels, sums, needs_exact_sum);
       }
     }
     for (int c = 0; c < channels && !keeps_pixels(); ++c) {
       const Real* const plane = planes + c * plane_stride_;
-      if (apply_present_) {
+      if (apply_nodata_) {
         Real* const divisors = space.divisors + c * count;
-        apply_present_(weigher_, space.applied, count, plane, reals_.input_marker, sums + c * count,
-                       divisors);
-        doubtful = check_divisors(divisors, place.count, c, doubtful);
+        apply_nodata_(weigher_, space.applied, count, plane, reals_.input_marker, sums + c * count, divisors);
+        needs_exact_sum = check_divisors(divisors, place.count, c, needs_exact_sum);
         continue;
       }
       weigher_.apply(space.applied, count, plane, sums + c * count);
       if (bits_ > 0 && (!repeats_ || sum_error_ > 0))
-        doubtful = check_bytes(space.block.doubts, place.count, c, sums + c * count, doubtful);
+        needs_exact_sum =
+            check_bytes(space.block.unsure_sums, place.count, c, sums + c * count, needs_exact_sum);
       if (is_float(plan_.input.dtype))
-        doubtful = check_floats(space.applied, place.count, c, plane, sums + c * count, doubtful);
+        needs_exact_sum =
+            check_floats(space.applied, place.count, c, plane, sums + c * count, needs_exact_sum);
     }
     if (!in_place) write(space, channels, place.count, is_dense ? target.at(place.first) : space.packed);
     if (!is_dense)
@@ -208,7 +210,7 @@ class WeightedSignal : public Kernel {
       rows.write(output, {source.data + c * input_bytes_, source.stride},
                  target.at(output) + c * output_bytes_);
     };
-    for (const int32_t* entry = space.doubtful; entry != doubtful; ++entry) {
+    for (const int32_t* entry = space.needs_exact_sum; entry != needs_exact_sum; ++entry) {
       const int64_t output = place.first + *entry / planes_;
       space.exact.tabulate({output, output + 1});
       write_exactly(space.exact, output, *entry % planes_);
@@ -251,7 +253,7 @@ class WeightedSignal : public Kernel {
       return together;
     };
     Real* const sums = joined(space.sums, space.pixels);
-    if (apply_present_)
+    if (apply_nodata_)
       return reals_.write_means(sums, joined(space.divisors, space.pixel_divisors), count, items);
     const Requant& requant = plan_.requant;
     for (int64_t i = 0; requantizes_ && i < count; i += kLanes<Real>) {
@@ -325,51 +327,53 @@ class WeightedSignal : public Kernel {
     return space.planes;
   }
 
-  // Lists the sums that doubtful weights could move to another level. Lane i has entry `first + i * step`.
-  PYACL_INLINE int32_t* check_levels(Vec<Real> sums, Vec<Real> doubts, int64_t lanes, int64_t first,
-                                     int64_t step, int32_t* doubtful) const {
-    const Vec<Real> error = fma(doubts, splat(128 * weigher_.last_place), splat(Real(sum_error_)));
+  // Lists the sums that needs_exact_sum weights could move to another level. Lane i has entry `first + i *
+  // step`.
+  PYACL_INLINE int32_t* check_levels(Vec<Real> sums, Vec<Real> unsure_sums, int64_t lanes, int64_t first,
+                                     int64_t step, int32_t* needs_exact_sum) const {
+    const Vec<Real> error = fma(unsure_sums, splat(128 * weigher_.last_place), splat(Real(sum_error_)));
     const auto differs = level_of(sums - error) != level_of(sums + error);
-    if (__builtin_expect(!any(differs), true)) return doubtful;
+    if (__builtin_expect(!any(differs), true)) return needs_exact_sum;
     for (int64_t lane = 0; lane < std::min<int64_t>(kLanes<Real>, lanes); ++lane)
-      if (differs[lane]) *doubtful++ = int32_t(first + lane * step);
-    return doubtful;
+      if (differs[lane]) *needs_exact_sum++ = int32_t(first + lane * step);
+    return needs_exact_sum;
   }
 
-  int32_t* check_bytes(const Real* doubts, int64_t count, int plane, const Real* sums,
-                       int32_t* doubtful) const {
+  int32_t* check_bytes(const Real* unsure_sums, int64_t count, int plane, const Real* sums,
+                       int32_t* needs_exact_sum) const {
     for (int64_t i = 0; i < count; i += kLanes<Real>)
-      doubtful =
-          check_levels(load(sums + i), load(doubts + i), count - i, i * planes_ + plane, planes_, doubtful);
-    return doubtful;
+      needs_exact_sum = check_levels(load(sums + i), load(unsure_sums + i), count - i, i * planes_ + plane,
+                                     planes_, needs_exact_sum);
+    return needs_exact_sum;
   }
 
-  int32_t* check_pixels(const Real* doubts, int64_t count, int channels, const Real* sums,
-                        int32_t* doubtful) const {
+  int32_t* check_pixels(const Real* unsure_sums, int64_t count, int channels, const Real* sums,
+                        int32_t* needs_exact_sum) const {
     for (int64_t i = 0; i < count; ++i, sums += channels) {
-      for (int c = 0; c < channels && doubts[i] + sum_error_ > 0; c += kLanes<Real>)
-        doubtful = check_levels(load(sums + c), splat(doubts[i]), channels - c, i * planes_ + c, 1, doubtful);
+      for (int c = 0; c < channels && unsure_sums[i] + sum_error_ > 0; c += kLanes<Real>)
+        needs_exact_sum = check_levels(load(sums + c), splat(unsure_sums[i]), channels - c, i * planes_ + c,
+                                       1, needs_exact_sum);
     }
-    return doubtful;
+    return needs_exact_sum;
   }
 
-  int32_t* check_divisors(const Real* divisors, int64_t count, int plane, int32_t* doubtful) const {
+  int32_t* check_divisors(const Real* divisors, int64_t count, int plane, int32_t* needs_exact_sum) const {
     for (int64_t i = 0; i < count; i += kLanes<Real>) {
       if (__builtin_expect(!any(load(divisors + i) < 0), true)) continue;
       for (int64_t k = i; k < std::min(i + kLanes<Real>, count); ++k)
-        if (divisors[k] < 0) *doubtful++ = int32_t(k * planes_ + plane);
+        if (divisors[k] < 0) *needs_exact_sum++ = int32_t(k * planes_ + plane);
     }
-    return doubtful;
+    return needs_exact_sum;
   }
 
   // Lists the outputs that are not finite, but for those that surely weigh a NaN.
   int32_t* check_floats(const Block<Real>& block, int64_t count, int plane, const Real* taps,
-                        const Real* sums, int32_t* doubtful) const {
+                        const Real* sums, int32_t* needs_exact_sum) const {
     constexpr Real kSurelyNotZero = 1e-5;
     using Bits = Vec<SignedOfSize<sizeof(Real)>>;
     Bits odd{};
     for (int64_t i = 0; i < count; i += kLanes<Real>) odd |= Bits(load(sums + i) - load(sums + i));
-    if (!any(odd != 0)) return doubtful;
+    if (!any(odd != 0)) return needs_exact_sum;
     for (int64_t i = 0; i < count; ++i) {
       if (std::isfinite(sums[i])) continue;
       const Real* const window = taps + block.starts[i];
@@ -377,14 +381,14 @@ class WeightedSignal : public Kernel {
       while (k < rule_.window &&
              !(std::isnan(window[k]) && std::fabs(block.weights[weigher_.place(i, k)]) > kSurelyNotZero))
         ++k;
-      if (k == rule_.window) *doubtful++ = int32_t(i * planes_ + plane);
+      if (k == rule_.window) *needs_exact_sum++ = int32_t(i * planes_ + plane);
     }
-    return doubtful;
+    return needs_exact_sum;
   }
 
   const ScalePlan& plan_;
   const AxisTaps& taps_;
-  const PhaseRule& rule_;
+  const Polyphase& rule_;
   Lines lines_;
   const bool requantizes_ = plan_.requant.changes_values();
   int bits_;  // of the weights of bytes, or else 0
@@ -392,7 +396,7 @@ class WeightedSignal : public Kernel {
   int planes_;  // the channels that a block takes at a time
   Weigher<Real> weigher_;
   RealLines<Real> reals_;
-  ApplyPresent<Real> apply_present_;
+  ApplyNodata<Real> apply_nodata_;
   ExactRows seams_[2];
   bool skips_;       // whether windows lie so far apart that only they are read
   bool repeats_;     // whether blocks are whole periods, and so share their taps
@@ -408,8 +412,8 @@ class WeightedSignal : public Kernel {
 namespace pyacl::cpu::PYACL_TARGET {
 
 KernelPtr weighted_signal(const ScalePlan& plan) {
-  if (plan.arithmetic == Arithmetic::nearest || !plan.is_quicker_by_rule()) return nullptr;
-  if (plan.axes[plan.ruled_axis()].ruled.phases().curves.is_double)
+  if (plan.arithmetic == Arithmetic::nearest || !plan.is_polyphase()) return nullptr;
+  if (plan.axes[plan.signal_axis()].ruled.phases().curves.is_double)
     return std::make_unique<signal::WeightedSignal<double>>(plan);
   return std::make_unique<signal::WeightedSignal<float>>(plan);
 }

@@ -75,9 +75,9 @@ class PreprocessJob(Cacheable):
         """Refuses the first box that a run would, by its index."""
         for index, box in enumerate(boxes):
             height, width, _ = images.shape_of(min(index, len(images.operands) - 1))
-            is_turned = orientations[min(index, len(orientations) - 1)] >= 5
+            is_transposed = orientations[min(index, len(orientations) - 1)] >= 5
             try:
-                self._native.check_box((width, height) if is_turned else (height, width), box)
+                self._native.check_box((width, height) if is_transposed else (height, width), box)
             except ValueError as error:
                 text, name = str(error), f"box[{index}]"
                 raise ValueError(name + text[3:] if text[:4] == "box " else f"for {name}, {text}") from None

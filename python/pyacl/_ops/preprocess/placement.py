@@ -55,32 +55,38 @@ class Placement(metaclass=Public):
         for float64 and integer points, and otherwise float32.
         """
         with Naming("to_source"):
-            turn = self._turn(stored)
-            return _mapped(points, lambda array: turn.to_stored((array - np.array(self.offset)) / self.scale))
+            orientation = self._orientation(stored)
+            return _mapped(
+                points, lambda array: orientation.to_stored((array - np.array(self.offset)) / self.scale)
+            )
 
     def to_output(self, points: Any, *, stored: bool = False) -> Any:
         """The other way: from the source to the output."""
         with Naming("to_output"):
-            turn = self._turn(stored)
-            return _mapped(points, lambda array: turn.to_upright(array) * np.array(self.scale) + self.offset)
+            orientation = self._orientation(stored)
+            return _mapped(
+                points, lambda array: orientation.to_upright(array) * np.array(self.scale) + self.offset
+            )
 
-    def _turn(self, stored: object) -> "_Turn":
-        turn: _Turn | None = vars(self).get("_source") if flag("stored", stored) else _Turn(1, (0, 0))
-        if turn is None:
+    def _orientation(self, stored: object) -> "_Orientation":
+        orientation: _Orientation | None = (
+            vars(self).get("_source") if flag("stored", stored) else _Orientation(1, (0, 0))
+        )
+        if orientation is None:
             raise ValueError("stored is True, but this placement lacks the orientation; call placement anew")
-        return turn
+        return orientation
 
     def __getstate__(self) -> dict[str, Any]:
-        turn = vars(self).get("_source")
-        return {"scale": self.scale, "offset": self.offset, **(turn._asdict() if turn else {})}
+        orientation = vars(self).get("_source")
+        return {"scale": self.scale, "offset": self.offset, **(orientation._asdict() if orientation else {})}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(scale=state["scale"], offset=state["offset"])
         if "orientation" in state:
-            vars(self)["_source"] = _Turn(state["orientation"], state["source_size"])
+            vars(self)["_source"] = _Orientation(state["orientation"], state["source_size"])
 
 
-class _Turn(NamedTuple):
+class _Orientation(NamedTuple):
     orientation: int
     source_size: Shape  # as it is stored
 
@@ -140,5 +146,7 @@ def placement(
         code = 1 if orientation is None else integer("orientation", orientation, 1, 8)
         shown = None if box is None else box_intervals(box, 2)
         placed = Placement(*_core.placement(framing, source[::-1] if code >= 5 else source, shown))
-        vars(placed)["_source"] = _Turn(code, source)  # no field, as it changes neither scale nor offset
+        vars(placed)["_source"] = _Orientation(
+            code, source
+        )  # no field, as it changes neither scale nor offset
         return placed

@@ -1,8 +1,8 @@
 //   input --depth--> a slice of totals --height--> a few rows --width--> sums --> results
 // Each step keeps only the last window's totals, so memory does not grow with the first axis's window.
+#include "cpu/pool/row_taps.h"
 #include "cpu/pool/separable/axis_pass.h"
 #include "cpu/pool/separable/margins.h"
-#include "cpu/pool/row_taps.h"
 #include "cpu/pool/separable/tile_results.h"
 
 namespace pyacl::cpu::pool {
@@ -11,11 +11,11 @@ namespace {
 constexpr int64_t kOnlyTap = 0;
 constexpr int64_t kLeastTaps = 6, kMostTaps = 1 << 14;  // of the longest side
 constexpr int64_t kRowBytes = 32 << 10, kGroupBytes = 8 << 10, kSliceBytes = 512 << 10;
-constexpr int64_t kInputLines = 8;  // that a sweep takes
+constexpr int64_t kInputLines = 8;  // that a loop takes
 constexpr int64_t kLongestBand = 1 << 12;
 constexpr double kNanosecondsPerVector = 5, kUnitNanoseconds = 30e3;
 
-struct RollingLayout {
+struct RunningLayout {
   int first_axis;  // that rolls: the depth, or the height
   PerAxis<int64_t> tile;
   int64_t channels, least_held, group_rows;
@@ -27,7 +27,7 @@ struct RollingLayout {
   ResultsLayout results;
   int64_t slice, rows, unfolded, sums, scratch_bytes;
 
-  RollingLayout(const PoolPlan& plan, const Reduction& r) {
+  RunningLayout(const PoolPlan& plan, const Reduction& r) {
     const auto& [depth, height, width] = plan.axes;
     first_axis = depth.kernel > 1 || depth.interior().size() < depth.outputs ? kDepth : kHeight;
     const auto positions = [&](int axis) { return tile[axis] + plan.axes[axis].kernel - 1; };
@@ -90,7 +90,7 @@ struct RollingLayout {
 };
 
 // One axis of a tile.
-class RollingAxis {
+class RunningAxis {
  public:
   // Taps lie `step` bytes apart. One outside the input is worth `outside`.
   void aim(const AxisTile& tile, int64_t step, Element outside) {
@@ -104,22 +104,22 @@ class RollingAxis {
     }
   }
 
-  // Writes the totals of `outputs`, `roll.output_step` apart, in sweeps of up to `most` taps.
-  void roll(Reduction::RollLoop loop, const Constants& constants, Sweep sweep, Roll roll, Range outputs,
-            int64_t most) const {
-    sweep.seed = outside_;
+  // Writes the totals of `outputs`, `running.output_step` apart, in loops of up to `most` taps.
+  void running(Reduction::RunningSumLoop loop, const Constants& constants, LoopArgs args, RunningSum running,
+               Range outputs, int64_t most) const {
+    args.seed = outside_;
     if (outputs.begin == first_) {
-      for_each_piece({0, kernel_}, most, [&](Range taps) {
-        sweep.taps = &taps_[taps.begin], sweep.tap_count = taps.size();
-        loop(sweep, {nullptr, taps.begin == 0 ? kNowhere : 0, 0}, constants);
+      for_each_chunk({0, kernel_}, most, [&](Range taps) {
+        args.taps = &taps_[taps.begin], args.tap_count = taps.size();
+        loop(args, {nullptr, taps.begin == 0 ? kNowhere : 0, 0}, constants);
       });
-      ++outputs.begin, sweep.target += roll.output_step, roll.previous = -roll.output_step;
+      ++outputs.begin, args.target += running.output_step, running.previous = -running.output_step;
     }
-    for_each_piece(outputs, most, [&](Range some) {
-      roll.leaving = &taps_[some.begin - first_ - 1];
-      sweep.taps = roll.leaving + kernel_, sweep.tap_count = some.size();
-      loop(sweep, roll, constants);
-      sweep.target += some.size() * roll.output_step, roll.previous = -roll.output_step;
+    for_each_chunk(outputs, most, [&](Range some) {
+      running.leaving = &taps_[some.begin - first_ - 1];
+      args.taps = running.leaving + kernel_, args.tap_count = some.size();
+      loop(args, running, constants);
+      args.target += some.size() * running.output_step, running.previous = -running.output_step;
     });
   }
 
@@ -129,9 +129,9 @@ class RollingAxis {
   Element outside_;
 };
 
-class RollingRun {
+class RunningTile {
  public:
-  RollingRun(const PoolPlan& plan, const Reduction& r, const RollingLayout& layout, const Buffers& buffers)
+  RunningTile(const PoolPlan& plan, const Reduction& r, const RunningLayout& layout, const Buffers& buffers)
       : plan_(plan),
         r_(r),
         layout_(layout),
@@ -152,36 +152,36 @@ class RollingRun {
       return AxisTile{plan_.axes[axis], box.ranges[axis], {0, plan_.axes[axis].kernel}};
     };
     AxisTile height = axis_tile(kHeight), width = axis_tile(kWidth);
-    const bool rolls_depth = layout_.first_axis == kDepth;
+    const bool runs_along_depth = layout_.first_axis == kDepth;
     if (!layout_.has_whole_rows) width.hold_sources(layout_.least_held);
-    if (rolls_depth)
+    if (runs_along_depth)
       height.hold_sources(1), axes_[kDepth].aim(axis_tile(kDepth), input_.depth_stride, outside_[kDepth]);
-    axes_[kHeight].aim(height, rolls_depth ? layout_.slice_pitch : input_.row_stride, outside_[kHeight]);
+    axes_[kHeight].aim(height, runs_along_depth ? layout_.slice_pitch : input_.row_stride, outside_[kHeight]);
     if (layout_.channels >= r_.lanes) axes_[kWidth].aim(width, pixel_, outside_[kWidth]);
 
     std::byte *const slice = scratch_ + layout_.slice, *const rows = scratch_ + layout_.rows;
-    for_each_piece(box.ranges[kDepth], 1, [&](Range depth) {
-      if (rolls_depth) {
+    for_each_chunk(box.ranges[kDepth], 1, [&](Range depth) {
+      if (runs_along_depth) {
         height.for_each_held([&](Range held, int64_t slot) {
-          roll_input(kDepth, box, width, input_.row<std::byte>(box.planes.begin, 0, held.begin),
-                     slice + slot * layout_.slice_pitch,
-                     {held.size(), input_.row_stride, layout_.slice_pitch}, {nullptr, 0, 0}, depth);
+          running_input(kDepth, box, width, input_.row<std::byte>(box.planes.begin, 0, held.begin),
+                        slice + slot * layout_.slice_pitch,
+                        {held.size(), input_.row_stride, layout_.slice_pitch}, {nullptr, 0, 0}, depth);
         });
       }
-      for_each_piece(box.ranges[kHeight], layout_.group_rows, [&](Range group) {
-        const Roll down{nullptr, (layout_.group_rows - 1) * layout_.pitch, layout_.pitch};
-        if (rolls_depth) {
-          axes_[kHeight].roll(r_.roll_totals, r_.constants,
-                              {slice, rows, nullptr, 0, width.held_count() * layout_.channels, {}}, down,
-                              group, kTapsAtOnce);
+      for_each_chunk(box.ranges[kHeight], layout_.group_rows, [&](Range group) {
+        const RunningSum down{nullptr, (layout_.group_rows - 1) * layout_.pitch, layout_.pitch};
+        if (runs_along_depth) {
+          axes_[kHeight].running(r_.running_totals, r_.constants,
+                                 {slice, rows, nullptr, 0, width.held_count() * layout_.channels, {}}, down,
+                                 group, kTapsAtOnce);
         } else {
-          roll_input(kHeight, box, width,
-                     input_.row<std::byte>(box.planes.begin, depth.begin - plan_.axes[kDepth].before, 0),
-                     rows, {1, 0, 0}, down, group);
+          running_input(kHeight, box, width,
+                        input_.row<std::byte>(box.planes.begin, depth.begin - plan_.axes[kDepth].before, 0),
+                        rows, {1, 0, 0}, down, group);
         }
         const Box outputs{box.planes, {depth, group, width.outputs}, box.channels};
         const int64_t pitch = results_.flattens(outputs) ? width.outputs.size() * pixel_ : layout_.pitch;
-        roll_along(width, {group.size(), layout_.pitch, pitch});
+        running_along(width, {group.size(), layout_.pitch, pitch});
         results_.write(outputs, {scratch_ + layout_.sums, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, pitch},
                        r_.finish);
       });
@@ -190,34 +190,34 @@ class RollingRun {
 
  private:
   // For the held columns of some rows.
-  void roll_input(int axis, const Box& box, const AxisTile& width, const std::byte* source, std::byte* target,
-                  Lines rows, const Roll& roll, Range outputs) const {
+  void running_input(int axis, const Box& box, const AxisTile& width, const std::byte* source,
+                     std::byte* target, Lines rows, const RunningSum& running, Range outputs) const {
     const int64_t inner = plan_.input.inner, channels = layout_.channels;
     source += first_lane(box, plan_, r_, channels) * r_.input_size;
     width.for_each_held([&](Range held, int64_t slot) {
       const Lines pixels{channels < inner ? held.size() : 1, inner * r_.input_size, pixel_};
-      Sweep sweep{source + held.begin * pixels.source_step,
-                  target + slot * pixel_,
-                  nullptr,
-                  0,
-                  channels < inner ? channels : held.size() * channels,
-                  {}};
+      LoopArgs args{source + held.begin * pixels.source_step,
+                    target + slot * pixel_,
+                    nullptr,
+                    0,
+                    channels < inner ? channels : held.size() * channels,
+                    {}};
       if (plan_.input.bytes() >= kPrefetchFromBytes)
-        sweep.ahead = axis == kDepth ? input_.depth_stride : layout_.group_rows * input_.row_stride;
-      sweep_block(sweep, pixels, rows, [&](const Sweep& lines) {
-        axes_[axis].roll(r_.roll_input, r_.constants, lines, roll, outputs, kInputLines);
+        args.ahead = axis == kDepth ? input_.depth_stride : layout_.group_rows * input_.row_stride;
+      block_loop(args, pixels, rows, [&](const LoopArgs& lines) {
+        axes_[axis].running(r_.running_input, r_.constants, lines, running, outputs, kInputLines);
       });
     });
   }
 
-  void roll_along(const AxisTile& width, Lines lines) const {
+  void running_along(const AxisTile& width, Lines lines) const {
     std::byte* const rows = scratch_ + layout_.rows;
     const int64_t channels = layout_.channels, pitch = layout_.pitch;
-    Sweep sweep{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}};
-    sweep = with_lines(sweep, lines);
+    LoopArgs args{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}};
+    args = with_lines(args, lines);
     if (channels >= r_.lanes)
-      return axes_[kWidth].roll(r_.roll_totals, r_.constants, sweep, {nullptr, 0, pixel_}, width.outputs,
-                                kMostTaps);
+      return axes_[kWidth].running(r_.running_totals, r_.constants, args, {nullptr, 0, pixel_}, width.outputs,
+                                   kMostTaps);
 
     const Range positions = width.positions();
     const bool is_inside = positions.begin >= 0 && positions.end <= width.axis.size;
@@ -227,25 +227,25 @@ class RollingRun {
     if (!is_inside)
       unfold_rows(r_, width, pixel_, rows, unfolded, {lines.count, pitch, pitch},
                   Filler(r_, {outside_[kWidth]}));
-    sweep.source = unfolded, sweep.length = width.outputs.size() * channels;
-    r_.roll_along(sweep, channels);
+    args.source = unfolded, args.length = width.outputs.size() * channels;
+    r_.running_along(args, channels);
   }
 
   const PoolPlan& plan_;
   const Reduction& r_;
-  const RollingLayout& layout_;
+  const RunningLayout& layout_;
   View input_;
   std::byte* scratch_;
   int64_t pixel_;
   TileResults results_;
   PerAxis<Element> outside_;
-  PerAxis<RollingAxis> axes_;
+  PerAxis<RunningAxis> axes_;
 };
 
-// A unit is a band of a tile, along the first axis. Those that follow each other roll on.
-class RollingKernel : public BoxKernel {
+// A unit is a band of a tile, along the first axis. Those that follow each other running on.
+class RunningSumsKernel : public BoxKernel {
  public:
-  RollingKernel(const PoolPlan& plan, const Reduction& reduction, const RollingLayout& layout)
+  RunningSumsKernel(const PoolPlan& plan, const Reduction& reduction, const RunningLayout& layout)
       : plan_(plan), reduction_(reduction), layout_(layout) {
     units = plan.output.outer * ceil_div(plan.output.inner, layout.channels);
     for (int axis = 0; axis < 3; ++axis) units *= tiles(axis);
@@ -269,7 +269,7 @@ class RollingKernel : public BoxKernel {
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    RollingRun run(plan_, reduction_, layout_, buffers);
+    RunningTile run(plan_, reduction_, layout_, buffers);
     const int axis = layout_.first_axis;
     for (int64_t unit = range.begin; unit < range.end;) {
       Box joined = box(unit);
@@ -285,13 +285,14 @@ class RollingKernel : public BoxKernel {
 
   const PoolPlan& plan_;
   Reduction reduction_;
-  RollingLayout layout_;
+  RunningLayout layout_;
 };
 
 }  // namespace
 
-std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  if (!reduction.roll_input || reduction.lanes_per_element > 1 || plan.input.row_length() < reduction.lanes)
+std::unique_ptr<BoxKernel> running_sums_kernel(const PoolPlan& plan, const Reduction& reduction) {
+  if (!reduction.running_input || reduction.lanes_per_element > 1 ||
+      plan.input.row_length() < reduction.lanes)
     return nullptr;
   int64_t longest = 0;
   for (const WindowAxis& axis : plan.axes) {
@@ -301,8 +302,8 @@ std::unique_ptr<BoxKernel> rolling_kernel(const PoolPlan& plan, const Reduction&
     longest = std::max(longest, axis.kernel);
   }
   if (longest < kLeastTaps || longest > kMostTaps) return nullptr;
-  const RollingLayout layout(plan, reduction);
-  return layout.scratch_bytes <= kScratchBudget ? std::make_unique<RollingKernel>(plan, reduction, layout)
+  const RunningLayout layout(plan, reduction);
+  return layout.scratch_bytes <= kScratchBudget ? std::make_unique<RunningSumsKernel>(plan, reduction, layout)
                                                 : nullptr;
 }
 

@@ -1,25 +1,26 @@
-// The loop of a pool::Scan. sweeps.h says what a policy is.
+// The loop of a pool::PrefixScan. loops.h says what a policy is.
 #pragma once
 
-#include "cpu/pool/loops/sweeps.h"
+#include "cpu/pool/loops/tap_loops.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
 template <class Policy>
-void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Constants& constants) {
+void prefix_scan_loop(const LoopArgs& given_args, const pool::PrefixScan& given_scan,
+                      const Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using In = typename Policy::Item;
   using V = Vec<Total>;
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int lanes = kLanes<Total>;
-  // Sums of reals go a sweep at a time: `base` is that of the earlier sweeps. In a plain sum, this one starts
+  // Sums of reals go a loop at a time: `base` is that of the earlier loops. In a plain sum, this one starts
   // from what `base` lost (Kahan).
   constexpr bool has_base = std::is_floating_point_v<Total> && !Join::kIsIdempotent;
   [[maybe_unused]] constexpr bool compensates = std::is_same_v<Join, Sum<Total>>;
   const Policy policy(constants);
-  const Sweep sweep = given_sweep;
-  const pool::Scan scan = given_scan;
+  const LoopArgs args = given_args;
+  const pool::PrefixScan scan = given_scan;
   const V neutral = splat(Join::kNeutral);
   V* state = reinterpret_cast<V*>(scan.state);
 
@@ -28,17 +29,17 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
   const auto body = [&](auto count, auto adjacent, const std::byte* source, std::byte* target,
                         V is_new) PYACL_INLINED {
     constexpr int n = count;
-    const int64_t source_step = adjacent ? lanes * sizeof(In) : sweep.source_step;
-    const int64_t target_step = adjacent ? sizeof(V) : sweep.target_step;
+    const int64_t source_step = adjacent ? lanes * sizeof(In) : args.source_step;
+    const int64_t target_step = adjacent ? sizeof(V) : args.target_step;
     V totals[n], base[n];
     PYACL_UNROLL
     for (int j = 0; j < n; ++j) {
       totals[j] = scan.resumes ? state[j] : neutral;
       base[j] = has_base && scan.resumes ? state[n + j] : neutral;
     }
-    const int64_t* tap = sweep.taps;
-    for (const pool::Scan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
-      const int64_t* const end = sweep.taps + stop->taps;
+    const int64_t* tap = args.taps;
+    for (const pool::PrefixScan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
+      const int64_t* const end = args.taps + stop->taps;
       if constexpr (kJoinsTaps<Policy>) {
         if (adjacent && end - tap >= 4 && policy.join_taps(source, tap, end, totals)) tap = end;
       }
@@ -75,19 +76,19 @@ void sweep_scan(const Sweep& given_sweep, const pool::Scan& given_scan, const Co
 
   constexpr std::integral_constant<int, 4> four;
   constexpr std::integral_constant<int, kTogether<Policy>> together;
-  const int64_t whole = sweep.length & -int64_t{together * lanes};
-  for (int64_t first = 0, lines; first < sweep.lines; first += lines) {
-    lines = sweep.lines - first >= 4 ? 4 : 1;
-    const std::byte* source = sweep.source + first * sweep.source_step;
-    std::byte* target = sweep.target + first * sweep.target_step;
+  const int64_t whole = args.length & -int64_t{together * lanes};
+  for (int64_t first = 0, lines; first < args.lines; first += lines) {
+    lines = args.lines - first >= 4 ? 4 : 1;
+    const std::byte* source = args.source + first * args.source_step;
+    std::byte* target = args.target + first * args.target_step;
     for (int64_t line = 0; line < lines; ++line) {
       for (int64_t x = 0; x < whole; x += together * lanes) {
-        body(together, std::true_type{}, source + line * sweep.source_step + x * sizeof(In),
-             target + line * sweep.target_step + x * sizeof(Total), V{});
+        body(together, std::true_type{}, source + line * args.source_step + x * sizeof(In),
+             target + line * args.target_step + x * sizeof(Total), V{});
       }
     }
-    for (int64_t next = whole; next < sweep.length; next += lanes) {
-      const int64_t x = std::min(next, sweep.length - lanes);
+    for (int64_t next = whole; next < args.length; next += lanes) {
+      const int64_t x = std::min(next, args.length - lanes);
       const V is_new = V(iota<Index>() >= Index(next - x));
       if (lines == 4) {
         body(four, std::false_type{}, source + x * sizeof(In), target + x * sizeof(Total), is_new);

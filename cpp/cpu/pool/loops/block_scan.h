@@ -1,7 +1,7 @@
-// The loop of a pool::Slide.
+// The loop of a pool::BlockScan.
 #pragma once
 
-#include "cpu/pool/loops/sweeps.h"
+#include "cpu/pool/loops/tap_loops.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -32,36 +32,37 @@ PYACL_INLINE V scan_lanes(V totals) {
 }
 
 template <class Join, int Pixel = 1>
-void sweep_slide(const pool::Slide& given) {
+void block_scan_loop(const pool::BlockScan& given) {
   using Total = typename Join::Total;
-  if constexpr (Pixel < std::min(pool::Slide::kWidestPixel, kLanes<Total>)) {
-    if (given.pixel_lanes > Pixel) return sweep_slide<Join, 2 * Pixel>(given);
+  if constexpr (Pixel < std::min(pool::BlockScan::kWidestPixel, kLanes<Total>)) {
+    if (given.pixel_lanes > Pixel) return block_scan_loop<Join, 2 * Pixel>(given);
   }
   assert(given.pixel_lanes == Pixel);
   using V = Vec<Total>;
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int64_t kBytes = sizeof(V);
-  const pool::Slide slide = given;
+  const pool::BlockScan block_scan = given;
   const V neutral = splat(Join::kNeutral);
-  const V is_spare = V(iota<Index>() >= Index(kLanes<Total> - slide.spare));
-  const int64_t block = slide.block_vectors * kBytes;
-  for (int64_t i = 0, begin = 0; i < slide.blocks; ++i, begin += block) {
-    V carried = slide.middles ? load_as<V>(slide.middles + i * kBytes) : neutral;
-    if (slide.spare > 0)
-      carried = Join::join(carried, mask_select(is_spare, load_as<V>(slide.lasts + begin - kBytes), neutral));
+  const V is_spare = V(iota<Index>() >= Index(kLanes<Total> - block_scan.spare));
+  const int64_t block = block_scan.block_vectors * kBytes;
+  for (int64_t i = 0, begin = 0; i < block_scan.blocks; ++i, begin += block) {
+    V carried = block_scan.middles ? load_as<V>(block_scan.middles + i * kBytes) : neutral;
+    if (block_scan.spare > 0)
+      carried =
+          Join::join(carried, mask_select(is_spare, load_as<V>(block_scan.lasts + begin - kBytes), neutral));
     carried = scan_lanes<Join, -Pixel>(carried);
     carried = shuffle<first_pixel<Pixel>>(carried, carried);
     for (int64_t x = begin + block - kBytes; x >= begin; x -= kBytes) {
-      prefetch(slide.firsts + x, slide.ahead);
-      const V rest = scan_lanes<Join, -Pixel>(load_as<V>(slide.firsts + x));
-      store(slide.target + x, Join::join(carried, rest));
+      prefetch(block_scan.firsts + x, block_scan.ahead);
+      const V rest = scan_lanes<Join, -Pixel>(load_as<V>(block_scan.firsts + x));
+      store(block_scan.target + x, Join::join(carried, rest));
       carried = Join::join(carried, shuffle<first_pixel<Pixel>>(rest, rest));
     }
     carried = neutral;
     for (int64_t x = begin; x < begin + block; x += kBytes) {
-      prefetch(slide.lasts + x, slide.ahead), prefetch(slide.results, x);
-      const V start = scan_lanes<Join, Pixel>(load_as<V>(slide.lasts + x));
-      store(slide.target + x, Join::join(load_as<V>(slide.target + x), Join::join(carried, start)));
+      prefetch(block_scan.lasts + x, block_scan.ahead), prefetch(block_scan.results, x);
+      const V start = scan_lanes<Join, Pixel>(load_as<V>(block_scan.lasts + x));
+      store(block_scan.target + x, Join::join(load_as<V>(block_scan.target + x), Join::join(carried, start)));
       carried = Join::join(carried, shuffle<last_pixel<Pixel>>(start, start));
     }
   }

@@ -1,4 +1,4 @@
-#include "plan/scale/phase_rule.h"
+#include "plan/scale/polyphase.h"
 
 #include <algorithm>
 #include <cmath>
@@ -24,7 +24,7 @@ struct Miss {
 // The polynomials of one cell.
 class CellFit {
  public:
-  CellFit(const PhaseRule& rule, int terms, double unit) : rule_(rule), terms_(terms), unit_(unit) {
+  CellFit(const Polyphase& rule, int terms, double unit) : rule_(rule), terms_(terms), unit_(unit) {
     // Chebyshev's points with both ends, so that a weight of 0 at the first phase stays 0.
     for (int d = 0; d < terms; ++d) shares_.push_back((1 - std::cos(d * std::acos(-1.0) / (terms - 1))) / 2);
   }
@@ -109,14 +109,14 @@ class CellFit {
     for (double& weight : weights) weight /= rule_.fixed_total;
   }
 
-  const PhaseRule& rule_;
+  const Polyphase& rule_;
   int terms_;
   double unit_, first_ = 0, length_ = 0, origin_ = 0;
   std::vector<double> shares_, exact_;
   std::vector<std::vector<double>> rows_;  // one for each power of t
 };
 
-bool fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
+bool fit_single(const Polyphase& rule, DType dtype, WeightCurves& curves) {
   curves.lowest = int32_t(std::max(rule.aligned_phase, 0.0));
   const double length = double(rule.period - curves.lowest), middle = rule.aligned_phase + length / 2;
   curves.unit = 1 / length;
@@ -127,7 +127,7 @@ bool fit_single(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
   return cell.write_to(curves, 0, dtype);
 }
 
-bool fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
+bool fit_cells(const Polyphase& rule, DType dtype, WeightCurves& curves) {
   curves.unit = std::ldexp(1.0, -curves.shift);
   std::vector<double> firsts(rule.knots.begin(), rule.knots.end());
   for (int64_t phase = 0; phase < rule.period; phase += int64_t{1} << curves.shift)
@@ -147,21 +147,21 @@ bool fit_cells(const PhaseRule& rule, DType dtype, WeightCurves& curves) {
 
 }  // namespace
 
-Range PhaseRule::weigh(double phase, std::vector<double>& weights) const {
+Range Polyphase::weigh(double phase, std::vector<double>& weights) const {
   raw_weights(phase, weights);
   return normalise_weights(weights);
 }
 
-PhaseRule located_rule(double step, double jitter, Locate locate) {
-  PhaseRule rule;
-  rule.period = PhaseRule::kMaxPeriod;
-  rule.step = int64_t(std::min(step, double(kMaxExtent)) * PhaseRule::kMaxPeriod) + 1;
+Polyphase located_rule(double step, double jitter, Locate locate) {
+  Polyphase rule;
+  rule.period = Polyphase::kMaxPeriod;
+  rule.step = int64_t(std::min(step, double(kMaxExtent)) * Polyphase::kMaxPeriod) + 1;
   rule.jitter = jitter;
   rule.locate = std::move(locate);
   return rule;
 }
 
-int64_t PhaseRule::start_of(int64_t output) const {
+int64_t Polyphase::start_of(int64_t output) const {
   const int64_t position = locate ? 0 : first_position + output * step;
   int64_t start = position / period - (position % period < 0);
   double fraction;
@@ -169,7 +169,7 @@ int64_t PhaseRule::start_of(int64_t output) const {
   return start;
 }
 
-int64_t PhaseRule::first_from(int64_t position, int64_t outputs) const {
+int64_t Polyphase::first_from(int64_t position, int64_t outputs) const {
   Range range{0, outputs};
   while (range.size() > 0) {
     const int64_t middle = range.begin + range.size() / 2;
@@ -178,7 +178,7 @@ int64_t PhaseRule::first_from(int64_t position, int64_t outputs) const {
   return range.begin;
 }
 
-std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype) {
+std::optional<WeightCurves> fit_curves(const Polyphase& rule, DType dtype) {
   WeightCurves curves;
   const int64_t bytes = rule.window * sum_bytes(dtype);
   curves.stride =

@@ -9,9 +9,9 @@ namespace pyacl::cpu {
 
 // Cuts each row into pieces, so that one long row is shared among threads too. A row has `length`
 // steps, in whatever the kernel counts: elements or pixels.
-class RowPieces {
+class RowChunks {
  public:
-  RowPieces(const Tensor& tensor, int64_t length, int64_t longest_piece)
+  RowChunks(const Tensor& tensor, int64_t length, int64_t longest_piece)
       : tensor_(tensor),
         length_(length),
         piece_(std::clamp<int64_t>(longest_piece, 1, length)),

@@ -1,4 +1,4 @@
-#include "opencl/trust.h"
+#include "opencl/self_test.h"
 
 #include "opencl/pipeline.h"
 #include "opencl/recipes/candidates.h"
@@ -93,7 +93,7 @@ bool passes(Device& device, std::string_view file) {
 
 }  // namespace
 
-void Trust::check(Device& device, const Recipe& recipe) {
+void DriverSelfTest::check(Device& device, const Recipe& recipe) {
   std::unique_lock lock(mutex_);
   for (const Launch& launch : recipe.launches) {
     const std::string_view file = launch.source.main_file();

@@ -1,6 +1,6 @@
 #include "cpu/pool/reductions/converting.h"
-#include "cpu/pool/reductions/present_policies.h"
-#include "cpu/pool/reductions/present_tiles.h"
+#include "cpu/pool/reductions/nodata_blocks.h"
+#include "cpu/pool/reductions/nodata_policies.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -8,7 +8,7 @@ namespace {
 template <class T, bool MissesNan>
 void finish_reals(const std::byte* bytes, const std::byte*, Element, int64_t elements, std::byte* results,
                   const Constants& constants) {
-  const PresentReals<T, MissesNan> policy(constants);
+  const NodataReals<T, MissesNan> policy(constants);
   const T* totals = reinterpret_cast<const T*>(bytes);
   for (int64_t i = 0; i < elements; i += kLanes<T>, totals += 2 * kLanes<T>) {
     const Vec<T> low = load(totals), high = load(totals + kLanes<T>);
@@ -20,7 +20,7 @@ void finish_reals(const std::byte* bytes, const std::byte*, Element, int64_t ele
 template <class T, class Total>
 void finish_levels(const std::byte* bytes, const std::byte*, Element, int64_t elements, std::byte* results,
                    const Constants& constants) {
-  const PresentLevels<T, Total> policy(constants);
+  const NodataLevels<T, Total> policy(constants);
   for (int64_t i = 0; i < elements; i += kLanes<T>) {
     const auto means = [&](int v) PYACL_INLINED {
       return policy.mean_of(load(reinterpret_cast<const Total*>(bytes) + i + v * kLanes<Total>));
@@ -35,25 +35,25 @@ void finish_levels(const std::byte* bytes, const std::byte*, Element, int64_t el
 
 template <class Policy, int... Kernels>
 decltype(Reduction::fused) sliding_strips() {
-  return {pool::FusedLoops{Kernels, 1, nullptr, sweep_strips<Policy, Kernels, 1>}...};
+  return {pool::FusedLoops{Kernels, 1, nullptr, strips_loop<Policy, Kernels, 1>}...};
 }
 
 template <class T>
 void add_real_loops(Reduction& reduction, const Nodata& nodata) {
   reduction.constants.finishing.finish = nodata.is_nan() ? finish_reals<T, true> : finish_reals<T, false>;
-  reduction.fused = nodata.is_nan() ? sliding_strips<PresentReals<T, true>, 3, 5>()
-                                    : sliding_strips<PresentReals<T, false>, 3, 5>();
+  reduction.fused = nodata.is_nan() ? sliding_strips<NodataReals<T, true>, 3, 5>()
+                                    : sliding_strips<NodataReals<T, false>, 3, 5>();
 }
 
 template <class T, class Total, int... Kernels>
 void add_level_loops(Reduction& reduction) {
   reduction.constants.finishing.finish = finish_levels<T, Total>;
-  reduction.fused = sliding_strips<PresentLevels<T, Total>, Kernels...>();
+  reduction.fused = sliding_strips<NodataLevels<T, Total>, Kernels...>();
 }
 
 }  // namespace
 
-void add_present_loops(Reduction& reduction, const PoolPlan& plan) {
+void add_nodata_loops(Reduction& reduction, const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
   pool::Finishing& how = reduction.constants.finishing;
   if (plan.squares || plan.output.dtype != dtype) return;
@@ -71,7 +71,7 @@ void add_present_loops(Reduction& reduction, const PoolPlan& plan) {
     add_level_loops<uint8_t, uint32_t, 5>(reduction);
   }
   how.real = dtype;
-  reduction.blocks = present_tiles_loop(plan);
+  reduction.blocks = nodata_blocks_loop(plan);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

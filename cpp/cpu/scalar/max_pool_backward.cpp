@@ -13,7 +13,7 @@ class Scatter : public Kernel {
   static constexpr DType kReal = sizeof(Real) == 4 ? DType::f32 : DType::f64;
 
  public:
-  explicit Scatter(const SpreadPlan& plan) : plan_(plan) {
+  explicit Scatter(const MaxBackwardPlan& plan) : plan_(plan) {
     const PerAxis<int64_t>& size = plan.output.size;
     int64_t room = std::max<int64_t>(kBandBytes / (plan.output.inner * sizeof(Real)), 1);
     units = plan.output.outer;
@@ -116,7 +116,7 @@ class Scatter : public Kernel {
     }
   }
 
-  const SpreadPlan& plan_;
+  const MaxBackwardPlan& plan_;
   PerAxis<int64_t> band_;
   std::vector<int32_t> starts_;  // of the windows along the width
   int64_t distances_[256];       // from a window's first position, by the distance of the marks
@@ -124,14 +124,14 @@ class Scatter : public Kernel {
 };
 
 template <class Real>
-KernelPtr configure_in(const SpreadPlan& plan) {
+KernelPtr configure_in(const MaxBackwardPlan& plan) {
   if (plan.index_dtype == DType::u8) return std::make_unique<Scatter<Real, uint8_t>>(plan);
   return std::make_unique<Scatter<Real, int64_t>>(plan);
 }
 
 }  // namespace
 
-KernelPtr max_pool_backward(const SpreadPlan& plan) {
+KernelPtr max_pool_backward(const MaxBackwardPlan& plan) {
   return plan.input.dtype == DType::f64 ? configure_in<double>(plan) : configure_in<float>(plan);
 }
 

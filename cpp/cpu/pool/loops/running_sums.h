@@ -1,27 +1,27 @@
-// The loops of a pool::Roll.
+// The loops of a pool::RunningSum.
 #pragma once
 
-#include "cpu/pool/loops/sweeps.h"
+#include "cpu/pool/loops/tap_loops.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
 template <class Policy>
-void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constants& constants) {
+void running_sum_loop(const LoopArgs& given, const pool::RunningSum& given_sum, const Constants& constants) {
   using Total = typename Policy::Join::Total;
   using Item = typename Policy::Item;
   using V = Vec<Total>;
   constexpr int lanes = kLanes<Total>;
   const Policy policy(constants);
-  const Sweep sweep = given;
-  const pool::Roll roll = given_roll;
-  const V outside = splat(sweep.seed.as<Total>());
-  const int64_t last = sweep.length - lanes;
+  const LoopArgs args = given;
+  const pool::RunningSum running = given_sum;
+  const V outside = splat(args.seed.as<Total>());
+  const int64_t last = args.length - lanes;
 
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const auto* const source = reinterpret_cast<const Item*>(sweep.source + line * sweep.source_step);
-    auto* const target = reinterpret_cast<Total*>(sweep.target + line * sweep.target_step);
+  for (int64_t line = 0; line < args.lines; ++line) {
+    const auto* const source = reinterpret_cast<const Item*>(args.source + line * args.source_step);
+    auto* const target = reinterpret_cast<Total*>(args.target + line * args.target_step);
     const auto previous = [&](int64_t x) PYACL_INLINED {
-      return roll.previous == pool::kNowhere ? V{} : load(moved_by(target + x, roll.previous));
+      return running.previous == pool::kNowhere ? V{} : load(moved_by(target + x, running.previous));
     };
     const auto run = [&](auto& totals, int64_t x) PYACL_INLINED {
       constexpr int n = sizeof totals / sizeof(V);
@@ -32,19 +32,20 @@ void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constant
           return;
         }
         const Item* const items = in_register(moved_by(source + x, tap));
-        if (n > 1 && enters && sweep.ahead) prefetch_span<n * lanes * sizeof(Item)>(items, sweep.ahead);
+        if (n > 1 && enters && args.ahead) prefetch_span<n * lanes * sizeof(Item)>(items, args.ahead);
         PYACL_UNROLL
         for (int j = 0; j < n; ++j) {
           const V taken = policy.read(items + j * lanes);
           totals[j] = enters ? totals[j] + taken : totals[j] - taken;
         }
       };
-      for (int64_t i = 0; i < sweep.tap_count; ++i) {
-        if (roll.leaving) take(roll.leaving[i], false);
-        take(sweep.taps[i], true);
-        if (!roll.leaving && i + 1 < sweep.tap_count) continue;
+      for (int64_t i = 0; i < args.tap_count; ++i) {
+        if (running.leaving) take(running.leaving[i], false);
+        take(args.taps[i], true);
+        if (!running.leaving && i + 1 < args.tap_count) continue;
         PYACL_UNROLL
-        for (int j = 0; j < n; ++j) store(moved_by(target + x + j * lanes, i * roll.output_step), totals[j]);
+        for (int j = 0; j < n; ++j)
+          store(moved_by(target + x + j * lanes, i * running.output_step), totals[j]);
       }
     };
     // The last vector overlaps the one before, which may replace the totals that it starts from.
@@ -54,7 +55,7 @@ void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constant
       V totals[] = {previous(x), previous(x + lanes), previous(x + 2 * lanes), previous(x + 3 * lanes)};
       run(totals, x);
     }
-    for (; x < sweep.length; x += lanes) {
+    for (; x < args.length; x += lanes) {
       V totals[] = {x < last ? previous(x) : before_last};
       run(totals, std::min(x, last));
     }
@@ -63,13 +64,13 @@ void sweep_roll(const Sweep& given, const pool::Roll& given_roll, const Constant
 
 // So many doublings take a pixel past the vector's lanes.
 template <class Total, int Doublings = 1>
-void roll_along(const Sweep& given, int64_t pixel) {
+void running_along(const LoopArgs& given, int64_t pixel) {
   using V = Vec<Total>;
   constexpr int lanes = kLanes<Total>, words = sizeof(Total) / 4;
   if constexpr (1 << Doublings < lanes) {
-    if (pixel << Doublings < lanes) return roll_along<Total, Doublings + 1>(given, pixel);
+    if (pixel << Doublings < lanes) return running_along<Total, Doublings + 1>(given, pixel);
   }
-  const Sweep sweep = given;
+  const LoopArgs args = given;
   const Vec<int32_t> word = iota<int32_t>();
   const auto from_lane = [&](V v, int64_t lane)
                              PYACL_INLINED { return V(as<int32_t>(v) & (word >= int32_t(lane * words))); };
@@ -84,17 +85,17 @@ void roll_along(const Sweep& given, int64_t pixel) {
   for (int i = pixel * words; i < lanes * words; ++i) last_pixel[i] = last_pixel[i - pixel * words];
   last_pixel += int32_t((lanes - pixel) * words);
 
-  const int64_t window = sweep.tap_count * pixel, whole_pixels = lanes / pixel * pixel;
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const auto* const source = reinterpret_cast<const Total*>(sweep.source + line * sweep.source_step);
-    auto* const target = reinterpret_cast<Total*>(sweep.target + line * sweep.target_step) + pixel;
+  const int64_t window = args.tap_count * pixel, whole_pixels = lanes / pixel * pixel;
+  for (int64_t line = 0; line < args.lines; ++line) {
+    const auto* const source = reinterpret_cast<const Total*>(args.source + line * args.source_step);
+    auto* const target = reinterpret_cast<Total*>(args.target + line * args.target_step) + pixel;
     V totals{};
     int64_t end = window;
     for (; end > whole_pixels; end -= whole_pixels) totals += load(source + end - lanes);
     totals += from_lane(load(source + end - lanes), lanes - end);
     totals = running(from_lane(totals, lanes - whole_pixels));
     store(target - pixel, permute(totals, last_pixel));
-    for (int64_t x = 0; x < sweep.length - pixel; x += lanes) {
+    for (int64_t x = 0; x < args.length - pixel; x += lanes) {
       totals = permute(totals, last_pixel) + running(load(source + x + window) - load(source + x));
       store(target + x, totals);
     }
@@ -103,10 +104,10 @@ void roll_along(const Sweep& given, int64_t pixel) {
 
 // For a policy whose sums are exact.
 template <class Policy>
-void add_rolls(Reduction& reduction) {
-  reduction.roll_input = sweep_roll<Policy>;
-  reduction.roll_totals = sweep_roll<Totals<typename Policy::Join>>;
-  reduction.roll_along = roll_along<typename Policy::Join::Total>;
+void add_running_sums(Reduction& reduction) {
+  reduction.running_input = running_sum_loop<Policy>;
+  reduction.running_totals = running_sum_loop<Totals<typename Policy::Join>>;
+  reduction.running_along = running_along<typename Policy::Join::Total>;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,4 +1,4 @@
-#include "cpu/scale/fixed/portion.h"
+#include "cpu/scale/fixed/tile_run.h"
 
 #include "cpu/kernel.h"
 

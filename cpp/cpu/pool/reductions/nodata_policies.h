@@ -1,10 +1,10 @@
-// Means of the taps that are not missing, in the input's dtype. sweeps.h says what a policy is.
+// Means of the taps that are not missing, in the input's dtype. loops.h says what a policy is.
 #pragma once
 
-#include "cpu/pool/reduction.h"
-#include "cpu/simd/rounding.h"
 #include "cpu/common/avoid_nodata.h"
 #include "cpu/pool/loops/joins.h"
+#include "cpu/pool/reduction.h"
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 
@@ -28,21 +28,21 @@ struct CountedSum {
 
 // Sums too.
 template <class T, bool MissesNan>
-struct PresentReals {
+struct NodataReals {
   using Item = T;
   using Join = CountedSum<T>;
   using V = Vec<T>;
   V marker, neighbour, most_divisor;
 
-  explicit PresentReals(const pool::Constants& constants)
+  explicit NodataReals(const pool::Constants& constants)
       : marker(splat(Element{constants.marker}.as<T>())),
         neighbour(splat(constants.finishing.nodata->above.as<T>())),
         most_divisor(splat(T(constants.finishing.adds ? 1 : INFINITY))) {}
 
   PYACL_INLINE Counted<V> read(const T* items) const {
     const V values = load(items);
-    const auto is_present = MissesNan ? values == values : values != marker;
-    return {V(decltype(is_present)(values) & is_present), V(decltype(is_present)(splat(T(1))) & is_present)};
+    const auto is_valid = MissesNan ? values == values : values != marker;
+    return {V(decltype(is_valid)(values) & is_valid), V(decltype(is_valid)(splat(T(1))) & is_valid)};
   }
 
   PYACL_INLINE void finish(T* items, Counted<V> total, V = V{}, V = V{}) const {
@@ -90,7 +90,7 @@ struct LevelMeans {
 
 // The same with totals as converting_integers.cpp makes them: a count above a sum.
 template <class T, class Total>
-struct PresentLevels {
+struct NodataLevels {
   using Item = T;
   using Join = Sum<Total>;
   using V = Vec<Total>;
@@ -98,7 +98,7 @@ struct PresentLevels {
   int sum_bits;
   LevelMeans<T> means;
 
-  explicit PresentLevels(const pool::Constants& constants)
+  explicit NodataLevels(const pool::Constants& constants)
       : sign(splat(Total(constants.flip))),
         one(splat(Total((Total{1} << constants.finishing.sum_bits) - constants.flip))),
         marker(splat(Total(constants.marker))),

@@ -1,18 +1,18 @@
-#include "cpu/pool/reductions/present_tiles.h"
+#include "cpu/pool/reductions/nodata_blocks.h"
 
 #include "cpu/common/shuffle_table.h"
-#include "cpu/pool/reductions/present_policies.h"
+#include "cpu/pool/reductions/nodata_policies.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 using pool::Constants;
+using pool::LoopArgs;
 using pool::Reduction;
-using pool::Sweep;
 
 template <class T, bool MissesNan>
-struct RealColumns : PresentReals<T, MissesNan> {
-  using PresentReals<T, MissesNan>::PresentReals;
+struct RealColumns : NodataReals<T, MissesNan> {
+  using NodataReals<T, MissesNan>::NodataReals;
   using Totals = Counted<Vec<T>>;
   static constexpr int kLeastSide = 1;
 
@@ -53,10 +53,10 @@ struct LevelPairs {
 
 // Up to four bytes have a mean that is a whole number of twelfths, which takes no division. It must not be
 // able to equal nodata.
-struct FourBytes : LevelPairs<uint8_t> {
+struct QuadByteSum : LevelPairs<uint8_t> {
   V tie_mask, tie_stays;
 
-  explicit FourBytes(const Constants& constants)
+  explicit QuadByteSum(const Constants& constants)
       : LevelPairs(constants),
         tie_mask(splat(uint16_t(constants.tie_mask))),
         tie_stays(splat(uint16_t(constants.tie_stays))) {}
@@ -92,19 +92,19 @@ PYACL_INLINE V add_threes(V a, V b, V c) {
 
 // The totals of a vector of windows, which take so many vectors of each row. `Rows` is 0 for any number.
 template <int Vectors, int Rows, class Policy, class V = typename Policy::V>
-PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const Sweep& sweep, const std::byte* source) {
+PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const LoopArgs& args, const std::byte* source) {
   if constexpr (Vectors > 3) {
-    const auto a = tile_totals<Vectors / 2, Rows>(policy, sweep, source);
-    const auto b = tile_totals<Vectors / 2, Rows>(policy, sweep, source + Vectors / 2 * sizeof(V));
+    const auto a = tile_totals<Vectors / 2, Rows>(policy, args, source);
+    const auto b = tile_totals<Vectors / 2, Rows>(policy, args, source + Vectors / 2 * sizeof(V));
     return {pairwise_add(a.sum, b.sum), pairwise_add(a.count, b.count)};
   } else {
-    const int64_t rows = Rows ? Rows : sweep.tap_count;
+    const int64_t rows = Rows ? Rows : args.tap_count;
     Counted<V> t[Vectors];
     PYACL_UNROLL
     for (Counted<V>& total : t) total.sum = total.count = V{};
     for (int64_t row = 0; row < rows; ++row) {
-      const std::byte* const items = source + sweep.taps[row];
-      prefetch_span<Vectors * sizeof(V)>(items, sweep.ahead);
+      const std::byte* const items = source + args.taps[row];
+      prefetch_span<Vectors * sizeof(V)>(items, args.ahead);
       PYACL_UNROLL
       for (int i = 0; i < Vectors; ++i)
         policy.add(t[i], reinterpret_cast<const typename Policy::Item*>(items + i * sizeof(V)));
@@ -120,18 +120,18 @@ PYACL_INLINE Counted<V> tile_totals(const Policy& policy, const Sweep& sweep, co
 }
 
 template <class Policy, int Side, int Rows = 0>
-void sweep_tiles(const Sweep& given, const Constants& constants) {
+void tiles_loop(const LoopArgs& given, const Constants& constants) {
   using Item = typename Policy::Item;
   constexpr int lanes = kLanesOf<typename Policy::V>;
-  const Sweep sweep = given;
+  const LoopArgs args = given;
   const Policy policy(constants);
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const std::byte* const source = sweep.source + line * sweep.source_step;
-    Item* const target = reinterpret_cast<Item*>(sweep.target + line * sweep.target_step);
-    for (int64_t next = 0; next < sweep.length; next += lanes) {
-      const int64_t x = std::min(next, sweep.length - lanes);
+  for (int64_t line = 0; line < args.lines; ++line) {
+    const std::byte* const source = args.source + line * args.source_step;
+    Item* const target = reinterpret_cast<Item*>(args.target + line * args.target_step);
+    for (int64_t next = 0; next < args.length; next += lanes) {
+      const int64_t x = std::min(next, args.length - lanes);
       policy.finish(target + x, tile_totals<Side / Policy::kLeastSide, Rows>(
-                                    policy, sweep, source + x * Side * sizeof(Item)));
+                                    policy, args, source + x * Side * sizeof(Item)));
     }
   }
 }
@@ -139,13 +139,13 @@ void sweep_tiles(const Sweep& given, const Constants& constants) {
 template <class Policy, class OfFour = Policy>
 Reduction::Loop loop_for(int64_t side) {
   if constexpr (Policy::kLeastSide == 1) {
-    if (side == 3) return sweep_tiles<Policy, 3>;
+    if (side == 3) return tiles_loop<Policy, 3>;
   }
-  if (side == 4) return sweep_tiles<Policy, 4>;
-  if (side == 8) return sweep_tiles<Policy, 8>;
+  if (side == 4) return tiles_loop<Policy, 4>;
+  if (side == 8) return tiles_loop<Policy, 8>;
   if (side != 2) return nullptr;
-  return [](const Sweep& sweep, const Constants& constants) {
-    (sweep.tap_count == 2 ? sweep_tiles<OfFour, 2, 2> : sweep_tiles<Policy, 2>)(sweep, constants);
+  return [](const LoopArgs& args, const Constants& constants) {
+    (args.tap_count == 2 ? tiles_loop<OfFour, 2, 2> : tiles_loop<Policy, 2>)(args, constants);
   };
 }
 
@@ -156,7 +156,7 @@ Reduction::Loop real_loop_for(int64_t side, const Nodata& nodata) {
 
 }  // namespace
 
-Reduction::Loop present_tiles_loop(const PoolPlan& plan) {
+Reduction::Loop nodata_blocks_loop(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
   if (plan.border() == Border::constant || plan.input.inner > 1 ||
       plan.output.size[kWidth] < kLanes<uint16_t>)
@@ -165,7 +165,7 @@ Reduction::Loop present_tiles_loop(const PoolPlan& plan) {
   if (dtype == DType::f32) return real_loop_for<float>(side, *plan.nodata);
   if (dtype == DType::f64) return real_loop_for<double>(side, *plan.nodata);
   if (size_of(dtype) == 2) return loop_for<LevelPairs<uint16_t>>(side);
-  return plan.nodata->is_extreme() ? loop_for<LevelPairs<uint8_t>, FourBytes>(side)
+  return plan.nodata->is_extreme() ? loop_for<LevelPairs<uint8_t>, QuadByteSum>(side)
                                    : loop_for<LevelPairs<uint8_t>>(side);
 }
 

@@ -11,7 +11,7 @@ namespace pyacl::opencl {
 class Device;
 struct Recipe;
 
-class Trust {
+class DriverSelfTest {
  public:
   // Throws unless the device may run `recipe`.
   void check(Device& device, const Recipe& recipe);

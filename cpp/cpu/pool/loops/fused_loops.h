@@ -1,5 +1,5 @@
 // Loops for the small square windows of most networks, which keep every total in registers.
-// sweeps.h says what a policy is.
+// loops.h says what a policy is.
 #pragma once
 
 #include <algorithm>
@@ -64,13 +64,13 @@ class ColumnWalk {
   static constexpr int kMany = kIsNeon ? 4 : 2, kRun = kIsNeon ? 8 : 1;
 
  public:
-  PYACL_INLINE ColumnWalk(const pool::Sweep& sweep, const pool::Constants& constants)
+  PYACL_INLINE ColumnWalk(const pool::LoopArgs& args, const pool::Constants& constants)
       : policy_(constants),
-        count_(splat(sweep.divisor.count.as<Total>())),
-        reciprocal_(splat(sweep.divisor.reciprocal.as<Total>())),
-        pixel_(sweep.target_step),
-        extra_rows_(sweep.taps),
-        extra_end_(sweep.taps + sweep.tap_count - Kernel) {
+        count_(splat(args.divisor.count.as<Total>())),
+        reciprocal_(splat(args.divisor.reciprocal.as<Total>())),
+        pixel_(args.target_step),
+        extra_rows_(args.taps),
+        extra_end_(args.taps + args.tap_count - Kernel) {
     std::copy_n(extra_end_, Kernel, rows_);
   }
 
@@ -174,16 +174,16 @@ class ColumnWalk {
 };
 
 template <class Policy, int Kernel, int Stride, bool HasExtraRows = false>
-void sweep_columns(const pool::Sweep& sweep, const pool::Constants& constants) {
+void columns_loop(const pool::LoopArgs& args, const pool::Constants& constants) {
   if constexpr (!HasExtraRows && Kernel == 3) {
-    if (sweep.tap_count > Kernel) return sweep_columns<Policy, Kernel, Stride, true>(sweep, constants);
+    if (args.tap_count > Kernel) return columns_loop<Policy, Kernel, Stride, true>(args, constants);
   }
   using Walk = ColumnWalk<Policy, Kernel, Stride, HasExtraRows>;
-  const Walk walk(sweep, constants);
+  const Walk walk(args, constants);
   // A last slab that is shorter than a vector starts before its place.
-  const int64_t bytes = sweep.length * sizeof(typename Policy::Item);
+  const int64_t bytes = args.length * sizeof(typename Policy::Item);
   for (int64_t x = 0; x < bytes; x += Walk::kSlabBytes)
-    walk.run(sweep.source + x, sweep.target + x, std::min(bytes - x, Walk::kSlabBytes), sweep.lines);
+    walk.run(args.source + x, args.target + x, std::min(bytes - x, Walk::kSlabBytes), args.lines);
 }
 
 template <class Policy, class = void>
@@ -201,7 +201,7 @@ constexpr bool kTakesDivisors<Policy, decltype(void(&Policy::divisor))> = true;
 //
 // With stride 2 each tap is two vectors that cover two columns of the window; pairs join at the end.
 template <class Policy, int Kernel, int Stride>
-void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
+void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using Item = typename Policy::Item;
@@ -309,8 +309,8 @@ void sweep_strips(const pool::Strips& given, const pool::Constants& constants) {
 template <class Policy, int Kernel, int Stride>
 constexpr pool::FusedLoops fused_loops() {
   pool::FusedLoops loops{Kernel, Stride, nullptr, nullptr};
-  if constexpr (Kernel > 2 || Stride > 1) loops.strips = sweep_strips<Policy, Kernel, Stride>;
-  if constexpr (Kernel > Stride) loops.columns = sweep_columns<Policy, Kernel, Stride>;
+  if constexpr (Kernel > 2 || Stride > 1) loops.strips = strips_loop<Policy, Kernel, Stride>;
+  if constexpr (Kernel > Stride) loops.columns = columns_loop<Policy, Kernel, Stride>;
   return loops;
 }
 

@@ -1,4 +1,4 @@
-#include "cpu/preprocess/panel.h"
+#include "cpu/preprocess/pipeline.h"
 
 #include "cpu/arrays/copy.h"
 #include "cpu/common/lines.h"
@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kStripBytes = 48 << 10, kMaxStripBytes = 768 << 10, kSourceBytes = 128 << 10,
                   kMaxSourceBytes = 400 << 10;
 constexpr int64_t kSharedBytes = 1 << 20;  // a source of that size is worth a thread
-constexpr int64_t kTurnedRows = 128;       // which become whole cache lines of the canvas
+constexpr int64_t kTransposedRows = 128;   // which become whole cache lines of the canvas
 
 Range flipped(Range range, int64_t size) { return {size - range.end, size - range.begin}; }
 Range within(Range range, int64_t size) {
@@ -21,18 +21,18 @@ Range within(Range range, int64_t size) {
 }
 
 bool leaves_image(const ImageForm& form, const PerAxis<Range>& source) {
-  const PerAxis<int64_t> size = form.turn.reorder(form.upright.size);
+  const PerAxis<int64_t> size = form.orientation.reorder(form.upright.size);
   return std::min(source[kHeight].begin, source[kWidth].begin) < 0 || source[kHeight].end > size[kHeight] ||
          source[kWidth].end > size[kWidth];
 }
 
 ImagePlan as_stored(ImagePlan image, const ImageForm& form) {
-  if (form.turn.transposes) image.scale = image.scale.transposed({kDepth, kWidth, kHeight});
-  image.source = form.turn.reorder(image.source);
+  if (form.orientation.transposes) image.scale = image.scale.transposed({kDepth, kWidth, kHeight});
+  image.source = form.orientation.reorder(image.source);
   for (const int axis : {kHeight, kWidth}) {
-    if (!form.turn.flips[axis]) continue;
+    if (!form.orientation.flips[axis]) continue;
     image.scale.mirror(axis);
-    image.source[axis] = flipped(image.source[axis], form.turn.reorder(form.upright.size)[axis]);
+    image.source[axis] = flipped(image.source[axis], form.orientation.reorder(form.upright.size)[axis]);
   }
   image.scale.carry(1, form.is_planar ? 1 : form.held);
   if (image.scale.alpha_channels) image.scale.alpha_channels = form.held;
@@ -40,9 +40,9 @@ ImagePlan as_stored(ImagePlan image, const ImageForm& form) {
 }
 
 // Three bytes are transposed as four.
-Tensor turned(Tensor strip, Turn turn) {
-  strip.size = turn.reorder(strip.size);
-  if (turn.transposes && strip.inner * size_of(strip.dtype) == 3) strip.inner = 4;
+Tensor oriented(Tensor strip, Orientation orientation) {
+  strip.size = orientation.reorder(strip.size);
+  if (orientation.transposes && strip.inner * size_of(strip.dtype) == 3) strip.inner = 4;
   return strip;
 }
 
@@ -68,16 +68,16 @@ Array as_array(const View& view, const Tensor& strip) {
 
 }  // namespace
 
-std::vector<std::unique_ptr<Panel>> Panel::cut(const PreprocessPlan& batch, const ImageForm& form,
-                                               ImagePlan image) {
+std::vector<std::unique_ptr<ImagePipeline>> ImagePipeline::cut(const PreprocessPlan& batch,
+                                                               const ImageForm& form, ImagePlan image) {
   image = as_stored(std::move(image), form);
   const int64_t width = image.scale.output.size[kWidth];
-  std::vector<std::unique_ptr<Panel>> panels;
-  add(batch, std::make_unique<Panel>(form, std::move(image), Range{0, width}, width), panels);
-  return panels;
+  std::vector<std::unique_ptr<ImagePipeline>> pipelines;
+  add(batch, std::make_unique<ImagePipeline>(form, std::move(image), Range{0, width}, width), pipelines);
+  return pipelines;
 }
 
-Panel::Panel(const ImageForm& form, ImagePlan image, Range columns, int64_t width)
+ImagePipeline::ImagePipeline(const ImageForm& form, ImagePlan image, Range columns, int64_t width)
     : form_(form),
       image_(std::move(image)),
       columns_(columns),
@@ -90,35 +90,36 @@ Panel::Panel(const ImageForm& form, ImagePlan image, Range columns, int64_t widt
   unit_rows_ = std::min(scale_->rows_per_unit, scaled_.size[kHeight]);
 }
 
-void Panel::add(const PreprocessPlan& batch, std::unique_ptr<Panel> panel,
-                std::vector<std::unique_ptr<Panel>>& panels) {
-  const int64_t width = panel->columns_.size(), step = ceil_div(width, panel->pieces_needed());
+void ImagePipeline::add(const PreprocessPlan& batch, std::unique_ptr<ImagePipeline> pipeline,
+                        std::vector<std::unique_ptr<ImagePipeline>>& pipelines) {
+  const int64_t width = pipeline->columns_.size(), step = ceil_div(width, pipeline->pieces_needed());
   if (step == width) {
-    panel->finish(batch);
-    return panels.push_back(std::move(panel));
+    pipeline->finish(batch);
+    return pipelines.push_back(std::move(pipeline));
   }
-  const ImagePlan& whole = panel->image_;
+  const ImagePlan& whole = pipeline->image_;
   for (int64_t begin = 0; begin < width; begin += step) {
     const Range columns{begin, std::min(begin + step, width)};
     Part<ScalePlan> part = whole.scale.part(
-        {1, {Range{0, 1}, {0, panel->scaled_.size[kHeight]}, columns}, panel->scaled_.inner});
+        {1, {Range{0, 1}, {0, pipeline->scaled_.size[kHeight]}, columns}, pipeline->scaled_.inner});
     const auto shifted = [](Range range, int64_t by) { return Range{range.begin + by, range.end + by}; };
     ImagePlan image{std::move(part.plan), whole.source, whole.canvas, whole.weighs_alpha};
     image.source[kWidth] = shifted(part.sources[kWidth].front(), whole.source[kWidth].begin);
-    auto piece = std::make_unique<Panel>(panel->form_, std::move(image),
-                                         shifted(columns, panel->columns_.begin), panel->width_);
-    if (panel->is_read_) piece->is_read_ = true, piece->rows_ = panel->rows_;  // its rows are dropped already
-    add(batch, std::move(piece), panels);
+    auto piece = std::make_unique<ImagePipeline>(
+        pipeline->form_, std::move(image), shifted(columns, pipeline->columns_.begin), pipeline->width_);
+    if (pipeline->is_read_)
+      piece->is_read_ = true, piece->rows_ = pipeline->rows_;  // its rows are dropped already
+    add(batch, std::move(piece), pipelines);
   }
 }
 
-int64_t Panel::source_pitch() const {
+int64_t ImagePipeline::source_pitch() const {
   // An odd number of cache lines, so that the rows do not compete for a cache's sets.
   return (ceil_div(image_.scale.input.row_bytes(), 64) | 1) * 64;
 }
 
-int64_t Panel::pieces_needed() const {
-  const int64_t rows = form_.turn.transposes ? round_up(kTurnedRows, unit_rows_) : unit_rows_;
+int64_t ImagePipeline::pieces_needed() const {
+  const int64_t rows = form_.orientation.transposes ? round_up(kTransposedRows, unit_rows_) : unit_rows_;
   const int64_t for_strip =
       ceil_div(std::min(rows, scaled_.size[kHeight]) * scaled_.outer * scaled_.row_bytes(), kMaxStripBytes);
   if (!is_read_) return for_strip;
@@ -130,15 +131,15 @@ int64_t Panel::pieces_needed() const {
   return std::max(for_strip, std::min(ceil_div(bytes, kMaxSourceBytes), most));
 }
 
-void Panel::finish(const PreprocessPlan& batch) {
+void ImagePipeline::finish(const PreprocessPlan& batch) {
   const int64_t height = scaled_.size[kHeight];
   const int64_t rows_in_cache = kStripBytes / (scaled_.outer * scaled_.row_bytes()),
                 rows_to_share = kSharedBytes * height / (scaled_.outer * image_.scale.input.bytes());
   strip_rows_ = step_rows_ =
-      form_.turn.transposes  // an even number of like strips
-          ? round_up(
-                ceil_div(height, std::max<int64_t>(2, (height + kTurnedRows / 2) / (2 * kTurnedRows) * 2)),
-                unit_rows_)
+      form_.orientation.transposes  // an even number of like strips
+          ? round_up(ceil_div(height, std::max<int64_t>(
+                                          2, (height + kTransposedRows / 2) / (2 * kTransposedRows) * 2)),
+                     unit_rows_)
           : unit_rows_ * std::max<int64_t>(1, std::min(rows_in_cache, rows_to_share) / unit_rows_);
   if (is_read_) {
     const int64_t unit_bytes =
@@ -168,23 +169,23 @@ void Panel::finish(const PreprocessPlan& batch) {
     }
   }
 
-  const int64_t last = form_.turn.transposes ? height % strip_rows_ : 0;
+  const int64_t last = form_.orientation.transposes ? height % strip_rows_ : 0;
   for (const int64_t rows : {strip_rows_, last}) {
     if (rows == 0) continue;
     Conversion& conversion = conversions_[rows != strip_rows_];
     Tensor strip = scaled_;
     strip.size[kHeight] = rows;
-    conversion.plan = {{turned(strip, form_.turn), batch.output}, batch};
+    conversion.plan = {{oriented(strip, form_.orientation), batch.output}, batch};
     conversion.plan.output.size = conversion.plan.input.size;
     conversion.kernel = configure(conversion.plan);
   }
 }
 
-Range Panel::rows_of(Range strips) const {
+Range ImagePipeline::rows_of(Range strips) const {
   return within({strips.begin * strip_rows_, strips.end * strip_rows_}, scaled_.size[kHeight]);
 }
 
-Range Panel::rows_read(Range strips) const {
+Range ImagePipeline::rows_read(Range strips) const {
   const Range rows = rows_of(strips);
   if (rows.size() == 0) return {};
   Range sources = sources_of(rows);
@@ -193,7 +194,7 @@ Range Panel::rows_read(Range strips) const {
 }
 
 // Returns a view of all the rows that have taps, of which only `sources` exist.
-View Panel::read(const Image& image, Range sources, std::byte* memory) const {
+View ImagePipeline::read(const Image& image, Range sources, std::byte* memory) const {
   const int64_t pitch = source_pitch(), pixel = scaled_.inner * size_of(scaled_.dtype),
                 top = image_.source[kHeight].begin;
   View all{memory, most_sources_ * pitch, 0, pitch};
@@ -224,10 +225,10 @@ View Panel::read(const Image& image, Range sources, std::byte* memory) const {
 }
 
 // All but the flip of the upright strip's rows, which the canvas's stride does.
-View Panel::turn(const View& held, int64_t rows, std::byte* memory) const {
+View ImagePipeline::orientation(const View& held, int64_t rows, std::byte* memory) const {
   Tensor strip = scaled_;
   strip.size[kHeight] = rows;
-  const Tensor upright = turned(strip, form_.turn);
+  const Tensor upright = oriented(strip, form_.orientation);
   Array source = as_array(held, strip);
   if (upright.inner != strip.inner) {
     strip.inner = source.shape[3] = upright.inner;  // the next pixel's first byte comes along
@@ -235,16 +236,16 @@ View Panel::turn(const View& held, int64_t rows, std::byte* memory) const {
     copy({widened.data, 1, false, source.shape, dense_strides(source.shape, 1, row_major(4))}, source);
     source = as_array(widened, strip);
   }
-  if (form_.turn.transposes) source = source.transposed({0, 2, 1, 3});
-  if (form_.turn.reorder(form_.turn.flips)[kWidth]) source.flip(2);
+  if (form_.orientation.transposes) source = source.transposed({0, 2, 1, 3});
+  if (form_.orientation.reorder(form_.orientation.flips)[kWidth]) source.flip(2);
   copy(as_array(in_scratch(memory, upright), upright), source);
   return in_scratch(memory, upright);
 }
 
-void Panel::run(const Image& image, const View& canvas, int64_t strip) const {
+void ImagePipeline::run(const Image& image, const View& canvas, int64_t strip) const {
   const Range rows = rows_of({strip, strip + 1});
   if (rows.size() == 0) return;
-  const Turn how = form_.turn;
+  const Orientation how = form_.orientation;
   const bool turns = how.transposes || how.flips[kWidth];
   Tensor held_strip = scaled_;
   held_strip.size[kHeight] = rows.size();
@@ -252,7 +253,7 @@ void Panel::run(const Image& image, const View& canvas, int64_t strip) const {
   const int64_t held_at = layout.add(scratch_bytes(held_strip));
   // The source is done with by the time the strip turns.
   const int64_t spare_at = layout.add(std::max(most_sources_ * scaled_.outer * source_pitch(),
-                                               turns ? 2 * scratch_bytes(turned(held_strip, how)) : 0));
+                                               turns ? 2 * scratch_bytes(oriented(held_strip, how)) : 0));
   const HeldScratch held_scratch(layout.bytes);
   std::byte* const memory = held_scratch.at(0);
 
@@ -273,7 +274,7 @@ void Panel::run(const Image& image, const View& canvas, int64_t strip) const {
     }
   }
   if (image_.weighs_alpha) weigh_bytes(false, form_.held, held.data, held.data, held_strip.bytes());
-  if (turns) held = turn(held, rows.size(), memory + spare_at);
+  if (turns) held = orientation(held, rows.size(), memory + spare_at);
 
   const PerAxis<Range> place =
       how.reorder<Range>({Range{}, how.flips[kHeight] ? flipped(rows, scaled_.size[kHeight]) : rows,
@@ -290,12 +291,12 @@ void Panel::run(const Image& image, const View& canvas, int64_t strip) const {
   conversion.kernel->run({held, target, {}}, {0, place[kHeight].size()});
 }
 
-double Panel::nanoseconds() const {
+double ImagePipeline::nanoseconds() const {
   const double scaling = double(int64_t(planes_.size()) * scale_->units) * scale_->unit_nanoseconds;
   return scaling + 0.05 * double(int64_t(rows_.size()) * scaled_.outer * source_pitch());
 }
 
-int64_t Panel::table_bytes() const {
+int64_t ImagePipeline::table_bytes() const {
   int64_t bytes = image_.scale.table_bytes() + scale_->table_bytes() +
                   int64_t(rows_.size() * sizeof rows_[0] + border_row_.size());
   for (const Conversion& conversion : conversions_)

@@ -5,9 +5,9 @@
 
 namespace pyacl::cpu::scalar {
 
-class PresentMean {
+class NodataMean {
  public:
-  explicit PresentMean(const ScalePlan& plan) : plan_(plan) {}
+  explicit NodataMean(const ScalePlan& plan) : plan_(plan) {}
 
   void add(double weight, Element element) {
     if (weight == 0 || plan_.nodata->marks(element)) return;

@@ -1,27 +1,28 @@
-#include "cpu/scale/signal/present.h"
+#include "cpu/scale/signal/nodata.h"
 
 #include "cpu/scale/nodata/totals.h"
 
 namespace pyacl::cpu::PYACL_TARGET::signal {
 namespace {
 
-template <class Real, bool Exacting>
+template <class Real, bool KeepsFlatRegions>
 class Adder {
  public:
-  using Sum = present::Total<Real, Exacting>;
+  using Sum = nodata::Total<Real, KeepsFlatRegions>;
   using V = Vec<Real>;
-  using M = present::Mask<Real>;
+  using M = nodata::Mask<Real>;
 
-  Adder(const PhaseRule& rule, Real marker)
+  Adder(const Polyphase& rule, Real marker)
       : marker_(splat(marker)),
         least_sure_(splat(Real(Sum::kWhole / 32 / rule.stretch))),
         misses_nan_(marker_ != marker_) {}
 
   // A curve may give 0 for a weight that is not, so each present tap leaves a trace.
   PYACL_INLINE void add(Sum& sum, V weights, V values) const {
-    const M is_present = (values != marker_) & (~misses_nan_ | (values == values));
-    sum.add_element(Exacting ? weights * Real(Sum::kWhole) : weights, values, is_present & (weights > 0));
-    sum.parts[Sum::kWeight] += V(M(splat(Real(0x1p-100))) & is_present);
+    const M is_valid = (values != marker_) & (~misses_nan_ | (values == values));
+    sum.add_element(KeepsFlatRegions ? weights * Real(Sum::kWhole) : weights, values,
+                    is_valid & (weights > 0));
+    sum.parts[Sum::kWeight] += V(M(splat(Real(0x1p-100))) & is_valid);
   }
 
   PYACL_INLINE void put(const Sum& sum, Real* sums, Real* divisors) const {
@@ -36,16 +37,16 @@ class Adder {
 };
 
 // Linear and area have two taps wherever a vector holds neighbouring outputs.
-template <class Real, bool Exacting, int Loads>
+template <class Real, bool KeepsFlatRegions, int Loads>
 void apply_across(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
                   Real marker, Real* sums, Real* divisors) {
   constexpr int lanes = kLanes<Real>;
   const Block<Real> block = scratch;
-  const Adder<Real, Exacting> adder(weigher.rule, marker);
+  const Adder<Real, KeepsFlatRegions> adder(weigher.rule, marker);
   for (int64_t i = 0; i < count; i += lanes) {
     const Real* const first = plane + block.starts[i];
     const Ints indices = load(block.work + i * (kInts / lanes));
-    present::Total<Real, Exacting> sum{};
+    nodata::Total<Real, KeepsFlatRegions> sum{};
     PYACL_UNROLL
     for (int k = 0; k < 2; ++k) {
       adder.add(sum, load(block.weights + 2 * i + k * lanes),
@@ -55,13 +56,13 @@ void apply_across(const Weigher<Real>& weigher, const Block<Real>& scratch, int6
   }
 }
 
-template <class Real, bool Exacting, int Run>
+template <class Real, bool KeepsFlatRegions, int Run>
 void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
                  Real marker, Real* sums, Real* divisors) {
-  using Sum = present::Total<Real, Exacting>;
+  using Sum = nodata::Total<Real, KeepsFlatRegions>;
   constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * Run;
   const Block<Real> block = scratch;
-  const Adder<Real, Exacting> adder(weigher.rule, marker);
+  const Adder<Real, KeepsFlatRegions> adder(weigher.rule, marker);
   const int64_t places = weigher.places;
   for (int64_t i = 0; i < count; i += lanes) {
     Sum total{};
@@ -89,24 +90,26 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
   }
 }
 
-template <class Real, bool Exacting>
-ApplyPresent<Real> applier_for(const Weigher<Real>& weigher) {
-  const PhaseRule& rule = weigher.rule;
+template <class Real, bool KeepsFlatRegions>
+ApplyNodata<Real> applier_for(const Weigher<Real>& weigher) {
+  const Polyphase& rule = weigher.rule;
   if (!rule.curves.is_single)
-    return weigher.with_run(
-        [](auto run) -> ApplyPresent<Real> { return apply_along<Real, Exacting, decltype(run)::value>; });
-  return rule.widest_step() <= 1 ? apply_across<Real, Exacting, 1> : apply_across<Real, Exacting, 2>;
+    return weigher.with_run([](auto run) -> ApplyNodata<Real> {
+      return apply_along<Real, KeepsFlatRegions, decltype(run)::value>;
+    });
+  return rule.widest_step() <= 1 ? apply_across<Real, KeepsFlatRegions, 1>
+                                 : apply_across<Real, KeepsFlatRegions, 2>;
 }
 
 }  // namespace
 
 template <class Real>
-ApplyPresent<Real> present_applier(const ScalePlan& plan, const Weigher<Real>& weigher) {
-  return present::rounding_hides_errors(plan, sizeof(Real)) ? applier_for<Real, false>(weigher)
-                                                            : applier_for<Real, true>(weigher);
+ApplyNodata<Real> nodata_applier(const ScalePlan& plan, const Weigher<Real>& weigher) {
+  return nodata::rounding_hides_errors(plan, sizeof(Real)) ? applier_for<Real, false>(weigher)
+                                                           : applier_for<Real, true>(weigher);
 }
 
-template ApplyPresent<float> present_applier(const ScalePlan&, const Weigher<float>&);
-template ApplyPresent<double> present_applier(const ScalePlan&, const Weigher<double>&);
+template ApplyNodata<float> nodata_applier(const ScalePlan&, const Weigher<float>&);
+template ApplyNodata<double> nodata_applier(const ScalePlan&, const Weigher<double>&);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

@@ -50,7 +50,7 @@ using Locate = std::function<void(int64_t first, int64_t count, int64_t* starts,
 
 // Each output has a position, `step` past the one before. It reads `window` elements from position / period
 // on, with weights that depend only on its phase, position % period. `step` and `period` are coprime.
-struct PhaseRule {
+struct Polyphase {
   static constexpr int64_t kMaxPeriod = 1 << 30, kMaxWindow = 10240;
 
   int64_t period = 1, step = 1, first_position = 0;
@@ -88,7 +88,7 @@ struct PhaseRule {
 constexpr int sum_bytes(DType dtype) { return fits_float32(dtype) ? 4 : 8; }
 
 // A rule without weights, whose outputs lie about `step` apart.
-PhaseRule located_rule(double step, double jitter, Locate locate);
+Polyphase located_rule(double step, double jitter, Locate locate);
 
 // For outputs that lie at `position(output)`, with their first taps `before` elements ahead of that.
 template <class Position>
@@ -105,6 +105,6 @@ Locate locating(int64_t before, Position position) {
 }
 
 // Nothing if no curves of a reasonable size are accurate enough for `dtype`.
-std::optional<WeightCurves> fit_curves(const PhaseRule& rule, DType dtype);
+std::optional<WeightCurves> fit_curves(const Polyphase& rule, DType dtype);
 
 }  // namespace pyacl

@@ -15,8 +15,8 @@ namespace pyacl::cpu::PYACL_TARGET {
 
 using pool::Constants;
 using pool::Divisor;
+using pool::LoopArgs;
 using pool::Reduction;
-using pool::Sweep;
 
 // Reads and writes totals as they are.
 template <class JoinType>
@@ -75,7 +75,7 @@ PYACL_INLINE void multiply_divisors(V& count, V& reciprocal, V count_factor, V r
 
 // Reader and Writer are a policy, or Totals of its join. With Width 2, neighbours join at the end.
 template <class Reader, class Writer, int Width>
-void sweep_taps(const Sweep& sweep, const Constants& constants) {
+void taps_loop(const LoopArgs& args, const Constants& constants) {
   using Join = typename Reader::Join;
   using Total = typename Join::Total;
   using In = typename Reader::Item;
@@ -90,15 +90,15 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
 
   const Reader reader(constants);
   const Writer writer(constants);
-  const V seed = splat(sweep.seed.as<Total>());
-  const V count = splat(sweep.divisor.count.as<Total>()),
-          reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
-  const auto* counts = reinterpret_cast<const Total*>(sweep.counts);
-  const auto* reciprocals = reinterpret_cast<const Total*>(sweep.reciprocals);
-  const bool ends_single = may_end_single && sweep.last_tap_is_single;
-  const int64_t tap_count = sweep.tap_count - ends_single, *const single_tap = sweep.taps + tap_count;
-  const TapList<reads_input> taps(sweep, tap_count);
-  const bool is_plain = tap_count > 0 && !ends_single && sweep.seed.bits == Element::of(Join::kNeutral).bits;
+  const V seed = splat(args.seed.as<Total>());
+  const V count = splat(args.divisor.count.as<Total>()),
+          reciprocal = splat(args.divisor.reciprocal.as<Total>());
+  const auto* counts = reinterpret_cast<const Total*>(args.counts);
+  const auto* reciprocals = reinterpret_cast<const Total*>(args.reciprocals);
+  const bool ends_single = may_end_single && args.last_tap_is_single;
+  const int64_t tap_count = args.tap_count - ends_single, *const single_tap = args.taps + tap_count;
+  const TapList<reads_input> taps(args, tap_count);
+  const bool is_plain = tap_count > 0 && !ends_single && args.seed.bits == Element::of(Join::kNeutral).bits;
 
   const auto body = [&](const std::byte* source, std::byte* target, int64_t x,
                         const auto& places) PYACL_INLINED {
@@ -144,42 +144,42 @@ void sweep_taps(const Sweep& sweep, const Constants& constants) {
   // Global pooling is all loads, of taps that may push each other out of the cache: long runs lose least.
   constexpr bool only_loads =
       reads_input && Width == 1 && !writes_output && std::is_same_v<In, float> && sizeof(Total) == 4;
-  cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(sweep, body);
+  cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(args, body);
 }
 
 // A gather by the policy's join_taps, wherever that pays.
 template <class Policy>
-void sweep_joining(const Sweep& given, const Constants& constants) {
+void joining_loop(const LoopArgs& given, const Constants& constants) {
   using Total = typename Policy::Join::Total;
   constexpr int n = kTogether<Policy>, lanes = n * kLanes<Total>, size = sizeof(typename Policy::Item);
   const Policy policy(constants);
-  const Sweep sweep = given;
-  const int64_t *const end = sweep.taps + sweep.tap_count, *const fresh = end - sweep.fresh_taps;
+  const LoopArgs args = given;
+  const int64_t *const end = args.taps + args.tap_count, *const fresh = end - args.fresh_taps;
   const auto gather_lines = [&]() PYACL_INLINED {
-    for (int64_t line = 0; line < sweep.lines; ++line) {
-      for (int64_t next = 0; next < sweep.length; next += lanes) {
-        const int64_t x = std::min(next, sweep.length - lanes);
-        const std::byte* const source = sweep.source + line * sweep.source_step + x * size;
+    for (int64_t line = 0; line < args.lines; ++line) {
+      for (int64_t next = 0; next < args.length; next += lanes) {
+        const int64_t x = std::min(next, args.length - lanes);
+        const std::byte* const source = args.source + line * args.source_step + x * size;
         for (const int64_t* tap = fresh; tap != end; ++tap)
-          prefetch_span<lanes * size>(source + *tap, sweep.ahead);
+          prefetch_span<lanes * size>(source + *tap, args.ahead);
         Vec<Total> totals[n];
         PYACL_UNROLL
-        for (Vec<Total>& total : totals) total = splat(sweep.seed.as<Total>());
-        if (!policy.join_taps(source, sweep.taps, end, totals)) return false;
+        for (Vec<Total>& total : totals) total = splat(args.seed.as<Total>());
+        if (!policy.join_taps(source, args.taps, end, totals)) return false;
         PYACL_UNROLL
         for (int j = 0; j < n; ++j)
-          store(sweep.target + line * sweep.target_step + x * sizeof(Total) + j * kVectorBytes, totals[j]);
+          store(args.target + line * args.target_step + x * sizeof(Total) + j * kVectorBytes, totals[j]);
       }
     }
     return true;
   };
-  if (sweep.length < lanes || sweep.tap_count < 2 || sweep.tap_count > kMostJoinedTaps || !gather_lines())
-    sweep_taps<Policy, Totals<typename Policy::Join>, 1>(given, constants);
+  if (args.length < lanes || args.tap_count < 2 || args.tap_count > kMostJoinedTaps || !gather_lines())
+    taps_loop<Policy, Totals<typename Policy::Join>, 1>(given, constants);
 }
 
-// sweep_taps from input to output, but windows of 2x2 keep their taps in registers.
+// taps_loop from input to output, but windows of 2x2 keep their taps in registers.
 template <class Reader, class Writer, int Width>
-void sweep_direct(const Sweep& given, const Constants& constants) {
+void direct_loop(const LoopArgs& given, const Constants& constants) {
   using Join = typename Reader::Join;
   using Total = typename Join::Total;
   using Item = typename Reader::Item;
@@ -187,18 +187,18 @@ void sweep_direct(const Sweep& given, const Constants& constants) {
   constexpr int kTaps = 4 / Width, width = joins_early ? 1 : Width;
   constexpr int64_t kStep = kLanes<Total> * sizeof(Item), kMany = std::clamp<int64_t>(64 / kStep, 2, 4);
   if (given.tap_count != kTaps || given.seed.bits != Element::of(Join::kNeutral).bits)
-    return sweep_taps<Reader, Writer, Width>(given, constants);
+    return taps_loop<Reader, Writer, Width>(given, constants);
 
-  const Sweep sweep = given;
+  const LoopArgs args = given;
   const Reader reader(constants);
   const Writer writer(constants);
-  const Vec<Total> count = splat(sweep.divisor.count.as<Total>()),
-                   reciprocal = splat(sweep.divisor.reciprocal.as<Total>());
-  const int64_t bytes = sweep.length * sizeof(Item), ahead = sweep.fresh_taps > 0 ? sweep.ahead : 0;
+  const Vec<Total> count = splat(args.divisor.count.as<Total>()),
+                   reciprocal = splat(args.divisor.reciprocal.as<Total>());
+  const int64_t bytes = args.length * sizeof(Item), ahead = args.fresh_taps > 0 ? args.ahead : 0;
   const std::byte* taps[kTaps];
   PYACL_UNROLL
-  for (int i = 0; i < kTaps; ++i) taps[i] = sweep.source + sweep.taps[i];
-  std::byte* target = sweep.target;
+  for (int i = 0; i < kTaps; ++i) taps[i] = args.source + args.taps[i];
+  std::byte* target = args.target;
 
   const auto write = [&](auto vectors, int64_t x) PYACL_INLINED {
     constexpr int n = decltype(vectors)::value;
@@ -220,17 +220,17 @@ void sweep_direct(const Sweep& given, const Constants& constants) {
           reciprocal);
     }
   };
-  for (int64_t left = sweep.lines; left > 0; --left, target = moved_by(target, sweep.target_step)) {
+  for (int64_t left = args.lines; left > 0; --left, target = moved_by(target, args.target_step)) {
     int64_t x = 0;
     for (; x <= bytes - kMany * kStep; x += kMany * kStep) write(std::integral_constant<int, kMany>{}, x);
     for (; x < bytes; x += kStep) write(std::integral_constant<int, 1>{}, std::min(x, bytes - kStep));
     PYACL_UNROLL
-    for (const std::byte*& tap : taps) tap = moved_by(tap, sweep.source_step);
+    for (const std::byte*& tap : taps) tap = moved_by(tap, args.source_step);
   }
 }
 
 template <class Policy>
-void sweep_run(const Sweep& given, const Constants& constants) {
+void run_loop(const LoopArgs& given, const Constants& constants) {
   using Join = typename Policy::Join;
   using Total = typename Join::Total;
   using In = typename Policy::Item;
@@ -238,40 +238,40 @@ void sweep_run(const Sweep& given, const Constants& constants) {
   using Index = SignedOfSize<sizeof(Total)>;
   constexpr int lanes = kLanes<Total>;
   const Policy policy(constants);
-  const Sweep sweep = given;
+  const LoopArgs args = given;
   const V neutral = splat(Join::kNeutral);
   // The last vector ends where the run does, and its lanes that others have covered are left out.
-  const int64_t last = sweep.length - lanes;
-  const auto is_new = iota<Index>() >= Index(-sweep.length & (lanes - 1));
+  const int64_t last = args.length - lanes;
+  const auto is_new = iota<Index>() >= Index(-args.length & (lanes - 1));
   const auto read_last = [&](const In* items) PYACL_INLINED {
     return Join::kIsIdempotent ? policy.read(items + last)
                                : mask_select(V(is_new), policy.read(items + last), neutral);
   };
 
   // Short runs share their loop, four at a time.
-  if (sweep.length <= 16 * lanes && sweep.carry == 0) {
-    for (int64_t first = 0; first < sweep.lines; first += 4) {
+  if (args.length <= 16 * lanes && args.carry == 0) {
+    for (int64_t first = 0; first < args.lines; first += 4) {
       const In* runs[4];
       V totals[4];
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j) {
-        runs[j] = reinterpret_cast<const In*>(sweep.source +
-                                              std::min(first + j, sweep.lines - 1) * sweep.source_step);
+        runs[j] =
+            reinterpret_cast<const In*>(args.source + std::min(first + j, args.lines - 1) * args.source_step);
         totals[j] = read_last(runs[j]);
       }
       for (int64_t x = 0; x < last; x += lanes) {
-        prefetch_span<4 * lanes * sizeof(In)>(runs[0], sweep.ahead + 4 * x * int64_t{sizeof(In)});
+        prefetch_span<4 * lanes * sizeof(In)>(runs[0], args.ahead + 4 * x * int64_t{sizeof(In)});
         PYACL_UNROLL
         for (int j = 0; j < 4; ++j) totals[j] = Join::join(totals[j], policy.read(runs[j] + x));
       }
       PYACL_UNROLL
-      for (int j = 0; j < 4; ++j) store(sweep.target + (first + j) * sizeof(V), totals[j]);
+      for (int j = 0; j < 4; ++j) store(args.target + (first + j) * sizeof(V), totals[j]);
     }
     return;
   }
 
-  for (int64_t line = 0; line < sweep.lines; ++line) {
-    const In* items = reinterpret_cast<const In*>(sweep.source + line * sweep.source_step);
+  for (int64_t line = 0; line < args.lines; ++line) {
+    const In* items = reinterpret_cast<const In*>(args.source + line * args.source_step);
     V totals[4] = {read_last(items), neutral, neutral, neutral};
     int64_t x = 0;
     if constexpr (kJoinsTaps<Policy>) {
@@ -284,7 +284,7 @@ void sweep_run(const Sweep& given, const Constants& constants) {
       V joined[n] = {};
       for (int64_t count; (count = std::min<int64_t>((last - x) / (n * lanes), kTaps.size())) >= 2;
            x += count * n * lanes) {
-        prefetch_span<kTaps.size() * n * lanes * sizeof(In)>(items + x, sweep.ahead);
+        prefetch_span<kTaps.size() * n * lanes * sizeof(In)>(items + x, args.ahead);
         if (!policy.join_taps(reinterpret_cast<const std::byte*>(items + x), kTaps.data(),
                               kTaps.data() + count, joined))
           break;
@@ -295,19 +295,19 @@ void sweep_run(const Sweep& given, const Constants& constants) {
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j) {
-        if (j * lanes * sizeof(In) % 64 == 0) prefetch(items + x + j * lanes, sweep.ahead);
+        if (j * lanes * sizeof(In) % 64 == 0) prefetch(items + x + j * lanes, args.ahead);
         totals[j] = Join::join(totals[j], policy.read(items + x + j * lanes));
       }
     }
-    prefetch(items + x, sweep.ahead);
+    prefetch(items + x, args.ahead);
     PYACL_UNROLL
     for (int j = 1; j < 4; ++j, x += lanes) {
       if (x >= last) break;
       totals[j] = Join::join(totals[j], policy.read(items + x));
     }
     V total = Join::join(Join::join(totals[0], totals[1]), Join::join(totals[2], totals[3]));
-    std::byte* target = sweep.target + line * sizeof(V);
-    if (sweep.carry != 0) total = Join::join(total, load_as<V>(target + sweep.carry));
+    std::byte* target = args.target + line * sizeof(V);
+    if (args.carry != 0) total = Join::join(total, load_as<V>(target + args.carry));
     store(target, total);
   }
 }

@@ -8,10 +8,10 @@ namespace pyacl::cpu::PYACL_TARGET::signal {
 // Writes the dividends and the divisors of the first `count` outputs, a multiple of kInts. A divisor is
 // negative where the present taps weigh so little that the errors of their curves would show.
 template <class Real>
-using ApplyPresent = void (*)(const Weigher<Real>&, const Block<Real>&, int64_t count, const Real* plane,
-                              Real marker, Real* sums, Real* divisors);
+using ApplyNodata = void (*)(const Weigher<Real>&, const Block<Real>&, int64_t count, const Real* plane,
+                             Real marker, Real* sums, Real* divisors);
 
 template <class Real>
-ApplyPresent<Real> present_applier(const ScalePlan& plan, const Weigher<Real>& weigher);
+ApplyNodata<Real> nodata_applier(const ScalePlan& plan, const Weigher<Real>& weigher);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

@@ -1,4 +1,4 @@
-// The adjoint of a maximum, through cl/spread.cl.
+// The adjoint of a maximum, through cl/max_pool_backward.cl.
 #include <numeric>
 
 #include "opencl/recipes/pool.h"
@@ -9,30 +9,31 @@ namespace {
 // Past these a work-item spills registers, or takes seconds to compile.
 constexpr int64_t kMostSums = 32, kMostUnrolledTerms = 2048;
 
-struct SpreadTile {
+struct BackwardTile {
   int64_t height, width, lanes;
   bool is_regular;  // its sides are whole strides. If not, they are 1
 
-  bool operator==(const SpreadTile& other) const {
+  bool operator==(const BackwardTile& other) const {
     return std::tie(height, width, lanes) == std::tie(other.height, other.width, other.lanes);
   }
 };
 
 // The most windows that cover an element.
-double overlap_of(const SpreadPlan& plan) {
+double overlap_of(const MaxBackwardPlan& plan) {
   double windows = 1;
   for (const WindowAxis& axis : plan.axes)
     windows *= double(ceil_div(axis.span(), axis.is_adaptive() ? axis.kernel : axis.stride));
   return windows;
 }
 
-Recipe spread_recipe(const SpreadPlan& plan, const SpreadTile& tile, const DeviceInfo& device, Tier tier) {
+Recipe backward_recipe(const MaxBackwardPlan& plan, const BackwardTile& tile, const DeviceInfo& device,
+                       Tier tier) {
   const Tensor& output = plan.output;
   double extent = double(plan.input.elements() + output.elements()) + double(kMostSums * output.row_length());
   for (const int axis : {kDepth, kHeight, kWidth})
     extent += double(plan.axes[axis].span() + output.size[axis]) *
               double(plan.index_steps[axis] + plan.input.row_length());
-  Source source({"border", "window", "spread"}, tier, int64_t(std::min(extent, 0x1p62)));
+  Source source({"border", "window", "max_pool_backward"}, tier, int64_t(std::min(extent, 0x1p62)));
   define_types(source, output.dtype, output.dtype, output.dtype == DType::f64, device);
   define_shapes(source, output, plan.input);
   define_windows(source, plan.axes, plan.index_steps, plan.index_dtype, tile.is_regular);
@@ -49,15 +50,16 @@ Recipe spread_recipe(const SpreadPlan& plan, const SpreadTile& tile, const Devic
                                      group_size_for(device));
   launch.item_steps =
       int64_t(std::min(overlap_of(plan) * double(tile.height * tile.width * tile.lanes), 0x1p40));
-  return {recipe_name(output.dtype, "spread", {tile.height, tile.width, tile.lanes}), {std::move(launch)}};
+  return {recipe_name(output.dtype, "max_pool_backward", {tile.height, tile.width, tile.lanes}),
+          {std::move(launch)}};
 }
 
-std::vector<SpreadTile> spread_tiles(const SpreadPlan& plan, Tier tier) {
+std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier) {
   if (tier == Tier::general) return {{1, 1, 1, false}};
   const Tensor& output = plan.output;
   const WindowAxis &rows = plan.axes[kHeight], &columns = plan.axes[kWidth];
   const int64_t lanes = lanes_dividing(output.inner, output.dtype);
-  std::vector<SpreadTile> tiles;
+  std::vector<BackwardTile> tiles;
   const auto add = [&](int64_t strides_down, int64_t width, int64_t tried_lanes) {
     const int64_t height = rows.stride * (output.size[kHeight] > 1 ? strides_down : 1);
     const double sums = double(height) * double(width) * double(tried_lanes);
@@ -81,10 +83,10 @@ std::vector<SpreadTile> spread_tiles(const SpreadPlan& plan, Tier tier) {
 
 }  // namespace
 
-std::vector<Candidate> candidates(const SpreadPlan& plan, const DeviceInfo& device, Tier tier) {
+std::vector<Candidate> candidates(const MaxBackwardPlan& plan, const DeviceInfo& device, Tier tier) {
   std::vector<Candidate> found;
-  for (const SpreadTile& tile : spread_tiles(plan, tier))
-    found.push_back([=, &plan, &device] { return spread_recipe(plan, tile, device, tier); });
+  for (const BackwardTile& tile : backward_tiles(plan, tier))
+    found.push_back([=, &plan, &device] { return backward_recipe(plan, tile, device, tier); });
   return found;
 }
 

@@ -1,7 +1,7 @@
 // Wraps a reduction, whichever it is, so that it counts its taps and leaves out the missing ones.
 
 typedef struct {
-  Total present;
+  Total valid;
   Index count;
 } Counted;
 
@@ -12,7 +12,7 @@ INLINE Counted counted_of(Bits bits, Index position, const Sizes* sizes) {
 }
 
 INLINE Counted combine_counted(Counted earlier, Counted later) {
-  const Total both = combine(earlier.present, later.present);
+  const Total both = combine(earlier.valid, later.valid);
 #if WITH_INDICES  // the lowest key ties with that of no taps, and its position must win
   if (!earlier.count || !later.count) return earlier.count ? earlier : later;
 #endif
@@ -20,14 +20,14 @@ INLINE Counted combine_counted(Counted earlier, Counted later) {
 }
 
 INLINE Counted repeat_counted(Counted total, Index count) {
-  return (Counted){repeat(total.present, count), total.count * count};
+  return (Counted){repeat(total.valid, count), total.count * count};
 }
 
 INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
-  const Divisor present = {1, max(total.count, (Index)1)};
-  Bits result = finish(total.present, present, sizes);
+  const Divisor valid = {1, max(total.count, (Index)1)};
+  Bits result = finish(total.valid, valid, sizes);
 #if COMPUTES
-  if (COLLIDES(result)) result = is_short(total.present, present, sizes) ? BELOW_NODATA : ABOVE_NODATA;
+  if (COLLIDES(result)) result = is_short(total.valid, valid, sizes) ? BELOW_NODATA : ABOVE_NODATA;
 #endif
   return total.count ? result : (Bits)OUTPUT_NODATA;
 }
@@ -39,4 +39,4 @@ INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
 #define repeat repeat_counted
 #define finish finish_counted
 #undef index_of
-#define index_of(total, pixel, sizes) index_or_first((total).count != 0, (total).present, pixel, sizes)
+#define index_of(total, pixel, sizes) index_or_first((total).count != 0, (total).valid, pixel, sizes)

@@ -7,11 +7,11 @@
 
 namespace pyacl::cpu {
 
-class Panel {
+class ImagePipeline {
  public:
   // `batch` names the held channels, and `image` is for the upright image.
-  static std::vector<std::unique_ptr<Panel>> cut(const PreprocessPlan& batch, const ImageForm& form,
-                                                 ImagePlan image);
+  static std::vector<std::unique_ptr<ImagePipeline>> cut(const PreprocessPlan& batch, const ImageForm& form,
+                                                         ImagePlan image);
 
   int64_t strips() const { return ceil_div(scaled_.size[kHeight], strip_rows_); }
   void run(const Image& image, const View& canvas, int64_t strip) const;
@@ -21,11 +21,11 @@ class Panel {
   int64_t table_bytes() const;
 
   // `image` has its scale and source as the image is stored. It makes `columns` of `width` in all.
-  Panel(const ImageForm& form, ImagePlan image, Range columns, int64_t width);
+  ImagePipeline(const ImageForm& form, ImagePlan image, Range columns, int64_t width);
 
  private:
-  static void add(const PreprocessPlan& batch, std::unique_ptr<Panel> panel,
-                  std::vector<std::unique_ptr<Panel>>& panels);
+  static void add(const PreprocessPlan& batch, std::unique_ptr<ImagePipeline> pipeline,
+                  std::vector<std::unique_ptr<ImagePipeline>>& pipelines);
   int64_t pieces_needed() const;
   void finish(const PreprocessPlan& batch);
 
@@ -33,7 +33,7 @@ class Panel {
   Range sources_of(Range rows) const { return image_.scale.axes[kHeight].sources(rows).front(); }
   Range rows_of(Range strips) const;
   View read(const Image& image, Range sources, std::byte* memory) const;
-  View turn(const View& held, int64_t rows, std::byte* memory) const;
+  View orientation(const View& held, int64_t rows, std::byte* memory) const;
 
   struct Conversion {
     ConversionPlan plan;

@@ -21,7 +21,7 @@ PYACL_INLINE Vec<int32_t> load_marks(const int64_t* marks) {
 template <class T, class Mark>
 class Gather : public Kernel {
  public:
-  explicit Gather(const SpreadPlan& plan) : plan_(plan) {
+  explicit Gather(const MaxBackwardPlan& plan) : plan_(plan) {
     for (int64_t x = 0; x < plan.output.size[kWidth]; ++x)
       columns_.push_back(plan.axes[kWidth].covering({x, x + 1}));
     units = plan.output.rows();
@@ -81,11 +81,11 @@ class Gather : public Kernel {
     for (int i = 0; i < Vectors; ++i) store_float(pixel + channel + i * kStep, sums[i]);
   }
 
-  const SpreadPlan& plan_;
+  const MaxBackwardPlan& plan_;
   std::vector<Range> columns_;  // the windows that cover each
 };
 
-bool accepts(const SpreadPlan& plan) {
+bool accepts(const MaxBackwardPlan& plan) {
   double windows = 1;
   for (const WindowAxis& axis : plan.axes) windows *= double(most_covering(axis));
   const int64_t positions = plan.output.elements() / plan.output.outer / plan.output.inner;
@@ -94,7 +94,7 @@ bool accepts(const SpreadPlan& plan) {
 }
 
 template <class Mark>
-KernelPtr configure_with(const SpreadPlan& plan) {
+KernelPtr configure_with(const MaxBackwardPlan& plan) {
   if (plan.input.dtype == DType::f16) return std::make_unique<Gather<Half, Mark>>(plan);
   if (plan.input.dtype == DType::bf16) return std::make_unique<Gather<BFloat16, Mark>>(plan);
   return std::make_unique<Gather<float, Mark>>(plan);
@@ -102,7 +102,7 @@ KernelPtr configure_with(const SpreadPlan& plan) {
 
 }  // namespace
 
-KernelPtr max_pool_backward(const SpreadPlan& plan) {
+KernelPtr max_pool_backward(const MaxBackwardPlan& plan) {
   if (!accepts(plan)) return nullptr;
   return plan.index_dtype == DType::u8 ? configure_with<uint8_t>(plan) : configure_with<int64_t>(plan);
 }
