@@ -107,7 +107,7 @@ INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
   if (ADDS || OUT_BYTES != IN_BYTES || OUT_KIND != IN_KIND)
     return finish_in_other_dtype(total, ADDS ? 1 : count_of(divisor), sizes);
   if (IN_BYTES >= 4 || (!SQUARES && !REQUANTIZES)) {
-    // Then a float's mean is exact at a tie, and on the right side of every other.
+    // If the sum fits a float, its mean is exact at a tie, and on the right side of every other.
     if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);
     return rounded_mean(total, count_of(divisor), sizes);
   }

@@ -35,7 +35,7 @@ auto unless_none(py::handle value, Convert convert) -> std::optional<decltype(co
 // From NumPy's name, such as "uint8".
 DType dtype_named(py::handle name);
 
-// It may be None.
+// `box` may be None.
 std::optional<PerAxis<Interval>> box_from(py::handle box);
 
 // From (dtype, outer, sizes, inner), with up to three sizes.

@@ -32,7 +32,7 @@ struct ImageRunner {
   int64_t table_bytes = 0;
 };
 
-// It starts afresh when it is full. The GIL guards it.
+// The cache starts afresh when it is full. The GIL guards it.
 class ImageCache {
  public:
   const ImageRunner* find(const ImageKey& key) const {
@@ -43,7 +43,10 @@ class ImageCache {
   void keep(const ImageKey& key, const ImageRunner& runner) {
     const int64_t bytes = runner.table_bytes + kEntryBytes;
     if (bytes > kMostBytes) return;
-    if (bytes_ + bytes > kMostBytes) kept_.clear(), bytes_ = 0;
+    if (bytes_ + bytes > kMostBytes) {
+      kept_.clear();
+      bytes_ = 0;
+    }
     if (kept_.emplace(key, runner).second) bytes_ += bytes;
   }
 

@@ -66,7 +66,7 @@ constexpr bool is_signed_integer(DType dtype) {
   return dtype == DType::i8 || dtype == DType::i16 || dtype == DType::i32 || dtype == DType::i64;
 }
 
-// Of a float dtype.
+// The bits of a float dtype's +inf.
 constexpr uint64_t infinity_bits(DType dtype) {
   return dtype == DType::f16    ? Half::kInfinity
          : dtype == DType::bf16 ? BFloat16::kInfinity

@@ -37,7 +37,10 @@ T saturate(Real value) {
 template <class Integer>
 Integer divide_rounded(Integer sum, Integer count, Rounding rounding) {
   Integer quotient = sum / count, remainder = sum % count;
-  if (remainder < 0) --quotient, remainder += count;
+  if (remainder < 0) {
+    --quotient;
+    remainder += count;
+  }
   if (remainder != count - remainder) return quotient + (remainder > count - remainder);
   if (rounding == Rounding::half_even) return quotient + (quotient & 1);
   return quotient + (rounding == Rounding::half_up || quotient >= 0);

@@ -27,7 +27,7 @@ struct Range {
 };
 
 // Piece number `index` of 0..limit.
-inline Range piece(int64_t index, int64_t size, int64_t limit) {
+inline Range nth_chunk(int64_t index, int64_t size, int64_t limit) {
   return {index * size, std::min((index + 1) * size, limit)};
 }
 

@@ -8,7 +8,7 @@
 namespace pyacl::cpu {
 namespace {
 
-// Of output. Longer rows are mostly one copy.
+// Longer rows of the output are mostly one copy.
 constexpr int64_t kThinRowBytes = 512;
 
 inline int64_t source_of(const WindowAxis& axis, int64_t output) {
@@ -21,7 +21,10 @@ std::optional<BytePattern> pattern_from(const PadPlan& plan, int first, int64_t 
   const ByteLoops loops = byte_loops();
   const int size = size_of(plan.input.dtype);
   int64_t read = plan.input.inner * size, written = read;
-  for (int axis = first; axis < 3; ++axis) read *= plan.input.size[axis], written *= plan.output.size[axis];
+  for (int axis = first; axis < 3; ++axis) {
+    read *= plan.input.size[axis];
+    written *= plan.output.size[axis];
+  }
   if (!loops.shuffle || read < BytePattern::kWindow || std::max(read, written) > most_bytes)
     return std::nullopt;
 
@@ -43,18 +46,18 @@ std::optional<BytePattern> pattern_from(const PadPlan& plan, int first, int64_t 
   return BytePattern(bytes, {0, read}, loops);
 }
 
-// A unit is a piece of an output row.
+// A unit is a chunk of an output row.
 template <class T>
 class PadKernel : public Kernel {
  public:
   explicit PadKernel(const PadPlan& plan)
       : plan_(plan),
-        pieces_(plan.output, plan.output.size[kWidth], 65536 / plan.output.inner),
+        chunks_(plan.output, plan.output.size[kWidth], 65536 / plan.output.inner),
         image_(pattern_from(plan, kDepth, BytePattern::kMostBytes)),
         slice_(pattern_from(plan, kHeight, BytePattern::kMostBytes)),
         row_(pattern_from(plan, kWidth, kThinRowBytes)) {
-    units = pieces_.units();
-    unit_nanoseconds = pieces_.mean_length() * double(plan.output.inner) * sizeof(T) / 16 +
+    units = chunks_.units();
+    unit_nanoseconds = chunks_.mean_length() * double(plan.output.inner) * sizeof(T) / 16 +
                        (image_ || slice_ || row_ ? 1 : 15);
   }
 
@@ -87,7 +90,8 @@ class PadKernel : public Kernel {
   bool are_dense(const Buffers& buffers, int64_t input_slices, int64_t output_slices) const {
     Plan image = plan_;
     image.carry(1, plan_.input.inner);
-    image.input.size[kDepth] = input_slices, image.output.size[kDepth] = output_slices;
+    image.input.size[kDepth] = input_slices;
+    image.output.size[kDepth] = output_slices;
     return buffers.input.is_dense(image.input) && buffers.output.is_dense(image.output);
   }
 
@@ -109,7 +113,7 @@ class PadKernel : public Kernel {
 
   void run_rows(const Buffers& buffers, Range range) const {
     if (!row_)
-      return pieces_.for_each(range,
+      return chunks_.for_each(range,
                               [&](const RowCursor& row, Range pixels) { write_row(buffers, row, pixels); });
     const WindowAxis& height = plan_.axes[kHeight];
     RowCursor row(plan_.output, range.begin);
@@ -168,7 +172,7 @@ class PadKernel : public Kernel {
   }
 
   const PadPlan& plan_;
-  RowChunks pieces_;
+  RowChunks chunks_;
   std::optional<BytePattern> image_, slice_, row_;
 };
 

@@ -90,7 +90,7 @@ CUfunc_st* Context::function_of(const opencl::Program& program) {
   return static_cast<CUfunc_st*>(program.in_cuda.get(load));
 }
 
-// They are sent on a stream of their own, so that waiting for them is not waiting for the caller's work.
+// Tables are sent on a stream of their own, so that waiting for them is not waiting for the caller's work.
 Address Context::tables_of(const opencl::Pipeline& pipeline) {
   const auto upload = [&] {
     const size_t bytes = pipeline.tables().size() * sizeof(int32_t);
@@ -125,7 +125,8 @@ void Context::keep_forever(std::shared_ptr<const opencl::Pipeline> pipeline) {
 void Context::retire(std::function<void()> release, int64_t bytes) {
   if (opencl::is_forked()) return;
   const std::lock_guard lock(mutex_);
-  retired_.push_back(std::move(release)), retired_bytes_ += bytes;
+  retired_.push_back(std::move(release));
+  retired_bytes_ += bytes;
 }
 
 void Context::sweep() {

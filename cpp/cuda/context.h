@@ -37,7 +37,8 @@ class Context final : public opencl::CudaInterop {
   void outside_capture(const std::function<void()>& body) override;
   void preload(const opencl::Program& program) override;
 
-  // These need the context entered. What they give serves any stream, for as long as their argument lives.
+  // The next functions need the context entered. What they give serves any stream, for as long as their
+  // argument lives.
   CUfunc_st* function_of(const opencl::Program& program);
   Address tables_of(const opencl::Pipeline& pipeline);
 

@@ -16,7 +16,7 @@ struct Program;
 // An OpenCL buffer, or an address in CUDA memory.
 using Memory = void*;
 
-// It serves one call, whose commands run in order.
+// A Launcher serves one call, whose commands run in order.
 class Launcher {
  public:
   // Comes first. Null if the pipeline has none.

@@ -81,7 +81,10 @@ void Operator::improve_in_background(Tier tier) {
       if (const std::shared_ptr<Operator> self = weak.lock()) {
         Built better = tier == Tier::family ? self->build(tier, 0) : self->build_specialised();
         const std::lock_guard lock(self->mutex_);
-        if (!self->is_final_) self->pipeline_.swap(better), self->is_final_ = tier == Tier::specialised;
+        if (!self->is_final_) {
+          self->pipeline_.swap(better);
+          self->is_final_ = tier == Tier::specialised;
+        }
       }
     } catch (const std::exception&) {  // the program in use gives the same results
     }
@@ -106,8 +109,10 @@ std::vector<Operator::Timing> Operator::tune() {
     const Arrays arrays{input.memory(), output.memory(), indices.memory()};
     timings.push_back({candidate->name(), seconds_per_run(*candidate, arrays, runtime.queue)});
     // Noise alone should not overrule the static rule.
-    if (!fastest || timings[number].seconds < timings[best].seconds * 0.99)
-      fastest = candidate, best = number;
+    if (!fastest || timings[number].seconds < timings[best].seconds * 0.99) {
+      fastest = candidate;
+      best = number;
+    }
   }
   remember(best);
   install(fastest);
@@ -179,7 +184,8 @@ std::string Operator::tuning_key() {
 
 void Operator::install(std::shared_ptr<const Pipeline> pipeline) {
   const std::lock_guard lock(mutex_);
-  pipeline_.swap(pipeline), is_final_ = true;
+  pipeline_.swap(pipeline);
+  is_final_ = true;
 }
 
 }  // namespace pyacl::opencl

@@ -63,7 +63,8 @@ void Pipeline::run(const Arrays& arrays, Launcher& launcher) const {
     Memory buffers[std::size(slots)];
     for (size_t k = 0; k < launch.arguments.size(); ++k) buffers[k] = slots[size_t(launch.arguments[k])];
     std::vector<int64_t> sizes = launch.source.sizes();
-    sizes[0] = arrays.first_input, sizes[1] = arrays.first_output;
+    sizes[0] = arrays.first_input;
+    sizes[1] = arrays.first_output;
     const int64_t group_size = std::min(launch.group_size, programs_[i]->max_group_size);
     const int64_t items = round_up(launch.items, group_size),
                   slice = round_up(slice_items(launch, runtime_.info), group_size);

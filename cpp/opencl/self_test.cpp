@@ -42,7 +42,9 @@ Probe halving(bool pools) {
   PoolSpec pool = pooling(PoolMode::max, 3, 2 * kSide, 2 * kSide);
   pool.kernel = pool.stride = {1, 2, 2};
   ScaleSpec scale;
-  scale.input = pool.input, scale.size = {1, kSide, kSide}, scale.method = Method::area;
+  scale.input = pool.input;
+  scale.size = {1, kSide, kSide};
+  scale.method = Method::area;
   Probe probe{pools ? AnyPlan(plan_pool(pool)) : AnyPlan(plan_scale(scale)), Bytes(pool.input.elements()),
               Bytes(pool.input.elements() / 4)};
   for (size_t i = 0; i < probe.input.size(); ++i) {

@@ -24,15 +24,19 @@ AxisTaps transposed_taps(int64_t size, int64_t outputs, bool may_wrap, const For
   }
 
   AxisTaps taps;
-  taps.size = outputs, taps.outputs = size, taps.box = {0, double(outputs)};
+  taps.size = outputs;
+  taps.outputs = size;
+  taps.box = {0, double(outputs)};
   for (int64_t index = 0; index < size; ++index) {
     Range range = readers[index];
     if (range.size() <= 0) {  // it takes a constant border of 0
       taps.outside.resize(size);
       taps.outside[index] = 1;
-      range.begin = index ? taps.first.back() : 0, range.end = range.begin + 1;
+      range.begin = index ? taps.first.back() : 0;
+      range.end = range.begin + 1;
     } else if (may_wrap && around[index].size() < range.size()) {
-      range = around[index], taps.wraps = true;
+      range = around[index];
+      taps.wraps = true;
     }
     taps.first.push_back(int32_t(range.begin)), taps.count.push_back(int32_t(range.size()));
     taps.width = std::max(taps.width, taps.count.back());
@@ -79,10 +83,14 @@ ScalePlan weighted_sums(const Plan& forward, const Tensor& gradient, const Trans
   }
   if (std::all_of(plan.axes.begin(), plan.axes.end(), only_picks)) {
     plan.arithmetic = Arithmetic::nearest;
-    for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
+    for (AxisTaps& taps : plan.axes) {
+      taps.count = {};
+      taps.weights = {};
+    }
     return plan;
   }
-  plan.arithmetic = Arithmetic::real, plan.is_mean = false;
+  plan.arithmetic = Arithmetic::real;
+  plan.is_mean = false;
   order_passes(plan, axes, ByteFormat::own);
   return plan;
 }

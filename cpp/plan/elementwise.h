@@ -12,7 +12,7 @@ namespace pyacl {
 // dequantize   float32(q - zero_point) * scale, rounded once more for halves; float64 multiplies in float64
 PYACL_NAMED_ENUM(Elementwise, floor, quantize, dequantize)
 
-// Its windows are single elements.
+// A plan whose windows are single elements.
 struct ElementwisePlan : WindowPlan {
   Elementwise operation;
   std::vector<Quant> quants;

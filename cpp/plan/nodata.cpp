@@ -16,7 +16,7 @@ __int128 rank_of(Element element, DType dtype) {
   });
 }
 
-// It saturates at the finite values.
+// The element of that rank, saturated at the finite values.
 Element element_of(__int128 rank, DType dtype) {
   if (!is_float(dtype)) return converted(rank, 1, dtype);
   const uint64_t magnitude = std::min(uint64_t(rank < 0 ? -rank : rank), infinity_bits(dtype) - 1);

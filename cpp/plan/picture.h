@@ -57,7 +57,8 @@ struct YuvRule {
     const auto level = [=](int colour) {
       return uint8_t(std::clamp((grey + colour) >> kFractionBits, 0, 255));
     };
-    u = (u - 128) * 256, v = (v - 128) * 256;
+    u = (u - 128) * 256;
+    v = (v - 128) * 256;
     return {level(times(v, red_of_v)), level(times(u, green_of_u) + times(v, green_of_v)),
             level(times(u, blue_of_u))};
   }

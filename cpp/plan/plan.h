@@ -17,7 +17,7 @@ struct Plan {
   IndexUse index_use = IndexUse::none;
   DType index_dtype = DType::i64;  // or u8, for the low byte of each
 
-  // They are shaped like the tensor that they are written or read with.
+  // Indices are shaped like the tensor that they are written or read with.
   Tensor indices() const;
 
   // Gives both tensors so many outer and inner elements.

@@ -47,7 +47,7 @@ struct PoolSpec {
   std::optional<Nodata> nodata;
 };
 
-// Its border is exclude whenever no tap reaches the padding.
+// A plan's border is exclude whenever no tap reaches the padding.
 struct PoolPlan : WindowPlan {
   PoolMode mode;  // for names
   Statistic statistic;

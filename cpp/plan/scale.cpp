@@ -181,7 +181,8 @@ std::optional<std::pair<ScaleSpec, PerAxis<int64_t>>> sliced(const ScaleSpec& sp
   slice.first.box.reset();
   for (int axis = std::max(3 - spec.rank, 0); axis < 3; ++axis) {
     const Range range = whole_box(checked_box(spec, axis), axis, *spec.like);
-    slice.first.input.size[axis] = range.size(), slice.second[axis] = range.begin;
+    slice.first.input.size[axis] = range.size();
+    slice.second[axis] = range.begin;
   }
   return slice;
 }
@@ -283,13 +284,17 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   const bool picks = spec.method == Method::nearest ||
                      (!divides_reals && std::all_of(plan.axes.begin(), plan.axes.end(), only_picks));
   if (needs_nodata(given, picks)) {
-    plan.nodata = spec.nodata, plan.is_masked = picks || masks(spec);
+    plan.nodata = spec.nodata;
+    plan.is_masked = picks || masks(spec);
     if (!picks && !is_float(plan.output.dtype)) plan.nodata->slack = kLevelSlack;
   }
   if (picks) {
     plan.arithmetic = Arithmetic::nearest;
     plan.working_dtype = plan.input.dtype;
-    for (AxisTaps& taps : plan.axes) taps.count = {}, taps.weights = {};
+    for (AxisTaps& taps : plan.axes) {
+      taps.count = {};
+      taps.weights = {};
+    }
     return plan;
   }
   plan.keeps_order = !is_float(plan.output.dtype);
@@ -348,7 +353,8 @@ ScalePlan ScalePlan::working() const {
   ScalePlan plan = *this;
   plan.input.dtype = plan.output.dtype = working_dtype;
   plan.border_element = converted(border_value, working_dtype);
-  plan.nodata.reset(), plan.alpha_channels = 0;
+  plan.nodata.reset();
+  plan.alpha_channels = 0;
   for (AxisTaps& taps : plan.axes)
     if (arithmetic == Arithmetic::nearest) taps.outside = {};
   return plan;
@@ -357,7 +363,8 @@ ScalePlan ScalePlan::working() const {
 ScalePlan ScalePlan::unmasked() const {
   ScalePlan plan = *this;
   plan.output.dtype = rounds_by_way_of_float() ? DType::f32 : working_dtype;
-  plan.nodata.reset(), plan.is_masked = false;
+  plan.nodata.reset();
+  plan.is_masked = false;
   return plan;
 }
 
@@ -370,8 +377,10 @@ ScalePlan ScalePlan::mask() const {
   plan.axes = axes;
   plan.arithmetic = Arithmetic::nearest;
   if (arithmetic == Arithmetic::nearest) return plan;
-  // It counts the missing taps.
-  plan.arithmetic = Arithmetic::real, plan.working_dtype = DType::f32, plan.is_mean = false;
+  // The mask counts the missing taps.
+  plan.arithmetic = Arithmetic::real;
+  plan.working_dtype = DType::f32;
+  plan.is_mean = false;
   for (const ScalePass& pass : passes) {
     plan.passes.emplace_back().axis = pass.axis;
     for (auto* weights : {&plan.axes[pass.axis].weights, &plan.axes[pass.axis].outside})

@@ -127,7 +127,7 @@ Real either(Real outside, Real other) {
   return outside + (1 - outside) * other;
 }
 
-// One axis's turn. An axis whose taps are the identity has no pass.
+// The pass along one axis. An axis whose taps are the identity has no pass.
 //
 // All but `axis` is for Arithmetic::fixed. The first pass reads bytes as 0..255: int8 is moved up by 128
 // on the way in and down on the way out. All in exact integers, a pass gives
@@ -236,7 +236,7 @@ struct ScalePlan : ScaleSettings {
   ScalePlan transposed(const PerAxis<int>& order) const;
   int64_t table_bytes() const;
 
-  // These two are for tabulated plans that do not wrap.
+  // The next two functions are for tabulated plans that do not wrap.
 
   // Reverses an axis of both the input and the output. Only nearest and fixed point keep their bits.
   void mirror(int axis);

@@ -41,7 +41,7 @@ WindowAxis WindowAxis::part(Range range, std::vector<Range>& sources) const {
   const int64_t end = std::min(last.start + span(), size + after);
   const bool leaves_input = first < 0 || end > size;
   if (border == Border::wrap && leaves_input && end - first < size) {
-    // The pieces from both ends are joined, and then no border is left.
+    // The chunks from both ends are joined, and then no border is left.
     const int64_t begin = source(first), stop = begin + end - first;
     sources = {{begin, std::min(stop, size)}};
     if (stop > size) sources.push_back({0, stop - size});

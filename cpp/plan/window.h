@@ -39,7 +39,7 @@ struct WindowAxis {
     return {start, room >= span() ? kernel : ceil_div(room, dilation)};
   }
 
-  // Those of its taps that lie inside the input. There may be none.
+  // The window's taps that lie inside the input. There may be none.
   Window inside(int64_t output) const {
     const Window all = window(output);
     if (all.start >= 0 && all.start + (all.count - 1) * dilation < size) return all;
@@ -70,7 +70,7 @@ struct WindowAxis {
   // The outputs whose `kernel` taps all lie inside the input. Empty for uneven bins.
   Range interior() const;
 
-  // Those whose divisor is `kernel`. Empty for uneven bins.
+  // The outputs whose divisor is `kernel`. Empty for uneven bins.
   Range fully_divided() const;
 
   // The outputs whose windows span any of those positions. Not for parts.

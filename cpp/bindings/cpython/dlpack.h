@@ -28,7 +28,7 @@ struct Versioned {
   Tensor tensor;
 };
 
-// Of an unconsumed capsule. Only DLPack 1 has flags, and other versions have neither.
+// What an unconsumed capsule holds. Only DLPack 1 has flags, and other versions have neither.
 struct Contents {
   Tensor* tensor = nullptr;
   uint64_t* flags = nullptr;
@@ -38,7 +38,10 @@ struct Contents {
       tensor = static_cast<Tensor*>(PyCapsule_GetPointer(capsule, "dltensor"));
     } else if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
       auto* versioned = static_cast<Versioned*>(PyCapsule_GetPointer(capsule, "dltensor_versioned"));
-      if (versioned->major == 1) tensor = &versioned->tensor, flags = &versioned->flags;
+      if (versioned->major == 1) {
+        tensor = &versioned->tensor;
+        flags = &versioned->flags;
+      }
     }
   }
 };
@@ -57,7 +60,7 @@ inline CapsuleFacts prepare_capsule(PyObject* capsule) {
   return {is_bfloat16, flags && !(*flags & dlpack::kReadOnly)};
 }
 
-// Of its first element; 0 unless the others follow in row-major order.
+// The address of the first element; 0 unless the others follow in row-major order.
 inline uintptr_t row_major_address(PyObject* capsule) {
   const dlpack::Tensor* const tensor = dlpack::Contents(capsule).tensor;
   if (!tensor) return 0;

@@ -9,7 +9,7 @@
 
 namespace pyacl::bindings {
 
-// It describes its result at once. Tables can wait until that is allocated. The GIL guards it.
+// A plan that describes its result at once. Tables can wait until that is allocated. The GIL guards it.
 class LazyPlan {
  public:
   LazyPlan(int rank, const Plan& outline, std::function<AnyPlan()> make)

@@ -5,7 +5,7 @@
 
 namespace pyacl::bindings {
 
-// Its blocks start on a cache line, so that no vector store straddles two. The
+// An allocator whose blocks start on a cache line, so that no vector store straddles two. The
 // last few large blocks that were freed are reused: fresh pages cost more than most kernels do.
 PyDataMem_Handler* result_memory_handler();
 

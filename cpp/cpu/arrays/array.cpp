@@ -77,7 +77,8 @@ Array StandIn::dense(const Shape& shape, int item_size) {
   constexpr int kAlignment = 64;
   Array array{nullptr, item_size, false, shape, dense_strides(shape, item_size, row_major(shape.size()))};
   if (array.bytes() + kAlignment > capacity_) {
-    memory_.reset(), capacity_ = 0;
+    memory_.reset();
+    capacity_ = 0;
     memory_.reset(new std::byte[array.bytes() + kAlignment]);
     capacity_ = array.bytes() + kAlignment;
   }

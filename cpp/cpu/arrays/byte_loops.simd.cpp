@@ -10,12 +10,11 @@ namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
 // Forwards even in a mirrored row, as the next rows lie there.
-constexpr int64_t kAhead = 2048;
+constexpr int64_t kAhead = tuning::kPrefetchFar;
 
 // A vector's worth of repeats at a time, where their steps are whole 32-bit lanes. Returns how many it did,
 // which leaves enough for their loads and stores to cover what it reads and writes beyond its own.
-int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::byte* target,
-                      Repeats repeats) {
+int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Lines repeats) {
   const int64_t from = repeats.source_step, to = repeats.target_step;
   const auto is_lanes = [](int64_t step) { return step > 0 && step <= 16 && step % 4 == 0; };
   if (kGroups == 1 || repeats.count < 32 || !is_lanes(std::abs(from)) || !is_lanes(to)) return 0;
@@ -25,12 +24,14 @@ int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::
   for (int group = 0; group < kGroups; ++group) {
     std::memcpy(reinterpret_cast<std::byte*>(&picks) + 16 * group, shuffle.picks, 16);
     std::memcpy(reinterpret_cast<std::byte*>(&fills) + 16 * group, shuffle.fills, 16);
-    for (int i = 0; i < 4; ++i)
-      spread[4 * group + i] = int32_t((group * from - first) / 4 + i),
-                         gather[group * to / 4 + i] = 4 * group + i;
+    for (int i = 0; i < 4; ++i) {
+      spread[4 * group + i] = int32_t((group * from - first) / 4 + i);
+      gather[group * to / 4 + i] = 4 * group + i;
+    }
   }
   const int64_t steps = (repeats.count - kVectorBytes / 4) / kGroups;
-  source += shuffle.source + first, target += shuffle.target;
+  source += shuffle.source + first;
+  target += shuffle.target;
   for (int64_t i = 0; i < steps; ++i, source += kGroups * from, target += kGroups * to) {
     prefetch(source, kAhead);
     store(target,
@@ -39,7 +40,7 @@ int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::
   return steps * kGroups;
 }
 
-void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Repeats repeats) {
+void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Lines repeats) {
   const auto picks = load_as<Bytes16>(shuffle.picks), fills = load_as<Bytes16>(shuffle.fills);
   const int64_t done = repeat_widely(shuffle, source, target, repeats);
   int64_t from = shuffle.source + done * repeats.source_step,
@@ -47,7 +48,8 @@ void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::by
   repeats.count -= done;
   const auto step = [&]() PYACL_INLINED {
     store(target + to, lookup(load_as<Bytes16>(source + from), picks) | fills);
-    from += repeats.source_step, to += repeats.target_step;
+    from += repeats.source_step;
+    to += repeats.target_step;
   };
   for (int64_t fours = repeats.count / 4; fours > 0; --fours) {
     prefetch(source, from + kAhead);
@@ -57,7 +59,7 @@ void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::by
 }
 
 void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
-                   std::byte* target, Repeats repeats) {
+                   std::byte* target, Lines repeats) {
   if (end - begin == 1) return repeat_shuffle(*begin, source, target, repeats);
   for (int64_t i = 0; i < repeats.count; ++i) {
     const std::byte* from = source + i * repeats.source_step;
@@ -94,7 +96,7 @@ PYACL_INLINE void transpose_groups(const Read& read, const Write& write) {
 // `Down` squares lie below each other in a vector's groups, or `Across` beside each other. The last of each
 // side overlap those before.
 template <class T, int Down, int Across>
-void transpose_squares(const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+void transpose_squares(const std::byte* source, std::byte* target, Lines rows, int64_t columns,
                        const std::byte* upcoming) {
   constexpr int side = kGroupBytes / sizeof(T), bytes = Down * Across * kGroupBytes;
   using V = Vec<T, Down * Across * side>;
@@ -125,7 +127,7 @@ void transpose_squares(const std::byte* source, std::byte* target, Repeats rows,
   }
 }
 
-void transpose_items(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+void transpose_items(int item_size, const std::byte* source, std::byte* target, Lines rows, int64_t columns,
                      const std::byte* upcoming) {
   assert(std::min(rows.count, columns) * item_size >= kGroupBytes);
   // The share of vectors' lanes that a side of so many items fills.

@@ -13,7 +13,8 @@ BytePattern::BytePattern(const std::vector<Byte>& bytes, Range readable, const B
       if (bytes[end].is_fill) continue;
       const int64_t offset = bytes[end].offset;
       if (std::max(highest, offset) - std::min(lowest, offset) >= kWindow) break;
-      lowest = std::min(lowest, offset), highest = std::max(highest, offset);
+      lowest = std::min(lowest, offset);
+      highest = std::max(highest, offset);
     }
     ByteShuffle shuffle{{}, {}, int32_t(std::min(lowest, readable.end - kWindow)), int32_t(begin)};
     for (int64_t i = begin; i < end; ++i) {
@@ -24,7 +25,7 @@ BytePattern::BytePattern(const std::vector<Byte>& bytes, Range readable, const B
   }
 }
 
-void BytePattern::run(const std::byte* source, std::byte* target, Repeats repeats) const {
+void BytePattern::run(const std::byte* source, std::byte* target, Lines repeats) const {
   // A repeat whose last store would spill past what is ours goes through a copy.
   const int64_t spill = shuffles_.back().target + kWindow - bytes_;
   const int64_t copied = spill == 0                      ? 0

@@ -6,6 +6,7 @@
 
 #include <vector>
 
+#include "cpu/common/lines.h"
 #include "plan/picture.h"
 
 namespace pyacl {
@@ -19,11 +20,6 @@ namespace pyacl::cpu {
 struct ByteShuffle {
   uint8_t picks[16], fills[16];
   int32_t source, target;
-};
-
-// `count` repeats, so many bytes apart.
-struct Repeats {
-  int64_t count, source_step, target_step;
 };
 
 // A transposition of which one side is shorter than 16 bytes, such as between planes and pixels. In each
@@ -53,11 +49,11 @@ using YuvLoop = int64_t (*)(const YuvRow&, const YuvRule&);
 struct ByteLoops {
   // In order, so that each store overwrites what the last one spilled.
   void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
-                  std::byte* target, Repeats repeats);
+                  std::byte* target, Lines repeats);
 
   // Transposes `rows.count` rows of `columns` items, each side at least 16 bytes. The steps are between the
   // rows of each array. Meanwhile it prefetches as many bytes from `upcoming` on, unless that is null.
-  void (*transpose)(int item_size, const std::byte* source, std::byte* target, Repeats rows, int64_t columns,
+  void (*transpose)(int item_size, const std::byte* source, std::byte* target, Lines rows, int64_t columns,
                     const std::byte* upcoming);
 
   // For `count` items along the long side, which are at least a block.
@@ -96,10 +92,10 @@ class BytePattern {
   BytePattern(const std::vector<Byte>& bytes, Range readable, const ByteLoops& loops);
 
   // Writes no other byte than the pattern's, in each repeat.
-  void run(const std::byte* source, std::byte* target, Repeats repeats) const;
+  void run(const std::byte* source, std::byte* target, Lines repeats) const;
 
   // Quicker, but up to kWindow bytes after each repeat are written too.
-  void run_spilling(const std::byte* source, std::byte* target, Repeats repeats) const {
+  void run_spilling(const std::byte* source, std::byte* target, Lines repeats) const {
     loop_(shuffles_.data(), shuffles_.data() + shuffles_.size(), source, target, repeats);
   }
 

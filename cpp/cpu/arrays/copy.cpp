@@ -8,13 +8,16 @@
 namespace pyacl::cpu {
 namespace {
 
-constexpr int64_t kRunBytes = 16 << 10, kPixelBytes = 512, kWidestGap = 64, kShortestDenseRun = 32;
+constexpr int64_t kRunBytes = tuning::kL1Bytes / 2;  // of a unit
+constexpr int64_t kPixelBytes = 512,
+                  kWidestGap = tuning::kCacheLine;  // the most in a pattern, and between its pixels
+constexpr int64_t kShortestDenseRun = 32;           // a shorter one is shuffled, or moved as an item
 
 template <int Bytes>
 using Size = std::integral_constant<int, Bytes>;
 
-using Dimensions = AxisList<Repeats>;
-constexpr Repeats kOnce{1, 0, 0};
+using Dimensions = AxisList<Lines>;
+constexpr Lines kOnce{1, 0, 0};
 
 // A copy, as its axes from the target's outermost to its innermost.
 class Copy {
@@ -23,20 +26,21 @@ class Copy {
     for (const int axis : target.memory_order()) {
       if (target.shape[axis] == 1) continue;
       if (target.strides[axis] < 0) target.flip(axis), source.flip(axis);
-      Repeats next{target.shape[axis], source.strides[axis], target.strides[axis]};
-      const Repeats last = innermost();
+      Lines next{target.shape[axis], source.strides[axis], target.strides[axis]};
+      const Lines last = innermost();
       if (last.count > 1 && last.source_step == next.source_step * next.count &&
           last.target_step == next.target_step * next.count) {
         next.count *= dimensions_.pop_back().count;
       }
       dimensions_.push_back(next);
     }
-    source_ = source.data, target_ = target.data;
+    source_ = source.data;
+    target_ = target.data;
   }
 
   // Each way takes the innermost axes that it needs off the list.
   void run() {
-    const Repeats last = innermost();
+    const Lines last = innermost();
     const bool is_dense = last.source_step == item_ && last.target_step == item_ && !swaps_;
     if (is_dense && last.count * item_ >= kShortestDenseRun) return copy_runs();
     // A short run is one item to a transposition.
@@ -50,54 +54,54 @@ class Copy {
   }
 
  private:
-  Repeats innermost() const { return dimensions_.size() ? dimensions_.end()[-1] : kOnce; }
+  Lines innermost() const { return dimensions_.size() ? dimensions_.end()[-1] : kOnce; }
 
   static bool is_lane(int64_t bytes) { return bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8; }
 
   // Whether it is a transposition with room for a square of 16 bytes a side.
   bool has_squares() const {
     const auto is_side = [this](int64_t count, int64_t step) { return step == item_ && count * item_ >= 16; };
-    const auto is_dense_in_source = [&](Repeats axis) { return is_side(axis.count, axis.source_step); };
+    const auto is_dense_in_source = [&](Lines axis) { return is_side(axis.count, axis.source_step); };
     return loops_.transpose && !swaps_ && is_lane(item_) && dimensions_.size() > 1 &&
            is_side(innermost().count, innermost().target_step) &&
            std::any_of(dimensions_.begin(), dimensions_.end() - 1, is_dense_in_source);
   }
 
-  Repeats take_innermost() { return dimensions_.size() ? dimensions_.pop_back() : kOnce; }
+  Lines take_innermost() { return dimensions_.size() ? dimensions_.pop_back() : kOnce; }
 
-  // Calls `body(source, target, count)` on pieces of `along`, of at least `least` steps of `step_bytes`, at
+  // Calls `body(source, target, count)` on chunks of `along`, of at least `least` steps of `step_bytes`, at
   // each position of the axes that are still on the list.
   template <class Body>
-  void for_each_chunk(Repeats along, int64_t step_bytes, int64_t least, const Body& body) const {
-    const int64_t piece = std::max(kRunBytes / step_bytes / least, int64_t{1}) * least;
-    const int64_t pieces = std::max(along.count / piece, int64_t{1});  // the last takes the remainder too
-    int64_t units = pieces;
-    for (const Repeats& dimension : dimensions_) units *= dimension.count;
-    parallel_for(units, 5 + 0.1 * double(along.count / pieces * step_bytes), [&](Range range) {
+  void for_each_chunk(Lines along, int64_t step_bytes, int64_t least, const Body& body) const {
+    const int64_t chunk = std::max(kRunBytes / step_bytes / least, int64_t{1}) * least;
+    const int64_t chunks = std::max(along.count / chunk, int64_t{1});  // the last takes the remainder too
+    int64_t units = chunks;
+    for (const Lines& dimension : dimensions_) units *= dimension.count;
+    parallel_for(units, 5 + 0.1 * double(along.count / chunks * step_bytes), [&](Range range) {
       for (int64_t unit = range.begin; unit < range.end; ++unit) {
-        const int64_t index = pieces == 1 ? 0 : unit % pieces, first = index * piece;
+        const int64_t index = chunks == 1 ? 0 : unit % chunks, first = index * chunk;
         int64_t from = first * along.source_step, to = first * along.target_step;
-        int64_t rest = pieces == 1 ? unit : unit / pieces;
+        int64_t rest = chunks == 1 ? unit : unit / chunks;
         for (int axis = dimensions_.size() - 1; rest != 0; --axis) {
-          const Repeats& dimension = dimensions_[axis];
+          const Lines& dimension = dimensions_[axis];
           from += rest % dimension.count * dimension.source_step;
           to += rest % dimension.count * dimension.target_step;
           rest /= dimension.count;
         }
-        body(source_ + from, target_ + to, index + 1 < pieces ? piece : along.count - first);
+        body(source_ + from, target_ + to, index + 1 < chunks ? chunk : along.count - first);
       }
     });
   }
 
   void copy_runs() {
-    const Repeats run = take_innermost();
+    const Lines run = take_innermost();
     const int64_t bytes = run.count * item_;
     if (bytes >= kRunBytes) {
       return for_each_chunk(run, item_, 1, [this](const std::byte* from, std::byte* to, int64_t count) {
         std::memcpy(to, from, count * item_);
       });
     }
-    const Repeats rows = take_innermost();
+    const Lines rows = take_innermost();
     for_each_chunk(rows, bytes, 1, [=](const std::byte* from, std::byte* to, int64_t count) {
       for (int64_t row = 0; row < count; ++row) {
         const std::byte* source = from + row * rows.source_step;
@@ -116,13 +120,13 @@ class Copy {
 
   // Planes into pixels of under 16 bytes, or the way back. False for any other copy.
   bool copy_by_interleaving() {
-    const Repeats last = innermost();
+    const Lines last = innermost();
     if (dimensions_.size() < 2 || last.target_step != item_) return false;
-    Repeats* const dense = std::find_if(dimensions_.begin(), dimensions_.end() - 1,
-                                        [this](Repeats axis) { return axis.source_step == item_; });
+    Lines* const dense = std::find_if(dimensions_.begin(), dimensions_.end() - 1,
+                                      [this](Lines axis) { return axis.source_step == item_; });
     if (dense == dimensions_.end() - 1) return false;
     const bool makes_pixels = last.count < dense->count;
-    const Repeats channels = makes_pixels ? last : *dense, pixels = makes_pixels ? *dense : last;
+    const Lines channels = makes_pixels ? last : *dense, pixels = makes_pixels ? *dense : last;
     const int64_t pixel = channels.count * item_;
     if (pixel >= 16 || pixels.count * item_ < 16 ||
         (makes_pixels ? pixels.target_step : pixels.source_step) != pixel)
@@ -151,15 +155,15 @@ class Copy {
     return true;
   }
 
-  // The source's bytes for a dense stretch of the target.
-  struct Stretch {
+  // The source's bytes for a dense span of the target.
+  struct Span {
     std::vector<BytePattern::Byte> bytes;
     Range readable;
 
     int64_t size() const { return int64_t(bytes.size()); }
 
-    Stretch repeated(int64_t times, int64_t source_step) const {
-      Stretch longer = *this;
+    Span repeated(int64_t times, int64_t source_step) const {
+      Span longer = *this;
       longer.bytes.reserve(times * size());
       for (int64_t i = 0; i < (times - 1) * size(); ++i)
         longer.bytes.push_back({int32_t(longer.bytes[i].offset + source_step)});
@@ -172,10 +176,10 @@ class Copy {
   // The pattern is some pixels along the next. False if that is too little for a vector.
   bool copy_by_pattern() {
     constexpr int64_t kWindow = BytePattern::kWindow;
-    Stretch pixel{{}, {0, item_}};
+    Span pixel{{}, {0, item_}};
     for (int i = 0; i < item_; ++i) pixel.bytes.push_back({swaps_ ? item_ - 1 - i : i});
     Dimensions left = dimensions_;
-    Repeats along = kOnce;
+    Lines along = kOnce;
     bool joins = false;
     while (left.size() > 0 && along.count == 1) {
       along = left.pop_back();
@@ -183,13 +187,14 @@ class Copy {
               std::abs(along.source_step) <= pixel.readable.size() + kWidestGap;
       if (!joins || along.count * pixel.size() > kPixelBytes) break;
       pixel = pixel.repeated(along.count, along.source_step);
-      along = kOnce, joins = false;
+      along = kOnce;
+      joins = false;
     }
     const int64_t steps = joins ? std::min(ceil_div(2 * kWindow, pixel.size()), along.count) : 1;
-    const Stretch stretch = pixel.repeated(steps, along.source_step);
-    if (stretch.readable.size() < kWindow || stretch.size() < kWindow / 2) return false;
+    const Span span = pixel.repeated(steps, along.source_step);
+    if (span.readable.size() < kWindow || span.size() < kWindow / 2) return false;
     dimensions_ = left;
-    const BytePattern pattern(stretch.bytes, stretch.readable, loops_);
+    const BytePattern pattern(span.bytes, span.readable, loops_);
     if (!joins) {
       for_each_chunk(along, pixel.size(), 1, [&](const std::byte* from, std::byte* to, int64_t count) {
         pattern.run(from, to, {count, along.source_step, along.target_step});
@@ -197,12 +202,12 @@ class Copy {
       return true;
     }
 
-    // All but the end of a piece may read and write on into the next pixels. There, as many as one shuffle
+    // All but the end of a chunk may read and write on into the next pixels. There, as many as one shuffle
     // holds make the quickest pattern.
     const int64_t gap = std::max<int64_t>(std::abs(along.source_step), 1);
     const int64_t few =
         std::max<int64_t>(std::min(kWindow / pixel.size(), (kWindow - pixel.readable.size()) / gap + 1), 1);
-    Stretch window = pixel.repeated(few, along.source_step);
+    Span window = pixel.repeated(few, along.source_step);
     const int64_t lacking = std::max<int64_t>(kWindow - window.readable.size(), 0);
     along.source_step < 0 ? window.readable.begin -= lacking : window.readable.end += lacking;
     const BytePattern quick(window.bytes, window.readable, loops_);
@@ -217,19 +222,17 @@ class Copy {
   // Bands of the axis that is closest in the source, so that a transposition uses whole cache lines.
   void copy_tiles() {
     const bool may_use_squares = has_squares();
-    Repeats across = take_innermost();
-    const auto is_closer = [](Repeats a, Repeats b) {
-      return std::abs(a.source_step) < std::abs(b.source_step);
-    };
-    Repeats* closest = std::min_element(dimensions_.begin(), dimensions_.end(), is_closer);
+    Lines across = take_innermost();
+    const auto is_closer = [](Lines a, Lines b) { return std::abs(a.source_step) < std::abs(b.source_step); };
+    Lines* closest = std::min_element(dimensions_.begin(), dimensions_.end(), is_closer);
     if (closest != dimensions_.end()) std::rotate(closest, closest + 1, dimensions_.end());
-    Repeats down = take_innermost();
+    Lines down = take_innermost();
     const bool by_squares = may_use_squares && down.source_step == item_ && down.count * item_ >= 16;
     const int64_t band = by_squares ? 64 : 256;
     for_each_chunk(
         across, down.count * item_, band, [&](const std::byte* source, std::byte* target, int64_t count) {
           for (int64_t first = 0; first < count; first += band) {
-            const Repeats columns{std::min(band, count - first), across.source_step, across.target_step};
+            const Lines columns{std::min(band, count - first), across.source_step, across.target_step};
             const std::byte* const from = source + first * across.source_step;
             std::byte* const to = target + first * across.target_step;
             if (!by_squares) {
@@ -245,11 +248,11 @@ class Copy {
         });
   }
 
-  void copy_items(const std::byte* source, std::byte* target, Repeats outer, Repeats inner) const {
+  void copy_items(const std::byte* source, std::byte* target, Lines outer, Lines inner) const {
     // A few channels make a poor inner loop: take each in turn, over pixels that stay in the cache.
-    const int64_t chunk = inner.count < 8 ? 256 : outer.count;
-    for (int64_t first = 0; first < outer.count; first += chunk) {
-      Repeats slow{std::min(chunk, outer.count - first), outer.source_step, outer.target_step}, fast = inner;
+    const int64_t group = inner.count < 8 ? 256 : outer.count;
+    for (int64_t first = 0; first < outer.count; first += group) {
+      Lines slow{std::min(group, outer.count - first), outer.source_step, outer.target_step}, fast = inner;
       if (inner.count < 8) std::swap(slow, fast);
       const auto for_each_item = [&](const auto& move) {
         for (int64_t i = 0; i < slow.count; ++i) {

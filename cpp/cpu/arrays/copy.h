@@ -12,7 +12,7 @@ void copy(const Array& target, const Array& source);
 // The same between two views of a tensor.
 void copy(const Tensor& tensor, const View& target, const View& source);
 
-// Its axes are the outer one, the depth, the height and the elements of a row.
+// An Array whose axes are the outer one, the depth, the height and the elements of a row.
 Array as_array(const Tensor& tensor, const View& view);
 
 }  // namespace pyacl::cpu

@@ -1,8 +1,8 @@
 // Casts pass through a hub: int64 between wide integers, and otherwise float32 or float64.
 #include "cpu/common/cast.h"
 
-#include "cpu/simd/rounding.h"
 #include "cpu/scale/real/elements.h"
+#include "cpu/simd/rounding.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -95,8 +95,8 @@ void cast(DType from, const std::byte* source, DType to, std::byte* target, int6
   const int from_size = size_of(from), to_size = size_of(to);
   const auto [first, second] = steps_between(from, to);
   if (from == to) return void(std::memcpy(target, source, count * to_size));
-  constexpr int64_t kStretch = 8 * kBlock;
-  alignas(64) std::byte hub[kStretch * 8];
+  constexpr int64_t kChunk = 8 * kBlock;
+  alignas(64) std::byte hub[kChunk * 8];
   const auto run = [&, first = first, second = second](const void* input, void* output, int64_t blocks) {
     if (!first || !second) return (first ? first : second)(input, output, blocks);
     first(input, hub, blocks), second(hub, output, blocks);
@@ -109,7 +109,7 @@ void cast(DType from, const std::byte* source, DType to, std::byte* target, int6
   }
   // The last block overlaps the one before.
   for (int64_t done = 0; done < count;) {
-    const int64_t at = std::min(done, count - kBlock), blocks = std::min(count - at, kStretch) / kBlock;
+    const int64_t at = std::min(done, count - kBlock), blocks = std::min(count - at, kChunk) / kBlock;
     run(source + at * from_size, target + at * to_size, blocks);
     done = at + blocks * kBlock;
   }

@@ -4,8 +4,9 @@
 #include <algorithm>
 
 #include "core/tensor.h"
+#include "cpu/tuning.h"
 
-namespace pyacl::cpu::pool {
+namespace pyacl::cpu {
 
 // `count` lines, so many bytes apart in a source and in a target.
 struct Lines {
@@ -49,4 +50,4 @@ inline void copy_lines(const std::byte* source, std::byte* target, int64_t bytes
   }
 }
 
-}  // namespace pyacl::cpu::pool
+}  // namespace pyacl::cpu

@@ -23,7 +23,7 @@ constexpr int kShuffledRows = 4;  // share each load from the table
 class ShuffleTable {
  public:
   // Some output pixels of a row. Their source row has `source_bytes` that may be read: a window at least.
-  struct Piece {
+  struct Segment {
     Range outputs;
     int64_t source_bytes;
   };
@@ -38,20 +38,20 @@ class ShuffleTable {
 
   // For each vector, step and lane, `taps` gets the place in `indices` that is read, or kNoTap.
   static constexpr int32_t kNoTap = -1;
-  ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps = nullptr);
+  ShuffleTable(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps = nullptr);
 
   int loads() const { return loads_; }  // of windows, per vector
   int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
   bool is_wide() const {
     return kHasWideWindows && window_bytes_ > kGroupBytes;
   }  // only with `starts`, and for two steps
-  int64_t first_vector(int64_t piece) const { return first_vectors_[piece]; }
+  int64_t first_vector(int64_t segment) const { return first_vectors_[segment]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
   const Vec<uint8_t>* picks_from(int64_t step) const { return &picks_[step].bytes; }
   int64_t table_bytes() const { return int64_t(picks_.capacity() * sizeof(Picks) + windows_.capacity() * 4); }
 
-  // A piece of `bytes` is whole vectors, the last of which is moved back to end with it.
+  // A segment of `bytes` is whole vectors, the last of which is moved back to end with it.
   static int64_t vector_offset(int64_t vector, int64_t bytes) {
     return std::max<int64_t>(0, std::min(vector * kVectorBytes, bytes - kVectorBytes));
   }
@@ -63,16 +63,18 @@ class ShuffleTable {
     }
   };
 
-  // Writes a piece of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
+  // Writes a segment of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
   // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
   // What is written is finish(the last step's result).
   template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class Start, class Add,
             class Finish = Unchanged>
-  PYACL_NOINLINE void apply(int64_t piece, int64_t bytes, const RowBatch& rows, Start start, Add add,
+  PYACL_NOINLINE void apply(int64_t segment, int64_t bytes, const RowBatch& rows, Start start, Add add,
                             Finish finish = {}) const {
+    assert(rows.count % kShuffledRows == 0 && (Loads == 0 || Loads == loads_) && Reuse == reuse_);
     constexpr int kSources = kShuffledRows / Copies;
-    const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes, first = first_vectors_[piece];
+    const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes,
+                  first = first_vectors_[segment];
     const Picks* const picks = picks_.data();
     const int32_t* const windows = windows_.data();
     for (int group = 0; group < rows.count; group += kShuffledRows) {
@@ -119,8 +121,8 @@ class ShuffleTable {
 
   class GroupReader;
 
-  void choose_steps(const Piece& sample, Reads reads);
-  bool fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps);
+  void choose_steps(const Segment& sample, Reads reads);
+  bool fill(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps);
 
   int loads_ = 1, reuse_ = 1, group_bytes_, window_bytes_;
   std::vector<int64_t> first_vectors_;

@@ -7,19 +7,24 @@ namespace pyacl::cpu::PYACL_TARGET {
 // Takes the lanes of one group through their taps.
 class ShuffleTable::GroupReader {
  public:
-  // The group begins `offset` bytes into the piece.
-  GroupReader(const Piece& piece, Reads reads, int64_t offset, int group_bytes, int window_bytes)
-      : reads_(reads), window_bytes_(window_bytes), last_window_(int32_t(piece.source_bytes - window_bytes)) {
+  // The group begins `offset` bytes into the segment.
+  GroupReader(const Segment& segment, Reads reads, int64_t offset, int group_bytes, int window_bytes)
+      : reads_(reads),
+        window_bytes_(window_bytes),
+        last_window_(int32_t(segment.source_bytes - window_bytes)) {
     const int32_t first_lane = int32_t(offset) / reads.lane_bytes, most = group_bytes / reads.lane_bytes;
-    int32_t pixel = int32_t(piece.outputs.begin) + first_lane / reads.pixel_lanes,
+    int32_t pixel = int32_t(segment.outputs.begin) + first_lane / reads.pixel_lanes,
             channel = first_lane % reads.pixel_lanes;
-    for (; count_ < most && pixel < piece.outputs.end; ++count_) {
+    for (; count_ < most && pixel < segment.outputs.end; ++count_) {
       Reader& lane = lanes_[count_];
       lane = reads.starts ? Reader{reads.starts[pixel], reads.starts[pixel + 1], channel, 0}
                           : Reader{pixel, pixel + 1, channel, 0};
       locate(lane);
       lowest_ = std::min(lowest_, lane.next_byte);
-      if (++channel == reads.pixel_lanes) channel = 0, ++pixel;
+      if (++channel == reads.pixel_lanes) {
+        channel = 0;
+        ++pixel;
+      }
     }
   }
 
@@ -74,32 +79,32 @@ class ShuffleTable::GroupReader {
   int32_t lowest_ = kDone;
 };
 
-ShuffleTable::ShuffleTable(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps)
+ShuffleTable::ShuffleTable(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps)
     : group_bytes_(reads.starts && kTapWindows == Windows::whole ? kVectorBytes : kGroupBytes),
       first_vectors_{0} {
   const int64_t pixel_bytes = reads.pixel_lanes * reads.lane_bytes;
-  for (const Piece& piece : pieces)
+  for (const Segment& segment : segments)
     first_vectors_.push_back(first_vectors_.back() +
-                             ceil_div(piece.outputs.size() * pixel_bytes, kVectorBytes));
+                             ceil_div(segment.outputs.size() * pixel_bytes, kVectorBytes));
 
   const auto fill_with = [&](int window_bytes) {
     window_bytes_ = window_bytes;
-    if (reads.starts) choose_steps(pieces[0], reads);
-    while (!fill(pieces, reads, taps)) continue;
+    if (reads.starts) choose_steps(segments[0], reads);
+    while (!fill(segments, reads, taps)) continue;
     return loads_ * reuse_;
   };
-  const auto has_room = [](const Piece& piece) { return piece.source_bytes >= 2 * kGroupBytes; };
+  const auto has_room = [](const Segment& segment) { return segment.source_bytes >= 2 * kGroupBytes; };
   const int steps = fill_with(reads.starts ? kTapWindowBytes : kGroupBytes);
   if (group_bytes_ > kGroupBytes) {  // picks name lanes
     for (Picks& picks : picks_) picks.bytes = as<uint8_t>((as<uint32_t>(picks.bytes) & 0xff) / 4);
   }
   if (!kHasWideWindows || !reads.starts || steps <= 2 || steps > 4) return;
-  if (std::all_of(pieces.begin(), pieces.end(), has_room) && fill_with(2 * kGroupBytes) != 2)
+  if (std::all_of(segments.begin(), segments.end(), has_room) && fill_with(2 * kGroupBytes) != 2)
     fill_with(kGroupBytes);
 }
 
 // Judged by the first groups. A load costs about as much as a step.
-void ShuffleTable::choose_steps(const Piece& sample, Reads reads) {
+void ShuffleTable::choose_steps(const Segment& sample, Reads reads) {
   const int64_t bytes =
       std::min<int64_t>(sample.outputs.size() * reads.pixel_lanes * reads.lane_bytes, 16 * group_bytes_);
   const auto loads_with = [&](int reuse) {
@@ -115,17 +120,17 @@ void ShuffleTable::choose_steps(const Piece& sample, Reads reads) {
 }
 
 // All groups take as many loads as the neediest. If one needs more than loads(), this raises that and fails.
-bool ShuffleTable::fill(const std::vector<Piece>& pieces, Reads reads, std::vector<int32_t>* taps) {
+bool ShuffleTable::fill(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps) {
   const int64_t total = first_vectors_.back() * loads_, groups = kVectorBytes / group_bytes_,
                 group_lanes = group_bytes_ / reads.lane_bytes;
   picks_.assign(total * reuse_, {splat<uint8_t>(0x80)});
   windows_.assign(total * kGroups, 0);
   if (taps) taps->assign(total * reuse_ * groups * group_lanes, kNoTap);
-  for (size_t index = 0; index < pieces.size(); ++index) {
-    const int64_t bytes = pieces[index].outputs.size() * reads.pixel_lanes * reads.lane_bytes;
+  for (size_t index = 0; index < segments.size(); ++index) {
+    const int64_t bytes = segments[index].outputs.size() * reads.pixel_lanes * reads.lane_bytes;
     for (int64_t vector = first_vectors_[index]; vector < first_vectors_[index + 1]; ++vector) {
       for (int group = 0; group < groups; ++group) {
-        GroupReader reader(pieces[index], reads,
+        GroupReader reader(segments[index], reads,
                            vector_offset(vector - first_vectors_[index], bytes) + group * group_bytes_,
                            group_bytes_, window_bytes_);
         for (int64_t load = vector * loads_; load < (vector + 1) * loads_ && !reader.is_done(); ++load) {

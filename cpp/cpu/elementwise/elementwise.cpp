@@ -6,9 +6,10 @@ namespace pyacl::cpu {
 namespace {
 
 // Channels of fewer elements in a row get a table with an entry for each, unless that grows too large.
+// The shortest run that is worth a call with one scale, the bounds of a table of scales, and a unit.
 constexpr int64_t kLeastRun = 128, kMostEntries = 1 << 20, kLeastEntries = 1024, kUnitElements = 4096;
 
-// A unit is a stretch of elements, which may pass from one row to the next.
+// A unit is a span of elements, which may pass from one row to the next.
 class ElementwiseKernel : public Kernel {
  public:
   ElementwiseKernel(const ElementwisePlan& plan, ElementwiseRun run, double element_nanoseconds)

@@ -94,14 +94,14 @@ void dequantize_run(const ElementwisePlan&, Quants quants, const void* input, vo
   for_each_quantized<From, To>(quants, input, output, count, step);
 }
 
-// Any other dtype is rounded to float32 first, a stretch at a time.
+// Any other dtype is rounded to float32 first, a span at a time.
 template <class To>
 void quantize_any_run(const ElementwisePlan& plan, Quants quants, const void* input, void* output,
                       int64_t count) {
-  constexpr int64_t kStretch = 1024;
-  for (int64_t first = 0; first < count; first += kStretch) {
-    float singles[kStretch];
-    const int64_t some = std::min(kStretch, count - first);
+  constexpr int64_t kChunk = 1024;
+  for (int64_t first = 0; first < count; first += kChunk) {
+    float singles[kChunk];
+    const int64_t some = std::min(kChunk, count - first);
     cast(plan.input.dtype, static_cast<const std::byte*>(input) + first * size_of(plan.input.dtype),
          DType::f32, reinterpret_cast<std::byte*>(singles), some);
     quantize_run<float, To>(plan, quants.from(first), singles, static_cast<To*>(output) + first, some);

@@ -4,7 +4,7 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kMostRows = 16;
+constexpr int64_t kMostRows = 16;  // of a window, whose offsets lie on the stack
 
 Reduction::Loop loop_for(const PoolPlan& plan, const Reduction& reduction) {
   if (reduction.blocks) return reduction.blocks;
@@ -53,18 +53,16 @@ class BlocksKernel : public BoxKernel {
         rows.locate(plan_, buffers.input, row.depth, row.height);
         LoopArgs args{buffers.input.row<std::byte>(row.outer, 0, 0),
                       row.in<std::byte>(buffers.output),
-                      offsets,
-                      rows.count,
+                      {offsets, rows.count},
                       plan_.output.row_length(),
                       border_(rows.divisor - rows.count),
-                      alike.size(),
-                      axis.stride * buffers.input.row_stride,
-                      buffers.output.row_stride};
+                      {alike.size(), axis.stride * buffers.input.row_stride, buffers.output.row_stride}};
         if (reduction_.divisor) args.divisor = reduction_.divisor(plan_.axes[kWidth].kernel * rows.divisor);
-        if (plan_.input.bytes() >= kPrefetchFromBytes) {
+        if (plan_.input.bytes() >= tuning::kPrefetchFromBytes) {
           args.fresh_taps = rows.count;
-          args.ahead =
-              plan_.input.row_bytes() >= 4096 ? 1024 : round_up(1024, axis.stride * plan_.input.row_bytes());
+          args.ahead = plan_.input.row_bytes() >= 4096
+                           ? tuning::kPrefetchNear
+                           : round_up(tuning::kPrefetchNear, axis.stride * plan_.input.row_bytes());
         }
         loop_(args, reduction_.constants);
       });
@@ -77,7 +75,7 @@ class BlocksKernel : public BoxKernel {
   const PoolPlan& plan_;
   Reduction reduction_;
   Reduction::Loop loop_;
-  BorderShare border_;
+  BorderTotal border_;
   Range interior_;
   bool tiles_exactly_;
 };

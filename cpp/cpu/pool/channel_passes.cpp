@@ -4,8 +4,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kTotalsBytes = 16 << 10;  // at a time, unless a few windows take more
-constexpr int64_t kLongestSide = 9;         // past it, the separable geometry shares more work
+constexpr int64_t kTotalsBytes = tuning::kL1Bytes / 2;  // at a time, unless a few windows take more
+constexpr int64_t kLongestSide = tuning::kChannelPassesSideUpTo;
 
 class ChannelPassesKernel : public PixelBlocksKernel {
  public:
@@ -22,20 +22,19 @@ class ChannelPassesKernel : public PixelBlocksKernel {
   }
 
  private:
-  void run_rows(const Buffers& buffers, const Block& block, const RowTaps& rows) const override {
+  void run_rows(const Buffers& buffers, const AlikeRows& block, const RowTaps& rows) const override {
     const View &input = buffers.input, &output = buffers.output;
     Lines lines{block.rows.size(), plan_.axes[kHeight].stride * input.row_stride, output.row_stride};
     Lines others{block.planes.size(), input.outer_stride, output.outer_stride};
     if (lines.count == 1) std::swap(lines, others);
     LoopArgs args{input.row<std::byte>(block.planes.begin, 0, 0),
                   output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin),
-                  rows.offsets,
-                  rows.count,
+                  {rows.offsets, rows.count},
                   0,
                   r_.neutral};
-    if (plan_.input.bytes() >= kPrefetchManyFromBytes) {
+    if (plan_.input.bytes() >= tuning::kPrefetchManyFromBytes) {
       args.fresh_taps = std::min(rows.count, fresh_reads(plan_.axes[kHeight]) * plan_.axes[kDepth].kernel);
-      args.ahead = 1024;
+      args.ahead = tuning::kPrefetchNear;
     }
     const int64_t first = block.columns.begin, count = block.columns.size();
     const int64_t runs = std::max<int64_t>(count / run_, 1);
@@ -54,7 +53,9 @@ class ChannelPassesKernel : public PixelBlocksKernel {
     const int64_t pitch = round_up(held.size() * pixel_, 64),
                   group = std::max<int64_t>(kTotalsBytes / pitch, 1);
     LoopArgs down = all;
-    down.target = scratch(group * pitch), down.target_step = pitch, down.length = held.size() * channels;
+    down.target = scratch(group * pitch);
+    down.target_step = pitch;
+    down.length = held.size() * channels;
     for (int64_t line = 0; line < all.lines; line += group) {
       down.source = all.source + line * all.source_step + held.begin * channels * r_.input_size;
       down.lines = std::min(group, all.lines - line);
@@ -64,9 +65,10 @@ class ChannelPassesKernel : public PixelBlocksKernel {
         int64_t taps[kLongestSide];
         for (int64_t i = 0; i < reads.count; ++i)
           taps[i] = (reads.start + i * width_.dilation - held.begin) * pixel_;
-        LoopArgs across{down.target, all.target + line * all.target_step + alike.begin * output_pixel,
-                        taps,        reads.count,
-                        channels,    {}};
+        LoopArgs across{down.target,
+                        all.target + line * all.target_step + alike.begin * output_pixel,
+                        {taps, reads.count},
+                        channels};
         weigh(across, rows, alike.begin, reads.count);
         Lines along{alike.size(), width_.stride * pixel_, output_pixel};
         if (width_.stride == 1) across.length *= std::exchange(along.count, 1);

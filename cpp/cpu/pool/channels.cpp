@@ -13,14 +13,15 @@ class ChannelsKernel : public PixelBlocksKernel {
  public:
   ChannelsKernel(const PoolPlan& plan, const Reduction& reduction)
       : PixelBlocksKernel(plan, reduction, double(plan.window_taps()), true),
-        prefetches_(plan.input.bytes() >=
-                    (plan.window_taps() >= kManyTaps ? kPrefetchManyFromBytes : kPrefetchFromBytes)) {
+        prefetches_(plan.input.bytes() >= (plan.window_taps() >= tuning::kManyTaps
+                                               ? tuning::kPrefetchManyFromBytes
+                                               : tuning::kPrefetchFromBytes)) {
     if (const FusedLoops* loops = reduction.fused_for(plan.axes[kWidth])) shared_columns_ = loops->columns;
   }
 
  private:
-  void run_rows(const Buffers& buffers, const Block& block, const RowTaps& rows) const override {
-    Block part = block;
+  void run_rows(const Buffers& buffers, const AlikeRows& block, const RowTaps& rows) const override {
+    AlikeRows part = block;
     for_each_alike(block.columns, interior_columns_, [&](Range alike) {
       part.columns = alike;
       run_alike(buffers, part, rows);
@@ -28,7 +29,7 @@ class ChannelsKernel : public PixelBlocksKernel {
   }
 
   // For a block whose windows all have one shape.
-  void run_alike(const Buffers& buffers, const Block& block, const RowTaps& rows) const {
+  void run_alike(const Buffers& buffers, const AlikeRows& block, const RowTaps& rows) const {
     const auto& [depth, height, width] = plan_.axes;
     const int64_t size = r_.input_size, pixel = plan_.input.inner * size;
     const int64_t output_size = r_.output_size, output_pixel = plan_.output.inner * output_size;
@@ -45,10 +46,8 @@ class ChannelsKernel : public PixelBlocksKernel {
     LoopArgs args{buffers.input.row<std::byte>(block.planes.begin, 0, 0) + block.channels.begin * size,
                   buffers.output.row<std::byte>(block.planes.begin, block.depth, block.rows.begin) +
                       block.columns.begin * output_pixel + block.channels.begin * output_size,
-                  taps,
-                  count,
-                  block.channels.size(),
-                  {}};
+                  {taps, count},
+                  block.channels.size()};
     weigh(args, rows, block.columns.begin, columns.count);
 
     const Lines along{block.columns.size(), width.stride * pixel, output_pixel};
@@ -56,7 +55,8 @@ class ChannelsKernel : public PixelBlocksKernel {
     const Lines planes{block.planes.size(), buffers.input.outer_stride, buffers.output.outer_stride};
     if (prefetches_ && (along.count > 1 || width.outputs == 1)) {
       args.fresh_taps = std::min(count, fresh_reads(height) * depth.kernel * columns.count);
-      args.ahead = width.outputs == 1 ? 256 : round_up(512, 4 * along.source_step);
+      args.ahead = width.outputs == 1 ? tuning::kPrefetchNearest
+                                      : round_up(2 * tuning::kPrefetchNearest, 4 * along.source_step);
     }
     const Reduction::Loop loop = shares_columns ? shared_columns_ : r_.direct;
     const auto run = [&](const LoopArgs& lines) { loop(lines, r_.constants); };

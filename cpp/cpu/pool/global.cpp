@@ -5,8 +5,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kChunkVectors = 128;
-constexpr int64_t kMostPlanes = 128;
+constexpr int64_t kChunkVectors = 128;  // of a run that one loop sums
+constexpr int64_t kMostPlanes = 128;    // that finish together
 
 // Blocks of a signal, which are to their row what planes are to an array.
 bool pools_blocks(const PoolPlan& plan) {
@@ -15,7 +15,7 @@ bool pools_blocks(const PoolPlan& plan) {
          width.interior().size() == width.outputs;
 }
 
-// A unit is a plane. Each is gathered to one vector; then those of many planes are halved together:
+// A unit is a plane. Each is reduced to one vector; then those of many planes are halved together:
 //   a0 a1 a2 a3 | b0 b1 b2 b3 | ...  ->  a01 a23 b01 b23 | ...  ->  a b c d
 class GlobalKernel : public BoxKernel {
  public:
@@ -52,16 +52,15 @@ class GlobalKernel : public BoxKernel {
   void run_planes(const View& input, const View& output, Range range) const {
     const Reduction& r = reduction_;
     alignas(64) std::byte totals[2][(kMostPlanes + 3) * kWidestVector];
-    const int64_t tap = 0;
     for (int64_t first = range.begin; first < range.end; first += kMostPlanes) {
       const int64_t planes = std::min(kMostPlanes, range.end - first), padded = round_up(planes, r.lanes);
       std::byte *from = totals[0], *to = totals[1];
-      gather(input, {first, first + planes}, from);
+      reduce_planes(input, {first, first + planes}, from);
       fill(from + planes * r.vector_bytes(), (padded - planes) * r.lanes, r.neutral, r.total_size);
       for (int64_t length = padded * r.lanes / 2; length >= padded; length /= 2, std::swap(from, to)) {
-        r.reduce_total_pairs({from, to, &tap, 1, length, r.neutral}, r.constants);
+        r.reduce_total_pairs({from, to, kOneTap, length, r.neutral}, r.constants);
       }
-      LoopArgs args{from, to, &tap, 1, padded, r.neutral};
+      LoopArgs args{from, to, kOneTap, padded, r.neutral};
       if (r.divisor) args.divisor = r.divisor(plane_.elements());
       r.finish(args, r.constants);
       if (r.requantize) r.requantize(to, planes, r.constants);
@@ -70,7 +69,7 @@ class GlobalKernel : public BoxKernel {
     }
   }
 
-  void gather(const View& input, Range planes, std::byte* totals) const {
+  void reduce_planes(const View& input, Range planes, std::byte* totals) const {
     const Reduction& r = reduction_;
     const bool is_dense = input.is_dense(plane_);
     const int64_t length = plane_.elements(), chunk = kChunkVectors * r.lanes;
@@ -85,17 +84,15 @@ class GlobalKernel : public BoxKernel {
         if (!is_dense) pack(input, {outer, outer + together}, {begin, end}, packed);
         LoopArgs args{is_dense ? input.row<std::byte>(outer, 0, 0) + begin * r.input_size : packed,
                       totals,
-                      nullptr,
-                      0,
+                      kNoTaps,
                       end - begin,
                       r.neutral,
-                      together,
-                      is_dense ? input.outer_stride : length * r.input_size};
+                      {together, is_dense ? input.outer_stride : length * r.input_size, 0}};
         if (begin > 0) {
           std::memcpy(earlier, totals, r.vector_bytes());
           args.carry = intptr_t(earlier) - intptr_t(totals);
         }
-        if (plan_.input.bytes() >= kPrefetchFromBytes) args.ahead = 2048;
+        if (plan_.input.bytes() >= tuning::kPrefetchFromBytes) args.ahead = tuning::kPrefetchFar;
         r.reduce_run(args, r.constants);
       }
     }

@@ -9,9 +9,9 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kLeastChannels = 8, kMostLineBytes = 32 << 10, kMostPixels = 16;
+constexpr int64_t kMostLineBytes = tuning::kL1Bytes, kMostPixels = 16;
 constexpr int64_t kMostLines = 100, kMostChunks = 40;  // with kMostPixels, within any chain of roundings
-constexpr int64_t kBatchBytes = 24 << 10, kMostBatch = 16;
+constexpr int64_t kBatchBytes = tuning::kL1Bytes * 3 / 4, kMostBatch = 16;  // of planes that finish together
 
 // The divisor of the width whose lines waste the fewest lanes.
 int64_t pixels_per_line(const Tensor& input, const Reduction& r) {
@@ -73,7 +73,7 @@ class GlobalChannelsKernel : public BoxKernel {
     std::byte* const totals = scratch(batch * plane_bytes + finishing_bytes(batch));
     for (int64_t first = range.begin; first < range.end; first += batch) {
       const Range planes{first, std::min(first + batch, range.end)};
-      for (int64_t chunk = 0; chunk < chunks_; ++chunk) gather(buffers.input, planes, chunk, totals);
+      for (int64_t chunk = 0; chunk < chunks_; ++chunk) reduce_chunk(buffers.input, planes, chunk, totals);
       finish(totals, totals + batch * plane_bytes, buffers.output, planes);
     }
   }
@@ -84,7 +84,7 @@ class GlobalChannelsKernel : public BoxKernel {
     const std::unique_ptr<std::byte[]> totals(new std::byte[count * total_bytes_]);
     share_out(count, unit_nanoseconds, r_.retry_flags, [&](int64_t i) {
       const int64_t plane = i / chunks_;
-      gather(buffers.input, {plane, plane + 1}, i % chunks_, &totals[plane * chunks_ * total_bytes_]);
+      reduce_chunk(buffers.input, {plane, plane + 1}, i % chunks_, &totals[plane * chunks_ * total_bytes_]);
     });
     for (int64_t plane = 0; plane < planes; ++plane)
       finish(&totals[plane * chunks_ * total_bytes_], scratch(finishing_bytes(1)), buffers.output,
@@ -97,13 +97,10 @@ class GlobalChannelsKernel : public BoxKernel {
     const Range lines{lines_ * chunk / chunks_, lines_ * (chunk + 1) / chunks_};
     LoopArgs args{input.row<std::byte>(planes.begin, 0, 0),
                   target,
-                  dense_taps_,
-                  lines.size(),
+                  {dense_taps_, lines.size()},
                   length_,
                   r_.neutral,
-                  planes.size(),
-                  input.outer_stride,
-                  target_step};
+                  {planes.size(), input.outer_stride, target_step}};
     int64_t taps[kMostLines];
     if (input.is_dense(plane_)) {
       args.source += lines.begin * line_bytes_;
@@ -115,13 +112,16 @@ class GlobalChannelsKernel : public BoxKernel {
       }
       args.taps = taps;
     }
-    if (plan_.input.bytes() >= kPrefetchManyFromBytes) args.fresh_taps = lines.size(), args.ahead = 256;
+    if (plan_.input.bytes() >= tuning::kPrefetchManyFromBytes) {
+      args.fresh_taps = lines.size();
+      args.ahead = tuning::kPrefetchNearest;
+    }
     args.divisor = divisor_;
     loop(args, r_.constants);
   }
 
   // `totals` has a line for each chunk of each of the planes.
-  void gather(const View& input, Range planes, int64_t chunk, std::byte* totals) const {
+  void reduce_chunk(const View& input, Range planes, int64_t chunk, std::byte* totals) const {
     std::byte* const first = totals + chunk * total_bytes_;
     chunk_loop(r_.reduce_input, input, planes, chunk, first, chunks_ * total_bytes_);
     // Where a pixel is narrower than a vector, these lanes are read too, and could raise a flag.
@@ -135,20 +135,23 @@ class GlobalChannelsKernel : public BoxKernel {
     const int64_t channels = plane_.inner, spare = channels < r_.lanes ? r_.lanes : 0;
     std::byte* const results = joined + planes.size() * total_bytes_;
     int64_t taps[std::max(kMostChunks, kMostPixels)];
-    LoopArgs args{totals,          joined,     taps,          chunks_,
-                  length_ + spare, r_.neutral, planes.size(), chunks_ * total_bytes_,
-                  total_bytes_};
+    LoopArgs args{totals,          joined,     {taps, chunks_},
+                  length_ + spare, r_.neutral, {planes.size(), chunks_ * total_bytes_, total_bytes_}};
     for (int64_t i = 0; i < chunks_; ++i) taps[i] = i * total_bytes_;
     if (pixels_ > 1) {
-      if (chunks_ > 1)
-        r_.reduce_totals(args, r_.constants), args.source = joined, args.source_step = total_bytes_;
+      if (chunks_ > 1) {
+        r_.reduce_totals(args, r_.constants);
+        args.source = joined;
+        args.source_step = total_bytes_;
+      }
       args.tap_count = pixels_;
       for (int64_t i = 0; i < pixels_; ++i) taps[i] = i * channels * r_.total_size;
     }
     args.length = std::max<int64_t>(channels, r_.lanes);
     args.divisor = divisor_;
     std::byte* const first = output.row<std::byte>(planes.begin, 0, 0);
-    args.target = spare ? results : first, args.target_step = spare ? total_bytes_ : output.outer_stride;
+    args.target = spare ? results : first;
+    args.target_step = spare ? total_bytes_ : output.outer_stride;
     r_.finish(args, r_.constants);
     if (spare)
       copy_lines(results, first, channels * r_.output_size,
@@ -171,7 +174,8 @@ class GlobalChannelsKernel : public BoxKernel {
 }  // namespace
 
 std::unique_ptr<BoxKernel> global_channels_kernel(const PoolPlan& plan, const Reduction& reduction) {
-  if (!pools_planes(plan) || plan.input.inner < kLeastChannels || reduction.lanes_per_element > 1)
+  if (!pools_planes(plan) || plan.input.inner < tuning::kGlobalChannelsFrom ||
+      reduction.lanes_per_element > 1)
     return nullptr;
   auto kernel = std::make_unique<GlobalChannelsKernel>(plan, reduction);
   return kernel->fits() ? std::move(kernel) : nullptr;

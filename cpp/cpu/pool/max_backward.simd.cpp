@@ -1,4 +1,5 @@
-// Spread over pixels that fill vectors: each gathers from the few windows that cover it. A unit is a row.
+// A maximum's gradient over pixels that fill vectors: each gathers from the few windows that cover it. A unit
+// is a row.
 #include "cpu/kernels.h"
 #include "cpu/simd/simd.h"
 #include "plan/adjoint.h"
@@ -76,7 +77,7 @@ class Gather : public Kernel {
         }
       }
     }
-    prefetch_span<Vectors * kStep * sizeof(T)>(pixel + channel, 2048);
+    prefetch_span<Vectors * kStep * sizeof(T)>(pixel + channel, tuning::kPrefetchFar);
     PYACL_UNROLL
     for (int i = 0; i < Vectors; ++i) store_float(pixel + channel + i * kStep, sums[i]);
   }

@@ -3,7 +3,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kBlockBytes = 192 << 10;  // of input: its edges are done while it is still in a cache
+constexpr int64_t kBlockBytes =
+    tuning::kL2Bytes * 3 / 4;  // of input: its edges are done while it is still in a cache
 
 }  // namespace
 
@@ -46,17 +47,20 @@ void PixelBlocksKernel::run(const Buffers& buffers, Range range) const {
       taps.locate(plan_, buffers.input, at.depth, rows.begin);
       run_rows(buffers, {whole.planes, at.depth, rows, whole.ranges[kWidth], whole.channels}, taps);
     });
-    if (++part == blocks_.row_length()) part = 0, at.advance(blocks_);
+    if (++part == blocks_.row_length()) {
+      part = 0;
+      at.advance(blocks_);
+    }
   }
 }
 
 Box PixelBlocksKernel::block_at(const RowCursor& at, int64_t part) const {
   const Tensor& output = plan_.output;
   const int64_t channel = part % blocks_.inner * channels_;
-  return {piece(at.outer, planes_, output.outer),
+  return {nth_chunk(at.outer, planes_, output.outer),
           {{{at.depth, at.depth + 1},
-            piece(at.height, rows_, output.size[kHeight]),
-            piece(part / blocks_.inner, columns_, output.size[kWidth])}},
+            nth_chunk(at.height, rows_, output.size[kHeight]),
+            nth_chunk(part / blocks_.inner, columns_, output.size[kWidth])}},
           {channel, channel + 2 * channels_ > output.inner ? output.inner : channel + channels_}};
 }
 

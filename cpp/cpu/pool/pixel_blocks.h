@@ -15,7 +15,7 @@ class PixelBlocksKernel : public BoxKernel {
   void run(const Buffers& buffers, Range range) const override;
 
  protected:
-  struct Block {
+  struct AlikeRows {
     Range planes;
     int64_t depth;
     Range rows, columns, channels;
@@ -25,9 +25,9 @@ class PixelBlocksKernel : public BoxKernel {
   PixelBlocksKernel(const PoolPlan& plan, const Reduction& reduction, double steps, bool may_cut_pixels);
 
   // For a block whose windows all have one height.
-  virtual void run_rows(const Buffers& buffers, const Block& block, const RowTaps& rows) const = 0;
+  virtual void run_rows(const Buffers& buffers, const AlikeRows& block, const RowTaps& rows) const = 0;
 
-  // Gives a loop the seed and the divisor of the window at `column`.
+  // Gives `args` the seed and the divisor of the window at `column`.
   void weigh(LoopArgs& args, const RowTaps& rows, int64_t column, int64_t columns_read) const {
     const WindowAxis& width = plan_.axes[kWidth];
     const int64_t divisor =
@@ -43,7 +43,7 @@ class PixelBlocksKernel : public BoxKernel {
  private:
   Box block_at(const RowCursor& at, int64_t part) const;
 
-  BorderShare border_;
+  BorderTotal border_;
   Range interior_rows_;
   int64_t planes_, rows_, columns_, channels_;  // of a block
   Tensor blocks_;                               // counted like elements

@@ -17,11 +17,13 @@ void for_each_alike(Range range, Range interior, const Body& body) {
 }
 
 inline LoopArgs with_lines(LoopArgs args, Lines lines) {
-  args.lines = lines.count, args.source_step = lines.source_step, args.target_step = lines.target_step;
+  args.lines = lines.count;
+  args.source_step = lines.source_step;
+  args.target_step = lines.target_step;
   return args;
 }
 
-// Calls `body` with the loop moved to each of `lines`.
+// Calls `body` with `args` moved to each of `lines`.
 template <class Body>
 void for_each_line(LoopArgs args, Lines lines, const Body& body) {
   for (int64_t line = 0;; args.source += lines.source_step, args.target += lines.target_step) {
@@ -30,7 +32,7 @@ void for_each_line(LoopArgs args, Lines lines, const Body& body) {
   }
 }
 
-// Runs `loop` on rows of several planes, in as few loops as their strides allow.
+// Runs `loop` on rows of several planes, in as few calls as their strides allow.
 template <class Loop>
 void block_loop(const LoopArgs& args, Lines rows, Lines planes, const Loop& loop) {
   if (planes.source_step == rows.count * rows.source_step &&

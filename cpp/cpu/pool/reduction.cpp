@@ -9,8 +9,7 @@ std::array<Element, 2> Reduction::totals_of(Element element) const {
   const DefaultFloatModes modes;
   std::byte elements[kWidestVector], totals[kWidestVector];
   fill(elements, lanes / lanes_per_element, element, input_size * lanes_per_element);
-  const int64_t tap = 0;
-  reduce_input({elements, totals, &tap, 1, lanes, neutral}, constants);
+  reduce_input({elements, totals, kOneTap, lanes, neutral}, constants);
   std::array<Element, 2> pair;
   for (int lane = 0; lane < 2; ++lane) std::memcpy(&pair[lane].bits, totals + lane * total_size, total_size);
   return pair;

@@ -1,9 +1,9 @@
-// Vector pooling has two halves. A Reduction is the arithmetic: a few loops ("loops"), compiled for
-// each instruction set and kind of element. A geometry knows windows, borders and
-// tiles, calls those loops, and is compiled once.
+// Vector pooling has two halves. A Reduction is the arithmetic: a few loops, compiled for each instruction
+// set and kind of element. A geometry knows windows, borders and tiles, calls those loops, and is compiled
+// once.
 //
-//   elements --gather--> totals --fold--> totals --finish--> elements
-//       '-------------------------direct------------------------^
+//   elements --reduce_input--> totals --reduce_totals--> totals --finish--> elements
+//       '--------------------------------direct--------------------------------^
 //
 // A total is a running maximum or sum, in a type of the Reduction's choice.
 #pragma once
@@ -22,7 +22,7 @@ constexpr int64_t kNowhere = INT64_MIN;
 
 struct Constants;
 
-// How totals become results of any dtype; see vector/pool/converting.h.
+// How totals become results of any dtype; see reductions/converting.h.
 struct Finishing {
   // Writes `real` elements. `counts` may be null, and are multiplied by `factor`.
   void (*finish)(const std::byte* totals, const std::byte* counts, Element factor, int64_t elements,
@@ -56,19 +56,40 @@ struct Constants {
 // Quick arithmetic can go wrong on rare data, and then raises a flag. The careful kind cannot.
 enum class Care { quick, careful };
 
-// Both in the type of a total.
+// A count of taps and its reciprocal, each in the type of a total.
 struct Divisor {
   Element count, reciprocal;
 };
 
-// For each of `lines` lines and `length` positions: combine what lies at `taps` from that position.
-// Offsets and steps are in bytes. `length` is at least a vector; the last vector overlaps the one before.
+struct TapOffsets {
+  const int64_t* first;
+  int64_t count;
+};
+
+inline constexpr int64_t kNoOffset = 0;
+constexpr TapOffsets kOneTap{&kNoOffset, 1}, kNoTaps{nullptr, 0};
+
+// What a loop works on. For each of `lines` lines and `length` positions: combine what lies at `taps` from
+// that position. Offsets and steps are in bytes. `length` is at least a vector; the last vector overlaps the
+// one before.
 struct LoopArgs {
-  const std::byte* source;
-  std::byte* target;
-  const int64_t* taps;
-  int64_t tap_count;
-  int64_t length;
+  LoopArgs() = default;
+  LoopArgs(const std::byte* source, std::byte* target, TapOffsets taps, int64_t length, Element seed = {},
+           Lines lines = {1, 0, 0})
+      : source(source),
+        target(target),
+        taps(taps.first),
+        tap_count(taps.count),
+        length(length),
+        seed(seed),
+        lines(lines.count),
+        source_step(lines.source_step),
+        target_step(lines.target_step) {}
+
+  const std::byte* source = nullptr;
+  std::byte* target = nullptr;
+  const int64_t* taps = nullptr;
+  int64_t tap_count = 0, length = 0;
   Element seed;  // the total to start from
   int64_t lines = 1, source_step = 0, target_step = 0;
 
@@ -169,14 +190,14 @@ struct Reduction {
   Loop reduce_input, reduce_totals, finish;
   ScanLoop scan_input, scan_totals;
 
-  // As fold, but position i takes the two elements at 2i and 2i + 1 of each tap.
+  // As reduce_totals, but position i takes the two elements at 2i and 2i + 1 of each tap.
   Loop reduce_total_pairs;
 
-  // Gathers `length` consecutive elements per line into one vector of totals. There are no taps;
+  // Reduces `length` consecutive elements per line into one vector of totals. There are no taps;
   // the target is dense, with room for three more vectors.
   Loop reduce_run;
 
-  // The rest may be null: the loops above can do their work, more slowly.
+  // The loops from here on may be null: those above can do their work, more slowly.
   Loop direct, direct_pairs, finish_pairs;
 
   // Only where totals are exact, and so may be subtracted.

@@ -38,7 +38,7 @@ class RetryingKernel : public Kernel {
   void run(const Buffers& buffers, Range range) const override {
     std::optional<SeparableLayout> layout;
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
-      const Range batch = piece(unit, batch_, quick_->units);
+      const Range batch = nth_chunk(unit, batch_, quick_->units);
       if (!flags_raised_by(flags_, [&] { quick_->run(buffers, batch); })) continue;
       if (units == 1)
         return cpu::run(*(careful_ ? separable_kernel(plan_, *careful_) : scalar::pool_by_taps(plan_)),

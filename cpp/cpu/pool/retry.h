@@ -10,7 +10,7 @@
 
 namespace pyacl::cpu::pool {
 
-// Those of the floating-point `flags` that `work()` raises on this thread.
+// Which of the floating-point `flags` `work()` raises on this thread.
 template <class Work>
 uint64_t flags_raised_by(uint64_t flags, const Work& work) {
   if (const uint64_t before = float_flags(); before & flags) set_float_flags(before & ~flags);

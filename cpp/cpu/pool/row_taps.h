@@ -6,12 +6,6 @@
 
 namespace pyacl::cpu::pool {
 
-// Inputs smaller than this are likely in a near cache, where prefetching only costs.
-constexpr int64_t kPrefetchFromBytes = 512 << 10;
-
-// A loop with many taps to each result is short of loads, not of data, unless that comes from memory.
-constexpr int64_t kManyTaps = 6, kPrefetchManyFromBytes = 8 << 20;
-
 inline int64_t most_rows(const PoolPlan& plan) {
   return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads();
 }
@@ -27,10 +21,10 @@ inline bool pools_planes(const PoolPlan& plan) {
   });
 }
 
-// Those are too few units for the threads.
+// Whether a unit for each plane would leave threads idle.
 inline bool has_few_large_planes(const PoolPlan& plan) {
-  return plan.output.elements() / plan.output.inner < 16 &&
-         plan.window_taps() * plan.input.inner * size_of(plan.input.dtype) > 256 << 10;
+  return plan.output.elements() / plan.output.inner < tuning::kFewPlanes &&
+         plan.window_taps() * plan.input.inner * size_of(plan.input.dtype) > tuning::kLargePlaneBytes;
 }
 
 // The taps of a window that the window before it did not read.
@@ -61,13 +55,14 @@ struct RowTaps {
 };
 
 // What the taps on a constant border add to a window.
-class BorderShare {
+class BorderTotal {
  public:
-  BorderShare(const PoolPlan& plan, const Reduction& reduction)
+  BorderTotal(const PoolPlan& plan, const Reduction& reduction)
       : repeat_(reduction.repeat), neutral_(reduction.neutral), tap_(neutral_) {
     if (plan.border() != Border::constant) return;
     const std::array<Element, 2> totals = reduction.totals_of(plan.border_value);
-    tap_ = totals[0], is_neutral_ = totals[0].bits == neutral_.bits && totals[1].bits == neutral_.bits;
+    tap_ = totals[0];
+    is_neutral_ = totals[0].bits == neutral_.bits && totals[1].bits == neutral_.bits;
   }
 
   bool is_neutral() const { return is_neutral_; }

@@ -1,4 +1,7 @@
+// Pooling by running sums: each window is the one before, with one tap more and one less.
+//
 //   input --depth--> a slice of totals --height--> a few rows --width--> sums --> results
+//
 // Each step keeps only the last window's totals, so memory does not grow with the first axis's window.
 #include "cpu/pool/row_taps.h"
 #include "cpu/pool/separable/axis_pass.h"
@@ -8,15 +11,16 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kOnlyTap = 0;
-constexpr int64_t kLeastTaps = 6, kMostTaps = 1 << 14;  // of the longest side
-constexpr int64_t kRowBytes = 32 << 10, kGroupBytes = 8 << 10, kSliceBytes = 512 << 10;
-constexpr int64_t kInputLines = 8;  // that a loop takes
-constexpr int64_t kLongestBand = 1 << 12;
+constexpr int64_t kMostTaps = 1 << 14;  // of the longest side
+// Of totals: a row, the rows that finish together, and a slice.
+constexpr int64_t kRowBytes = tuning::kL1Bytes, kGroupBytes = tuning::kL1Bytes / 4,
+                  kSliceBytes = 2 * tuning::kL2Bytes;
+constexpr int64_t kInputLines = 8;         // that a loop takes
+constexpr int64_t kLongestBand = 1 << 12;  // outputs, which bounds the list of their taps
 constexpr double kNanosecondsPerVector = 5, kUnitNanoseconds = 30e3;
 
 struct RunningLayout {
-  int first_axis;  // that rolls: the depth, or the height
+  int first_axis;  // along which sums run: the depth, or the height
   PerAxis<int64_t> tile;
   int64_t channels, least_held, group_rows;
 
@@ -40,25 +44,27 @@ struct RunningLayout {
     };
     const auto halves = [&](int axis, int64_t least_windows) {
       if (tile[axis] < 2 * least_windows * plan.axes[axis].kernel) return false;
-      return tile[axis] = ceil_div(tile[axis], 2), true;
+      tile[axis] = ceil_div(tile[axis], 2);
+      return true;
     };
     const auto halves_channels = [&](int64_t least_vectors) {
       if (channels <= least_vectors * r.lanes) return false;
-      return channels = round_up(ceil_div(channels, 2), r.lanes), true;
+      channels = round_up(ceil_div(channels, 2), r.lanes);
+      return true;
     };
 
     // Cuts that repeat least work come first.
     tile = {first_axis == kDepth ? depth.outputs : 1, height.outputs, width.outputs};
     channels = plan.input.inner;
-    while (row_bytes() > kRowBytes && (halves(kWidth, 8) || halves_channels(16))) {
-    }
-    while (row_bytes() > 4 * kRowBytes && (halves_channels(4) || halves(kWidth, 2) || halves_channels(1))) {
-    }
-    while (slice_bytes() > kSliceBytes && (halves(kHeight, 4) || halves_channels(4))) {
-    }
-    while (slice_bytes() > 4 * kSliceBytes &&
-           (halves_channels(1) || halves(kHeight, 1) || halves(kWidth, 1))) {
-    }
+    const auto cut = [&] {
+      if (row_bytes() > kRowBytes && (halves(kWidth, 8) || halves_channels(16))) return true;
+      if (row_bytes() > 4 * kRowBytes && (halves_channels(4) || halves(kWidth, 2) || halves_channels(1)))
+        return true;
+      if (slice_bytes() > kSliceBytes && (halves(kHeight, 4) || halves_channels(4))) return true;
+      return slice_bytes() > 4 * kSliceBytes &&
+             (halves_channels(1) || halves(kHeight, 1) || halves(kWidth, 1));
+    };
+    for (bool was_cut = true; was_cut;) was_cut = cut();
 
     // A band pays for its first window, whose taps cost a tenth of what outputs do.
     const double line_nanoseconds =
@@ -94,7 +100,9 @@ class RunningAxis {
  public:
   // Taps lie `step` bytes apart. One outside the input is worth `outside`.
   void aim(const AxisTile& tile, int64_t step, Element outside) {
-    first_ = tile.outputs.begin, kernel_ = tile.axis.kernel, outside_ = outside;
+    first_ = tile.outputs.begin;
+    kernel_ = tile.axis.kernel;
+    outside_ = outside;
     const Range positions = tile.positions(), held = tile.held[0];
     taps_.resize(positions.size());
     for (int64_t x = positions.begin; x < positions.end; ++x) {
@@ -105,21 +113,26 @@ class RunningAxis {
   }
 
   // Writes the totals of `outputs`, `running.output_step` apart, in loops of up to `most` taps.
-  void running(Reduction::RunningSumLoop loop, const Constants& constants, LoopArgs args, RunningSum running,
-               Range outputs, int64_t most) const {
+  void write(Reduction::RunningSumLoop loop, const Constants& constants, LoopArgs args, RunningSum running,
+             Range outputs, int64_t most) const {
     args.seed = outside_;
     if (outputs.begin == first_) {
       for_each_chunk({0, kernel_}, most, [&](Range taps) {
-        args.taps = &taps_[taps.begin], args.tap_count = taps.size();
+        args.taps = &taps_[taps.begin];
+        args.tap_count = taps.size();
         loop(args, {nullptr, taps.begin == 0 ? kNowhere : 0, 0}, constants);
       });
-      ++outputs.begin, args.target += running.output_step, running.previous = -running.output_step;
+      ++outputs.begin;
+      args.target += running.output_step;
+      running.previous = -running.output_step;
     }
     for_each_chunk(outputs, most, [&](Range some) {
       running.leaving = &taps_[some.begin - first_ - 1];
-      args.taps = running.leaving + kernel_, args.tap_count = some.size();
+      args.taps = running.leaving + kernel_;
+      args.tap_count = some.size();
       loop(args, running, constants);
-      args.target += some.size() * running.output_step, running.previous = -running.output_step;
+      args.target += some.size() * running.output_step;
+      running.previous = -running.output_step;
     });
   }
 
@@ -171,9 +184,9 @@ class RunningTile {
       for_each_chunk(box.ranges[kHeight], layout_.group_rows, [&](Range group) {
         const RunningSum down{nullptr, (layout_.group_rows - 1) * layout_.pitch, layout_.pitch};
         if (runs_along_depth) {
-          axes_[kHeight].running(r_.running_totals, r_.constants,
-                                 {slice, rows, nullptr, 0, width.held_count() * layout_.channels, {}}, down,
-                                 group, kTapsAtOnce);
+          axes_[kHeight].write(r_.running_totals, r_.constants,
+                               {slice, rows, kNoTaps, width.held_count() * layout_.channels}, down, group,
+                               kTapsAtOnce);
         } else {
           running_input(kHeight, box, width,
                         input_.row<std::byte>(box.planes.begin, depth.begin - plan_.axes[kDepth].before, 0),
@@ -182,7 +195,7 @@ class RunningTile {
         const Box outputs{box.planes, {depth, group, width.outputs}, box.channels};
         const int64_t pitch = results_.flattens(outputs) ? width.outputs.size() * pixel_ : layout_.pitch;
         running_along(width, {group.size(), layout_.pitch, pitch});
-        results_.write(outputs, {scratch_ + layout_.sums, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, pitch},
+        results_.write(outputs, {scratch_ + layout_.sums, nullptr, kOneTap, 0, r_.neutral, {1, pitch, 0}},
                        r_.finish);
       });
     });
@@ -196,16 +209,12 @@ class RunningTile {
     source += first_lane(box, plan_, r_, channels) * r_.input_size;
     width.for_each_held([&](Range held, int64_t slot) {
       const Lines pixels{channels < inner ? held.size() : 1, inner * r_.input_size, pixel_};
-      LoopArgs args{source + held.begin * pixels.source_step,
-                    target + slot * pixel_,
-                    nullptr,
-                    0,
-                    channels < inner ? channels : held.size() * channels,
-                    {}};
-      if (plan_.input.bytes() >= kPrefetchFromBytes)
+      LoopArgs args{source + held.begin * pixels.source_step, target + slot * pixel_, kNoTaps,
+                    channels < inner ? channels : held.size() * channels};
+      if (plan_.input.bytes() >= tuning::kPrefetchFromBytes)
         args.ahead = axis == kDepth ? input_.depth_stride : layout_.group_rows * input_.row_stride;
       block_loop(args, pixels, rows, [&](const LoopArgs& lines) {
-        axes_[axis].running(r_.running_input, r_.constants, lines, running, outputs, kInputLines);
+        axes_[axis].write(r_.running_input, r_.constants, lines, running, outputs, kInputLines);
       });
     });
   }
@@ -213,11 +222,11 @@ class RunningTile {
   void running_along(const AxisTile& width, Lines lines) const {
     std::byte* const rows = scratch_ + layout_.rows;
     const int64_t channels = layout_.channels, pitch = layout_.pitch;
-    LoopArgs args{rows, scratch_ + layout_.sums, nullptr, width.axis.kernel, channels, {}};
+    LoopArgs args{rows, scratch_ + layout_.sums, {nullptr, width.axis.kernel}, channels};
     args = with_lines(args, lines);
     if (channels >= r_.lanes)
-      return axes_[kWidth].running(r_.running_totals, r_.constants, args, {nullptr, 0, pixel_}, width.outputs,
-                                   kMostTaps);
+      return axes_[kWidth].write(r_.running_totals, r_.constants, args, {nullptr, 0, pixel_}, width.outputs,
+                                 kMostTaps);
 
     const Range positions = width.positions();
     const bool is_inside = positions.begin >= 0 && positions.end <= width.axis.size;
@@ -227,7 +236,8 @@ class RunningTile {
     if (!is_inside)
       unfold_rows(r_, width, pixel_, rows, unfolded, {lines.count, pitch, pitch},
                   Filler(r_, {outside_[kWidth]}));
-    args.source = unfolded, args.length = width.outputs.size() * channels;
+    args.source = unfolded;
+    args.length = width.outputs.size() * channels;
     r_.running_along(args, channels);
   }
 
@@ -242,7 +252,7 @@ class RunningTile {
   PerAxis<RunningAxis> axes_;
 };
 
-// A unit is a band of a tile, along the first axis. Those that follow each other running on.
+// A unit is a band of a tile, along the first axis. Bands that follow each other share their first window.
 class RunningSumsKernel : public BoxKernel {
  public:
   RunningSumsKernel(const PoolPlan& plan, const Reduction& reduction, const RunningLayout& layout)
@@ -256,7 +266,7 @@ class RunningSumsKernel : public BoxKernel {
   Box box(int64_t unit) const override {
     const auto next = [&](int64_t size, int64_t whole) {
       const int64_t count = ceil_div(whole, size);
-      return piece(std::exchange(unit, unit / count) % count, size, whole);
+      return nth_chunk(std::exchange(unit, unit / count) % count, size, whole);
     };
     Box box;
     for (int i = 0; i < 3; ++i) {
@@ -301,7 +311,7 @@ std::unique_ptr<BoxKernel> running_sums_kernel(const PoolPlan& plan, const Reduc
       return nullptr;
     longest = std::max(longest, axis.kernel);
   }
-  if (longest < kLeastTaps || longest > kMostTaps) return nullptr;
+  if (longest < tuning::kRunningSumsSideFrom || longest > kMostTaps) return nullptr;
   const RunningLayout layout(plan, reduction);
   return layout.scratch_bytes <= kScratchBudget ? std::make_unique<RunningSumsKernel>(plan, reduction, layout)
                                                 : nullptr;

@@ -4,8 +4,10 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kLeastOutputs = 1024, kFewTaps = 16, kBlockVectors = 32, kPieceBytes = 4096,
-                  kMostAhead = 256 << 10;
+constexpr int64_t kFewTaps = 16;       // a window of so few is summed tap by tap
+constexpr int64_t kBlockVectors = 32;  // the most in a block of a BlockScan
+constexpr int64_t kChunkBytes = 4096;  // of the totals that are held at a time
+constexpr int64_t kMostAhead = tuning::kL2Bytes;
 
 // A row's totals at any pixels, border included.
 class RowTotals {
@@ -19,17 +21,16 @@ class RowTotals {
         pixel_bytes_(plan.input.inner * size_),
         pixel_lanes_(plan.input.inner * r_.lanes_per_element) {}
 
-  // At least a vector of them, and at most twice kPieceBytes. They last until the next call.
+  // At least a vector of them, and at most twice kChunkBytes. They last until the next call.
   const std::byte* operator()(int64_t position, int64_t count) {
-    assert(count * pixel_lanes_ >= r_.lanes && count * pixel_lanes_ * r_.total_size <= 2 * kPieceBytes);
+    assert(count * pixel_lanes_ >= r_.lanes && count * pixel_lanes_ * r_.total_size <= 2 * kChunkBytes);
     const Range inside{std::clamp<int64_t>(-position, 0, count),
                        std::clamp<int64_t>(axis_.size - position, 0, count)};
     const bool is_inside = inside.size() == count;
     if (!is_inside) unfold(position, count, inside);
     const std::byte* const elements = is_inside ? row_ + position * pixel_bytes_ : elements_;
     if (r_.elements_are_totals) return elements;
-    const int64_t tap = 0;
-    r_.reduce_input({elements, totals_, &tap, 1, count * pixel_lanes_, r_.neutral}, r_.constants);
+    r_.reduce_input({elements, totals_, kOneTap, count * pixel_lanes_, r_.neutral}, r_.constants);
     if (axis_.border == Border::exclude) {
       fill(totals_, inside.begin * pixel_lanes_, r_.neutral, r_.total_size);
       fill(totals_ + inside.end * pixel_lanes_ * r_.total_size, (count - inside.end) * pixel_lanes_,
@@ -70,7 +71,7 @@ class RowTotals {
   const std::byte* row_;
   int size_;
   int64_t pixel_bytes_, pixel_lanes_;
-  alignas(64) std::byte elements_[2 * kPieceBytes], totals_[2 * kPieceBytes];
+  alignas(64) std::byte elements_[2 * kChunkBytes], totals_[2 * kChunkBytes];
 };
 
 // Nearly a whole number of blocks make a window, which leaves the least to be read twice.
@@ -78,7 +79,7 @@ int64_t block_vectors(int64_t window_vectors) {
   return window_vectors / ceil_div(window_vectors, kBlockVectors);
 }
 
-// A unit is a stretch of a row, of at least two windows, so that no tap is read many times.
+// A unit is a span of a row, of at least two windows, so that no tap is read many times.
 class SignalKernel : public BoxKernel {
  public:
   SignalKernel(const PoolPlan& plan, const Reduction& reduction)
@@ -92,34 +93,34 @@ class SignalKernel : public BoxKernel {
         block_vectors_(scans_ ? block_vectors((axis_.kernel - 1) / pixels_) : 1),
         block_(block_vectors_ * pixels_),
         middle_vectors_(scans_ ? (axis_.kernel - 1 - block_) / pixels_ : 0),
-        piece_(kPieceBytes / pixel_bytes_ / block_ * block_),
-        stretch_(round_up(std::max<int64_t>(8192, 4 * axis_.kernel), piece_)),
-        stretches_(ceil_div(axis_.outputs, stretch_)) {
+        chunk_(kChunkBytes / pixel_bytes_ / block_ * block_),
+        span_(round_up(std::max<int64_t>(8192, 4 * axis_.kernel), chunk_)),
+        spans_(ceil_div(axis_.outputs, span_)) {
     // The next unit starts by reading all its middles.
-    if (middle_vectors_ > 0 && stretch_ * pixel_bytes_ <= kMostAhead) ahead_ = stretch_ * pixel_bytes_;
-    units = plan.output.rows() * stretches_;
-    unit_nanoseconds = double(std::min(stretch_, axis_.outputs) * pixel_bytes_) / 12;
+    if (middle_vectors_ > 0 && span_ * pixel_bytes_ <= kMostAhead) ahead_ = span_ * pixel_bytes_;
+    units = plan.output.rows() * spans_;
+    unit_nanoseconds = double(std::min(span_, axis_.outputs) * pixel_bytes_) / 12;
   }
 
   Box box(int64_t unit) const override {
-    const RowCursor row(plan_.output, unit / stretches_);
-    const Range outputs = piece(unit % stretches_, stretch_, axis_.outputs);
+    const RowCursor row(plan_.output, unit / spans_);
+    const Range outputs = nth_chunk(unit % spans_, span_, axis_.outputs);
     return {{row.outer, row.outer + 1},
             {{{row.depth, row.depth + 1}, {row.height, row.height + 1}, outputs}},
             {0, plan_.output.inner}};
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    alignas(64) std::byte totals[kPieceBytes];
+    alignas(64) std::byte totals[kChunkBytes];
     std::vector<std::byte> middles;
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
-      const RowCursor row(plan_.output, unit / stretches_);
-      const Range outputs = piece(unit % stretches_, stretch_, axis_.outputs);
+      const RowCursor row(plan_.output, unit / spans_);
+      const Range outputs = nth_chunk(unit % spans_, span_, axis_.outputs);
       RowTotals firsts(plan_, r_, row.in<std::byte>(buffers.input)),
           lasts(plan_, r_, row.in<std::byte>(buffers.input));
       if (middle_vectors_ > 0) join_middles(firsts, outputs, middles);
-      for (int64_t x = outputs.begin; x < outputs.end; x += piece_) {
-        const Range some{x, std::min(x + piece_, outputs.end)};
+      for (int64_t x = outputs.begin; x < outputs.end; x += chunk_) {
+        const Range some{x, std::min(x + chunk_, outputs.end)};
         const int64_t start = x - axis_.before, length = round_up(some.size(), block_);
         std::byte* const results = row.in<std::byte>(buffers.output) + r_.output_bytes(x * pixel_lanes_);
         if (!scans_) {
@@ -144,7 +145,7 @@ class SignalKernel : public BoxKernel {
     const int64_t vector = r_.vector_bytes(), blocks = ceil_div(outputs.size(), block_);
     const int64_t whole = middle_vectors_ / block_vectors_, head = middle_vectors_ % block_vectors_;
     const int64_t count = blocks + whole, room = (count + 3) * vector,
-                  together = 2 * kPieceBytes / (block_vectors_ * vector);
+                  together = 2 * kChunkBytes / (block_vectors_ * vector);
     memory.resize(4 * room);
     std::byte *middles = memory.data(), *spare = middles + room;
     std::byte *runs = spare + room, *longer = runs + room;
@@ -153,15 +154,18 @@ class SignalKernel : public BoxKernel {
     for (int64_t i = 0; i < count; i += together) {
       const int64_t lines = std::min(together, count - i);
       const std::byte* const source = totals(outputs.begin - axis_.before + (i + 1) * block_, lines * block_);
-      LoopArgs args{source, runs + i * vector,       taps,  block_vectors_, r_.lanes, r_.neutral,
-                    lines,  block_vectors_ * vector, vector};
+      LoopArgs args{source,   runs + i * vector, {taps, block_vectors_},
+                    r_.lanes, r_.neutral,        {lines, block_vectors_ * vector, vector}};
       if (whole > 0 && r_.elements_are_totals) {  // straight from memory, which reduce_run reads ahead
-        args.length = block_ * pixel_lanes_, args.ahead = kPieceBytes;
+        args.length = block_ * pixel_lanes_;
+        args.ahead = kChunkBytes;
         r_.reduce_run(args, r_.constants);
       } else if (whole > 0) {
         r_.reduce_totals(args, r_.constants);
       }
-      args.target = spare + i * vector, args.tap_count = head, args.length = r_.lanes;
+      args.target = spare + i * vector;
+      args.tap_count = head;
+      args.length = r_.lanes;
       r_.reduce_totals(args, r_.constants);
     }
     const auto join = [&](const std::byte* a, const std::byte* b, std::byte* target, int64_t vectors) {
@@ -180,20 +184,21 @@ class SignalKernel : public BoxKernel {
   }
 
   void finish(const std::byte* totals, int64_t tap_count, Range outputs, std::byte* results) const {
-    alignas(64) std::byte counts[kPieceBytes], reciprocals[kPieceBytes], few[2 * kWidestVector];
+    alignas(64) std::byte counts[kChunkBytes], reciprocals[kChunkBytes], few[2 * kWidestVector];
     int64_t taps[kFewTaps];
     for (int64_t i = 0; i < tap_count; ++i) taps[i] = i * pixel_bytes_;
     const int64_t length = outputs.size() * pixel_lanes_;
     const bool is_short = length < r_.lanes;
-    LoopArgs args{totals,    is_short ? few : results,     taps,
-                  tap_count, is_short ? r_.lanes : length, r_.neutral};
+    LoopArgs args{
+        totals, is_short ? few : results, {taps, tap_count}, is_short ? r_.lanes : length, r_.neutral};
     if (r_.divisor) {
       const bool is_uniform =
           axis_.divisor(outputs.begin) == axis_.kernel && axis_.divisor(outputs.end - 1) == axis_.kernel;
       args.divisor = r_.divisor(is_uniform ? axis_.kernel : 1);
       if (!is_uniform) {
         write_divisors(r_, axis_, outputs, pixel_lanes_, 1, args.length, counts, reciprocals);
-        args.counts = counts, args.reciprocals = reciprocals;
+        args.counts = counts;
+        args.reciprocals = reciprocals;
       }
     }
     r_.finish(args, r_.constants);
@@ -206,7 +211,7 @@ class SignalKernel : public BoxKernel {
   Reduction r_;
   int64_t pixel_lanes_, pixel_bytes_, pixels_;  // the last two of totals, and of a vector
   bool scans_;
-  int64_t block_vectors_, block_, middle_vectors_, piece_, stretch_, stretches_, ahead_ = kPieceBytes;
+  int64_t block_vectors_, block_, middle_vectors_, chunk_, span_, spans_, ahead_ = kChunkBytes;
 };
 
 }  // namespace
@@ -217,7 +222,8 @@ std::unique_ptr<BoxKernel> signal_kernel(const PoolPlan& plan, const Reduction& 
   const bool fits = reduction.block_scan && pixel <= BlockScan::kWidestPixel &&
                     reduction.lanes % pixel == 0 && is_untouched(depth) && is_untouched(height) &&
                     !width.is_adaptive() && width.stride == 1 && width.dilation == 1 &&
-                    width.outputs >= kLeastOutputs && width.kernel <= 4 * std::min(width.size, width.outputs);
+                    width.outputs >= tuning::kSignalOutputsFrom &&
+                    width.kernel <= 4 * std::min(width.size, width.outputs);
   return fits ? std::make_unique<SignalKernel>(plan, reduction) : nullptr;
 }
 

@@ -6,9 +6,8 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kMostRows = 64;
-constexpr int64_t kBandBytes = 20 << 10;
-constexpr int64_t kLongestRowBytes = 16 << 10;
+constexpr int64_t kMostRows = 64;  // of a band
+constexpr int64_t kBandBytes = tuning::kL1Bytes * 5 / 8;
 
 // A unit is a band of output rows of one plane.
 class StripsKernel : public BoxKernel {
@@ -48,7 +47,7 @@ class StripsKernel : public BoxKernel {
     const Tensor& output = plan_.output;
     return {{band.outer, band.outer + 1},
             {{{band.depth, band.depth + 1},
-              piece(band.height, rows_, output.size[kHeight]),
+              nth_chunk(band.height, rows_, output.size[kHeight]),
               {0, output.size[kWidth]}}},
             {0, output.inner}};
   }
@@ -93,9 +92,10 @@ class StripsKernel : public BoxKernel {
                   gates_.data(),
                   divisors,
                   inside_};
-    strips.source_ahead = round_up(2048, std::min(rows * height.stride, height.size) * row_bytes);
+    strips.source_ahead =
+        round_up(tuning::kPrefetchFar, std::min(rows * height.stride, height.size) * row_bytes);
     if (rows < height.outputs) strips.source_ahead += (height.kernel - height.stride) * row_bytes;
-    strips.target_ahead = round_up(1024, rows * out_bytes);
+    strips.target_ahead = round_up(tuning::kPrefetchNear, rows * out_bytes);
 
     const int64_t offset = strips.source - buffers.input.data, bytes = present.size() * row_bytes;
     const bool copies = !is_dense || offset < slack_ || offset + bytes + slack_ > plan_.input.bytes();
@@ -183,8 +183,8 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
     if (axis->before < 0 || axis->before > axis->kernel - axis->stride || axis->after >= axis->kernel)
       return false;
   }
-  return !repeats_input(plan.border()) && BorderShare(plan, reduction).is_neutral() &&
-         plan.input.row_bytes() <= kLongestRowBytes;
+  return !repeats_input(plan.border()) && BorderTotal(plan, reduction).is_neutral() &&
+         plan.input.row_bytes() <= tuning::kStripsRowBytesUpTo;
 }
 
 }  // namespace

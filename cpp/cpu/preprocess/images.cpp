@@ -20,7 +20,9 @@ void widen_to_words(Image& image) {
   if (offset % item != 0 || step <= 0 || offset + (words.shape[2] - 1) * step >= word) return;
   if (image.form.has_alpha && offset + (words.shape[2] - 1) * step != word - item)
     return;  // it must stay last
-  words.data -= offset, words.shape[2] = 4, words.strides[2] = item;
+  words.data -= offset;
+  words.shape[2] = 4;
+  words.strides[2] = item;
   image.pixels = words;
   image.form.first_channel = (offset + image.form.first_channel * step) / item;
   image.form.channel_step *= step / item;
@@ -111,8 +113,11 @@ Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Orientat
   if (form.orientation.transposes) array = array.transposed({1, 0, 2});
   form.orientation.flips[kWidth] = is_exact && array.shape[1] > 1 && array.strides[1] < 0;
   if (form.orientation.flips[kWidth]) array.flip(1);
-  if (array.shape[2] > 1 && array.strides[2] < 0 && !has_alpha)
-    array.flip(2), form.first_channel = array.shape[2] - 1, form.channel_step = -1;
+  if (array.shape[2] > 1 && array.strides[2] < 0 && !has_alpha) {
+    array.flip(2);
+    form.first_channel = array.shape[2] - 1;
+    form.channel_step = -1;
+  }
 
   if (is_exact && !fold_image(array, false)) widen_to_words(image);
   form.held = array.shape[2];

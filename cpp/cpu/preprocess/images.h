@@ -36,7 +36,7 @@ struct Image {
                          bool has_alpha);
   static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation);
 
-  // Unless it is gathered.
+  // The pixels as kernels address them. The form must not be gathered.
   View view() const;
 
   // Writes a rectangle of the held channels, as planes or as pixels. Strides are the target's to choose.

@@ -92,7 +92,7 @@ ImagePipeline::ImagePipeline(const ImageForm& form, ImagePlan image, Range colum
 
 void ImagePipeline::add(const PreprocessPlan& batch, std::unique_ptr<ImagePipeline> pipeline,
                         std::vector<std::unique_ptr<ImagePipeline>>& pipelines) {
-  const int64_t width = pipeline->columns_.size(), step = ceil_div(width, pipeline->pieces_needed());
+  const int64_t width = pipeline->columns_.size(), step = ceil_div(width, pipeline->cuts_needed());
   if (step == width) {
     pipeline->finish(batch);
     return pipelines.push_back(std::move(pipeline));
@@ -105,11 +105,13 @@ void ImagePipeline::add(const PreprocessPlan& batch, std::unique_ptr<ImagePipeli
     const auto shifted = [](Range range, int64_t by) { return Range{range.begin + by, range.end + by}; };
     ImagePlan image{std::move(part.plan), whole.source, whole.canvas, whole.weighs_alpha};
     image.source[kWidth] = shifted(part.sources[kWidth].front(), whole.source[kWidth].begin);
-    auto piece = std::make_unique<ImagePipeline>(
+    auto chunk = std::make_unique<ImagePipeline>(
         pipeline->form_, std::move(image), shifted(columns, pipeline->columns_.begin), pipeline->width_);
-    if (pipeline->is_read_)
-      piece->is_read_ = true, piece->rows_ = pipeline->rows_;  // its rows are dropped already
-    add(batch, std::move(piece), pipelines);
+    if (pipeline->is_read_) {
+      chunk->is_read_ = true;  // its rows are dropped already
+      chunk->rows_ = pipeline->rows_;
+    }
+    add(batch, std::move(chunk), pipelines);
   }
 }
 
@@ -118,14 +120,14 @@ int64_t ImagePipeline::source_pitch() const {
   return (ceil_div(image_.scale.input.row_bytes(), 64) | 1) * 64;
 }
 
-int64_t ImagePipeline::pieces_needed() const {
+int64_t ImagePipeline::cuts_needed() const {
   const int64_t rows = form_.orientation.transposes ? round_up(kTransposedRows, unit_rows_) : unit_rows_;
   const int64_t for_strip =
       ceil_div(std::min(rows, scaled_.size[kHeight]) * scaled_.outer * scaled_.row_bytes(), kMaxStripBytes);
   if (!is_read_) return for_strip;
   const int64_t middle = (scaled_.size[kHeight] - unit_rows_) / 2;
   const int64_t bytes = sources_of({middle, middle + unit_rows_}).size() * scaled_.outer * source_pitch();
-  // Pieces overlap by an output's taps, and short rows are slow to read.
+  // Chunks overlap by an output's taps, and short rows are slow to read.
   const AxisTaps& across = image_.scale.axes[kWidth];
   const int64_t most = across.size / std::max<int64_t>(8 * across.width, 256);
   return std::max(for_strip, std::min(ceil_div(bytes, kMaxSourceBytes), most));
@@ -224,8 +226,8 @@ View ImagePipeline::read(const Image& image, Range sources, std::byte* memory) c
   return all;
 }
 
-// All but the flip of the upright strip's rows, which the canvas's stride does.
-View ImagePipeline::orientation(const View& held, int64_t rows, std::byte* memory) const {
+// Orients a strip, but for the flip of its rows, which the canvas's stride does.
+View ImagePipeline::make_upright(const View& held, int64_t rows, std::byte* memory) const {
   Tensor strip = scaled_;
   strip.size[kHeight] = rows;
   const Tensor upright = oriented(strip, form_.orientation);
@@ -246,14 +248,14 @@ void ImagePipeline::run(const Image& image, const View& canvas, int64_t strip) c
   const Range rows = rows_of({strip, strip + 1});
   if (rows.size() == 0) return;
   const Orientation how = form_.orientation;
-  const bool turns = how.transposes || how.flips[kWidth];
+  const bool reorients = how.transposes || how.flips[kWidth];
   Tensor held_strip = scaled_;
   held_strip.size[kHeight] = rows.size();
   ScratchLayout layout;
   const int64_t held_at = layout.add(scratch_bytes(held_strip));
-  // The source is done with by the time the strip turns.
+  // The source is done with by the time the strip is oriented.
   const int64_t spare_at = layout.add(std::max(most_sources_ * scaled_.outer * source_pitch(),
-                                               turns ? 2 * scratch_bytes(oriented(held_strip, how)) : 0));
+                                               reorients ? 2 * scratch_bytes(oriented(held_strip, how)) : 0));
   const HeldScratch held_scratch(layout.bytes);
   std::byte* const memory = held_scratch.at(0);
 
@@ -274,7 +276,7 @@ void ImagePipeline::run(const Image& image, const View& canvas, int64_t strip) c
     }
   }
   if (image_.weighs_alpha) weigh_bytes(false, form_.held, held.data, held.data, held_strip.bytes());
-  if (turns) held = orientation(held, rows.size(), memory + spare_at);
+  if (reorients) held = make_upright(held, rows.size(), memory + spare_at);
 
   const PerAxis<Range> place =
       how.reorder<Range>({Range{}, how.flips[kHeight] ? flipped(rows, scaled_.size[kHeight]) : rows,

@@ -26,14 +26,14 @@ class ImagePipeline {
  private:
   static void add(const PreprocessPlan& batch, std::unique_ptr<ImagePipeline> pipeline,
                   std::vector<std::unique_ptr<ImagePipeline>>& pipelines);
-  int64_t pieces_needed() const;
+  int64_t cuts_needed() const;
   void finish(const PreprocessPlan& batch);
 
   int64_t source_pitch() const;
   Range sources_of(Range rows) const { return image_.scale.axes[kHeight].sources(rows).front(); }
   Range rows_of(Range strips) const;
   View read(const Image& image, Range sources, std::byte* memory) const;
-  View orientation(const View& held, int64_t rows, std::byte* memory) const;
+  View make_upright(const View& held, int64_t rows, std::byte* memory) const;
 
   struct Conversion {
     ConversionPlan plan;
@@ -52,7 +52,7 @@ class ImagePipeline {
   int64_t most_sources_ = 0;                            // of a step
   std::vector<int64_t> planes_;                         // those that the result takes
   std::vector<std::byte> border_row_;                   // its planes follow one another
-  Conversion conversions_[2];  // the second for a last strip that turns into fewer columns
+  Conversion conversions_[2];  // the second for a last strip that is transposed into fewer columns
 };
 
 }  // namespace pyacl::cpu

@@ -36,8 +36,10 @@ ImageKernel::ImageKernel(const PreprocessPlan& batch, const ImageForm& form, Ima
       covered_(image.canvas),
       pipelines_(ImagePipeline::cut(batch_, form, std::move(image))) {
   double nanoseconds = 0.1 * double(batch.output.bytes());
-  for (const auto& pipeline : pipelines_)
-    units = std::max(units, pipeline->strips()), nanoseconds += pipeline->nanoseconds();
+  for (const auto& pipeline : pipelines_) {
+    units = std::max(units, pipeline->strips());
+    nanoseconds += pipeline->nanoseconds();
+  }
   unit_nanoseconds = nanoseconds / double(units);
 }
 

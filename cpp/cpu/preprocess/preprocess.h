@@ -1,8 +1,8 @@
 // Preprocess on the CPU. An image is scaled as it is stored, a strip at a time, by the ordinary kernels:
 //
-//   image --read--> source rows --scale--> strip --turn--> upright strip --convert--> batch
+//   image --read--> source rows --scale--> strip --orient--> upright strip --convert--> batch
 //
-// Most images need neither the reading nor the turning.
+// Most images need neither the reading nor the orienting.
 #pragma once
 
 #include "cpu/kernel.h"

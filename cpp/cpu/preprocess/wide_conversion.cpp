@@ -6,7 +6,7 @@
 namespace pyacl::cpu {
 namespace {
 
-constexpr int64_t kChunkBytes = 24 << 10;
+constexpr int64_t kChunkBytes = tuning::kL1Bytes * 3 / 4;  // of the rows that are cast at a time
 
 // A unit is a row. A few at a time pass through scratch, where the planes of a row follow one another.
 class WideConversion : public Kernel {
@@ -32,7 +32,8 @@ class WideConversion : public Kernel {
     for (int64_t first = range.begin; first < range.end; first += chunk) {
       const int64_t rows = std::min(chunk, range.end - first);
       View input = buffers.input, output = buffers.output;
-      input.data += first * input.row_stride, output.data += first * output.row_stride;
+      input.data += first * input.row_stride;
+      output.data += first * output.row_stride;
       normaliser_ ? normalise(input, output, rows, memory, memory + half) : move(input, output, rows, memory);
     }
   }

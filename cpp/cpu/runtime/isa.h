@@ -10,7 +10,7 @@ namespace pyacl::cpu {
 
 PYACL_NAMED_ENUM(Isa, scalar, neon, avx2, avx512)
 
-// Those that are built in and that this processor runs, from the plainest to the richest.
+// The instruction sets that are built in and that this processor runs, from the plainest to the richest.
 std::vector<Isa> supported_isas();
 
 // The forced one, or else the richest supported.

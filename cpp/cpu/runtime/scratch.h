@@ -11,7 +11,7 @@ namespace pyacl::cpu {
 // What a kernel keeps under, by tiling. A wrapper may hold as much again.
 constexpr int64_t kScratchBudget = 3 << 20;
 
-// It lasts until the thread's next request.
+// Memory, which lasts until the thread's next request.
 std::byte* scratch(int64_t bytes);
 
 // Scratch that lasts while other kernels run. More than the budget is freed at the end.

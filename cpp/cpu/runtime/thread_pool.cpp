@@ -17,6 +17,7 @@
 #include "core/error.h"
 #include "cpu/kernel.h"
 #include "cpu/runtime/float_state.h"
+#include "cpu/tuning.h"
 
 namespace pyacl::cpu {
 namespace {
@@ -24,8 +25,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
-// Less work than this does not pay for another thread.
-constexpr double kThreadNanoseconds = 5e3;
 // No range is longer, so that an interrupt is noticed.
 constexpr double kRangeNanoseconds = 4e6;
 constexpr auto kSpinTime = 200us;
@@ -304,7 +303,7 @@ void poll_interrupt(int64_t steps) {
 
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context) {
   if (units <= 0) return;
-  const double worthwhile = double(units) * unit_nanoseconds / kThreadNanoseconds;
+  const double worthwhile = double(units) * unit_nanoseconds / tuning::kThreadNanoseconds;
   const int threads = int(std::min({double(num_threads()), double(units), worthwhile}));
   Loop loop(units, unit_nanoseconds, body, context);
   if (threads < 2 || thread_state.loop_has_failed || !pool().try_run(loop, threads)) {

@@ -1,12 +1,12 @@
-// Spread as a scatter, which takes one step for each window, however large. A unit is a band of the output:
-// some positions that follow one another. It takes the windows that reach it in their order.
+// A maximum's gradient as a scatter, which takes one step for each window, however large. A unit is a band of
+// the output: some positions that follow one another. It takes the windows that reach it in their order.
 #include "cpu/kernels.h"
 #include "cpu/select.h"
 
 namespace pyacl::cpu::scalar {
 namespace {
 
-constexpr int64_t kBandBytes = 128 << 10;
+constexpr int64_t kBandBytes = tuning::kL2Bytes / 2;  // of the sums that a unit scatters into
 
 template <class Real, class Mark>
 class Scatter : public Kernel {
@@ -19,7 +19,8 @@ class Scatter : public Kernel {
     units = plan.output.outer;
     for (const int axis : {kWidth, kHeight, kDepth}) {
       band_[axis] = std::clamp<int64_t>(room, 1, size[axis]);
-      room /= size[axis], units *= ceil_div(size[axis], band_[axis]);
+      room /= size[axis];
+      units *= ceil_div(size[axis], band_[axis]);
     }
     unit_nanoseconds = (double(plan.input.elements()) + 0.1 * double(plan.output.elements())) / double(units);
     const PerAxis<int64_t>& steps = plan.index_steps;
@@ -40,7 +41,8 @@ class Scatter : public Kernel {
       for (const int axis : {kWidth, kHeight, kDepth}) {
         const int64_t size = plan_.output.size[axis], bands = ceil_div(size, band_[axis]),
                       begin = outer % bands * band_[axis];
-        band[axis] = {begin, std::min(begin + band_[axis], size)}, outer /= bands;
+        band[axis] = {begin, std::min(begin + band_[axis], size)};
+        outer /= bands;
       }
       run_band(buffers, outer, band);
     }
@@ -84,12 +86,12 @@ class Scatter : public Kernel {
       }
     }
 
-    const int64_t pieces = is_in_place ? 0 : is_dense ? 1 : positions / band[kWidth].size();
-    for (int64_t i = 0; i < pieces; ++i)
+    const int64_t chunks = is_in_place ? 0 : is_dense ? 1 : positions / band[kWidth].size();
+    for (int64_t i = 0; i < chunks; ++i)
       cast_(kReal, reinterpret_cast<const std::byte*>(sums + i * length), dtype,
             target(band[kDepth].begin + i / band[kHeight].size(),
                    band[kHeight].begin + i % band[kHeight].size()),
-            positions * inner / pieces);
+            positions * inner / chunks);
   }
 
   struct Row {

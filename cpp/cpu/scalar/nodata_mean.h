@@ -12,8 +12,10 @@ class NodataMean {
   void add(double weight, Element element) {
     if (weight == 0 || plan_.nodata->marks(element)) return;
     const double value = element.as_double(plan_.input.dtype);
-    sum_ += weight * value, weights_ += weight;
-    least_ = std::fmin(least_, value), greatest_ = std::fmax(greatest_, value);
+    sum_ += weight * value;
+    weights_ += weight;
+    least_ = std::fmin(least_, value);
+    greatest_ = std::fmax(greatest_, value);
   }
 
   void add(double weight, const std::byte* item) {

@@ -78,14 +78,14 @@ AnyReducer* new_reducer(const PoolPlan& plan) {
 class PoolKernel : public Kernel {
  public:
   explicit PoolKernel(const PoolPlan& plan)
-      : plan_(plan), pieces_(plan.output, plan.output.row_length(), 65536 / plan.window_taps()) {
-    units = pieces_.units();
-    unit_nanoseconds = pieces_.mean_length() * (10 + 2 * double(plan.window_taps()));
+      : plan_(plan), chunks_(plan.output, plan.output.row_length(), 65536 / plan.window_taps()) {
+    units = chunks_.units();
+    unit_nanoseconds = chunks_.mean_length() * (10 + 2 * double(plan.window_taps()));
   }
 
   void run(const Buffers& buffers, Range range) const override {
     const std::unique_ptr<AnyReducer> reducer(new_reducer(plan_));
-    pieces_.for_each(
+    chunks_.for_each(
         range, [&](const RowCursor& row, Range elements) { run_row(buffers, row, elements, *reducer); });
   }
 
@@ -121,13 +121,16 @@ class PoolKernel : public Kernel {
       const int64_t index = reducer.finish(
           outside, divisor, row.in<std::byte>(buffers.output) + i * size_of(plan_.output.dtype));
       if (plan_.with_indices()) plan_.store_index(row.in<std::byte>(buffers.indices), i, index);
-      if (++channel == inner) channel = 0, ++x;
+      if (++channel == inner) {
+        channel = 0;
+        ++x;
+      }
     }
   }
 
  private:
   const PoolPlan& plan_;
-  RowChunks pieces_;
+  RowChunks chunks_;
 };
 
 }  // namespace

@@ -33,7 +33,10 @@ struct Extremum {
 
   void add(T value, int64_t, int64_t at) {
     const auto beats = [this](T a, T b) { return b == b && (plan.least_wins ? !(a >= b) : !(a <= b)); };
-    if (index < 0 || beats(value, best) || (at < index && !beats(best, value))) best = value, index = at;
+    if (index < 0 || beats(value, best) || (at < index && !beats(best, value))) {
+      best = value;
+      index = at;
+    }
   }
 
   Element result(int64_t) const { return Element::of(requantized(plan, best)); }
@@ -59,7 +62,7 @@ struct IntegerMean {
   }
 };
 
-// Its error does not grow with the number of terms.
+// A sum whose error does not grow with the number of terms.
 struct CompensatedSum {
   double sum = 0, lost = 0;
 
@@ -87,7 +90,8 @@ struct RealMean {
       if constexpr (std::is_same_v<T, double>) {
         while (std::fabs(term) > unit * 0x1p400 && unit < 0x1p600) {
           unit *= 0x1p400;
-          terms.sum *= 0x1p-800, terms.lost *= 0x1p-800;
+          terms.sum *= 0x1p-800;
+          terms.lost *= 0x1p-800;
         }
         term /= unit;
       }

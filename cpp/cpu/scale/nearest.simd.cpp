@@ -10,7 +10,7 @@ namespace {
 
 int64_t pixel_bytes(const ScalePlan& plan) { return plan.input.inner * size_of(plan.input.dtype); }
 
-// Of two vectors of int64:  a0 . a1 ., b0 . b1 .  ->  a0 b0 a1 b1
+// The low halves of two vectors of int64:  a0 . a1 ., b0 . b1 .  ->  a0 b0 a1 b1
 constexpr int low_halves(int lane, int lanes) { return lane / 2 * 2 + lane % 2 * lanes; }
 
 // Requant::store before it saturates, for kLanes<float> elements.
@@ -46,7 +46,7 @@ PYACL_INLINE Vec<T> requantized_vector(const T* elements, const Requant& requant
   }
 }
 
-// In place.
+// Requantizes a row in place.
 template <class T>
 void requantize(std::byte* row, int64_t bytes, Requant requant) {
   T* elements = reinterpret_cast<T*>(row);
@@ -120,7 +120,7 @@ class RowCopier {
   static bool accepts(const ScalePlan& plan) {
     const std::vector<int32_t>& columns = plan.axes[kWidth].first;
     const auto jumps = [](int32_t a, int32_t b) { return b - a != 1; };
-    return plan.output.row_bytes() >= 256 &&
+    return plan.output.row_bytes() >= tuning::kNearestRowBytesFrom &&
            std::adjacent_find(columns.begin(), columns.end(), jumps) == columns.end();
   }
 
@@ -188,8 +188,8 @@ class PixelShuffler {
 
   // A longer table would cost more than it saves.
   static bool accepts(const ScalePlan& plan) {
-    return pixel_bytes(plan) < 32 && plan.output.row_bytes() <= 1 << 18 &&
-           plan.input.row_bytes() < kMaxExtent;
+    return pixel_bytes(plan) < tuning::kShuffledPixelBytesUnder &&
+           plan.output.row_bytes() <= tuning::kShuffledRowBytesUpTo && plan.input.row_bytes() < kMaxExtent;
   }
 
   void pick(RowBatch& rows) const {

@@ -8,7 +8,7 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-constexpr int64_t kAhead = 2048;
+constexpr int64_t kAhead = tuning::kPrefetchFar;
 
 template <class T, class Real>
 constexpr bool kDividesTo = std::is_same_v<T, Real> || sizeof(T) == 1 ||

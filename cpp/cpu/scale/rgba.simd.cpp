@@ -18,7 +18,7 @@ using fixed::WordPairs;
 using fixed::Words;
 
 constexpr int kVectorPixels = kLanes<int16_t> / 4;
-constexpr int kBandRows = 4;
+constexpr int kBandRows = 4;          // share each load of a weight
 constexpr int64_t kTilePixels = 128;  // a tile's scratch stays in the nearest cache
 
 // A pixel's channels, in one vector or in two.
@@ -53,7 +53,8 @@ class RgbaScale : public Kernel {
           taps.end > tiles_.back().sources.begin + room)
         tiles_.push_back({{x, x}, taps});
       Tile& tile = tiles_.back();
-      tile.outputs.end = x + 1, tile.sources.end = std::max(tile.sources.end, taps.end);
+      tile.outputs.end = x + 1;
+      tile.sources.end = std::max(tile.sources.end, taps.end);
     }
     for (Tile& tile : tiles_) {
       tile.sources.begin =
@@ -68,12 +69,12 @@ class RgbaScale : public Kernel {
   int64_t table_bytes() const override { return int64_t(tiles_.capacity() * sizeof(Tile)); }
 
   void run(const Buffers& buffers, Range rows) const override {
-    // Sources are premultiplied a stretch at a time, which is short if there are many.
+    // Sources are premultiplied a span at a time, which is short if there are many.
     const int64_t most_pairs = ceil_div(kBandRows * down_.width, 2),
-                  stretch = std::clamp<int64_t>(kPairedVectors / most_pairs, 1, pixels_ / kVectorPixels);
+                  span = std::clamp<int64_t>(kPairedVectors / most_pairs, 1, pixels_ / kVectorPixels);
     auto* const paired = reinterpret_cast<WordPairs*>(
-        scratch(most_pairs * stretch * sizeof(WordPairs) + pixels_ * sizeof(Column)));
-    auto* const columns = reinterpret_cast<Column*>(paired + most_pairs * stretch);
+        scratch(most_pairs * span * sizeof(WordPairs) + pixels_ * sizeof(Column)));
+    auto* const columns = reinterpret_cast<Column*>(paired + most_pairs * span);
     Band band;
     RowCursor row(plan_.output, rows.begin);
     for (int64_t index = rows.begin; index < rows.end; index += kBandRows) {
@@ -84,8 +85,8 @@ class RgbaScale : public Kernel {
       }
       if (band.sources.size() % 2) band.sources.push_back(band.sources.back());
       for (const Tile& tile : tiles_) {
-        for (int64_t x = tile.sources.begin; x < tile.sources.end; x += stretch * kVectorPixels) {
-          const Range some{x, std::min(x + stretch * kVectorPixels, tile.sources.end)};
+        for (int64_t x = tile.sources.begin; x < tile.sources.end; x += span * kVectorPixels) {
+          const Range some{x, std::min(x + span * kVectorPixels, tile.sources.end)};
           // A last vector steps back, so as not to pass the row.
           const int64_t whole = some.size() / kVectorPixels, last = some.end - kVectorPixels;
           join_rows(band, x, whole, paired, columns + (x - tile.sources.begin));
@@ -98,7 +99,7 @@ class RgbaScale : public Kernel {
   }
 
  private:
-  static constexpr int64_t kPairedVectors = (32 << 10) / sizeof(WordPairs);
+  static constexpr int64_t kPairedVectors = tuning::kL1Bytes / sizeof(WordPairs);
 
   struct Tile {
     Range outputs, sources;
@@ -119,7 +120,8 @@ class RgbaScale : public Kernel {
 
   void describe(const Buffers& buffers, const RowCursor& at, int index, Band& band) const {
     Band::Row& row = band.rows[index];
-    row.weights.clear(), row.results = at.in<uint8_t>(buffers.output);
+    row.weights.clear();
+    row.results = at.in<uint8_t>(buffers.output);
     auto& sources = band.sources;
     int64_t place = -1;
     down_.for_each_tap(at.height, [&](int64_t height, double real) {
@@ -141,7 +143,7 @@ class RgbaScale : public Kernel {
       const uint8_t *const upper = band.sources[2 * pair] + 4 * x, *const lower =
                                                                        band.sources[2 * pair + 1] + 4 * x;
       for (int64_t at = 0; at < vectors * kLanes<int16_t>; at += 64)
-        prefetch(upper + at, 1024), prefetch(lower + at, 1024);
+        prefetch(upper + at, tuning::kPrefetchNear), prefetch(lower + at, tuning::kPrefetchNear);
       WordPairs* const targets = paired + pair * vectors;
       for (int64_t v = 0; v < vectors; ++v)
         targets[v] = fixed::pair_up(premultiplied(upper + v * kLanes<int16_t>),
@@ -169,7 +171,7 @@ class RgbaScale : public Kernel {
       for (int i = 0; i < 2 * Vectors; ++i) {
         const auto weights = fixed::word_weights(&digits[i % 2]);
         Ints* const pair = sums[i % 2][i / 2];
-        pair[0] = fixed::dot<0>(pair[0], taps[i / 2], weights),
+        pair[0] = fixed::dot<0>(pair[0], taps[i / 2], weights);
         pair[1] = fixed::dot<1>(pair[1], taps[i / 2], weights);
       }
       taps += pitch;

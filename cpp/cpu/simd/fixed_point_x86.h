@@ -26,7 +26,8 @@ constexpr int picked_byte(int output, int tap) { return 2 * output + tap; }
 
 template <class V>
 PYACL_INLINE auto pair_up(V a, V b) {
-  a = settled(a), b = settled(b);  // or GCC loads each of them twice
+  a = settled(a);  // or GCC loads each of them twice
+  b = settled(b);
   return std::conditional_t<sizeof(Lane<V>) == 1, BytePairs, WordPairs>{
       {zip_groups<0>(a, b), zip_groups<1>(a, b)}};
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/half.h"
+#include "cpu/tuning.h"
 
 #define PYACL_INLINE inline __attribute__((always_inline))
 #define PYACL_NOINLINE __attribute__((noinline))

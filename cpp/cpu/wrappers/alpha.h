@@ -6,11 +6,11 @@
 
 namespace pyacl::cpu {
 
-// Pillow's way. It may run in place.
+// Weighs bytes as Pillow does. `source` may be `target`.
 void weigh_bytes(bool multiplies, int64_t channels, const std::byte* source, std::byte* target,
                  int64_t count);
 
-// In place, on floats of the plan's working dtype.
+// Weighs in place, on floats of the plan's working dtype.
 void weigh_reals(bool multiplies, const ScalePlan& plan, std::byte* values, int64_t count);
 
 #ifdef PYACL_TARGET

@@ -48,7 +48,7 @@ template <Bytes (*Weigh)(Bytes)>
 int64_t weigh_vectors(const uint8_t* source, uint8_t* target, int64_t bytes) {
   int64_t at = 0;
   for (; at + kVectorBytes <= bytes; at += kVectorBytes) {
-    prefetch(source + at, 2048);
+    prefetch(source + at, tuning::kPrefetchFar);
     store(target + at, Weigh(load(source + at)));
   }
   return at;

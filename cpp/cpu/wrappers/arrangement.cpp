@@ -1,10 +1,9 @@
 #include "cpu/wrappers/arrangement.h"
 
+#include "cpu/tuning.h"
+
 namespace pyacl::cpu {
 namespace {
-
-// Below these sizes, copying is quicker than a call of the kernel per item, or a step of it per row.
-constexpr int64_t kItemBytes = 4 << 10, kRowBytes = 128, kThinRowBytes = 16;
 
 // Kernels fill their vectors with the planes of narrow rows, and so need enough of those at a time.
 constexpr int64_t kNarrowItemBytes = 64 << 10, kNarrowRow = 24, kEnoughPlanes = 16;
@@ -17,7 +16,8 @@ bool holds_for_all(const Arrays& arrays, const Predicate& holds) {
 // Without spatial axes, rows are the longest tail of axes that is dense in every array.
 int first_in_dense_tail(const Arrays& arrays) {
   const Array& input = arrays.input;
-  for (int first = 0; first == 0 || product(input.shape, first, input.ndim()) * input.item_size >= kRowBytes;
+  for (int first = 0;
+       first == 0 || product(input.shape, first, input.ndim()) * input.item_size >= tuning::kGatheredRowBytes;
        ++first) {
     if (holds_for_all(arrays, [=](const Array& array) { return has_plain_rows(array, {first, 0}); }))
       return first;
@@ -43,7 +43,10 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
   int first_inner = 0;
   for (int i = 0; i < memory_order.size(); ++i) {
     const int axis = memory_order[i];
-    if (spatial.has(axis) && !is_single(axis)) long_axes.push_back(axis), first_inner = i + 1;
+    if (spatial.has(axis) && !is_single(axis)) {
+      long_axes.push_back(axis);
+      first_inner = i + 1;
+    }
   }
   const auto add_carried = [&](int begin, int end) {
     for (int i = begin; i < end; ++i)
@@ -68,17 +71,17 @@ Arrangement::Arrangement(const AnyPlan& plan, const AxisOrder& spatial, const Ax
     return product(array.shape, stepped_axes, array.ndim()) * array.item_size;
   };
   const Array& input = arrays.input;
-  packs_input =
-      folding.rank > 1 &&
-      product(input.shape, folding.first_in_row(), input.ndim()) * input.item_size < kThinRowBytes &&
-      !merged_stride(input, folding.first_in_row() - 1, input.ndim());
+  packs_input = folding.rank > 1 &&
+                product(input.shape, folding.first_in_row(), input.ndim()) * input.item_size <
+                    tuning::kPackedRowBytes &&
+                !merged_stride(input, folding.first_in_row() - 1, input.ndim());
   const bool lacks_planes = product(input.shape, folding.first_in_row(), input.ndim()) < kNarrowRow &&
                             product(input.shape, stepped_axes, folding.first_spatial) < kEnoughPlanes;
   is_gathered =
       packs_input ||
       !holds_for_all(arrays, [this](const Array& array) { return has_plain_rows(array, folding); }) ||
-      (stepped_axes > 0 &&
-       item_bytes(arrays.input) + item_bytes(arrays.output) < (lacks_planes ? kNarrowItemBytes : kItemBytes));
+      (stepped_axes > 0 && item_bytes(arrays.input) + item_bytes(arrays.output) <
+                               (lacks_planes ? kNarrowItemBytes : tuning::kGatheredItemBytes));
   if (is_gathered) stepped_axes = 0;
 }
 

@@ -7,11 +7,7 @@
 namespace pyacl::cpu {
 namespace {
 
-// What a gathered block reads and writes: what stays in a near cache, and what is allowed where a smaller
-// block would repeat work or split pixels.
-constexpr int64_t kUsualBytes = 1 << 20, kMostBytes = 16 << 20;
-
-// Other parts are configured whenever they run.
+// The parts whose kernels are kept. Others are configured whenever they run.
 constexpr int64_t kMostKeptBytes = 8 << 20, kMostKeptParts = 1024;
 
 PerAxis<int> spatial_order(const AxisOrder& spatial, const Arrangement& arrangement) {
@@ -48,11 +44,12 @@ Blocks::Blocks(std::shared_ptr<const AnyPlan> plan, const AxisOrder& spatial, co
   const int64_t own_bytes = table_bytes_;
   const bool is_cut = arrangement.is_gathered || plan_->staged_bytes() > 0;
   // Blocks grow until the tables of all their parts can be kept.
-  for (int64_t budget = kUsualBytes; budget <= kMostBytes; budget *= 4) {
-    extents_ = whole, table_bytes_ = own_bytes;
+  for (int64_t budget = tuning::kBlockBytes; budget <= tuning::kMostBlockBytes; budget *= 4) {
+    extents_ = whole;
+    table_bytes_ = own_bytes;
     if (is_cut) {
       shrink_blocks(budget, 0.6, 1024);
-      shrink_blocks(kMostBytes, 0.8, 0);
+      shrink_blocks(tuning::kMostBlockBytes, 0.8, 0);
       copied_bytes_ = block_bytes(extents_);
     }
     if (configure_parts() || !is_cut) break;
@@ -125,7 +122,8 @@ void Blocks::shrink_blocks(int64_t budget, double most_kept, int64_t least_pixel
       if (double(left) > most_kept * rounding * double(bytes)) break;
       if (axis >= first_inner && product(halved, first_inner, halved.size()) * item_size < least_pixel_bytes)
         break;
-      extents_ = halved, bytes = left;
+      extents_ = halved;
+      bytes = left;
     }
   }
 }
@@ -135,10 +133,10 @@ Blocks::Block Blocks::block_at(int64_t index) const {
   for (const int64_t size : output_shape_) block.push_back({0, size});
   for (int axis = block.size() - 1; axis >= 0; --axis) {
     if (extents_[axis] == output_shape_[axis]) continue;
-    const int64_t pieces = ceil_div(output_shape_[axis], extents_[axis]),
-                  begin = index % pieces * extents_[axis];
+    const int64_t chunks = ceil_div(output_shape_[axis], extents_[axis]),
+                  begin = index % chunks * extents_[axis];
     block[axis] = {begin, std::min(begin + extents_[axis], output_shape_[axis])};
-    index /= pieces;
+    index /= chunks;
   }
   return block;
 }
@@ -207,7 +205,7 @@ void Blocks::run_whole(const Buffers& buffers) const { cpu::run(*kept_.begin()->
 void Blocks::run_grid(const Arrays& arrays) const {
   if (const std::optional<Buffers> buffers = fold_whole(arrays)) return run_whole(*buffers);
   // Threads take whole blocks if there are many small ones, and otherwise share each. The bits are the same.
-  if (count_ > 1 && count_ >= 2 * num_threads() && copied_bytes_ <= kMostBytes) {
+  if (count_ > 1 && count_ >= 2 * num_threads() && copied_bytes_ <= tuning::kMostBlockBytes) {
     return parallel_for(count_, block_nanoseconds_, [&](Range range) {
       Copies copies;
       for (int64_t index = range.begin; index < range.end; ++index)
@@ -248,35 +246,35 @@ void Blocks::run_block(const Block& block, const Arrays& arrays, Copies& copies)
     if (result->written.data != result->wanted.data) copy(result->wanted, result->written);
 }
 
-// The input that `block` reads: where it lies, or else its pieces joined in a dense copy.
+// The input that `block` reads: where it lies, or else its chunks joined in a dense copy.
 View Blocks::gather(const Array& input, const Block& block, StandIn& stand_in) const {
   const Folding folding = arrangement_.folding;
   Array whole = input;
   Shape joined;
   std::vector<std::vector<Range>> ranges;
-  int64_t pieces = 1;
+  int64_t chunks = 1;
   for (int axis = 0; axis < block.size(); ++axis) {
     std::vector<Range>& sources = ranges.emplace_back(this->sources(axis, block[axis]));
     joined.push_back(sources.front().size() + (sources.size() > 1 ? sources.back().size() : 0));
     // A broadcast row is copied once.
     if (is_spatial(axis) && axis < folding.first_in_row() && input.strides[axis] == 0) sources = {{0, 1}};
     whole.narrow(axis, sources.front());
-    pieces *= int64_t(sources.size());
+    chunks *= int64_t(sources.size());
   }
   const auto broadcast = [&](Array array) {
     for (int axis = 0; axis < joined.size(); ++axis)
       if (array.shape[axis] != joined[axis]) array.shape[axis] = joined[axis], array.strides[axis] = 0;
     return fold(array, folding);
   };
-  const bool may_stay = pieces == 1 && !arrangement_.packs_input;
+  const bool may_stay = chunks == 1 && !arrangement_.packs_input;
   if (const std::optional<View> view = may_stay ? broadcast(whole) : std::nullopt) return *view;
 
   for (int axis = 0; axis < joined.size(); ++axis)
     if (ranges[axis].size() > 1) whole.shape[axis] = joined[axis];
   const Array dense = stand_in.dense(whole.shape, input.item_size);
-  for (int64_t piece = 0; piece < pieces; ++piece) {
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
     Array source = input, target = dense;
-    int64_t rest = piece;
+    int64_t rest = chunk;
     for (int axis = 0; axis < joined.size(); rest /= int64_t(ranges[axis++].size())) {
       const bool is_second = rest % int64_t(ranges[axis].size()) == 1;
       const int64_t begin = is_second ? ranges[axis].front().size() : 0;

@@ -57,16 +57,16 @@ class MaskedScale : public Kernel {
 
   template <class Bits>
   void write(const std::byte* values, const uint8_t* mask, Bits* results, int64_t count) const {
-    constexpr int64_t kStretch = 1024;
+    constexpr int64_t kChunk = 1024;
     const DType dtype = unmasked_.plan.output.dtype;
     const int size = size_of(dtype);
     const auto is_marker = test_for<Bits>(nodata_.marked);
     const auto marker = Bits(nodata_.output.bits), above = Bits(nodata_.above.bits);
     const bool has_guide = dtype != plan_.output.dtype && !nodata_.is_extreme();
-    for (int64_t done = 0; done < count; done += kStretch) {
-      const int64_t some = std::min(kStretch, count - done);
-      Bits rounded[kStretch];
-      uint8_t collides[kStretch];
+    for (int64_t done = 0; done < count; done += kChunk) {
+      const int64_t some = std::min(kChunk, count - done);
+      Bits rounded[kChunk];
+      uint8_t collides[kChunk];
       cast_(dtype, values + done * size, plan_.output.dtype, reinterpret_cast<std::byte*>(rounded), some);
       map_elements(rounded, mask + done, results + done, some, [=](Bits bits, uint8_t is_missing) {
         return is_missing ? marker : is_marker(bits) ? above : bits;

@@ -66,11 +66,11 @@ class PlaneGroup {
   }
 
   void copy_planes(int64_t count, const View& source, const View& target) const {
-    const pool::Lines planes{count, source.outer_stride, target.outer_stride};
+    const Lines planes{count, source.outer_stride, target.outer_stride};
     if (source.is_dense(plane_) && target.is_dense(plane_))
-      return pool::copy_lines(source.data, target.data, plane_.bytes(), planes);
+      return copy_lines(source.data, target.data, plane_.bytes(), planes);
     for (RowCursor row(plane_, 0); row.outer == 0; row.advance(plane_))
-      pool::copy_lines(row.in<std::byte>(source), row.in<std::byte>(target), plane_.row_bytes(), planes);
+      copy_lines(row.in<std::byte>(source), row.in<std::byte>(target), plane_.row_bytes(), planes);
   }
 
   Tensor plane_;
@@ -109,7 +109,8 @@ class PlanesAsChannels : public Kernel {
                        indices_ ? indices_->as_channels(memory) : View{}};
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       // The last group starts early enough to be full, and writes only its own planes.
-      const Range own = piece(unit, planes_, outer_), read{std::max<int64_t>(own.end - planes_, 0), own.end};
+      const Range own = nth_chunk(unit, planes_, outer_),
+                  read{std::max<int64_t>(own.end - planes_, 0), own.end};
       input_.read(buffers.input, read, memory);
       group_.kernel->run(held, {0, group_.kernel->units});
       output_.write(buffers.output, own, own.begin - read.begin, memory);
@@ -159,7 +160,9 @@ KernelPtr pool_planes_as_channels(const PoolPlan& plan) {
   if (!reduction) return nullptr;
   const int lanes = reduction->lanes;
   // Wider rows gain less than the transpositions cost.
-  const int64_t narrow = inner == 1 ? std::max(3 * lanes, 56 / reduction->input_size) : 2 * lanes;
+  const int64_t narrow = inner == 1 ? std::max(tuning::kNarrowRowVectors * lanes,
+                                               tuning::kNarrowRowBytes / reduction->input_size)
+                                    : 2 * lanes;
   // Uneven bins take a vector for each output pixel, which is a waste if they are many.
   const bool has_many_bins = width.is_adaptive() && 8 * plan.output.elements() > plan.input.elements();
   return plan.input.row_length() < narrow || has_many_bins
@@ -171,12 +174,15 @@ KernelPtr scale_planes_as_channels(const ScalePlan& plan) {
   const int64_t outer = plan.input.outer, row = plan.input.row_length(), result = plan.output.row_length();
   if (outer == 1) return nullptr;
   if (plan.nodata)
-    return std::min(row, 2 * result) < 64 && row < 128 ? planes_as_channels(plan, kLanes<float>) : nullptr;
+    return std::min(row, 2 * result) <= tuning::kNarrowNodataRow && row <= 2 * tuning::kNarrowNodataRow
+               ? planes_as_channels(plan, kLanes<float>)
+               : nullptr;
   const int64_t lanes = plan.arithmetic == Arithmetic::fixed ? kVectorBytes : real::lanes(plan);
   // A group that is part empty costs as much as a full one.
   const double waste = double(round_up(outer, lanes)) / double(outer);
   if (plan.arithmetic == Arithmetic::real) {
-    const bool is_narrow = std::max(row, result) <= (plan.axes[kWidth].width > 2 ? 20 : 12);
+    const bool is_narrow = std::max(row, result) <= (plan.axes[kWidth].width > 2 ? tuning::kNarrowFilteredRow
+                                                                                 : tuning::kNarrowLinearRow);
     return is_narrow && 3 * waste <= 4 ? planes_as_channels(plan, lanes) : nullptr;
   }
   // Beyond its sums, a row of bytes costs as much as transposing some bytes. A steep shrink skips most rows.

@@ -7,7 +7,7 @@
 namespace pyacl::cpu {
 namespace {
 
-// Those under the marker move up by one, into its place.
+// Ranks under the marker move up by one, into its place.
 template <class Bits>
 struct IntegerRanks {
   Bits flip, marker;
@@ -51,7 +51,8 @@ struct FloatRanks {
 PoolPlan plan_of_ranks(PoolPlan plan) {
   constexpr DType kUnsigned[] = {DType::u8, DType::u16, DType::u32, DType::u64};
   plan.input.dtype = plan.output.dtype = kUnsigned[__builtin_ctz(size_of(plan.input.dtype))];
-  plan.mode = PoolMode::max, plan.least_wins = false;
+  plan.mode = PoolMode::max;
+  plan.least_wins = false;
   plan.nodata.reset();
   return plan;
 }

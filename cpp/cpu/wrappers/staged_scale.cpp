@@ -134,9 +134,9 @@ class StagedScale : public Kernel {
     const int size = size_of(tensor.dtype);
     for (RowCursor row(tensor, 0); row.outer < tensor.outer; row.advance(tensor)) {
       const Range kept = is_outside(kDepth, row.depth) || is_outside(kHeight, row.height) ? Range{} : inside;
-      pool::fill(row.in<std::byte>(output), kept.begin * tensor.inner, border, size);
-      pool::fill(row.in<std::byte>(output) + kept.end * tensor.inner * size,
-                 (tensor.size[kWidth] - kept.end) * tensor.inner, border, size);
+      fill(row.in<std::byte>(output), kept.begin * tensor.inner, border, size);
+      fill(row.in<std::byte>(output) + kept.end * tensor.inner * size,
+           (tensor.size[kWidth] - kept.end) * tensor.inner, border, size);
     }
   }
 

@@ -59,11 +59,11 @@ inline void cast_results(decltype(ByteLoops::cast) cast, const ScalePlan& plan, 
 // Writes `function(a[i], b[i])`. Compilers vectorise a loop of a fixed length whose arrays are apart.
 template <class A, class B, class Result, class Function>
 void map_elements(const A* a, const B* b, Result* results, int64_t count, const Function function) {
-  constexpr int kStretch = 64;
+  constexpr int kChunk = 64;
   int64_t done = 0;
-  for (; done + kStretch <= count; done += kStretch) {
-    Result some[kStretch];
-    for (int i = 0; i < kStretch; ++i) some[i] = function(a[done + i], b[done + i]);
+  for (; done + kChunk <= count; done += kChunk) {
+    Result some[kChunk];
+    for (int i = 0; i < kChunk; ++i) some[i] = function(a[done + i], b[done + i]);
     std::memcpy(results + done, some, sizeof some);
   }
   for (; done < count; ++done) results[done] = function(a[done], b[done]);

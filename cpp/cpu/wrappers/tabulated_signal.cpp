@@ -32,7 +32,7 @@ class PartialTables : public Kernel {
   void run(const Buffers& buffers, Range range) const override {
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       PerAxis<int64_t> source{}, target{};
-      const Range outputs = piece(unit, outputs_, plan_.output.size[axis_]);
+      const Range outputs = nth_chunk(unit, outputs_, plan_.output.size[axis_]);
       target[axis_] = outputs.begin;
       // A wrapper would load the whole input, so this leaves out what is not read, unless that is its middle.
       const std::vector<Range> sources = plan_.axes[axis_].sources(outputs);

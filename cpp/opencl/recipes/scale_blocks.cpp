@@ -36,7 +36,11 @@ RowBlocks::RowBlocks(const AxisTaps& height, int64_t rows, int64_t row_step)
     const int64_t least = *std::min_element(tried.begin(), tried.end());
     for (int64_t& offset : tried) offset = (offset - least) / step * step;
     const int64_t needed = round_up(place_blocks(height, tried, placed), step);
-    if (needed < taps) taps = needed, offsets = tried, tops = placed;
+    if (needed < taps) {
+      taps = needed;
+      offsets = tried;
+      tops = placed;
+    }
   }
 }
 

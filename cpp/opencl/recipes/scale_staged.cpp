@@ -110,7 +110,10 @@ Recipe wide_recipe(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
   ScalePlan working = plan.working();
   working.border_value = 1;
   ScalePasses passes(working, device);
-  if (lacks_working_dtype(plan, device)) passes.uses_double = false, passes.weighs_in_pairs = true;
+  if (lacks_working_dtype(plan, device)) {
+    passes.uses_double = false;
+    passes.weighs_in_pairs = true;
+  }
   Recipe recipe{recipe_name(plan.input.dtype, "scale_wide"), {}};
   Source source = footprint_source(plan, passes, "scale_wide", tier, recipe);
   source.size("ALPHA_CHANNELS", plan.alpha_channels, true);

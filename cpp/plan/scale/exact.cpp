@@ -90,7 +90,8 @@ AxisTaps exact_nearest(const ScaleOptions& options, const ScaleAxis& axis) {
     outside[output] = 1;
     return position;
   });
-  taps.outside = std::move(outside), taps.margins = margins;
+  taps.outside = std::move(outside);
+  taps.margins = margins;
   return taps;
 }
 

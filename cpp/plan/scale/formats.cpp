@@ -39,7 +39,9 @@ struct Extremes {
       most = std::max(most, std::fabs(weights[k]));
       both = std::max(both, std::exchange(previous, weights[k]) + weights[k]);
     }
-    weight = std::max(weight, most), pair = std::max(pair, both), gain = std::max(gain, sum);
+    weight = std::max(weight, most);
+    pair = std::max(pair, both);
+    gain = std::max(gain, sum);
     width = std::max(width, count);
   }
 
@@ -132,7 +134,8 @@ class Formatter {
         if (carries) carried += exact - double(rounded);
         pass.weights[k] = int32_t(rounded);
         drift += std::fabs(exact - double(rounded));
-        total += rounded, gain += std::abs(rounded);
+        total += rounded;
+        gain += std::abs(rounded);
       }
       int64_t bias = (is_last ? kMiddle * int64_t(sum_one) : 0) - (is_first ? kMiddle * total : 0);
       double error = (reach_ * drift + error_ * double(gain)) / one;

@@ -40,7 +40,8 @@ AxisTaps axis_part(const AxisTaps& whole, Range range, const std::vector<Range>&
   part.size = 0;
   for (Range source : sources) part.size += source.size();
   part.outputs = range.size();
-  part.width = whole.width, part.weight_bits = whole.weight_bits;
+  part.width = whole.width;
+  part.weight_bits = whole.weight_bits;
   const double step = (whole.box.stop - whole.box.start) / double(whole.outputs);
   part.box.start = whole.box.start + double(range.begin) * step - double(sources.front().begin);
   part.box.stop = part.box.start + double(range.size()) * step;
@@ -99,7 +100,8 @@ Positions AxisTaps::positions() const {
       double moment = 0, total = 0;
       if (!count.empty())
         for_each_tap(i, [&](int64_t index, double weight) {
-          moment += weight * double(index - first[i]), total += weight;
+          moment += weight * double(index - first[i]);
+          total += weight;
         });
       found.centres[i] = first[i] + (total != 0 ? moment / total : 0);
     }

@@ -30,7 +30,9 @@ class CellFit {
   }
 
   void fit(double first, double last, double origin) {
-    first_ = first, length_ = last - first, origin_ = origin;
+    first_ = first;
+    length_ = last - first;
+    origin_ = origin;
     const int terms = first == last ? 1 : terms_;
     rows_.resize(terms_);
     double t[kMaxTerms];

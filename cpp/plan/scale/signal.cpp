@@ -64,7 +64,10 @@ bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
     rule.seams[side] = {phases.first_from(edge - phases.window + 1, axis.outputs),
                         phases.first_from(edge, axis.outputs)};
   }
-  if (rule.border == Border::exclude) rule.seams[0].begin = 0, rule.seams[1].end = axis.outputs;
+  if (rule.border == Border::exclude) {
+    rule.seams[0].begin = 0;
+    rule.seams[1].end = axis.outputs;
+  }
   if (rule.seams[0].end >= rule.seams[1].begin ||
       (rule.seams[0].size() + rule.seams[1].size()) * kOutputsPerSeamOutput > axis.outputs)
     return false;

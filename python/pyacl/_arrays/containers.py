@@ -72,7 +72,7 @@ def _jax_tracer(x: Any, name: str) -> Operand:
 
 
 def _mlx(x: Any, name: str) -> Operand:
-    """Its memory is the host's, whatever device it reports."""
+    """Whether its memory is the host's, whatever device it reports."""
     mlx = sys.modules["mlx.core"]
 
     def wrap(result: Array) -> Any:

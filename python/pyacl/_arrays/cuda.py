@@ -25,14 +25,14 @@ _DLPACK_CUDA = 2
 
 
 class Library(ABC):
-    """Its methods take and give the library's own arrays."""
+    """An array library with CUDA memory. Methods take and give its own arrays."""
 
     name: str
     #: How users copy the array `{}` to the host.
     to_host: str
     #: Whether calls must wait, as it has no stream to order them on.
     waits = False
-    #: Otherwise what its `allocator` gives has its axes in the order of memory, and must be transposed.
+    #: If false, what its `allocator` gives has its axes in the order of memory, and must be transposed.
     allocates_in_any_order = False
 
     @abstractmethod
@@ -234,7 +234,7 @@ class CudaCall:
         return self._library.address(array)
 
     def dense_address(self, x: CudaArray, order: Order, is_dense: bool) -> int:
-        """Of `x`, or of a copy, as kernels take it. `is_dense` is whether it lies in that order."""
+        """The address of `x`, or of an aligned copy. `is_dense` is whether it lies in that order."""
         address = self._library.address(x.array) if is_dense else 1
         if address % ALIGNMENT == 0:
             return address

@@ -58,7 +58,7 @@ class Operand:
         return None
 
     def unrecorded(self) -> "Operand":
-        """For a call that autograd cannot record."""
+        """The operand, as a call that autograd cannot record may read it."""
         return self
 
     def read(self, region: Region = ()) -> Array:
@@ -82,7 +82,7 @@ class Operand:
         raise TypeError(f"{self.name} must be a writable array")
 
     def note_written(self) -> None:
-        """For after it served as an `out`."""
+        """Tells the container that it served as an `out`."""
 
 
 class InMemory(Operand):

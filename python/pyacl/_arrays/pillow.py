@@ -117,7 +117,7 @@ class Strips:
         self.dtype = self._first_row.dtype
 
     def __getitem__(self, key: tuple[Any, ...]) -> Array:
-        """For slices of the height and the width, and then anything."""
+        """The pixels at slices of the height and the width, and then anything."""
         rows, columns = key[0].indices(self.shape[0])[:2], key[1].indices(self.shape[1])[:2]
         part = self._copied(*rows, *columns)
         return part[(slice(None), slice(None), *key[2:])]

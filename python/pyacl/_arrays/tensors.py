@@ -94,7 +94,7 @@ class Recorded(Operand):
         self.metadata, self.is_traced = None, traced
 
     def unrecorded(self) -> Operand:
-        """For a call that torch cannot record. It refuses one that torch would miss."""
+        """The operand for a call that torch cannot record. Refuses a call that torch would miss."""
         x, name = self.array, self.name
         if self.is_traced and not x.is_meta:
             raise _being_traced(name)

@@ -24,7 +24,7 @@ _TABLE_ENTRY_BYTES = 24  # in the plan and in the kernel
 
 
 class _Windows(NamedTuple):
-    """Of one axis. Those of a pad have one tap."""
+    """The windows of one axis. Those of a pad have one tap."""
 
     axis: int
     size: int
@@ -69,7 +69,7 @@ def _repeats_input(job: Job) -> bool:
 
 
 def has_costly_table(job: Job) -> bool:
-    """For a sum, a mean or a pad."""
+    """Whether the adjoint of a sum, a mean or a pad is better run without a table."""
     windows, elements = _windows_of(job), math.prod(job.shape)
     if windows is None or not elements or math.prod(each.kernel for each in windows) > 2**31:
         return False

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class Resampling(NamedTuple):
-    """Of one axis. The first four fields are `Positions` of cpp/plan/plan.h."""
+    """Where the outputs of one axis lie. The first four fields are `Positions` of cpp/plan/plan.h."""
 
     centres: NDArray[np.float64]  # none if the plan cannot tell
     step: float

@@ -49,7 +49,7 @@ class _Overlap(NamedTuple):
     """On one axis, the windows of a block of the result that reach into one chunk."""
 
     piece: Piece
-    #: Those windows, and their taps in the chunk. Both count from the start of the whole axis.
+    #: The windows that read the chunk, and their taps in it. Both count from the start of the whole axis.
     outputs: tuple[int, int]
     windows: Region  # none on a carried axis
     runs: tuple[_Run, ...]

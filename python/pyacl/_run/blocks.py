@@ -52,7 +52,7 @@ def output_bounds(
 
 
 def gathered_blocks(job: Job, chunks: Chunks, bounds: list[Bounds], device: Device | None) -> Iterator[Block]:
-    """Those that join their sources, and run the kernels on that."""
+    """The blocks that join their sources, and run the kernels on that."""
     spans = [list(itertools.pairwise(axis)) for axis in bounds]
     needs = [
         [_needed_pieces(job, axis, source_bounds, span) for span in spans[axis]]

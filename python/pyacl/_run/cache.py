@@ -48,7 +48,7 @@ def find_equal(job: Kept) -> tuple[Key, Kept]:
 
 
 def keep(key: Key, job: Cacheable) -> None:
-    """For after each run, which may have added tables."""
+    """Records the job's size after a run, which may have added tables."""
     size = job.table_bytes
     if size != job.kept_bytes:
         job.kept_bytes = size

@@ -57,7 +57,7 @@ def checked_out(
 
 
 def check_apart(values: Operand, indices: Operand) -> None:
-    """For a pair of outs."""
+    """Checks that the two arrays of `out` suit each other."""
     if values.place != indices.place:
         raise TypeError("out is a pair of a host array and a DeviceArray; both must lie in one place")
     if isinstance(values, CudaArray):

@@ -10,7 +10,7 @@ from .job import Job
 
 
 class _Route(NamedTuple):
-    """For inputs that lie alike."""
+    """How a job runs on CUDA inputs that lie alike."""
 
     operator: _core.DeviceOperator
     order: Order  # in which the kernels take the axes

@@ -62,7 +62,7 @@ class Job(Cacheable):
     Threads that race to make one only repeat work.
     """
 
-    #: Otherwise a function or a configured operator keeps it, under the caller's own arguments.
+    #: If false, a function or a configured operator keeps it, under the caller's own arguments.
     is_found_by_spec = False
 
     def __init__(
@@ -127,7 +127,7 @@ class Job(Cacheable):
         return self.host.table_bytes + self._other_bytes
 
     def folding(self, memory_order: tuple[int, ...]) -> Folding:
-        """For an input whose axes lie in that order, from the outermost."""
+        """The folding of an input whose axes lie in that order, from the outermost."""
         given = memory_order
         memory_order = tuple(sorted(given, key=lambda axis: axis == self.channel_axis))
         first_inner = max([memory_order.index(axis) + 1 for axis in self.axes], default=0)

@@ -30,7 +30,7 @@ void blocks_loop(const LoopArgs& given, const Constants& constants) {
     PYACL_UNROLL
     for (int row = 0; row < Side; ++row) {
       const std::byte* const pixels = in_register(source + taps[row]);
-      prefetch_span<Side * kBytes>(pixels, 1024);
+      prefetch_span<Side * kBytes>(pixels, tuning::kPrefetchNear);
       PYACL_UNROLL
       for (int i = 0; i < kLoads; ++i)
         add_pixel_pairs<T>(sums[i], pixels + 2 * i * kRunBytes, row == 0, i + 1 == kLoads);

@@ -1,4 +1,4 @@
-// How a loop covers a loop: several independent vectors at a time, and all their taps.
+// How a loop covers its lines: several independent vectors at a time, and all their taps.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ template <int SourceBytes>
 struct Apart {
   static constexpr int kCount = 4;
   int64_t lanes[kCount], sources[kCount], targets[kCount];
-  bool starts_line;  // a cache line, counted from the start of the loop's: only then is it worth a prefetch
+  bool starts_line;  // a cache line, counted from the start of the line: only then is it worth a prefetch
 
   PYACL_INLINE int64_t lane(int j) const { return lanes[j]; }
   PYACL_INLINE const std::byte* source(const std::byte* first, int j) const {
@@ -51,6 +51,7 @@ constexpr int kMostAtOnce = kVectorBytes == 64 ? 4 : 8;
 //   line 1   c c c c d d d d  e f
 template <int Most, int Lanes, int SourceSize, int TargetSize, class Body>
 PYACL_INLINE void cover(const pool::LoopArgs& args, const Body& body) {
+  assert(args.length >= Lanes && args.lines > 0);
   const int64_t length = args.length, lines = args.lines, last = length - Lanes;
   const int64_t source_step = args.source_step, target_step = args.target_step;
   const std::byte* const source = args.source;
@@ -83,7 +84,9 @@ PYACL_INLINE void cover(const pool::LoopArgs& args, const Body& body) {
         if (const int64_t x = whole - 4 * Lanes; whole & 4 * Lanes)
           body(from + x * SourceSize, to + x * TargetSize, x, Adjacent<4, Lanes, SourceSize, TargetSize>{});
       }
-      --left, from = moved_by(from, source_step), to = moved_by(to, target_step);
+      --left;
+      from = moved_by(from, source_step);
+      to = moved_by(to, target_step);
     }
     if (whole == length) return;
     const int64_t line = std::min(first, lines - group);

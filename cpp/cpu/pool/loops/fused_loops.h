@@ -1,5 +1,5 @@
 // Loops for the small square windows of most networks, which keep every total in registers.
-// loops.h says what a policy is.
+// tap_loops.h says what a policy is.
 #pragma once
 
 #include <algorithm>
@@ -83,11 +83,13 @@ class ColumnWalk {
     do {
       const int64_t run = kRun > 1 && pixels < 2 * kRun ? pixels : kRun;
       const std::byte* ahead =
-          moved_by(source, kRun > 1 ? std::max<int64_t>(run * Stride * pixel_, 2048) : 2048);
+          moved_by(source, kRun > 1 ? std::max<int64_t>(run * Stride * pixel_, tuning::kPrefetchFar)
+                                    : tuning::kPrefetchFar);
       for_each_chunk(bytes, open, [&](auto count, int64_t x, Open* own) PYACL_INLINED {
         walk<count>(source + x, target + x, run, own, ahead);
       });
-      source = moved_by(source, run * Stride * pixel_), target = moved_by(target, run * pixel_),
+      source = moved_by(source, run * Stride * pixel_);
+      target = moved_by(target, run * pixel_);
       pixels -= run;
     } while (pixels > 0);
   }
@@ -178,6 +180,7 @@ void columns_loop(const pool::LoopArgs& args, const pool::Constants& constants) 
   if constexpr (!HasExtraRows && Kernel == 3) {
     if (args.tap_count > Kernel) return columns_loop<Policy, Kernel, Stride, true>(args, constants);
   }
+  assert(args.tap_count >= Kernel && args.length >= kLanes<typename Policy::Join::Total>);
   using Walk = ColumnWalk<Policy, Kernel, Stride, HasExtraRows>;
   const Walk walk(args, constants);
   // A last slab that is shorter than a vector starts before its place.
@@ -209,6 +212,7 @@ void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
   constexpr int lanes = kLanes<Total>, taps = (Kernel + Stride - 1) / Stride, kept = Kernel - Stride;
   const Policy policy(constants);
   const pool::Strips strips = given;
+  assert(strips.length >= lanes && strips.rows.count > 0);
   V neutral{};
   if constexpr (Join::kIsIdempotent) neutral = splat(Join::kNeutral);
   const int64_t whole_rows = std::min(strips.rows.count, (strips.present.end - kept) / Stride);
@@ -276,7 +280,8 @@ void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
         Vec<Total> count{}, reciprocal{};
         if constexpr (kTakesDivisors<Policy>) {
           const Total* counts = reinterpret_cast<const Total*>(strips.divisors[row]) + x;
-          count = load(counts), reciprocal = load(counts + strips.length);
+          count = load(counts);
+          reciprocal = load(counts + strips.length);
         }
         policy.finish(reinterpret_cast<Item*>(results), total, count, reciprocal);
         results = moved_by(results, strips.rows.target_step);
@@ -294,8 +299,8 @@ void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
           write_row();
         }
       };
-      x >= strips.inside.begin&& x + lanes <= strips.inside.end ? write_whole_rows(true)
-                                                                : write_whole_rows(false);
+      const bool is_inside = x >= strips.inside.begin && x + lanes <= strips.inside.end;
+      is_inside ? write_whole_rows(true) : write_whole_rows(false);
       for (row_index += Stride * row; row < strips.rows.count; ++row) {
         fetch();
         PYACL_UNROLL

@@ -13,12 +13,12 @@ namespace pyacl::cpu::PYACL_TARGET {
 enum class Loops { few, most, all };
 
 template <class Policy>
-constexpr Reduction::Loop gather_loop() {
+constexpr Reduction::Loop input_loop() {
   if constexpr (kJoinsTaps<Policy>) return joining_loop<Policy>;
   return taps_loop<Policy, Totals<typename Policy::Join>, 1>;
 }
 
-// All but the ways to results, and reduce_run.
+// A Reduction with the loops that make totals, but for reduce_run.
 template <class Policy>
 Reduction reading_reduction(const Constants& constants) {
   using Join = typename Policy::Join;
@@ -31,7 +31,7 @@ Reduction reading_reduction(const Constants& constants) {
   reduction.neutral = Element::of(Join::kNeutral);
   reduction.is_idempotent = Join::kIsIdempotent;
   reduction.repeat = Join::repeat;
-  reduction.reduce_input = gather_loop<Policy>();
+  reduction.reduce_input = input_loop<Policy>();
   reduction.reduce_totals = taps_loop<Totals<Join>, Totals<Join>, 1>;
   reduction.reduce_total_pairs = taps_loop<Totals<Join>, Totals<Join>, 2>;
   reduction.scan_input = prefix_scan_loop<Policy>;
@@ -63,9 +63,10 @@ Reduction make_reduction(const Constants& constants) {
     reduction.finish_pairs = taps_loop<Totals<Join>, Policy, 2>;
   }
   // Means of integers have direct loops of their own.
-  if constexpr (loops == Loops::all && (Join::kIsIdempotent || std::is_floating_point_v<Total>))
-    reduction.direct = direct_loop<Policy, Policy, 1>,
+  if constexpr (loops == Loops::all && (Join::kIsIdempotent || std::is_floating_point_v<Total>)) {
+    reduction.direct = direct_loop<Policy, Policy, 1>;
     reduction.direct_pairs = direct_loop<Policy, Policy, 2>;
+  }
   return reduction;
 }
 

@@ -1,4 +1,4 @@
-// The loop of a pool::PrefixScan. loops.h says what a policy is.
+// The loop of a pool::PrefixScan. tap_loops.h says what a policy is.
 #pragma once
 
 #include "cpu/pool/loops/tap_loops.h"
@@ -21,6 +21,7 @@ void prefix_scan_loop(const LoopArgs& given_args, const pool::PrefixScan& given_
   const Policy policy(constants);
   const LoopArgs args = given_args;
   const pool::PrefixScan scan = given_scan;
+  assert(args.length >= lanes && (scan.state || !(scan.resumes || scan.suspends)));
   const V neutral = splat(Join::kNeutral);
   V* state = reinterpret_cast<V*>(scan.state);
 

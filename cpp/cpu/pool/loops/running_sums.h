@@ -14,6 +14,7 @@ void running_sum_loop(const LoopArgs& given, const pool::RunningSum& given_sum, 
   const Policy policy(constants);
   const LoopArgs args = given;
   const pool::RunningSum running = given_sum;
+  assert(args.length >= lanes);
   const V outside = splat(args.seed.as<Total>());
   const int64_t last = args.length - lanes;
 
@@ -62,7 +63,7 @@ void running_sum_loop(const LoopArgs& given, const pool::RunningSum& given_sum, 
   }
 }
 
-// So many doublings take a pixel past the vector's lanes.
+// Reduction::running_along. A pixel fills a vector after `Doublings` doublings.
 template <class Total, int Doublings = 1>
 void running_along(const LoopArgs& given, int64_t pixel) {
   using V = Vec<Total>;
@@ -75,7 +76,7 @@ void running_along(const LoopArgs& given, int64_t pixel) {
   const auto from_lane = [&](V v, int64_t lane)
                              PYACL_INLINED { return V(as<int32_t>(v) & (word >= int32_t(lane * words))); };
   // Each pixel with all those before it.
-  const auto running = [&](V v) PYACL_INLINED {
+  const auto prefix_sums = [&](V v) PYACL_INLINED {
     PYACL_UNROLL
     for (int i = 0; i < Doublings; ++i)
       v += from_lane(permute(v, word - int32_t(pixel * words << i)), pixel << i);
@@ -93,10 +94,10 @@ void running_along(const LoopArgs& given, int64_t pixel) {
     int64_t end = window;
     for (; end > whole_pixels; end -= whole_pixels) totals += load(source + end - lanes);
     totals += from_lane(load(source + end - lanes), lanes - end);
-    totals = running(from_lane(totals, lanes - whole_pixels));
+    totals = prefix_sums(from_lane(totals, lanes - whole_pixels));
     store(target - pixel, permute(totals, last_pixel));
     for (int64_t x = 0; x < args.length - pixel; x += lanes) {
-      totals = permute(totals, last_pixel) + running(load(source + x + window) - load(source + x));
+      totals = permute(totals, last_pixel) + prefix_sums(load(source + x + window) - load(source + x));
       store(target + x, totals);
     }
   }

@@ -147,7 +147,7 @@ void taps_loop(const LoopArgs& args, const Constants& constants) {
   cover<only_loads ? 16 : width == 1 ? kMostAtOnce : 4, lanes, Width * sizeof(In), sizeof(Out)>(args, body);
 }
 
-// A gather by the policy's join_taps, wherever that pays.
+// Reduction::reduce_input by the policy's join_taps, wherever that pays.
 template <class Policy>
 void joining_loop(const LoopArgs& given, const Constants& constants) {
   using Total = typename Policy::Join::Total;
@@ -155,7 +155,7 @@ void joining_loop(const LoopArgs& given, const Constants& constants) {
   const Policy policy(constants);
   const LoopArgs args = given;
   const int64_t *const end = args.taps + args.tap_count, *const fresh = end - args.fresh_taps;
-  const auto gather_lines = [&]() PYACL_INLINED {
+  const auto reduce_lines = [&]() PYACL_INLINED {
     for (int64_t line = 0; line < args.lines; ++line) {
       for (int64_t next = 0; next < args.length; next += lanes) {
         const int64_t x = std::min(next, args.length - lanes);
@@ -173,7 +173,7 @@ void joining_loop(const LoopArgs& given, const Constants& constants) {
     }
     return true;
   };
-  if (args.length < lanes || args.tap_count < 2 || args.tap_count > kMostJoinedTaps || !gather_lines())
+  if (args.length < lanes || args.tap_count < 2 || args.tap_count > kMostJoinedTaps || !reduce_lines())
     taps_loop<Policy, Totals<typename Policy::Join>, 1>(given, constants);
 }
 
@@ -190,6 +190,7 @@ void direct_loop(const LoopArgs& given, const Constants& constants) {
     return taps_loop<Reader, Writer, Width>(given, constants);
 
   const LoopArgs args = given;
+  assert(args.length >= kLanes<Total>);
   const Reader reader(constants);
   const Writer writer(constants);
   const Vec<Total> count = splat(args.divisor.count.as<Total>()),
@@ -240,6 +241,7 @@ void run_loop(const LoopArgs& given, const Constants& constants) {
   const Policy policy(constants);
   const LoopArgs args = given;
   const V neutral = splat(Join::kNeutral);
+  assert(args.length >= lanes);
   // The last vector ends where the run does, and its lanes that others have covered are left out.
   const int64_t last = args.length - lanes;
   const auto is_new = iota<Index>() >= Index(-args.length & (lanes - 1));
@@ -312,7 +314,7 @@ void run_loop(const LoopArgs& given, const Constants& constants) {
   }
 }
 
-inline void decimate(const std::byte* source, std::byte* target, pool::Lines runs, pool::Lines rows,
+inline void decimate(const std::byte* source, std::byte* target, Lines runs, Lines rows,
                      const uint8_t* picks) {
   const auto indices = load_as<Bytes16>(picks);
   if (runs.count < 8)

@@ -1,5 +1,5 @@
 // Sums and means that end in any dtype, or leave missing taps out. A reader makes totals, as a policy of
-// loops.h does. Those become results a stretch at a time, so that readers and results need no loops
+// tap_loops.h does. Those become results a span at a time, so that readers and results need no loops
 // together:
 //
 //   elements --read--> totals --finish--> float32 or float64 --cast--> results
@@ -40,7 +40,7 @@ Reduction converting_reduction(const Constants& constants) {
   if constexpr (LanesPerElement == 1) {
     reduction.reduce_run = run_loop<Reader>;
     reduction.finish_pairs = loop_to_results<taps_loop<Plain, Plain, 2>, 2 * total_size>;
-    reduction.direct = loop_to_results<gather_loop<Reader>(), size>;
+    reduction.direct = loop_to_results<input_loop<Reader>(), size>;
     reduction.direct_pairs = loop_to_results<taps_loop<Reader, Plain, 2>, 2 * size>;
   }
   return reduction;

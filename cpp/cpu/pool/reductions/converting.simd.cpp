@@ -9,7 +9,7 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-constexpr int64_t kStretch = 512;  // lanes
+constexpr int64_t kChunk = 512;  // lanes
 
 template <class Real>
 struct Tally {
@@ -93,26 +93,24 @@ void converting_loop(const LoopArgs& args, const Constants& constants, Reduction
   const pool::Finishing& how = constants.finishing;
   const int size = how.total_size, output_size = size_of(how.output);
   // Finishing takes whole vectors, and up to four of totals for each.
-  alignas(64) std::byte totals[kStretch * 8 + 4 * kVectorBytes], counts[kStretch * 8 + kVectorBytes],
-      reals[kStretch * 8 + kVectorBytes], results[kStretch * 8];
-  const int64_t pieces = ceil_div(args.length, kStretch),
-                group = std::max<int64_t>(kStretch / args.length, 1);
+  alignas(64) std::byte totals[kChunk * 8 + 4 * kVectorBytes], counts[kChunk * 8 + kVectorBytes],
+      reals[kChunk * 8 + kVectorBytes], results[kChunk * 8];
+  const int64_t chunks = ceil_div(args.length, kChunk), group = std::max<int64_t>(kChunk / args.length, 1);
   LoopArgs part = args;
   part.target = totals;
   for (int64_t line = 0; line < args.lines; line += group) {
     part.lines = std::min(group, args.lines - line);
     for (int64_t begin = 0; begin < args.length; begin += part.length) {
       const int64_t left = args.length - begin;
-      part.length = left <= kStretch ? left : left < 2 * kStretch ? kStretch / 2 : kStretch;
+      part.length = left <= kChunk ? left : left < 2 * kChunk ? kChunk / 2 : kChunk;
       part.source = args.source + line * args.source_step + begin * source_size;
       part.target_step = part.length * size;
       loop(part, constants);
       const int64_t bytes = part.lines * part.target_step,
                     elements = part.lines * part.length / how.lanes_per_element;
       std::memset(totals + bytes, 0, 4 * kVectorBytes);
-      if (args.counts && (line == 0 || pieces > 1)) {
-        pool::copy_lines(args.counts + begin * size, counts, part.target_step,
-                         {part.lines, 0, part.target_step});
+      if (args.counts && (line == 0 || chunks > 1)) {
+        copy_lines(args.counts + begin * size, counts, part.target_step, {part.lines, 0, part.target_step});
         std::memcpy(counts + bytes, counts, kVectorBytes);
       }
 
@@ -125,8 +123,7 @@ void converting_loop(const LoopArgs& args, const Constants& constants, Reduction
                  is_final ? target : reals, constants);
       if (is_final) continue;
       cast(how.real, reals, how.output, is_dense ? target : results, elements);
-      if (!is_dense)
-        pool::copy_lines(results, target, line_bytes, {part.lines, line_bytes, args.target_step});
+      if (!is_dense) copy_lines(results, target, line_bytes, {part.lines, line_bytes, args.target_step});
     }
   }
 }
@@ -142,7 +139,8 @@ void set_finishing(Reduction& reduction, const PoolPlan& plan, bool is_exact_in_
   const bool has_real_totals = is_float(plan.input.dtype);
   how.real = (has_real_totals ? size == 4 : is_exact_in_float) ? DType::f32 : DType::f64;
   if (plan.nodata) {
-    how.nodata = &*plan.nodata, how.output_marker = plan.nodata->output.as_double(how.output);
+    how.nodata = &*plan.nodata;
+    how.output_marker = plan.nodata->output.as_double(how.output);
     // A mean of integers lies among its taps.
     const bool is_clear = !has_real_totals && !plan.adds && !plan.squares && how.output == plan.input.dtype &&
                           how.nodata->is_extreme();

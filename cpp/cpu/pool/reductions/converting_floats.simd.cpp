@@ -75,7 +75,8 @@ struct CountedReals {
         V values = real::load_real<T, Real>(reinterpret_cast<const T*>(source + *tap) + j * kLanes<Real>);
         const Bits is_valid = are_valid(values);
         values = V(Bits(values) & is_valid);
-        sums[j] += squares ? square_of<T>(values) : values, present[j] -= is_valid;
+        sums[j] += squares ? square_of<T>(values) : values;
+        present[j] -= is_valid;
       }
     }
     PYACL_UNROLL
@@ -83,7 +84,8 @@ struct CountedReals {
       V counts;
       if constexpr (sizeof(Real) == 4) counts = convert<float>(present[j]);
       if constexpr (sizeof(Real) == 8) counts = V(as<uint64_t>(present[j]) | kBitsOfTwoToThe52) - 0x1p52;
-      totals[2 * j] += zip<0>(sums[j], counts), totals[2 * j + 1] += zip<1>(sums[j], counts);
+      totals[2 * j] += zip<0>(sums[j], counts);
+      totals[2 * j + 1] += zip<1>(sums[j], counts);
     }
     return true;
   }

@@ -70,7 +70,9 @@ struct PairedIntegerSum : Levels<T, Total, MayMiss> {
         const auto is_missing =
             Vec<T>(items == markers) & (sizeof(Total) == 8 && MayMiss ? may_miss : splat(T(-MayMiss)));
         const auto pairs = Pairs((items & ~is_missing) ^ flips);
-        both[j] += pairs, odd[j] += pairs >> kBits, missing[j] -= is_missing;
+        both[j] += pairs;
+        odd[j] += pairs >> kBits;
+        missing[j] -= is_missing;
       }
     }
     const auto offset = Lane<Pairs>(Lane<Pairs>(flips[0]) * (end - first));

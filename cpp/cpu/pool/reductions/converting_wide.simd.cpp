@@ -74,7 +74,8 @@ std::optional<Reduction> converting_wide_reduction(const PoolPlan& plan) {
   if (size == 1 || bits > 64 || low_bits < 1 || bits - low_bits + tap_bits > 64) return std::nullopt;
   Constants constants = constants_for(plan);
   constants.flip = is_signed_integer(plan.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
-  constants.level_bits = low_bits, constants.finishing.sum_bits = uint8_t(sum_bits);
+  constants.level_bits = low_bits;
+  constants.finishing.sum_bits = uint8_t(sum_bits);
   if (plan.nodata) constants.marker = plan.nodata->input.bits;
   Reduction reduction = size == 2   ? converting_reduction<SplitLevels<uint8_t>, 2>(constants)
                         : size == 4 ? converting_reduction<SplitLevels<uint16_t>, 2>(constants)

@@ -1,4 +1,4 @@
-// avg and l2 in float64 totals, for windows and values that narrower totals cannot take.
+// avg and l2 of integers in float64 totals, for windows and values that narrower totals cannot take.
 #include "cpu/pool/loops/make_reduction.h"
 #include "cpu/pool/reductions/reductions.h"
 #include "cpu/runtime/float_state.h"
@@ -8,7 +8,7 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-// An integer T is unsigned, and stands for its signed twin too.
+// T is unsigned, and stands for its signed twin too.
 template <class T>
 struct DoubleMean {
   using Item = T;
@@ -37,19 +37,14 @@ struct DoubleMean {
   }
 
   PYACL_INLINE V read(const T* items) const {
-    V values;
-    if constexpr (std::is_integral_v<T>) {
-      values = to_double(load_half_vector(items) ^ flip) + (shift - zero);
-    } else {
-      values = to_double(load_half_vector(items));
-    }
+    const V values = to_double(load_half_vector(items) ^ flip) + (shift - zero);
     return squares ? values * values : values;
   }
 
   // Integers of up to 16 bits are summed as such, and converted once.
   PYACL_INLINE bool join_taps(const std::byte* source, const int64_t* tap, const int64_t* end,
                               V* totals) const {
-    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+    if constexpr (sizeof(T) <= 2) {
       if (squares && sizeof(T) == 2) return false;
       const auto offset = int32_t(shift - zero);
       const double rest = squares ? 0 : double(offset) * double(end - tap);
@@ -80,11 +75,7 @@ struct DoubleMean {
       }
     }
     const V result = squares ? sqrt(total * reciprocal) : total / count;
-    if constexpr (std::is_integral_v<T>) {
-      store_half_vector(items, convert<int32_t>(requantize(result) - shift) ^ flip);
-    } else {
-      store_half_vector(items, convert<float>(result));
-    }
+    store_half_vector(items, convert<int32_t>(requantize(result) - shift) ^ flip);
   }
 };
 
@@ -192,9 +183,7 @@ Reduction integer_mean(const Constants& constants, bool is_exact = true) {
 std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) {
   const DType dtype = plan.input.dtype;
   Constants constants = constants_for(plan);
-  if (dtype == DType::bf16) return make_reduction<DoubleMean<BFloat16>, Loops::few>(constants);
-  if (dtype == DType::f32) return make_reduction<DoubleMean<float>, Loops::few>(constants);
-  if (is_float(dtype)) return std::nullopt;
+  assert(!is_float(dtype));
 
   // The sums of avg and of bytes must be exact, and a quotient must not round to a tie that it is not.
   const int size = size_of(dtype);
@@ -214,7 +203,8 @@ std::optional<Reduction> double_mean_reduction(const PoolPlan& plan, Care care) 
     return std::nullopt;
   } else if (plan.squares) {
     const int64_t limit = int64_t{1} << (52 - std::ilogb(double(plan.window_taps()))) / 2;
-    constants.lowest = is_signed_integer(dtype) ? -limit : 0, constants.highest = limit - 1;
+    constants.lowest = is_signed_integer(dtype) ? -limit : 0;
+    constants.highest = limit - 1;
     reduction = size == 4 ? integer_mean<SmallRootMeanSquare<uint32_t>>(constants)
                           : integer_mean<SmallRootMeanSquare<uint64_t>>(constants);
     reduction.retry_flags = kInvalidFlag;

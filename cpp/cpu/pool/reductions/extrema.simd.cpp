@@ -32,7 +32,8 @@ Reduction nodata_extremum_of(const Nodata& nodata, Constants constants) {
   const uint64_t last = nodata.missing.first + nodata.missing.span, sign = ~nodata.missing.mask;
   const auto [least, greatest] = std::minmax(
       {key_of(nodata.missing.first), key_of(last), key_of(nodata.missing.first | sign), key_of(last | sign)});
-  constants.first_missing = least, constants.last_missing = greatest;
+  constants.first_missing = least;
+  constants.last_missing = greatest;
   return make_reduction<NodataExtremum<T>, sizeof(T) == 2 ? Loops::few : Loops::most>(constants);
 }
 

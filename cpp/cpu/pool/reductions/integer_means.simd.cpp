@@ -31,7 +31,8 @@ struct LevelSum {
     Vec<uint16_t> both{}, odd{};
     for (; tap != end; ++tap) {
       const auto pairs = load_as<Vec<uint16_t>>(source + *tap) ^ flip;
-      both += pairs, odd += pairs >> 8;
+      both += pairs;
+      odd += pairs >> 8;
     }
     const auto even = both - (odd << 8);
     const Vec<uint16_t> sums[2] = {zip<0>(even, odd), zip<1>(even, odd)};
@@ -91,7 +92,8 @@ constexpr Reduction::Loop kDirectWordMean =
 
 Reduction word_mean(const Constants& constants) {
   Reduction reduction = make_reduction<WordMean, Loops::all>(constants);
-  reduction.direct = kDirectWordMean<1>, reduction.direct_pairs = kDirectWordMean<2>;
+  reduction.direct = kDirectWordMean<1>;
+  reduction.direct_pairs = kDirectWordMean<2>;
   return reduction;
 }
 

@@ -6,7 +6,7 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-// A Reduction's `blocks`, or null. The plan is one that present_policies.h takes.
+// A Reduction's `blocks`, or null. The plan is one that nodata_policies.h takes.
 pool::Reduction::Loop nodata_blocks_loop(const PoolPlan& plan);
 
 }  // namespace pyacl::cpu::PYACL_TARGET

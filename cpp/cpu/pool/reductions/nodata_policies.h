@@ -1,4 +1,4 @@
-// Means of the taps that are not missing, in the input's dtype. loops.h says what a policy is.
+// Means of the taps that are not missing, in the input's dtype. tap_loops.h says what a policy is.
 #pragma once
 
 #include "cpu/common/avoid_nodata.h"
@@ -26,7 +26,7 @@ struct CountedSum {
   }
 };
 
-// Sums too.
+// Means and sums of floats.
 template <class T, bool MissesNan>
 struct NodataReals {
   using Item = T;
@@ -52,7 +52,7 @@ struct NodataReals {
   }
 };
 
-// Of 8 or 16 bits, where float32 holds each sum. T is unsigned, and stands for its signed twin too.
+// Means of 8 or 16 bits, where float32 holds each sum. T is unsigned, and stands for its signed twin too.
 template <class T>
 struct LevelMeans {
   uint32_t marker;
@@ -69,7 +69,7 @@ struct LevelMeans {
     return counts == 0 ? splat(marker) : rounded(sums, counts) & T(-1);
   }
 
-  // Sums of 16 bits are too.
+  // The same for signed sums of 16 bits.
   PYACL_INLINE Vec<uint16_t> operator()(Vec<uint16_t> sums, Vec<uint16_t> counts) const {
     const auto half = [&](int shift) PYACL_INLINED {
       const auto wide = [&](Vec<uint16_t> pairs) PYACL_INLINED {
@@ -88,7 +88,7 @@ struct LevelMeans {
   }
 };
 
-// The same with totals as converting_integers.cpp makes them: a count above a sum.
+// The same with totals as converting_integers.simd.cpp makes them: a count above a sum.
 template <class T, class Total>
 struct NodataLevels {
   using Item = T;

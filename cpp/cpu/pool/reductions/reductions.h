@@ -35,7 +35,7 @@ constexpr int64_t kLongestChain = sizeof(Real) == 8 ? 880 : 160;
 // What integer_mean_reduction gives for up to 256 bytes.
 pool::Reduction byte_mean_reduction(const PoolPlan& plan, const pool::Constants& constants);
 
-// Those that do not depend on the policy.
+// The constants that every policy shares.
 pool::Constants constants_for(const PoolPlan& plan);
 
 }  // namespace pyacl::cpu::PYACL_TARGET

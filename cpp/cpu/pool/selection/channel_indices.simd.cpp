@@ -30,7 +30,8 @@ class ChannelIndicesKernel : public Kernel {
     RowCursor at(plan_.output, range.begin);
     for (int64_t left = range.size(); left > 0; --left, at.advance(plan_.output)) {
       const Window d = depth.inside(at.depth), h = height.inside(at.height);
-      pixel.values = at.in<T>(buffers.output), pixel.indices = at.in<std::byte>(buffers.indices);
+      pixel.values = at.in<T>(buffers.output);
+      pixel.indices = at.in<std::byte>(buffers.indices);
       for (int64_t x = 0; x < width.outputs;
            ++x, pixel.values += inner, pixel.indices += inner * index_bytes) {
         const Window w = width.inside(x);
@@ -89,11 +90,14 @@ class ChannelIndicesKernel : public Kernel {
     Vec<Key> best[Count];
     Vec<Index> index[Count], has_nan{};
     PYACL_UNROLL
-    for (int j = 0; j < Count; ++j) best[j] = splat(Keys::kLeast), index[j] = Vec<Index>{};
+    for (int j = 0; j < Count; ++j) {
+      best[j] = splat(Keys::kLeast);
+      index[j] = Vec<Index>{};
+    }
     for (const Tap* tap = pixel.begin; tap != pixel.end; ++tap) {
       const T* const items = moved_by(pixel.source + channel, tap->offset);
       const Vec<Index> here = splat(tap->index);
-      if (!Careful) prefetch_span<Count * lanes * sizeof(T)>(items, 1024);
+      if (!Careful) prefetch_span<Count * lanes * sizeof(T)>(items, tuning::kPrefetchNear);
       PYACL_UNROLL
       for (int j = 0; j < Count; ++j) {
         const Vec<Key> key = keys.flipped(Keys::widen(items + j * lanes));

@@ -53,7 +53,9 @@ ColumnTaps::ColumnTaps(const PoolPlan& plan, int lanes, int size, bool repeats_e
   for (const Group& group : groups_) add_taps(plan, group, repeats_edge);
   int64_t tap = 0;
   for (Group& group : groups_) {
-    group.taps = &taps_[tap], group.columns = &columns_[tap * lanes], group.offsets = &offsets_[tap * lanes];
+    group.taps = &taps_[tap];
+    group.columns = &columns_[tap * lanes];
+    group.offsets = &offsets_[tap * lanes];
     group.is_scattered =
         std::any_of(group.taps, group.taps + count_, [](Tap each) { return each.kind >= Kind::shuffled; });
     group.steps = steps_.data();
@@ -103,7 +105,8 @@ void ColumnTaps::add_taps(const PoolPlan& plan, const Group& group, bool repeats
 void ColumnTaps::shuffle(Tap& tap, const int32_t* offsets, int64_t room) {
   const int64_t size = size_, together = 16 / size, first = int64_t(steps_.size());
   if (room < together || double(first * sizeof(Step)) > kSmallBytes) return;
-  tap.kind = Kind::shuffled, tap.offset = int32_t(first);
+  tap.kind = Kind::shuffled;
+  tap.offset = int32_t(first);
   for (int64_t begin = 0; begin < lanes_; begin += together) {
     std::vector<int64_t> left(std::min(together, lanes_ - begin));
     std::iota(left.begin(), left.end(), begin);

@@ -60,7 +60,8 @@ class IndicesKernel : public Kernel {
               Index(i * depth_step * steps[kDepth] + j * height_step * steps[kHeight])};
         }
       }
-      depths = d.count, heights = h.count;
+      depths = d.count;
+      heights = h.count;
       const int64_t between_columns =
           (steps[kDepth] < steps[kWidth] ? d.count : 1) * (steps[kHeight] < steps[kWidth] ? h.count : 1);
       const Line line{buffers.input.row<std::byte>(at.outer, d.start, h.start),
@@ -141,7 +142,8 @@ class IndicesKernel : public Kernel {
         for (int j = 0; j < 3; ++j) {
           const Vec<Key> key = keys.flipped(Keys::widen(items + places[j]));
           const auto wins = Keys::beats(key, best[j]);
-          best[j] = wins ? key : best[j], index[j] = wins ? splat(row->index) : index[j];
+          best[j] = wins ? key : best[j];
+          index[j] = wins ? splat(row->index) : index[j];
         }
       }
       PYACL_UNROLL
@@ -164,7 +166,8 @@ class IndicesKernel : public Kernel {
             load_tap(folded.indices + shift.input, group.taps[tap], offsets, group.steps, load<Index>) +
             column_of(line, group, tap);
         const auto wins = Keys::beats(key, best) | (~Keys::beats(best, key) & (here < index));
-        best = wins ? key : best, index = wins ? here : index;
+        best = wins ? key : best;
+        index = wins ? here : index;
       }
       write(line, keys, group.output + shift.output, shift.column, best, index, true);
     }
@@ -179,8 +182,11 @@ class IndicesKernel : public Kernel {
       Vec<Key> best[Count];
       Vec<Index> index[Count];
       PYACL_UNROLL
-      for (int j = 0; j < Count; ++j)
-        shifts[j] = cursor.next(), best[j] = splat(Keys::kLeast), index[j] = column_of(line, group, 0);
+      for (int j = 0; j < Count; ++j) {
+        shifts[j] = cursor.next();
+        best[j] = splat(Keys::kLeast);
+        index[j] = column_of(line, group, 0);
+      }
       for (const Row* first = line.rows; first != line.end; first += line.between_columns) {
         for (int64_t tap = 0; tap < taps; ++tap) {
           const ColumnTaps::Tap place = group.taps[tap];
@@ -191,7 +197,8 @@ class IndicesKernel : public Kernel {
           for (const Row* row = first; row != first + line.between_columns; ++row) {
             const Vec<Index> here = column + row->index;
             const T* const items = reinterpret_cast<const T*>(line.source + row->offset);
-            prefetch_span<Count * lanes * sizeof(T)>(items, ahead * int64_t{sizeof(T)} + 2048);
+            prefetch_span<Count * lanes * sizeof(T)>(items,
+                                                     ahead * int64_t{sizeof(T)} + tuning::kPrefetchFar);
             PYACL_UNROLL
             for (int j = 0; j < Count; ++j) {
               const Vec<Key> key = keys.flipped(load_tap<Count == 1>(

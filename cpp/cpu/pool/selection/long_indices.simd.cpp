@@ -8,7 +8,7 @@
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
 
-// A unit is a piece of an output row.
+// A unit is a chunk of an output row.
 template <class T>
 class LongIndicesKernel : public Kernel {
   using Keys = IndexKeys<T>;
@@ -18,14 +18,14 @@ class LongIndicesKernel : public Kernel {
 
  public:
   explicit LongIndicesKernel(const PoolPlan& plan)
-      : plan_(plan), pieces_(plan.output, plan.output.size[kWidth], 65536 / plan.window_taps()) {
-    units = pieces_.units();
+      : plan_(plan), chunks_(plan.output, plan.output.size[kWidth], 65536 / plan.window_taps()) {
+    units = chunks_.units();
     unit_nanoseconds =
-        pieces_.mean_length() * (30 + 2 * double(plan.window_taps() * plan.input.inner) / lanes);
+        chunks_.mean_length() * (30 + 2 * double(plan.window_taps() * plan.input.inner) / lanes);
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    pieces_.for_each(range, [&](const RowCursor& row, Range pixels) {
+    chunks_.for_each(range, [&](const RowCursor& row, Range pixels) {
       const int64_t last = std::max<int64_t>(plan_.input.inner - lanes, 0);
       for (int64_t x = pixels.begin; x < pixels.end; ++x) {
         for (int64_t first = 0; first < plan_.input.inner; first += lanes)
@@ -66,7 +66,7 @@ class LongIndicesKernel : public Kernel {
         for (int64_t next = 0; next < length; next += advance, here += index_advance) {
           Vec<Key> key;
           if (next + lanes <= length) {
-            prefetch(items + next, 1024);
+            prefetch(items + next, tuning::kPrefetchNear);
             key = keys.flipped(Keys::widen(items + next));
           } else {
             T rest[lanes] = {};
@@ -86,8 +86,10 @@ class LongIndicesKernel : public Kernel {
 
     for (int64_t lane = channels; lane < std::min(pixels * channels, length); ++lane) {
       const int64_t channel = lane % inner;
-      if (replaces<Key, Index>(best[lane], index[lane], best[channel], index[channel]))
-        best[channel] = best[lane], index[channel] = index[lane];
+      if (replaces<Key, Index>(best[lane], index[lane], best[channel], index[channel])) {
+        best[channel] = best[lane];
+        index[channel] = index[lane];
+      }
     }
     T values[lanes];
     keys.store_values(values, best);
@@ -102,7 +104,7 @@ class LongIndicesKernel : public Kernel {
   }
 
   const PoolPlan& plan_;
-  RowChunks pieces_;
+  RowChunks chunks_;
 };
 
 }  // namespace

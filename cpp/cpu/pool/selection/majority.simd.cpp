@@ -56,8 +56,10 @@ struct Election {
   static bool count_by_label(const Ballot* ballots, const Ballot* end, V& elected) {
     V candidate = splat(kGreatest);
     Counts left{}, winning{};
-    for (const Ballot* ballot = ballots; ballot < end; ++ballot)
-      candidate = min(candidate, ballot->key), left -= Counts(ballot->vote);
+    for (const Ballot* ballot = ballots; ballot < end; ++ballot) {
+      candidate = min(candidate, ballot->key);
+      left -= Counts(ballot->vote);
+    }
     elected = candidate;
     for (int64_t rounds = (end - ballots) / 3; rounds > 0; --rounds) {
       // Wraps the keys so that the candidate is the greatest, and the next label the least.
@@ -165,12 +167,13 @@ class MajorityKernel : public Kernel {
       PYACL_UNROLL
       for (int row = 0; row < Rows; ++row) {
         const T* const items = rows[row] + x * Width;
-        prefetch_span<Width * sizeof(V)>(items, 2048);
+        prefetch_span<Width * sizeof(V)>(items, tuning::kPrefetchFar);
         if constexpr (Width == 1) {
           keys[row] = load(items) ^ flip;
         } else {
           const V low = load(items) ^ flip, high = load(items + lanes) ^ flip;
-          keys[2 * row] = every_second<0>(low, high), keys[2 * row + 1] = every_second<1>(low, high);
+          keys[2 * row] = every_second<0>(low, high);
+          keys[2 * row + 1] = every_second<1>(low, high);
         }
       }
       store(results + x, Election<T>::winner_of(keys) ^ flip);
@@ -196,13 +199,14 @@ class MajorityKernel : public Kernel {
       if (!tap.reads_all) {
         T kinds[lanes];
         for (int lane = 0; lane < lanes; ++lane) kinds[lane] = T(std::min(columns[lane], 0));
-        vote = load(kinds) != ColumnTaps::kLeftOut, is_constant = load(kinds) == ColumnTaps::kConstant;
+        vote = load(kinds) != ColumnTaps::kLeftOut;
+        is_constant = load(kinds) == ColumnTaps::kConstant;
         if (!any(vote)) continue;
       }
       for (int64_t row = 0; row < rows.count; ++row) {
         const auto* items =
             reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(image) + rows.offsets[row]);
-        prefetch(items + offsets[0], 512);
+        prefetch(items + offsets[0], tuning::kPrefetchNear / 2);
         const V labels = load_tap(items, tap, offsets, group.steps, load<T>);
         *next++ = {((constant & is_constant) | (labels & ~is_constant)) ^ flip, vote};
       }

@@ -8,20 +8,20 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-// A unit is a piece of an output row.
+// A unit is a chunk of an output row.
 class TalliedMajority : public Kernel {
  public:
   explicit TalliedMajority(const PoolPlan& plan)
-      : plan_(plan), pieces_(plan.output, plan.output.row_length(), 65536 / plan.window_taps()) {
-    units = pieces_.units();
-    unit_nanoseconds = pieces_.mean_length() * (20 + double(plan.window_taps()));
+      : plan_(plan), chunks_(plan.output, plan.output.row_length(), 65536 / plan.window_taps()) {
+    units = chunks_.units();
+    unit_nanoseconds = chunks_.mean_length() * (20 + double(plan.window_taps()));
   }
 
   void run(const Buffers& buffers, Range range) const override {
     const int size = size_of(plan_.input.dtype);
     const uint64_t flip = is_signed_integer(plan_.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
     Tally tally;
-    pieces_.for_each(range, [&](const RowCursor& row, Range elements) {
+    chunks_.for_each(range, [&](const RowCursor& row, Range elements) {
       std::byte* results = row.in<std::byte>(buffers.output);
       for (int64_t i = elements.begin; i < elements.end; ++i) {
         count_window(buffers.input, row, i / plan_.input.inner, i % plan_.input.inner, tally);
@@ -67,7 +67,7 @@ class TalliedMajority : public Kernel {
   }
 
   const PoolPlan& plan_;
-  RowChunks pieces_;
+  RowChunks chunks_;
 };
 
 }  // namespace

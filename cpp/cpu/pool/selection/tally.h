@@ -23,7 +23,10 @@ class Tally {
   // Calls `body(Entry)` for each distinct label, and starts afresh.
   template <class Body>
   void drain(const Body& body) {
-    for (const size_t slot : used_) body(slots_[slot]), slots_[slot].count = 0;
+    for (const size_t slot : used_) {
+      body(slots_[slot]);
+      slots_[slot].count = 0;
+    }
     used_.clear();
   }
 

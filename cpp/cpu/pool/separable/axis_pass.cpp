@@ -14,7 +14,7 @@ constexpr int64_t kFewTaps = 8;
 // Windows so many outputs apart have their taps in step.
 int64_t phases(const WindowAxis& axis) { return axis.dilation / std::gcd(axis.dilation, axis.stride); }
 
-// Calls `loop(loop, first_line)`. Input lines shorter than a vector are read as whole vectors if the
+// Calls `loop(args, first_line)`. Input lines shorter than a vector are read as whole vectors if the
 // array goes on behind them, and from copies otherwise.
 template <class Loop>
 void loop_safely(const Reduction& r, const Slab& slab, LoopArgs args, const Loop& loop) {
@@ -32,7 +32,10 @@ void loop_safely(const Reduction& r, const Slab& slab, LoopArgs args, const Loop
   const int64_t lines = std::min(kLines, args.lines);
   std::memset(copies, 0, args.tap_count * lines * vector);
   LoopArgs part = args;
-  part.source = copies, part.source_step = vector, part.taps = offsets, part.fresh_taps = 0;
+  part.source = copies;
+  part.source_step = vector;
+  part.taps = offsets;
+  part.fresh_taps = 0;
   for (int64_t first = 0; first < args.lines; first += lines) {
     part.lines = std::min(lines, args.lines - first);
     part.target = args.target + first * args.target_step;
@@ -166,11 +169,15 @@ void reduce_layers(const Reduction& r, const AxisTile& tile, const Slab& slab, c
       const int64_t line = tile.slot(window.start + i * tile.axis.dilation) * slab.tap_step;
       for (int64_t layer = 0; layer < layer_count; ++layer) taps[count++] = line + layers[layer];
     }
-    LoopArgs args{slab.source, slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
-                  taps,        count,
-                  slab.length, r.neutral};
-    if (slab.ahead && window.count <= kFewTaps)
-      args.fresh_taps = std::min(window.count, fresh_reads(tile.axis)) * layer_count, args.ahead = slab.ahead;
+    LoopArgs args{slab.source,
+                  slab.target + (alike.begin - tile.outputs.begin) * slab.output_step,
+                  {taps, count},
+                  slab.length,
+                  r.neutral};
+    if (slab.ahead && window.count <= kFewTaps) {
+      args.fresh_taps = std::min(window.count, fresh_reads(tile.axis)) * layer_count;
+      args.ahead = slab.ahead;
+    }
     const Lines along{alike.size(), tile.axis.stride * slab.tap_step, slab.output_step};
     for_each_line(args, slab.outer, [&](const LoopArgs& block) {
       block_loop(block, along, slab.inner, [&](const LoopArgs& lines) {
@@ -194,14 +201,15 @@ void reduce_axis(const Reduction& r, const AxisTile& tile, Slab slab, std::byte*
     return part == parts ? slab.length : vectors * part / parts / 4 * 4 * r.lanes;
   };
   const int64_t source_size = slab.is_input ? r.input_size : r.total_size;
-  for_each_line({slab.source, slab.target, nullptr, 0, 0, r.neutral}, slab.outer, [&](const LoopArgs& block) {
+  for_each_line({slab.source, slab.target, kNoTaps, 0, r.neutral}, slab.outer, [&](const LoopArgs& block) {
     for (int64_t line = 0; line < slab.inner.count; line += lines) {
       for (int64_t part = 0; part < parts; ++part) {
         LoopArgs args = with_lines(block, slab.inner);
         const int64_t begin = part_begin(part);
         args.source += line * args.source_step + begin * source_size;
         args.target += line * args.target_step + begin * r.total_size;
-        args.lines = std::min(lines, args.lines - line), args.length = part_begin(part + 1) - begin;
+        args.lines = std::min(lines, args.lines - line);
+        args.length = part_begin(part + 1) - begin;
         Scanner scanner(r, tile, slab, args, state);
         scan_windows(tile, scanner);
         poll_interrupt(taps * args.lines * args.length);

@@ -9,10 +9,7 @@ namespace pyacl::cpu::pool {
 // The memory in which a pass keeps its scans' state.
 constexpr int64_t kScanStateBytes = 20 << 10;
 
-// Larger inputs come from memory.
-constexpr int64_t kLastCacheBytes = 16 << 20;
-
-// The most that one loop takes.
+// The most taps that one loop takes.
 constexpr int64_t kTapsAtOnce = 16;
 
 // What the pass reads and writes. Each tap and each output is `outer` times `inner` lines of `length`.
@@ -23,7 +20,7 @@ struct Slab {
   int64_t tap_step, output_step;
   Lines inner{1, 0, 0}, outer{1, 0, 0};
 
-  // Otherwise the source is totals, and `length` at least a vector.
+  // Whether the source is elements. If it is totals, `length` is at least a vector.
   bool is_input = false;
   bool outgrows_caches = false;             // then a loop takes few taps
   const std::byte* readable_end = nullptr;  // of the input, if it is dense

@@ -4,7 +4,7 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kBandBlocks = 32;
+constexpr int64_t kBandBlocks = 32;  // the tiles in a column of a band
 
 // A unit is a tile. If windows are shared out among threads, there is one unit, which has two phases.
 class SeparableKernel : public BoxKernel {
@@ -33,16 +33,16 @@ class SeparableKernel : public BoxKernel {
   Box tile(int64_t index) const {
     const TileShape& shape = layout_.shape;
     const Tensor& output = plan_.output;
-    const Range band = piece(index / (kBandBlocks * grid_.row_length()), kBandBlocks, grid_.rows());
+    const Range band = nth_chunk(index / (kBandBlocks * grid_.row_length()), kBandBlocks, grid_.rows());
     index -= band.begin * grid_.row_length();
     const int64_t across = index / band.size();
     const RowCursor at(grid_, band.begin + index % band.size());
     const auto range = [&](int axis, int64_t i) {
-      return piece(i, shape.axes[axis].outputs, output.size[axis]);
+      return nth_chunk(i, shape.axes[axis].outputs, output.size[axis]);
     };
-    return {piece(at.outer, shape.planes, output.outer),
+    return {nth_chunk(at.outer, shape.planes, output.outer),
             {range(kDepth, at.depth), range(kHeight, at.height), range(kWidth, across / grid_.inner)},
-            piece(across % grid_.inner, shape.channels / reduction_.lanes_per_element, output.inner)};
+            nth_chunk(across % grid_.inner, shape.channels / reduction_.lanes_per_element, output.inner)};
   }
 
   void run_in_shares(const Buffers& buffers) const {
@@ -50,9 +50,9 @@ class SeparableKernel : public BoxKernel {
     const int64_t shares = shape.shares, count = grid_.elements() * shares, bytes = layout_.partial_bytes;
     std::vector<std::byte> partials(count * bytes);
     share_out(count, shape.nanoseconds, reduction_.retry_flags, [&](int64_t i) {
-      const Range pieces{shape.pieces() * (i % shares) / shares, shape.pieces() * (i % shares + 1) / shares};
+      const Range chunks{shape.chunks() * (i % shares) / shares, shape.chunks() * (i % shares + 1) / shares};
       TileRun(plan_, reduction_, layout_, buffers)
-          .write_partial(tile(i / shares), pieces, &partials[i * bytes]);
+          .write_partial(tile(i / shares), chunks, &partials[i * bytes]);
     });
     TileRun run(plan_, reduction_, layout_, buffers);
     for (int64_t i = 0; i < count; i += shares) run.merge(tile(i / shares), &partials[i * bytes]);

@@ -6,13 +6,14 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kGroupBytes = 10 << 10, kFlatBytes = 16 << 10;
+// Of totals: the rows that the row pass takes at once, and a slice that finishes as one row.
+constexpr int64_t kGroupBytes = tuning::kL1Bytes * 5 / 16, kFlatBytes = tuning::kL1Bytes / 2;
 
 RowPass row_pass_for(const PoolPlan& plan, const Reduction& reduction, const TileShape& shape,
-                     int64_t piece) {
+                     int64_t chunk) {
   const AxisCut& columns = shape.axes[kWidth];
-  return {plan.axes[kWidth], columns.outputs, columns.piece_taps(piece).size(),
-          shape.channels,    reduction,       shape.pieces() == 1};
+  return {plan.axes[kWidth], columns.outputs, columns.chunk_taps(chunk).size(),
+          shape.channels,    reduction,       shape.chunks() == 1};
 }
 
 // The pixels left and right of the input that these taps cover, overhang included.
@@ -55,7 +56,7 @@ SeparableLayout SeparableLayout::choose(const PoolPlan& plan, const Reduction& r
 SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64_t budget)
     : shape(plan, r, budget),
       row_pass(row_pass_for(plan, r, shape, 0)),
-      last_row_pass(row_pass_for(plan, r, shape, shape.axes[kWidth].pieces() - 1)) {
+      last_row_pass(row_pass_for(plan, r, shape, shape.axes[kWidth].chunks() - 1)) {
   const auto& [depth, height, width] = plan.axes;
   const AxisCut& columns = shape.axes[kWidth];
   const int64_t vector = r.vector_bytes(), pixel = shape.channels * r.total_size;
@@ -67,8 +68,8 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   const Margins margins = reach(width, columns.taps);
   const int64_t margin_bytes = (margins.before + margins.after) * pixel;
   unfolds_in_place =
-      margin_bytes == 0 || (columns.pieces() == 1 &&
-                            std::max(margins.before, margins.after) <= (columns.piece - 1) * width.dilation &&
+      margin_bytes == 0 || (columns.chunks() == 1 &&
+                            std::max(margins.before, margins.after) <= (columns.chunk - 1) * width.dilation &&
                             margin_bytes <= std::max<int64_t>(held * pixel / 4, 1024) &&
                             (width.border != Border::wrap || held == width.size));
   if (unfolds_in_place && margin_bytes > 0 && width.border == Border::wrap) least_held = width.size;
@@ -94,10 +95,10 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   rows = layout.add(tile_slices * slice_rows * held_pitch + slack);
   unfolded = layout.add(unfolds_in_place ? 0 : buffer_bytes);
   buffers = layout.add(std::max(row_pass.buffers(), last_row_pass.buffers()) * buffer_bytes);
-  totals = layout.add(flattens || shape.pieces() > 1 ? group_rows * row_bytes + vector : 0);
+  totals = layout.add(flattens || shape.chunks() > 1 ? group_rows * row_bytes + vector : 0);
   results = {plan, r, group_rows, columns.outputs, shape.channels, flattens, layout};
-  piece_state =
-      layout.add(shape.pieces() > 1 ? 2 * tile_slices * slice_rows * round_up(row_bytes, vector) : 0);
+  chunk_state =
+      layout.add(shape.chunks() > 1 ? 2 * tile_slices * slice_rows * round_up(row_bytes, vector) : 0);
   scan_state = layout.add(kScanStateBytes);
   taps = layout.add(std::max(row_pass.most_taps(), last_row_pass.most_taps()) * sizeof(int64_t));
   scratch_bytes = layout.bytes;

@@ -19,7 +19,7 @@ struct SeparableLayout {
   SeparableLayout(const PoolPlan& plan, const Reduction& reduction, int64_t budget);
 
   TileShape shape;
-  RowPass row_pass, last_row_pass;  // for whole pieces, and for the last
+  RowPass row_pass, last_row_pass;  // for whole chunks, and for the last
   int64_t least_held;               // columns, so that a line is at least a vector
   int64_t group_rows;
 
@@ -31,7 +31,7 @@ struct SeparableLayout {
   int64_t partial_bytes;  // of a tile's totals, without gaps
 
   // Offsets into the scratch memory. Short lines read stale lanes from `rows` up to those of `results`.
-  int64_t slices, rows, unfolded, buffers, totals, piece_state, scan_state, taps, scratch_bytes;
+  int64_t slices, rows, unfolded, buffers, totals, chunk_state, scan_state, taps, scratch_bytes;
 };
 
 }  // namespace pyacl::cpu::pool

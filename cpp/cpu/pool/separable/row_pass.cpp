@@ -36,7 +36,8 @@ RowPass::RowPass(const WindowAxis& whole, int64_t outputs, int64_t kernel, int64
       pixel_bytes_(inner * reduction.total_size),
       slack_(std::max(2 * reduction.vector_bytes(), kWidestVector)) {
   WindowAxis axis = whole;
-  axis.outputs = outputs, axis.kernel = kernel;
+  axis.outputs = outputs;
+  axis.kernel = kernel;
   const bool overlaps_little = axis.is_adaptive() || outputs == 1 || kernel <= 4 * axis.stride;
   if (inner == 1 && axis.stride == 2 && axis.dilation == 1 && kernel >= 2 && kernel <= 20 &&
       !axis.is_adaptive() && may_end_in_pairs && reduction.finish_pairs) {
@@ -84,7 +85,9 @@ void RowPass::plan_doubling(const WindowAxis& axis) {
     for (int64_t i = count - leftover; i < count; ++i) taps_.push_back({int(levels_.size()), i * spacing});
     levels_.push_back({radix, spacing});
     if (takes_rest) slack_ += spacing * pixel_bytes_;
-    count = fewer, spacing *= radix, covered *= radix;
+    count = fewer;
+    spacing *= radix;
+    covered *= radix;
     choice = next;
   }
   for (int64_t i = 0; i < count; ++i) {
@@ -117,15 +120,19 @@ LoopArgs RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* 
   const int64_t outputs = tile.outputs.size(), stride = tile.axis.stride, starts = (outputs - 1) * stride + 1;
 
   int64_t level_taps[kMostRadix], pixels = starts + tile.span() - 1;
-  LoopArgs args{rows.first_tap, nullptr, level_taps, 0, 0, r.neutral, rows.count, rows.pitch, rows.pitch};
+  LoopArgs args{rows.first_tap, nullptr, {level_taps, 0}, 0, r.neutral, {rows.count, rows.pitch, rows.pitch}};
   for (size_t i = 0; i < levels_.size(); args.source = buffer(++i)) {
     const auto [radix, spacing] = levels_[i];
     const int64_t step = spacing * pixel_bytes_;
     pixels = shrinks_ ? spacing : pixels - (radix - 1) * spacing;
-    args.target = buffer(i + 1), args.tap_count = radix, args.length = at_least_a_vector(pixels);
+    args.target = buffer(i + 1);
+    args.tap_count = radix;
+    args.length = at_least_a_vector(pixels);
     if (radix > kMostRadix) {
       WindowAxis lines;
-      lines.outputs = ceil_div(pixels, spacing), lines.kernel = radix, lines.size = lines.outputs + radix - 1;
+      lines.outputs = ceil_div(pixels, spacing);
+      lines.kernel = radix;
+      lines.size = lines.outputs + radix - 1;
       reduce_axis(
           r, {lines, {0, lines.outputs}, {0, radix}},
           {args.source, args.target, spacing * inner_, step, step, {rows.count, rows.pitch, rows.pitch}},
@@ -133,10 +140,12 @@ LoopArgs RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* 
       continue;
     }
     for (int64_t tap = 0; tap < radix; ++tap) level_taps[tap] = tap * step;
-    shrinks_ ? fold_windows(tile, rows, args, false) : r.reduce_totals(args, r.constants);
+    shrinks_ ? reduce_windows(tile, rows, args, false) : r.reduce_totals(args, r.constants);
   }
 
-  args.source = rows.first_tap, args.taps = offsets, args.tap_count = 0;
+  args.source = rows.first_tap;
+  args.taps = offsets;
+  args.tap_count = 0;
   for (const Tap& tap : taps_) {
     offsets[args.tap_count++] =
         (tap.buffer == 0 ? 0 : buffer(tap.buffer) - rows.first_tap) + tap.position * pixel_bytes_;
@@ -152,7 +161,7 @@ LoopArgs RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* 
       r.decimate(args.target, picked, {ceil_div(outputs, together), bytes * stride, bytes},
                  {rows.count, rows.pitch, rows.pitch}, picks_);
     } else {
-      fold_windows(tile, rows, args, true);
+      reduce_windows(tile, rows, args, true);
     }
     args.source = picked;
     args.tap_count = 1;
@@ -164,7 +173,7 @@ LoopArgs RowPass::prepare(const AxisTile& tile, const TotalRows& rows, int64_t* 
 
 // Runs the loop at each window's first tap. The results stay in their windows' places, or are packed
 // into pixels. Those narrower than a vector spill into the next, which is written later.
-void RowPass::fold_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const {
+void RowPass::reduce_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const {
   const auto fold = [&](const LoopArgs& lines) { reduction_.reduce_totals(lines, reduction_.constants); };
   if (!tile.axis.is_adaptive()) {
     const int64_t step = tile.axis.stride * pixel_bytes_;

@@ -34,7 +34,7 @@ class RowPass {
   // `offsets` has room for most_taps(), and `state` is as for reduce_axis.
   LoopArgs prepare(const AxisTile& tile, const TotalRows& rows, int64_t* offsets, std::byte* state) const;
 
-  // Whether that loop is for the loops that join pairs.
+  // Whether that last loop must be one that joins pairs.
   bool ends_in_pairs() const { return picking_ == Picking::pairs; }
 
  private:
@@ -66,7 +66,7 @@ class RowPass {
   void plan_shrinking(const WindowAxis& axis);
   Choice cheapest_picking(const WindowAxis& axis, int64_t taps) const;
   int64_t pixels_per_shuffle(int64_t stride) const;
-  void fold_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const;
+  void reduce_windows(const AxisTile& tile, const TotalRows& rows, LoopArgs args, bool packs) const;
 
   const Reduction& reduction_;
   int64_t inner_, pixel_bytes_, slack_;

@@ -46,7 +46,8 @@ void TileResults::write(const Box& box, LoopArgs args, Reduction::Loop loop) {
       (columns.begin != columns_.begin && !(is_interior(columns) && is_interior(columns_)))) {
     table_rows_ = {};
   }
-  is_flat_ = is_flat, columns_ = columns;
+  is_flat_ = is_flat;
+  columns_ = columns;
 
   const int64_t row_length = columns.size() * layout_.channels, row_bytes = r_.output_bytes(row_length);
   const int64_t length = is_flat ? rows.size() * row_length : row_length, pitch = args.source_step;
@@ -90,7 +91,7 @@ void TileResults::write(const Box& box, LoopArgs args, Reduction::Loop loop) {
   if (!is_direct) copy_out(box, results);
 }
 
-// Points `loop` at a divisor for each position. The usual kind of row has its own table, and the
+// Points `args` at a divisor for each position. The usual kind of row has its own table, and the
 // others share one that the loop multiplies. Where it cannot, windows are small and the kinds few.
 void TileResults::add_divisors(LoopArgs& args, int64_t rows) {
   const bool has_table = !r_.divisors_multiply || rows == usual_slices_ * (is_flat_ ? 1 : usual_rows_);
@@ -100,7 +101,8 @@ void TileResults::add_divisors(LoopArgs& args, int64_t rows) {
   const bool is_new = table == tables;
   if (is_new) table = next_table_ = (next_table_ + 1) % tables;
   std::byte* counts = scratch_ + layout_.divisors + 2 * table * layout_.divisor_bytes;
-  args.counts = counts, args.reciprocals = counts + layout_.divisor_bytes;
+  args.counts = counts;
+  args.reciprocals = counts + layout_.divisor_bytes;
   table_rows_[table] = rows;
   if (is_new) write_table(rows, args.length, counts, counts + layout_.divisor_bytes);
 }
@@ -122,7 +124,8 @@ void TileResults::write_table(int64_t rows, int64_t length, std::byte* counts, s
     } else {
       write_divisors(r_, width, columns_, inner, rows * divisor,
                      is_last ? length - row * row_length : row_length, counts + at, reciprocals + at);
-      known = divisor, known_at = at;
+      known = divisor;
+      known_at = at;
     }
   }
 }

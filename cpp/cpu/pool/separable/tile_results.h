@@ -36,7 +36,7 @@ class TileResults {
   // Whether `write` must be given the box's rows without gaps.
   bool flattens(const Box& box) const;
 
-  // Runs `loop` on the loop, whose lines are the box's rows in order.
+  // Runs `loop` on `args`, whose lines are the box's rows in order.
   void write(const Box& box, LoopArgs args, Reduction::Loop loop);
 
  private:

@@ -6,8 +6,6 @@
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr int64_t kOnlyTap = 0;
-
 int64_t rows_of(const Box& box) {
   return box.planes.size() * box.ranges[kDepth].size() * box.ranges[kHeight].size();
 }
@@ -42,7 +40,7 @@ void TileRun::write(const Box& box) {
       for_each_chunk(box.planes, shape.planes, [&](Range planes) {
         for_each_chunk(box.ranges[kDepth], shape.axes[kDepth].outputs, [&](Range slices) {
           for_each_chunk(box.ranges[kHeight], shape.axes[kHeight].outputs, [&](Range rows) {
-            reduce({planes, {slices, rows, columns}, channels}, {0, shape.pieces()}, nullptr);
+            reduce({planes, {slices, rows, columns}, channels}, {0, shape.chunks()}, nullptr);
           });
         });
       });
@@ -65,28 +63,28 @@ void TileRun::for_each_group(const Box& tile, const Body& body) const {
   });
 }
 
-void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
+void TileRun::reduce(const Box& tile, Range chunks, std::byte* partial) {
   const auto& cuts = layout_.shape.axes;
-  const int64_t across = cuts[kWidth].pieces(), down = cuts[kHeight].pieces();
+  const int64_t across = cuts[kWidth].chunks(), down = cuts[kHeight].chunks();
   const int64_t row_bytes = tile.ranges[kWidth].size() * pixel_bytes_;
-  for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
+  for (int64_t chunk = chunks.begin; chunk < chunks.end; ++chunk) {
     const auto axis_tile = [&](int axis, int64_t index) {
-      return AxisTile{plan_.axes[axis], tile.ranges[axis], cuts[axis].piece_taps(index)};
+      return AxisTile{plan_.axes[axis], tile.ranges[axis], cuts[axis].chunk_taps(index)};
     };
-    PerAxis<AxisTile> axes{axis_tile(kDepth, piece / across / down),
-                           axis_tile(kHeight, piece / across % down), axis_tile(kWidth, piece % across)};
+    PerAxis<AxisTile> axes{axis_tile(kDepth, chunk / across / down),
+                           axis_tile(kHeight, chunk / across % down), axis_tile(kWidth, chunk % across)};
     if (layout_.shape.pools_depth) axes[kHeight].hold_sources(1);
     axes[kWidth].hold_sources(layout_.least_held);
     reduce_to_rows(tile, axes);
     poll_interrupt(layout_.scratch_bytes);
 
-    const RowPass& pass = piece % across == across - 1 ? layout_.last_row_pass : layout_.row_pass;
+    const RowPass& pass = chunk % across == across - 1 ? layout_.last_row_pass : layout_.row_pass;
     for_each_group(tile, [&](const Box& group, int64_t first) {
       const TotalRows rows =
           unfold(group, axes, scratch_ + layout_.rows + first * layout_.held_pitch + layout_.lead);
       LoopArgs last = pass.prepare(axes[kWidth], rows, reinterpret_cast<int64_t*>(scratch_ + layout_.taps),
                                    scratch_ + layout_.scan_state);
-      const bool is_whole = pieces.size() == 1 && !partial, is_last = piece + 1 == pieces.end;
+      const bool is_whole = chunks.size() == 1 && !partial, is_last = chunk + 1 == chunks.end;
       if (is_whole && !results_.flattens(group))
         return results_.write(group, last, pass.ends_in_pairs() ? r_.finish_pairs : r_.finish);
 
@@ -98,8 +96,8 @@ void TileRun::reduce(const Box& tile, Range pieces, std::byte* partial) {
       } else {
         const PrefixScan::Stop stop{last.tap_count, is_last ? 0 : kNowhere};
         std::byte* state =
-            scratch_ + layout_.piece_state + 2 * first * round_up(row_bytes, r_.vector_bytes());
-        r_.scan_totals(last, {&stop, 1, false, state, piece > pieces.begin, !is_last}, r_.constants);
+            scratch_ + layout_.chunk_state + 2 * first * round_up(row_bytes, r_.vector_bytes());
+        r_.scan_totals(last, {&stop, 1, false, state, chunk > chunks.begin, !is_last}, r_.constants);
       }
       if (is_last && !partial) write_totals(group);
     });
@@ -120,7 +118,7 @@ void TileRun::merge(const Box& tile, const std::byte* partials) {
 
 void TileRun::write_totals(const Box& group) {
   const int64_t row_bytes = group.ranges[kWidth].size() * pixel_bytes_;
-  results_.write(group, {scratch_ + layout_.totals, nullptr, &kOnlyTap, 1, 0, r_.neutral, 1, row_bytes},
+  results_.write(group, {scratch_ + layout_.totals, nullptr, kOneTap, 0, r_.neutral, {1, row_bytes, 0}},
                  r_.finish);
 }
 
@@ -146,15 +144,16 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
                   first_lane(tile, plan_, r_, channels) * r_.input_size,
               rows + column * pixel_bytes_, splits_pixels ? channels : columns.size() * channels,
               input_.row_stride, pitch};
-    slab.is_input = true, slab.readable_end = readable_end_;
-    slab.outgrows_caches = plan_.input.bytes() > kLastCacheBytes;
-    if (plan_.input.bytes() >= kPrefetchFromBytes) {
+    slab.is_input = true;
+    slab.readable_end = readable_end_;
+    slab.outgrows_caches = plan_.input.bytes() > tuning::kLastCacheBytes;
+    if (plan_.input.bytes() >= tuning::kPrefetchFromBytes) {
       const int64_t step = height.axis.is_adaptive() ? height.axis.kernel - 1 : height.axis.stride;
       const bool takes_slice =
           !pools_depth && depth.axis.outputs > 1 && height.outputs.size() == height.axis.outputs;
       slab.ahead = takes_slice                            ? depth.axis.stride * input_.depth_stride
                    : planes > 1                           ? planes * input_.outer_stride
-                   : pools_depth || height.axis.size == 1 ? 1024
+                   : pools_depth || height.axis.size == 1 ? tuning::kPrefetchNear
                                                           : height.outputs.size() * step * input_.row_stride;
     }
     const Lines pixels{columns.size(), input_pixel, pixel_bytes_};
@@ -172,13 +171,16 @@ void TileRun::reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) con
       Slab part = slab;
       part.source += held.begin * input_.row_stride;
       part.target = scratch_ + layout_.slices + row * slice_pitch + column * pixel_bytes_;
-      part.tap_step = input_.depth_stride, part.output_step = slice_bytes;
+      part.tap_step = input_.depth_stride;
+      part.output_step = slice_bytes;
       const Lines down{held.size(), input_.row_stride, slice_pitch};
       const Lines across_planes{planes, input_.outer_stride, slices * slice_bytes};
       if (rows_join) {
-        part.length *= held.size(), part.inner = across_planes;
+        part.length *= held.size();
+        part.inner = across_planes;
       } else {
-        part.inner = splits_pixels ? pixels : down, part.outer = splits_pixels ? down : across_planes;
+        part.inner = splits_pixels ? pixels : down;
+        part.outer = splits_pixels ? down : across_planes;
       }
       reduce_axis(r_, depth, part, state);
     });
@@ -225,7 +227,7 @@ void TileRun::add_constant_rows(const Box& group, const PerAxis<AxisTile>& axes,
       const int64_t outside = all * axes[kHeight].window(h).count - inside * axes[kHeight].reads(h).count;
       if (outside == 0) continue;
       const Filler border = border_of(outside);
-      block_loop({border.bytes, held, &kOnlyTap, 1, r_.lanes, r_.neutral}, vectors, planes,
+      block_loop({border.bytes, held, kOneTap, r_.lanes, r_.neutral}, vectors, planes,
                  [&](const LoopArgs& lines) {
                    r_.scan_totals(lines, {&stop, 1, true, nullptr, false, false}, r_.constants);
                  });

@@ -6,7 +6,7 @@
 
 namespace pyacl::cpu::pool {
 
-// It holds the thread's scratch memory while it lives.
+// A TileRun holds the thread's scratch memory while it lives.
 class TileRun {
  public:
   TileRun(const PoolPlan& plan, const Reduction& reduction, const SeparableLayout& layout,
@@ -15,14 +15,14 @@ class TileRun {
   // For any box, in as many tiles as it takes.
   void write(const Box& box);
 
-  // Joins some of a tile's pieces into SeparableLayout::partial_bytes at `partial`.
-  void write_partial(const Box& tile, Range pieces, std::byte* partial) { reduce(tile, pieces, partial); }
+  // Joins some of a tile's chunks into SeparableLayout::partial_bytes at `partial`.
+  void write_partial(const Box& tile, Range chunks, std::byte* partial) { reduce(tile, chunks, partial); }
 
   // Writes a tile from the partial totals of all its shares, which follow each other.
   void merge(const Box& tile, const std::byte* partials);
 
  private:
-  void reduce(const Box& tile, Range pieces, std::byte* partial);
+  void reduce(const Box& tile, Range chunks, std::byte* partial);
   void reduce_to_rows(const Box& tile, const PerAxis<AxisTile>& axes) const;
   TotalRows unfold(const Box& group, const PerAxis<AxisTile>& axes, std::byte* held) const;
   void add_constant_rows(const Box& group, const PerAxis<AxisTile>& axes, std::byte* held) const;

@@ -2,27 +2,28 @@
 
 #include <optional>
 
-#include "cpu/pool/separable/axis_pass.h"
 #include "cpu/pool/row_taps.h"
+#include "cpu/pool/separable/axis_pass.h"
 
 namespace pyacl::cpu::pool {
 namespace {
 
-constexpr double kNearestCache = 24 << 10, kSecondCache = 256 << 10;
+constexpr double kNearestCache = 0.75 * tuning::kL1Bytes, kSecondCache = tuning::kL2Bytes;
 constexpr double kNanosecondsPerStep = 0.2, kNanosecondsPerByte = 0.02;  // the second is of input
-constexpr double kSetUpSteps = 1000;
-constexpr double kTileNanoseconds = 40e3;  // longer ones leave threads idle
+constexpr double kSetUpSteps = 1000;                                     // of a tile
+constexpr double kTileNanoseconds = 40e3;                                // longer ones leave threads idle
+// With fewer tiles than this, threads share out a window's taps, if their partial totals fit.
 constexpr int64_t kEnoughUnits = 64, kPartialBytes = 1 << 20;
 
 struct Estimate {
   double tiles;
-  double steps;  // loads and stores of a piece of a tile
+  double steps;  // loads and stores of a chunk of a tile
   double bytes, reused_input;
 };
 
 // The lines that reduce_axis loads and stores.
 double line_steps(const WindowAxis& axis, const AxisCut& cut) {
-  const int64_t taps = std::min(cut.piece, axis.most_reads()), sharing = sharing_windows(axis, taps);
+  const int64_t taps = std::min(cut.chunk, axis.most_reads()), sharing = sharing_windows(axis, taps);
   if (sharing == 1) return double(cut.outputs) * double(taps + 2);
   return double(ceil_div(cut.outputs, sharing)) * double(taps) +
          double(cut.outputs) * double(axis.stride + 5);
@@ -38,20 +39,20 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
   // Short runs of input waste cache lines, and the prefetcher's run-up.
   const bool splits_pixels = shape.channels < inner;
   const double run = (splits_pixels ? pixel : row) * r.lanes * r.input_size;
-  const double run_up = plan.input.bytes() > kLastCacheBytes ? 1024 : 96;
+  const double run_up = plan.input.bytes() > tuning::kLastCacheBytes ? 1024 : 96;
   const double reading =
       (r.input_size < r.total_size ? 2 : 1) + (splits_pixels || held < double(width.size) ? run_up / run : 0);
   const double held_rows = shape.pools_depth ? double(std::min(rows.positions(height), height.size)) : 0;
   const double down = shape.pools_depth ? reading * held_rows * line_steps(depth, slices) +
                                               double(slices.outputs) * line_steps(height, rows)
-                                        : reading * line_steps(height, rows) * double(slices.piece);
+                                        : reading * line_steps(height, rows) * double(slices.chunk);
 
-  const double levels = std::min(std::floor(std::log2(double(columns.piece)) / 2), 4.0);
-  const bool slides = !width.is_adaptive() && columns.outputs > 1 && columns.piece > 4 * width.stride;
+  const double levels = std::min(std::floor(std::log2(double(columns.chunk)) / 2), 4.0);
+  const bool slides = !width.is_adaptive() && columns.outputs > 1 && columns.chunk > 4 * width.stride;
   const double along =
       positions * pixel * (slides ? 2 + 6 * levels : 2) + double(columns.outputs) * pixel * 10 + 20;
   const double output_rows = double(slices.outputs) * double(rows.outputs);
-  const double results = double(columns.outputs) * pixel * (shape.pieces() > 1 ? 2 * output_rows + 6 : 6);
+  const double results = double(columns.outputs) * pixel * (shape.chunks() > 1 ? 2 * output_rows + 6 : 6);
 
   Estimate estimate{double(plan.input.outer) * double(ceil_div(inner, shape.channels)),
                     down * row + output_rows * along + kSetUpSteps,
@@ -64,8 +65,8 @@ Estimate estimate(const PoolPlan& plan, const Reduction& r, const TileShape& sha
     const double tiles = double(plan.axes[axis].outputs) / double(shape.axes[axis].outputs);
     estimate.tiles *= tiles > 3 ? tiles : (tiles + std::ceil(tiles)) / 2;
   }
-  if (!shape.pools_depth && !height.is_adaptive() && rows.piece > height.stride)
-    estimate.reused_input = double(std::min<int64_t>(rows.piece, 8)) * row * r.lanes * r.input_size;
+  if (!shape.pools_depth && !height.is_adaptive() && rows.chunk > height.stride)
+    estimate.reused_input = double(std::min<int64_t>(rows.chunk, 8)) * row * r.lanes * r.input_size;
   return estimate;
 }
 
@@ -73,7 +74,7 @@ double cost_of(const Estimate& estimate, const TileShape& shape) {
   const auto doublings = [](double value, double limit) {
     return value > limit ? std::log2(value / limit) : 0;
   };
-  const double steps = estimate.steps * double(shape.pieces()), hot = estimate.bytes + estimate.reused_input;
+  const double steps = estimate.steps * double(shape.chunks()), hot = estimate.bytes + estimate.reused_input;
   return estimate.tiles * steps *
          (1 + 0.06 * doublings(hot, kNearestCache) + 0.12 * doublings(hot, kSecondCache) +
           0.01 * doublings(steps * kNanosecondsPerStep, kTileNanoseconds));
@@ -118,7 +119,10 @@ class ShapeSearch {
       for_each_neighbour(now.shape, false, [&](const Candidate& next) {
         const double saved = std::max(1 - next.estimate.bytes / now.estimate.bytes, 1e-3);
         const double price = (next.cost / now.cost - 1) / saved;
-        if (price < least) least = price, best = next;
+        if (price < least) {
+          least = price;
+          best = next;
+        }
       });
       if (!best || (least >= 0 && now.estimate.bytes <= budget_)) return now;
       now = *best;
@@ -161,9 +165,9 @@ class ShapeSearch {
     for (int index = first; index < 3; ++index) {
       const WindowAxis& axis = plan_.axes[index];
       AxisCut& cut = next.axes[index];
-      vary(cut.outputs, 1, axis.outputs, index == kWidth ? 1 : sharing_windows(axis, cut.piece));
+      vary(cut.outputs, 1, axis.outputs, index == kWidth ? 1 : sharing_windows(axis, cut.chunk));
       // The first axis reads the input where it lies, so its windows take no room.
-      if (index > first) vary(cut.piece, 1, cut.taps.size(), 1);
+      if (index > first) vary(cut.chunk, 1, cut.taps.size(), 1);
     }
     vary(next.channels, r_.lanes, plan_.input.inner * r_.lanes_per_element, r_.lanes);
   }
@@ -178,7 +182,7 @@ class ShapeSearch {
 int64_t AxisCut::positions(const WindowAxis& axis) const {
   const int64_t between = axis.is_adaptive() ? ceil_div((outputs - 1) * axis.bins.size, axis.bins.count)
                                              : (outputs - 1) * axis.stride;
-  return between + (piece - 1) * axis.dilation + 1;
+  return between + (chunk - 1) * axis.dilation + 1;
 }
 
 Range counting_taps(const WindowAxis& axis) {
@@ -200,7 +204,7 @@ TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
   const Candidate best = search.traded(search.shrunk(search.rated(*this)));
   *this = best.shape;
   const Estimate& now = best.estimate;
-  const double tile_nanoseconds = now.steps * double(pieces()) * kNanosecondsPerStep +
+  const double tile_nanoseconds = now.steps * double(chunks()) * kNanosecondsPerStep +
                                   double(plan.input.bytes()) / now.tiles * kNanosecondsPerByte;
   if (channels == inner) {
     const double most = std::min(kNearestCache / now.bytes, kTileNanoseconds / tile_nanoseconds);
@@ -214,11 +218,11 @@ TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
       std::min({kEnoughUnits / now.tiles, tile_nanoseconds / kTileNanoseconds, kPartialBytes / totals}));
   if (wanted < 2 || planes > 1) return;
   const int first = pools_depth ? kDepth : kHeight;
-  if (AxisCut& cut = axes[first]; sharing_windows(plan.axes[first], cut.piece) == 1) {
-    const int64_t parts = std::min(ceil_div(wanted, pieces()), cut.piece / 64);
-    if (parts > 1) cut.piece = round_up(ceil_div(cut.piece, parts), 8);
+  if (AxisCut& cut = axes[first]; sharing_windows(plan.axes[first], cut.chunk) == 1) {
+    const int64_t parts = std::min(ceil_div(wanted, chunks()), cut.chunk / 64);
+    if (parts > 1) cut.chunk = round_up(ceil_div(cut.chunk, parts), 8);
   }
-  shares = std::min(wanted, pieces());
+  shares = std::min(wanted, chunks());
 }
 
 }  // namespace pyacl::cpu::pool

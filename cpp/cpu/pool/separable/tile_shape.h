@@ -1,4 +1,4 @@
-// How separable pooling cuts a plan into tiles, and windows that no tile can hold into pieces.
+// How separable pooling cuts a plan into tiles, and windows that no tile can hold into chunks.
 #pragma once
 
 #include "cpu/pool/ranges.h"
@@ -9,11 +9,11 @@ namespace pyacl::cpu::pool {
 struct AxisCut {
   Range taps;       // of a window; the others never count
   int64_t outputs;  // of a tile
-  int64_t piece;    // the taps that a tile takes at a time
+  int64_t chunk;    // the taps that a tile takes at a time
 
-  int64_t pieces() const { return ceil_div(taps.size(), piece); }
-  Range piece_taps(int64_t index) const {
-    return {taps.begin + index * piece, std::min(taps.begin + (index + 1) * piece, taps.end)};
+  int64_t chunks() const { return ceil_div(taps.size(), chunk); }
+  Range chunk_taps(int64_t index) const {
+    return {taps.begin + index * chunk, std::min(taps.begin + (index + 1) * chunk, taps.end)};
   }
 
   // No tile has more positions.
@@ -34,12 +34,12 @@ struct TileShape {
   PerAxis<AxisCut> axes;
   int64_t channels;  // in lanes
 
-  // Groups of pieces that threads take apart, where tiles are too few for them.
+  // Groups of chunks that threads take apart, where tiles are too few for them.
   int64_t shares = 1;
 
   double nanoseconds;  // of the whole plan
 
-  int64_t pieces() const { return axes[0].pieces() * axes[1].pieces() * axes[2].pieces(); }
+  int64_t chunks() const { return axes[0].chunks() * axes[1].chunks() * axes[2].chunks(); }
 };
 
 }  // namespace pyacl::cpu::pool

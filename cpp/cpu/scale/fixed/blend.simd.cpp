@@ -5,7 +5,7 @@
 namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
-constexpr int kCacheLine = 64;
+using tuning::kCacheLine;
 
 // Addresses are sums of parts that mean nothing alone, so they stay integers until here.
 template <class V>
@@ -15,7 +15,7 @@ PYACL_INLINE V load_at(intptr_t address) {
 
 // The sums of kVectorBytes neighbouring elements.
 template <class Sum, class In, class Out>
-struct Block {
+struct VectorSums {
   static constexpr int kSourceBytes = kVectorBytes * sizeof(In), kTargetBytes = kVectorBytes * sizeof(Out);
   Sum low, high;
 
@@ -56,7 +56,7 @@ struct Blend {
 // A few taps, whose rows and weights stay in registers.
 template <class Sum, class In, class Out, int Pairs>
 PYACL_INLINE void blend_few(const Blend& blend, const SumFormat& format) {
-  using Sums = Block<Sum, In, Out>;
+  using Sums = VectorSums<Sum, In, Out>;
   intptr_t a[Pairs], b[Pairs];
   typename Sum::Weights weights[Pairs];
   PYACL_UNROLL
@@ -119,7 +119,7 @@ struct SpacedRows {
 // Any number of taps, with each row's address and weight shared by `Blocks` blocks.
 template <class Sum, class In, class Out, int Blocks, class Taps>
 PYACL_INLINE void blend_blocks(const uint32_t* output, Taps rows, intptr_t target, const SumFormat& format) {
-  using Sums = Block<Sum, In, Out>;
+  using Sums = VectorSums<Sum, In, Out>;
   Sums blocks[Blocks];
   PYACL_UNROLL
   for (auto& block : blocks) block.low = block.high = Sum::start(output);
@@ -197,6 +197,7 @@ void blend_rows(const WeightTable& table, Range outputs, const Blending& blendin
       return dot_rows(table, outputs, blending, std::is_signed_v<In>);
   }
   const auto [sources, targets, origin, step, rows, length] = blending;
+  assert(length >= kVectorBytes && rows > 0);
   const SumFormat format = table.format();
   const int64_t stride = table.stride();
   const uint32_t* cells = table.cells(outputs.begin);
@@ -238,7 +239,7 @@ class WidePixelStage : public RowStage {
     const bool writes_output = format.writes_bytes && index + 1 == plan.passes.size();
     const int64_t source_bytes = columns.channels * format.source_bytes();
     const int64_t target_bytes = writes_output ? columns.pitch : columns.channels * format.target_bytes();
-    for (const Tile& tile : columns.tiles) {
+    for (const ColumnTile& tile : columns.tiles) {
       tile_starts_.push_back(sources_.size());
       const Range pixels = tile.sources;
       for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel) {

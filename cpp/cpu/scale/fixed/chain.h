@@ -23,11 +23,11 @@ struct Chain {
   std::vector<Step> steps;
   int64_t band = 0;  // rows of the output in a unit
 
-  // Whether slices are kept in a ring. Then a portion is one band of rows through many slices.
-  bool rolls_slices = false;
+  // Whether slices are kept in a ring. Then a Band is the rows of one unit through many slices.
+  bool keeps_slices = false;
 
   // Scratch holds the rings, then what the steps use for a moment, then a list of rows for each step
-  // and the input. A portion is cut down until its lists have at most `list_room` entries together.
+  // and the input. A Band is cut down until its lists have at most `list_room` entries together.
   int64_t stage_scratch_at = 0, lists_at = 0, list_room = 0, scratch_bytes = 0;
 
   // The entries of those lists, given how many planes and rows there are before and after their passes.

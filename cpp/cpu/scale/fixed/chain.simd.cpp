@@ -9,11 +9,11 @@ namespace {
 constexpr int64_t kTileLength = 12288;
 // Short rows go in larger batches, which spreads the cost of a call.
 constexpr int64_t kBatchElements = 2048, kMaxBatch = 64;
-constexpr int64_t kPortionRows = 4096;
+constexpr int64_t kListedRows = 4096;  // of the output, whose addresses are listed at a time
 // In channels. The processor fetches ahead only through wide slabs, so thin ones are for lack of scratch.
 constexpr int64_t kLeastSlab = 2048, kMostSlab = 4096, kThinSlab = 256;
-// Of slices in a ring, which should stay in the second-level cache.
-constexpr int64_t kSliceRingBytes = 192 << 10, kMostBand = 128;
+// A ring of slices should stay in the second-level cache, which limits the rows of a band.
+constexpr int64_t kSliceRingBytes = tuning::kL2Bytes * 3 / 4, kMostBand = 128;
 
 const ScalePass* pass_over(const ScalePlan& plan, int axis) {
   for (const ScalePass& pass : plan.passes)
@@ -50,9 +50,9 @@ std::vector<Step> list_steps(const ScalePlan& plan, const std::vector<SumFormat>
   const bool is_shuffled = plan.passes[0].axis == kWidth && steps[0].kind != Step::wide_pixels;
   bool reads = is_shuffled ? plan.input.dtype == DType::i8 : plan.input.row_length() < kVectorBytes;
   bool writes = steps.back().element_bytes > 1;
-  for (const Tile& tile : columns.tiles) {
-    reads |= is_shuffled &&
-             (columns.source_length(tile) < columns.least_readable || tile.source_pieces.size() > 1);
+  for (const ColumnTile& tile : columns.tiles) {
+    reads |=
+        is_shuffled && (columns.source_length(tile) < columns.least_readable || tile.source_spans.size() > 1);
     writes |= columns.output_length(tile) < kVectorBytes;
   }
   if (reads) steps.insert(steps.begin(), {Step::read});
@@ -72,13 +72,13 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   const Columns& columns = chain.columns;
   std::vector<Step>& steps = chain.steps;
   int64_t lengths[2] = {0, kVectorBytes};  // before and after the width's pass
-  for (const Tile& tile : columns.tiles) {
+  for (const ColumnTile& tile : columns.tiles) {
     lengths[0] = std::max(lengths[0], columns.readable(tile));
     lengths[1] = std::max(lengths[1], columns.output_length(tile));
   }
   int64_t stage_scratch = 0;
   for (Step& step : steps) {
-    if (step.kind == Step::depth) chain.rolls_slices = &step != &steps.front();
+    if (step.kind == Step::depth) chain.keeps_slices = &step != &steps.front();
     if (step.kind == Step::transposing) stage_scratch = transposing_scratch(plan.axes[kWidth], columns);
     if (step.kind == Step::long_transposing) stage_scratch = long_transposing_scratch(columns);
     const bool has_strips = step.kind == Step::transposing || step.kind == Step::long_transposing;
@@ -91,7 +91,7 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
       step.batch = std::max(rows, std::min<int64_t>(16 * kVectorBytes / columns.channels, 8));
   }
   const int64_t band_sources = most_sources(chain.height, plan.output.size[kHeight], chain.band);
-  // A piece shorter than a vector spills over either end of its row.
+  // A span shorter than a vector spills over either end of its row.
   const int64_t spill = kVectorBytes * steps[0].element_bytes;
   int64_t bytes = round_up(spill, 64);
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
@@ -111,7 +111,7 @@ void place_scratch(const ScalePlan& plan, Chain& chain) {
   }
   chain.stage_scratch_at = bytes;
   chain.lists_at = bytes + stage_scratch;
-  chain.list_room = std::max(kPortionRows * int64_t(steps.size() + 1),
+  chain.list_room = std::max(kListedRows * int64_t(steps.size() + 1),
                              chain.list_entries({chain.depth.span(), band_sources}, {1, chain.band}));
   chain.scratch_bytes =
       chain.lists_at + std::min(chain.list_room, kScratchBudget) * int64_t{sizeof(intptr_t)};

@@ -21,8 +21,8 @@ class ReadingStage : public RowStage {
       : columns_(columns), flip_(plan.input.dtype == DType::i8 ? 0x80 : 0) {}
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
-    for (const Piece& piece : columns_.tiles[tile].source_pieces)
-      copy(sources.shifted(piece.in_array), targets.shifted(piece.in_tile), rows, piece.length);
+    for (const Span& span : columns_.tiles[tile].source_spans)
+      copy(sources.shifted(span.in_array), targets.shifted(span.in_tile), rows, span.length);
   }
 
  private:
@@ -105,11 +105,11 @@ class WritingStage : public RowStage {
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte*) const override {
     const Convert convert = convert_;
-    for (const Piece piece : columns_.tiles[tile].output_pieces) {
+    for (const Span span : columns_.tiles[tile].output_spans) {
       for (int64_t row = 0; row < rows; ++row) {
         const uint8_t* source = sources[row];
-        fill_row(targets[row] + piece.in_array, piece.length,
-                 [&](int64_t at) PYACL_INLINED { return convert(source, piece.in_tile + at); });
+        fill_row(targets[row] + span.in_array, span.length,
+                 [&](int64_t at) PYACL_INLINED { return convert(source, span.in_tile + at); });
       }
     }
   }

@@ -1,5 +1,5 @@
 // Sums of many rows of bytes by Armv8.2's dot product, which takes four taps at once and has two pipelines
-// where smlal has one. A stretch of the rows that several outputs read is zipped once, four rows at a time:
+// where smlal has one. A chunk of the rows that several outputs read is zipped once, four rows at a time:
 //
 //   a0 a1 a2 ...
 //   b0 b1 b2 ...   ->   a0 b0 c0 d0  a1 b1 c1 d1  a2 b2 c2 d2 ...
@@ -39,7 +39,8 @@ struct Group {
       const int64_t first = std::min<int64_t>(first_tap, cells[kFirstTap]),
                     end = std::max<int64_t>(end_tap, cells[kFirstTap] + 2 * cells[kPairs]);
       if (count > 0 && end - first > 4 * kUsualQuads) break;
-      first_tap = first, end_tap = end;
+      first_tap = first;
+      end_tap = end;
     }
     QuadWeights* next = weights;
     for (int64_t i = 0; i < count; ++i) {
@@ -52,8 +53,10 @@ struct Group {
       if (byte(taps - 1, 0) == 0 && byte(taps - 1, 1) == 0) --taps;
       const int quads = (lead + taps + 3) / 4;
       std::fill_n(next, quads, QuadWeights{});
-      for (int tap = 0, at = lead; tap < taps; ++tap, ++at)
-        next[at / 4].high[at % 4] = byte(tap, 0), next[at / 4].low[at % 4] = byte(tap, 1);
+      for (int tap = 0, at = lead; tap < taps; ++tap, ++at) {
+        next[at / 4].high[at % 4] = byte(tap, 0);
+        next[at / 4].low[at % 4] = byte(tap, 1);
+      }
       const Ints high = splat(int32_t(cells[kHighStart])), low = splat(int32_t(cells[kLowStart]));
       outputs[i] = {{high, high, low, low}, offset / 4, next, next + quads};
       next += quads;
@@ -98,7 +101,10 @@ PYACL_INLINE void sum_block(const Group::Output& output, const Bytes* zipped, co
   PYACL_UNROLL
   for (int j = 0; j < 8; j += 2) {
     const Ints* starts = reloading(output.starts);
-    high[j] = starts[0], high[j + 1] = starts[1], low[j] = starts[2], low[j + 1] = starts[3];
+    high[j] = starts[0];
+    high[j + 1] = starts[1];
+    low[j] = starts[2];
+    low[j + 1] = starts[3];
   }
   const QuadWeights* quad = output.begin;
   do {
@@ -132,11 +138,11 @@ void dot_row(const Group& group, const SumFormat format, const Blending& blendin
              Rows targets) {
   Bytes zipped[kZippedBytes / kVectorBytes];
   const int64_t quads = group.quads(),
-                stretch = std::min<int64_t>(kZippedBytes / (4 * quads * kBlock), 16) * kBlock;
+                chunk = std::min<int64_t>(kZippedBytes / (4 * quads * kBlock), 16) * kBlock;
   const int64_t length = blending.length, target_bytes = format.target_bytes();
   const Rows sources = blending.sources.starts.shifted(blending.sources.places[row]);
   for (int64_t next = 0; next < length;) {
-    const int64_t at = std::min(next, length - kBlock), blocks = std::min(stretch, length - at) / kBlock;
+    const int64_t at = std::min(next, length - kBlock), blocks = std::min(chunk, length - at) / kBlock;
     for (int64_t quad = 0; quad < quads; ++quad) {
       intptr_t rows[4];
       PYACL_UNROLL
@@ -144,7 +150,7 @@ void dot_row(const Group& group, const SumFormat format, const Blending& blendin
         const int64_t tap = std::min(group.first_tap + 4 * quad + i, group.end_tap - 1);
         rows[i] = sources.address(blending.origin + tap * blending.step);
       }
-      zip_quad<IsSigned>(rows, at, blocks, stretch, zipped + 8 * quad, 8 * quads);
+      zip_quad<IsSigned>(rows, at, blocks, chunk, zipped + 8 * quad, 8 * quads);
     }
     for (int64_t i = 0; i < group.count; ++i) {
       const Group::Output& output = group.outputs[i];

@@ -36,30 +36,30 @@ class RowAxis {
 
 // Elements that are neighbours both in a row of an array and in a row of a tile. Both places count from
 // the tile's first pixel.
-struct Piece {
+struct Span {
   int64_t in_array, in_tile, length;
 };
 
 // In pixels. With a wrap, `sources` runs on past the end of the row.
-struct Tile {
+struct ColumnTile {
   Range outputs, sources;
-  std::vector<Piece> output_pieces, source_pieces;
+  std::vector<Span> output_spans, source_spans;
 };
 
 // The width. Without a pass over it, every element counts as a pixel. Very wide pixels are cut into slabs
 // of `channels`, and all tiles are run for one slab after another.
 struct Columns {
   int64_t pitch, channels, size;  // `pitch` is the channels of a whole pixel
-  std::vector<Tile> tiles;
+  std::vector<ColumnTile> tiles;
   std::vector<int32_t> first;  // each output's first tap, counted from its tile's first source
   int64_t least_readable = 0;  // stages may read this many elements of a source row, however short it is
 
   Columns() = default;
   Columns(const ScalePlan& plan, bool has_pass, int64_t slab_channels, int64_t tile_count);
 
-  int64_t source_length(const Tile& tile) const { return tile.sources.size() * channels; }
-  int64_t output_length(const Tile& tile) const { return tile.outputs.size() * channels; }
-  int64_t readable(const Tile& tile) const { return std::max(source_length(tile), least_readable); }
+  int64_t source_length(const ColumnTile& tile) const { return tile.sources.size() * channels; }
+  int64_t output_length(const ColumnTile& tile) const { return tile.outputs.size() * channels; }
+  int64_t readable(const ColumnTile& tile) const { return std::max(source_length(tile), least_readable); }
 };
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -20,15 +20,15 @@ class Unwrapper {
 };
 
 // `size` is the pixels of the array's row.
-std::vector<Piece> pieces_of(const Columns& columns, Range pixels, int64_t size) {
-  std::vector<Piece> pieces;
+std::vector<Span> pieces_of(const Columns& columns, Range pixels, int64_t size) {
+  std::vector<Span> chunks;
   for (int64_t pixel = pixels.begin, count; pixel < pixels.end; pixel += count) {
     const int64_t start = pixel % size;
     count = columns.channels < columns.pitch ? 1 : std::min(pixels.end - pixel, size - start);
-    pieces.push_back({(start - pixels.begin) * columns.pitch, (pixel - pixels.begin) * columns.channels,
+    chunks.push_back({(start - pixels.begin) * columns.pitch, (pixel - pixels.begin) * columns.channels,
                       count * columns.channels});
   }
-  return pieces;
+  return chunks;
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t slab_channels, in
     return t == tile_count ? outputs : outputs / grain * t / tile_count * grain;
   };
   for (int64_t t = 0; t < tile_count; ++t) {
-    Tile tile{{edge(t), edge(t + 1)}, {edge(t), edge(t + 1)}, {}, {}};
+    ColumnTile tile{{edge(t), edge(t + 1)}, {edge(t), edge(t + 1)}, {}, {}};
     if (has_pass) {
       tile.sources = {INT64_MAX, 0};
       Unwrapper for_hull(taps), for_outputs(taps);
@@ -77,8 +77,8 @@ Columns::Columns(const ScalePlan& plan, bool has_pass, int64_t slab_channels, in
       for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i)
         first[i] = int32_t(for_outputs.first(i) - tile.sources.begin);
     }
-    tile.output_pieces = pieces_of(*this, tile.outputs, outputs);
-    tile.source_pieces = pieces_of(*this, tile.sources, size);
+    tile.output_spans = pieces_of(*this, tile.outputs, outputs);
+    tile.source_spans = pieces_of(*this, tile.sources, size);
     tiles.push_back(std::move(tile));
   }
 }

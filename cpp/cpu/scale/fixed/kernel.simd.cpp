@@ -16,7 +16,7 @@ class ChainedScale : public Kernel {
  private:
   bool build_stages(bool may_pick);
   double estimate_nanoseconds() const;
-  Portion next_portion(Range range) const;
+  Band next_band(Range range) const;
 
   const ScalePlan& plan_;
   Chain chain_;
@@ -35,9 +35,9 @@ ChainedScale::ChainedScale(const ScalePlan& plan) : plan_(plan) {
 void ChainedScale::run(const Buffers& buffers, Range range) const {
   std::byte* const memory = scratch(chain_.scratch_bytes);
   while (range.size() > 0) {
-    const Portion portion = next_portion(range);
-    run_portion(plan_, chain_, runners_, buffers, portion, memory);
-    range.begin += portion.planes.size() * ceil_div(portion.rows.size(), chain_.band);
+    const Band rows = next_band(range);
+    run_band(plan_, chain_, runners_, buffers, rows, memory);
+    range.begin += rows.planes.size() * ceil_div(rows.rows.size(), chain_.band);
   }
 }
 
@@ -97,27 +97,29 @@ double ChainedScale::estimate_nanoseconds() const {
 }
 
 // Joins as many units from the start of `range` as are the same rows of some planes, and fit in the lists.
-Portion ChainedScale::next_portion(Range range) const {
+Band ChainedScale::next_band(Range range) const {
   const int64_t slices = plan_.output.size[kDepth], height = plan_.output.size[kHeight], band = chain_.band;
   int64_t plane = range.begin / bands_, first_band = range.begin % bands_;
   int64_t bands = std::min(range.size(), bands_ - first_band),
           planes = bands == bands_ ? range.size() / bands_ : 1;
-  if (chain_.rolls_slices) {
+  if (chain_.keeps_slices) {
     plane = range.begin / slices / bands_ * slices + range.begin % slices;
     first_band = range.begin / slices % bands_;
-    bands = 1, planes = range.size();
+    bands = 1;
+    planes = range.size();
   }
   int64_t outer = 0;
   if (chain_.depth.has_pass()) {
-    outer = plane / slices, plane %= slices;
+    outer = plane / slices;
+    plane %= slices;
     planes = std::min(planes, slices - plane);
   }
   for (;; (planes > 1 ? planes : bands) /= 2) {
-    const Portion portion{
+    const Band rows{
         outer, {plane, plane + planes}, {first_band * band, std::min(height, (first_band + bands) * band)}};
-    const Chain::Counts sources{chain_.depth.sources(portion.planes).size(),
-                                chain_.height.sources(portion.rows).size()};
-    if (chain_.list_entries(sources, {planes, portion.rows.size()}) <= chain_.list_room) return portion;
+    const Chain::Counts sources{chain_.depth.sources(rows.planes).size(),
+                                chain_.height.sources(rows.rows).size()};
+    if (chain_.list_entries(sources, {planes, rows.rows.size()}) <= chain_.list_room) return rows;
   }
 }
 

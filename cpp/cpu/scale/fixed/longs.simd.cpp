@@ -41,7 +41,8 @@ void blend_longs(const WeightTable& table, Range outputs, const Blending& blendi
           const Ints levels =
               load_levels<In>(taps.address(tap * work.step) + place + at * intptr_t{sizeof(In)});
           const int32_t weight = int32_t(cells[kWeights + tap]);
-          even = add_long<0>(even, levels, weight), odd = add_long<1>(odd, levels, weight);
+          even = add_long<0>(even, levels, weight);
+          odd = add_long<1>(odd, levels, weight);
         }
         store(target + at, shuffle<low_halves>(Ints(even >> shift), Ints(odd >> shift)));
       });
@@ -73,7 +74,7 @@ void columns_to_rows(const Ints* columns, int64_t length, const intptr_t (&rows)
 // The most vectors that a tile's sources and its outputs become.
 std::pair<int64_t, int64_t> longest_rows(const Columns& columns) {
   int64_t sources = 0, outputs = kInts;
-  for (const Tile& tile : columns.tiles) {
+  for (const ColumnTile& tile : columns.tiles) {
     sources = std::max(sources, columns.readable(tile) + columns.channels);  // with a tap of weight 0
     outputs = std::max(outputs, columns.output_length(tile));
   }
@@ -92,7 +93,7 @@ class LongTransposingStage : public RowStage {
   }
 
   void run(size_t index, Rows sources, Rows targets, int64_t rows, std::byte* scratch) const override {
-    const Tile& tile = columns_.tiles[index];
+    const ColumnTile& tile = columns_.tiles[index];
     Ints *const columns = reinterpret_cast<Ints*>(scratch), *const results = columns + results_at_;
     const intptr_t places[] = {intptr_t(columns), intptr_t(results)};
     const Blending blending{{{pixels_.data()}, &places[0]}, {{pixels_.data()}, &places[1]}, 0, 1, 1,

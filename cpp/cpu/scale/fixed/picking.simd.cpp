@@ -73,6 +73,7 @@ bool suits_distances(const ScalePlan& plan, size_t index) {
 template <int Pairs, int Windows, class Sum>
 void pick_rows(const TileTable& table, Range outputs, Shape shape, const SumFormat format, Rows sources,
                Rows targets, int64_t rows) {
+  assert(rows > 0 && (!Pairs || Pairs == shape.pairs) && (!Windows || Windows == shape.windows));
   if (Pairs) shape.pairs = Pairs;
   if (Windows) shape.windows = Windows;
   const uint8_t* from[kPickedRows];
@@ -152,7 +153,8 @@ struct GroupPicks {
 
 // Calls `body(index, picks)` for each group of a tile's vectors. Those past its end repeat its last element.
 template <class Body>
-void for_each_group(const WeightTable& weights, const Columns& columns, const Tile& tile, const Body& body) {
+void for_each_group(const WeightTable& weights, const Columns& columns, const ColumnTile& tile,
+                    const Body& body) {
   const int64_t channels = columns.channels, length = columns.output_length(tile);
   const int64_t last_window = columns.readable(tile) - kGroupBytes - (weights.pairs() - 1) * 2 * channels;
   const uint32_t* cells = weights.cells(tile.outputs.begin);
@@ -162,8 +164,12 @@ void for_each_group(const WeightTable& weights, const Columns& columns, const Ti
     for (int i = 0; i < kGroupWords; ++i) {
       picks.cells[i] = cells;
       const auto first = int32_t(cells[kFirstTap] * channels + channel);
-      picks.bytes[picked_byte(i, 0)] = first, picks.bytes[picked_byte(i, 1)] = first + int32_t(channels);
-      if (++element < length && ++channel == channels) channel = 0, cells += weights.stride();
+      picks.bytes[picked_byte(i, 0)] = first;
+      picks.bytes[picked_byte(i, 1)] = first + int32_t(channels);
+      if (++element < length && ++channel == channels) {
+        channel = 0;
+        cells += weights.stride();
+      }
     }
     picks.cover(last_window);
     body(element / kGroupWords - 1, picks);
@@ -204,7 +210,7 @@ class PickingStage : public RowStage {
         format_(weights.format()),
         pick_(may_weigh_distances ? pick_distances_for(shape) : pick_rows_for<true>(shape)),
         pick_plain_(pick_rows_for<false>(shape)) {
-    for (const Tile& tile : columns.tiles) {
+    for (const ColumnTile& tile : columns.tiles) {
       TileTable& table = tables_.emplace_back();
       table.outputs = ceil_div(columns.output_length(tile), kVectorWords);
       table.vectors.resize(table.outputs * shape.vectors());
@@ -245,7 +251,7 @@ class PickingStage : public RowStage {
   }
 
  private:
-  // In place of the high weights.
+  // Writes DistancePicks' weights in place of the high ones.
   void fill_distances(const GroupPicks& picks, TableVector& vector) const {
     for (int i = 0; i < kGroupWords; ++i) {
       const auto second = [&](int cell) { return int8_t(picks.cells[i][cell] >> 8); };
@@ -272,7 +278,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
   // Every output reads the same number of taps, so those at the end of a row start earlier.
   const int64_t taps = round_up(plan.axes[kWidth].width, 2);
   std::vector<int32_t> lead(columns.first.size());
-  for (const Tile& tile : columns.tiles) {
+  for (const ColumnTile& tile : columns.tiles) {
     const int64_t last_start = columns.readable(tile) / columns.channels - taps;
     for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i)
       lead[i] = int32_t(std::max<int64_t>(0, columns.first[i] - last_start));
@@ -281,7 +287,7 @@ std::unique_ptr<RowStage> picking_stage(const ScalePlan& plan, size_t index, con
   if (weights.format().kind != SumKind::split) return nullptr;
 
   Shape shape{weights.pairs(), 1, 2 * columns.channels};
-  for (const Tile& tile : columns.tiles)
+  for (const ColumnTile& tile : columns.tiles)
     for_each_group(weights, columns, tile, [&](int64_t, const GroupPicks& picks) {
       shape.windows = std::max(shape.windows, picks.count);
     });

@@ -103,8 +103,12 @@ struct ExactSum {
   }
 
   PYACL_INLINE void add(WordPairs pairs, const Weights& weights) {
-    high0 = dot<0>(high0, pairs, weights.high), high1 = dot<1>(high1, pairs, weights.high);
-    if (HasLow) low0 = dot<0>(low0, pairs, weights.low), low1 = dot<1>(low1, pairs, weights.low);
+    high0 = dot<0>(high0, pairs, weights.high);
+    high1 = dot<1>(high1, pairs, weights.high);
+    if (HasLow) {
+      low0 = dot<0>(low0, pairs, weights.low);
+      low1 = dot<1>(low1, pairs, weights.low);
+    }
   }
   PYACL_INLINE void add(WordTaps taps, const Weights& weights) { add(pair_up(taps.a, taps.b), weights); }
   template <int Half>
@@ -113,8 +117,12 @@ struct ExactSum {
   }
 
   PYACL_INLINE void settle() {
-    high0 = settled(high0), high1 = settled(high1);
-    if (HasLow) low0 = settled(low0), low1 = settled(low1);
+    high0 = settled(high0);
+    high1 = settled(high1);
+    if (HasLow) {
+      low0 = settled(low0);
+      low1 = settled(low1);
+    }
   }
 
   PYACL_INLINE Words total(const SumFormat& format) const {

@@ -1,4 +1,4 @@
-// Pulls the rows of a portion of the output through a Chain's steps, one tile of columns at a time.
+// Pulls the rows of a band of the output through a Chain's steps, one tile of columns at a time.
 #pragma once
 
 #include "cpu/scale/fixed/chain.h"
@@ -14,12 +14,12 @@ struct StepRunner {
 
 // Whole rows of the output, the same in each plane. With a pass over the depth, `planes` are the slices of
 // one `outer`. Without one, they count through outer and depth together.
-struct Portion {
+struct Band {
   int64_t outer;
   Range planes, rows;
 };
 
-void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-                 const Buffers& buffers, const Portion& portion, std::byte* scratch);
+void run_band(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
+              const Buffers& buffers, const Band& band, std::byte* scratch);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::fixed

@@ -6,31 +6,32 @@ namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
 constexpr size_t kMaxSteps = 5;
-constexpr int64_t kStretch = 2048;  // elements
+constexpr int64_t kChunk = 2048;  // elements
 
-// A Portion under way. At each step, its rows are numbered plane by plane.
+// A Band under way. At each step, its rows are numbered plane by plane.
 class Progress {
  public:
   Progress(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-           const Buffers& buffers, const Portion& portion, std::byte* scratch)
+           const Buffers& buffers, const Band& band, std::byte* scratch)
       : chain_(chain),
         runners_(runners),
-        portion_(portion),
-        source_planes_(chain.depth.sources(portion.planes)),
-        source_rows_(chain.height.sources(portion.rows)),
+        band_(band),
+        source_planes_(chain.depth.sources(band.planes)),
+        source_rows_(chain.height.sources(band.rows)),
         scratch_(scratch) {
     const size_t steps = chain.steps.size();
+    assert(steps <= kMaxSteps);
     intptr_t* list = reinterpret_cast<intptr_t*>(scratch_ + chain.lists_at);
     for (size_t i = 0; i <= steps; ++i) {
       const PerAxis<bool> is_scaled = i ? chain.steps[i - 1].is_scaled : PerAxis<bool>{};
       Level& level = levels_[i];
       level.rows = {list};
-      level.plane_rows = (is_scaled[kHeight] ? portion.rows : source_rows_).size();
-      level.total = level.plane_rows * (is_scaled[kDepth] ? portion.planes : source_planes_).size();
+      level.plane_rows = (is_scaled[kHeight] ? band.rows : source_rows_).size();
+      level.total = level.plane_rows * (is_scaled[kDepth] ? band.planes : source_planes_).size();
       if (i == 0) {
         list_view(buffers.input, plan.input, source_planes_, source_rows_, chain.depth, chain.height, list);
       } else if (i == steps) {
-        list_view(buffers.output, plan.output, portion.planes, portion.rows, {}, {}, list);
+        list_view(buffers.output, plan.output, band.planes, band.rows, {}, {}, list);
       } else {
         list_ring(chain.steps[i - 1], chain.steps[i].kind == Step::depth ? level.plane_rows : 1, level.total,
                   list);
@@ -42,7 +43,7 @@ class Progress {
 
   void run_tile(size_t index, int64_t first_channel) {
     const Columns& columns = chain_.columns;
-    const Tile& tile = columns.tiles[tile_ = index];
+    const ColumnTile& tile = columns.tiles[tile_ = index];
     const size_t steps = chain_.steps.size();
     lengths_[0] = columns.readable(tile);
     lengths_[1] = std::max<int64_t>(columns.output_length(tile), kVectorBytes);
@@ -65,7 +66,7 @@ class Progress {
                  const RowAxis& height, intptr_t* list) const {
     const int64_t slices = tensor.size[kDepth];
     for (int64_t entry = planes.begin; entry < planes.end; ++entry) {
-      const int64_t plane = portion_.outer * slices + depth.input_index(entry);
+      const int64_t plane = band_.outer * slices + depth.input_index(entry);
       const std::byte* top = slices == 1 ? view.row<std::byte>(plane, 0, 0)
                                          : view.row<std::byte>(plane / slices, plane % slices, 0);
       for (int64_t row = rows.begin; row < rows.end; ++row)
@@ -93,7 +94,7 @@ class Progress {
     }
   }
 
-  // These three make some more rows, and return how many.
+  // map_rows, blend_heights and blend_depths make some more rows, and return how many.
 
   int64_t map_rows(size_t index) {
     const Level& level = levels_[index];
@@ -109,9 +110,9 @@ class Progress {
     Level &level = levels_[index], &source = levels_[index - 1];
     const RowAxis& axis = chain_.height;
     const int64_t origin = level.plane * source.plane_rows - source_rows_.begin;
-    Range outputs{portion_.rows.begin + level.row, portion_.rows.begin + level.row + 1};
+    Range outputs{band_.rows.begin + level.row, band_.rows.begin + level.row + 1};
     need(index - 1, origin + axis.end_of(outputs.begin));
-    const int64_t limit = std::min(portion_.rows.end, outputs.begin + wanted);
+    const int64_t limit = std::min(band_.rows.end, outputs.begin + wanted);
     while (outputs.end < limit && origin + axis.end_of(outputs.end) <= source.done) ++outputs.end;
     static constexpr intptr_t kOneRow = 0;
     blend(index, outputs,
@@ -121,8 +122,7 @@ class Progress {
 
   int64_t blend_depths(size_t index, int64_t wanted) {
     Level &level = levels_[index], &source = levels_[index - 1];
-    const int64_t slice = portion_.planes.begin + level.plane,
-                  origin = -source_planes_.begin * level.plane_rows;
+    const int64_t slice = band_.planes.begin + level.plane, origin = -source_planes_.begin * level.plane_rows;
     const int64_t run = std::min(wanted, level.plane_rows - level.row);
     need(index - 1, origin + (chain_.depth.end_of(slice) - 1) * level.plane_rows + level.row + run);
     // The rows lie in every slice as they do in the first.
@@ -132,19 +132,19 @@ class Progress {
     return advance(level, run);
   }
 
-  // `whole` has no length: that is each piece's own.
+  // `whole` has no length: that is each span's own.
   void blend(size_t index, Range outputs, const Blending& whole) const {
     const StepRunner& runner = runners_[index - 1];
     const SumFormat& format = runner.table->format();
     const Columns& columns = chain_.columns;
-    const Tile& tile = columns.tiles[tile_];
-    const auto blend_piece = [&](int64_t from, int64_t to, int64_t length) {
-      // Neighbouring outputs share rows, which stay in the first-level cache if taken a stretch at a time.
-      const int64_t stretch =
-          outputs.size() > 1 && runner.table->pairs() > 1 && !format.reads_bytes ? kStretch : length;
+    const ColumnTile& tile = columns.tiles[tile_];
+    const auto blend_span = [&](int64_t from, int64_t to, int64_t length) {
+      // Neighbouring outputs share rows, which stay in the first-level cache if taken a chunk at a time.
+      const int64_t chunk =
+          outputs.size() > 1 && runner.table->pairs() > 1 && !format.reads_bytes ? kChunk : length;
       Blending part = whole;
       for (int64_t at = 0; at < length; at += part.length) {
-        part.length = length - at < stretch + stretch / 2 ? length - at : stretch;
+        part.length = length - at < chunk + chunk / 2 ? length - at : chunk;
         part.sources.starts = whole.sources.starts.shifted((from + at) * format.source_bytes());
         part.targets.starts = whole.targets.starts.shifted((to + at) * format.target_bytes());
         runner.blend(*runner.table, outputs, part);
@@ -152,28 +152,30 @@ class Progress {
       }
     };
     if (index == 1) {
-      for (const Piece& piece : tile.source_pieces) {
-        // A short piece grows to a vector, backwards if the array's row ends first.
-        const int64_t room = (columns.size - tile.sources.begin) * columns.pitch - piece.in_array;
+      for (const Span& span : tile.source_spans) {
+        // A short span grows to a vector, backwards if the array's row ends first.
+        const int64_t room = (columns.size - tile.sources.begin) * columns.pitch - span.in_array;
         const int64_t back = std::max<int64_t>(0, kVectorBytes - room);
-        blend_piece(piece.in_array - back, piece.in_tile - back,
-                    std::max<int64_t>(piece.length, kVectorBytes));
+        blend_span(span.in_array - back, span.in_tile - back, std::max<int64_t>(span.length, kVectorBytes));
       }
     } else if (index == chain_.steps.size()) {
-      for (const Piece& piece : tile.output_pieces) blend_piece(piece.in_tile, piece.in_array, piece.length);
+      for (const Span& span : tile.output_spans) blend_span(span.in_tile, span.in_array, span.length);
     } else {
-      blend_piece(0, 0, lengths_[chain_.steps[index - 1].is_scaled[kWidth]]);
+      blend_span(0, 0, lengths_[chain_.steps[index - 1].is_scaled[kWidth]]);
     }
   }
 
   static int64_t advance(Level& level, int64_t rows) {
-    if ((level.row += rows) == level.plane_rows) level.row = 0, ++level.plane;
+    if ((level.row += rows) == level.plane_rows) {
+      level.row = 0;
+      ++level.plane;
+    }
     return rows;
   }
 
   const Chain& chain_;
   const std::vector<StepRunner>& runners_;
-  Portion portion_;
+  Band band_;
   Range source_planes_, source_rows_;
   std::byte* scratch_;
   Level levels_[kMaxSteps + 1];
@@ -183,10 +185,10 @@ class Progress {
 
 }  // namespace
 
-void run_portion(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
-                 const Buffers& buffers, const Portion& portion, std::byte* scratch) {
+void run_band(const ScalePlan& plan, const Chain& chain, const std::vector<StepRunner>& runners,
+              const Buffers& buffers, const Band& band, std::byte* scratch) {
   const Columns& columns = chain.columns;
-  Progress progress(plan, chain, runners, buffers, portion, scratch);
+  Progress progress(plan, chain, runners, buffers, band, scratch);
   const int64_t last_slab = columns.pitch - columns.channels;  // it may overlap the one before
   for (int64_t channel = 0; channel < columns.pitch; channel += columns.channels)
     for (size_t tile = 0; tile < columns.tiles.size(); ++tile)

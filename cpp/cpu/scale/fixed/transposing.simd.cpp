@@ -1,5 +1,5 @@
 // The pass over the width for any taps and channels. A strip of rows is transposed so that each element
-// of a row becomes a vector of words, those are summed as rows would be, and the result is turned back.
+// of a row becomes a vector of words, those are summed as rows would be, and the result is transposed back.
 #include "cpu/scale/fixed/stages.h"
 #include "cpu/scale/fixed/sums.h"
 
@@ -7,7 +7,7 @@ namespace pyacl::cpu::PYACL_TARGET::fixed {
 namespace {
 
 // Sources are transposed a chunk at a time, which then stays in the first-level cache.
-constexpr int64_t kChunkBytes = 16 << 10, kMostChunkBytes = 1 << 20;
+constexpr int64_t kChunkBytes = tuning::kL1Bytes / 2, kMostChunkBytes = 1 << 20;
 
 using Strip = uint8_t* [kStripRows];
 
@@ -15,6 +15,7 @@ using Strip = uint8_t* [kStripRows];
 template <class T, class Body>
 PYACL_INLINE void for_blocks(Range range, const Body& body) {
   constexpr int kBlock = kGroupBytes / sizeof(T);
+  assert(range.size() <= 0 || range.end >= kBlock);
   for (int64_t at = range.begin; at < range.end; at += kBlock) body(std::min(at, range.end - kBlock));
 }
 
@@ -115,7 +116,7 @@ BlendColumns blend_columns_for(int64_t channels, int pairs) {
 // In elements. Neighbouring chunks overlap by an output's taps, so a chunk holds several outputs' worth.
 int64_t chunk_capacity(const AxisTaps& taps, const Columns& columns) {
   int64_t longest = 0;
-  for (const Tile& tile : columns.tiles) longest = std::max(longest, columns.readable(tile));
+  for (const ColumnTile& tile : columns.tiles) longest = std::max(longest, columns.readable(tile));
   const int64_t one_output = taps.width * columns.channels;
   const int64_t wanted =
       std::clamp(4 * one_output, kChunkBytes / kVectorBytes, kMostChunkBytes / kVectorBytes);
@@ -138,7 +139,7 @@ class TransposingStage : public RowStage {
     const AxisTaps& taps = plan.axes[kWidth];
     const int64_t capacity = chunk_capacity(taps, columns);
     results_at_ = capacity + chunk_slack(taps, columns);
-    for (const Tile& tile : columns.tiles) chunks_.push_back(cut(tile, taps, capacity));
+    for (const ColumnTile& tile : columns.tiles) chunks_.push_back(cut(tile, taps, capacity));
   }
 
   void run(size_t tile, Rows sources, Rows targets, int64_t rows, std::byte* scratch) const override {
@@ -160,7 +161,7 @@ class TransposingStage : public RowStage {
     Range elements;  // of the tile's sources
   };
 
-  std::vector<Chunk> cut(const Tile& tile, const AxisTaps& taps, int64_t capacity) const {
+  std::vector<Chunk> cut(const ColumnTile& tile, const AxisTaps& taps, int64_t capacity) const {
     std::vector<Chunk> chunks;
     const int64_t channels = columns_.channels, readable = columns_.readable(tile);
     for (int64_t i = tile.outputs.begin; i < tile.outputs.end; ++i) {
@@ -181,7 +182,7 @@ class TransposingStage : public RowStage {
   }
 
   void run_strip(size_t index, const Strip& from, const Strip& to, Words* columns) const {
-    const Tile& tile = columns_.tiles[index];
+    const ColumnTile& tile = columns_.tiles[index];
     const SumFormat& format = table_.format();
     Words* results = columns + results_at_;
     int64_t written = 0;
@@ -210,7 +211,7 @@ class TransposingStage : public RowStage {
 
 int64_t transposing_scratch(const AxisTaps& taps, const Columns& columns) {
   int64_t results = kGroupBytes;
-  for (const Tile& tile : columns.tiles) results = std::max(results, columns.output_length(tile));
+  for (const ColumnTile& tile : columns.tiles) results = std::max(results, columns.output_length(tile));
   return (chunk_capacity(taps, columns) + chunk_slack(taps, columns) + results) * kVectorBytes;
 }
 

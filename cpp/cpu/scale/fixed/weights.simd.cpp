@@ -39,7 +39,9 @@ bool fill_split(const OutputWeights& output, int low_bits, uint32_t* cells) {
     if (!is_safe(high_a, high_b) || !is_safe(low_a, low_b)) return false;
     cells[kWeights + 2 * pair] = bytes(high_a, high_b);
     cells[kWeights + 2 * pair + 1] = bytes(low_a, low_b);
-    high_total += high_a + high_b, low_total += low_a + low_b, low_gain += std::abs(low_a) + std::abs(low_b);
+    high_total += high_a + high_b;
+    low_total += low_a + low_b;
+    low_gain += std::abs(low_a) + std::abs(low_b);
   }
   const int64_t fall = 255 * int64_t(low_gain - low_total) / 2,
                 rise = 255 * int64_t(low_gain + low_total) / 2;

@@ -18,11 +18,11 @@ class ColumnShuffler {
                  int64_t room)
       : room_(room) {
     const AxisTaps& taps = plan.axes[kWidth];
-    std::vector<ShuffleTable::Piece> pieces;
+    std::vector<ShuffleTable::Segment> segments;
     std::vector<int32_t> starts{0}, indices, slots;
     std::vector<Real> used;
     for (const Tile& tile : tiles) {
-      pieces.push_back({tile.outputs, room * int64_t{sizeof(Real)}});
+      segments.push_back({tile.outputs, room * int64_t{sizeof(Real)}});
       for (int64_t x = tile.outputs.begin; x < tile.outputs.end; ++x) {
         for (int64_t k = 0; k < taps.count[x]; ++k) {
           if (weights[x * taps.width + k] == 0) continue;
@@ -33,7 +33,7 @@ class ColumnShuffler {
       }
     }
     table_.emplace(
-        pieces,
+        segments,
         ShuffleTable::Reads{sizeof(Real), sizeof(Real), int(plan.input.inner), starts.data(), indices.data()},
         &slots);
     for (const int32_t slot : slots) weights_.push_back(slot == ShuffleTable::kNoTap ? 0 : used[slot]);

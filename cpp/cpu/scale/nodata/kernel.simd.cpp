@@ -12,13 +12,15 @@
 namespace pyacl::cpu::PYACL_TARGET::nodata {
 namespace {
 
+// The size of a tile and of its pixels, the multiple of its columns, and the most taps that float32 sums
+// well.
 constexpr int64_t kTileElements = 1024, kMostChannels = 128, kColumnGroup = 32, kMostTapsInFloat = 256;
 
 enum class Way { wide, shuffled, transposed };
 
 Way way_of(const ScalePlan& plan, int lanes) {
-  constexpr double kMostShuffles = 10;  // for a vector
-  constexpr int64_t kLongestTable = 1 << 16;
+  constexpr double kMostShuffles = 10;        // for a vector
+  constexpr int64_t kLongestTable = 1 << 16;  // elements of a row that is shuffled
   const int64_t inner = plan.input.inner;
   if (inner >= lanes) return Way::wide;
   const bool fills_lanes = inner < 3 * plan.output.rows();
@@ -85,7 +87,10 @@ class NodataScale : public Kernel {
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
       if (unit == range.begin || slab + tile == 0) locate(buffers, row, strip);
       run_tile(strip, tile, {slab * slab_, std::min((slab + 1) * slab_, plan_.input.inner)}, space);
-      if (++slab == slabs_) slab = 0, ++tile;
+      if (++slab == slabs_) {
+        slab = 0;
+        ++tile;
+      }
       if (tile == tiles) tile = 0;
     }
   }

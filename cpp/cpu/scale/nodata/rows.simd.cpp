@@ -86,11 +86,14 @@ void RowJoiner<Real>::operator()(const std::vector<RowTap<Real>>& taps, Range el
   const int64_t length = std::max<int64_t>(count, kLanes<Real>);
   const bool stays = reads_in_place_ && elements.begin + length <= row_length_;
   Group group;
-  group.marker = lines_.input_marker, group.ahead = count * size_;
+  group.marker = lines_.input_marker;
+  group.ahead = count * size_;
   for (int64_t first = 0; first == 0 || first < tap_count; first += kGroup) {
-    group.count = int(std::min<int64_t>(kGroup, tap_count - first)), group.continues = first > 0;
+    group.count = int(std::min<int64_t>(kGroup, tap_count - first));
+    group.continues = first > 0;
     for (int k = 0; k < group.count; ++k) {
-      group.rows[k] = taps[first + k].row + elements.begin * size_, group.weights[k] = taps[first + k].weight;
+      group.rows[k] = taps[first + k].row + elements.begin * size_;
+      group.weights[k] = taps[first + k].weight;
       if (stays) continue;
       Real* const line = lines + k * room_;
       store(line, Vec<Real>{});

@@ -88,7 +88,7 @@ void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source,
   const RunBand run_band = flatness == Flatness::compared ? comparing_ : quick_;
   // Rows that are a multiple of 2048 bytes apart compete for two sets of the cache.
   const int64_t most =
-      std::clamp<int64_t>((32 << 10) / shape.row_bytes(), target.row_stride % 2048 ? 16 : 8, 64);
+      std::clamp<int64_t>(tuning::kL1Bytes / shape.row_bytes(), target.row_stride % 2048 ? 16 : 8, 64);
   const int64_t step = ceil_div(rows.size(), ceil_div(rows.size(), most));
   for (int64_t plane = 0; plane < shape.outer; ++plane) {
     for (int64_t depth = 0; depth < shape.size[kDepth]; ++depth) {
@@ -107,6 +107,7 @@ template <class Real>
 template <class To, int Loads, Flatness How>
 void Bilinear<Real>::run_band(const Band& band) const {
   constexpr int kLineBytes = kColumns * kLanes<Real> * sizeof(To);
+  assert(band.length >= kLanes<Real> && band.begin < band.end);
   const std::byte* const source = band.source;
   const int64_t source_stride = band.source_stride, target_stride = band.target_stride;
   const int64_t vectors = ceil_div(band.length, kLanes<Real>);
@@ -131,7 +132,10 @@ void Bilinear<Real>::run_band(const Band& band) const {
     const auto advance = [&](const std::byte* next) PYACL_INLINED {
       next_source.next();
       PYACL_UNROLL
-      for (int i = 0; i < kColumns; ++i) upper[i] = lower[i], lower[i] = columns[i].weigh(next);
+      for (int i = 0; i < kColumns; ++i) {
+        upper[i] = lower[i];
+        lower[i] = columns[i].weigh(next);
+      }
     };
     const auto write = [&](auto result) PYACL_INLINED {
       next_target.next();

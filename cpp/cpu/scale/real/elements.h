@@ -24,7 +24,7 @@ struct Padded {
     if constexpr (kVectorBytes == 64 || (kVectorBytes == 32 && sizeof(T) > 2)) {
       store(elements, load_partial<Vec<uint8_t>>(source, bytes));
     } else {
-      // Without masked loads. The pieces join in registers, as a load would stall on narrower stores.
+      // Without masked loads. The chunks join in registers, as a load would stall on narrower stores.
       const auto* const first = reinterpret_cast<const std::byte*>(source);
       Vec<uint64_t> words{};
       if (bytes > 8) {

@@ -12,11 +12,11 @@ enum class Flatness {
   differences,  // few taps are weighed as distances from one of them, which costs nothing; many are compared
 };
 
-// If the quick way raises a doubtful flag, the tile is made again with Flatness::compared. An infinity may
-// have been taken from another, or a distance have overflowed.
+// If the quick way raises one of `retry_flags`, the tile is made again with Flatness::compared. An infinity
+// may have been taken from another, or a distance have overflowed.
 struct FlatnessRule {
   Flatness quick = Flatness::compared;
-  uint64_t doubtful_flags = 0;
+  uint64_t retry_flags = 0;
 
   explicit FlatnessRule(const ScalePlan& plan) {
     const DType dtype = plan.input.dtype;
@@ -30,18 +30,17 @@ struct FlatnessRule {
       quick = Flatness::rounded;
     } else if (float_flags_work()) {
       quick = size_of(dtype) == 2 ? Flatness::rounded : Flatness::differences;
-      doubtful_flags = kInvalidFlag | kOverflowFlag;
+      retry_flags = kInvalidFlag | kOverflowFlag;
     }
   }
 
   // Whether `body()` raised one.
   template <class Body>
-  PYACL_INLINE bool doubts(Body body) const {
-    if (doubtful_flags == 0) return body(), false;
-    if (const uint64_t flags = float_flags(); flags & doubtful_flags)
-      set_float_flags(flags & ~doubtful_flags);
+  PYACL_INLINE bool needs_retry(Body body) const {
+    if (retry_flags == 0) return body(), false;
+    if (const uint64_t flags = float_flags(); flags & retry_flags) set_float_flags(flags & ~retry_flags);
     body();
-    return float_flags() & doubtful_flags;
+    return float_flags() & retry_flags;
   }
 };
 

@@ -3,13 +3,13 @@
 
 #include "cpu/kernels.h"
 #include "cpu/scale/real/bilinear.h"
-#include "cpu/scale/real/block.h"
+#include "cpu/scale/real/strided_view.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace real {
 namespace {
 
-constexpr int64_t kPrefetchBytes = 2048;
+constexpr int64_t kPrefetchBytes = tuning::kPrefetchFar;
 
 template <class Real>
 class TiledScale : public Kernel {
@@ -47,9 +47,9 @@ class TiledScale : public Kernel {
       tile.scratch = memory;
       for (int64_t channel = 0; channel < plan_.input.inner; channel += tiling_.channels) {
         tile.channels = std::min(tiling_.channels, plan_.input.inner - channel);
-        tile.input = block_of(buffers.input, plane, channel);
+        tile.input = view_of(buffers.input, plane, channel);
         for (tile.index[kWidth] = 0; tile.index[kWidth] < tiles(kWidth); ++tile.index[kWidth])
-          run_tile(tile, block_of(buffers.output, plane, channel));
+          run_tile(tile, view_of(buffers.output, plane, channel));
       }
     }
   }
@@ -63,7 +63,7 @@ class TiledScale : public Kernel {
   struct Tile {
     PerAxis<int64_t> index;
     int64_t planes, channels;
-    Block input;
+    StridedView input;
     std::byte* scratch;
     Flatness flatness;
   };
@@ -100,18 +100,18 @@ class TiledScale : public Kernel {
     return index == 0 || index == tiling_.stages.size() ? plan_.input.dtype : kDTypeOf<Real>;
   }
 
-  Block block_of(View view, int64_t plane, int64_t channel) const {
+  StridedView view_of(View view, int64_t plane, int64_t channel) const {
     view.data += plane * view.outer_stride + channel * element_bytes_;
     return {view, plan_.input.inner * element_bytes_, element_bytes_};
   }
 
-  // As it is in scratch.
+  // A strip's shape in scratch.
   Tensor shape_of(const Tile& tile, const Strip& strip) const {
     const PerAxis<int64_t> size{strip[kDepth].size(), strip[kHeight].size(), strip[kWidth].size()};
     return {kDTypeOf<Real>, tile.planes, size, tile.channels};
   }
 
-  Block buffer_before(size_t index, const Tile& tile, const Strip& strip) const {
+  StridedView buffer_before(size_t index, const Tile& tile, const Strip& strip) const {
     const Tensor shape = shape_of(tile, strip);
     const int64_t pixel = shape.inner * sizeof(Real);
     const int64_t row = scratch_stride(shape.size[kWidth] * pixel), slice = row * shape.size[kHeight];
@@ -137,33 +137,34 @@ class TiledScale : public Kernel {
     }
   }
 
-  void run_tile(Tile tile, const Block& output) const {
+  void run_tile(Tile tile, const StridedView& output) const {
     const Strip outputs{segment(tile, kDepth).outputs, segment(tile, kHeight).outputs,
                         segment(tile, kWidth).outputs};
     const size_t last_pass = tiling_.stages.size() - (tiling_.stages.back().weighs() ? 1 : 2);
-    const Block target = output.at({outputs[kDepth].begin, outputs[kHeight].begin, outputs[kWidth].begin});
+    const StridedView target =
+        output.at({outputs[kDepth].begin, outputs[kHeight].begin, outputs[kWidth].begin});
     tile.flatness = flatness_.quick;
-    if (!flatness_.doubts([&] { make(last_pass, tile, outputs, target); })) return;
+    if (!flatness_.needs_retry([&] { make(last_pass, tile, outputs, target); })) return;
     tile.flatness = Flatness::compared;
     make(last_pass, tile, outputs, target);
   }
 
   // Runs the stages up to `index`.
-  void make(size_t index, const Tile& tile, const Strip& whole, const Block& target) const {
+  void make(size_t index, const Tile& tile, const Strip& whole, const StridedView& target) const {
     if (index == 0) return read_input(tile, whole, target);
     const PerAxis<int64_t>& most = tiling_.rooms[index].strip;
     for_strips(whole, most, [&](const Strip& strip, const PerAxis<int64_t>& corner) PYACL_INLINED {
       Strip sources = strip;
       for (int axis : {kDepth, kHeight, kWidth})
         if (tiling_.stages[index].scales(axis)) sources[axis] = {0, segment(tile, axis).sources};
-      const Block source = buffer_before(index, tile, sources);
+      const StridedView source = buffer_before(index, tile, sources);
       make(index - 1, tile, sources, source);
       run_stage_and_write(index, tile, strip, source, target.at(corner));
     });
   }
 
   // The first stage runs once for each block of the input that the runs of the other axes make.
-  void read_input(const Tile& tile, const Strip& whole, const Block& target) const {
+  void read_input(const Tile& tile, const Strip& whole, const StridedView& target) const {
     Strip strip = whole;
     PerAxis<int64_t> from{}, to{};
     const auto for_runs = [&](int axis, const auto& body) PYACL_INLINED {
@@ -192,20 +193,20 @@ class TiledScale : public Kernel {
 
   // A last stage that only converts follows close behind the one before, while its source is in the cache.
   PYACL_NOINLINE void run_stage_and_write(size_t index, const Tile& tile, const Strip& whole,
-                                          const Block& source, const Block& target) const {
+                                          const StridedView& source, const StridedView& target) const {
     if (index + 2 != tiling_.stages.size() || tiling_.stages.back().weighs())
       return run_stage(index, tile, whole, source, target);
     const PerAxis<int64_t>& most = tiling_.rooms.back().strip;
     for_strips(whole, most, [&](const Strip& strip, PerAxis<int64_t> corner) PYACL_INLINED {
-      const Block buffer = buffer_before(index + 1, tile, strip), output = target.at(corner);
+      const StridedView buffer = buffer_before(index + 1, tile, strip), output = target.at(corner);
       corner[tiling_.stages[index].axis] = 0;
       run_stage(index, tile, strip, source.at(corner), buffer);
       run_stage(index + 1, tile, strip, buffer, output);
     });
   }
 
-  PYACL_NOINLINE void run_stage(size_t index, const Tile& tile, const Strip& strip, const Block& source,
-                                const Block& target) const {
+  PYACL_NOINLINE void run_stage(size_t index, const Tile& tile, const Strip& strip, const StridedView& source,
+                                const StridedView& target) const {
     const Stage stage = tiling_.stages[index];
     const Tensor shape = shape_of(tile, strip);
     const bool is_first = index == 0, is_last = index + 1 == tiling_.stages.size();
@@ -218,10 +219,13 @@ class TiledScale : public Kernel {
         return transposer_->run(segment(tile, kWidth), source, target, shape, tile.flatness, tile.scratch);
       default: break;
     }
-    const Loops loops(source, target, shape, stage.axis);
+    const JoinedAxes loops(source, target, shape, stage.axis);
     if (stage.weighs()) poll_interrupt(shape.elements() * plan_.axes[stage.axis].width / kLanes<Real>);
-    Lines from{nullptr, 0, loops.innermost().source_stride}, to{nullptr, 0, loops.innermost().target_stride};
-    if (stage.weighs()) from.stride = source.stride(stage.axis), to.stride = target.stride(stage.axis);
+    LineArray from{nullptr, 0, loops.innermost().source_step}, to{nullptr, 0, loops.innermost().target_step};
+    if (stage.weighs()) {
+      from.stride = source.stride(stage.axis);
+      to.stride = target.stride(stage.axis);
+    }
     if (is_first) {
       from.ahead = source_rows_ahead_ * source.row_stride;
       from.fresh = stage.axis == kHeight ? rows_per_output_ : kMaxExtent;
@@ -229,7 +233,8 @@ class TiledScale : public Kernel {
     if (is_last) to.ahead = target_rows_ahead_ * target.row_stride;
     const int64_t repeats = loops.innermost().count;
     loops.for_outer([&](int64_t source_offset, int64_t target_offset) PYACL_INLINED {
-      from.data = source.data + source_offset, to.data = target.data + target_offset;
+      from.data = source.data + source_offset;
+      to.data = target.data + target_offset;
       if (stage.weighs())
         return weighers_[index](tiling_.taps[stage.axis], strip[stage.axis], from, to, repeats, loops.length,
                                 tile.flatness);

@@ -10,7 +10,7 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 constexpr int kLineVectors = kCacheLine / kVectorBytes;
 
 // Line `i` of repeat `r` begins at data + i * stride + r * repeat_stride.
-struct Lines {
+struct LineArray {
   std::byte* data;
   int64_t stride, repeat_stride;
   int64_t ahead = 0;  // from a byte to one that is needed soon and is worth prefetching
@@ -19,8 +19,8 @@ struct Lines {
 
 // For each of `repeats`, makes target lines of `length` elements, the first of them for outputs.begin.
 template <class Real>
-using WeighLines = void (*)(const SparseTaps<Real>& taps, Range outputs, const Lines& source,
-                            const Lines& target, int64_t repeats, int64_t length, Flatness flatness);
+using WeighLines = void (*)(const SparseTaps<Real>& taps, Range outputs, const LineArray& source,
+                            const LineArray& target, int64_t repeats, int64_t length, Flatness flatness);
 
 // One side or both hold `Real`. The other may hold any dtype whose RealOf that is.
 template <class Real>

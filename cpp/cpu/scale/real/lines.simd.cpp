@@ -54,7 +54,8 @@ struct Sum {
         compares(flatness_for<From, To>(flatness) != Flatness::rounded) {}
 
   template <class Places, class Access = Whole<Real>>
-  PYACL_INLINE void write(const Lines& source, const Lines& target, Places places, Access access = {}) const {
+  PYACL_INLINE void write(const LineArray& source, const LineArray& target, Places places,
+                          Access access = {}) const {
     constexpr int kCount = Places::kCount, kElements = kCount * kLanes<Real>;
     const int64_t first_fresh = count - source.fresh;
     Vec<Real> sums[kCount];
@@ -80,7 +81,8 @@ struct Sum {
         sums[i] = fma(b, second_weight, fma(a, first_weight, sums[i]));
         found |= same(a, b);
       }
-      is_suspect = any(found), tap = 2;
+      is_suspect = any(found);
+      tap = 2;
     }
     for (int64_t chunk = 0;; ++chunk) {
       for (const int64_t end = std::min(count, (chunk + 1) * kChunkTaps); tap < end; ++tap) {
@@ -117,7 +119,7 @@ struct Sum {
 
   // Whether the first, middle and last taps are the same in any lane.
   template <class Places, class Access>
-  PYACL_INLINE bool may_be_flat(const Lines& source, Places places, Access access) const {
+  PYACL_INLINE bool may_be_flat(const LineArray& source, Places places, Access access) const {
     const auto line = [&](int64_t tap) PYACL_INLINED { return source.data + indices[tap] * source.stride; };
     const std::byte *const first = line(0), *const middle = line(count >> 1), *const last = line(count - 1);
     Mask<Real> found{};
@@ -142,8 +144,10 @@ struct Sum {
       Vec<Real> values[kCount];
       Mask<Real> are_flat[kCount];
       PYACL_UNROLL
-      for (int i = 0; i < kCount; ++i)
-        values[i] = has_border ? splat(sum.taps.border_value) : get(0, i), are_flat[i] = ~Mask<Real>{};
+      for (int i = 0; i < kCount; ++i) {
+        values[i] = has_border ? splat(sum.taps.border_value) : get(0, i);
+        are_flat[i] = ~Mask<Real>{};
+      }
       for (int64_t tap = !has_border; tap < sum.count; ++tap) {
         PYACL_UNROLL
         for (int i = 0; i < kCount; ++i) are_flat[i] &= same(get(tap, i), values[i]);
@@ -158,13 +162,14 @@ struct Sum {
 // `Taps` taps, or that reaches a constant border.
 template <int Taps, Flatness How, class From, class To>
 PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range outputs,
-                                   const Lines& source_lines, const Lines& target_lines, int64_t repeats,
-                                   int64_t length) {
+                                   const LineArray& source_lines, const LineArray& target_lines,
+                                   int64_t repeats, int64_t length) {
   using Real = RealOf<From>;
   constexpr int kStep = kLanes<Real>, kUnrolled = std::max(kLineVectors, 2);
-  const Lines source = source_lines, target = target_lines;
+  const LineArray source = source_lines, target = target_lines;
   const int32_t *const starts = taps.starts.data(), *indices = taps.indices.data() + starts[outputs.begin];
   const Real *all_weights = taps.weights.data() + starts[outputs.begin], *const biases = taps.biases.data();
+  assert(length >= kStep && repeats > 0);
   const int64_t last = length - kStep;
   int64_t i = outputs.begin;
   for (std::byte* line = target.data;
@@ -223,12 +228,12 @@ auto blender(Flatness flatness) {
   return blend_lines<Taps, flatness_for<From, To>(Flatness::differences), From, To>;
 }
 
-// Lines shorter than a vector.
+// LineArray shorter than a vector.
 template <class From, class To>
-PYACL_NOINLINE void weigh_short_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, Lines source,
-                                      Lines target, int64_t repeats, int64_t length, Flatness flatness) {
+PYACL_NOINLINE void weigh_short_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, LineArray source,
+                                      LineArray target, int64_t repeats, int64_t length, Flatness flatness) {
   for (; repeats > 0; --repeats, source.data += source.repeat_stride, target.data += target.repeat_stride) {
-    Lines line = target;
+    LineArray line = target;
     for (int64_t i = outputs.begin; i < outputs.end; ++i, line.data += target.stride)
       Sum<From, To>(taps, i, flatness)
           .write(source, line, Adjacent<From, To, 1>{}, Short<RealOf<From>>{length});
@@ -238,14 +243,14 @@ PYACL_NOINLINE void weigh_short_lines(const SparseTaps<RealOf<From>>& taps, Rang
 // The lines from element `begin` on, kFew vectors at a time from whichever repeats. A line ends with a vector
 // that overlaps the one before.
 template <class From, class To>
-PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range outputs, const Lines source,
-                                    const Lines target, int64_t repeats, int64_t begin, int64_t length,
-                                    Flatness flatness) {
+PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range outputs,
+                                    const LineArray source, const LineArray target, int64_t repeats,
+                                    int64_t begin, int64_t length, Flatness flatness) {
   constexpr int kStep = kLanes<RealOf<From>>;
-  // A turned column of one channel is a cache line, which may be fewer vectors than that.
+  // A transposed column of one channel is a cache line, which may be fewer vectors than that.
   if constexpr (std::is_same_v<From, To> && kLineVectors < kFew) {
     if (repeats == 1 && length == kLineVectors * kStep) {
-      Lines line = target;
+      LineArray line = target;
       for (int64_t i = outputs.begin; i < outputs.end; ++i, line.data += target.stride)
         Sum<From, To>(taps, i, flatness).write(source, line, Adjacent<From, To, kLineVectors>{});
       return;
@@ -258,21 +263,25 @@ PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range 
       const int64_t line = std::min(repeat, repeats - 1), at = std::min(next, length - kStep);
       places.sources[i] = line * source.repeat_stride + at * int64_t{sizeof(From)};
       places.targets[i] = line * target.repeat_stride + at * int64_t{sizeof(To)};
-      if ((next += kStep) >= length) next = begin, ++repeat;
+      if ((next += kStep) >= length) {
+        next = begin;
+        ++repeat;
+      }
     }
-    Lines line = target;
+    LineArray line = target;
     for (int64_t i = outputs.begin; i < outputs.end; ++i, line.data += target.stride)
       Sum<From, To>(taps, i, flatness).write(source, line, places);
   }
 }
 
 template <class From, class To>
-PYACL_NOINLINE void weigh_long_line(const SparseTaps<RealOf<From>>& taps, int64_t output, const Lines& source,
-                                    const Lines& target, int64_t repeats, int64_t length, Flatness flatness) {
+PYACL_NOINLINE void weigh_long_line(const SparseTaps<RealOf<From>>& taps, int64_t output,
+                                    const LineArray& source, const LineArray& target, int64_t repeats,
+                                    int64_t length, Flatness flatness) {
   constexpr int kStep = kMany * kLanes<RealOf<From>>;
   const Sum<From, To> sum(taps, output, flatness);
   const int64_t end = length % kStep > kStep / 2 ? length : length / kStep * kStep;
-  Lines from = source, to = target;
+  LineArray from = source, to = target;
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     for (int64_t next = 0; next < end; next += kStep) {
       const int64_t at = std::min(next, length - kStep);
@@ -286,8 +295,8 @@ PYACL_NOINLINE void weigh_long_line(const SparseTaps<RealOf<From>>& taps, int64_
 }
 
 template <class From, class To>
-void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const Lines& source,
-                 const Lines& target, int64_t repeats, int64_t length, Flatness flatness) {
+void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const LineArray& source,
+                 const LineArray& target, int64_t repeats, int64_t length, Flatness flatness) {
   constexpr int kStep = kLanes<RealOf<From>>;
   if (length < kStep)
     return weigh_short_lines<From, To>(taps, outputs, source, target, repeats, length, flatness);
@@ -297,7 +306,7 @@ void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const Line
   if (!is_long && (length < 2 * kStep || (usual_count != 2 && usual_count != 4)))
     return weigh_line_ends<From, To>(taps, outputs, source, target, repeats, 0, length, flatness);
   for (int64_t i = outputs.begin; i < outputs.end;) {
-    Lines lines = target;
+    LineArray lines = target;
     lines.data += (i - outputs.begin) * target.stride;
     if ((count(i) == 2 || count(i) == 4) && !reaches_border(taps.biases[i])) {
       const auto blend = count(i) == 2 ? blender<2, From, To>(flatness) : blender<4, From, To>(flatness);

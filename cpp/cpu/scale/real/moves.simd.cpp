@@ -20,11 +20,11 @@ class OutputLevels {
 };
 
 template <class Real, class From, class To>
-void copy_lines(const Lines& source_lines, const Lines& target_lines, int64_t repeats, int64_t length,
-                const Requant& requant) {
+void convert_lines(const LineArray& source_lines, const LineArray& target_lines, int64_t repeats,
+                   int64_t length, const Requant& requant) {
   constexpr int kStep = kLanes<Real>;
   const OutputLevels<To, Real> levels(requant);
-  const Lines source = source_lines, target = target_lines;
+  const LineArray source = source_lines, target = target_lines;
   const int64_t last = length - kStep;
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
     const From* from = moved<const From>(source.data, repeat * source.repeat_stride);
@@ -51,6 +51,7 @@ void copy_lines(const Lines& source_lines, const Lines& target_lines, int64_t re
 template <class Real, class T, class Body>
 PYACL_INLINE void for_squares(const RowsToTranspose rows, Body body) {
   constexpr int kSide = kLanes<Real>;
+  assert(rows.length >= kSide && rows.count % kSide == 0);
   for (int64_t first = 0; first < rows.count; first += kSide) {
     const std::byte* starts[kSide];
     PYACL_UNROLL
@@ -125,7 +126,8 @@ Moves moves_of(DType dtype) {
   return with_type(dtype, [](auto tag) -> Moves {
     using T = typename decltype(tag)::type;
     if constexpr (sizeof(T) > 1 && sizeof(RealOf<T>) <= sizeof(Real))
-      return {copy_lines<Real, T, Real>, copy_lines<Real, Real, T>, to_columns<Real, T>, to_rows<Real, T>};
+      return {convert_lines<Real, T, Real>, convert_lines<Real, Real, T>, to_columns<Real, T>,
+              to_rows<Real, T>};
     return {};
   });
 }

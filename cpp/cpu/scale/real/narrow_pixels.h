@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cpu/common/shuffle_table.h"
-#include "cpu/scale/real/block.h"
 #include "cpu/scale/real/moves.h"
+#include "cpu/scale/real/strided_view.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
@@ -23,7 +23,7 @@ template <class Real>
 class RowShuffler {
  public:
   RowShuffler(const ScalePlan& plan, const Tiling<Real>& tiling, std::vector<int32_t>&& slots = {})
-      : table_(pieces(plan, tiling),
+      : table_(table_segments(plan, tiling),
                {sizeof(Real), sizeof(Real), int(plan.input.inner), tiling.taps[kWidth].starts.data(),
                 tiling.taps[kWidth].indices.data()},
                &slots),
@@ -142,14 +142,15 @@ class RowShuffler {
     PYACL_INLINE Vec<Real> result() const { return choose(same(before, last), last, sum); }
   };
 
-  static std::vector<ShuffleTable::Piece> pieces(const ScalePlan& plan, const Tiling<Real>& tiling) {
-    std::vector<ShuffleTable::Piece> pieces;
+  static std::vector<ShuffleTable::Segment> table_segments(const ScalePlan& plan,
+                                                           const Tiling<Real>& tiling) {
+    std::vector<ShuffleTable::Segment> segments;
     for (const Segment& segment : tiling.segments[kWidth]) {
       const int64_t pixels = segment.runs.empty() ? plan.input.size[kWidth] : segment.sources;
-      pieces.push_back(
+      segments.push_back(
           {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kTapWindowBytes)});
     }
-    return pieces;
+    return segments;
   }
 
   void add_biases(const Tiling<Real>& tiling, int64_t inner) {
@@ -170,7 +171,7 @@ class RowShuffler {
   bool starts_in_step_ = true;  // whether the first step gives every lane a tap
 };
 
-// Turns rows on their side, so that a column is a cache line and the pass is one over lines.
+// Transposes rows, so that a column is a cache line and the pass is one over lines.
 template <class Real>
 class Transposer {
  public:
@@ -183,10 +184,10 @@ class Transposer {
         target_moves_(moves_of<Real>(writes_output_ ? plan.output.dtype : kDTypeOf<Real>)) {}
 
   // `shape` is that of the target.
-  PYACL_NOINLINE void run(const Segment& segment, const Block& source, const Block& target,
+  PYACL_NOINLINE void run(const Segment& segment, const StridedView& source, const StridedView& target,
                           const Tensor& shape, Flatness flatness, std::byte* scratch) const {
     const int64_t inner = shape.inner, pixel_bytes = inner * kCacheLine;
-    const Lines columns{scratch, pixel_bytes, 0},
+    const LineArray columns{scratch, pixel_bytes, 0},
         results{scratch + segment.sources * pixel_bytes, pixel_bytes, 0};
     const Run joined{0, segment.sources, 0}, *const runs = reads_input_ ? segment.runs.data() : &joined;
     const size_t run_count = reads_input_ ? segment.runs.size() : 1;

@@ -14,7 +14,7 @@
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
-constexpr int kCacheLine = 64;
+using tuning::kCacheLine;
 
 enum class StageKind {
   copy,       // only converts, and joins the runs of the input
@@ -36,7 +36,8 @@ struct Stage {
   bool reads_in_place(int other) const { return scales(other) && kind != StageKind::transpose; }
 };
 
-// Of float, or of double where float's rounding could break the promised accuracy. A part has the whole's.
+// The size of a sum: a float, or a double where float's rounding could break the promised accuracy. A part
+// has the whole's.
 inline int real_bytes(const ScalePlan& plan) {
   const bool fits_float = size_of(plan.input.dtype) == 2 || plan.input.dtype == DType::f32;
   return fits_float && plan.gain <= ScalePlan::kMaxFloatGain && !plan.requant.changes_values() ? 4 : 8;

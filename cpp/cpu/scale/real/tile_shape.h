@@ -6,10 +6,11 @@
 
 namespace pyacl::cpu::PYACL_TARGET::real {
 
-constexpr int64_t kRowBytes = 32 << 10;     // of a tile at most; memory streams best in long rows
-constexpr int64_t kSmallBytes = 16 << 10;   // tiles grow to this size at least
-constexpr int64_t kCachedBytes = 96 << 10;  // and past this size only to keep their overlap down
-constexpr int64_t kMaxRows = 64;
+constexpr int64_t kRowBytes = tuning::kL1Bytes;        // of a tile at most; memory streams best in long rows
+constexpr int64_t kSmallBytes = tuning::kL1Bytes / 2;  // tiles grow to this size at least
+constexpr int64_t kCachedBytes =
+    tuning::kL2Bytes * 3 / 8;         // and past this size only to keep their overlap down
+constexpr int64_t kMaxRows = 64;      // of a tile
 constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that leaves each little to do
 
 class TileShape {

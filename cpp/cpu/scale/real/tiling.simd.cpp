@@ -8,8 +8,9 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
 constexpr int64_t kMaxBytes = 2 << 20;  // of all the scratch
-constexpr int64_t kStripBytes = 32 << 10, kMaxStripBytes = 384 << 10;
-constexpr int64_t kShortestRun = 512;  // in bytes: memory streams badly in less
+constexpr int64_t kStripBytes = tuning::kL1Bytes,
+                  kMaxStripBytes = tuning::kL2Bytes * 3 / 2;  // between two stages
+constexpr int64_t kShortestRun = 512;                         // in bytes: memory streams badly in less
 
 // The scratch of tiles with at most these sources and outputs per axis, and `inner` elements to a pixel.
 class Scratch {

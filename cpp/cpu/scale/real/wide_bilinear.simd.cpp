@@ -15,8 +15,10 @@ struct TapPair {
   TapPair(const SparseTaps<Real>& taps, int64_t output) {
     const int32_t first = taps.starts[output], last = taps.starts[output + 1] - 1;
     const Real share = first == last ? 0.5 : 1;
-    indices[0] = taps.indices[first], indices[1] = taps.indices[last];
-    weights[0] = share * taps.weights[first], weights[1] = share * taps.weights[last];
+    indices[0] = taps.indices[first];
+    indices[1] = taps.indices[last];
+    weights[0] = share * taps.weights[first];
+    weights[1] = share * taps.weights[last];
   }
 };
 
@@ -54,7 +56,7 @@ class WideBilinear : public Kernel {
       for (int i = 0; i < count; ++i, --left, cursor.advance(plan_.output))
         targets[i] = cursor.in<T>(buffers.output);
       const auto write_quickly = [&](int first, int number) PYACL_INLINED {
-        return flatness_.quick == kQuick && !flatness_.doubts([&]() PYACL_INLINED {
+        return flatness_.quick == kQuick && !flatness_.needs_retry([&]() PYACL_INLINED {
           number == 2 ? write_rows<2, kQuick>(upper, lower, rows, targets)
                       : write_rows<1, kQuick>(upper, lower, rows + first, targets + first);
         });
@@ -76,7 +78,7 @@ class WideBilinear : public Kernel {
  private:
   using Real = RealOf<T>;
   static constexpr int kStep = kLanes<Real>, kUnrolled = std::max(kLineVectors, 2);
-  static constexpr int64_t kPrefetchBytes = 1024;
+  static constexpr int64_t kPrefetchBytes = tuning::kPrefetchNear;
   static constexpr Flatness kQuick = std::is_floating_point_v<T> ? Flatness::differences
                                      : sizeof(T) == 8            ? Flatness::compared
                                                                  : Flatness::rounded;

@@ -9,7 +9,7 @@ namespace pyacl::cpu::PYACL_TARGET {
 namespace signal {
 namespace {
 
-constexpr int64_t kBlockTaps = 4096, kTileElements = 1 << 15;
+constexpr int64_t kBlockTaps = 4096, kTileElements = 1 << 15;  // tabulated at a time, and of a unit
 
 // `Real` is what the arrays hold, and `Weight` what the forward call's curves give.
 template <class Real, class Weight>
@@ -28,7 +28,7 @@ class SignalAdjoint : public Kernel {
     const int64_t size = taps_.outputs, tile = std::max<int64_t>(kTileElements, 16 * taps_.width),
                   tiles = ceil_div(size, tile);
     parallel_for(tiles, unit_nanoseconds / double(tiles), [&](Range range) {
-      for (int64_t i = range.begin; i < range.end; ++i) run_tile(buffers, piece(i, tile, size));
+      for (int64_t i = range.begin; i < range.end; ++i) run_tile(buffers, nth_chunk(i, tile, size));
     });
     if (!rule_.phases) return add_rows(buffers, {0, taps_.size});
     if (!rule_.taps) return;
@@ -75,7 +75,7 @@ class SignalAdjoint : public Kernel {
     ScratchLayout layout;
     const BlockLayout<Weight> blocks(std::clamp<int64_t>(kBlockTaps / window, 1, Stepper::kMostLocated),
                                      weigher_ ? weigher_->places : 0, layout);
-    const Block<Weight> block = blocks.in(scratch(layout.bytes));
+    const OutputBlock<Weight> block = blocks.in(scratch(layout.bytes));
     std::vector<int64_t> places(window);
     for (int64_t k = 0; weigher_ && k < window; ++k) places[k] = weigher_->place(0, k);
     for_each_chunk(outputs, block.count, [&](Range some) {

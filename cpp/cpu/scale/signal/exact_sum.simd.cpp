@@ -35,8 +35,10 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
   bool has_nan = false;
   const auto add = [&](double& total, double weight, double value) {
     if (weight == 0) return;
-    total += weight * value, has_nan |= value != value;
-    least = std::min(least, value), greatest = std::max(greatest, value);
+    total += weight * value;
+    has_nan |= value != value;
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
   };
   add(sum, taps.outside, plan.border_value);
   for (int64_t begin = 0; begin < taps.count; begin += kChunkTaps) {

@@ -38,10 +38,10 @@ class Adder {
 
 // Linear and area have two taps wherever a vector holds neighbouring outputs.
 template <class Real, bool KeepsFlatRegions, int Loads>
-void apply_across(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
-                  Real marker, Real* sums, Real* divisors) {
+void apply_across(const Weigher<Real>& weigher, const OutputBlock<Real>& scratch, int64_t count,
+                  const Real* plane, Real marker, Real* sums, Real* divisors) {
   constexpr int lanes = kLanes<Real>;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   const Adder<Real, KeepsFlatRegions> adder(weigher.rule, marker);
   for (int64_t i = 0; i < count; i += lanes) {
     const Real* const first = plane + block.starts[i];
@@ -57,11 +57,11 @@ void apply_across(const Weigher<Real>& weigher, const Block<Real>& scratch, int6
 }
 
 template <class Real, bool KeepsFlatRegions, int Run>
-void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
-                 Real marker, Real* sums, Real* divisors) {
+void apply_along(const Weigher<Real>& weigher, const OutputBlock<Real>& scratch, int64_t count,
+                 const Real* plane, Real marker, Real* sums, Real* divisors) {
   using Sum = nodata::Total<Real, KeepsFlatRegions>;
   constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * Run;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   const Adder<Real, KeepsFlatRegions> adder(weigher.rule, marker);
   const int64_t places = weigher.places;
   for (int64_t i = 0; i < count; i += lanes) {

@@ -9,7 +9,7 @@ namespace pyacl::cpu::PYACL_TARGET::signal {
 int64_t pixel_roundings(int64_t window);
 
 // Both sides are dense, and are touched up to a vector past their ends.
-void apply_to_pixels(const Weigher<float>& weigher, const Block<float>& block, int64_t count,
+void apply_to_pixels(const Weigher<float>& weigher, const OutputBlock<float>& block, int64_t count,
                      int64_t channels, const float* pixels, float* sums);
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

@@ -28,9 +28,9 @@ PYACL_INLINE void sum_taps(const float* weights, const int32_t* places, int64_t 
 
 int64_t pixel_roundings(int64_t window) { return std::min(window, kChunkTaps) + 2 + window / kChunkTaps; }
 
-void apply_to_pixels(const Weigher<float>& weigher, const Block<float>& scratch, int64_t count,
+void apply_to_pixels(const Weigher<float>& weigher, const OutputBlock<float>& scratch, int64_t count,
                      int64_t channels, const float* pixels, float* sums) {
-  const Block<float> block = scratch;
+  const OutputBlock<float> block = scratch;
   const int64_t window = weigher.rule.window;
   int32_t places[Polyphase::kMaxWindow];
   for (int64_t k = 0; k < window; ++k) places[k] = int32_t(weigher.place(0, k));

@@ -13,7 +13,7 @@ void read_levels(DType dtype, const std::byte* bytes, int64_t count, float* real
 void write_levels(DType dtype, const float* reals, int64_t count, float nudge,
                   std::byte* bytes);  // adds `nudge`
 
-// Both touch whole vectors of pixels, of 2 to kMaxPlanes channels.
+// Splitting and joining touch whole vectors of pixels, of 2 to kMaxPlanes channels.
 template <class Real>
 void split_channels(const Real* pixels, int channels, int64_t count, Real* planes, int64_t plane_stride);
 template <class Real>

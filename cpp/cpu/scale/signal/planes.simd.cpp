@@ -74,12 +74,14 @@ PYACL_INLINE V vector_of_three(const V* scattered) {
 
 template <class V>
 PYACL_INLINE void unzip_pair(V a, V b, V& even, V& odd) {
-  even = every_second<0>(a, b), odd = every_second<1>(a, b);
+  even = every_second<0>(a, b);
+  odd = every_second<1>(a, b);
 }
 
 template <class V>
 PYACL_INLINE void zip_pair(V a, V b, V& low, V& high) {
-  low = zip<0>(a, b), high = zip<1>(a, b);
+  low = zip<0>(a, b);
+  high = zip<1>(a, b);
 }
 
 template <int Channels, class Real>
@@ -91,7 +93,8 @@ void split(const Real* pixels, int64_t count, Real* planes, int64_t plane_stride
     if constexpr (Channels == 2) {
       unzip_pair(v[0], v[1], result[0], result[1]);
     } else if constexpr (Channels == 3) {
-      result[0] = channel_of_three<0>(v), result[1] = channel_of_three<1>(v),
+      result[0] = channel_of_three<0>(v);
+      result[1] = channel_of_three<1>(v);
       result[2] = channel_of_three<2>(v);
     } else {
       unzip_pair(v[0], v[1], v[0], v[1]), unzip_pair(v[2], v[3], v[2], v[3]);
@@ -114,7 +117,9 @@ void join(const Real* planes, int64_t plane_stride, int64_t count, Real* pixels)
       v[0] = shuffle<scatter_channel<0>>(v[0], v[0]);
       v[1] = shuffle<scatter_channel<1>>(v[1], v[1]);
       v[2] = shuffle<scatter_channel<2>>(v[2], v[2]);
-      result[0] = vector_of_three<0>(v), result[1] = vector_of_three<1>(v), result[2] = vector_of_three<2>(v);
+      result[0] = vector_of_three<0>(v);
+      result[1] = vector_of_three<1>(v);
+      result[2] = vector_of_three<2>(v);
     } else {
       zip_pair(v[0], v[2], v[0], v[2]), zip_pair(v[1], v[3], v[1], v[3]);
       zip_pair(v[0], v[1], result[0], result[1]), zip_pair(v[2], v[3], result[2], result[3]);

@@ -13,7 +13,7 @@ namespace pyacl::cpu::PYACL_TARGET::signal {
 
 // The taps of `count` outputs, a multiple of kInts, in scratch memory.
 template <class Real>
-struct Block {
+struct OutputBlock {
   int64_t count;
   int32_t *starts, *phases;
   int32_t* work;  // two for each output
@@ -25,7 +25,7 @@ struct Block {
   Real* unsure_sums;
 };
 
-// Hands out a Block's arrays.
+// Hands out a OutputBlock's arrays.
 template <class Real>
 struct BlockLayout {
   int64_t count, ints, reals;
@@ -35,7 +35,7 @@ struct BlockLayout {
         ints(layout.add(4 * count * sizeof(int32_t))),
         reals(layout.add((3 + places) * count * sizeof(Real))) {}
 
-  Block<Real> in(std::byte* memory) const {
+  OutputBlock<Real> in(std::byte* memory) const {
     auto* const i = reinterpret_cast<int32_t*>(memory + ints);
     auto* const r = reinterpret_cast<Real*>(memory + reals);
     return {count, i, i + count, i + 2 * count, r, r + 3 * count, r + count, r + 2 * count};
@@ -87,10 +87,10 @@ class Weigher {
   Weigher(const SignalAxis& ruled, int bits, bool carries, bool keeps_flat);
 
   // Fills the block that begins at output `first`. Its starts count from that output's.
-  void prepare(int64_t first, const Block<Real>& block) const;
+  void prepare(int64_t first, const OutputBlock<Real>& block) const;
 
   // Sums the first `count` outputs, a multiple of kInts.
-  void apply(const Block<Real>& block, int64_t count, const Real* plane, Real* sums) const {
+  void apply(const OutputBlock<Real>& block, int64_t count, const Real* plane, Real* sums) const {
     apply_(*this, block, count, plane, sums);
   }
 
@@ -128,9 +128,9 @@ class Weigher {
   Real sure_distance;  // a weight that lies at most this far from a multiple of that surely rounds to it
 
  private:
-  void (*round_)(const Weigher&, const Block<Real>&) = nullptr;
-  void (*weigh_)(const Weigher&, const Block<Real>&);
-  void (*apply_)(const Weigher&, const Block<Real>&, int64_t count, const Real* plane, Real* sums);
+  void (*round_)(const Weigher&, const OutputBlock<Real>&) = nullptr;
+  void (*weigh_)(const Weigher&, const OutputBlock<Real>&);
+  void (*apply_)(const Weigher&, const OutputBlock<Real>&, int64_t count, const Real* plane, Real* sums);
 };
 
 }  // namespace pyacl::cpu::PYACL_TARGET::signal

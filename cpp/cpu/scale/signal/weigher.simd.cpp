@@ -52,9 +52,9 @@ class Rounder {
 
 // Leaves in `work`, for each vector of outputs, the indices of the 32-bit lanes that hold their first taps.
 template <class Real, int Window, bool Rounds>
-void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
+void weigh_across(const Weigher<Real>& weigher, const OutputBlock<Real>& scratch) {
   constexpr int lanes = kLanes<Real>;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   const WeightCurves& curves = weigher.rule.curves;
   const int64_t stride = curves.stride;
   const int term_pairs = curves.terms / 2;
@@ -76,7 +76,10 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
     Vec<Real> even[Window / 2], odd[Window / 2], weights[Window];
     const Real* term = highest_term;
     PYACL_UNROLL
-    for (int k = 0; k < Window / 2; ++k) even[k] = splat(term[k]), odd[k] = splat(term[stride + k]);
+    for (int k = 0; k < Window / 2; ++k) {
+      even[k] = splat(term[k]);
+      odd[k] = splat(term[stride + k]);
+    }
     for (int pairs = Window == 2 ? 1 : term_pairs; pairs > 1; --pairs) {
       term -= 2 * stride;
       PYACL_UNROLL
@@ -107,10 +110,10 @@ void weigh_across(const Weigher<Real>& weigher, const Block<Real>& scratch) {
 }
 
 template <class Real, int Window, int Loads, bool KeepsFlat>
-void apply_across(const Weigher<Real>&, const Block<Real>& scratch, int64_t count, const Real* plane,
+void apply_across(const Weigher<Real>&, const OutputBlock<Real>& scratch, int64_t count, const Real* plane,
                   Real* sums) {
   constexpr int lanes = kLanes<Real>;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   for (int64_t i = 0; i < count; i += lanes) {
     const Real* const first = plane + block.starts[i];
     const Ints indices = load(block.work + i * (kInts / lanes));
@@ -159,7 +162,7 @@ PYACL_INLINE V sum_rows(V* rows) {
 
 // Leaves in `work` where each output's cell has its coefficients, and in `offsets` their variable.
 template <class Real>
-void find_cells(const Polyphase& rule, const Block<Real> block) {
+void find_cells(const Polyphase& rule, const OutputBlock<Real> block) {
   const int shift = rule.curves.shift;
   const Real unit = Real(rule.curves.unit);
   const int32_t cell_size = int32_t(rule.curves.terms * rule.curves.stride);
@@ -185,9 +188,9 @@ void find_cells(const Polyphase& rule, const Block<Real> block) {
 }
 
 template <class Real, int Run, int Terms, bool Rounds>
-void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
+void weigh_along(const Weigher<Real>& weigher, const OutputBlock<Real>& scratch) {
   constexpr int lanes = kLanes<Real>;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   find_cells(weigher.rule, block);
   const WeightCurves& curves = weigher.rule.curves;
   const int64_t stride = curves.stride, places = weigher.places;
@@ -214,10 +217,10 @@ void weigh_along(const Weigher<Real>& weigher, const Block<Real>& scratch) {
 }
 
 template <class Real, int Run, bool KeepsFlat>
-void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64_t count, const Real* plane,
-                 Real* sums) {
+void apply_along(const Weigher<Real>& weigher, const OutputBlock<Real>& scratch, int64_t count,
+                 const Real* plane, Real* sums) {
   constexpr int lanes = kLanes<Real>, chunk = Weigher<Real>::kChunkVectors * Run;
-  const Block<Real> block = scratch;
+  const OutputBlock<Real> block = scratch;
   const int64_t places = weigher.places;
   const Real *weights = block.weights, *const middles = plane + weigher.rule.window / 2 - 1;
   for (int64_t i = 0; i < count; i += lanes) {
@@ -251,7 +254,7 @@ void apply_along(const Weigher<Real>& weigher, const Block<Real>& scratch, int64
 // Rounds each output's weights in turn, each with the error of the last. That moves up to a whole level's
 // difference between two taps where Rounder moves half, and the errors of the curves add up.
 template <int Run>
-void round_with_carries(const Weigher<float>& weigher, const Block<float>& block) {
+void round_with_carries(const Weigher<float>& weigher, const OutputBlock<float>& block) {
   constexpr int lanes = kLanes<float>;
   const float error = float(weigher.rule.window * weigher.rule.curves.error);
   const float rounder = 0x1.8p23f * weigher.last_place, sure = weigher.last_place / 2 - error;
@@ -326,7 +329,7 @@ Weigher<Real>::Weigher(const SignalAxis& ruled, int bits, bool carries, bool kee
 }
 
 template <class Real>
-void Weigher<Real>::prepare(int64_t first, const Block<Real>& block) const {
+void Weigher<Real>::prepare(int64_t first, const OutputBlock<Real>& block) const {
   stepper.locate(first, block.count, block.starts, block.phases, block.rests);
   weigh_(*this, block);
   if (round_) round_(*this, block);

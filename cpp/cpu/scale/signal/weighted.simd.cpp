@@ -73,7 +73,7 @@ class WeightedSignal : public Kernel {
     Workspace space = workspace();
     std::optional<int64_t> prepared;
     for (int64_t unit = range.begin; unit < range.end; ++unit) {
-      const Range outputs = piece(unit, outputs_, taps_.outputs);
+      const Range outputs = nth_chunk(unit, outputs_, taps_.outputs);
       const Place place{outputs.begin, outputs.size(), taps_.ruled.start_of(outputs.begin)};
       if (const int64_t key = weigher_.stepper.key_of(place.first); std::exchange(prepared, key) != key)
         prepare(place.first, space);
@@ -97,9 +97,9 @@ class WeightedSignal : public Kernel {
   };
 
   struct Workspace {
-    Block<Real> block;
-    Block<Real> applied;  // the same, with starts in the planes
-    std::byte* packed;    // pixels with no gaps between them
+    OutputBlock<Real> block;
+    OutputBlock<Real> applied;  // the same, with starts in the planes
+    std::byte* packed;          // pixels with no gaps between them
     Real *pixels, *planes, *sums;
     Real *divisors, *pixel_divisors;  // with missing values
     int32_t* needs_exact_sum;         // outputs, each times planes_ plus its plane
@@ -115,7 +115,7 @@ class WeightedSignal : public Kernel {
     return plan.requant.changes_values() || !nodata::rounding_hides_errors(plan, sizeof(Real));
   }
 
-  // Those of the whole signal's outputs that this part has.
+  // A range of the whole signal's outputs, within this part.
   Range own(Range whole) const {
     const auto within = [this](int64_t output) {
       return std::clamp<int64_t>(output - taps_.ruled.first_output, 0, taps_.outputs);
@@ -151,7 +151,7 @@ class WeightedSignal : public Kernel {
   }
 
   void prepare(int64_t first, Workspace& space) const {
-    const Block<Real>& block = space.block;
+    const OutputBlock<Real>& block = space.block;
     weigher_.prepare(first, block);
     if (!repeats_ || bits_ == 0) return;
     // A short period may put weights right on a tie, in every block. An output inside has the exact ones.
@@ -204,8 +204,8 @@ class WeightedSignal : public Kernel {
     }
     if (!in_place) write(space, channels, place.count, is_dense ? target.at(place.first) : space.packed);
     if (!is_dense)
-      pool::copy_lines(space.packed, target.at(place.first), pixel_bytes,
-                       {place.count, pixel_bytes, target.stride});
+      copy_lines(space.packed, target.at(place.first), pixel_bytes,
+                 {place.count, pixel_bytes, target.stride});
     const auto write_exactly = [&](const ExactRows& rows, int64_t output, int64_t c) {
       rows.write(output, {source.data + c * input_bytes_, source.stride},
                  target.at(output) + c * output_bytes_);
@@ -280,12 +280,12 @@ class WeightedSignal : public Kernel {
       count = std::min(positions.end, x < 0 ? 0 : x < size ? size : positions.end) - x;
       const int64_t index = source_index(x, size, border);
       if (index == kOutside) {
-        pool::fill(target, count * pixel_bytes / input_bytes_, plan_.border_element, int(input_bytes_));
+        fill(target, count * pixel_bytes / input_bytes_, plan_.border_element, int(input_bytes_));
         continue;
       }
       // No rule reaches past the first repeat of the input, so the run keeps its direction.
       const int64_t stride = (count > 1 ? source_index(x + 1, size, border) - index : 1) * source.stride;
-      pool::copy_lines(source.at(index), target, pixel_bytes, {count, stride, pixel_bytes});
+      copy_lines(source.at(index), target, pixel_bytes, {count, stride, pixel_bytes});
     }
   }
 
@@ -367,7 +367,7 @@ class WeightedSignal : public Kernel {
   }
 
   // Lists the outputs that are not finite, but for those that surely weigh a NaN.
-  int32_t* check_floats(const Block<Real>& block, int64_t count, int plane, const Real* taps,
+  int32_t* check_floats(const OutputBlock<Real>& block, int64_t count, int plane, const Real* taps,
                         const Real* sums, int32_t* needs_exact_sum) const {
     constexpr Real kSurelyNotZero = 1e-5;
     using Bits = Vec<SignedOfSize<sizeof(Real)>>;

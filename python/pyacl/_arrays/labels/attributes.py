@@ -54,7 +54,7 @@ def _number(given: Any, what: str) -> float:
 
 
 def of_result(attrs: Mapping[Any, Any], effect: Effect, dims: tuple[Hashable, ...], name: str) -> Attributes:
-    """Those that still hold. It refuses a result that no attributes could describe."""
+    """The attributes that still hold. Refuses a result that no attributes could describe."""
     values = effect.values
     untrue = _OF_ELEMENTS + _OF_RANGE * (not values.keep_range) + _OF_CODES * values.are_computed
     kept = {key: value for key, value in attrs.items() if key not in untrue and not is_statistic(key)}

@@ -21,7 +21,7 @@ def is_in_file(x: Any) -> bool:
 
 
 def preferred_chunks(x: Any) -> Shape | None:
-    """Those of its file, which every back end names by dimension."""
+    """The chunks of its file, which every back end names by dimension."""
     chunks = x.encoding.get("preferred_chunks")
     if not chunks:
         return None

@@ -26,7 +26,7 @@ def describes_grid(attrs: Mapping[Any, Any]) -> bool:
 def regridded(
     attrs: Mapping[Any, Any], x: Any, moved: Set[Hashable], resampling: Callable[[Hashable], Resampling]
 ) -> dict[Any, Any]:
-    """For the result of the DataArray `x`. Those are left out that unevenly spaced results cannot have."""
+    """The georeferencing of the result of `x`, less what unevenly spaced results cannot have."""
     dims = _grid_dims(x)
     if moved.isdisjoint(dims):
         return dict(attrs)
@@ -54,7 +54,7 @@ def regridded(
 
 
 def _grid_dims(x: Any) -> tuple[Hashable | None, Hashable | None]:
-    """Those of the columns and of the rows. Without a sign of either, they are the last two."""
+    """The dimensions of the columns and of the rows. Without a sign of either, they are the last two."""
 
     def find(axis: str) -> Hashable | None:
         for dim in x.dims:
