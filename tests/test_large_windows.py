@@ -1,5 +1,7 @@
 """Sums stay accurate, and never overflow, at any window size."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -87,3 +89,27 @@ def test_a_huge_value_leaves_no_trace_in_later_windows(kernel, backend):
     x[0, 0] = 1e30
     y = pyacl.pool2d(x, kernel, stride=1, mode="avg", device=backend.device)
     np.testing.assert_allclose(y.flat[1:], 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mode", "rare"),
+    [
+        ("float64", "avg", 1.7e308),
+        ("float64", "sum", -1.7e308),
+        ("float64", "l2", 1e200),
+        ("float64", "l2", 1e-200),
+        ("int64", "l2", -(2**63)),
+        ("uint64", "l2", 2**64 - 1),
+    ],
+)
+def test_values_past_any_plain_sum_under_nodata_and_dtype(backend, dtype, mode, rare):
+    extras = [{}, {"nodata": 3}, {"dtype": "float64"}, {"dtype": "uint8"}, {"nodata": 3, "dtype": "float32"}]
+    borders = [{}, {"border": "wrap"}, {"border": "constant", "border_value": 2}]
+    for extra, border in backend.sample(itertools.product(extras, borders)):
+        options = {"mode": mode, "kernel": (5, 21), "stride": (2, 1), "padding": (2, 10), "layout": "HW"}
+        case = Case("pool2d", (24, 90), dtype, options | extra | border)
+        x = case.inputs[0]
+        x[...] = np.random.default_rng(0).integers(0, 9, x.shape)
+        x[:10, :40] = 0 if abs(rare) < 1 else x[:10, :40]
+        x[3, 5:7] = rare
+        case.verify(backend.device)

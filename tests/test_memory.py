@@ -64,6 +64,27 @@ def test_plans_of_changing_sizes(call, dtype):
     assert growth(f"x = np.ones((8, 15_000, 4), '{dtype}')", call, 300) < MOST_MEGABYTES
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "pyacl.scale(x.reshape(4000, 4000, 4), 4, antialias=True, alpha=True)",
+        "pyacl.scale(x.reshape(8000, 8000), 4, antialias=True, dtype='float64')",
+        "pyacl.scale(x, 100, antialias=True)",
+        "pyacl.scale(x, 9_000_001, like='torch')",
+        "pyacl.pool1d(x[:4_000_000].reshape(-1, 2), 500_000, stride=1, mode='avg', axes=(0,), nodata=3)",
+    ],
+)
+def test_a_call_holds_no_copy_of_a_large_input(call):
+    code = f"""
+    import resource
+    x = np.ones(64_000_000, np.uint8)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    {call}
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before >> 10)
+    """
+    assert int(run_python(code, PYACL_NUM_THREADS="2").stdout) < MOST_MEGABYTES
+
+
 def test_a_pillow_image_is_let_go():
     setup = "from PIL import Image"
     assert growth(setup, "pyacl.preprocess(Image.new('RGB', (1000, 1000), 'red'), 8)", 50) < MOST_MEGABYTES

@@ -186,6 +186,29 @@ class TestInItsOwnProcess:
         """
         run_python(SLOW_CALL + code, PYACL_NUM_THREADS=thread_count)
 
+    @pytest.mark.parametrize(
+        "call",
+        [
+            "pyacl.scale(x, 1, method='area')",
+            "pyacl.scale(x, 1, method='area', dtype='float32')",
+            "pyacl.pool2d(x, output_size=1, mode='l2')",
+            "pyacl.pool2d(x, output_size=1, return_indices=True)",
+        ],
+    )
+    def test_ctrl_c_ends_a_single_huge_window(self, call):
+        """Each would take a quarter of an hour."""
+        run_python(f"""
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        x = np.broadcast_to(np.ones(2_000_000, np.uint8), (2_000_000, 2_000_000))
+        signal.setitimer(signal.ITIMER_REAL, 1)
+        try:
+            {call}
+        except KeyboardInterrupt:
+            sys.exit()
+        sys.exit("the call ran to its end")
+        """)
+
     @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
     def test_too_little_memory_for_threads_is_no_abort(self):
         run_python("""

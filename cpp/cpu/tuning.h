@@ -38,6 +38,7 @@ constexpr int64_t kStripsRowBytesUpTo = 16 << 10;  // pool_strips
 constexpr int64_t kRunningSumsSideFrom = 6;        // pool_running_sums: taps of the longest side
 constexpr int64_t kNearestRowBytesFrom = 256;      // scale_nearest_rows
 constexpr int64_t kShuffledPixelBytesUnder = 32, kShuffledRowBytesUpTo = 256 << 10;  // scale_nearest_shuffle
+constexpr int64_t kGatheredWindowUpTo = 64;  // max_pool_backward_channels: elements for each window
 // pool_planes: a row of one channel is narrow under so many vectors, or so many bytes.
 constexpr int64_t kNarrowRowVectors = 3, kNarrowRowBytes = 56;
 // scale_planes: the longest row that is narrow, of reals with two taps or with more, and with nodata.

@@ -171,7 +171,7 @@ SignalUse signal_use(const ScaleSpec& spec, int axis) {
           requantizes && size_of(dtype) == 2 ? DType::i32 : dtype,
           spec.nodata && !masks(spec),
           !(masks(spec) && needs_nodata(spec, false)),
-          !requantizes && (!spec.alpha_channels || spec.method == Method::nearest)};
+          !requantizes};
 }
 
 // Under a preset whose library has no box: the spec for the slice, and where that starts.
@@ -281,8 +281,8 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   }
   if (weighs_alpha(given, checked.axes)) plan.alpha_channels = spec.alpha_channels;
   const bool divides_reals = plan.alpha_channels && !weighs_bytes_like_pillow(given);
-  const bool picks = spec.method == Method::nearest ||
-                     (!divides_reals && std::all_of(plan.axes.begin(), plan.axes.end(), only_picks));
+  const bool picks =
+      spec.method == Method::nearest || std::all_of(plan.axes.begin(), plan.axes.end(), only_picks);
   if (needs_nodata(given, picks)) {
     plan.nodata = spec.nodata;
     plan.is_masked = picks || masks(spec);
@@ -290,7 +290,7 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   }
   if (picks) {
     plan.arithmetic = Arithmetic::nearest;
-    plan.working_dtype = plan.input.dtype;
+    if (!divides_reals) plan.working_dtype = plan.input.dtype;
     for (AxisTaps& taps : plan.axes) {
       taps.count = {};
       taps.weights = {};
@@ -304,7 +304,6 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   order_passes(plan, checked.axes, format);
   if (plan.arithmetic == Arithmetic::fixed) set_formats(plan, format);
   if (divides_reals) {
-    if (plan.passes.empty()) add_picking_pass(plan, kWidth);
     if (plan.border_value != 0 && std::isfinite(plan.border_value)) plan.alpha_unit = plan.border_value;
     plan.border_value *= plan.border_value;
     if (plan.input.dtype == DType::u8 && plan.output.dtype == DType::u8 && spec.rank < 3 &&

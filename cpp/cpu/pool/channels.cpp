@@ -80,9 +80,10 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
   if (reduction.fused_for(axis) && axis.interior().size() > 1 && shares_columns_of(rows, axis) && rows <= 9)
     return true;
   // Loads and stores for each vector of results, by the geometry that would run otherwise.
-  const double other_steps = axis.is_adaptive() || repeats_input(plan.border())
-                                 ? double(fresh_reads(axis) * (rows + 3) + columns + 6)
-                                 : two_pass_steps(plan);
+  const double other_steps =
+      axis.is_adaptive() || repeats_input(plan.border())
+          ? double(fresh_reads(axis) * (rows + 3) + std::min(columns, 4 * fresh_reads(axis) + 8) + 6)
+          : two_pass_steps(plan);
   const double evicting =
       rows * columns > 9 ? 1.15 : 1;  // many taps push each other out of the nearest cache
   return evicting * double(rows * columns) <= other_steps || !SeparableLayout::fits(plan);

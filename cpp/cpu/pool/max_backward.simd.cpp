@@ -91,7 +91,8 @@ bool accepts(const MaxBackwardPlan& plan) {
   for (const WindowAxis& axis : plan.axes) windows *= double(most_covering(axis));
   const int64_t positions = plan.output.elements() / plan.output.outer / plan.output.inner;
   return positions <= INT32_MAX && plan.input.dtype != DType::f64 && plan.input.inner >= kStep &&
-         windows <= kMostWindows;
+         windows <= kMostWindows &&
+         plan.output.elements() <= tuning::kGatheredWindowUpTo * plan.input.elements();
 }
 
 template <class Mark>

@@ -170,7 +170,7 @@ class SignalKernel : public BoxKernel {
     }
     const auto join = [&](const std::byte* a, const std::byte* b, std::byte* target, int64_t vectors) {
       const int64_t pair[] = {0, b - a};
-      r_.reduce_totals({a, target, pair, 2, vectors * r_.lanes, r_.neutral}, r_.constants);
+      r_.reduce_totals({a, target, {pair, 2}, vectors * r_.lanes, r_.neutral}, r_.constants);
     };
     std::memcpy(middles, spare + whole * vector, blocks * vector);
     for (int64_t length = 1, joined = 0; joined < whole; length *= 2, std::swap(runs, longer)) {

@@ -21,6 +21,7 @@ from .calls import Call
 #: Tables are the quicker with up to so many taps on an axis, or with so little work or so few bytes in all.
 _FEW_TAPS, _LITTLE_WORK, _SMALL_TABLE_BYTES = 9, 1 << 19, 128 << 10
 _TABLE_ENTRY_BYTES = 24  # in the plan and in the kernel
+_PADDED_COST = 16  # of an element of a margin, in taps of a table
 
 
 class _Windows(NamedTuple):
@@ -81,7 +82,9 @@ def has_costly_table(job: Job) -> bool:
         return False
     # Without a table the padded array is built, which far margins make the larger job.
     padded = elements * math.prod((each.before + each.size + each.after) / each.size for each in windows)
-    return padded < table_bytes + elements * sum(readers) + math.prod(job.out_shape)
+    return _PADDED_COST * (padded - elements) < table_bytes + elements * sum(readers) + math.prod(
+        job.out_shape
+    )
 
 
 class Untabulated:

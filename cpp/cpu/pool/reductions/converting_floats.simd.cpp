@@ -113,7 +113,7 @@ Reduction narrow_reader_of(const PoolPlan& plan, bool in_double) {
 
 std::optional<Reduction> converting_float_reduction(const PoolPlan& plan, Care care) {
   const DType dtype = plan.input.dtype, output = plan.output.dtype;
-  if (dtype == DType::f64 && care == Care::careful) return std::nullopt;
+  if (dtype == DType::f64 && care == Care::careful) return scaled_sum_reduction(plan);
   const bool in_double =
       dtype == DType::f64 || output == DType::f64 || !is_float(output) || care == Care::careful;
   Reduction reduction = dtype == DType::f64   ? reader_of<double, double>(plan)

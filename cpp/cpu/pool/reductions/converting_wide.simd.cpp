@@ -71,7 +71,8 @@ std::optional<Reduction> converting_wide_reduction(const PoolPlan& plan) {
   const int size = size_of(plan.input.dtype), tap_bits = 64 - __builtin_clzll(plan.window_taps());
   const int bits = 8 * size * (plan.squares ? 2 : 1), sum_bits = plan.nodata ? 64 - tap_bits : 63;
   const int low_bits = sum_bits - tap_bits;
-  if (size == 1 || bits > 64 || low_bits < 1 || bits - low_bits + tap_bits > 64) return std::nullopt;
+  if (bits > 64) return scaled_sum_reduction(plan);
+  if (size == 1 || low_bits < 1 || bits - low_bits + tap_bits > 64) return std::nullopt;
   Constants constants = constants_for(plan);
   constants.flip = is_signed_integer(plan.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
   constants.level_bits = low_bits;

@@ -27,6 +27,7 @@ std::optional<pool::Reduction> wide_mean_reduction(const PoolPlan& plan);
 std::optional<pool::Reduction> converting_integer_reduction(const PoolPlan& plan, Care care);
 std::optional<pool::Reduction> converting_float_reduction(const PoolPlan& plan, Care care);
 std::optional<pool::Reduction> converting_wide_reduction(const PoolPlan& plan);
+std::optional<pool::Reduction> scaled_sum_reduction(const PoolPlan& plan);
 
 // The promised accuracy over half an ulp, less a few steps for finishing.
 template <class Real>

@@ -47,9 +47,12 @@ std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
     case Statistic::extremum: return extremum_reduction(plan, care);
     case Statistic::mean: {
       if (plan.converts()) return converting_reduction_for(plan, care);
-      const bool is_real = is_float(plan.input.dtype);
-      auto reduction = is_real ? float_mean_reduction(plan, care) : integer_mean_reduction(plan);
-      if (!reduction) reduction = (is_real ? converting_float_reduction : double_mean_reduction)(plan, care);
+      if (is_float(plan.input.dtype)) {
+        const auto reduction = float_mean_reduction(plan, care);
+        return reduction ? reduction : converting_float_reduction(plan, care);
+      }
+      auto reduction = integer_mean_reduction(plan);
+      if (!reduction) reduction = double_mean_reduction(plan, care);
       return reduction ? reduction : wide_mean_reduction(plan);
     }
     case Statistic::majority: break;

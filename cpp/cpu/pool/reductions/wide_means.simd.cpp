@@ -1,9 +1,9 @@
-// avg and l2 whose totals one float64 cannot hold. An element may get two neighbouring lanes.
+// avg and l2 of integers whose totals one float64 cannot hold. An element may get two neighbouring lanes.
+#include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/lane_pairs.h"
+#include "cpu/pool/reductions/reductions.h"
 #include "cpu/simd/doubles.h"
 #include "cpu/simd/rounding.h"
-#include "cpu/pool/reductions/lane_pairs.h"
-#include "cpu/pool/loops/make_reduction.h"
-#include "cpu/pool/reductions/reductions.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -60,77 +60,6 @@ struct WideIntegerMean {
   }
 };
 
-// avg of float64, summed at two scales. The larger counts unless it has overflowed.
-struct TwoScaleMean {
-  using Item = uint32_t;
-  using Join = Sum<double>;
-  using V = Vec<double>;
-
-  explicit TwoScaleMean(const Constants&) {}
-
-  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
-
-  PYACL_INLINE V read(const uint32_t* items) const {
-    return as<double>(read_twice(items)) * in_pairs(1.0, 0x1p-64);
-  }
-
-  PYACL_INLINE void finish(uint32_t* items, V total, V count, V) const {
-    const V mean = total / count, most = splat(std::numeric_limits<double>::max());
-    const auto is_finite = mean - mean == 0;
-    V result = is_finite ? min(max(mean * in_pairs(1.0, 0x1p64), -most), most) : mean;
-    result = is_finite ? result : shuffle<pick_neighbour>(result, result);
-    store_half(items, every_second<0>(result, result));
-  }
-};
-
-constexpr int pick_even(int lane, int) { return lane / 2 * 2; }
-constexpr int even_then_odd(int lane, int lanes) { return lane + lane % 2 * lanes; }
-constexpr int64_t kBitsOfOne = int64_t{1023} << 52;
-
-// Squares of float64 span more than any two fixed scales. So a pair of lanes holds a power of two, negated,
-// and a sum in units of its square.
-struct SumInUnits : Sum<double> {
-  static PYACL_INLINE Vec<double> join(Vec<double> a, Vec<double> b) {
-    const auto unit_bits = [](Vec<double> v) { return as<int64_t>(shuffle<pick_even>(v, v)) & INT64_MAX; };
-    const Vec<int64_t> unit = max(unit_bits(a), unit_bits(b));
-    const auto rescaled = [&](Vec<double> v) PYACL_INLINED {
-      // 2^-400 is as good as 0, and its square does not underflow.
-      const auto ratio = as<double>(max(unit_bits(v) - unit, splat(-(int64_t{400} << 52))) + kBitsOfOne);
-      return v * ratio * ratio;
-    };
-    return shuffle<even_then_odd>(-as<double>(unit), rescaled(a) + rescaled(b));
-  }
-
-  static Element repeat(Element total, int64_t times) {
-    return total.as<double>() < 0 && times > 0 ? total : Sum<double>::repeat(total, times);
-  }
-};
-
-// l2 of float64.
-struct RootMeanSquareInUnits {
-  using Item = uint32_t;
-  using Join = SumInUnits;
-  using V = Vec<double>;
-
-  explicit RootMeanSquareInUnits(const Constants&) {}
-
-  static Divisor divisor(int64_t count) { return {Element::of(double(count)), {}}; }
-
-  PYACL_INLINE V read(const uint32_t* items) const {
-    constexpr int64_t kLeast = int64_t{1} << 52;
-    const auto bits = as<int64_t>(read_twice(items));
-    const auto unit = min(max(bits & 2047 * kLeast, splat(kLeast)), splat(2045 * kLeast));
-    const V in_units = as<double>(bits) * as<double>(2 * kBitsOfOne - unit);
-    return shuffle<even_then_odd>(-as<double>(unit), in_units * in_units);
-  }
-
-  PYACL_INLINE void finish(uint32_t* items, V total, V count, V) const {
-    const V root = sqrt(every_second<1>(total, total) / every_second<1>(count, count));
-    const V result = root * -every_second<0>(total, total), most = splat(std::numeric_limits<double>::max());
-    store_half(items, ((result > most) & (root < most)) ? most : result);
-  }
-};
-
 // The odd lane of each pair collects what the even one's roundings lose. A total then has about a hundred
 // bits, so its nearest float64 does not depend on the order of the taps.
 struct CompensatedSum : Sum<double> {
@@ -174,17 +103,12 @@ struct WideRootMeanSquare {
 std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
   Constants constants = constants_for(plan);
-  Reduction reduction;
-  if (dtype == DType::f64) {
-    reduction = plan.squares ? make_reduction<RootMeanSquareInUnits, Loops::few>(constants)
-                             : make_reduction<TwoScaleMean, Loops::few>(constants);
-  } else {
-    if (size_of(dtype) < 4 || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
-    constants.flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
-    reduction = !plan.squares         ? make_reduction<WideIntegerMean, Loops::few>(constants)
-                : size_of(dtype) == 4 ? make_reduction<WideRootMeanSquare<uint16_t>, Loops::few>(constants)
-                                      : make_reduction<WideRootMeanSquare<uint32_t>, Loops::few>(constants);
-  }
+  if (size_of(dtype) < 4 || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
+  constants.flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  Reduction reduction = !plan.squares ? make_reduction<WideIntegerMean, Loops::few>(constants)
+                        : size_of(dtype) == 4
+                            ? make_reduction<WideRootMeanSquare<uint16_t>, Loops::few>(constants)
+                            : make_reduction<WideRootMeanSquare<uint32_t>, Loops::few>(constants);
   reduction.lanes_per_element = size_of(dtype) / reduction.input_size;
   reduction.output_size = size_of(dtype);
   return reduction;

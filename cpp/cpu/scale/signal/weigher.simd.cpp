@@ -257,10 +257,13 @@ template <int Run>
 void round_with_carries(const Weigher<float>& weigher, const OutputBlock<float>& block) {
   constexpr int lanes = kLanes<float>;
   const float error = float(weigher.rule.window * weigher.rule.curves.error);
-  const float rounder = 0x1.8p23f * weigher.last_place, sure = weigher.last_place / 2 - error;
+  const float rounder = 0x1.8p23f * weigher.last_place, tap_error = float(weigher.rule.curves.error);
   const float doubt = 2 * std::ceil(error / weigher.last_place + 0.5f);
+  // However the carries fall, each way of rounding stays within a last place of its own weight.
+  const float most = error / weigher.last_place + 2 * float(weigher.rule.window);
   for (int64_t i = 0; i < block.count; i += lanes) {
     Vec<float> carried{}, unsure_sums{};
+    float sure = weigher.last_place / 2;
     for (int64_t k = 0; k < weigher.places; k += Run) {
       float* const weights = block.weights + i * weigher.places + k * lanes;
       Vec<float> taps[Run];
@@ -271,12 +274,13 @@ void round_with_carries(const Weigher<float>& weigher, const OutputBlock<float>&
         carried += tap;
         tap = carried + rounder - rounder;
         carried -= tap;
+        sure -= tap_error;
         unsure_sums += max(carried, -carried) >= sure ? splat(doubt) : Vec<float>{};
       }
       if constexpr (Run > 1) Runs<float, Run>::transpose_rows(taps);
       std::memcpy(weights, taps, sizeof taps);
     }
-    store(block.unsure_sums + i, unsure_sums);
+    store(block.unsure_sums + i, min(unsure_sums, splat(most)));
   }
 }
 
