@@ -68,7 +68,7 @@ def test_the_gradient_is_the_adjoint(backend, cases):
 @pytest.mark.parametrize("border", BORDERS)
 def test_gradients_without_tables_are_those_with_them(backend, border, monkeypatch):
     rng = np.random.default_rng(BORDERS.index(border))
-    for rank, op in backend.sample(itertools.product([1, 1, 2, 2, 3], ["avg", "avg", "sum", "pad"])):
+    for rank, op in backend.sample(itertools.product([1, 1, 2, 2, 3] * 2, ["avg", "avg", "sum", "pad"])):
         shape, draw = (2, *rng.integers(9, 16, rank)), lambda *span: tuple(rng.integers(*span, rank).tolist())  # noqa: B023
         options = {"layout": "C" + "DHW"[-rank:], "border": border}
         if op == "pad":
@@ -82,6 +82,8 @@ def test_gradients_without_tables_are_those_with_them(backend, border, monkeypat
             }
             if rng.random() < 0.3:  # blocks
                 options |= {"stride": options["kernel"], "dilation": 1, "padding": 0}
+            elif rng.random() < 0.3 and border == "exclude":
+                options = {"layout": options["layout"], "mode": op, "output_size": draw(1, 9)}
         case, x = (
             Case("pad" if op == "pad" else f"pool{rank}d", shape, "float32", options),
             np.zeros(shape, "f4"),

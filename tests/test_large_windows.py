@@ -7,6 +7,9 @@ import pytest
 
 import pyacl
 
+from support.backends import instruction_set
+from support.case import Case
+
 
 @pytest.mark.parametrize("mode", ["avg", "l2"])
 @pytest.mark.parametrize(
@@ -91,6 +94,7 @@ def test_a_huge_value_leaves_no_trace_in_later_windows(kernel, backend):
     np.testing.assert_allclose(y.flat[1:], 1, rtol=1e-5)
 
 
+@pytest.mark.cpu
 @pytest.mark.parametrize(
     ("dtype", "mode", "rare"),
     [
@@ -112,4 +116,7 @@ def test_values_past_any_plain_sum_under_nodata_and_dtype(backend, dtype, mode, 
         x[...] = np.random.default_rng(0).integers(0, 9, x.shape)
         x[:10, :40] = 0 if abs(rare) < 1 else x[:10, :40]
         x[3, 5:7] = rare
-        case.verify(backend.device)
+        with instruction_set("scalar"):  # NumPy's sums would overflow
+            (want,) = case.run()
+        with case.named():
+            np.testing.assert_allclose(case.run()[0], want, rtol=1e-13 if want.itemsize == 8 else 2e-7)

@@ -1,10 +1,11 @@
 """The taps of an extreme along one axis, side by side, for a border that is too far to be built."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
+from .._jobs.specs import PoolSpec
 from .._run.job import Job
 
 
@@ -12,8 +13,7 @@ class Taps:
     """Each window keeps its order, and loses only taps that repeat an earlier one and so cannot win."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
-        self._spec: Any = job.spec
+        self._job, self._spec = job, cast(PoolSpec, job.spec)
         (self._axis,) = job.axes
         self._size, self._outputs = job.shape[self._axis], job.out_shape[self._axis]
         periods = {"wrap": self._size, "symmetric": 2 * self._size, "reflect": max(2 * self._size - 2, 1)}
@@ -50,7 +50,7 @@ class Taps:
         if not self._period:
             taps = taps + ((-1 - starts) // dilation).clamp(min=0)
         last_taps = ((size + after - 1 - starts) // dilation).clamp(max=kernel - 1)
-        positions = (starts + taps.minimum(last_taps) * dilation).flatten()
+        positions: Tensor = (starts + taps.minimum(last_taps) * dilation).flatten()
         if spec.border == "constant":
             return positions.where((positions >= 0) & (positions < size), size)
         if not self._period:

@@ -151,6 +151,7 @@ class Backward:
         job = self._call.job
         spec: Any = job.spec
         size, marking = job.axes.sizes(job.shape), spec._replace(with_indices=True, byte_indices=True)
+        without_border: Callable[[Tensor], Tensor]
         if spec.border == "exclude":
             bordered, without_border = x, lambda gradient: gradient
         elif _has_far_border(job) and (taps := Taps(job)).count < size[0] + sum(job.plan.margins(0)):
@@ -159,6 +160,10 @@ class Backward:
         else:
             pad = PadSpec(tuple(map(job.plan.margins, range(len(size)))), spec.border, spec.border_value)
             bordered, without_border = self._apply(pad, x)[0], partial(self._adjoint, pad, size)
+            if spec.border == "constant" and len(size) == 1:
+                without_border = partial(
+                    torch.narrow, dim=job.axes[0], start=pad.padding[0][0], length=size[0]
+                )
             sizes = job.axes.sizes(job.out_shape), job.axes.sizes(example(bordered.shape))
             windows = zip(*sizes, spec.stride, spec.kernel, spec.dilation, strict=True)
             overhangs = tuple([(0, max((m - 1) * s + (k - 1) * d + 1 - n, 0)) for m, n, s, k, d in windows])

@@ -72,7 +72,11 @@ def _repeats_input(job: Job) -> bool:
 def has_costly_table(job: Job) -> bool:
     """Whether the adjoint of a sum, a mean or a pad is better run without a table."""
     windows, elements = _windows_of(job), math.prod(job.shape)
-    if windows is None or not elements or math.prod(each.kernel for each in windows) > 2**31:
+    if windows is None:
+        sizes, outputs = job.axes.sizes(job.shape), job.axes.sizes(job.out_shape)
+        is_large = 2 * _TABLE_ENTRY_BYTES * sum(sizes) > max(8 * elements, _SMALL_TABLE_BYTES)
+        return is_large and all(m <= n for m, n in zip(outputs, sizes, strict=True))
+    if not elements or math.prod(each.kernel for each in windows) > 2**31:
         return False
     reach = [each.span + 2 * max(each.before, each.after) * _repeats_input(job) for each in windows]
     readers = [min(-(-far // each.stride), each.outputs) for far, each in zip(reach, windows, strict=True)]
@@ -100,6 +104,8 @@ class Untabulated:
             for each in self._windows:
                 gradient = gradient.narrow(each.axis, each.before, each.size)
             return gradient
+        if not self._windows:
+            return self._through_bins(gradient.to(torch.promote_types(dtype, torch.float32))).to(dtype)
         if type(self._spec) is PoolSpec and all(each.are_blocks for each in self._windows):
             return self._through_blocks(gradient)
         gradient = gradient.to(torch.promote_types(dtype, torch.float32))
@@ -117,6 +123,24 @@ class Untabulated:
         order = self._call.order if x.ndim == len(self._call.order) else (0,)
         return self._run(Call(job, order, self._call.device), x, None)[0]
 
+    def _through_bins(self, gradient: Tensor) -> Tensor:
+        """Each uneven bin's gradient is repeated up to the next one's first element, which they may share."""
+        job = self._call.job
+        for axis in job.axes:
+            size, bins = job.shape[axis], job.out_shape[axis]
+            edges = torch.arange(bins + 1, device=gradient.device) * size
+            starts, ends, along = (
+                edges // bins,
+                -(-edges[1:] // bins),
+                (-1, *[1] * (gradient.ndim - 1 - axis)),
+            )
+            if self._spec.mode == "avg":
+                gradient = gradient / (ends - starts[:-1]).view(along)
+            shared = gradient.where((ends > starts[1:]).view(along), 0).narrow(axis, 0, bins - 1)
+            repeated = gradient.repeat_interleave(starts.diff(), axis, output_size=size)
+            gradient = repeated.index_add_(axis, starts[1:-1], shared)
+        return gradient
+
     def _through_blocks(self, gradient: Tensor) -> Tensor:
         """Each output's gradient is repeated over its block."""
         shape, order = self._call.job.shape, self._call.order
@@ -132,7 +156,7 @@ class Untabulated:
         for each in sorted(self._windows, reverse=True):
             blocks = blocks.narrow(each.axis, 0, each.outputs * each.kernel)
             blocks, gradient = (
-                blocks.unflatten(each.axis, (-1, each.kernel)),
+                torch.unflatten(blocks, each.axis, (-1, each.kernel)),
                 gradient.unsqueeze(each.axis + 1),
             )
         blocks.copy_(gradient)
