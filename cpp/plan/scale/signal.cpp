@@ -256,7 +256,8 @@ bool ScalePlan::is_polyphase() const {
   if (arithmetic == Arithmetic::fixed && passes.front().shift + fraction_bits > kMostCurveBits) return false;
   const int64_t channels = input.elements() / taps.size;
   return size_of(working_dtype) > 1 || input.inner > 1 || channels <= kFewChannels ||
-         has_large_table(taps.width, taps.size, taps.outputs, channels, 1);
+         ((taps.width + 2) * taps.outputs > kMostCachedTaps &&
+          has_large_table(taps.width, taps.size, taps.outputs, channels, 1));
 }
 
 int64_t ScalePlan::outputs_per_table() const {
