@@ -16,7 +16,6 @@ import itertools
 import time
 
 import av
-import numpy as np
 import torch
 from tqdm import tqdm
 from transformers import AutoModelForImageClassification
@@ -35,7 +34,6 @@ RECIPE = {
     "std": (0.229, 0.224, 0.225),
 }
 EXIF_CODES = {0: 1, 90: 8, 180: 3, 270: 6}  # by the degrees that a player turns a frame anticlockwise
-MATRICES, FULL_RANGE = {1: "bt709", 9: "bt2020", 10: "bt2020"}, 2  # by FFmpeg's numbers
 
 
 def sample_video():
@@ -54,14 +52,6 @@ def sample_video():
     return file
 
 
-def planes_of(frame):
-    if frame.format.name not in ("yuv420p", "yuvj420p", "yuv422p", "yuv444p"):
-        frame = frame.reformat(format="yuv420p")
-    planes = [np.frombuffer(p, np.uint8).reshape(p.height, -1)[:, : p.width] for p in frame.planes]
-    matrix = MATRICES.get(frame.colorspace, "bt601")
-    return pyacl.YUV(*planes, matrix=matrix, full_range=frame.color_range == FULL_RANGE)
-
-
 class Stopwatch(collections.Counter):
     @contextlib.contextmanager
     def stage(self, name):
@@ -78,7 +68,7 @@ def labels(frames, model, watch):
             return
         with watch.stage("preprocess"):
             orientation = EXIF_CODES.get(frame.rotation % 360, 1)
-            batch = pyacl.preprocess(planes_of(frame), 224, orientation=orientation, **RECIPE)
+            batch = pyacl.preprocess(pyacl.YUV.from_frame(frame), 224, orientation=orientation, **RECIPE)
         with watch.stage("model"), torch.inference_mode():
             best = int(model(torch.from_numpy(batch)).logits.argmax())
         yield frame.time or 0, model.config.id2label[best]

@@ -84,8 +84,14 @@ def kernels_for(case, monkeypatch):
 
 @pytest.mark.cpu
 def test_every_kernel_runs_whatever_the_sample(request, backend, monkeypatch):
-    # test_preprocess.py, test_alpha.py and test_gradients.py reach their own kernels.
-    guarded_elsewhere = ("preprocess", "scale_rgba", "max_pool_backward", "scale_signal_adjoint")
+    # test_preprocess.py, test_alpha.py, test_clip.py and test_gradients.py reach their own kernels.
+    guarded_elsewhere = (
+        "preprocess",
+        "scale_rgba",
+        "scale_clipped",
+        "max_pool_backward",
+        "scale_signal_adjoint",
+    )
     unreached = {name for name in _core.kernel_roles() if not name.startswith(guarded_elsewhere)}
     for case in (case for group in GROUPS for case in group.cases(request.config.getoption("--case-seed"))):
         _core.clear_cache()

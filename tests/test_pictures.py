@@ -122,7 +122,7 @@ def test_a_frame_gives_what_its_rgb_gives(backend, format):
 
 @pytest.mark.cpu
 @pytest.mark.parametrize("orientation", [1, 3, 6])
-def test_large_frames_in_panels_and_threads(backend, orientation):
+def test_large_frames_in_strips_and_threads(backend, orientation):
     frame, size = frame_in("nv12", 600, 3000), (600, 3000)
     clean = upright(as_it_is(frame, size), orientation).copy()
     for count, options in [(1, {"size": (50, 60)}), (3, {"size": 333, "box": ((-9, 3100), (-5, 3100))})]:
@@ -164,7 +164,7 @@ def test_nothing_outside_a_picture_is_touched(backend, at_end):
         (ValueError, "matrix is 'bt470'", lambda: YUV(*planes_of(2, 2, "420"), matrix="bt470")),
         (ValueError, "room for only", lambda: YUV.from_buffer(noise(6, 4), "nv12", size=(5, 4))),
         (ValueError, "gaps.*size=", lambda: YUV.from_buffer(noise(6, 8)[:, :4], "i420")),
-        (ValueError, "format is 'uyvy'", lambda: YUV.from_buffer(noise(2, 2, 2), "uyvy")),
+        (ValueError, "format is 'ayuv'", lambda: YUV.from_buffer(noise(2, 2, 2), "ayuv")),
         (ValueError, "buffer has shape", lambda: YUV.from_buffer(noise(4, 4), "nv12")),
         (ValueError, "buffer has shape", lambda: YUV.from_buffer(noise(4, 3, 2), "yuyv")),
         (TypeError, "preprocess", lambda: pyacl.scale(frame_in("nv12", 4, 4), 2)),

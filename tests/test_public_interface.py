@@ -35,7 +35,7 @@ SIGNATURES = {
     "pool2d": POOL,
     "pool3d": POOL,
     "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, "
-    "out_quant=None, dtype=None, nodata=None, alpha=None, out=None, device=None)",
+    "out_quant=None, dtype=None, nodata=None, alpha=None, clip=None, out=None, device=None)",
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,
@@ -48,12 +48,12 @@ SIGNATURES = {
     "layout=None, out_layout='NCHW', channels=None, orientation=None, fit_like=None, out=None, device=None)",
     "placement": "(source_size, size, *, fit='stretch', resize=None, box=None, like=None, "
     "orientation=None, fit_like=None)",
-    "YUV": "(y, u, v, *, matrix='bt601', full_range=False)",
+    "YUV": "(y, u, v, *, matrix='bt601', full_range=False, bits=None, chroma='repeated')",
     "Pool1d": CONFIGURED_POOL,
     "Pool2d": CONFIGURED_POOL,
     "Pool3d": CONFIGURED_POOL,
     "Scale": f"(info, {FILTER}, border=None, border_value=0, out_quant=None, dtype=None, nodata=None, "
-    "alpha=None, device=None)",
+    "alpha=None, clip=None, device=None)",
     "Floor": "(info, *, device=None)",
     "TensorInfo": "(shape, dtype, layout=None, quant=None, *, axes=None)",
     "Quant": "(scale, zero_point=0, *, axis=None)",
@@ -71,7 +71,7 @@ MEMBERS = {
     "Quant": {"scale", "zero_point", "axis", "fixed_point"},
     "Device": set(),
     "Placement": {"to_source", "to_output"},
-    "YUV": {"from_buffer"},
+    "YUV": {"from_buffer", "from_frame"},
     "Status": {"message"},
     "DeviceArray": {"shape", "dtype", "device", "ndim", "size", "nbytes", "numpy"},
 }
@@ -103,8 +103,9 @@ def test_signatures_of_methods():
     assert plain_signature(pyacl.Quant.fixed_point) == "(fraction_bits)"
     assert (
         plain_signature(pyacl.YUV.from_buffer)
-        == "(buffer, format, *, size=None, matrix='bt601', full_range=False)"
+        == "(buffer, format, *, size=None, matrix='bt601', full_range=False, bits=None, chroma='repeated')"
     )
+    assert plain_signature(pyacl.YUV.from_frame) == "(frame, *, chroma='repeated')"
     assert plain_signature(pyacl.Placement.to_source) == "(self, points, *, stored=False)"
 
 

@@ -7,6 +7,7 @@
 #include "cpu/preprocess/preprocess.h"
 #include "cuda/context.h"
 #include "opencl/operator.h"
+#include "plan/scaled_frame.h"
 
 namespace pyacl::bindings {
 
@@ -16,11 +17,13 @@ struct ImageKey {
   int64_t count;           // of images that share a launch
   cpu::ImageForm form;
   ImageBox box;
+  std::optional<FrameStep> step = std::nullopt;
 
   auto fields() const {
     const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
     return std::tuple(device, context, count, form.fields(), box.has_value(), ends[kHeight].start,
-                      ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop);
+                      ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop, step.has_value(),
+                      step.value_or(FrameStep{}).fields());
   }
   bool operator<(const ImageKey& other) const { return fields() < other.fields(); }
 };

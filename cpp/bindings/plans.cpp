@@ -52,6 +52,10 @@ LazyPlan scale_plan(int rank, const Tensor& input, py::handle given) {
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.dtype = dtype_named(given.attr("dtype"));
   spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
+  spec.clip = unless_none(given.attr("clip"), [&](py::handle limits) {
+    const auto limit = [&](int end) { return element_from(limits.cast<py::tuple>()[end], *spec.dtype); };
+    return Clip(*spec.dtype, limit(0), limit(1), spec.nodata);
+  });
   spec.alpha_channels = given.attr("alpha_channels").cast<int64_t>();
   return {rank, {input, scale_output(spec)}, [spec] { return AnyPlan(plan_scale(spec)); }};
 }

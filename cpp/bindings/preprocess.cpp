@@ -1,4 +1,6 @@
 // Preprocess: its plan, and running it on host arrays, which are (H, W, C) views, or on device buffers.
+#include <deque>
+
 #include "bindings/arguments.h"
 #include "bindings/cpython/ndarray.h"
 #include "bindings/device_call.h"
@@ -33,11 +35,15 @@ PreprocessPlan preprocess_plan(py::handle spec) {
                           quant_from(spec.attr("out_quant"))});
 }
 
-// From (matrix, full_range, row_shift, column_shift).
+// From (matrix, full_range, row_shift, column_shift, bits, is_scaled).
 Chroma chroma_from(py::handle given) {
   const auto fields = given.cast<py::tuple>();
-  return {enumerator<Matrix>(fields[0]), fields[1].cast<bool>(), fields[2].cast<int>(),
-          fields[3].cast<int>()};
+  return {enumerator<Matrix>(fields[0]), fields[1].cast<bool>(), fields[2].cast<int>(), fields[3].cast<int>(),
+          fields[4].cast<int>()};
+}
+
+bool is_scaled_first(py::handle chroma) {
+  return !chroma.is_none() && chroma.cast<py::tuple>()[5].cast<bool>();
 }
 
 // The fields of a Picture, as python/pyacl/_ops/preprocess/images.py has it.
@@ -89,8 +95,21 @@ class Preprocessor {
     const auto index_of = [&](int64_t place) { return images.size() == 1 ? 0 : place; };
     Runners runners;
     std::vector<const ImageRunner*> chosen;
-    for (int64_t place = 0; place < count; ++place)
-      chosen.push_back(&runners[{nullptr, nullptr, 1, images[index_of(place)].form, box_from(boxes[place])}]);
+    std::vector<const cpu::Image*> sources;
+    std::deque<cpu::Image> scaled_frames;
+    std::deque<PlaneStep> steps;
+    for (int64_t place = 0; place < count; ++place) {
+      const cpu::Image* image = &images[index_of(place)];
+      ImageKey key{nullptr, nullptr, 1, image->form, box_from(boxes[place])};
+      if (is_scaled_first(pictures[index_of(place)].cast<py::tuple>()[kChroma])) {
+        key.step = scale_first(scaled_frames.emplace_back(*image), key.box, steps);
+        image = &scaled_frames.back();
+        key.form = image->form;
+      }
+      sources.push_back(image);
+      chosen.push_back(&runners[key]);
+    }
+    for (const PlaneStep& step : steps) runners[step.key];
     find_or_make(runners);
 
     cpu::StandIn stand_in;
@@ -101,11 +120,17 @@ class Preprocessor {
       Array one = written;
       one.narrow(0, {place, place + 1});
       const cpu::ImageKernel& kernel = *chosen[place]->kernel;
-      const cpu::ImageRun run{&kernel, &images[index_of(place)], *fold(one, folding), {0, kernel.units}};
+      const cpu::ImageRun run{&kernel, sources[place], *fold(one, folding), {0, kernel.units}};
       const py::object read_rows = pictures[index_of(place)].cast<py::tuple>()[kReadRows];
       read_rows.is_none() ? runs.push_back(run) : run_in_bands(run, read_rows);
     }
+    std::vector<cpu::ImageRun> plane_runs;
+    for (const PlaneStep& step : steps) {
+      const cpu::ImageKernel& kernel = *runners[step.key].kernel;
+      plane_runs.push_back({&kernel, &step.image, *fold(step.result, {0, 2}), {0, kernel.units}});
+    }
     without_gil([&] {
+      cpu::run(plane_runs);
       cpu::run(runs);
       if (!writes_in_place) cpu::copy(target, written);
     });
@@ -122,8 +147,8 @@ class Preprocessor {
     for (int64_t first = 0, count; first < total; first += count) {
       const auto [index, exif_code, box] = use(first);
       // Neighbours that are used alike share a launch.
-      for (count = 1; first + count < total &&
-                      py::make_tuple(index + count, exif_code, box).equal(uses[first + count]);)
+      for (count = 1;
+           first + count < total && py::make_tuple(index + count, exif_code, box).equal(uses[first + count]);)
         ++count;
       const Orientation orientation = Orientation::of_exif(exif_code);
       cpu::ImageForm form{{image.dtype, 1, orientation.reorder(image.size), image.outer * image.inner},
@@ -144,6 +169,14 @@ class Preprocessor {
 
  private:
   using Runners = std::map<ImageKey, ImageRunner>;
+  // The scale of one plane of a frame, or of two that are interleaved.
+  struct PlaneStep {
+    cpu::Image image;
+    ImageKey key;
+    cpu::StandIn memory;
+    Array result;
+  };
+
   static constexpr double kPlanNanoseconds = 40e3;
   static constexpr int64_t kBandBytes = 2 << 20;
 
@@ -159,7 +192,8 @@ class Preprocessor {
   cpu::Image image_from(const py::tuple& picture) const {
     const Array pixels = array_of(picture[kPixels].ptr());
     const Orientation orientation = Orientation::of_exif(picture[kOrientation].cast<int>());
-    if (pixels.ndim() != 3 || !fits(pixels.shape[2]) || pixels.item_size != size_of(plan_->input_dtype))
+    if (pixels.ndim() != 3 || !fits(pixels.shape[2]) ||
+        (picture[kChroma].is_none() && pixels.item_size != size_of(plan_->input_dtype)))
       fail<ValueError>("an image does not fit the plan");
     if (picture[kChroma].is_none())
       return cpu::Image::of_pixels(*plan_, pixels, orientation, picture[kHasAlpha].cast<bool>());
@@ -168,9 +202,12 @@ class Preprocessor {
     const Array u = array_of(planes[0].ptr()), v = array_of(planes[1].ptr());
     const Shape shape{ceil_div(pixels.shape[0], 1 << chroma.row_shift),
                       ceil_div(pixels.shape[1], 1 << chroma.column_shift), 1};
-    if (!(u.shape == shape && v.shape == shape) || channels_ > 3)
+    const auto has_samples = [&](const Array& plane) { return plane.item_size == size_of(chroma.dtype()); };
+    if (!(u.shape == shape && v.shape == shape) || !has_samples(pixels) || !has_samples(u) ||
+        !has_samples(v) || plan_->input_dtype != DType::u8 || channels_ > 3)
       fail<ValueError>("a frame does not fit the plan");
-    return cpu::Image::of_yuv(pixels, u, v, chroma, orientation);
+    const bool fills_canvas = PerAxis<int64_t>{1, pixels.shape[0], pixels.shape[1]} == plan_->output.size;
+    return cpu::Image::of_yuv(pixels, u, v, chroma, orientation, fills_canvas && plan_->output.inner == 3);
   }
 
   // The image's pixels only say how it lies. `read_rows(top, bottom)` gives those rows, which lie the same
@@ -200,7 +237,48 @@ class Preprocessor {
     }
   }
 
+  // Makes `frame` the 4:4:4 one that its planes are scaled to, and adds the steps that do that.
+  FrameStep scale_first(cpu::Image& frame, const ImageBox& box, std::deque<PlaneStep>& steps) const {
+    FrameStep step{FrameStep::convert, *frame.form.chroma, frame.form.orientation, frame.form.upright.size};
+    const auto scaled = [&](FrameStep::Kind kind, const Array& planes) {
+      step.kind = kind;
+      const PreprocessPlan plan = step.planes_plan(*plan_, box);
+      const Tensor& canvas = plan.output;
+      PlaneStep& added = steps.emplace_back();
+      added.image = cpu::Image::of_pixels(plan, planes, step.orientation, false);
+      added.key = {nullptr, nullptr, 1, added.image.form, box, step};
+      added.result =
+          added.memory.dense({canvas.size[kHeight], canvas.size[kWidth], canvas.inner}, planes.item_size);
+      return added.result;
+    };
+    const Array y = scaled(FrameStep::luma, frame.pixels);
+    Array u = frame.u, v = frame.v;
+    if (std::abs(v.data - u.data) == u.item_size && u.strides[0] == v.strides[0] &&
+        u.strides[1] == v.strides[1] && u.is_swapped == v.is_swapped) {
+      u.shape[2] = 2;
+      u.strides[2] = v.data - u.data;
+      u = v = scaled(FrameStep::both_chroma, u);
+      u.narrow(2, {0, 1});
+      v.narrow(2, {1, 2});
+    } else {
+      u = scaled(FrameStep::blue, u);
+      v = scaled(FrameStep::red, v);
+    }
+    Chroma unshared = step.chroma;
+    unshared.row_shift = unshared.column_shift = 0;
+    frame = cpu::Image::of_yuv(y, u, v, unshared, {}, plan_->output.inner == 3);
+    step.kind = FrameStep::convert;
+    return step;
+  }
+
   ImageRunner make(const ImageKey& key) const {
+    if (key.step) {
+      const bool converts = key.step->kind == FrameStep::convert;
+      const auto kernel =
+          std::make_shared<cpu::ImageKernel>(converts ? *plan_ : key.step->planes_plan(*plan_, key.box),
+                                             key.form, key.step->plan(*plan_, key.form.upright, key.box));
+      return {kernel, nullptr, kernel->table_bytes()};
+    }
     ImagePlan image = plan_image(*plan_, key.form.upright, key.box, key.form.has_alpha);
     if (!key.device) {
       const auto kernel = std::make_shared<cpu::ImageKernel>(*plan_, key.form, std::move(image));

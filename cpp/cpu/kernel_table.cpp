@@ -36,6 +36,7 @@ constexpr KernelRow kRows[] = {
     {"pool_majority", engine, SIMD(tallied_majority)},
     {"pool", engine, SCALAR(pool_by_taps)},
 
+    {"scale_clipped", wrapper, clipped_scale},
     {"scale_masked", wrapper, masked_scale},
     {"scale_rgba", special, SIMD(rgba_scale)},
     {"scale_staged", wrapper, staged_scale},

@@ -14,6 +14,7 @@ KernelPtr tallied_majority(const PoolPlan& plan);
 KernelPtr unpool(const UnpoolPlan& plan);
 KernelPtr pad(const PadPlan& plan);
 
+KernelPtr clipped_scale(const ScalePlan& plan);
 KernelPtr masked_scale(const ScalePlan& plan);
 KernelPtr staged_scale(const ScalePlan& plan);
 KernelPtr tabulated_signal(const ScalePlan& plan);

@@ -32,7 +32,8 @@ int AnyPlan::staged_bytes() const {
     return pool->is_ranked() ? size_of(pool->input.dtype) : 0;
   const auto* plan = std::get_if<ScalePlan>(&plan_);
   if (plan && plan->is_masked) return std::max(size_of(plan->working_dtype), size_of(DType::f32));
-  return plan && plan->is_staged() ? size_of(plan->working_dtype) : 0;
+  if (plan && plan->is_staged()) return size_of(plan->working_dtype);
+  return plan && plan->clip ? 1 : 0;  // so that its results are still in the cache
 }
 
 bool AnyPlan::joins_channels() const {

@@ -30,47 +30,42 @@ struct Orientation {
 
 PYACL_NAMED_ENUM(Matrix, bt601, bt709, bt2020)
 
-// From YUV to RGB in 16-bit arithmetic, with five bits after the point.
+// What a frame's samples mean, and how they lie.
+struct Chroma {
+  Matrix matrix;
+  bool full_range;
+  int row_shift, column_shift;  // 1 where two pixels share a sample
+  int bits = 8;                 // more lie in the low end of a uint16
+
+  DType dtype() const { return bits > 8 ? DType::u16 : DType::u8; }
+  auto fields() const { return std::tuple(matrix, full_range, row_shift, column_shift, bits); }
+};
+
+// From YUV to RGB bytes in 16-bit arithmetic, with five bits after the point. Samples are first shifted up to
+// fill 16 bits.
 struct YuvRule {
   static constexpr int kFractionBits = 5;
   int16_t least_luma, bias, luma, red_of_v, green_of_u, green_of_v, blue_of_u;
+  int spare_bits;
 
-  static YuvRule of(Matrix matrix, bool full_range) {
-    const bool is_601 = matrix == Matrix::bt601;
-    constexpr double kRedAndBlue[][2] = {{0.299, 0.114}, {0.2126, 0.0722}, {0.2627, 0.0593}};
-    const double red = kRedAndBlue[int(matrix)][0], blue = kRedAndBlue[int(matrix)][1],
-                 green = 1 - red - blue;
-    const double gain = full_range ? 1 : 255.0 / 219, swing = (full_range ? 2 : 255.0 / 112) * 4096;
-    const auto word = [](double value) { return int16_t(std::lround(value)); };
-    return {word(is_601 && !full_range ? 16 : 0),  // as OpenCV clips it
-            word(16 - (full_range ? 0 : 16 * 32 * gain)),
-            word(8192 * gain),
-            word(swing * (1 - red)),
-            word(-swing * (1 - blue) * blue / green),
-            word(-swing * (1 - red) * red / green),
-            word(swing * (1 - blue))};
-  }
+  explicit YuvRule(const Chroma& chroma);
 
   std::array<uint8_t, 3> rgb(int y, int u, int v) const {
     const auto times = [](int a, int b) { return (a * b + (1 << 14)) >> 15; };
-    const int grey = bias + times(std::max<int>(y, least_luma) * 128, luma);
+    const auto filled = [this](int sample) { return std::min(sample, 0xffff >> spare_bits) << spare_bits; };
+    const int grey = bias + times(std::max(filled(y) / 2, least_luma * 128), luma);
     const auto level = [=](int colour) {
       return uint8_t(std::clamp((grey + colour) >> kFractionBits, 0, 255));
     };
-    u = (u - 128) * 256;
-    v = (v - 128) * 256;
+    u = filled(u) - 0x8000;
+    v = filled(v) - 0x8000;
     return {level(times(v, red_of_v)), level(times(u, green_of_u) + times(v, green_of_v)),
             level(times(u, blue_of_u))};
   }
 };
 
-struct Chroma {
-  Matrix matrix;
-  bool full_range;
-  int row_shift, column_shift;  // 1 where two pixels share a sample
-
-  auto fields() const { return std::tuple(matrix, full_range, row_shift, column_shift); }
-};
+// The samples that come nearest to those levels of red, green and blue.
+std::array<Element, 3> yuv_of(const Chroma& chroma, std::array<double, 3> rgb);
 
 // Pillow's way into and out of premultiplied bytes.
 inline uint8_t times_alpha(int colour, int alpha) { return uint8_t((colour * alpha + 128) * 257 >> 16); }

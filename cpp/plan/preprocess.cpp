@@ -195,11 +195,15 @@ PreprocessPlan plan_preprocess(const PreprocessSpec& spec) {
 }
 
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box, bool has_alpha) {
-  const PerAxis<AxisPlacement> placed = place(plan.framing, image.size, box);
+  return plan_image(plan, image, place(plan.framing, image.size, box), box.has_value(), has_alpha);
+}
+
+ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const PerAxis<AxisPlacement>& placed,
+                     bool has_box, bool has_alpha) {
   const std::optional<Like> like = plan.framing.like;
   ScaleSpec spec = scale_spec(plan, image, {1, placed[kHeight].scaled, placed[kWidth].scaled});
   if (has_alpha && (!like || is_pillow(like))) spec.alpha_channels = image.inner;
-  const bool is_slice = box && !rules_of(like).has_box;
+  const bool is_slice = has_box && !rules_of(like).has_box;
   PerAxis<Interval> shown{};
   PerAxis<Range> distinct{Range{0, 1}};
   PerAxis<int64_t> origin{};
@@ -216,7 +220,7 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
                       std::min(size + 1 - origin[axis], extent.size())};
     is_mostly_border |= extent.size() > 2 * size + 4096;
   }
-  if (box && !is_slice) spec.box = shown;
+  if (has_box && !is_slice) spec.box = shown;
   if (is_mostly_border) spec.distinct = distinct;
   const Region kept{1, {placed[kDepth].kept, placed[kHeight].kept, placed[kWidth].kept}, 1};
   const ScalePlan whole = plan_scale(spec);

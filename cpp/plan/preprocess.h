@@ -79,6 +79,9 @@ struct PreprocessPlan {
 
   bool keeps_integers() const { return !normalises && !is_float(input_dtype) && !is_float(output.dtype); }
 
+  // Whether a scaled element is stored as it is.
+  bool keeps_elements() const { return !normalises && input_dtype == output.dtype; }
+
   // The definition above, for one element. For 8-bit input a back end may tabulate it.
   Element convert(Element value, const OutputChannel& channel) const;
 
@@ -106,5 +109,10 @@ struct ImagePlan {
 // `image` has its channels in `inner`. With `has_alpha`, the last is alpha, unless the preset's library has
 // none.
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const ImageBox& box, bool has_alpha);
+
+// The same for an image that is placed already. `has_box` is whether what is shown may be other than all of
+// it.
+ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const PerAxis<AxisPlacement>& placed,
+                     bool has_box, bool has_alpha);
 
 }  // namespace pyacl

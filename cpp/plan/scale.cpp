@@ -266,6 +266,7 @@ ScalePlan plan_scale(const ScaleSpec& given) {
   plan.border_value =
       converted(spec.border_value, plan.input.dtype, plan.working_dtype).as_double(plan.working_dtype);
   plan.requant = Requant::between(spec.quant, spec.out_quant);
+  plan.clip = spec.clip;
   ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
   if (carried.method != Method::nearest) carried.method = Method::area;
   if (const std::optional<int> axis = signal_axis(spec, checked.axes))
@@ -356,6 +357,12 @@ ScalePlan ScalePlan::working() const {
   plan.alpha_channels = 0;
   for (AxisTaps& taps : plan.axes)
     if (arithmetic == Arithmetic::nearest) taps.outside = {};
+  return plan;
+}
+
+ScalePlan ScalePlan::unclipped() const {
+  ScalePlan plan = *this;
+  plan.clip.reset();
   return plan;
 }
 

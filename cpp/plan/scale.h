@@ -7,7 +7,7 @@
 
 #include "core/quant.h"
 #include "plan/border.h"
-#include "plan/nodata.h"
+#include "plan/clip.h"
 #include "plan/plan.h"
 #include "plan/scale/polyphase.h"
 
@@ -38,6 +38,7 @@ struct ScaleSpec {
   Quant quant, out_quant;
   std::optional<DType> dtype;  // the result's, if it is not the input's
   std::optional<Nodata> nodata;
+  std::optional<Clip> clip;
   int64_t alpha_channels =
       0;  // if not 0, `inner` is groups of so many channels, each ending in straight alpha
 
@@ -183,6 +184,8 @@ struct ScaleSettings : Plan {
   std::optional<Nodata> nodata;
   bool is_masked = false;
 
+  std::optional<Clip> clip;  // the last step
+
   // Integer results must not depend on how the arrays lie or are cut, so every kernel keeps the plan's
   // order of passes and of taps.
   bool keeps_order = false;
@@ -222,6 +225,8 @@ struct ScalePlan : ScaleSettings {
 
   // The plan from and to the working dtype, with no missing values or alpha, and under `nearest` no border.
   ScalePlan working() const;
+
+  ScalePlan unclipped() const;
 
   // The plan of those of its passes, for an `input` of any size on the other axes.
   ScalePlan with_passes(Range kept, const Tensor& input) const;

@@ -99,7 +99,7 @@ struct WindowPlan : Plan {
   int64_t table_bytes() const { return 0; }
 
  protected:
-  // Orientation this plan into a part of itself, which reads the ranges returned, or into its transposition.
+  // Turn this plan into a part of itself, which reads the ranges returned, or into its transposition.
   PerAxis<std::vector<Range>> cut_to(const Region& region);
   void transpose(const PerAxis<int>& order);
 };

@@ -18,7 +18,7 @@ from ._arrays.device_array import DeviceArray as DeviceArray
 from ._arrays.devices import Device as Device
 from ._arrays.devices import devices as devices
 from ._arrays.devices import synchronize as synchronize
-from ._base.arguments import AxesLike, BoxLike, Padding, Sizes
+from ._base.arguments import AxesLike, BoxLike, Limits, Padding, Sizes
 from ._base.dtypes import DType
 from ._base.info import Status as Status
 from ._base.info import TensorInfo as TensorInfo
@@ -135,6 +135,7 @@ class _ScaleInOwnDType(_Input, total=False):
     out_quant: Quant | None
     nodata: float | None
     alpha: bool | None
+    clip: Limits | None
 
 class _Scale(_ScaleInOwnDType, total=False):
     dtype: DType | None

@@ -12,10 +12,11 @@ def upright(image, orientation):
     return np.rot90(mirrored, {1: 0, 2: 0, 3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}[orientation])
 
 
-def rgb_of(y, u, v, matrix="bt601", full_range=False):
+def rgb_of(y, u, v, matrix="bt601", full_range=False, bits=8):
     """Not rounded."""
     rows, columns = (np.arange(n) // (1 if n == m else 2) for n, m in zip(y.shape, u.shape, strict=True))
-    u, v = (plane[rows][:, columns] - 128.0 for plane in (u, v))
+    unit = 255 / (2**bits - 1) if full_range else 2.0 ** (8 - bits)
+    y, (u, v) = y * unit, ((plane[rows][:, columns] - 2.0 ** (bits - 1)) * unit for plane in (u, v))
     if not full_range:
         y, u, v = (y - 16.0) * 255 / 219, u * 255 / 224, v * 255 / 224
     of_red, of_blue = LUMA_SHARES[matrix]

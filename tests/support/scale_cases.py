@@ -113,7 +113,7 @@ def large(rng, method, dtype):
 
 def halved_and_doubled(rng, method, dtype):
     """Rows of several vectors, by the ratios that have kernels of their own."""
-    for (source, target), channels in itertools.product([(2, 1), (4, 1), (1, 2)], (1, 2, 3, 4)):
+    for (source, target), channels in itertools.product([(2, 1), (3, 1), (4, 1), (1, 2)], (1, 2, 3, 4)):
         units = between(rng, 1, 5), between(rng, 130, 330) // channels
         shape = (*(n * source for n in units), channels)
         yield _case(rng, method, dtype, shape, "HWC", {"size": tuple(n * target for n in units)})
@@ -213,7 +213,10 @@ SMALL += [
     if "int8" not in dtype
 ]
 SMALL += [
-    Group(halved_and_doubled, pair) for pair in itertools.product(("area", "linear"), ("uint8", "int8"))
+    Group(halved_and_doubled, pair)
+    for pair in itertools.product(
+        ("area", "linear"), ("uint8", "int8", "uint16", "int16", "float16", "float32")
+    )
 ]
 LARGE += [Group(straining, (dtype,), weight=10) for dtype in ("float32", "int16", "int32")]
 PRESETS = [Group(presets, (like,)) for like in ("pillow", "torch", "opencv", "acl")]

@@ -176,11 +176,39 @@ void interleave(const Interleaving& how, const std::byte* source, std::byte* tar
   (how.ways <= 4 ? few[how.ways - 2] : interleave_blocks<0>)(how, source, target, count);
 }
 
+template <class Key>
+int64_t clip_keys(const Clip& clip, std::byte* results, int64_t count) {
+  using V = Vec<Key>;
+  using Bits = std::make_unsigned_t<Key>;
+  if (count < kLanes<Key>) return 0;
+  const V flip = splat(Key(clip.flip)), magnitude = splat(Key(clip.magnitude)),
+          infinity = splat(Key(clip.infinity));
+  const V low = splat(Key(clip.key(clip.low))), high = splat(Key(clip.key(clip.high)));
+  const BitPatterns marked = clip.marked;
+  const bool has_marker = clip.has_marker;
+  const auto keyed = [&](V bits) PYACL_INLINED { return bits ^ flip ^ ((bits < 0) & magnitude); };
+  for (int64_t next = 0; next < count; next += kLanes<Key>) {
+    std::byte* const place = results + std::min(next, count - kLanes<Key>) * sizeof(Key);
+    const V bits = load_as<V>(place);
+    V stays = (bits & magnitude) > infinity;
+    if (has_marker)
+      stays |= V((as<Bits>(bits) & Bits(marked.mask)) - Bits(marked.first) <= Bits(marked.span));
+    store(place, stays ? bits : keyed(min(max(keyed(bits), low), high)));
+  }
+  return count;
+}
+
+int64_t clip_results(const Clip& clip, std::byte* results, int64_t count) {
+  return with_bits(clip.dtype, [&](auto tag) {
+    return clip_keys<std::make_signed_t<typename decltype(tag)::type>>(clip, results, count);
+  });
+}
+
 }  // namespace
 
 ByteLoops byte_loops() {
-  return {shuffle_bytes, transpose_items, interleave,  cast,
-          yuv_loop,      weigh_by_alpha,  weigh_reals, requantize_picked};
+  return {shuffle_bytes, transpose_items, interleave,       cast, yuv_loop, weigh_by_alpha,
+          weigh_reals,   clip_results,    requantize_picked};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -10,6 +10,7 @@
 #include "plan/picture.h"
 
 namespace pyacl {
+struct Clip;
 struct PoolPlan;
 struct ScalePlan;
 }  // namespace pyacl
@@ -35,11 +36,12 @@ struct Interleaving {
   uint8_t picks[15 * 15][16];  // for each window of the target, from each of the source
 };
 
-// A row of a frame from an even pixel on, and the rows of its red, green and blue planes.
+// A row of a frame from an even pixel on, and where its red, green and blue go.
 struct YuvRow {
-  const uint8_t *y, *u, *v;
+  const std::byte *y, *u, *v;
   uint8_t* planes[3];
   int64_t width;
+  bool makes_pixels;  // whether those lie side by side, from planes[0] on
 };
 
 // Returns how many pixels it did. It leaves at least the last two, as it reads up to them.
@@ -63,8 +65,8 @@ struct ByteLoops {
   // NaN for 0.
   void (*cast)(DType from, const std::byte* source, DType to, std::byte* target, int64_t count);
 
-  // For samples so many bytes apart. Null unless those are the steps of a usual format; 1 and 1 are.
-  YuvLoop (*yuv_loop)(int64_t luma_step, int64_t chroma_step, int column_shift);
+  // For samples so many samples apart. Null unless those are the steps of a usual format; 1 and 1 are.
+  YuvLoop (*yuv_loop)(const Chroma& chroma, int64_t luma_step, int64_t chroma_step);
 
   // times_alpha, or else over_alpha, on whole vectors of 2 or 4 channels. Returns how many bytes it did.
   int64_t (*weigh_by_alpha)(bool multiplies, int64_t channels, const uint8_t* source, uint8_t* target,
@@ -72,6 +74,9 @@ struct ByteLoops {
 
   // The same in place, on the floats of a plan's working dtype. Returns how many it did.
   int64_t (*weigh_reals)(bool multiplies, const ScalePlan& plan, std::byte* values, int64_t count);
+
+  // Clips `count` results in place, unless they are less than a vector. Returns how many it did.
+  int64_t (*clip)(const Clip& clip, std::byte* results, int64_t count);
 
   // Turns elements that a pooling has picked into the result's levels, in place.
   void (*requantize)(const PoolPlan& plan, void* elements, int64_t count);

@@ -30,6 +30,7 @@ class RetryingKernel : public Kernel {
     const double whole = double(quick_->units) * quick_->unit_nanoseconds;
     batch_ = int64_t(std::ceil(std::clamp(whole / 32, 4e3, 100e3) / quick_->unit_nanoseconds));
     units = ceil_div(quick_->units, batch_);
+    rows_per_unit = batch_ * quick_->rows_per_unit;
     unit_nanoseconds = whole / double(units);
   }
 

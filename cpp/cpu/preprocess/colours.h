@@ -5,6 +5,6 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
-YuvLoop yuv_loop(int64_t luma_step, int64_t chroma_step, int column_shift);
+YuvLoop yuv_loop(const Chroma& chroma, int64_t luma_step, int64_t chroma_step);
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -35,7 +35,9 @@ Array narrowed(Array array, Range rows, Range columns) {
 
 void read_yuv(const Image& image, Range rows, Range columns, const View& target) {
   const Chroma& chroma = *image.form.chroma;
-  const YuvRule rule = YuvRule::of(chroma.matrix, chroma.full_range);
+  const YuvRule rule(chroma);
+  const int size = size_of(chroma.dtype());
+  const bool makes_pixels = !image.form.is_planar;
   const auto shared = [](Range pixels, int shift) {
     return Range{pixels.begin >> shift, ((pixels.end - 1) >> shift) + 1};
   };
@@ -48,38 +50,46 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
   const auto &y = planes[0], &u = planes[1], &v = planes[2];
 
   const auto loop_for = byte_loops().yuv_loop;
-  YuvLoop loop = loop_for && u.strides[1] == v.strides[1]
-                     ? loop_for(y.strides[1], u.strides[1], chroma.column_shift)
-                     : nullptr;
+  const bool is_plain = u.strides[1] == v.strides[1] && (y.strides[1] | u.strides[1]) % size == 0 &&
+                        !(y.is_swapped || u.is_swapped || v.is_swapped);
+  YuvLoop loop = loop_for && is_plain ? loop_for(chroma, y.strides[1] / size, u.strides[1] / size) : nullptr;
   StandIn copies[3];
-  if (loop_for && !loop) {
+  if (!is_plain || (loop_for && !loop)) {
     for (int i = 0; i < 3; ++i) {
-      const Array dense = copies[i].dense(planes[i].shape, 1);
+      const Array dense = copies[i].dense(planes[i].shape, size);
       copy(dense, planes[i]);
       planes[i] = dense;
     }
-    loop = loop_for(1, 1, chroma.column_shift);
+    if (loop_for) loop = loop_for(chroma, 1, 1);
   }
+  const auto sample_at = [size](const std::byte* place) {
+    uint16_t word = uint8_t(*place);
+    if (size == 2) std::memcpy(&word, place, 2);
+    return word;
+  };
 
   for (int64_t row = 0; row < rows.size(); ++row) {
     const int64_t chroma_row = ((rows.begin + row) >> chroma.row_shift) - chroma_rows.begin;
     const auto at = [](const Array& plane, int64_t down, int64_t across) {
-      return reinterpret_cast<const uint8_t*>(plane.data + down * plane.strides[0] +
-                                              across * plane.strides[1]);
+      return plane.data + down * plane.strides[0] + across * plane.strides[1];
     };
     const auto from = [&](int64_t x) {
       const int64_t sample = x >> chroma.column_shift;
-      const auto result = [&](int plane) { return target.row<uint8_t>(plane, 0, row) + (x - skipped); };
+      const auto result = [&](int plane) {
+        return makes_pixels ? target.row<uint8_t>(0, 0, row) + 3 * (x - skipped) + plane
+                            : target.row<uint8_t>(plane, 0, row) + (x - skipped);
+      };
       return YuvRow{at(y, row, x),
                     at(u, chroma_row, sample),
                     at(v, chroma_row, sample),
                     {result(0), result(1), result(2)},
-                    width - x};
+                    width - x,
+                    makes_pixels};
     };
     for (int64_t x = skipped; x < width; ++x) {
       if (loop && x == 2 * skipped) x += loop(from(x), rule);
       const YuvRow pixel = from(x);
-      const auto rgb = rule.rgb(*pixel.y, *pixel.u, *pixel.v);
+      const auto rgb = rule.rgb(sample_at(pixel.y), sample_at(pixel.u), sample_at(pixel.v));
       for (int plane = 0; plane < 3; ++plane) *pixel.planes[plane] = rgb[plane];
     }
   }
@@ -128,9 +138,10 @@ Image Image::of_pixels(const PreprocessPlan& plan, const Array& stored, Orientat
   return image;
 }
 
-Image Image::of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation) {
+Image Image::of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation,
+                    bool as_pixels) {
   const Tensor upright{DType::u8, 1, orientation.reorder<int64_t>({1, y.shape[0], y.shape[1]}), 3};
-  return {{upright, false, chroma, orientation, 3, 0, 1, true, true}, y, u, v};
+  return {{upright, false, chroma, orientation, 3, 0, 1, !as_pixels, true}, y, u, v};
 }
 
 View Image::view() const { return *fold_image(pixels, form.is_planar); }

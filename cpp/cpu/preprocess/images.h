@@ -34,7 +34,9 @@ struct Image {
   // `stored` is (H, W, C). One channel stands for as many as the plan takes.
   static Image of_pixels(const PreprocessPlan& plan, const Array& stored, Orientation orientation,
                          bool has_alpha);
-  static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation);
+  // Planes are quicker to make than pixels, unless they go straight to a result of pixels.
+  static Image of_yuv(const Array& y, const Array& u, const Array& v, Chroma chroma, Orientation orientation,
+                      bool as_pixels);
 
   // The pixels as kernels address them. The form must not be gathered.
   View view() const;

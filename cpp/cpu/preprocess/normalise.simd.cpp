@@ -226,6 +226,7 @@ class Conversion : public Kernel {
 KernelPtr conversion(const ConversionPlan& plan) {
   if (!fits_float32(plan.input.dtype) || !fits_float32(plan.output.dtype) || !has_few_channels(plan))
     return nullptr;
+  if (plan.batch.keeps_elements() && channel_step(plan.batch)) return nullptr;  // a copy is quicker
   return std::make_unique<Conversion>(plan);
 }
 

@@ -39,6 +39,16 @@ ImagePlan as_stored(ImagePlan image, const ImageForm& form) {
   return image;
 }
 
+bool only_copies(const ScalePlan& plan) {
+  const auto picks_itself = [](const AxisTaps& taps) {
+    for (int64_t i = 0; i < taps.outputs; ++i)
+      if (taps.first[i] != i) return false;
+    return taps.outputs == taps.size;
+  };
+  return plan.arithmetic == Arithmetic::nearest && !plan.alpha_channels &&
+         std::all_of(plan.axes.begin(), plan.axes.end(), picks_itself);
+}
+
 // Three bytes are transposed as four.
 Tensor oriented(Tensor strip, Orientation orientation) {
   strip.size = orientation.reorder(strip.size);
@@ -156,6 +166,14 @@ void ImagePipeline::finish(const PreprocessPlan& batch) {
   for (int64_t plane = 0; plane < scaled_.outer; ++plane)
     if (is_taken[plane]) planes_.push_back(plane);
 
+  skips_scale_ = is_read_ && only_copies(image_.scale);
+  const Orientation how = form_.orientation;
+  skips_conversion_ = batch.keeps_elements() && !how.transposes && !how.flips[kWidth] &&
+                      !how.flips[kHeight] && scaled_.outer == batch.output.outer &&
+                      scaled_.inner == batch.output.inner;
+  for (size_t i = 0; i < batch.channels.size(); ++i)
+    skips_conversion_ &= batch.channels[i].source == int64_t(i);
+
   if (leaves_image(form_, image_.source)) {
     const int64_t size = size_of(scaled_.dtype), length = image_.source[kWidth].size();
     border_row_.resize(length * form_.held * size);
@@ -195,12 +213,10 @@ Range ImagePipeline::rows_read(Range strips) const {
   return {image_.source[kHeight].begin + sources.begin, image_.source[kHeight].begin + sources.end};
 }
 
-// Returns a view of all the rows that have taps, of which only `sources` exist.
-View ImagePipeline::read(const Image& image, Range sources, std::byte* memory) const {
-  const int64_t pitch = source_pitch(), pixel = scaled_.inner * size_of(scaled_.dtype),
+// `all` is a view of the rows that have taps, of which only `sources` need exist.
+void ImagePipeline::read(const Image& image, Range sources, const View& all) const {
+  const int64_t pitch = all.row_stride, pixel = scaled_.inner * size_of(scaled_.dtype),
                 top = image_.source[kHeight].begin;
-  View all{memory, most_sources_ * pitch, 0, pitch};
-  all.data -= sources.begin * pitch;
   const Range wanted = image_.source[kWidth], present = within(wanted, image.pixels.shape[1]);
   for (int64_t index = sources.begin, count; index < sources.end; index += count) {
     const int64_t row = top + rows_[index];
@@ -223,7 +239,6 @@ View ImagePipeline::read(const Image& image, Range sources, std::byte* memory) c
         weigh_bytes(true, form_.held, all.row<std::byte>(0, 0, i), all.row<std::byte>(0, 0, i), bytes);
     }
   }
-  return all;
 }
 
 // Orients a strip, but for the flip of its rows, which the canvas's stride does.
@@ -260,14 +275,24 @@ void ImagePipeline::run(const Image& image, const View& canvas, int64_t strip) c
   std::byte* const memory = held_scratch.at(0);
 
   // The kernel addresses the whole scaled image, of which only `rows` exist.
-  View held = in_scratch(memory + held_at, held_strip), input = is_read_ ? View{} : image.view();
+  View held = skips_conversion_ ? place_of(rows, canvas) : in_scratch(memory + held_at, held_strip);
+  View input = is_read_ ? View{} : image.view();
   if (!is_read_)
     input.data += image_.source[kHeight].begin * input.row_stride +
                   image_.source[kWidth].begin * scaled_.inner * size_of(scaled_.dtype);
   const int64_t unit_rows = scale_->rows_per_unit;
   for (int64_t begin = rows.begin; begin < rows.end; begin += step_rows_) {
     const Range step{begin, std::min(begin + step_rows_, rows.end)};
-    if (is_read_) input = read(image, sources_of(step), memory + spare_at);
+    if (skips_scale_) {
+      read(image, step, {held.data - rows.begin * held.row_stride, held.outer_stride, 0, held.row_stride});
+      continue;
+    }
+    if (is_read_) {
+      const Range sources = sources_of(step);
+      input = {memory + spare_at - sources.begin * source_pitch(), most_sources_ * source_pitch(), 0,
+               source_pitch()};
+      read(image, sources, input);
+    }
     for (const int64_t plane : planes_) {
       Buffers buffers{input, held, {}};
       buffers.input.data += plane * input.outer_stride;
@@ -275,22 +300,32 @@ void ImagePipeline::run(const Image& image, const View& canvas, int64_t strip) c
       scale_->run(buffers, {step.begin / unit_rows, ceil_div(step.end, unit_rows)});
     }
   }
-  if (image_.weighs_alpha) weigh_bytes(false, form_.held, held.data, held.data, held_strip.bytes());
+  for (int64_t row = 0; image_.weighs_alpha && row < rows.size(); ++row)
+    weigh_bytes(false, form_.held, held.row<std::byte>(0, 0, row), held.row<std::byte>(0, 0, row),
+                held_strip.row_bytes());
+  if (skips_conversion_) return;
   if (reorients) held = make_upright(held, rows.size(), memory + spare_at);
 
+  const Conversion& conversion = conversions_[how.transposes && rows.size() < strip_rows_];
+  conversion.kernel->run({held, place_of(rows, canvas), {}},
+                         {0, how.transposes ? columns_.size() : rows.size()});
+}
+
+// Where those rows of the scaled image go, once they are upright.
+View ImagePipeline::place_of(Range rows, const View& canvas) const {
+  const Orientation how = form_.orientation;
   const PerAxis<Range> place =
       how.reorder<Range>({Range{}, how.flips[kHeight] ? flipped(rows, scaled_.size[kHeight]) : rows,
                           how.flips[kWidth] ? flipped(columns_, width_) : columns_});
   const bool is_upside_down = how.reorder(how.flips)[kHeight];
-  const Conversion& conversion = conversions_[how.transposes && rows.size() < strip_rows_];
-  const Tensor& output = conversion.plan.output;
+  const Tensor& output = conversions_[0].plan.output;
   View target = canvas;
   target.data +=
       (image_.canvas[kHeight].begin + (is_upside_down ? place[kHeight].end - 1 : place[kHeight].begin)) *
           canvas.row_stride +
       (image_.canvas[kWidth].begin + place[kWidth].begin) * output.inner * size_of(output.dtype);
   if (is_upside_down) target.row_stride = -target.row_stride;
-  conversion.kernel->run({held, target, {}}, {0, place[kHeight].size()});
+  return target;
 }
 
 double ImagePipeline::nanoseconds() const {

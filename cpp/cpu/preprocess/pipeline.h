@@ -32,7 +32,8 @@ class ImagePipeline {
   int64_t source_pitch() const;
   Range sources_of(Range rows) const { return image_.scale.axes[kHeight].sources(rows).front(); }
   Range rows_of(Range strips) const;
-  View read(const Image& image, Range sources, std::byte* memory) const;
+  void read(const Image& image, Range sources, const View& all) const;
+  View place_of(Range rows, const View& canvas) const;
   View make_upright(const View& held, int64_t rows, std::byte* memory) const;
 
   struct Conversion {
@@ -46,6 +47,8 @@ class ImagePipeline {
   int64_t width_;
   Tensor scaled_;  // its planes are `outer`
   bool is_read_;
+  // Steps that would only copy are left out: the source is read into the strip, or the strip is the canvas.
+  bool skips_scale_ = false, skips_conversion_ = false;
   std::vector<int32_t> rows_;  // if it is read, those of the source that have taps
   KernelPtr scale_;
   int64_t unit_rows_, step_rows_ = 0, strip_rows_ = 0;  // a step is read and scaled at once

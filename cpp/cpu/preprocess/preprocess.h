@@ -36,6 +36,15 @@ class ImageKernel {
   std::vector<std::unique_ptr<ImagePipeline>> pipelines_;
 };
 
+// From one of the result's channels to the next among the input's, if that is always 1, or always -1.
+inline std::optional<int64_t> channel_step(const PreprocessPlan& batch) {
+  const auto& channels = batch.channels;
+  const int64_t step = channels.size() > 1 && channels[1].source < channels[0].source ? -1 : 1;
+  for (size_t i = 1; i < channels.size(); ++i)
+    if (channels[i].source != channels[i - 1].source + step) return std::nullopt;
+  return step;
+}
+
 // The vector conversion keeps a table with an entry for each channel.
 inline bool has_few_channels(const ConversionPlan& plan) { return plan.batch.channels.size() <= 4096; }
 

@@ -1,4 +1,5 @@
-// The conversion where float32 cannot hold a dtype: casts around that of narrower ones, or around a copy.
+// The conversions that are a copy, or where float32 cannot hold a dtype: casts around that copy, or around
+// the conversion of narrower dtypes.
 #include "cpu/arrays/copy.h"
 #include "cpu/preprocess/preprocess.h"
 #include "cpu/select.h"
@@ -14,7 +15,7 @@ class WideConversion : public Kernel {
   explicit WideConversion(const ConversionPlan& plan)
       : plan_(plan), narrow_(plan), row_length_(plan.input.outer * plan.input.row_length()) {
     units = plan.output.size[kHeight];
-    if (plan.batch.keeps_integers()) return;
+    if (plan.batch.keeps_integers() || plan.batch.keeps_elements()) return;
     if (!fits_float32(plan.input.dtype)) narrow_.input.dtype = DType::f32;
     if (!fits_float32(plan.output.dtype)) narrow_.output.dtype = DType::f32;
     normaliser_ = configure(narrow_);
@@ -23,11 +24,12 @@ class WideConversion : public Kernel {
   int64_t table_bytes() const override { return normaliser_ ? normaliser_->table_bytes() : 0; }
 
   void run(const Buffers& buffers, Range range) const override {
-    const int64_t chunk = std::max<int64_t>(kChunkBytes / 8 / row_length_, 1);
+    const bool only_copies = plan_.batch.keeps_elements();
+    const int64_t chunk = only_copies ? range.size() : std::max<int64_t>(kChunkBytes / 8 / row_length_, 1);
     const int64_t channels =
         std::max(plan_.input.outer * plan_.input.inner, int64_t(plan_.batch.channels.size()));
     const int64_t half = 4 * channels * (chunk * plan_.input.size[kWidth] + ConversionPlan::kSlackPixels);
-    const HeldScratch held(2 * half);
+    const HeldScratch held(only_copies ? 0 : 2 * half);
     std::byte* const memory = held.at(0);
     for (int64_t first = range.begin; first < range.end; first += chunk) {
       const int64_t rows = std::min(chunk, range.end - first);
@@ -70,23 +72,22 @@ class WideConversion : public Kernel {
   void move(const View& input, const View& output, int64_t rows, std::byte* memory) const {
     const auto& channels = plan_.batch.channels;
     const auto count = int64_t(channels.size());
-    bool keeps_order = count == plan_.input.outer * plan_.input.inner;
-    for (int64_t index = 0; index < count; ++index) keeps_order &= channels[index].source == index;
-    if (keeps_order && plan_.input.inner == plan_.output.inner)
+    const std::optional<int64_t> direction = channel_step(plan_.batch);
+    if (direction == 1 && plan_.input.outer == plan_.output.outer && plan_.input.inner == plan_.output.inner)
       return cast_output(input, plan_.input.dtype, output, rows);
     const View source = cast_input(input, rows, plan_.output.dtype, memory);
     const int size = size_of(plan_.output.dtype);
-    const auto channels_of = [&](const View& view, const Tensor& tensor, int64_t first) {
+    const auto channels_of = [&](const View& view, const Tensor& tensor, int64_t first, int64_t sign) {
       const int64_t step = tensor.inner > 1 ? size : view.outer_stride;
       return Array{view.data + first * step,
                    size,
                    false,
-                   {rows, tensor.size[kWidth], keeps_order ? count : 1},
-                   {view.row_stride, tensor.inner * size, step}};
+                   {rows, tensor.size[kWidth], direction ? count : 1},
+                   {view.row_stride, tensor.inner * size, sign * step}};
     };
-    for (int64_t index = 0; index < (keeps_order ? 1 : count); ++index)
-      copy(channels_of(output, plan_.output, index),
-           channels_of(source, plan_.input, channels[index].source));
+    for (int64_t index = 0; index < (direction ? 1 : count); ++index)
+      copy(channels_of(output, plan_.output, index, 1),
+           channels_of(source, plan_.input, channels[index].source, direction.value_or(1)));
   }
 
   const ConversionPlan& plan_;

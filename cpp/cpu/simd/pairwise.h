@@ -5,6 +5,21 @@
 
 namespace pyacl::cpu::PYACL_TARGET {
 
+template <int Phase>
+constexpr int third_of_two(int lane, int lanes) {
+  return 3 * lane + Phase < 2 * lanes ? 3 * lane + Phase : 0;
+}
+template <int Phase>
+constexpr int third_of_last(int lane, int lanes) {
+  return 3 * lane + Phase < 2 * lanes ? lane : 3 * lane + Phase - lanes;
+}
+
+// Lanes Phase, Phase + 3, ... of three vectors in a row.
+template <int Phase, class V>
+PYACL_INLINE V every_third(V a, V b, V c) {
+  return shuffle<third_of_last<Phase>>(shuffle<third_of_two<Phase>>(a, b), c);
+}
+
 #ifdef PYACL_TARGET_NEON
 
 constexpr bool kMaxKeepsNan = true;

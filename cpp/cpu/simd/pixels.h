@@ -104,7 +104,8 @@ PYACL_INLINE PixelSums<Channels> join_pixel_pairs(PixelSums<Channels> a, const P
 template <class T, int Shift, int Channels>
 PYACL_INLINE void store_pixels(std::byte* target, const PixelSums<Channels>& a,
                                const PixelSums<Channels>& b) {
-  const auto shifted = [](Vec<uint16_t> sums) PYACL_INLINED { return (sums + uint16_t{1 << Shift >> 1}) >> Shift; };
+  const auto shifted = [](Vec<uint16_t> sums)
+                           PYACL_INLINED { return (sums + uint16_t{1 << Shift >> 1}) >> Shift; };
   const auto bytes =
       narrow<uint8_t>(shifted(a.parts[0]), shifted(b.parts[0])) ^ uint8_t(std::is_signed_v<T> << 7);
   if constexpr (Channels == 3) {

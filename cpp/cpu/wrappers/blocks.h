@@ -4,8 +4,8 @@
 
 #include <map>
 
-#include "cpu/wrappers/arrangement.h"
 #include "cpu/kernel.h"
+#include "cpu/wrappers/arrangement.h"
 
 namespace pyacl::cpu {
 

@@ -16,7 +16,7 @@ void define_picture(Source& source, const ImageBatch& batch, int64_t pitch_bits)
   const int64_t channels = image.outer * image.inner, height = image.size[kHeight],
                 width = image.size[kWidth];
   const Chroma chroma = batch.chroma.value_or(Chroma{});
-  const YuvRule rule = YuvRule::of(chroma.matrix, chroma.full_range);
+  const YuvRule rule(chroma);
   const int64_t chroma_width = ceil_div(width, 1 << chroma.column_shift);
   const std::pair<const char*, int64_t> sizes[] = {
       {"STORED_H", height},

@@ -118,7 +118,7 @@ std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& devic
     for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
     return found;
   }
-  if (plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
+  if (plan.clip || plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
       plan.output.dtype != plan.working_dtype)
     return staged_candidates(plan, device, tier);
   if (plan.arithmetic == Arithmetic::nearest || only_weight(plan))

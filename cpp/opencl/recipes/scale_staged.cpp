@@ -1,4 +1,4 @@
-// A scale between two dtypes, or with missing values or alpha.
+// A scale between two dtypes, or with missing values, alpha or limits.
 #include "opencl/recipes/scale_passes.h"
 
 namespace pyacl::opencl {
@@ -40,6 +40,19 @@ Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot scratch, const 
   return independent_launch(std::move(source),
                             {multiplies ? Slot::input : scratch, multiplies ? scratch : Slot::output},
                             elements, group_size_for(device));
+}
+
+Launch clip_launch(const Clip& clip, int64_t elements, const DeviceInfo& device) {
+  Source source({"clip"}, Tier::general, elements);
+  define_types(source, clip.dtype, clip.dtype, false, device);
+  const BitPatterns marked = clip.marked;
+  const std::pair<const char*, uint64_t> patterns[] = {
+      {"LOW", clip.low.bits},        {"HIGH", clip.high.bits},         {"FLIP", clip.flip},
+      {"MAGNITUDE", clip.magnitude}, {"INFINITY_BITS", clip.infinity}, {"MARKED_MASK", marked.mask},
+      {"MARKED_BITS", marked.first}};
+  for (const auto& [name, bits] : patterns) source.bits(name, bits);
+  source.size("HAS_MARKER", clip.has_marker);
+  return independent_launch(std::move(source), {Slot::output}, elements, group_size_for(device));
 }
 
 // A recipe's launches, if it has several, take turns with the two scratches. This gives the one that `used`
@@ -151,6 +164,12 @@ std::vector<Candidate> extended(ScalePlan inner, const DeviceInfo& device, Tier 
 }  // namespace
 
 std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
+  if (plan.clip) {
+    return extended(plan.unclipped(), device, tier, [&](Recipe recipe, const ScalePlan&) {
+      recipe.launches.push_back(clip_launch(*plan.clip, plan.output.elements(), device));
+      return recipe;
+    });
+  }
   if (plan.is_masked) {
     return extended(plan.unmasked(), device, tier, [&](Recipe recipe, const ScalePlan& unmasked) {
       return with_mask(std::move(recipe), plan, unmasked, device);

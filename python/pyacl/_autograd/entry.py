@@ -9,6 +9,7 @@ from .._arrays.operand import Operand
 from .._arrays.tensors import Recorded, of_values, tensor_of
 from .._base.dtypes import FLOATS, dtype_name
 from .._base.layout import memory_order
+from .._jobs.kinds import job_for
 from .._run.checks import device_of_call
 from .._run.job import Job
 from .calls import Call
@@ -24,12 +25,18 @@ def record(job: Job, given: Recorded, out: Any, device: Any, indices: Operand | 
         raise ValueError("out cannot be used with a tensor that requires grad or is traced; leave it out")
     if has_gradient:
         _check_differentiable(job)
+    spec: Any = job.spec
+    limits = getattr(spec, "clip", None) if dtype_name(job.out_dtype) in FLOATS else None
+    if limits and spec.nodata is None:  # torch's clamp has the gradient
+        job = job_for(spec._replace(clip=None), job.shape, job.dtype, job.axes)
     if device is not None and x.is_cuda:
         device_of_call(device, None if given.is_traced else of_values(x, "x").device)
     target = None if device is None or x.is_cuda else device_of_call(device, None)
     call = Call(marking_winners(job) if has_gradient else job, memory_order(job.shape, given.strides), target)
     start = run if given.is_traced else differentiate
     values, positions = start(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)
+    if limits and spec.nodata is None:
+        values = values.clamp(*limits)
     return (values, positions) if job.index_use == "written" else values
 
 

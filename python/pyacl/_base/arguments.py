@@ -23,6 +23,7 @@ Padding = Sizes | Sequence[Sizes]
 AxesLike = SupportsIndex | str | Sequence[SupportsIndex | str] | NDArray[np.integer[Any]]
 #: (start, stop) for each spatial axis.
 BoxLike = Sequence[Sequence[float] | NDArray[Any]] | NDArray[Any]
+Limits = Sequence[float | None]
 Margins = tuple[tuple[int, int], ...]
 
 

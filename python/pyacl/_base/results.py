@@ -3,7 +3,7 @@
 import math
 
 from .. import _core
-from .arguments import plain_number, real
+from .arguments import as_sequence, plain_number, real
 from .dtypes import FLOATS, integer_range, requested_name
 from .errors import show
 
@@ -37,6 +37,27 @@ def checked_nodata(nodata: object, input_dtype: str, output_dtype: str, **exclud
         if not holds(dtype, number):
             raise ValueError(f"nodata is {show(nodata)}, which {dtype} cannot hold")
     return float(number) if input_dtype in FLOATS and output_dtype in FLOATS else int(number)
+
+
+def checked_clip(clip: object, dtype: str) -> tuple[float, float] | None:
+    """The limits as values of `dtype`: the whole numbers within them, or the nearest floats."""
+    if clip is None:
+        return None
+    ends = as_sequence(clip)
+    if ends is None or len(ends) != 2:
+        raise (TypeError if ends is None else ValueError)(f"clip is {show(clip)}; it must be (low, high)")
+    low, high = (
+        default if end is None else end if isinstance(end, int) and dtype not in FLOATS else real("clip", end)
+        for end, default in zip(map(plain_number, ends), (-math.inf, math.inf), strict=True)
+    )
+    if not low <= high:
+        raise ValueError(f"clip is {show(clip)}; it must have low <= high")
+    if dtype in FLOATS:
+        return _core.rounded(low, dtype), _core.rounded(high, dtype)
+    least, greatest = integer_range(dtype)
+    if low > greatest or high < least or math.ceil(max(low, least)) > high:
+        raise ValueError(f"clip is {show(clip)}, which holds no value of {dtype}")
+    return math.ceil(max(low, least)), math.floor(min(high, greatest))
 
 
 def holds(dtype: str, number: float) -> bool:

@@ -59,6 +59,7 @@ class ScaleSpec(NamedTuple):
     alpha: bool | None = None
     alpha_axis: int | None = None
     alpha_channels: int = 0
+    clip: tuple[float, float] | None = None  # values of `dtype`
 
 
 class PadSpec(NamedTuple):

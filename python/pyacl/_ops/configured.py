@@ -12,7 +12,7 @@ import numpy as np
 from .._arrays.containers import operand
 from .._arrays.devices import Device
 from .._arrays.tensors import is_being_compiled, uncompiled
-from .._base.arguments import BoxLike, Margins, Padding, Sizes
+from .._base.arguments import BoxLike, Limits, Margins, Padding, Sizes
 from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
 from .._base.info import Status, TensorInfo
@@ -229,6 +229,7 @@ class Scale(_Operator):
         dtype: DType | None = None,
         nodata: float | None = None,
         alpha: bool | None = None,
+        clip: Limits | None = None,
         device: str | Device | None = None,
     ) -> None:
         self._configure(locals())

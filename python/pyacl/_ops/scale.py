@@ -10,6 +10,7 @@ from .._arrays.devices import Device
 from .._base.arguments import (
     AxesLike,
     BoxLike,
+    Limits,
     Sizes,
     as_sequence,
     choice,
@@ -24,7 +25,7 @@ from .._base.errors import show
 from .._base.layout import Shape, channel_axis, spatial_axes
 from .._base.names import Border, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
-from .._base.results import checked_nodata, result_dtype
+from .._base.results import checked_clip, checked_nodata, result_dtype
 from .._jobs.kinds import ScaleJob
 from .._jobs.specs import Box, ScaleSpec
 from .._run.job import Job
@@ -74,6 +75,7 @@ def prepare_scale(
     dtype: object,
     nodata: object,
     alpha: object,
+    clip: object,
     axes: object,
 ) -> Job:
     name = dtype_name(input_dtype)
@@ -99,6 +101,7 @@ def prepare_scale(
         out_quant,
         checked_nodata(nodata, name, result, quant=quant),
         None if alpha is None else flag("alpha", alpha),
+        clip=checked_clip(clip, result),
     )
     if spec.alpha:
         axis = channel_axis(layout, shape, spatial)
@@ -135,6 +138,7 @@ def scale(
     dtype: DType | None = None,
     nodata: float | None = None,
     alpha: bool | None = None,
+    clip: Limits | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -167,6 +171,7 @@ def scale(
             a DataArray declares, if any.
         alpha: Whether the last channel is straight alpha, which then weighs the colours. None is False,
             but for an RGBA or LA Pillow image, unless `like` names a library that ignores alpha.
+        clip: (low, high) for the result's stored values. Either may be None. NaN and `nodata` stay.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
@@ -174,5 +179,5 @@ def scale(
     array([[ 0,  8, 40, 72, 80]], dtype=uint8)
     """
     arguments = (size, factor, method, antialias, sampling, box, cubic_a, like, layout, border, border_value,
-                 quant, out_quant, dtype, nodata, alpha, axes)  # fmt: skip
+                 quant, out_quant, dtype, nodata, alpha, clip, axes)  # fmt: skip
     return _core.dispatch(_SCALE, x, out, device, arguments)

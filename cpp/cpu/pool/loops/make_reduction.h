@@ -6,6 +6,7 @@
 #include "cpu/pool/loops/prefix_scan.h"
 #include "cpu/pool/loops/running_sums.h"
 #include "cpu/pool/loops/tap_loops.h"
+#include "cpu/pool/loops/wide_blocks.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 

@@ -97,7 +97,7 @@ struct HalfMaximum : Maximum<uint16_t> {
 
 struct ByteMinimum : Maximum<uint8_t> {
   using V = Vec<uint8_t>;
-  static constexpr uint8_t kNeutral = 255;
+  [[maybe_unused]] static constexpr uint8_t kNeutral = 255;
 
   static PYACL_INLINE V join(V a, V b) { return min(a, b); }
   static PYACL_INLINE V join_pairs(V a, V b) { return pairwise_min(a, b); }

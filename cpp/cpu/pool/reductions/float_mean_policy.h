@@ -1,8 +1,8 @@
 // avg and l2 of floats, in totals of float32, or of float64 for float64.
 #pragma once
 
-#include "cpu/pool/reduction.h"
 #include "cpu/pool/loops/joins.h"
+#include "cpu/pool/reduction.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 

@@ -1,7 +1,7 @@
-#include "cpu/runtime/float_state.h"
-#include "cpu/pool/reductions/float_mean_policy.h"
 #include "cpu/pool/loops/make_reduction.h"
+#include "cpu/pool/reductions/float_mean_policy.h"
 #include "cpu/pool/reductions/reductions.h"
+#include "cpu/runtime/float_state.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -13,6 +13,9 @@ Reduction mean_of(const PoolPlan& plan) {
   const Constants constants = constants_for(plan);
   Reduction reduction{constants.squares ? make_reduction<FloatMean<T, true>, square_loops>(constants)
                                         : make_reduction<FloatMean<T, false>, loops>(constants)};
+  if constexpr (sizeof(T) <= 4) {
+    if (!plan.squares) reduction.blocks = wide_blocks_for<FloatMean<T, false>>(plan);
+  }
   reduction.longest_chain = kLongestChain<T>;
   reduction.elements_are_totals = !is_half_v<T> && !plan.squares;
   if (plan.adds) reduction.divisor = [](int64_t) { return FloatMean<T, false>::divisor(1); };

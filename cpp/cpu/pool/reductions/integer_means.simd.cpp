@@ -90,8 +90,9 @@ template <int Width>
 constexpr Reduction::Loop kDirectWordMean =
     shift_or_divide<direct_loop<WordMean, ShiftedWordMean, Width>, taps_loop<WordMean, WordMean, Width>>;
 
-Reduction word_mean(const Constants& constants) {
+Reduction word_mean(const PoolPlan& plan, const Constants& constants) {
   Reduction reduction = make_reduction<WordMean, Loops::all>(constants);
+  reduction.blocks = wide_blocks_for<WordMean>(plan);
   reduction.direct = kDirectWordMean<1>;
   reduction.direct_pairs = kDirectWordMean<2>;
   return reduction;
@@ -141,7 +142,7 @@ std::optional<Reduction> integer_mean_reduction(const PoolPlan& plan) {
   }
 
   constants.divides_in_float = taps * (range + 1) < 1 << 24 && plan.rounding == Rounding::half_even;
-  if (size_of(dtype) == 2) return word_mean(constants);
+  if (size_of(dtype) == 2) return word_mean(plan, constants);
   if (taps > 256) return make_reduction<ExactMean<uint8_t>, Loops::few>(constants);
   return byte_mean_reduction(plan, constants);
 }

@@ -71,20 +71,6 @@ struct QuadByteSum : LevelPairs<uint8_t> {
   }
 };
 
-template <int Phase>
-constexpr int third_of_two(int lane, int lanes) {
-  return 3 * lane + Phase < 2 * lanes ? 3 * lane + Phase : 0;
-}
-template <int Phase>
-constexpr int third_of_last(int lane, int lanes) {
-  return 3 * lane + Phase < 2 * lanes ? lane : 3 * lane + Phase - lanes;
-}
-
-template <int Phase, class V>
-PYACL_INLINE V every_third(V a, V b, V c) {
-  return shuffle<third_of_last<Phase>>(shuffle<third_of_two<Phase>>(a, b), c);
-}
-
 template <class V>
 PYACL_INLINE V add_threes(V a, V b, V c) {
   return every_third<0>(a, b, c) + every_third<1>(a, b, c) + every_third<2>(a, b, c);

@@ -1,8 +1,8 @@
 // The borders of rows of totals.
 #pragma once
 
-#include "cpu/pool/separable/axis_tile.h"
 #include "cpu/pool/reduction.h"
+#include "cpu/pool/separable/axis_tile.h"
 
 namespace pyacl::cpu::pool {
 

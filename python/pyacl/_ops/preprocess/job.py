@@ -86,8 +86,7 @@ class PreprocessJob(Cacheable):
         self, images: Images, orientations: list[int], boxes: Boxes, result: Any, device: Device | None
     ) -> None:
         """There is a box for each result, and an image for each or for all."""
-        # Of the ways to weigh by alpha, the devices' kernel has Pillow's alone.
-        if device is None or (not self.spec.framing.like and any(map(images.has_alpha, images.pillows))):
+        if device is None or self._needs_host(images):
             computed = _core.empty(result.shape, self.out_dtype) if type(result) is DeviceArray else result
             self._native.run_on_host(
                 images.pictures(orientations, len(boxes) // len(orientations)),
@@ -105,6 +104,12 @@ class PreprocessJob(Cacheable):
             result._buffer = computed._buffer
         else:
             download(computed, result)
+
+    def _needs_host(self, images: Images) -> bool:
+        """The devices' kernel has only Pillow's alpha, and only frames of bytes with repeated chroma."""
+        return (not self.spec.framing.like and any(map(images.has_alpha, images.pillows))) or any(
+            type(x) is Frame and (x.chroma.bits > 8 or x.chroma.is_scaled) for x in images.operands
+        )
 
     def run_in_cuda(
         self, first: CudaArray, images: Images, orientations: list[int], boxes: Boxes, out: CudaArray | None

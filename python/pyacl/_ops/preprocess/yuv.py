@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, final
+from typing import Any, Literal, NamedTuple, final, get_args
 
 import numpy as np
 
@@ -10,24 +10,37 @@ from ... import _core
 from ..._arrays.containers import operand
 from ..._arrays.operand import Array, Operand
 from ..._base.arguments import Sizes, choice, flag, integer, per_axis
-from ..._base.errors import Naming
+from ..._base.errors import Naming, show
 from ..._base.layout import Shape
 from ..._base.names import Matrix
 from ..._base.public import Public
+from .video_frames import planes_and_colours
 
-#: The matrix, whether the range is full, and whether two rows and two columns share their chroma.
-Chroma = tuple[str, bool, int, int]
 Planes = tuple[Array, ...]
+ChromaRule = Literal["repeated", "scaled"]
+BufferFormat = Literal["nv12", "nv21", "i420", "yuyv", "uyvy", "p010"]
+_BYTES = np.dtype(np.uint8)
+
+
+class Chroma(NamedTuple):
+    """As cpp/plan/picture.h has it, and whether the planes are scaled before they are converted."""
+
+    matrix: str
+    full_range: bool
+    row_shift: int
+    column_shift: int
+    bits: int
+    is_scaled: bool
 
 
 class Frame(Operand):
-    """A YUV frame in a call. Its shape is its RGB image's, and `array` is the luma, as (H, W, 1)."""
+    """A frame in a call, with its RGB image's shape and dtype. `array` is the luma, as (H, W, 1)."""
 
     __slots__ = ("_first", "chroma", "chroma_planes")
     place = "memory"
 
-    def __init__(self, planes: Planes, matrix: str, full_range: bool, first: Operand) -> None:
-        """Results are of the kind of `first`."""
+    def __init__(self, planes: Planes, chroma: Chroma, first: Operand) -> None:
+        """The planes' shapes give the shifts of `chroma`. Results are of the kind of `first`."""
         luma, blue, red = planes
         if luma.ndim != 2 or 0 in luma.shape:
             raise ValueError(f"y has shape {luma.shape}; it must be (h, w), and not empty")
@@ -39,12 +52,9 @@ class Frame(Operand):
                 f"u and v have shapes {blue.shape} and {red.shape}; both must be one of {list(shifts)}"
             )
         super().__init__(luma[..., None], "images")
-        self.shape, self.chroma_planes, self._first = (
-            (height, width, 3),
-            (blue[..., None], red[..., None]),
-            first,
-        )
-        self.chroma: Chroma = (matrix, full_range, *shifts[blue.shape])
+        self.shape, self.dtype = (height, width, 3), _BYTES
+        self.chroma_planes, self._first = (blue[..., None], red[..., None]), first
+        self.chroma = Chroma(*chroma[:2], *shifts[blue.shape], *chroma[4:])
 
     def wrap(self, result: Array) -> Any:
         return self._first.wrap(result)
@@ -53,16 +63,26 @@ class Frame(Operand):
         return self._first.new_result(*arguments)
 
 
-def _bytes_of(x: Any, name: str) -> Operand:
-    given = operand(x, name).unrecorded()
-    if given.dtype != np.uint8:
-        raise TypeError(f"{name} has dtype {given.dtype}; it must be uint8")
-    return given
+def _checked_bits(bits: object, planes: list[Operand]) -> int:
+    first = planes[0]
+    for x in planes:
+        if x.dtype.kind != "u" or x.dtype.itemsize > 2:
+            raise TypeError(f"{x.name} has dtype {x.dtype}; it must be uint8 or uint16")
+        if x.dtype.itemsize != first.dtype.itemsize:
+            raise TypeError(
+                f"{x.name} has dtype {x.dtype} and {first.name} has {first.dtype}; they must agree"
+            )
+    if first.dtype.itemsize == 1 and (bits is None or integer("bits", bits) == 8):
+        return 8
+    if first.dtype.itemsize == 1 or bits is None or integer("bits", bits) not in (10, 12, 16):
+        allowed = "8 or None" if first.dtype.itemsize == 1 else "10, 12 or 16"
+        raise ValueError(f"bits is {show(bits)}; for samples of {first.dtype.name} it must be {allowed}")
+    return integer("bits", bits)
 
 
 def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
     """The planes of the picture of that size, at the top left of a buffer."""
-    is_packed = format == "yuyv"
+    is_packed = format in ("yuyv", "uyvy")
     fits = buffer.shape[2:] == (2,) if is_packed else buffer.ndim == 2 and len(buffer) % 3 == 0
     if not fits or buffer.shape[1] % 2 or 0 in buffer.shape:
         wanted = "(h, w, 2) with an even w" if is_packed else "(h * 3 // 2, w) with even h and w"
@@ -72,7 +92,8 @@ def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
     if height > rows or width > stride:
         raise ValueError(f"size is {size}, but the buffer has room for only {(rows, stride)}")
     if is_packed:
-        y, u, v = buffer[..., 0], buffer[:, ::2, 1], buffer[:, 1::2, 1]
+        luma = int(format == "uyvy")
+        y, u, v = buffer[..., luma], buffer[:, ::2, 1 - luma], buffer[:, 1::2, 1 - luma]
     elif format == "i420":
         if buffer.strides[0] > stride * buffer.strides[1] > 0:
             raise ValueError(
@@ -88,14 +109,17 @@ def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
 
 @final
 class YUV(metaclass=Public):
-    """A uint8 frame, described by its planes, which `preprocess` takes for an RGB image. Nothing is copied.
+    """A frame, described by its planes, which `preprocess` takes for RGB bytes. Nothing is copied.
 
     Args:
-        y: The luma, (h, w), with any strides.
+        y: The luma, (h, w), of uint8 or uint16, with any strides.
         u: The blue chroma: of the size of `y`, half as wide, or half as wide and high, rounded up.
         v: The red chroma, of the size of `u`.
         matrix: "bt601", which OpenCV assumes, "bt709", which HD video mostly has, or "bt2020".
         full_range: Whether luma runs from 0 to 255, as in JPEG, and not from 16 to 235.
+        bits: For uint16, how many low bits a sample has: 10, 12 or 16.
+        chroma: "repeated" scales the converted frame. "scaled" scales each plane and converts only the
+            result, which is several times as fast where the frame shrinks.
 
     >>> white = pyacl.YUV(np.full((4, 6), 235, np.uint8), *np.full((2, 2, 3), 128, np.uint8))
     >>> pyacl.preprocess(white, 1).ravel()
@@ -104,21 +128,39 @@ class YUV(metaclass=Public):
 
     __slots__ = ("_frame",)
 
-    def __init__(self, y: Any, u: Any, v: Any, *, matrix: Matrix = "bt601", full_range: bool = False) -> None:
+    def __init__(
+        self,
+        y: Any,
+        u: Any,
+        v: Any,
+        *,
+        matrix: Matrix = "bt601",
+        full_range: bool = False,
+        bits: int | None = None,
+        chroma: ChromaRule = "repeated",
+    ) -> None:
         with Naming("YUV"):
-            self._describe({"y": y, "u": u, "v": v}, lambda *planes: planes, matrix, full_range)
+            self._describe({"y": y, "u": u, "v": v}, lambda *planes: planes, matrix, full_range, bits, chroma)
 
     def _describe(
-        self, sources: dict[str, Any], planes_of: Callable[..., Planes], matrix: object, full_range: object
+        self,
+        sources: dict[str, Any],
+        planes_of: Callable[..., Planes],
+        matrix: object,
+        full_range: object,
+        bits: object,
+        chroma: object,
     ) -> None:
         colours = choice("matrix", matrix, _core.MATRICES), flag("full_range", full_range)
+        is_scaled = choice("chroma", chroma, get_args(ChromaRule)) == "scaled"
         is_on_loan = False
 
         def opened() -> Frame:
             nonlocal is_on_loan
-            given = [_bytes_of(x, name) for name, x in sources.items()]
+            given = [operand(x, name).unrecorded() for name, x in sources.items()]
             is_on_loan = any(x.is_on_loan for x in given)
-            return Frame(planes_of(*[x.read() for x in given]), *colours, given[0])
+            meaning = Chroma(*colours, 0, 0, _checked_bits(bits, given), is_scaled)
+            return Frame(planes_of(*[x.read() for x in given]), meaning, given[0])
 
         frame = opened()
         # A tensor's memory may have moved by the time of the call.
@@ -128,35 +170,70 @@ class YUV(metaclass=Public):
     def from_buffer(
         cls,
         buffer: Any,
-        format: Literal["nv12", "nv21", "i420", "yuyv"],
+        format: BufferFormat,
         *,
         size: Sizes | None = None,
         matrix: Matrix = "bt601",
         full_range: bool = False,
+        bits: int | None = None,
+        chroma: ChromaRule = "repeated",
     ) -> "YUV":
-        """The frame in one array: (h * 3 // 2, w) for "nv12", "nv21" and "i420", and (h, w, 2) for "yuyv".
+        """The frame in one array: (h, w, 2) for "yuyv" and "uyvy", and (h * 3 // 2, w) for the others.
 
-        `size` is the picture's (h, w), if the buffer is padded at the right or below each plane.
+        "p010" is "nv12" in uint16, with each sample in the high bits. `size` is the picture's (h, w), if the
+        buffer is padded at the right or below each plane.
 
         >>> frame = pyacl.YUV.from_buffer(np.zeros((1080 * 3 // 2, 1920), np.uint8), "nv12", matrix="bt709")
         >>> frame
         YUV(<1080x1920, 4:2:0>, matrix='bt709', full_range=False)
         """
         with Naming("YUV.from_buffer"):
-            name = choice("format", format, ("nv12", "nv21", "i420", "yuyv"))
+            name = choice("format", format, get_args(BufferFormat))
             shown = None if size is None else per_axis("size", size, 2, integer)
+            if name == "p010":
+                given = operand(buffer, "buffer")
+                if given.dtype.name != "uint16":
+                    raise TypeError(f"buffer has dtype {given.dtype}; for 'p010' it must be uint16")
+                _checked_bits(16 if bits is None else bits, [given])
+                bits = 16
             frame = cls.__new__(cls)
-            frame._describe({"buffer": buffer}, functools.partial(_unpacked, name, shown), matrix, full_range)
+            frame._describe(
+                {"buffer": buffer},
+                functools.partial(_unpacked, name, shown),
+                matrix,
+                full_range,
+                bits,
+                chroma,
+            )
             return frame
+
+    @classmethod
+    def from_frame(cls, frame: Any, *, chroma: ChromaRule = "repeated") -> "YUV":
+        """A PyAV `VideoFrame`, with its own format, matrix and range. One that names no matrix is BT.601."""
+        with Naming("YUV.from_frame"):
+            (y, u, v), *colours = planes_and_colours(frame)
+            result = cls.__new__(cls)
+            result._describe(
+                {"y": y, "u": u, "v": v}, lambda *planes: planes, colours[0], colours[1], colours[2], chroma
+            )
+            return result
+
+    def _options(self) -> dict[str, Any]:
+        chroma = self._frame().chroma
+        options: dict[str, Any] = {"matrix": chroma.matrix, "full_range": chroma.full_range}
+        return (
+            options
+            | ({"bits": chroma.bits} if chroma.bits > 8 else {})
+            | ({"chroma": "scaled"} if chroma.is_scaled else {})
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         frame = self._frame()
-        options: dict[str, Any] = {"matrix": frame.chroma[0], "full_range": frame.chroma[1]}
         planes = [plane[..., 0] for plane in (frame.array, *frame.chroma_planes)]
-        return functools.partial(YUV, **options), tuple(planes)
+        return functools.partial(YUV, **self._options()), tuple(planes)
 
     def __repr__(self) -> str:
         frame = self._frame()
-        (height, width, _), (matrix, full_range, shares_rows, shares_columns) = frame.shape, frame.chroma
-        sampling = "4:2:0" if shares_rows else "4:2:2" if shares_columns else "4:4:4"
-        return f"YUV(<{height}x{width}, {sampling}>, matrix={matrix!r}, full_range={full_range})"
+        sampling = "4:2:0" if frame.chroma.row_shift else "4:2:2" if frame.chroma.column_shift else "4:4:4"
+        options = ", ".join(f"{name}={value!r}" for name, value in self._options().items())
+        return f"YUV(<{frame.shape[0]}x{frame.shape[1]}, {sampling}>, {options})"
