@@ -141,6 +141,8 @@ def large_science(rng, family, dtype):
         cases = pool_cases.large(rng, "avg" if family == "sum" else family, dtype)
     for case in _some(rng, _unquantized(cases), 2):
         case = _smaller(rng, _changed(case, mode="sum") if family == "sum" else case)
+        if family == "majority":  # the reference counts each label in turn
+            case = dataclasses.replace(case, data="ties")
         if family not in ("max", "majority"):
             yield _with_dtype(rng, case, pick(rng, ["float32", "float64", "int32"]))
         yield _with_nodata(rng, case)

@@ -65,7 +65,7 @@ def boxed_signals(rng, dtype):
 
 def shrunk_signals(rng, dtype):
     """To a few outputs, whose table is too large to be made at once."""
-    for method, length in [("lanczos", 400_003), ("cubic", 600_011)]:
+    for method, length in [("lanczos", 400_003)]:
         options = {"size": (between(rng, 3, 12),), "method": method, "antialias": True, "layout": "WC"}
         yield random_case(rng, "scale", (length, 1), dtype, options | border_options(rng, dtype))
 

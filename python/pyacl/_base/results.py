@@ -46,6 +46,8 @@ def checked_clip(clip: object, dtype: str) -> tuple[float, float] | None:
     ends = as_sequence(clip)
     if ends is None or len(ends) != 2:
         raise (TypeError if ends is None else ValueError)(f"clip is {show(clip)}; it must be (low, high)")
+    if all(end is None for end in ends):
+        raise ValueError(f"clip is {show(clip)}; give a limit, or pass clip=None")
     low, high = (
         default if end is None else end if isinstance(end, int) and dtype not in FLOATS else real("clip", end)
         for end, default in zip(map(plain_number, ends), (-math.inf, math.inf), strict=True)

@@ -171,7 +171,7 @@ def scale(
             a DataArray declares, if any.
         alpha: Whether the last channel is straight alpha, which then weighs the colours. None is False,
             but for an RGBA or LA Pillow image, unless `like` names a library that ignores alpha.
-        clip: (low, high) for the result's stored values. Either may be None. NaN and `nodata` stay.
+        clip: (low, high) for the result's stored values. One may be None. NaN and `nodata` stay.
         out: An array to fill and return.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
