@@ -218,12 +218,15 @@ def test_the_gradient_of_a_maximum_builds_no_far_border(border):
 
 
 def test_long_signals_have_the_gradient_of_their_tables(backend):
-    """The adjoint of a long signal scatters by the rule, with no table."""
-    rng = np.random.default_rng(0)
+    """Vector kernels scatter by the rule. The others' table cannot hold a wrap from one end to the other."""
+    rng, far_border = (
+        np.random.default_rng(0),
+        "symmetric" if backend.name in ("scalar", "opencl") else "wrap",
+    )
     jobs = [
         (600_011, 200_003, {"method": "cubic", "antialias": True, "border": "reflect"}),
         (150_001, 410_007, {"method": "linear", "like": "torch"}),
-        (400_009, 300_007, {"method": "lanczos", "box": ((-900.5, 400_700),), "border": "wrap"}),
+        (400_009, 300_007, {"method": "lanczos", "box": ((-900.5, 400_700),), "border": far_border}),
         (700_001, 9, {"method": "area"}),
     ]
     for (length, outputs, options), channels in backend.sample(itertools.product(jobs, [1, 3])):

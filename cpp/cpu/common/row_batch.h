@@ -15,7 +15,7 @@ struct RowBatch {
   std::byte* targets[kCapacity];
   int count = 0;
 
-  // Lines the last row up to a multiple of `group`, a power of two. Computing it again does no harm.
+  // Repeats the last row up to a multiple of `group`, a power of two. Computing it again does no harm.
   PYACL_INLINE void pad(int group) {
     for (; count & (group - 1); ++count) {
       sources[count] = sources[count - 1];

@@ -1,4 +1,4 @@
-// Cutting an output into blocks, and covering a block with loops.
+// Cutting an output into blocks, and running a loop over one.
 #pragma once
 
 #include <utility>

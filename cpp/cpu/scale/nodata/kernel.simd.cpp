@@ -96,7 +96,7 @@ class NodataScale : public Kernel {
   }
 
  private:
-  // Lines are `room_` long. Turned ones are as long as a strip's together.
+  // Lines are `room_` long. Transposed ones are as long as a strip's together.
   struct Space {
     Real *rows, *columns;  // totals: as rows are joined, and transposed
     Real* means;           // dividends and divisors

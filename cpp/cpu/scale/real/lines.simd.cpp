@@ -228,7 +228,7 @@ auto blender(Flatness flatness) {
   return blend_lines<Taps, flatness_for<From, To>(Flatness::differences), From, To>;
 }
 
-// LineArray shorter than a vector.
+// Lines shorter than a vector.
 template <class From, class To>
 PYACL_NOINLINE void weigh_short_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, LineArray source,
                                       LineArray target, int64_t repeats, int64_t length, Flatness flatness) {

@@ -24,7 +24,7 @@ PYACL_INLINE Vec<Real> to_reals(IntsOf<Real> v) {
   }
 }
 
-// Rounds the weights of bytes to their last place, and counts the needs_exact_sum ones. Others stay as they
+// Rounds the weights of bytes to their last place, and counts the unsure ones. Others stay as they
 // are.
 template <class Real, bool Rounds>
 class Rounder {

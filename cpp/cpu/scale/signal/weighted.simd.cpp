@@ -327,7 +327,7 @@ class WeightedSignal : public Kernel {
     return space.planes;
   }
 
-  // Lists the sums that needs_exact_sum weights could move to another level. Lane i has entry `first + i *
+  // Lists the sums that unsure weights could move to another level. Lane i has entry `first + i *
   // step`.
   PYACL_INLINE int32_t* check_levels(Vec<Real> sums, Vec<Real> unsure_sums, int64_t lanes, int64_t first,
                                      int64_t step, int32_t* needs_exact_sum) const {
