@@ -218,11 +218,9 @@ def test_the_gradient_of_a_maximum_builds_no_far_border(border):
 
 
 def test_long_signals_have_the_gradient_of_their_tables(backend):
-    """Vector kernels scatter by the rule. The others' table cannot hold a wrap from one end to the other."""
-    rng, far_border = (
-        np.random.default_rng(0),
-        "symmetric" if backend.name in ("scalar", "opencl") else "wrap",
-    )
+    """Vector kernels scatter by the rule. The others' table cannot hold an edge that repeats far."""
+    rng = np.random.default_rng(0)
+    far_border = "constant" if backend.name in ("scalar", "opencl") else "wrap"
     jobs = [
         (600_011, 200_003, {"method": "cubic", "antialias": True, "border": "reflect"}),
         (150_001, 410_007, {"method": "linear", "like": "torch"}),
