@@ -34,7 +34,8 @@ constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
 constexpr int64_t kGlobalChannelsFrom = 8;         // pool_global_channels: channels
 constexpr int64_t kSignalOutputsFrom = 1024;       // pool_signal: outputs of a row
 constexpr int64_t kChannelPassesSideUpTo = 9;      // pool_channel_passes: taps of a side
-constexpr int64_t kStripsRowBytesUpTo = 16 << 10;  // pool_strips
+// pool_strips: a row that it walks down, one that its means slide along, and a plane that it pads.
+constexpr int64_t kStripsRowBytesUpTo = 16 << 10, kSlidingRowBytesFrom = 512, kPaddedPlaneBytesFrom = 2048;
 constexpr int64_t kRunningSumsSideFrom = 6;        // pool_running_sums: taps of the longest side
 constexpr int64_t kNearestRowBytesFrom = 256;      // scale_nearest_rows
 constexpr int64_t kShuffledPixelBytesUnder = 32, kShuffledRowBytesUpTo = 256 << 10;  // scale_nearest_shuffle

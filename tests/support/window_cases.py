@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from .case import Group, pick, random_case
+from .case import Group, between, pick, random_case
 from .choices import border_options
 
 SAME = {"stride": 1, "padding": "same"}
@@ -47,6 +47,17 @@ ROLLING = [
 ]
 
 
+def sliding_squares(rng, mode, dtype):
+    """Squares of 3 and 5, whose rows are long enough to slide along, in one slab or in several."""
+    windows = []
+    for width in (between(rng, 60, 700), between(rng, 500, 1500), between(rng, 3000, 9000)):
+        side, height = pick(rng, [3, 5]), between(rng, 10, 16 if width > 2000 else 90)
+        padding = pick(rng, ["same", "same", 0, ((0, side - 1), (side - 1, 0))])
+        geometry = {"kernel": side, "stride": 1, "padding": padding}
+        windows.append(((between(rng, 1, 2), height, width, pick(rng, [1, 1, 3, 4])), "NHWC", geometry))
+    return long_windows(rng, mode, dtype, windows)
+
+
 def rolling_windows(rng, mode, dtype):
     for case in long_windows(rng, mode, dtype, ROLLING):
         is_wide = np.dtype(dtype).itemsize > 2 and "border_value" not in case.arguments
@@ -77,6 +88,16 @@ ALL += [
         "avg": ("uint8", "int16", "int32", "int64"),
         "sum": ("int8", "uint16"),
         "l2": ("int8", "uint16", "int32"),
+    }.items()
+    for dtype in dtypes
+]
+ALL += [
+    Group(sliding_squares, (mode, dtype))
+    for mode, dtypes in {
+        "max": ("float32", "uint8", "int16"),
+        "min": ("float64",),
+        "avg": ("float32", "uint8", "int8", "uint16", "int16"),
+        "l2": ("float32",),
     }.items()
     for dtype in dtypes
 ]

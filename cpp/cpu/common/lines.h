@@ -13,6 +13,12 @@ struct Lines {
   int64_t count, source_step, target_step;
 };
 
+// For steps whose last may leave the array.
+template <class T>
+inline __attribute__((always_inline)) T* moved_by(T* pointer, int64_t bytes) {
+  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
+}
+
 // Writes `count` copies of a value of `size` bytes.
 inline void fill(std::byte* target, int64_t count, Element value, int size) {
   uint64_t word = value.bits;

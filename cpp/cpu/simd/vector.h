@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "core/half.h"
-#include "cpu/tuning.h"
+#include "cpu/common/lines.h"
 
 #define PYACL_INLINE inline __attribute__((always_inline))
 #define PYACL_NOINLINE __attribute__((noinline))
@@ -163,12 +163,6 @@ PYACL_INLINE void copy_few(void* target, const void* source, int64_t bytes) {
   }
 }
 
-// For steps whose last may leave the array.
-template <class T>
-PYACL_INLINE T* moved_by(T* pointer, int64_t bytes) {
-  return reinterpret_cast<T*>(reinterpret_cast<uintptr_t>(pointer) + bytes);
-}
-
 // Makes NEON's loads address by constants from `pointer`, and so pair up. GCC would keep a register for each.
 template <class T>
 PYACL_INLINE T* in_register(T* pointer) {
@@ -193,10 +187,22 @@ PYACL_INLINE void keep_as_vectors([[maybe_unused]] V& a, [[maybe_unused]] V& b) 
 #endif
 }
 
+// Makes GCC keep `v` in a register. On x86 it would load it anew for each use.
+template <class V>
+PYACL_INLINE V loaded_once(V v) {
+#ifdef PYACL_TARGET_X86
+  asm("" : "+v"(v));
+#endif
+  return v;
+}
+
 // x86 streams from memory sooner into its second cache than into its first.
 PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
   __builtin_prefetch(moved_by(base, bytes), 0, kIsNeon ? 3 : 2);
 }
+
+// For loops that are about to need the line, and have no time to wait for the second cache.
+PYACL_INLINE void prefetch_nearest(const void* base, int64_t bytes) { __builtin_prefetch(moved_by(base, bytes), 0, 3); }
 
 template <int Bytes>
 PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {

@@ -1,10 +1,6 @@
 // A whole vector of bytes in 16-bit lanes. Which lane holds which byte is the instruction set's own choice:
 // NEON widens the low and the high half, and x86 parts the even bytes from the odd.
 //
-//   ByteSums<T>::of(first, count)   `count` vectors of T will be added to `first`
-//   sums.plus(bytes)
-//   sums.narrowed(f)                f(sum) of each byte, which must be under 256
-//
 //   times(bytes, factor), plus(wide, bytes)
 //   half_sum(a, b)                  (a + b) >> 1, for sums under 2^16
 //   narrow_rounded<Shift>(a, b)     the two vectors of a WideBytes, shifted right with ties up
@@ -19,24 +15,6 @@ struct WideBytes {
 };
 
 #if defined(PYACL_TARGET_NEON)
-
-template <class T>
-struct ByteSums {
-  Vec<uint16_t> low, high;
-
-  static PYACL_INLINE ByteSums of(Vec<uint16_t> first, int64_t) { return {first, first}; }
-
-  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
-    if (!std::is_signed_v<T>) return {vaddw_u8(low, vget_low_u8(bytes)), vaddw_high_u8(high, bytes)};
-    return {as<uint16_t>(vaddw_s8(int16x8_t(low), vget_low_s8(int8x16_t(bytes)))),
-            as<uint16_t>(vaddw_high_s8(int16x8_t(high), int8x16_t(bytes)))};
-  }
-
-  template <class Function>
-  PYACL_INLINE Vec<uint8_t> narrowed(const Function& f) const {
-    return every_second<0>(as<uint8_t>(f(low)), as<uint8_t>(f(high)));
-  }
-};
 
 PYACL_INLINE WideBytes times(Vec<uint8_t> bytes, uint8_t factor) {
   return {{vmull_u8(vget_low_u8(bytes), vdup_n_u8(factor)), vmull_high_u8(bytes, vdupq_n_u8(factor))}};
@@ -54,28 +32,6 @@ PYACL_INLINE Vec<uint8_t> narrow_rounded(Vec<uint16_t> low, Vec<uint16_t> high) 
 }
 
 #elif defined(PYACL_TARGET_X86)
-
-// `both` adds up  even + 256 * odd,  so the even sum is what is left of it in the end.
-template <class T>
-struct ByteSums {
-  static constexpr uint8_t kSign = std::is_signed_v<T> ? 128 : 0;
-  Vec<uint16_t> both, odd;
-
-  static PYACL_INLINE ByteSums of(Vec<uint16_t> first, int64_t count) {
-    first -= uint16_t(kSign * count);
-    return {first * 0x101, first};
-  }
-
-  PYACL_INLINE ByteSums plus(Vec<uint8_t> bytes) const {
-    const Vec<uint16_t> pairs = as<uint16_t>(bytes ^ kSign);
-    return {both + pairs, odd + (pairs >> 8)};
-  }
-
-  template <class Function>
-  PYACL_INLINE Vec<uint8_t> narrowed(const Function& f) const {
-    return as<uint8_t>(f(both - (odd << 8)) | f(odd) << 8);
-  }
-};
 
 PYACL_INLINE WideBytes plus(WideBytes wide, Vec<uint8_t> bytes) {
   return {{wide.halves[0] + (as<uint16_t>(bytes) & 0xff), wide.halves[1] + (as<uint16_t>(bytes) >> 8)}};

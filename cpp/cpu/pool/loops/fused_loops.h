@@ -2,51 +2,9 @@
 // tap_loops.h says what a policy is.
 #pragma once
 
-#include <algorithm>
-
-#include "cpu/pool/loops/joins.h"
-#include "cpu/pool/reduction.h"
+#include "cpu/pool/loops/sliding_squares.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
-
-template <class Join, int Count, class V>
-PYACL_INLINE V join_all(const V* totals) {
-  if constexpr (Count == 1) {
-    return totals[0];
-  } else {
-    return Join::join(join_all<Join, Count / 2>(totals),
-                      join_all<Join, Count - Count / 2>(totals + Count / 2));
-  }
-}
-
-// The totals of the windows that are open as lines pass by. Each line joins all that hold it:
-//
-//   lines     0 1 2 3 4 5 6      kernel 3, stride 2
-//   windows   '-0-'   '-2-'
-//                 '-1-'
-template <class Join, int Kernel, int Stride, class V = Vec<typename Join::Total>>
-struct OpenWindows {
-  static constexpr int kKept = Kernel - Stride;
-  static_assert(Stride == 1 || kKept <= 1, "one window opens and one closes at a time");
-  V totals[std::max(kKept, 1)];  // the oldest first
-
-  // Line `index` of the kKept that come before the first window's last.
-  PYACL_INLINE void prime(int index, V line) {
-    PYACL_UNROLL
-    for (int i = 0; i < kKept; ++i) {
-      if (i <= index) totals[i] = i < index ? Join::join(totals[i], line) : line;
-    }
-  }
-
-  // The total of the window that the next `Stride` lines close.
-  PYACL_INLINE V close(const V* lines) {
-    const V fresh = join_all<Join, Stride>(lines), closed = kKept ? Join::join(totals[0], fresh) : fresh;
-    PYACL_UNROLL
-    for (int i = 0; i + 1 < kKept; ++i) totals[i] = Join::join(totals[i + 1], fresh);
-    if (kKept) totals[std::max(kKept - 1, 0)] = lines[Stride - 1];
-    return closed;
-  }
-};
 
 // Channels last: each column is read once. Lines are pixels, and taps are the rows
 // of a window's first column. A few vectors of channels walk along a run of pixels with their open windows in
@@ -218,19 +176,19 @@ void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
   const int64_t whole_rows = std::min(strips.rows.count, (strips.present.end - kept) / Stride);
 
   for (int64_t plane = 0; plane < strips.planes.count; ++plane) {
-    const std::byte* source = strips.source + plane * strips.planes.source_step;
+    const std::byte* source = moved_by(strips.source, plane * strips.planes.source_step);
     std::byte* target = strips.target + plane * strips.planes.target_step;
     const auto* gate = reinterpret_cast<const Total*>(strips.gates);
     const std::byte *source_ahead = moved_by(source, strips.source_ahead),
                     *target_ahead = moved_by(target, strips.target_ahead);
-    for (int64_t next = 0; next < strips.length; next += lanes) {
+    for (int64_t next = strips.columns.begin; next < strips.columns.end; next += lanes) {
       const int64_t x = std::min(next, strips.length - lanes);
       Vec<Total> gates[Stride][taps];
       PYACL_UNROLL
       for (int i = 0; i < taps * Stride; ++i, gate += lanes)
         gates[i % Stride][i / Stride] = Join::gate(load(gate));
 
-      const std::byte* line = source + x * Stride * int64_t{sizeof(Item)};
+      const std::byte* line = moved_by(source, x * Stride * int64_t{sizeof(Item)});
       // Fills in a line of each half. Inside, a maximum takes a last single column with the one before it.
       const auto read_row = [&](V* lines, bool is_inside) PYACL_INLINED {
         PYACL_UNROLL
@@ -313,7 +271,11 @@ void strips_loop(const pool::Strips& given, const pool::Constants& constants) {
 
 template <class Policy, int Kernel, int Stride>
 constexpr pool::FusedLoops fused_loops() {
-  pool::FusedLoops loops{Kernel, Stride, nullptr, nullptr};
+  using Join = typename Policy::Join;
+  pool::FusedLoops loops{Kernel, Stride};
+  // Means of integers have their own.
+  if constexpr (Kernel > 2 && Stride == 1 && (Join::kIsIdempotent || std::is_floating_point_v<typename Join::Total>))
+    loops.squares = sliding_squares_loop<SquareTotals<Policy>, Kernel>;
   if constexpr (Kernel > 2 || Stride > 1) loops.strips = strips_loop<Policy, Kernel, Stride>;
   if constexpr (Kernel > Stride) loops.columns = columns_loop<Policy, Kernel, Stride>;
   return loops;

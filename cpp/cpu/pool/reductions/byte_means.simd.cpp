@@ -3,7 +3,6 @@
 #include "cpu/pool/loops/make_reduction.h"
 #include "cpu/pool/reductions/division.h"
 #include "cpu/pool/reductions/reductions.h"
-#include "cpu/simd/wide_bytes.h"
 
 namespace pyacl::cpu::PYACL_TARGET {
 namespace {
@@ -87,8 +86,8 @@ void bytes_loop(const LoopArgs& args, const Constants& constants) {
     return taps_loop<ByteMean<T>, ByteMean<T>, 1>(args, constants);
   const Mean mean(args, constants);
   const int start = args.seed.as<uint16_t>() + kOffset<T> * args.divisor.count.as<uint16_t>() + mean.bias;
-  const auto first = ByteSums<T>::of(splat(uint16_t(start)), args.tap_count);
-  sum_bytes(args, first, [&](std::byte* target, ByteSums<T> sums) PYACL_INLINED {
+  const auto first = WideSums<T>::of(splat(uint16_t(start)), args.tap_count);
+  sum_bytes(args, first, [&](std::byte* target, WideSums<T> sums) PYACL_INLINED {
     store(target, sums.narrowed(mean) ^ uint8_t(kOffset<T>));
   });
 }
@@ -98,6 +97,7 @@ Reduction reduction_of(const PoolPlan& plan, const Constants& constants) {
   Reduction reduction = make_reduction<ByteMean<T>, Loops::all>(constants);
   reduction.direct = shift_or_divide<bytes_loop<T, Shifting>, bytes_loop<T, Dividing>>;
   reduction.blocks = byte_blocks_loop<T>(plan);
+  add_sliding_means<T>(reduction);
   return reduction;
 }
 

@@ -93,6 +93,7 @@ constexpr Reduction::Loop kDirectWordMean =
 Reduction word_mean(const PoolPlan& plan, const Constants& constants) {
   Reduction reduction = make_reduction<WordMean, Loops::all>(constants);
   reduction.blocks = wide_blocks_for<WordMean>(plan);
+  (plan.input.dtype == DType::i16 ? add_sliding_means<int16_t> : add_sliding_means<uint16_t>)(reduction);
   reduction.direct = kDirectWordMean<1>;
   reduction.direct_pairs = kDirectWordMean<2>;
   return reduction;

@@ -1,4 +1,4 @@
-// The borders of rows of totals.
+// The borders of rows, of totals or of elements.
 #pragma once
 
 #include "cpu/pool/reduction.h"
@@ -6,11 +6,12 @@
 
 namespace pyacl::cpu::pool {
 
-// The widest vector, full of one element's totals.
+// The widest vector, full of one element's totals, or of the element.
 struct Filler {
   alignas(kWidestVector) std::byte bytes[kWidestVector];
 
   Filler(const Reduction& reduction, std::array<Element, 2> totals);
+  Filler(Element element, int size) { fill(bytes, kWidestVector / size, element, size); }
   void write(std::byte* target, int64_t size, int64_t lines, int64_t pitch) const;
 };
 
