@@ -30,10 +30,11 @@ class ShuffleTable {
 
   // A pixel has `pixel_lanes` elements of `element_bytes`, each put in the low end of a lane of `lane_bytes`.
   // Output pixel `i` reads, in order, the source pixels indices[starts[i]] up to indices[starts[i + 1]],
-  // or without `starts` just indices[i]. With `starts`, elements are reals, and windows are kTapWindows.
+  // or without `starts` just indices[i]. With `starts`, elements are reals, and windows are narrow or wide.
   struct Reads {
     int lane_bytes, element_bytes, pixel_lanes;
     const int32_t *starts, *indices;
+    bool takes_any_reuse = false;
   };
 
   // For each vector, step and lane, `taps` gets the place in `indices` that is read, or kNoTap.
@@ -41,10 +42,8 @@ class ShuffleTable {
   ShuffleTable(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps = nullptr);
 
   int loads() const { return loads_; }  // of windows, per vector
-  int reuse() const { return reuse_; }  // how many steps take the same window: 1, or with `starts` maybe 2
-  bool is_wide() const {
-    return kHasWideWindows && window_bytes_ > kGroupBytes;
-  }  // only with `starts`, and for two steps
+  int reuse() const { return reuse_; }  // how many steps take the same window: usually 1, or with `starts` 2
+  bool is_wide() const { return kHasWideWindows && window_bytes_ > group_bytes_; }
   int64_t first_vector(int64_t segment) const { return first_vectors_[segment]; }
   const int32_t* windows(int64_t load) const { return &windows_[load * kGroups]; }
   Vec<uint8_t> picks(int64_t step) const { return picks_[step].bytes; }
@@ -65,18 +64,18 @@ class ShuffleTable {
 
   // Writes a segment of `bytes` to each target of `rows`, a multiple of kShuffledRows. A vector begins as
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
-  // table. Loads is loads(), or 0 for any. Reuse is reuse(). Each `Copies` rows in turn have the same source.
-  // What is written is finish(the last step's result).
+  // table. Loads is loads() and Reuse is reuse(), or 0 for any. Each `Copies` rows in turn have the same
+  // source. What is written is finish(the last step's result).
   template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class Start, class Add,
             class Finish = Unchanged>
   PYACL_NOINLINE void apply(int64_t segment, int64_t bytes, const RowBatch& rows, Start start, Add add,
                             Finish finish = {}) const {
-    assert(rows.count % kShuffledRows == 0 && (Loads == 0 || Loads == loads_) && Reuse == reuse_);
+    assert(rows.count % kShuffledRows == 0 && (Loads == 0 || Loads == loads_) &&
+           (Reuse == 0 || Reuse == reuse_));
     constexpr int kSources = kShuffledRows / Copies;
-    const int64_t loads = Loads ? Loads : loads_, last = bytes - kVectorBytes,
+    const int64_t loads = Loads ? Loads : loads_, reuse = Reuse ? Reuse : reuse_, last = bytes - kVectorBytes,
                   first = first_vectors_[segment];
     const Picks* const picks = picks_.data();
-    const int32_t* const windows = windows_.data();
     for (int group = 0; group < rows.count; group += kShuffledRows) {
       const std::byte* sources[kSources];
       std::byte* targets[kShuffledRows];
@@ -85,23 +84,32 @@ class ShuffleTable {
         sources[row / Copies] = rows.sources[group + row / Copies * Copies];
         targets[row] = rows.targets[group + row];
       }
+      const int32_t* windows = this->windows(first * loads);
+      int64_t step = first * loads * reuse;
       const auto compute = [&](int64_t vector, auto&& write) PYACL_INLINED {
         decltype(start(0)) results[kSources];
         PYACL_UNROLL
         for (auto& result : results) result = start(vector);
-        const auto take = [&](int64_t load) PYACL_INLINED {
+        const auto take = [&]() PYACL_INLINED {
+          HeldWindow<Kind> held[kSources];
+          const auto pick = [&](int row, int64_t index) PYACL_INLINED {
+            results[row] = add(results[row], held[row](picks[index].bytes), index);
+          };
           PYACL_UNROLL
           for (int row = 0; row < kSources; ++row) {
-            const auto pick = window_reader<Kind>(sources[row], windows + load * kGroups);
+            held[row] = HeldWindow<Kind>::at(sources[row], windows);
             PYACL_UNROLL
-            for (int64_t again = 0; again < Reuse; ++again) {
-              const int64_t step = load * Reuse + again;
-              results[row] = add(results[row], pick(picks[step].bytes), step);
-            }
+            for (int again = 0; again < (Reuse ? Reuse : 1); ++again) pick(row, step + again);
+          }
+          windows += kGroups;
+          const int64_t end = step + reuse;
+          for (step += std::max(Reuse, 1); Reuse == 0 && step < end; ++step) {
+            PYACL_UNROLL
+            for (int row = 0; row < kSources; ++row) pick(row, step);
           }
         };
-        take(vector * loads);  // apart, so that `add` can know the first step as it compiles
-        for (int64_t load = 1; load < loads; ++load) take(vector * loads + load);
+        take();  // apart, so that `add` can know the first step as it compiles
+        for (int64_t load = 1; load < loads; ++load) take();
         PYACL_UNROLL
         for (int row = 0; row < kShuffledRows; ++row) write(targets[row], finish(results[row / Copies]));
       };
@@ -121,10 +129,10 @@ class ShuffleTable {
 
   class GroupReader;
 
-  void choose_steps(const Segment& sample, Reads reads);
+  void choose_steps(const std::vector<Segment>& segments, Reads reads);
   bool fill(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps);
 
-  int loads_ = 1, reuse_ = 1, group_bytes_, window_bytes_;
+  int loads_ = 1, reuse_ = 1, group_bytes_, window_bytes_ = kGroupBytes;
   std::vector<int64_t> first_vectors_;
   std::vector<Picks> picks_;
   std::vector<int32_t> windows_;

@@ -29,6 +29,16 @@ class ShuffleTable::GroupReader {
   }
 
   bool is_done() const { return lowest_ == kDone; }
+
+  // The bytes that the lanes' next taps span.
+  int32_t spread() const {
+    int32_t end = lowest_;
+    for (int index = 0; index < count_; ++index)
+      if (lanes_[index].next_byte != kDone)
+        end = std::max(end, lanes_[index].next_byte + reads_.element_bytes);
+    return end - lowest_;
+  }
+
   int32_t next_window() const { return std::min(lowest_, last_window_); }
 
   // `picks` and `taps` are the group's, and may be null.
@@ -80,43 +90,53 @@ class ShuffleTable::GroupReader {
 };
 
 ShuffleTable::ShuffleTable(const std::vector<Segment>& segments, Reads reads, std::vector<int32_t>* taps)
-    : group_bytes_(reads.starts && kTapWindows == Windows::whole ? kVectorBytes : kGroupBytes),
-      first_vectors_{0} {
+    : group_bytes_(reads.starts ? kNarrowWindowBytes : kGroupBytes), first_vectors_{0} {
   const int64_t pixel_bytes = reads.pixel_lanes * reads.lane_bytes;
   for (const Segment& segment : segments)
     first_vectors_.push_back(first_vectors_.back() +
                              ceil_div(segment.outputs.size() * pixel_bytes, kVectorBytes));
 
-  const auto fill_with = [&](int window_bytes) {
-    window_bytes_ = window_bytes;
-    if (reads.starts) choose_steps(segments[0], reads);
-    while (!fill(segments, reads, taps)) continue;
-    return loads_ * reuse_;
-  };
-  const auto has_room = [](const Segment& segment) { return segment.source_bytes >= 2 * kGroupBytes; };
-  const int steps = fill_with(reads.starts ? kTapWindowBytes : kGroupBytes);
+  if (reads.starts) choose_steps(segments, reads);
+  while (!fill(segments, reads, taps)) continue;
   if (group_bytes_ > kGroupBytes) {  // picks name lanes
     for (Picks& picks : picks_) picks.bytes = as<uint8_t>((as<uint32_t>(picks.bytes) & 0xff) / 4);
   }
-  if (!kHasWideWindows || !reads.starts || steps <= 2 || steps > 4) return;
-  if (std::all_of(segments.begin(), segments.end(), has_room) && fill_with(2 * kGroupBytes) != 2)
-    fill_with(kGroupBytes);
 }
 
-// Judged by the first groups. A load costs about as much as a step.
-void ShuffleTable::choose_steps(const Segment& sample, Reads reads) {
-  const int64_t bytes =
-      std::min<int64_t>(sample.outputs.size() * reads.pixel_lanes * reads.lane_bytes, 16 * group_bytes_);
-  const auto loads_with = [&](int reuse) {
-    int most = 1;
-    for (int64_t offset = 0; offset < bytes; offset += group_bytes_)
-      most =
-          std::max(most, GroupReader(sample, reads, offset, group_bytes_, window_bytes_).loads_left(reuse));
-    return most;
-  };
-  const int single = loads_with(1), paired = loads_with(2);
-  reuse_ = 3 * paired < 2 * single ? 2 : 1;
-  loads_ = reuse_ == 2 ? paired : single;
+void ShuffleTable::choose_steps(const std::vector<Segment>& segments, Reads reads) {
+  const int pixel_bytes = reads.pixel_lanes * reads.lane_bytes;
+  int spread = 0, taps = 1;
+  bool may_widen = kHasWideWindows;
+  for (const Segment& segment : segments) {
+    may_widen &= segment.source_bytes >= kWidestWindowBytes;
+    for (int64_t i = segment.outputs.begin; i < segment.outputs.end; ++i)
+      taps = std::max(taps, reads.starts[i + 1] - reads.starts[i]);
+    const int64_t bytes = segment.outputs.size() * pixel_bytes;
+    for (int64_t next = 0; next < bytes; next += group_bytes_) {
+      const int64_t offset = vector_offset(next / kVectorBytes, bytes) + next % kVectorBytes;
+      spread = std::max(spread, GroupReader(segment, reads, offset, group_bytes_, group_bytes_).spread());
+    }
+  }
+  // The steps for which one window has a tap for every lane.
+  const auto full_steps = [&](int bytes) { return bytes < spread ? 0 : (bytes - spread) / pixel_bytes + 1; };
+  // Whole vectors nearly always cross a cache line, so they had better serve twice.
+  const bool is_whole = group_bytes_ > kGroupBytes;
+  window_bytes_ =
+      may_widen && full_steps(group_bytes_) < std::min(1 + is_whole, taps) ? 2 * group_bytes_ : group_bytes_;
+
+  // Judged by the first groups. The load of a narrow window costs about as much as a step.
+  const Segment& sample = segments[0];
+  const int64_t bytes = std::min<int64_t>(sample.outputs.size() * pixel_bytes, 16 * group_bytes_);
+  const int full = full_steps(window_bytes_), many = full ? int(ceil_div(taps, ceil_div(taps, full))) : taps;
+  int least_cost = INT32_MAX;
+  for (const int reuse : {1, 2, reads.takes_any_reuse && many > 2 ? many : 0}) {
+    int loads = 1;
+    for (int64_t offset = 0; reuse && offset < bytes; offset += group_bytes_)
+      loads =
+          std::max(loads, GroupReader(sample, reads, offset, group_bytes_, window_bytes_).loads_left(reuse));
+    const int cost = loads * (window_bytes_ / group_bytes_ + reuse);
+    if (reuse && cost < least_cost) least_cost = cost, loads_ = loads, reuse_ = reuse;
+  }
 }
 
 // All groups take as many loads as the neediest. If one needs more than loads(), this raises that and fails.

@@ -14,11 +14,11 @@ bool takes_blocks(const AxisTaps& taps, int side) {
 }
 
 // Whether the pooling keeps the scale's promises. Passes lose nothing on halves and quarters, and flat floats
-// stay flat. A mean of nine 16-bit integers is further from a tie than float32 errs.
+// stay flat. A mean of nine integers is further from a tie than fixed point or float32 errs.
 bool pools_alike(const ScalePlan& plan, int side) {
   if (plan.passes.size() != 2 || plan.requant.changes_values() || plan.nodata) return false;
   if (plan.arithmetic == Arithmetic::fixed)
-    return !plan.passes[0].clips && plan.passes[1].clips && (side == 2 || side == 4);
+    return !plan.passes[0].clips && plan.passes[1].clips && side >= 2 && side <= 4;
   const DType dtype = plan.input.dtype;
   if (!plan.is_mean || size_of(dtype) > (is_float(dtype) ? 4 : 2)) return false;
   return side == 2 || side == 4 || (side == 3 && size_of(dtype) == 2);

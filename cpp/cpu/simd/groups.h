@@ -55,34 +55,53 @@ PYACL_INLINE void riffle(V (&v)[Count]) {
   }
 }
 
-// What a table's windows are. NEON looks up in two registers as quickly as in one, so some of its windows are
-// twice as wide. AVX-512 picks 32-bit lanes from anywhere in two vectors, so to taps of reals that is one
-// group.
-enum class Windows { groups, wide, whole };
-constexpr bool kHasWideWindows = kIsNeon;
-constexpr Windows kTapWindows = kVectorBytes == 64 ? Windows::whole : Windows::groups;
-constexpr int kTapWindowBytes = kTapWindows == Windows::whole ? 2 * kVectorBytes : kGroupBytes;
+// What a table's windows are. Bytes are picked from groups. Taps of reals come from a narrow window, which is
+// a group too, or on AVX-512 a whole vector. NEON and AVX-512 can also pick from a wide one, of two narrow
+// ones.
+enum class Windows { groups, narrow, wide };
+constexpr bool kHasWideWindows = kVectorBytes != 32;
+constexpr int kNarrowWindowBytes = kVectorBytes == 64 ? kVectorBytes : kGroupBytes;
+constexpr int kWidestWindowBytes = (kHasWideWindows ? 2 : 1) * kNarrowWindowBytes;
 
-// A function from picks to the bytes that they name in the windows.
-template <Windows Kind, class Offset>
-PYACL_INLINE auto window_reader(const std::byte* row, const Offset* windows) {
-#if defined(PYACL_TARGET_NEON)
-  if constexpr (Kind == Windows::wide) {
-    return [window = vld1q_u8_x2(reinterpret_cast<const uint8_t*>(row + windows[0]))](Bytes16 picks)
-               PYACL_INLINED { return Bytes16(vqtbl2q_u8(window, picks)); };
-  } else
-#elif defined(PYACL_TARGET_AVX512)
-  if constexpr (Kind == Windows::whole) {
-    const std::byte* const window = row + windows[0];
-    return [low = load_as<__m512i>(window),
-            high = load_as<__m512i>(window + kVectorBytes)](Vec<uint8_t> picks) PYACL_INLINED {
-      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
-      return as<uint8_t>(_mm512_maskz_permutex2var_epi32(reads, low, __m512i(picks), high));
-    };
-  } else
+// A function from picks to the bytes that they name in the windows. With whole vectors, picks name 32-bit
+// lanes.
+template <Windows Kind>
+struct HeldWindow {
+  static constexpr bool kIsWhole = Kind != Windows::groups && kNarrowWindowBytes > kGroupBytes;
+#ifdef PYACL_TARGET_NEON
+  uint8x16x2_t both;
+#else
+  Vec<uint8_t> low, high;
 #endif
-    return [groups = load_groups(row, windows)](Vec<uint8_t> picks)
-               PYACL_INLINED { return lookup_groups(groups, picks); };
-}
+
+  template <class Offset>
+  static PYACL_INLINE HeldWindow at(const std::byte* row, const Offset* windows) {
+    const auto* const first = reinterpret_cast<const uint8_t*>(row + windows[0]);
+#ifdef PYACL_TARGET_NEON
+    return {Kind == Windows::wide ? vld1q_u8_x2(first) : uint8x16x2_t{{load(first)}}};
+#else
+    if constexpr (!kIsWhole) return {load_groups(row, windows), Vec<uint8_t>{}};
+    return {loaded_once(load(first)),
+            Kind == Windows::wide ? loaded_once(load(first + kVectorBytes)) : Vec<uint8_t>{}};
+#endif
+  }
+
+  PYACL_INLINE Vec<uint8_t> operator()(Vec<uint8_t> picks) const {
+#if defined(PYACL_TARGET_NEON)
+    return Kind == Windows::wide ? vqtbl2q_u8(both, picks) : vqtbl1q_u8(both.val[0], picks);
+#else
+#ifdef PYACL_TARGET_AVX512
+    if constexpr (kIsWhole) {
+      const __mmask16 reads = _mm512_testn_epi32_mask(__m512i(picks), __m512i(splat(2 * kLanes<float>)));
+      return as<uint8_t>(
+          Kind == Windows::wide
+              ? _mm512_maskz_permutex2var_epi32(reads, __m512i(low), __m512i(picks), __m512i(high))
+              : _mm512_maskz_permutexvar_epi32(reads, __m512i(picks), __m512i(low)));
+    }
+#endif
+    return lookup_groups(low, picks);
+#endif
+  }
+};
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -202,12 +202,14 @@ PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
 }
 
 // For loops that are about to need the line, and have no time to wait for the second cache.
-PYACL_INLINE void prefetch_nearest(const void* base, int64_t bytes) { __builtin_prefetch(moved_by(base, bytes), 0, 3); }
+PYACL_INLINE void prefetch_nearest(const void* base, int64_t bytes) {
+  __builtin_prefetch(moved_by(base, bytes), 0, 3);
+}
 
-template <int Bytes>
+template <int Bytes, auto Prefetch = prefetch>
 PYACL_INLINE void prefetch_span(const void* base, int64_t offset) {
   PYACL_UNROLL
-  for (int line = 0; line < Bytes; line += 64) prefetch(base, offset + line);
+  for (int line = 0; line < Bytes; line += 64) Prefetch(base, offset + line);
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

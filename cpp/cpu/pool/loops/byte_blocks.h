@@ -1,4 +1,4 @@
-// Means of 2x2 and 4x4 blocks of bytes with up to four channels.
+// Means of 2x2, 3x3 and 4x4 blocks of bytes with up to four channels.
 #pragma once
 
 #include "cpu/pool/loops/tap_loops.h"
@@ -14,9 +14,9 @@ constexpr int kBlockRuns = Side * Channels * PixelSums<Channels>::kPixels <= 16 
 template <class T, int Side, int Channels, bool TiesGoUp>
 void blocks_loop(const LoopArgs& given, const Constants& constants) {
   using Sums = PixelSums<Channels>;
-  constexpr int kBits = Side, kRuns = kBlockRuns<Side, Channels>, kLoads = kRuns * Side / 2;
+  constexpr int kBits = Side == 3 ? 1 : Side, kRuns = kBlockRuns<Side, Channels>,
+                kLoads = kRuns * (Side == 2 ? 1 : 2);
   constexpr int kRunBytes = Sums::kPixels * Channels, kBytes = kRuns * kRunBytes;
-  static_assert(Side * Side == 1 << kBits);
   const LoopArgs args = given;
   assert(args.tap_count == Side && args.length >= kBytes);
   // A sum with these bits is a tie that rounds down.
@@ -32,17 +32,22 @@ void blocks_loop(const LoopArgs& given, const Constants& constants) {
       const std::byte* const pixels = in_register(source + taps[row]);
       prefetch_span<Side * kBytes>(pixels, tuning::kPrefetchNear);
       PYACL_UNROLL
-      for (int i = 0; i < kLoads; ++i)
-        add_pixel_pairs<T>(sums[i], pixels + 2 * i * kRunBytes, row == 0, i + 1 == kLoads);
+      for (int i = 0; i < kLoads; ++i) {
+        const std::byte* const run = pixels + i * Side * kBytes / kLoads;
+        if constexpr (Side == 3)
+          add_pixel_triples(sums[i], run, std::is_signed_v<T> << 7, row == 0, i + 1 == kLoads);
+        if constexpr (Side != 3) add_pixel_pairs<T>(sums[i], run, row == 0, i + 1 == kLoads);
+      }
     }
     PYACL_UNROLL
-    for (int i = 0; std::is_signed_v<T> && i < kLoads * Sums::kParts; ++i)
+    for (int i = 0; Side != 3 && std::is_signed_v<T> && i < kLoads * Sums::kParts; ++i)
       sums[i / Sums::kParts].parts[i % Sums::kParts] += 128 * 2 * Side;
     const auto nudged = [&](int run) PYACL_INLINED {
       Sums total =
           Side == 2 ? sums[run] : join_pixel_pairs(sums[2 * run % kLoads], sums[(2 * run + 1) % kLoads]);
       PYACL_UNROLL
       for (auto& part : total.parts) {
+        if (Side == 3) part = multiply_high(part, splat<uint16_t>(2 * 65536 / 9 + 1));  // halves of a level
         if (!TiesGoUp) part += Vec<uint16_t>((part & tie_bits) == staying_tie);
       }
       return total;
@@ -74,7 +79,8 @@ Reduction::Loop blocks_loop(const PoolPlan& plan) {
     return nullptr;
   const bool ties_go_up =
       plan.rounding == Rounding::half_up || (plan.rounding == Rounding::half_away && std::is_unsigned_v<T>);
-  return ties_go_up ? blocks_loop<T, Side, Channels, true> : blocks_loop<T, Side, Channels, false>;
+  // Nine taps have no ties.
+  return ties_go_up ? blocks_loop<T, Side, Channels, true> : blocks_loop<T, Side, Channels, Side == 3>;
 }
 
 // Reduction::blocks for the plan.
@@ -84,7 +90,10 @@ Reduction::Loop byte_blocks_loop(const PoolPlan& plan) {
   if (height.kernel != width.kernel || depth.kernel != 1 || height.interior().size() != height.outputs ||
       depth.interior().size() != depth.outputs)
     return nullptr;
-  return width.kernel == 2 ? blocks_loop<T, 2>(plan) : width.kernel == 4 ? blocks_loop<T, 4>(plan) : nullptr;
+  return width.kernel == 2   ? blocks_loop<T, 2>(plan)
+         : width.kernel == 3 ? blocks_loop<T, 3>(plan)
+         : width.kernel == 4 ? blocks_loop<T, 4>(plan)
+                             : nullptr;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

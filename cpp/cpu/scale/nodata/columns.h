@@ -70,8 +70,10 @@ class ColumnShuffler {
         Sum taps[Reuse];
         PYACL_UNROLL
         for (int part = 0; part < Sum::kParts; ++part) {
-          const auto pick = window_reader<AreWide ? Windows::wide : kTapWindows>(
-              reinterpret_cast<const std::byte*>(totals + part * room), windows);
+          const auto pick =
+              HeldWindow < AreWide
+                  ? Windows::wide
+                  : Windows::narrow > ::at(reinterpret_cast<const std::byte*>(totals + part * room), windows);
           PYACL_UNROLL
           for (int step = 0; step < Reuse; ++step) taps[step].parts[part] = as<Real>(pick(picks[step]));
         }

@@ -11,7 +11,9 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 template <class Real>
 class Bilinear {
  public:
-  // `shuffler` must take two steps, and outlive this.
+  static bool takes(const ShuffleTable& table);
+
+  // It must take the table of `shuffler`, which must outlive it.
   Bilinear(const ScalePlan& plan, const SparseTaps<Real>& row_taps, const RowShuffler<Real>& shuffler);
 
   // `shape` is that of the target, which has the plan's dtype and rows of a vector or more. The source holds
@@ -39,7 +41,7 @@ class Bilinear {
     int64_t first_vector, length;
   };
 
-  template <class To, int Loads, Flatness How>
+  template <class To, int Span, Flatness How>
   void run_band(const Band& band) const;
 
   const RowShuffler<Real>& shuffler_;

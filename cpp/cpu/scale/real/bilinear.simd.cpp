@@ -3,20 +3,24 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int kColumns = std::max(kLineVectors, 2);
+constexpr int kColumns = kVectorBytes == 32 ? 2 : 4;              // vectors, as many as the registers take
+constexpr bool kJoinsWindows = kNarrowWindowBytes > kGroupBytes;  // as a ShuffleTable does
 
-// One vector of a row: two steps, from one window or from two.
-template <class Real, int Loads, Flatness How>
+// One vector of a row: two steps, from `Span` narrow windows.
+template <class Real, int Span, Flatness How>
 struct Column {
+  static constexpr bool kIsWide = Span == 2 && kJoinsWindows;
+  static constexpr int kLoads = kIsWide ? 1 : Span;
+  using Taps = HeldWindow<kIsWide ? Windows::wide : Windows::narrow>;
   int64_t offset;
-  int64_t windows[Loads][kGroups];
+  int64_t windows[kLoads][kGroups];
   Vec<uint8_t> picks[2];
   Vec<Real> weights[2];
 
   PYACL_INLINE void read_table(const RowShuffler<Real>& shuffler, int64_t vector) {
     PYACL_UNROLL
-    for (int k = 0; k < Loads * kGroups; ++k)
-      windows[k / kGroups][k % kGroups] = shuffler.table().windows(vector * Loads)[k];
+    for (int k = 0; k < kLoads * kGroups; ++k)
+      windows[k / kGroups][k % kGroups] = shuffler.table().windows(vector * kLoads)[k];
     PYACL_UNROLL
     for (int step = 0; step < 2; ++step) {
       picks[step] = shuffler.table().picks(2 * vector + step);
@@ -25,9 +29,9 @@ struct Column {
   }
 
   PYACL_INLINE Vec<Real> weigh(const std::byte* row) const {
-    const auto first = as<Real>(window_reader<kTapWindows>(row, windows[0])(picks[0]));
-    const auto second = as<Real>(window_reader<kTapWindows>(row, windows[Loads - 1])(picks[1]));
-    return blend_two<How>(first, second, weights[0], weights[1]);
+    const Taps first = Taps::at(row, windows[0]),
+               second = kLoads == 1 ? first : Taps::at(row, windows[kLoads - 1]);
+    return blend_two<How>(as<Real>(first(picks[0])), as<Real>(second(picks[1])), weights[0], weights[1]);
   }
 };
 
@@ -45,6 +49,12 @@ struct Prefetcher {
 };
 
 }  // namespace
+
+template <class Real>
+bool Bilinear<Real>::takes(const ShuffleTable& table) {
+  if (table.loads() * table.reuse() != 2) return false;
+  return kJoinsWindows ? table.loads() == 1 : !table.is_wide();
+}
 
 template <class Real>
 Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
@@ -69,7 +79,7 @@ Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
   }
   with_type(plan.output.dtype, [&](auto tag) {
     using To = typename decltype(tag)::type;
-    const bool loads_once = shuffler.table().loads() == 1;
+    const bool loads_once = shuffler.table().loads() == 1 && !shuffler.table().is_wide();
     if constexpr (std::is_same_v<To, Real>) {
       quick_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::differences>
                           : &Bilinear::run_band<To, 2, Flatness::differences>;
@@ -104,7 +114,7 @@ void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source,
 }
 
 template <class Real>
-template <class To, int Loads, Flatness How>
+template <class To, int Span, Flatness How>
 void Bilinear<Real>::run_band(const Band& band) const {
   constexpr int kLineBytes = kColumns * kLanes<Real> * sizeof(To);
   assert(band.length >= kLanes<Real> && band.begin < band.end);
@@ -114,10 +124,10 @@ void Bilinear<Real>::run_band(const Band& band) const {
   const Row* const end = band.end;
   Prefetcher<kLineBytes> next_target{band.target, (end - band.begin) * target_stride, kLineBytes};
   Prefetcher<kColumns * kVectorBytes> next_source{source, (end[-1].sources[1] + 1) * source_stride,
-                                                  kColumns * kVectorBytes / (3 - Loads)};
+                                                  kColumns * kVectorBytes / (kJoinsWindows ? 2 : 3 - Span)};
 
   for (int64_t first = 0; first < vectors; first += kColumns) {
-    Column<Real, Loads, How> columns[kColumns];
+    Column<Real, Span, How> columns[kColumns];
     PYACL_UNROLL
     for (int i = 0; i < kColumns; ++i) {
       const int64_t vector = std::min(first + i, vectors - 1);
@@ -158,7 +168,7 @@ void Bilinear<Real>::run_band(const Band& band) const {
 
     advance(line(0));
     for (int fresh = !row->is_single();; fresh = row->fresh) {
-      if (Loads == 1 && fresh == 1 && row->doubled_pairs && row + 1 < end) {
+      if (Span == 1 && fresh == 1 && row->doubled_pairs && row + 1 < end) {
         const int64_t pairs = std::min<int64_t>(row->doubled_pairs, uint64_t(end - row) / 2);
         const std::byte* next = line(1);
         for (int64_t pair = 0; pair < pairs; ++pair, next += source_stride)

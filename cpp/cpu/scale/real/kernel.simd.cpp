@@ -26,7 +26,7 @@ class TiledScale : public Kernel {
     units = ceil_div(plan.output.outer, tiling_.planes) * tiles(kDepth) * tiles(kHeight);
     rows_per_unit = tiling_.segments[kHeight].front().outputs.size();
     rows_per_output_ = ceil_div(plan.input.size[kHeight], plan.output.size[kHeight]);
-    source_rows_ahead_ = std::max(rows_per_output_, ceil_div(kPrefetchBytes, plan.input.row_bytes()));
+    source_rows_ahead_ = std::max(2 * rows_per_output_, ceil_div(kPrefetchBytes, plan.input.row_bytes()));
     target_rows_ahead_ = ceil_div(kPrefetchBytes, plan.output.row_bytes());
     Tensor passed = plan.input;
     for (const ScalePass& pass : plan.passes) {
@@ -86,8 +86,7 @@ class TiledScale : public Kernel {
     const auto is_short = [&](const Segment& columns) {
       return columns.outputs.size() * plan_.input.inner < kLanes<Real>;
     };
-    return shuffler_->table().loads() * shuffler_->table().reuse() == 2 && !shuffler_->table().is_wide() &&
-           !is_short(tiling_.segments[kWidth].back());
+    return Bilinear<Real>::takes(shuffler_->table()) && !is_short(tiling_.segments[kWidth].back());
   }
 
   int64_t tiles(int axis) const { return int64_t(tiling_.segments[axis].size()); }

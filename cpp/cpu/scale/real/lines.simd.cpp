@@ -5,12 +5,14 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int kMany = 8, kFew = 4;  // independent sums, which hide the latency of a multiply-add
+constexpr int kMany = kBlockVectors, kFew = 4;  // independent sums, which hide the latency of a multiply-add
+constexpr int kPaired = kVectorBytes == 32 ? kFew : kMany;  // of each of two outputs; AVX2 has 16 registers
 
 // Where the vectors that are summed together lie, in bytes: one after another,
-template <class From, class To, int Vectors>
+template <class From, class To, int Vectors, bool IsLong = false>
 struct Adjacent {
   static constexpr int kCount = Vectors;
+  static constexpr bool kIsLong = IsLong;  // whether the line is worth prefetching
 
   PYACL_INLINE int64_t source(int i) const { return i * kLanes<RealOf<From>> * sizeof(From); }
   PYACL_INLINE int64_t target(int i) const { return i * kLanes<RealOf<From>> * sizeof(To); }
@@ -19,6 +21,7 @@ struct Adjacent {
 // or anywhere, which lets short lines share the loads of their weights.
 struct Scattered {
   static constexpr int kCount = kFew;
+  static constexpr bool kIsLong = false;
   int64_t sources[kCount], targets[kCount];
 
   PYACL_INLINE int64_t source(int i) const { return sources[i]; }
@@ -56,22 +59,18 @@ struct Sum {
   template <class Places, class Access = Whole<Real>>
   PYACL_INLINE void write(const LineArray& source, const LineArray& target, Places places,
                           Access access = {}) const {
-    constexpr int kCount = Places::kCount, kElements = kCount * kLanes<Real>;
+    constexpr int kCount = Places::kCount;
     const int64_t first_fresh = count - source.fresh;
     Vec<Real> sums[kCount];
     ChunkSums<Vec<Real>, kCount> chunks;
     PYACL_UNROLL
     for (Vec<Real>& sum : sums) sum = splat(bias);
-    const auto line_of = [&](int64_t tap) PYACL_INLINED {
-      const std::byte* line = source.data + indices[tap] * source.stride;
-      if (kCount == kMany && tap >= first_fresh) prefetch_span<kElements * sizeof(From)>(line, source.ahead);
-      return line;
-    };
     // The first two taps nearly always show, at no cost in loads, that no lane is flat.
     int64_t tap = 0;
     bool is_suspect = compares && count > 0;
     if (is_suspect && count > 1) {
-      const std::byte *const first = line_of(0), *const second = line_of(1);
+      const std::byte *const first = line<Places>(source, 0, first_fresh), *const second = line<Places>(
+                                                                               source, 1, first_fresh);
       const Vec<Real> first_weight = splat(weights[0]), second_weight = splat(weights[1]);
       Mask<Real> found{};
       PYACL_UNROLL
@@ -85,17 +84,79 @@ struct Sum {
       tap = 2;
     }
     for (int64_t chunk = 0;; ++chunk) {
-      for (const int64_t end = std::min(count, (chunk + 1) * kChunkTaps); tap < end; ++tap) {
-        const std::byte* line = line_of(tap);
-        const Vec<Real> weight = splat(weights[tap]);
-        PYACL_UNROLL
-        for (int i = 0; i < kCount; ++i)
-          sums[i] = fma(access.get(moved<const From>(line, places.source(i))), weight, sums[i]);
-      }
+      for (const int64_t end = std::min(count, (chunk + 1) * kChunkTaps); tap < end; ++tap)
+        add(tap, line<Places>(source, tap, first_fresh), places, access, sums);
       if (__builtin_expect(count <= kChunkTaps, true)) break;
       chunks.add(sums, chunk, tap == count);
       if (tap == count) break;
     }
+    finish(source, target, places, access, is_suspect, sums);
+  }
+
+  // Writes the next output too. The `shared` taps, two or more, are read once.
+  template <class Places>
+  PYACL_INLINE void write_with(const Sum& next, int64_t shared, const LineArray& source, LineArray target,
+                               Places places) const {
+    constexpr int kCount = Places::kCount;
+    const Whole<Real> access;
+    const int64_t own = count - shared, first_fresh = own + next.count - 2 * source.fresh;
+    Vec<Real> sums[kCount], next_sums[kCount];
+    PYACL_UNROLL
+    for (int i = 0; i < kCount; ++i) sums[i] = splat(bias), next_sums[i] = splat(next.bias);
+    int64_t tap = 0;
+    for (; tap < own; ++tap) add(tap, line<Places>(source, tap, first_fresh), places, access, sums);
+
+    Mask<Real> found{};
+    const auto share = [&](auto how_many) PYACL_INLINED {
+      constexpr int at_once = how_many;
+      const std::byte* lines[at_once];
+      PYACL_UNROLL
+      for (int k = 0; k < at_once; ++k) lines[k] = line<Places>(source, tap + k, first_fresh);
+      PYACL_UNROLL
+      for (int i = 0; i < kCount; ++i) {
+        Vec<Real> values[at_once];
+        PYACL_UNROLL
+        for (int k = 0; k < at_once; ++k) {
+          values[k] = loaded_once(access.get(moved<const From>(lines[k], places.source(i))));
+          sums[i] = fma(values[k], splat(weights[tap + k]), sums[i]);
+          next_sums[i] = fma(values[k], splat(next.weights[tap + k - own]), next_sums[i]);
+        }
+        if (at_once == 2) found |= same(values[0], values[at_once - 1]);
+      }
+      tap += at_once;
+    };
+    if (compares) share(std::integral_constant<int, 2>{});
+    while (tap < count) share(std::integral_constant<int, 1>{});
+    const bool is_suspect = compares && any(found);
+    finish(source, target, places, access, is_suspect, sums);
+
+    for (tap = shared; tap < next.count; ++tap)
+      next.add(tap, next.template line<Places>(source, tap, first_fresh - own), places, access, next_sums);
+    target.data += target.stride;
+    next.finish(source, target, places, access, is_suspect, next_sums);
+  }
+
+  template <class Places>
+  PYACL_INLINE const std::byte* line(const LineArray& source, int64_t tap, int64_t first_fresh) const {
+    const std::byte* const first = source.data + indices[tap] * source.stride;
+    if (Places::kIsLong && tap >= first_fresh)
+      prefetch_span<Places::kCount * kLanes<Real> * sizeof(From), prefetch_nearest>(first, source.ahead);
+    return first;
+  }
+
+  template <class Places, class Access>
+  PYACL_INLINE void add(int64_t tap, const std::byte* line, Places places, Access access,
+                        Vec<Real>* sums) const {
+    const Vec<Real> weight = splat(weights[tap]);
+    PYACL_UNROLL
+    for (int i = 0; i < Places::kCount; ++i)
+      sums[i] = fma(access.get(moved<const From>(line, places.source(i))), weight, sums[i]);
+  }
+
+  template <class Places, class Access>
+  PYACL_INLINE void finish(const LineArray& source, const LineArray& target, Places places, Access access,
+                           bool is_suspect, Vec<Real>* sums) const {
+    constexpr int kCount = Places::kCount;
     if constexpr (flatness_for<From, To>(Flatness::compared) != Flatness::rounded) {
       if (__builtin_expect(is_suspect, false) && may_be_flat(source, places, access)) {
         Vec<Real> copies[kCount];  // so that `sums` stay in registers
@@ -106,8 +167,9 @@ struct Sum {
         for (int i = 0; i < kCount; ++i) sums[i] = copies[i];
       }
     }
-    if constexpr (kCount == kMany) {
-      prefetch_span<kElements * sizeof(To)>(target.data, target.ahead);
+    if constexpr (Places::kIsLong) {
+      if (target.ahead)
+        prefetch_span<kCount * kLanes<Real> * sizeof(To), prefetch_nearest>(target.data, target.ahead);
       PYACL_UNROLL
       for (int i = 0; i < kCount; i += 2)
         store_reals(moved<To>(target.data, places.target(i)), sums[i], sums[i + 1]);
@@ -200,10 +262,11 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
     for (int64_t left = repeats;;) {
       int64_t at = 0;
       for (; at + (kUnrolled - 1) * kStep < last; at += kUnrolled * kStep) {
-        prefetch_span<kUnrolled * kStep * sizeof(To)>(result + at, target.ahead);
+        prefetch_span<kUnrolled * kStep * sizeof(To), prefetch_nearest>(result + at, target.ahead);
         PYACL_UNROLL
         for (int k = Taps - 2; k < Taps; ++k)
-          if (source.ahead) prefetch_span<kUnrolled * kStep * sizeof(From)>(lines[k] + at, source.ahead);
+          if (source.ahead)
+            prefetch_span<kUnrolled * kStep * sizeof(From), prefetch_nearest>(lines[k] + at, source.ahead);
         PYACL_UNROLL
         for (int k = 0; k < kUnrolled * kStep; k += 2 * kStep)
           store_reals(result + at + k, weigh(at + k), weigh(at + k + kStep));
@@ -274,48 +337,77 @@ PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range 
   }
 }
 
-template <class From, class To>
-PYACL_NOINLINE void weigh_long_line(const SparseTaps<RealOf<From>>& taps, int64_t output,
-                                    const LineArray& source, const LineArray& target, int64_t repeats,
-                                    int64_t length, Flatness flatness) {
-  constexpr int kStep = kMany * kLanes<RealOf<From>>;
-  const Sum<From, To> sum(taps, output, flatness);
-  const int64_t end = length % kStep > kStep / 2 ? length : length / kStep * kStep;
+// One output, or two that share taps.
+template <int Outputs, class From, class To>
+PYACL_NOINLINE void weigh_long_lines(const SparseTaps<RealOf<From>>& taps, int64_t output,
+                                     const LineArray& source, const LineArray& target, int64_t repeats,
+                                     int64_t length, Flatness flatness) {
+  using Places = Adjacent<From, To, Outputs == 1 ? kMany : kPaired, true>;
+  constexpr int kStep = Places::kCount * kLanes<RealOf<From>>;
+  const Sum<From, To> sum(taps, output, flatness), next(taps, output + Outputs - 1, flatness);
+  const int64_t shared = taps.shared[output];
+  const int64_t end = length % kStep > kStep / 2 || Places::kCount == kFew ? length : length / kStep * kStep;
   LineArray from = source, to = target;
   for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-    for (int64_t next = 0; next < end; next += kStep) {
-      const int64_t at = std::min(next, length - kStep);
+    for (int64_t x = 0; x < end; x += kStep) {
+      const int64_t at = std::min(x, length - kStep);
       from.data = source.data + repeat * source.repeat_stride + at * int64_t{sizeof(From)};
       to.data = target.data + repeat * target.repeat_stride + at * int64_t{sizeof(To)};
-      sum.write(from, to, Adjacent<From, To, kMany>{});
+      if constexpr (Outputs == 1) sum.write(from, to, Places{});
+      if constexpr (Outputs == 2) sum.write_with(next, shared, from, to, Places{});
     }
   }
   if (end < length)
-    weigh_line_ends<From, To>(taps, {output, output + 1}, source, target, repeats, end, length, flatness);
+    weigh_line_ends<From, To>(taps, {output, output + Outputs}, source, target, repeats, end, length,
+                              flatness);
+}
+
+template <class From, class To>
+void weigh_each_output(const SparseTaps<RealOf<From>>& taps, Range outputs, const LineArray& source,
+                       const LineArray& target, int64_t repeats, int64_t length, Flatness flatness) {
+  const bool is_long = length >= kMany * kLanes<RealOf<From>>;
+  for (int64_t i = outputs.begin; i < outputs.end;) {
+    LineArray lines = target;
+    lines.data += (i - outputs.begin) * target.stride;
+    const int64_t count = taps.count(i);
+    if ((count == 2 || count == 4) && !reaches_border(taps.biases[i])) {
+      const auto blend = count == 2 ? blender<2, From, To>(flatness) : blender<4, From, To>(flatness);
+      i = blend(taps, {i, outputs.end}, source, lines, repeats, length);
+    } else if (is_long && taps.shared[i] >= 2 && i + 1 < outputs.end) {
+      weigh_long_lines<2, From, To>(taps, i, source, lines, repeats, length, flatness);
+      i += 2;
+    } else if (is_long) {
+      weigh_long_lines<1, From, To>(taps, i++, source, lines, repeats, length, flatness);
+    } else {
+      weigh_line_ends<From, To>(taps, {i, i + 1}, source, lines, repeats, 0, length, flatness);
+      ++i;
+    }
+  }
 }
 
 template <class From, class To>
 void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const LineArray& source,
                  const LineArray& target, int64_t repeats, int64_t length, Flatness flatness) {
-  constexpr int kStep = kLanes<RealOf<From>>;
+  constexpr int kStep = kLanes<RealOf<From>>, kBlock = kMany * kStep;
   if (length < kStep)
     return weigh_short_lines<From, To>(taps, outputs, source, target, repeats, length, flatness);
-  const auto count = [&](int64_t output) { return taps.starts[output + 1] - taps.starts[output]; };
-  const bool is_long = length >= kMany * kStep;
-  const int64_t usual_count = count((outputs.begin + outputs.end) / 2);
-  if (!is_long && (length < 2 * kStep || (usual_count != 2 && usual_count != 4)))
+  const int64_t middle = (outputs.begin + outputs.end) / 2, usual_count = taps.count(middle);
+  if (length < kBlock && (length < 2 * kStep || (usual_count != 2 && usual_count != 4)))
     return weigh_line_ends<From, To>(taps, outputs, source, target, repeats, 0, length, flatness);
-  for (int64_t i = outputs.begin; i < outputs.end;) {
-    LineArray lines = target;
-    lines.data += (i - outputs.begin) * target.stride;
-    if ((count(i) == 2 || count(i) == 4) && !reaches_border(taps.biases[i])) {
-      const auto blend = count(i) == 2 ? blender<2, From, To>(flatness) : blender<4, From, To>(flatness);
-      i = blend(taps, {i, outputs.end}, source, lines, repeats, length);
-    } else if (is_long) {
-      weigh_long_line<From, To>(taps, i++, source, lines, repeats, length, flatness);
-    } else {
-      weigh_line_ends<From, To>(taps, {i, i + 1}, source, lines, repeats, 0, length, flatness);
-      ++i;
+  // Long lines go in pieces, so that those which the next output reads again are still in the nearest cache.
+  constexpr int64_t kCachedBytes = tuning::kL1Bytes / 2;
+  const int64_t bytes = (usual_count + 2) * length * sizeof(From);
+  if (bytes <= kCachedBytes || length < 4 * kBlock || outputs.size() <= 2 || taps.shared[middle] < 2)
+    return weigh_each_output<From, To>(taps, outputs, source, target, repeats, length, flatness);
+  const int64_t piece =
+      std::max<int64_t>(round_up(ceil_div(length, ceil_div(bytes, kCachedBytes)), kBlock), 2 * kBlock);
+  for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+    for (int64_t begin = 0, end; begin < length; begin = end) {
+      end = length - begin < piece + kBlock ? length : begin + piece;
+      LineArray from = source, to = target;
+      from.data += repeat * source.repeat_stride + begin * int64_t{sizeof(From)};
+      to.data += repeat * target.repeat_stride + begin * int64_t{sizeof(To)};
+      weigh_each_output<From, To>(taps, outputs, from, to, 1, end - begin, flatness);
     }
   }
 }

@@ -37,8 +37,9 @@ void convert_lines(const LineArray& source_lines, const LineArray& target_lines,
     const auto get = [&](int64_t at) PYACL_INLINED { return levels(load_real<From, Real>(from + at)); };
     int64_t at = 0;
     for (; at + kStep < last; at += 2 * kStep) {
-      if (std::is_same_v<To, Real>) prefetch_span<2 * kStep * sizeof(From)>(from + at, source.ahead);
-      if (std::is_same_v<From, Real>) prefetch_span<2 * kStep * sizeof(To)>(to + at, target.ahead);
+      if (std::is_same_v<To, Real>)
+        prefetch_span<2 * kStep * sizeof(From), prefetch_nearest>(from + at, source.ahead);
+      if (target.ahead) prefetch_span<2 * kStep * sizeof(To), prefetch_nearest>(to + at, target.ahead);
       store_reals(to + at, get(at), get(at + kStep));
     }
     if (at < last) store_real(to + at, get(at));

@@ -25,7 +25,7 @@ class RowShuffler {
   RowShuffler(const ScalePlan& plan, const Tiling<Real>& tiling, std::vector<int32_t>&& slots = {})
       : table_(table_segments(plan, tiling),
                {sizeof(Real), sizeof(Real), int(plan.input.inner), tiling.taps[kWidth].starts.data(),
-                tiling.taps[kWidth].indices.data()},
+                tiling.taps[kWidth].indices.data(), kTakesAnyReuse},
                &slots),
         weights_(slots.size() / kLanes<Real>),
         border_value_(Real(plan.border_value)) {
@@ -57,22 +57,22 @@ class RowShuffler {
     const auto finish = [](auto sum) PYACL_INLINED { return sum.result(); };
     const bool has_two_steps = table_.loads() * table_.reuse() == 2 && !biases, reuses = table_.reuse() == 2;
     for_all_rows(source, target, shape, kShuffledRows, [&](const RowBatch& rows) PYACL_INLINED {
-      const auto apply = [&](auto start, auto start_two) PYACL_INLINED {
-        if constexpr (kHasWideWindows) {
-          if (table_.is_wide()) {
-            return reuses ? table_.template apply<1, 2, 1, Windows::wide>(segment, bytes, rows, start, add,
-                                                                          finish)
-                          : table_.template apply<2, 1, 1, Windows::wide>(segment, bytes, rows, start, add,
-                                                                          finish);
-          }
-        }
+      const auto apply_to = [&](auto is_wide, auto start, auto start_two) PYACL_INLINED {
+        constexpr Windows kKind = is_wide ? Windows::wide : Windows::narrow;
         if (has_two_steps && reuses)
-          return table_.template apply<1, 2, 1, kTapWindows>(segment, bytes, rows, start_two, add, finish);
-        if (has_two_steps)
-          return table_.template apply<2, 1, 1, kTapWindows>(segment, bytes, rows, start_two, add, finish);
-        if (reuses)
-          return table_.template apply<0, 2, 1, kTapWindows>(segment, bytes, rows, start, add, finish);
-        table_.template apply<0, 1, 1, kTapWindows>(segment, bytes, rows, start, add, finish);
+          return table_.template apply<1, 2, 1, kKind>(segment, bytes, rows, start_two, add, finish);
+        if constexpr (kTakesAnyReuse) {
+          table_.template apply<0, 0, 1, kKind>(segment, bytes, rows, start, add, finish);
+        } else {
+          if (has_two_steps)
+            return table_.template apply<2, 1, 1, kKind>(segment, bytes, rows, start_two, add, finish);
+          if (reuses) return table_.template apply<0, 2, 1, kKind>(segment, bytes, rows, start, add, finish);
+          table_.template apply<0, 1, 1, kKind>(segment, bytes, rows, start, add, finish);
+        }
+      };
+      const auto apply = [&](auto... starts) PYACL_INLINED {
+        table_.is_wide() ? apply_to(std::bool_constant<kHasWideWindows>{}, starts...)
+                         : apply_to(std::false_type{}, starts...);
       };
       if (flatness == Flatness::rounded) return apply(plain, plain_two);
       if (flatness == Flatness::compared || !starts_in_step_ || biases) return apply(flat, flat_two);
@@ -88,6 +88,9 @@ class RowShuffler {
   }
 
  private:
+  // Only windows of whole vectors hold more than two taps of each lane.
+  static constexpr bool kTakesAnyReuse = kNarrowWindowBytes > kGroupBytes;
+
   struct alignas(kVectorBytes) Lanes {
     Vec<Real> lanes;
   };
@@ -148,7 +151,7 @@ class RowShuffler {
     for (const Segment& segment : tiling.segments[kWidth]) {
       const int64_t pixels = segment.runs.empty() ? plan.input.size[kWidth] : segment.sources;
       segments.push_back(
-          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kTapWindowBytes)});
+          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kWidestWindowBytes)});
     }
     return segments;
   }

@@ -16,6 +16,8 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 
 using tuning::kCacheLine;
 
+constexpr int kBlockVectors = 8;  // of a long line, which are weighed at once
+
 enum class StageKind {
   copy,       // only converts, and joins the runs of the input
   lines,      // weighs whole slices, rows or wide pixels

@@ -6,6 +6,7 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
 constexpr double kMaxTransposedBytes = 768 << 10;  // of the taps of one output
+constexpr double kMaxShuffledLanes = 1 << 19;      // of a ShuffleTable
 
 bool is_real(const ScalePlan& plan) {
   return plan.input.dtype == (real_bytes(plan) == 4 ? DType::f32 : DType::f64);
@@ -14,12 +15,7 @@ bool is_real(const ScalePlan& plan) {
 // Whether the passes along rows and then columns suit StageKind::bilinear.
 bool suits_bilinear(const ScalePlan& plan) {
   const auto suits = [](const AxisTaps& taps) { return taps.width == 2 && taps.outside.empty(); };
-  // Narrowing lengthens the walk's chain of latencies, so long rows that are each used often are better
-  // stored.
-  const double growth = double(plan.output.size[kHeight]) / double(plan.input.size[kHeight]);
-  const bool narrows = !is_real(plan);
-  if (narrows && (real_bytes(plan) == 8 || plan.has_negative_weights())) return false;
-  if (narrows && plan.output.row_length() > 64 && growth > 1.4 && growth != 2) return false;
+  if (!is_real(plan) && (real_bytes(plan) == 8 || plan.has_negative_weights())) return false;
   return plan.is_mean && suits(plan.axes[kHeight]) && suits(plan.axes[kWidth]) &&
          kind_along_rows(plan) == StageKind::shuffle && plan.output.row_length() >= lanes(plan);
 }
@@ -58,10 +54,12 @@ std::vector<Stage> passes_of(const ScalePlan& plan, StageKind along_rows, bool m
 
 double shuffles_per_vector(const ScalePlan& plan, int real_bytes) {
   const Reach reach(plan.axes[kWidth]);
-  const int64_t inner = plan.input.inner, group = kGroupBytes / real_bytes;
+  const int64_t inner = plan.input.inner, group = kNarrowWindowBytes / real_bytes;
   const int64_t pixels =
       inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
-  return reach.width * std::clamp(reach.step, 1.0, double(pixels));
+  // A wide window holds a tap for every lane up to a step of 2.
+  const double windows = !kHasWideWindows ? reach.step : reach.step <= 2 ? 1 : 0.6 * reach.step;
+  return reach.width * std::clamp(windows, 1.0, double(pixels));
 }
 
 // Costs are in shuffles per vector of output.
@@ -71,8 +69,9 @@ StageKind kind_along_rows(const ScalePlan& plan) {
   const Reach reach(plan.axes[kWidth]);
   if (reach.width * double(inner * kCacheLine) > kMaxTransposedBytes) return StageKind::lines;
   const double shuffles = shuffles_per_vector(plan, real_bytes(plan));
-  const double transposing = 1.2 * reach.step + reach.width + 2;
-  const bool fits = reach.width <= kChunkTaps / 2 && plan.output.row_length() <= 1 << 16 &&
+  const double transposing = (1.2 * reach.step + reach.width + 2) * (kVectorBytes == 64 ? 1.4 : 1);
+  const bool fits = reach.width <= kChunkTaps &&
+                    shuffles * double(plan.output.row_length()) <= kMaxShuffledLanes &&
                     plan.input.row_bytes() <= kMaxExtent;
   if (fits && shuffles <= transposing) return StageKind::shuffle;
   // Either way lanes stay empty: those of missing channels, or of missing rows.
@@ -89,7 +88,7 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   const StageKind first = stages.front().kind, last = stages.back().kind;
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
   const Stage move{StageKind::copy, Stage::kNoAxis};
-  if (cannot_convert(first) || (shuffles_first && (converts || plan.input.row_bytes() < kTapWindowBytes)))
+  if (cannot_convert(first) || (shuffles_first && (converts || plan.input.row_bytes() < kWidestWindowBytes)))
     stages.insert(stages.begin(), move);
   if (cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
     stages.push_back(move);

@@ -37,6 +37,15 @@ int64_t position_of(int64_t index, const std::vector<Run>& runs) {
   return run.position + index - run.begin;
 }
 
+// For the two outputs that begin at starts[0] and starts[1].
+uint8_t shared_taps(const int32_t* starts, const int32_t* indices) {
+  const int32_t *const first = indices + starts[0], *const second = indices + starts[1],
+                       *const end = indices + starts[2];
+  if (second == end || std::max(second - first, end - second) > kChunkTaps) return 0;
+  const int32_t* const common = std::find(first, second, *second);
+  return second - common <= end - second && std::equal(common, second, second) ? uint8_t(second - common) : 0;
+}
+
 // The sum of taps that all hold the largest value below 1, as the stages compute it.
 template <class Real>
 Real highest_sum(const Real* weights, int64_t count, double outside) {
@@ -77,9 +86,10 @@ std::vector<Segment> cut_axis(const AxisTaps& taps, int64_t tile, int64_t gap, b
 template <class Real>
 SparseTaps<Real> sparse_taps(const ScalePlan& plan, int axis, const std::vector<Segment>& segments) {
   const AxisTaps& taps = plan.axes[axis];
-  SparseTaps<Real> sparse{std::vector<int32_t>(taps.outputs + 1), std::vector<int32_t>(taps.weights.size()),
-                          std::vector<Real>(taps.weights.size()), std::vector<Real>(taps.outputs, -Real(0)),
-                          Real(plan.border_value)};
+  SparseTaps<Real> sparse{
+      std::vector<int32_t>(taps.outputs + 1),    std::vector<int32_t>(taps.weights.size()),
+      std::vector<uint8_t>(taps.outputs),        std::vector<Real>(taps.weights.size()),
+      std::vector<Real>(taps.outputs, -Real(0)), Real(plan.border_value)};
   const bool may_overflow =
       plan.is_mean && is_float(plan.input.dtype) && size_of(plan.input.dtype) == sizeof(Real);
   int32_t used = 0;
@@ -93,6 +103,8 @@ SparseTaps<Real> sparse_taps(const ScalePlan& plan, int axis, const std::vector<
         used += sparse.weights[used] != 0;
       }
       sparse.starts[i + 1] = used;
+      if (i > segment.outputs.begin)
+        sparse.shared[i - 1] = shared_taps(&sparse.starts[i - 1], sparse.indices.data());
       const double outside = taps.outside.empty() ? 0 : taps.outside[i];
       if (outside != 0) sparse.biases[i] = Real(outside * plan.border_value) + 0;
       if (may_overflow)

@@ -1,6 +1,8 @@
 // How many outputs a tile of a floating-point scale has on each axis.
 #pragma once
 
+#include <numeric>
+
 #include "cpu/common/shuffle_table.h"
 #include "cpu/scale/real/stages.h"
 
@@ -42,6 +44,10 @@ class TileShape {
            plan_.input.bytes() + plan_.output.bytes() > 4 * bands(tile) * kCachedBytes)
       tile[kHeight] = ceil_div(tile[kHeight], 2);
     tile[kWidth] = ceil_div(whole[kWidth], ceil_div(whole[kWidth], tile[kWidth]));
+    // Whole cache lines, and for a last pass over long lines, whole blocks.
+    const int64_t block = stages_.back().axis == kHeight ? kBlockVectors * lanes(plan_) : kCacheLine / 2;
+    const int64_t multiple = block / std::gcd(block, inner_);
+    if (tile[kWidth] > multiple) tile[kWidth] = std::min(round_up(tile[kWidth], multiple), whole[kWidth]);
     return tile;
   }
 
@@ -86,8 +92,8 @@ class TileShape {
   int64_t rows_together() const {
     const auto transposes = [](Stage stage) { return stage.kind == StageKind::transpose; };
     return std::any_of(stages_.begin(), stages_.end(), transposes) ? kCacheLine / real_bytes(plan_)
-           : stages_.back().kind == StageKind::bilinear            ? kMaxRows
-                                                                   : kShuffledRows;
+           : stages_.back().axis == kHeight || stages_.back().kind == StageKind::bilinear ? kMaxRows
+                                                                                          : kMaxRows / 2;
   }
 
   const ScalePlan& plan_;

@@ -72,7 +72,7 @@ class Scratch {
     cut(kMaxStripBytes, {1, 1, 1});
     rooms[index] = {extent, bytes};
     // A shuffle may read a window from the last row, however short.
-    bytes += round_up(bytes_of(extent) + kTapWindowBytes, kCacheLine);
+    bytes += round_up(bytes_of(extent) + kWidestWindowBytes, kCacheLine);
   }
 
   int64_t pixel_bytes_, planes_;
