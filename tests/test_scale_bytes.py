@@ -167,6 +167,23 @@ def test_halving_is_the_rounded_mean_of_four(backend, method, channels):
 
 @pytest.mark.cpu
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("like", [None, "opencv", "torch"])
+def test_area_by_three_is_the_rounded_mean_of_nine(backend, like, channels):
+    rng = np.random.default_rng(channels)
+    for width in [*range(1, 100, 3), 9000]:
+        # Rounded weights err most where the middle tap is far from the others.
+        is_middle = [np.arange(n) % 3 == 1 for n in (18, 3 * width)]
+        stripes = np.stack(np.broadcast_arrays(is_middle[0][:, None], is_middle[1]))
+        levels = 240 * np.concatenate([stripes, ~stripes])[..., None]
+        x = (levels + rng.integers(0, 16, (4, 18, 3 * width, channels))).astype("uint8")
+        want = (x.reshape(4, 6, 3, width, 3, channels).sum((2, 4)) + 4) // 9
+        assert np.array_equal(pyacl.scale(x, (6, width), method="area", like=like, layout="NHWC"), want)
+        signed = pyacl.pool2d((x ^ 128).view("int8"), 3, mode="avg", layout="NHWC")
+        assert np.array_equal(signed, want.astype(int) - 128)
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_doubling_rounds_once(backend, channels):
     rng = np.random.default_rng(channels)
     for width in [*range(7, 52), 333]:

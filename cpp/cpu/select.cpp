@@ -71,6 +71,7 @@ bool avx512_wins(const PoolPlan& plan) {
   if (slides && plan.window_taps() > 256) return true;
   if (!slides && pixel > 16 && pixel < 256 && round_up(pixel, 32) < round_up(pixel, 64)) return false;
   if (plan.input.dtype == DType::f32) return plan.with_indices() || (slides && pixel < 32);
+  if (plan.output.row_bytes() >= tuning::kSlidingRowBytesFrom) return true;
   return !(slides && plan.statistic == Statistic::mean && !plan.squares && size == 1 && pixel < 32);
 }
 

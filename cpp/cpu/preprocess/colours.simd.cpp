@@ -47,6 +47,9 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
   for (int64_t next = 0; next < covered; next += kVectorBytes) {
     const int64_t x = std::min(next, covered - kVectorBytes);
     Words sums[2][3], colours[3];
+    prefetch_span<kVectorBytes * LumaStep * size>(row.y + x * LumaStep * size, tuning::kPrefetchFar);
+    if (LumaStep == 1) prefetch(row.u + x / 2 * kPairStep * size, tuning::kPrefetchFar);
+    if (ChromaStep == 1) prefetch(row.v + x / 2 * kPairStep * size, tuning::kPrefetchFar);
     PYACL_UNROLL
     for (int odd = 0; odd < 2; ++odd) {
       if (!odd || !SharesChroma) {

@@ -85,6 +85,7 @@ void running_along(const LoopArgs& given, int64_t pixel) {
   Vec<int32_t> last_pixel = word;
   for (int i = pixel * words; i < lanes * words; ++i) last_pixel[i] = last_pixel[i - pixel * words];
   last_pixel += int32_t((lanes - pixel) * words);
+  const Vec<int32_t> last_pixel_twice = permute(last_pixel, last_pixel);
 
   const int64_t window = args.tap_count * pixel, whole_pixels = lanes / pixel * pixel;
   for (int64_t line = 0; line < args.lines; ++line) {
@@ -96,10 +97,15 @@ void running_along(const LoopArgs& given, int64_t pixel) {
     totals += from_lane(load(source + end - lanes), lanes - end);
     totals = prefix_sums(from_lane(totals, lanes - whole_pixels));
     store(target - pixel, permute(totals, last_pixel));
-    for (int64_t x = 0; x < args.length - pixel; x += lanes) {
-      totals = permute(totals, last_pixel) + prefix_sums(load(source + x + window) - load(source + x));
-      store(target + x, totals);
+    const auto gains = [&](int64_t x) PYACL_INLINED { return prefix_sums(load(source + x + window) - load(source + x)); };
+    // Two vectors wait for the last totals at once, as a permutation is slow to give its result.
+    int64_t x = 0;
+    for (; !kIsNeon && x + lanes < args.length - pixel; x += 2 * lanes) {
+      const V first = gains(x), both = permute(first, last_pixel) + gains(x + lanes);
+      store(target + x, permute(totals, last_pixel) + first);
+      store(target + x + lanes, totals = permute(totals, last_pixel_twice) + loaded_once(both));
     }
+    for (; x < args.length - pixel; x += lanes) store(target + x, totals = permute(totals, last_pixel) + gains(x));
   }
 }
 

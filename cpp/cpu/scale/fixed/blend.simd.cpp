@@ -108,10 +108,11 @@ struct SpacedRows {
 
   PYACL_INLINE intptr_t operator[](int tap) const { return row + tap * distance; }
 
-  // There are more rows than the processor follows by itself. They go to the second-level cache only.
+  // There are more rows than the processor follows by itself.
   PYACL_INLINE void next_pair() {
-    __builtin_prefetch(reinterpret_cast<void*>(row + 4 * kCacheLine), 0, 2);
-    __builtin_prefetch(reinterpret_cast<void*>(row + distance + 4 * kCacheLine), 0, 2);
+    PYACL_UNROLL
+    for (int tap = 0; tap < 2; ++tap)
+      prefetch_span<2 * kVectorBytes, prefetch_nearest>(reinterpret_cast<void*>((*this)[tap]), 2 * tuning::kPrefetchNearest);
     row += 2 * distance;
   }
 };
