@@ -242,6 +242,7 @@ class Preprocessor {
     FrameStep step{FrameStep::convert, *frame.form.chroma, frame.form.orientation, frame.form.upright.size};
     const auto scaled = [&](FrameStep::Kind kind, const Array& planes) {
       step.kind = kind;
+      if (step.keeps_plane(*plan_, box)) return planes;
       const PreprocessPlan plan = step.planes_plan(*plan_, box);
       const Tensor& canvas = plan.output;
       PlaneStep& added = steps.emplace_back();

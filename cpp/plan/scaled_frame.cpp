@@ -29,6 +29,16 @@ PreprocessPlan FrameStep::planes_plan(const PreprocessPlan& batch, const ImageBo
   return planes;
 }
 
+bool FrameStep::keeps_plane(const PreprocessPlan& batch, const ImageBox& box) const {
+  const PerAxis<AxisPlacement> placed = place(batch.framing, size, box);
+  const auto keeps = [&](int axis, int shift) {
+    const AxisPlacement& at = placed[axis];
+    return !orientation.flips[axis] && at.shown.start == 0 && at.shown.stop == double(size[axis]) &&
+           at.kept.size() == at.scaled && at.scaled << (kind == luma ? 0 : shift) == size[axis];
+  };
+  return !orientation.transposes && keeps(kHeight, chroma.row_shift) && keeps(kWidth, chroma.column_shift);
+}
+
 ImagePlan FrameStep::plan(const PreprocessPlan& batch, const Tensor& image, const ImageBox& box) const {
   PerAxis<AxisPlacement> placed = place(batch.framing, size, box);
   if (kind == convert) {

@@ -20,6 +20,9 @@ struct FrameStep {
   // What stands in for `batch` in a step that scales. Its canvas is the scaled planes, interleaved.
   PreprocessPlan planes_plan(const PreprocessPlan& batch, const ImageBox& box) const;
 
+  // Whether this step would only copy its plane.
+  bool keeps_plane(const PreprocessPlan& batch, const ImageBox& box) const;
+
   // `image` is what this step reads, upright.
   ImagePlan plan(const PreprocessPlan& batch, const Tensor& image, const ImageBox& box) const;
 };

@@ -60,7 +60,7 @@ class BlocksKernel : public BoxKernel {
         if (reduction_.divisor) args.divisor = reduction_.divisor(plan_.axes[kWidth].kernel * rows.divisor);
         if (plan_.input.bytes() >= tuning::kPrefetchFromBytes) {
           args.fresh_taps = rows.count;
-          args.ahead = plan_.input.row_bytes() >= 4096
+          args.ahead = plan_.input.row_bytes() >= 3 * tuning::kPrefetchNear
                            ? tuning::kPrefetchNear
                            : round_up(tuning::kPrefetchNear, axis.stride * plan_.input.row_bytes());
         }

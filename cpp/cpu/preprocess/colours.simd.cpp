@@ -47,9 +47,10 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
   for (int64_t next = 0; next < covered; next += kVectorBytes) {
     const int64_t x = std::min(next, covered - kVectorBytes);
     Words sums[2][3], colours[3];
-    prefetch_span<kVectorBytes * LumaStep * size>(row.y + x * LumaStep * size, tuning::kPrefetchFar);
-    if (LumaStep == 1) prefetch(row.u + x / 2 * kPairStep * size, tuning::kPrefetchFar);
-    if (ChromaStep == 1) prefetch(row.v + x / 2 * kPairStep * size, tuning::kPrefetchFar);
+    prefetch_span<kVectorBytes * LumaStep * size, prefetch_nearest>(row.y + x * LumaStep * size,
+                                                                    tuning::kPrefetchFar);
+    if (LumaStep == 1) prefetch_nearest(row.u + x / 2 * kPairStep * size, tuning::kPrefetchFar);
+    if (ChromaStep == 1) prefetch_nearest(row.v + x / 2 * kPairStep * size, tuning::kPrefetchFar);
     PYACL_UNROLL
     for (int odd = 0; odd < 2; ++odd) {
       if (!odd || !SharesChroma) {
@@ -71,7 +72,7 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
     for (int plane = 0; plane < 3; ++plane)
       levels[plane] = fixed::pack(sums[0][plane], sums[1][plane]) ^ 0x80;
     if (row.makes_pixels) {
-      prefetch_span<3 * kVectorBytes>(row.planes[0] + 3 * x, tuning::kPrefetchFar);
+      prefetch_span<3 * kVectorBytes, prefetch_nearest>(row.planes[0] + 3 * x, tuning::kPrefetchFar);
       store_triples<evens_between_odds>(row.planes[0] + 3 * x, levels);
       continue;
     }

@@ -196,12 +196,12 @@ PYACL_INLINE V loaded_once(V v) {
   return v;
 }
 
-// x86 streams from memory sooner into its second cache than into its first.
+// For lines that are needed some rows later. On x86 they wait in the second cache.
 PYACL_INLINE void prefetch(const void* base, int64_t bytes = 0) {
   __builtin_prefetch(moved_by(base, bytes), 0, kIsNeon ? 3 : 2);
 }
 
-// For loops that are about to need the line, and have no time to wait for the second cache.
+// For lines that are about to be needed.
 PYACL_INLINE void prefetch_nearest(const void* base, int64_t bytes) {
   __builtin_prefetch(moved_by(base, bytes), 0, 3);
 }

@@ -30,7 +30,7 @@ void blocks_loop(const LoopArgs& given, const Constants& constants) {
     PYACL_UNROLL
     for (int row = 0; row < Side; ++row) {
       const std::byte* const pixels = in_register(source + taps[row]);
-      prefetch_span<Side * kBytes>(pixels, tuning::kPrefetchNear);
+      prefetch_span<Side * kBytes, prefetch_nearest>(pixels, tuning::kPrefetchNear);
       PYACL_UNROLL
       for (int i = 0; i < kLoads; ++i) {
         const std::byte* const run = pixels + i * Side * kBytes / kLoads;

@@ -207,7 +207,7 @@ void direct_loop(const LoopArgs& given, const Constants& constants) {
     PYACL_UNROLL
     for (int tap = 0; tap < kTaps; ++tap) {
       const auto* items = reinterpret_cast<const Item*>(in_register(taps[tap] + Width * x));
-      prefetch_span<n * Width * kStep>(items, ahead);
+      prefetch_span<n * Width * kStep, prefetch_nearest>(items, ahead);
       PYACL_UNROLL
       for (int i = 0; i < n * width; ++i)
         totals[i] =
@@ -262,7 +262,8 @@ void run_loop(const LoopArgs& given, const Constants& constants) {
         totals[j] = read_last(runs[j]);
       }
       for (int64_t x = 0; x < last; x += lanes) {
-        prefetch_span<4 * lanes * sizeof(In)>(runs[0], args.ahead + 4 * x * int64_t{sizeof(In)});
+        prefetch_span<4 * lanes * sizeof(In), prefetch_nearest>(runs[0],
+                                                                args.ahead + 4 * x * int64_t{sizeof(In)});
         PYACL_UNROLL
         for (int j = 0; j < 4; ++j) totals[j] = Join::join(totals[j], policy.read(runs[j] + x));
       }
@@ -286,7 +287,7 @@ void run_loop(const LoopArgs& given, const Constants& constants) {
       V joined[n] = {};
       for (int64_t count; (count = std::min<int64_t>((last - x) / (n * lanes), kTaps.size())) >= 2;
            x += count * n * lanes) {
-        prefetch_span<kTaps.size() * n * lanes * sizeof(In)>(items + x, args.ahead);
+        prefetch_span<kTaps.size() * n * lanes * sizeof(In), prefetch_nearest>(items + x, args.ahead);
         if (!policy.join_taps(reinterpret_cast<const std::byte*>(items + x), kTaps.data(),
                               kTaps.data() + count, joined))
           break;
@@ -297,11 +298,11 @@ void run_loop(const LoopArgs& given, const Constants& constants) {
     for (; x + 3 * lanes < last; x += 4 * lanes) {
       PYACL_UNROLL
       for (int j = 0; j < 4; ++j) {
-        if (j * lanes * sizeof(In) % 64 == 0) prefetch(items + x + j * lanes, args.ahead);
+        if (j * lanes * sizeof(In) % 64 == 0) prefetch_nearest(items + x + j * lanes, args.ahead);
         totals[j] = Join::join(totals[j], policy.read(items + x + j * lanes));
       }
     }
-    prefetch(items + x, args.ahead);
+    prefetch_nearest(items + x, args.ahead);
     PYACL_UNROLL
     for (int j = 1; j < 4; ++j, x += lanes) {
       if (x >= last) break;

@@ -27,7 +27,7 @@ void wide_blocks_loop(const LoopArgs& given, const Constants& constants) {
       const auto take = [&](int64_t row, bool starts) PYACL_INLINED {
         const Item* const items =
             reinterpret_cast<const Item*>(in_register(source + args.taps[row])) + Side * x;
-        prefetch_span<Side * lanes * sizeof(Item)>(items, args.ahead);
+        prefetch_span<Side * lanes * sizeof(Item), prefetch_nearest>(items, args.ahead);
         PYACL_UNROLL
         for (int i = 0; i < Side; ++i)
           columns[i] = joined<false>(policy, columns[i], items + i * lanes, starts);
