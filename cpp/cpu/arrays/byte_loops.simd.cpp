@@ -33,7 +33,7 @@ int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::
   source += shuffle.source + first;
   target += shuffle.target;
   for (int64_t i = 0; i < steps; ++i, source += kGroups * from, target += kGroups * to) {
-    prefetch(source, kAhead);
+    prefetch_nearest(source, kAhead);
     store(target,
           permute(lookup_groups(permute(load_as<Vec<uint8_t>>(source), spread), picks) | fills, gather));
   }
@@ -52,7 +52,7 @@ void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::by
     to += repeats.target_step;
   };
   for (int64_t fours = repeats.count / 4; fours > 0; --fours) {
-    prefetch(source, from + kAhead);
+    prefetch_nearest(source, from + kAhead);
     step(), step(), step(), step();
   }
   for (int64_t left = repeats.count % 4; left > 0; --left) step();
@@ -64,7 +64,7 @@ void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::
   for (int64_t i = 0; i < repeats.count; ++i) {
     const std::byte* from = source + i * repeats.source_step;
     std::byte* to = target + i * repeats.target_step;
-    prefetch(from, kAhead);
+    prefetch_nearest(from, kAhead);
 #pragma GCC unroll 2
     for (const ByteShuffle* step = begin; step != end; ++step) {
       store(to + step->target, lookup(load_as<Bytes16>(from + step->source), load_as<Bytes16>(step->picks)) |
