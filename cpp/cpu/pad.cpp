@@ -9,7 +9,9 @@ namespace pyacl::cpu {
 namespace {
 
 // Longer rows of the output are mostly one copy.
-constexpr int64_t kThinRowBytes = 512;
+constexpr int64_t kThinRowBytes = 256;
+// Margins of so many pixels are copied column by column, for rows of about so many bytes in all.
+constexpr int64_t kThinMargins = 16, kBatchBytes = tuning::kL1Bytes / 4;
 
 inline int64_t source_of(const WindowAxis& axis, int64_t output) {
   const int64_t position = output - axis.before;
@@ -25,7 +27,7 @@ std::optional<BytePattern> pattern_from(const PadPlan& plan, int first, int64_t 
     read *= plan.input.size[axis];
     written *= plan.output.size[axis];
   }
-  if (!loops.shuffle || read < BytePattern::kWindow || std::max(read, written) > most_bytes)
+  if (!loops.shuffle || read < BytePattern::kNarrow || std::max(read, written) > most_bytes)
     return std::nullopt;
 
   std::vector<BytePattern::Byte> bytes, unit;
@@ -43,7 +45,7 @@ std::optional<BytePattern> pattern_from(const PadPlan& plan, int first, int64_t 
       }
     }
   }
-  return BytePattern(bytes, {0, read}, loops);
+  return BytePattern(bytes, {0, read}, BytePattern::window_for(read, written, loops), loops);
 }
 
 // A unit is a chunk of an output row.
@@ -112,7 +114,11 @@ class PadKernel : public Kernel {
   }
 
   void run_rows(const Buffers& buffers, Range range) const {
-    if (!row_)
+    const WindowAxis& width = plan_.axes[kWidth];
+    const bool has_thin_margins = units == plan_.output.rows() && width.before >= 0 &&
+                                  width.before + width.size <= width.outputs &&
+                                  width.outputs - width.size <= kThinMargins;
+    if (!row_ && !has_thin_margins)
       return chunks_.for_each(range,
                               [&](const RowCursor& row, Range pixels) { write_row(buffers, row, pixels); });
     const WindowAxis& height = plan_.axes[kHeight];
@@ -124,10 +130,30 @@ class PadKernel : public Kernel {
       if (depth == kOutside || source == kOutside) {
         fill(row.in<T>(buffers.output), plan_.output.row_length());
       } else {
-        row_->run(buffers.input.row<std::byte>(row.outer, depth, source), row.in<std::byte>(buffers.output),
-                  {count, buffers.input.row_stride, buffers.output.row_stride});
+        write_rows(buffers.input.row<std::byte>(row.outer, depth, source), row.in<std::byte>(buffers.output),
+                   {count, buffers.input.row_stride, buffers.output.row_stride});
       }
       row.height += count - 1;
+    }
+  }
+
+  void write_rows(const std::byte* source, std::byte* target, Lines rows) const {
+    if (row_) return row_->run(source, target, rows);
+    const WindowAxis& width = plan_.axes[kWidth];
+    const int64_t pixel = plan_.input.inner * sizeof(T),
+                  batch = ceil_div(kBatchBytes, plan_.output.row_bytes());
+    for (int64_t first = 0; first < rows.count; first += batch) {
+      const Lines some{std::min(batch, rows.count - first), rows.source_step, rows.target_step};
+      const std::byte* const from = source + first * rows.source_step;
+      std::byte* const to = target + first * rows.target_step;
+      copy_lines(from, to + width.before * pixel, width.size * pixel, some);
+      for (const Range margin : {Range{0, width.before}, Range{width.before + width.size, width.outputs}}) {
+        for (int64_t i = 0; plan_.border() == Border::constant && i < some.count; ++i)
+          fill(reinterpret_cast<T*>(to + i * some.target_step + margin.begin * pixel),
+               margin.size() * plan_.input.inner);
+        for (int64_t x = margin.begin; plan_.border() != Border::constant && x < margin.end; ++x)
+          copy_lines(from + source_of(width, x) * pixel, to + x * pixel, pixel, some);
+      }
     }
   }
 

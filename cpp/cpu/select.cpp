@@ -62,15 +62,16 @@ bool avx512_wins(const PoolPlan& plan) {
   const bool slides = plan.axes[kWidth].stride == 1;
   const bool has_wide_totals =
       plan.statistic == Statistic::mean && (plan.squares || plan.converts() || plan.window_taps() > 256);
-  if (slides && has_wide_totals && size <= 2 && plan.output.row_length() >= 16) return true;
+  const bool is_plain_float = plan.input.dtype == DType::f32 && !has_wide_totals;
+  // With wide totals or many taps, the time goes to arithmetic, or to the input.
+  if ((has_wide_totals && plan.input.dtype != DType::f32) || size == 8) return true;
+  if (plan.window_taps() >= 25 && !is_plain_float && plan.input.row_bytes() >= 24) return true;
   if (pixel >= 32 && pixel < 64) return false;
-  // Large windows spend their time on the input.
-  if (plan.window_taps() >= 64 && plan.input.row_bytes() >= 256 && plan.input.dtype != DType::f32)
-    return true;
   if (plan.output.row_bytes() < 64) return false;
   if (slides && plan.window_taps() > 256) return true;
   if (!slides && pixel > 16 && pixel < 256 && round_up(pixel, 32) < round_up(pixel, 64)) return false;
-  if (plan.input.dtype == DType::f32) return plan.with_indices() || (slides && pixel < 32);
+  if (plan.input.dtype == DType::f32)
+    return plan.with_indices() || (pixel < 32 && (slides || plan.output.row_bytes() >= 512));
   if (plan.output.row_bytes() >= tuning::kSlidingRowBytesFrom) return true;
   return !(slides && plan.statistic == Statistic::mean && !plan.squares && size == 1 && pixel < 32);
 }

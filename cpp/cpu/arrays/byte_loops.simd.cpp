@@ -14,10 +14,11 @@ constexpr int64_t kAhead = tuning::kPrefetchFar;
 
 // A vector's worth of repeats at a time, where their steps are whole 32-bit lanes. Returns how many it did,
 // which leaves enough for their loads and stores to cover what it reads and writes beyond its own.
-int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Lines repeats) {
+int64_t repeat_widely(const ByteShuffle<16>& shuffle, const std::byte* source, std::byte* target,
+                      Lines repeats) {
   const int64_t from = repeats.source_step, to = repeats.target_step;
   const auto is_lanes = [](int64_t step) { return step > 0 && step <= 16 && step % 4 == 0; };
-  if (kGroups == 1 || repeats.count < 32 || !is_lanes(std::abs(from)) || !is_lanes(to)) return 0;
+  if (kGroups != 2 || repeats.count < 32 || !is_lanes(std::abs(from)) || !is_lanes(to)) return 0;
   const int64_t first = from < 0 ? 16 - kVectorBytes : 0;
   Vec<int32_t> spread{}, gather{};
   Vec<uint8_t> picks, fills;
@@ -40,7 +41,8 @@ int64_t repeat_widely(const ByteShuffle& shuffle, const std::byte* source, std::
   return steps * kGroups;
 }
 
-void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::byte* target, Lines repeats) {
+void repeat_shuffle(const ByteShuffle<16>& shuffle, const std::byte* source, std::byte* target,
+                    Lines repeats) {
   const auto picks = load_as<Bytes16>(shuffle.picks), fills = load_as<Bytes16>(shuffle.fills);
   const int64_t done = repeat_widely(shuffle, source, target, repeats);
   int64_t from = shuffle.source + done * repeats.source_step,
@@ -58,7 +60,7 @@ void repeat_shuffle(const ByteShuffle& shuffle, const std::byte* source, std::by
   for (int64_t left = repeats.count % 4; left > 0; --left) step();
 }
 
-void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
+void shuffle_bytes(const ByteShuffle<16>* begin, const ByteShuffle<16>* end, const std::byte* source,
                    std::byte* target, Lines repeats) {
   if (end - begin == 1) return repeat_shuffle(*begin, source, target, repeats);
   for (int64_t i = 0; i < repeats.count; ++i) {
@@ -66,12 +68,40 @@ void shuffle_bytes(const ByteShuffle* begin, const ByteShuffle* end, const std::
     std::byte* to = target + i * repeats.target_step;
     prefetch_nearest(from, kAhead);
 #pragma GCC unroll 2
-    for (const ByteShuffle* step = begin; step != end; ++step) {
+    for (const ByteShuffle<16>* step = begin; step != end; ++step) {
       store(to + step->target, lookup(load_as<Bytes16>(from + step->source), load_as<Bytes16>(step->picks)) |
                                    load_as<Bytes16>(step->fills));
     }
   }
 }
+
+#ifdef PYACL_TARGET_AVX512
+// A shuffle stays in registers for some repeats, whose bytes the next shuffle then finds in the nearest
+// cache.
+void shuffle_vectors(const ByteShuffle<64>* begin, const ByteShuffle<64>* end, const std::byte* source,
+                     std::byte* target, Lines repeats) {
+  const int64_t batch = end - begin == 1 ? repeats.count : 8;
+  const int64_t ahead = end - begin == 1 ? kAhead : std::max(kAhead, batch * repeats.source_step);
+  for (int64_t first = 0; first < repeats.count; first += batch) {
+    const int64_t count = std::min(batch, repeats.count - first);
+    for (const ByteShuffle<64>* step = begin; step != end; ++step) {
+      const VectorPicks picks(load(step->picks));
+      const Vec<uint8_t> fills = load(step->fills);
+      const int64_t length = step->length;
+      const std::byte* from = source + first * repeats.source_step + step->source;
+      std::byte* to = target + first * repeats.target_step + step->target;
+      for (int64_t i = 0; i < count; ++i) {
+        prefetch_nearest(from, ahead);
+        store_partial(to, picks(loaded_once(load_as<Vec<uint8_t>>(from))) | fills, length);
+        from = moved_by(from, repeats.source_step), to = moved_by(to, repeats.target_step);
+      }
+    }
+  }
+}
+constexpr ShuffleLoop<64> kShuffleVectors = shuffle_vectors;
+#else
+constexpr ShuffleLoop<64> kShuffleVectors = nullptr;
+#endif
 
 // Transposes a square in each group of the vectors. Zipping the upper half of the rows into the lower half,
 // log2(side) times, does that. Row i is `read(i)`, and goes to `write(i, row)`.
@@ -207,8 +237,8 @@ int64_t clip_results(const Clip& clip, std::byte* results, int64_t count) {
 }  // namespace
 
 ByteLoops byte_loops() {
-  return {shuffle_bytes, transpose_items, interleave,       cast, yuv_loop, weigh_by_alpha,
-          weigh_reals,   clip_results,    requantize_picked};
+  return {shuffle_bytes, kShuffleVectors, transpose_items, interleave,   cast,
+          yuv_loop,      weigh_by_alpha,  weigh_reals,     clip_results, requantize_picked};
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET

@@ -1,4 +1,4 @@
-// Rearranges bytes by a pattern that repeats, 16 at a time:
+// Rearranges bytes by a pattern that repeats, a window of 16 or 64 at a time:
 //
 //   rgba[..., :3]    R G B a R G B a R G B a R G B a  ->  R G B R G B R G B R G B
 //   big-endian       1 0 3 2 5 4 7 6                  ->  0 1 2 3 4 5 6 7
@@ -17,11 +17,17 @@ struct ScalePlan;
 
 namespace pyacl::cpu {
 
-// Stores the bytes at `picks` of the 16 at `source`, ORed with `fills`. A pick of 0x80 gives 0.
+// Stores `length` bytes at `target`: those at `picks` of the window at `source`, ORed with `fills`. A pick of
+// 0x80 gives 0.
+template <int Window>
 struct ByteShuffle {
-  uint8_t picks[16], fills[16];
-  int32_t source, target;
+  uint8_t picks[Window], fills[Window];
+  int32_t source, target, length;
 };
+
+template <int Window>
+using ShuffleLoop = void (*)(const ByteShuffle<Window>* begin, const ByteShuffle<Window>* end,
+                             const std::byte* source, std::byte* target, Lines repeats);
 
 // A transposition of which one side is shorter than 16 bytes, such as between planes and pixels. In each
 // block, `ways` windows of 16 bytes become as many others.
@@ -49,9 +55,9 @@ using YuvLoop = int64_t (*)(const YuvRow&, const YuvRule&);
 
 // What an instruction set brings to moving bytes. The scalar one has only `cast`.
 struct ByteLoops {
-  // In order, so that each store overwrites what the last one spilled.
-  void (*shuffle)(const ByteShuffle* begin, const ByteShuffle* end, const std::byte* source,
-                  std::byte* target, Lines repeats);
+  // It stores whole windows in order, so that each overwrites what the last one spilled.
+  ShuffleLoop<16> shuffle;
+  ShuffleLoop<64> shuffle_widely;  // AVX-512 only. It spills nothing
 
   // Transposes `rows.count` rows of `columns` items, each side at least 16 bytes. The steps are between the
   // rows of each array. Meanwhile it prefetches as many bytes from `upcoming` on, unless that is null.
@@ -84,7 +90,7 @@ struct ByteLoops {
 
 class BytePattern {
  public:
-  static constexpr int kMostBytes = 2048, kWindow = 16;
+  static constexpr int kMostBytes = 2048, kNarrow = 16, kWide = 64;
 
   // A target byte: the source's at `offset`, or else `fill`.
   struct Byte {
@@ -93,23 +99,34 @@ class BytePattern {
     std::byte fill{};
   };
 
-  // Every byte of `readable`, which is at least kWindow long, may be read.
-  BytePattern(const std::vector<Byte>& bytes, Range readable, const ByteLoops& loops);
+  // The window for a pattern that may read, and that writes, so many bytes.
+  static int window_for(int64_t readable, int64_t written, const ByteLoops& loops) {
+    return loops.shuffle_widely && readable >= kWide && written > 2 * kNarrow ? kWide : kNarrow;
+  }
+
+  // Every byte of `readable`, which is at least a window long, may be read.
+  BytePattern(const std::vector<Byte>& bytes, Range readable, int window, const ByteLoops& loops);
 
   // Writes no other byte than the pattern's, in each repeat.
   void run(const std::byte* source, std::byte* target, Lines repeats) const;
 
-  // Quicker, but up to kWindow bytes after each repeat are written too.
+  // Quicker, but up to a window of bytes after each repeat may be written too.
   void run_spilling(const std::byte* source, std::byte* target, Lines repeats) const {
-    loop_(shuffles_.data(), shuffles_.data() + shuffles_.size(), source, target, repeats);
+    if (narrow_.empty())
+      return wide_loop_(wide_.data(), wide_.data() + wide_.size(), source, target, repeats);
+    narrow_loop_(narrow_.data(), narrow_.data() + narrow_.size(), source, target, repeats);
   }
 
-  int64_t table_bytes() const { return int64_t(shuffles_.size() * sizeof(ByteShuffle)); }
+  int64_t table_bytes() const {
+    return int64_t(narrow_.size() * sizeof narrow_[0] + wide_.size() * sizeof wide_[0]);
+  }
 
  private:
-  std::vector<ByteShuffle> shuffles_;
+  std::vector<ByteShuffle<kNarrow>> narrow_;  // one of these is empty
+  std::vector<ByteShuffle<kWide>> wide_;
+  ShuffleLoop<kNarrow> narrow_loop_;
+  ShuffleLoop<kWide> wide_loop_;
   int64_t bytes_;
-  decltype(ByteLoops::shuffle) loop_;
 };
 
 }  // namespace pyacl::cpu

@@ -164,9 +164,10 @@ class Copy {
 
     Span repeated(int64_t times, int64_t source_step) const {
       Span longer = *this;
-      longer.bytes.reserve(times * size());
-      for (int64_t i = 0; i < (times - 1) * size(); ++i)
-        longer.bytes.push_back({int32_t(longer.bytes[i].offset + source_step)});
+      longer.bytes.resize(times * size());
+      BytePattern::Byte* next = longer.bytes.data() + size();
+      for (int64_t i = 1; i < times; ++i)
+        for (const BytePattern::Byte& byte : bytes) next++->offset = int32_t(byte.offset + i * source_step);
       (source_step < 0 ? longer.readable.begin : longer.readable.end) += (times - 1) * source_step;
       return longer;
     }
@@ -175,7 +176,6 @@ class Copy {
   // A pixel is the innermost axes, while they are small, dense in the target and close in the source.
   // The pattern is some pixels along the next. False if that is too little for a vector.
   bool copy_by_pattern() {
-    constexpr int64_t kWindow = BytePattern::kWindow;
     Span pixel{{}, {0, item_}};
     for (int i = 0; i < item_; ++i) pixel.bytes.push_back({swaps_ ? item_ - 1 - i : i});
     Dimensions left = dimensions_;
@@ -190,11 +190,17 @@ class Copy {
       along = kOnce;
       joins = false;
     }
-    const int64_t steps = joins ? std::min(ceil_div(2 * kWindow, pixel.size()), along.count) : 1;
+    const int64_t pixels = joins ? std::min(ceil_div(BytePattern::kWide, pixel.size()), along.count) : 1;
+    const int64_t window = BytePattern::window_for(
+        pixel.readable.size() + (pixels - 1) * std::abs(along.source_step), pixels * pixel.size(), loops_);
+    const int64_t steps =
+        joins ? std::min(ceil_div(std::max<int64_t>(window, 2 * BytePattern::kNarrow), pixel.size()),
+                         along.count)
+              : 1;
     const Span span = pixel.repeated(steps, along.source_step);
-    if (span.readable.size() < kWindow || span.size() < kWindow / 2) return false;
+    if (span.readable.size() < window || span.size() < window / 2) return false;
     dimensions_ = left;
-    const BytePattern pattern(span.bytes, span.readable, loops_);
+    const BytePattern pattern(span.bytes, span.readable, int(window), loops_);
     if (!joins) {
       for_each_chunk(along, pixel.size(), 1, [&](const std::byte* from, std::byte* to, int64_t count) {
         pattern.run(from, to, {count, along.source_step, along.target_step});
@@ -206,16 +212,29 @@ class Copy {
     // holds make the quickest pattern.
     const int64_t gap = std::max<int64_t>(std::abs(along.source_step), 1);
     const int64_t few =
-        std::max<int64_t>(std::min(kWindow / pixel.size(), (kWindow - pixel.readable.size()) / gap + 1), 1);
-    Span window = pixel.repeated(few, along.source_step);
-    const int64_t lacking = std::max<int64_t>(kWindow - window.readable.size(), 0);
-    along.source_step < 0 ? window.readable.begin -= lacking : window.readable.end += lacking;
-    const BytePattern quick(window.bytes, window.readable, loops_);
-    for_each_chunk(along, pixel.size(), steps, [&](const std::byte* from, std::byte* to, int64_t count) {
+        std::max<int64_t>(std::min(window / pixel.size(), (window - pixel.readable.size()) / gap + 1), 1);
+    Span some = pixel.repeated(few, along.source_step);
+    const int64_t lacking = std::max<int64_t>(window - some.readable.size(), 0);
+    along.source_step < 0 ? some.readable.begin -= lacking : some.readable.end += lacking;
+    const BytePattern quick(some.bytes, some.readable, int(window), loops_);
+    const auto copy_rows = [&](const std::byte* from, std::byte* to, int64_t count, Lines rows) {
       const int64_t last = count - steps;
-      quick.run_spilling(from, to, {ceil_div(last, few), few * along.source_step, few * along.target_step});
-      pattern.run(from + last * along.source_step, to + last * along.target_step, kOnce);
-    });
+      const Lines windows{ceil_div(last, few), few * along.source_step, few * along.target_step};
+      for (int64_t row = 0; row < rows.count; ++row)
+        quick.run_spilling(from + row * rows.source_step, to + row * rows.target_step, windows);
+      pattern.run(from + last * along.source_step, to + last * along.target_step, rows);
+    };
+    if (along.count * pixel.size() >= kRunBytes) {
+      for_each_chunk(along, pixel.size(), steps, [&](const std::byte* from, std::byte* to, int64_t count) {
+        copy_rows(from, to, count, kOnce);
+      });
+    } else {
+      const Lines rows = take_innermost();
+      for_each_chunk(rows, along.count * pixel.size(), 1,
+                     [&](const std::byte* from, std::byte* to, int64_t count) {
+                       copy_rows(from, to, along.count, {count, rows.source_step, rows.target_step});
+                     });
+    }
     return true;
   }
 

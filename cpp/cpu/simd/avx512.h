@@ -122,6 +122,23 @@ PYACL_INLINE Vec<uint8_t> lookup_groups(Vec<uint8_t> groups, Vec<uint8_t> picks)
   return as<uint8_t>(_mm512_shuffle_epi8(__m512i(groups), __m512i(picks)));
 }
 
+// Picks bytes from anywhere in a vector, or 0 for a pick of 0x80. Only words move that far, so even and odd
+// bytes each fetch their word, and then take their half of it.
+struct VectorPicks {
+  __m512i even_words, odd_words, halves;
+
+  PYACL_INLINE explicit VectorPicks(Vec<uint8_t> picks)
+      : even_words(__m512i(as<uint16_t>(picks) >> 1)),
+        odd_words(__m512i(as<uint16_t>(picks) >> 9)),
+        halves(__m512i((picks & 0x81) | (iota<uint8_t>() & 0x0e))) {}
+
+  PYACL_INLINE Vec<uint8_t> operator()(Vec<uint8_t> bytes) const {
+    const __m512i even = _mm512_shuffle_epi8(_mm512_permutexvar_epi16(even_words, __m512i(bytes)), halves);
+    return as<uint8_t>(_mm512_mask_shuffle_epi8(even, 0xaaaaaaaaaaaaaaaa,
+                                                _mm512_permutexvar_epi16(odd_words, __m512i(bytes)), halves));
+  }
+};
+
 template <class Source>
 PYACL_INLINE Vec<uint8_t> load_groups(Source source) {
   __m512i v = _mm512_broadcast_i32x4(load_as<__m128i>(source(0)));

@@ -32,6 +32,10 @@ void prefix_scan_loop(const LoopArgs& given_args, const pool::PrefixScan& given_
     constexpr int n = count;
     const int64_t source_step = adjacent ? lanes * sizeof(In) : args.source_step;
     const int64_t target_step = adjacent ? sizeof(V) : args.target_step;
+    // There are more taps than the processor follows by itself. NEON's cores have no instructions to spare.
+    const auto prefetch_tap = [&](const std::byte* tap) PYACL_INLINED {
+      if (!kIsNeon) prefetch_span<n * lanes * sizeof(In), prefetch_nearest>(tap, tuning::kPrefetchNearest);
+    };
     V totals[n], base[n];
     PYACL_UNROLL
     for (int j = 0; j < n; ++j) {
@@ -42,9 +46,11 @@ void prefix_scan_loop(const LoopArgs& given_args, const pool::PrefixScan& given_
     for (const pool::PrefixScan::Stop* stop = scan.stops; stop != scan.stops + scan.stop_count; ++stop) {
       const int64_t* const end = args.taps + stop->taps;
       if constexpr (kJoinsTaps<Policy>) {
-        if (adjacent && end - tap >= 4 && policy.join_taps(source, tap, end, totals)) tap = end;
+        if (adjacent && end - tap >= 4 && policy.join_taps(source, tap, end, totals))
+          for (; tap != end; ++tap) prefetch_tap(source + *tap);
       }
       for (; tap != end; ++tap) {
+        if (adjacent) prefetch_tap(source + *tap);
         PYACL_UNROLL
         for (int j = 0; j < n; ++j)
           totals[j] = Join::join(totals[j],
