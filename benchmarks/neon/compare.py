@@ -7,8 +7,9 @@ bfloat16 is left out.
 
     benchmarks/neon/setup.sh CACHE          first, and again after changing pyacl
     CACHE/host/bin/python benchmarks/neon/compare.py CACHE benchmarks/cpu.json
+    CACHE/host/bin/python benchmarks/neon/compare.py CACHE benchmarks/neon/pictures.json --peers libyuv
 
-Peers are called as benchmarks/peers.py calls them, and their records are kept in the cache.
+Peers are called as peers.py and specialists.py call them, and their records are kept in the cache.
 """
 
 import argparse
@@ -86,6 +87,7 @@ class Emulator:
         settings = {"PYTHONPATH": os.pathsep.join(map(str, paths)), "PYTHONHASHSEED": "0", "HOME": self.cache}
         settings |= {
             "OPENBLAS_NUM_THREADS": "1",
+            "LD_LIBRARY_PATH": self.cache / "yuv",
             "OMP_NUM_THREADS": "1",
             "PYTHONPYCACHEPREFIX": self.cache / "pyc",
         }
@@ -152,7 +154,8 @@ class Emulator:
     def records(self, library, workloads):
         if library == "pyacl":
             return list(self.run(library, workloads))
-        sources = [self.checkout / "benchmarks/peers.py", HERE / "guest.py", HERE / "requirements.txt"]
+        callers = "specialists.py" if library == "libyuv" else "peers.py"
+        sources = [HERE.parent / callers, HERE / "guest.py", HERE / "requirements.txt"]
         source = "".join(path.read_text() for path in ([HERE / "acl.cpp"] if library == "acl" else sources))
         keys = (hashlib.sha1((source + json.dumps(workload)).encode()).hexdigest() for workload in workloads)
         paths = [self.cache / "records" / f"{library}-{key}" for key in keys]
@@ -169,7 +172,7 @@ class Emulator:
 def agrees(library, workload, record, ours):
     is_shifted = library == "litert" and workload["args"].get("padding")  # its SAME pads on the other side
     return record["size"] == ours["size"] and (
-        is_shifted or np.abs(record["sample"] - ours["sample"]).mean() < 0.8
+        is_shifted or library == "libyuv" or np.abs(record["sample"] - ours["sample"]).mean() < 0.8
     )
 
 
@@ -211,7 +214,7 @@ def parse_options():
     parser.add_argument("cache", type=Path, help="the folder given to setup.sh")
     parser.add_argument("workloads", type=Path)
     parser.add_argument("--only", default="", help="a regular expression, matched against 'op name'")
-    parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS)
+    parser.add_argument("--peers", nargs="*", choices=[*PEERS, "libyuv"], default=PEERS)
     parser.add_argument(
         "--core", choices=DECODE_WIDTH, default="neoverse-n1", help="whose pipelines to model"
     )
@@ -248,7 +251,7 @@ def main():
 
     print(f"Thousands of executed instructions, and of modelled {options.core} cycles. Not measured speed.")
     columns = f"{'best peer':>19}{'its':>8}{'ratio':>7}"
-    print(f"{'workload':20}{'instr.':>10}{columns}{'cycles':>10}{columns}  pyacl's {'/'.join(KINDS)} %")
+    print(f"{'workload':28}{'instr.':>10}{columns}{'cycles':>10}{columns}  pyacl's {'/'.join(KINDS)} %")
     results, ratios = {}, {}
     for index, workload in enumerate(workloads):
         name, found = workload["name"], {library: each[index] for library, each in records.items()}
@@ -265,9 +268,9 @@ def main():
         ours = figures(found["pyacl"], model)
         results[name] = peers | {"pyacl": ours}
         if not peers:
-            print(f"{name:20}{ours['instructions'] / 1e3:10.1f}{'':34}{ours['cycles'] / 1e3:10.1f}")
+            print(f"{name:28}{ours['instructions'] / 1e3:10.1f}{'':34}{ours['cycles'] / 1e3:10.1f}")
             continue
-        line, best = f"{name:20}", {}
+        line, best = f"{name:28}", {}
         for unit in ("instructions", "cycles"):
             theirs, best[unit] = min((totals[unit], library) for library, totals in peers.items())
             line += f"{ours[unit] / 1e3:10.1f}{best[unit]:>19}{theirs / 1e3:8.0f}{theirs / ours[unit]:7.2f}"

@@ -25,16 +25,17 @@ if ! cmp -s "$here/requirements.txt" "$store/peers/requirements.txt"; then
   cp "$here/requirements.txt" "$store/peers"
 fi
 
-# The Arm Compute Library is 24.11 in Debian 13, against 20.08 in 12.
+# The Arm Compute Library is 24.11 in Debian 13, against 20.08 in 12. libyuv is newer there too.
 acl=$store/acl-sysroot
-if [[ ! -e $acl/complete ]]; then
+if [[ ! -e $acl/complete || ! -e $acl/usr/lib/aarch64-linux-gnu/libyuv.so.0 ]]; then
   rm -rf "$acl"
-  mmdebstrap --quiet --variant=extract --architectures=arm64 --include=libarm-compute-dev trixie "$acl"
+  mmdebstrap --quiet --variant=extract --architectures=arm64 --include=libarm-compute-dev,libyuv0 trixie "$acl"
   [[ -e $acl/lib ]] || ln -s usr/lib "$acl/lib"
   mkdir "$acl/headers"
   ln -s "$acl"/usr/include/aarch64-linux-gnu/{arm_compute,support,half} "$acl/headers"
   touch "$acl/complete"
 fi
+mkdir -p "$store/yuv" && cp -L "$acl"/usr/lib/aarch64-linux-gnu/lib{yuv.so.0,jpeg.so.62} "$store/yuv"
 [[ $store/acl -nt $here/acl.cpp ]] ||
   aarch64-linux-gnu-g++ -std=c++17 -isystem "$acl/headers" "$here/acl.cpp" -o "$store/acl" \
     "$acl/usr/lib/aarch64-linux-gnu/libarm_compute.so" -Wl,--allow-shlib-undefined

@@ -48,9 +48,10 @@ struct YuvRow {
   uint8_t* planes[3];
   int64_t width;
   bool makes_pixels;  // whether those lie side by side, from planes[0] on
+  bool may_overrun;   // whether two more pixels may be read
 };
 
-// Returns how many pixels it did. It leaves at least the last two, as it reads up to them.
+// Returns how many pixels it did. It reads up to two past them.
 using YuvLoop = int64_t (*)(const YuvRow&, const YuvRule&);
 
 // What an instruction set brings to moving bytes. The scalar one has only `cast`.

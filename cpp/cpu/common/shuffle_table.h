@@ -66,8 +66,8 @@ class ShuffleTable {
   // start(vector), and each step turns it into add(so far, picked, step); both count from the start of the
   // table. Loads is loads() and Reuse is reuse(), or 0 for any. Each `Copies` rows in turn have the same
   // source. What is written is finish(the last step's result).
-  template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class Start, class Add,
-            class Finish = Unchanged>
+  template <int Loads, int Reuse, int Copies = 1, Windows Kind = Windows::groups, class From = float,
+            class Start, class Add, class Finish = Unchanged>
   PYACL_NOINLINE void apply(int64_t segment, int64_t bytes, const RowBatch& rows, Start start, Add add,
                             Finish finish = {}) const {
     assert(rows.count % kShuffledRows == 0 && (Loads == 0 || Loads == loads_) &&
@@ -92,20 +92,21 @@ class ShuffleTable {
         for (auto& result : results) result = start(vector);
         const auto take = [&]() PYACL_INLINED {
           HeldWindow<Kind> held[kSources];
-          const auto pick = [&](int row, int64_t index) PYACL_INLINED {
-            results[row] = add(results[row], held[row](picks[index].bytes), index);
+          const auto pick = [&](HeldWindow<Kind> window, int row, int64_t index) PYACL_INLINED {
+            results[row] = add(results[row], window(picks[index].bytes), index);
           };
           PYACL_UNROLL
           for (int row = 0; row < kSources; ++row) {
-            held[row] = HeldWindow<Kind>::at(sources[row], windows);
+            const auto window = HeldWindow<Kind>::template at<From>(sources[row], windows);
+            if constexpr (Reuse == 0) held[row] = window;
             PYACL_UNROLL
-            for (int again = 0; again < (Reuse ? Reuse : 1); ++again) pick(row, step + again);
+            for (int again = 0; again < (Reuse ? Reuse : 1); ++again) pick(window, row, step + again);
           }
           windows += kGroups;
           const int64_t end = step + reuse;
           for (step += std::max(Reuse, 1); Reuse == 0 && step < end; ++step) {
             PYACL_UNROLL
-            for (int row = 0; row < kSources; ++row) pick(row, step);
+            for (int row = 0; row < kSources; ++row) pick(held[row], row, step);
           }
         };
         take();  // apart, so that `add` can know the first step as it compiles

@@ -8,6 +8,7 @@ namespace {
 
 using fixed::add_rounded;
 using fixed::Bytes;
+using fixed::rounded_product;
 using fixed::Words;
 
 // Samples that lie `Step` apart, each in the low end of a word.
@@ -37,11 +38,11 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
   constexpr int kBits = YuvRule::kFractionBits, kPairStep = SharesChroma ? ChromaStep : 2 * ChromaStep;
   constexpr int64_t size = sizeof(Sample);
   const YuvRow row = given;
-  const int64_t covered = (row.width - 2) & ~int64_t{1};
+  const int64_t covered = (row.width - (row.may_overrun ? 0 : 2)) & ~int64_t{1};
   if (covered < kVectorBytes) return 0;
   const int spare_bits = rule.spare_bits;
   const Words least = splat(int16_t(rule.least_luma * 128)), luma = splat(rule.luma);
-  const Words bias = splat(int16_t(rule.bias - (128 << kBits)));  // for the signed saturation of `pack`
+  const Words bias = splat(rule.bias);
   const Words red_of_v = splat(rule.red_of_v), green_of_u = splat(rule.green_of_u),
               green_of_v = splat(rule.green_of_v), blue_of_u = splat(rule.blue_of_u);
   for (int64_t next = 0; next < covered; next += kVectorBytes) {
@@ -57,20 +58,20 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
         const int64_t at = (x / 2 * kPairStep + odd * ChromaStep) * size;
         const auto u = Words(load_filled<Sample, kPairStep>(row.u + at, spare_bits) ^ 0x8000),
                    v = Words(load_filled<Sample, kPairStep>(row.v + at, spare_bits) ^ 0x8000);
-        colours[0] = add_rounded(bias, v, red_of_v);
-        colours[1] = add_rounded(add_rounded(bias, u, green_of_u), v, green_of_v);
-        colours[2] = add_rounded(bias, u, blue_of_u);
+        colours[0] = rounded_product(v, red_of_v);
+        colours[1] = add_rounded(rounded_product(u, green_of_u), v, green_of_v);
+        colours[2] = rounded_product(u, blue_of_u);
       }
       const auto y =
           Words(load_filled<Sample, 2 * LumaStep>(row.y + (x + odd) * LumaStep * size, spare_bits) >> 1);
-      const Words grey = add_rounded(Words{}, max(y, least), luma);
+      const Words grey = add_rounded(bias, max(y, least), luma);
       PYACL_UNROLL
-      for (int plane = 0; plane < 3; ++plane) sums[odd][plane] = (grey + colours[plane]) >> kBits;
+      for (int plane = 0; plane < 3; ++plane) sums[odd][plane] = grey + colours[plane];
     }
     Bytes levels[3];
     PYACL_UNROLL
     for (int plane = 0; plane < 3; ++plane)
-      levels[plane] = fixed::pack(sums[0][plane], sums[1][plane]) ^ 0x80;
+      levels[plane] = fixed::pack_levels<kBits>(sums[0][plane], sums[1][plane]);
     if (row.makes_pixels) {
       prefetch_span<3 * kVectorBytes, prefetch_nearest>(row.planes[0] + 3 * x, tuning::kPrefetchFar);
       store_triples<evens_between_odds>(row.planes[0] + 3 * x, levels);

@@ -67,6 +67,9 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
     if (size == 2) std::memcpy(&word, place, 2);
     return word;
   };
+  const auto is_followed = [](const Array& plane, int64_t row) {
+    return row + 1 < plane.shape[0] && plane.strides[0] == plane.shape[1] * plane.strides[1];
+  };
 
   for (int64_t row = 0; row < rows.size(); ++row) {
     const int64_t chroma_row = ((rows.begin + row) >> chroma.row_shift) - chroma_rows.begin;
@@ -84,10 +87,12 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
                     at(v, chroma_row, sample),
                     {result(0), result(1), result(2)},
                     width - x,
-                    makes_pixels};
+                    makes_pixels,
+                    is_followed(y, row) && is_followed(u, chroma_row) && is_followed(v, chroma_row)};
     };
     for (int64_t x = skipped; x < width; ++x) {
       if (loop && x == 2 * skipped) x += loop(from(x), rule);
+      if (x == width) break;
       const YuvRow pixel = from(x);
       const auto rgb = rule.rgb(sample_at(pixel.y), sample_at(pixel.u), sample_at(pixel.v));
       for (int plane = 0; plane < 3; ++plane) *pixel.planes[plane] = rgb[plane];

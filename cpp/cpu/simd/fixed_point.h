@@ -10,8 +10,10 @@
 //                                      output's own. picked_byte(output, tap) is their place in a group
 //   picked_tap<Tap>(picked)            128 times that tap of each output
 //   add_rounded(sum, a, b)             sum + ((a * b + 2^14) >> 15)
+//   rounded_product(a, b)              the same without a sum
 //   add_long<Phase>(sum, ints, weight) sum + weight * the even (0) or odd (1) lanes of `ints`, in 64 bits
 //   pack(low, high)                    in each group, both at half the size, saturated as signed
+//   pack_levels<Shift>(low, high)      the same for words >> Shift, saturated as unsigned
 //   pick_more(picked, windows, ...)    fills in bytes that an earlier lookup_groups left 0
 #pragma once
 

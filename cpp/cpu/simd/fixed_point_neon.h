@@ -63,6 +63,8 @@ PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
                         weights, 1);
 }
 
+PYACL_INLINE Words rounded_product(Words a, Words b) { return vqrdmulhq_s16(a, b); }
+
 PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
 #ifdef PYACL_TARGET_NEON82
   // It would saturate. But any product may be 0, so a partial sum has no wider range than the whole one.
@@ -93,6 +95,11 @@ PYACL_INLINE Words picked_tap(Bytes picked) {
 
 PYACL_INLINE Words pack(Ints low, Ints high) { return narrow<int16_t>(low, high); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(narrow<int8_t>(low, high)); }
+
+template <int Shift>
+PYACL_INLINE Bytes pack_levels(Words low, Words high) {
+  return vqshrun_high_n_s16(vqshrun_n_s16(low, Shift), high, Shift);
+}
 
 PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
   return vqtbx1q_u8(picked, windows, indices);

@@ -55,8 +55,10 @@ PYACL_INLINE Ints dot(Ints sum, WordPairs pairs, WordWeights weights) {
   return wrapping_add(sum, Ints(PYACL_X86(madd_epi16, pairs.halves[Half], weights)));
 }
 
+PYACL_INLINE Words rounded_product(Words a, Words b) { return Words(PYACL_X86(mulhrs_epi16, a, b)); }
+
 PYACL_INLINE Words add_rounded(Words sum, Words a, Words b) {
-  return wrapping_add(sum, Words(PYACL_X86(mulhrs_epi16, a, b)));
+  return wrapping_add(sum, rounded_product(a, b));
 }
 
 template <int Phase>
@@ -72,6 +74,11 @@ PYACL_INLINE Words picked_tap(Bytes picked) {
 PYACL_INLINE Words pack(Ints low, Ints high) { return Words(PYACL_X86(packs_epi32, low, high)); }
 PYACL_INLINE Bytes pack(Words low, Words high) { return Bytes(PYACL_X86(packs_epi16, low, high)); }
 PYACL_INLINE Bytes pack_unsigned(Words low, Words high) { return Bytes(PYACL_X86(packus_epi16, low, high)); }
+
+template <int Shift>
+PYACL_INLINE Bytes pack_levels(Words low, Words high) {
+  return pack_unsigned(low >> Shift, high >> Shift);
+}
 
 PYACL_INLINE Bytes pick_more(Bytes picked, Bytes windows, Bytes indices) {
   return picked | lookup_groups(windows, indices);

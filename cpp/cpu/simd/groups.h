@@ -74,8 +74,15 @@ struct HeldWindow {
   Vec<uint8_t> low, high;
 #endif
 
-  template <class Offset>
+  // Whole vectors may come from a row of 16-bit elements, whose windows count as if they were floats.
+  template <class From = float, class Offset>
   static PYACL_INLINE HeldWindow at(const std::byte* row, const Offset* windows) {
+    if constexpr (sizeof(From) == 2) {
+      static_assert(kIsWhole);
+      const auto* const items = reinterpret_cast<const From*>(row + (windows[0] >> 1));
+      return {as<uint8_t>(load_float(items)),
+              Kind == Windows::wide ? as<uint8_t>(load_float(items + kLanes<float>)) : Vec<uint8_t>{}};
+    }
     const auto* const first = reinterpret_cast<const uint8_t*>(row + windows[0]);
 #ifdef PYACL_TARGET_NEON
     return {Kind == Windows::wide ? vld1q_u8_x2(first) : uint8x16x2_t{{load(first)}}};

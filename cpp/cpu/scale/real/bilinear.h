@@ -14,10 +14,11 @@ class Bilinear {
   static bool takes(const ShuffleTable& table);
 
   // It must take the table of `shuffler`, which must outlive it.
-  Bilinear(const ScalePlan& plan, const SparseTaps<Real>& row_taps, const RowShuffler<Real>& shuffler);
+  Bilinear(const ScalePlan& plan, const SparseTaps<Real>& row_taps, const RowShuffler<Real>& shuffler,
+           bool is_first);
 
   // `shape` is that of the target, which has the plan's dtype and rows of a vector or more. The source holds
-  // `Real`.
+  // `Real`, or for the first stage the plan's dtype.
   void run(Range rows, int64_t column_segment, const View& source, const View& target, const Tensor& shape,
            Flatness flatness) const;
 
@@ -41,8 +42,13 @@ class Bilinear {
     int64_t first_vector, length;
   };
 
-  template <class To, int Span, Flatness How>
+  template <class From, class To, int Span, Flatness How>
   void run_band(const Band& band) const;
+
+  template <class From, class To, Flatness How>
+  static auto band_runner(bool loads_once) {
+    return loads_once ? &Bilinear::run_band<From, To, 1, How> : &Bilinear::run_band<From, To, 2, How>;
+  }
 
   const RowShuffler<Real>& shuffler_;
   std::vector<Row> rows_;

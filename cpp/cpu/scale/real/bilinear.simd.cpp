@@ -7,7 +7,7 @@ constexpr int kColumns = kVectorBytes == 32 ? 2 : 4;              // vectors, as
 constexpr bool kJoinsWindows = kNarrowWindowBytes > kGroupBytes;  // as a ShuffleTable does
 
 // One vector of a row: two steps, from `Span` narrow windows.
-template <class Real, int Span, Flatness How>
+template <class Real, class From, int Span, Flatness How>
 struct Column {
   static constexpr bool kIsWide = Span == 2 && kJoinsWindows;
   static constexpr int kLoads = kIsWide ? 1 : Span;
@@ -29,8 +29,8 @@ struct Column {
   }
 
   PYACL_INLINE Vec<Real> weigh(const std::byte* row) const {
-    const Taps first = Taps::at(row, windows[0]),
-               second = kLoads == 1 ? first : Taps::at(row, windows[kLoads - 1]);
+    const Taps first = Taps::template at<From>(row, windows[0]),
+               second = kLoads == 1 ? first : Taps::template at<From>(row, windows[kLoads - 1]);
     return blend_two<How>(as<Real>(first(picks[0])), as<Real>(second(picks[1])), weights[0], weights[1]);
   }
 };
@@ -58,7 +58,7 @@ bool Bilinear<Real>::takes(const ShuffleTable& table) {
 
 template <class Real>
 Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
-                         const RowShuffler<Real>& shuffler)
+                         const RowShuffler<Real>& shuffler, bool is_first)
     : shuffler_(shuffler), rows_(plan.output.size[kHeight]) {
   for (size_t i = 0; i < rows_.size(); ++i) {
     const int32_t first = taps.starts[i], last = taps.starts[i + 1] - 1;
@@ -77,17 +77,16 @@ Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
     const bool goes_on = next.fresh == 1 && next.sources[1] == rows_[i].sources[1] + 1;
     rows_[i].doubled_pairs = 1 + (goes_on ? next.doubled_pairs : 0);
   }
+  const bool loads_once = shuffler.table().loads() == 1 && !shuffler.table().is_wide();
   with_type(plan.output.dtype, [&](auto tag) {
     using To = typename decltype(tag)::type;
-    const bool loads_once = shuffler.table().loads() == 1 && !shuffler.table().is_wide();
     if constexpr (std::is_same_v<To, Real>) {
-      quick_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::differences>
-                          : &Bilinear::run_band<To, 2, Flatness::differences>;
-      comparing_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::compared>
-                              : &Bilinear::run_band<To, 2, Flatness::compared>;
+      quick_ = band_runner<To, To, Flatness::differences>(loads_once);
+      comparing_ = band_runner<To, To, Flatness::compared>(loads_once);
     } else if constexpr (sizeof(To) == 2 && sizeof(Real) == 4) {
-      quick_ = loads_once ? &Bilinear::run_band<To, 1, Flatness::rounded>
-                          : &Bilinear::run_band<To, 2, Flatness::rounded>;
+      using Input = std::conditional_t<kConvertsWindows, To, Real>;
+      quick_ = is_first ? band_runner<Input, To, Flatness::rounded>(loads_once)
+                        : band_runner<Real, To, Flatness::rounded>(loads_once);
     }
   });
 }
@@ -114,7 +113,7 @@ void Bilinear<Real>::run(Range rows, int64_t column_segment, const View& source,
 }
 
 template <class Real>
-template <class To, int Span, Flatness How>
+template <class From, class To, int Span, Flatness How>
 void Bilinear<Real>::run_band(const Band& band) const {
   constexpr int kLineBytes = kColumns * kLanes<Real> * sizeof(To);
   assert(band.length >= kLanes<Real> && band.begin < band.end);
@@ -123,11 +122,12 @@ void Bilinear<Real>::run_band(const Band& band) const {
   const int64_t vectors = ceil_div(band.length, kLanes<Real>);
   const Row* const end = band.end;
   Prefetcher<kLineBytes> next_target{band.target, (end - band.begin) * target_stride, kLineBytes};
-  Prefetcher<kColumns * kVectorBytes> next_source{source, (end[-1].sources[1] + 1) * source_stride,
-                                                  kColumns * kVectorBytes / (kJoinsWindows ? 2 : 3 - Span)};
+  constexpr int kSourceBytes = kColumns * kLanes<Real> * sizeof(From);
+  Prefetcher<kSourceBytes> next_source{source, (end[-1].sources[1] + 1) * source_stride,
+                                       kSourceBytes / (kJoinsWindows ? 2 : 3 - Span)};
 
   for (int64_t first = 0; first < vectors; first += kColumns) {
-    Column<Real, Span, How> columns[kColumns];
+    Column<Real, From, Span, How> columns[kColumns];
     PYACL_UNROLL
     for (int i = 0; i < kColumns; ++i) {
       const int64_t vector = std::min(first + i, vectors - 1);

@@ -77,7 +77,8 @@ class TiledScale : public Kernel {
       if (stage.axis != kWidth) continue;
       if (kind_along_rows(plan_) == StageKind::shuffle) shuffler_.emplace(plan_, tiling_);
       if (stage.kind == StageKind::transpose) transposer_.emplace(plan_, tiling_);
-      if (stage.kind == StageKind::bilinear) bilinear_.emplace(plan_, tiling_.taps[kHeight], *shuffler_);
+      if (stage.kind == StageKind::bilinear)
+        bilinear_.emplace(plan_, tiling_.taps[kHeight], *shuffler_, &stage == &tiling_.stages.front());
     }
   }
 

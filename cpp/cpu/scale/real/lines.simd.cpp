@@ -220,7 +220,7 @@ struct Sum {
   }
 };
 
-// Linear and cubic interpolation, with the weights in registers. It stops at the first output that has not
+// Two to four taps, with the weights in registers. It stops at the first output that has not
 // `Taps` taps, or that reaches a constant border.
 template <int Taps, Flatness How, class From, class To>
 PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range outputs,
@@ -246,7 +246,7 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
     }
     To* result = moved<To>(line, 0);
     const auto weigh = [&](int64_t at) PYACL_INLINED {
-      constexpr int kPivot = Taps / 2 - 1;  // a heavy one
+      constexpr int kPivot = (Taps - 1) / 2;  // a heavy one
       const Vec<Real> pivot = load_real(lines[kPivot] + at);
       Vec<Real> sum = How == Flatness::differences ? pivot : splat(-Real(0));
       Mask<Real> is_flat = ~Mask<Real>{};
@@ -281,6 +281,8 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
   }
   return i;
 }
+
+bool is_few(int64_t taps) { return taps >= 2 && taps <= 4; }
 
 template <int Taps, class From, class To>
 auto blender(Flatness flatness) {
@@ -370,8 +372,10 @@ void weigh_each_output(const SparseTaps<RealOf<From>>& taps, Range outputs, cons
     LineArray lines = target;
     lines.data += (i - outputs.begin) * target.stride;
     const int64_t count = taps.count(i);
-    if ((count == 2 || count == 4) && !reaches_border(taps.biases[i])) {
-      const auto blend = count == 2 ? blender<2, From, To>(flatness) : blender<4, From, To>(flatness);
+    if (is_few(count) && !reaches_border(taps.biases[i])) {
+      const auto blend = (count == 2   ? blender<2, From, To>
+                          : count == 3 ? blender<3, From, To>
+                                       : blender<4, From, To>)(flatness);
       i = blend(taps, {i, outputs.end}, source, lines, repeats, length);
     } else if (is_long && taps.shared[i] >= 2 && i + 1 < outputs.end) {
       weigh_long_lines<2, From, To>(taps, i, source, lines, repeats, length, flatness);
@@ -392,7 +396,7 @@ void weigh_lines(const SparseTaps<RealOf<From>>& taps, Range outputs, const Line
   if (length < kStep)
     return weigh_short_lines<From, To>(taps, outputs, source, target, repeats, length, flatness);
   const int64_t middle = (outputs.begin + outputs.end) / 2, usual_count = taps.count(middle);
-  if (length < kBlock && (length < 2 * kStep || (usual_count != 2 && usual_count != 4)))
+  if (length < kBlock && (length < 2 * kStep || !is_few(usual_count)))
     return weigh_line_ends<From, To>(taps, outputs, source, target, repeats, 0, length, flatness);
   // Long lines go in pieces, so that those which the next output reads again are still in the nearest cache.
   constexpr int64_t kCachedBytes = tuning::kL1Bytes / 2;

@@ -29,6 +29,12 @@ class RowShuffler {
                &slots),
         weights_(slots.size() / kLanes<Real>),
         border_value_(Real(plan.border_value)) {
+    with_type(plan.input.dtype, [&](auto tag) {
+      using T = typename decltype(tag)::type;
+      if constexpr (kConvertsWindows && sizeof(T) == 2 && sizeof(Real) == 4) {
+        if (tiling.stages.front().kind == StageKind::shuffle) run_ = &RowShuffler::run_from<T>;
+      }
+    });
     const SparseTaps<Real>& taps = tiling.taps[kWidth];
     for (size_t slot = 0; slot < slots.size(); ++slot)
       if (slots[slot] != ShuffleTable::kNoTap)
@@ -40,44 +46,9 @@ class RowShuffler {
   }
 
   // `shape` is that of the target.
-  PYACL_NOINLINE void run(int64_t segment, const View& source, const View& target, const Tensor& shape,
-                          Flatness flatness) const {
-    const Lanes *weights = weights_.data(), *biases = biases_.empty() ? nullptr : biases_.data();
-    const int64_t bytes = shape.row_length() * sizeof(Real);
-    const Vec<Real> border_value = splat(border_value_);
-    const auto bias = [=](int64_t vector)
-                          PYACL_INLINED { return biases ? biases[vector].lanes : splat(-Real(0)); };
-    const auto plain = [=](int64_t vector) PYACL_INLINED { return PlainSum{bias(vector)}; };
-    const auto flat = [=](int64_t vector) PYACL_INLINED { return FlatSum::from(bias(vector), border_value); };
-    const auto plain_two = [](int64_t) PYACL_INLINED { return PlainSum{splat(-Real(0))}; };
-    const auto flat_two = [](int64_t) PYACL_INLINED { return TwoStepSum{splat(-Real(0)), {}, {}}; };
-    const auto distances = [](int64_t) PYACL_INLINED { return DistanceSum{}; };
-    const auto add = [=](auto sum, Vec<uint8_t> values, int64_t step)
-                         PYACL_INLINED { return sum.plus(as<Real>(values), weights[step].lanes); };
-    const auto finish = [](auto sum) PYACL_INLINED { return sum.result(); };
-    const bool has_two_steps = table_.loads() * table_.reuse() == 2 && !biases, reuses = table_.reuse() == 2;
-    for_all_rows(source, target, shape, kShuffledRows, [&](const RowBatch& rows) PYACL_INLINED {
-      const auto apply_to = [&](auto is_wide, auto start, auto start_two) PYACL_INLINED {
-        constexpr Windows kKind = is_wide ? Windows::wide : Windows::narrow;
-        if (has_two_steps && reuses)
-          return table_.template apply<1, 2, 1, kKind>(segment, bytes, rows, start_two, add, finish);
-        if constexpr (kTakesAnyReuse) {
-          table_.template apply<0, 0, 1, kKind>(segment, bytes, rows, start, add, finish);
-        } else {
-          if (has_two_steps)
-            return table_.template apply<2, 1, 1, kKind>(segment, bytes, rows, start_two, add, finish);
-          if (reuses) return table_.template apply<0, 2, 1, kKind>(segment, bytes, rows, start, add, finish);
-          table_.template apply<0, 1, 1, kKind>(segment, bytes, rows, start, add, finish);
-        }
-      };
-      const auto apply = [&](auto... starts) PYACL_INLINED {
-        table_.is_wide() ? apply_to(std::bool_constant<kHasWideWindows>{}, starts...)
-                         : apply_to(std::false_type{}, starts...);
-      };
-      if (flatness == Flatness::rounded) return apply(plain, plain_two);
-      if (flatness == Flatness::compared || !starts_in_step_ || biases) return apply(flat, flat_two);
-      apply(distances, distances);
-    });
+  void run(int64_t segment, const View& source, const View& target, const Tensor& shape,
+           Flatness flatness) const {
+    (this->*run_)(segment, source, target, shape, flatness);
   }
 
   const ShuffleTable& table() const { return table_; }
@@ -145,6 +116,49 @@ class RowShuffler {
     PYACL_INLINE Vec<Real> result() const { return choose(same(before, last), last, sum); }
   };
 
+  template <class From>
+  void run_from(int64_t segment, const View& source, const View& target, const Tensor& shape,
+                Flatness flatness) const {
+    const Lanes *weights = weights_.data(), *biases = biases_.empty() ? nullptr : biases_.data();
+    const int64_t bytes = shape.row_length() * sizeof(Real);
+    const Vec<Real> border_value = splat(border_value_);
+    const auto bias = [=](int64_t vector)
+                          PYACL_INLINED { return biases ? biases[vector].lanes : splat(-Real(0)); };
+    const auto plain = [=](int64_t vector) PYACL_INLINED { return PlainSum{bias(vector)}; };
+    const auto flat = [=](int64_t vector) PYACL_INLINED { return FlatSum::from(bias(vector), border_value); };
+    const auto plain_two = [](int64_t) PYACL_INLINED { return PlainSum{splat(-Real(0))}; };
+    const auto flat_two = [](int64_t) PYACL_INLINED { return TwoStepSum{splat(-Real(0)), {}, {}}; };
+    const auto distances = [](int64_t) PYACL_INLINED { return DistanceSum{}; };
+    const auto add = [=](auto sum, Vec<uint8_t> values, int64_t step)
+                         PYACL_INLINED { return sum.plus(as<Real>(values), weights[step].lanes); };
+    const auto finish = [](auto sum) PYACL_INLINED { return sum.result(); };
+    const bool has_two_steps = table_.loads() * table_.reuse() == 2 && !biases, reuses = table_.reuse() == 2;
+    for_all_rows(source, target, shape, kShuffledRows, [&](const RowBatch& rows) PYACL_INLINED {
+      const auto apply_to = [&](auto is_wide, auto start, auto start_two) PYACL_INLINED {
+        constexpr Windows kKind = is_wide ? Windows::wide : Windows::narrow;
+        if (has_two_steps && reuses)
+          return table_.template apply<1, 2, 1, kKind, From>(segment, bytes, rows, start_two, add, finish);
+        if constexpr (kTakesAnyReuse) {
+          table_.template apply<0, 0, 1, kKind, From>(segment, bytes, rows, start, add, finish);
+        } else {
+          if (has_two_steps)
+            return table_.template apply<2, 1, 1, kKind, From>(segment, bytes, rows, start_two, add, finish);
+          if (reuses)
+            return table_.template apply<0, 2, 1, kKind, From>(segment, bytes, rows, start, add, finish);
+          table_.template apply<0, 1, 1, kKind, From>(segment, bytes, rows, start, add, finish);
+        }
+      };
+      const auto apply = [&](auto... starts) PYACL_INLINED {
+        table_.is_wide() ? apply_to(std::bool_constant<kHasWideWindows>{}, starts...)
+                         : apply_to(std::false_type{}, starts...);
+      };
+      if (flatness == Flatness::rounded || std::is_integral_v<From>) return apply(plain, plain_two);
+      if (flatness == Flatness::compared || sizeof(From) == 2 || !starts_in_step_ || biases)
+        return apply(flat, flat_two);
+      apply(distances, distances);
+    });
+  }
+
   static std::vector<ShuffleTable::Segment> table_segments(const ScalePlan& plan,
                                                            const Tiling<Real>& tiling) {
     std::vector<ShuffleTable::Segment> segments;
@@ -171,6 +185,7 @@ class RowShuffler {
   ShuffleTable table_;
   std::vector<Lanes> weights_, biases_;
   Real border_value_;
+  decltype(&RowShuffler::run) run_ = &RowShuffler::run_from<Real>;
   bool starts_in_step_ = true;  // whether the first step gives every lane a tap
 };
 

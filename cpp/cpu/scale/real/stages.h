@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cpu/scale/real/chunk_sums.h"
+#include "cpu/simd/groups.h"
 #include "plan/scale.h"
 
 namespace pyacl::cpu::PYACL_TARGET::real {
@@ -61,6 +62,9 @@ constexpr int64_t scratch_stride(int64_t bytes) {
   const int64_t stride = round_up(bytes, kCacheLine);
   return stride % 1024 == 0 ? stride + kCacheLine : stride;
 }
+
+// Whether a first stage that shuffles can convert the input as it loads its windows.
+constexpr bool kConvertsWindows = kNarrowWindowBytes > kGroupBytes;
 
 // Roughly how an axis's outputs map to its input.
 struct Reach {

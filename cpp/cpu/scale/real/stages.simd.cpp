@@ -88,8 +88,9 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   const StageKind first = stages.front().kind, last = stages.back().kind;
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
   const Stage move{StageKind::copy, Stage::kNoAxis};
-  if (cannot_convert(first) || (shuffles_first && (converts || plan.input.row_bytes() < kWidestWindowBytes)))
-    stages.insert(stages.begin(), move);
+  const bool has_windows = (!converts || (kConvertsWindows && real_bytes(plan) == 4)) &&
+                           plan.input.row_length() * real_bytes(plan) >= kWidestWindowBytes;
+  if (shuffles_first ? !has_windows : cannot_convert(first)) stages.insert(stages.begin(), move);
   if (cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
     stages.push_back(move);
   return stages;
