@@ -47,6 +47,7 @@ struct YuvRow {
   const std::byte *y, *u, *v;
   uint8_t* planes[3];
   int64_t width;
+  Lines lines;        // it, and maybe the next, if that shares its chroma
   bool makes_pixels;  // whether those lie side by side, from planes[0] on
   bool may_overrun;   // whether two more pixels may be read
 };

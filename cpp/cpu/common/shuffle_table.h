@@ -110,7 +110,9 @@ class ShuffleTable {
           }
         };
         take();  // apart, so that `add` can know the first step as it compiles
-        for (int64_t load = 1; load < loads; ++load) take();
+        PYACL_UNROLL
+        for (int load = 1; load < Loads; ++load) take();
+        for (int64_t load = 1; Loads == 0 && load < loads; ++load) take();
         PYACL_UNROLL
         for (int row = 0; row < kShuffledRows; ++row) write(targets[row], finish(results[row / Copies]));
       };

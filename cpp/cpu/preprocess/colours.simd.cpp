@@ -33,8 +33,8 @@ PYACL_INLINE Vec<uint16_t> load_filled(const std::byte* samples, int spare_bits)
 constexpr int evens_between_odds(int byte, int) { return byte / 16 * 16 + byte % 16 / 2 + byte % 2 * 8; }
 
 // Even pixels and odd ones have a vector each, which puts each beside its chroma with no shuffle.
-template <class Sample, int LumaStep, int ChromaStep, bool SharesChroma>
-int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
+template <class Sample, int LumaStep, int ChromaStep, bool SharesChroma, int Rows>
+int64_t convert_rows(const YuvRow& given, const YuvRule& rule) {
   constexpr int kBits = YuvRule::kFractionBits, kPairStep = SharesChroma ? ChromaStep : 2 * ChromaStep;
   constexpr int64_t size = sizeof(Sample);
   const YuvRow row = given;
@@ -47,41 +47,56 @@ int64_t convert_yuv(const YuvRow& given, const YuvRule& rule) {
               green_of_v = splat(rule.green_of_v), blue_of_u = splat(rule.blue_of_u);
   for (int64_t next = 0; next < covered; next += kVectorBytes) {
     const int64_t x = std::min(next, covered - kVectorBytes);
-    Words sums[2][3], colours[3];
-    prefetch_span<kVectorBytes * LumaStep * size, prefetch_nearest>(row.y + x * LumaStep * size,
-                                                                    tuning::kPrefetchFar);
     if (LumaStep == 1) prefetch_nearest(row.u + x / 2 * kPairStep * size, tuning::kPrefetchFar);
     if (ChromaStep == 1) prefetch_nearest(row.v + x / 2 * kPairStep * size, tuning::kPrefetchFar);
+    Words colours[2][3];
     PYACL_UNROLL
     for (int odd = 0; odd < 2; ++odd) {
-      if (!odd || !SharesChroma) {
-        const int64_t at = (x / 2 * kPairStep + odd * ChromaStep) * size;
-        const auto u = Words(load_filled<Sample, kPairStep>(row.u + at, spare_bits) ^ 0x8000),
-                   v = Words(load_filled<Sample, kPairStep>(row.v + at, spare_bits) ^ 0x8000);
-        colours[0] = rounded_product(v, red_of_v);
-        colours[1] = add_rounded(rounded_product(u, green_of_u), v, green_of_v);
-        colours[2] = rounded_product(u, blue_of_u);
-      }
-      const auto y =
-          Words(load_filled<Sample, 2 * LumaStep>(row.y + (x + odd) * LumaStep * size, spare_bits) >> 1);
-      const Words grey = add_rounded(bias, max(y, least), luma);
+      const int64_t at = (x / 2 * kPairStep + (SharesChroma ? 0 : odd * ChromaStep)) * size;
+      const auto u = Words(load_filled<Sample, kPairStep>(row.u + at, spare_bits) ^ 0x8000),
+                 v = Words(load_filled<Sample, kPairStep>(row.v + at, spare_bits) ^ 0x8000);
+      colours[odd][0] = rounded_product(v, red_of_v);
+      colours[odd][1] = add_rounded(rounded_product(u, green_of_u), v, green_of_v);
+      colours[odd][2] = rounded_product(u, blue_of_u);
+    }
+    Bytes levels[Rows][3];
+    PYACL_UNROLL
+    for (int line = 0; line < Rows; ++line) {
+      const std::byte* const samples = row.y + line * row.lines.source_step + x * LumaStep * size;
+      prefetch_span<kVectorBytes * LumaStep * size, prefetch_nearest>(
+          samples, Rows == 1 ? tuning::kPrefetchFar : 2 * row.lines.source_step);
+      const auto grey = [&](int odd) PYACL_INLINED {
+        const auto y =
+            Words(load_filled<Sample, 2 * LumaStep>(samples + odd * LumaStep * size, spare_bits) >> 1);
+        return add_rounded(bias, max(y, least), luma);
+      };
+      const Words even = grey(0), odd = grey(1);
       PYACL_UNROLL
-      for (int plane = 0; plane < 3; ++plane) sums[odd][plane] = grey + colours[plane];
-    }
-    Bytes levels[3];
-    PYACL_UNROLL
-    for (int plane = 0; plane < 3; ++plane)
-      levels[plane] = fixed::pack_levels<kBits>(sums[0][plane], sums[1][plane]);
-    if (row.makes_pixels) {
-      prefetch_span<3 * kVectorBytes, prefetch_nearest>(row.planes[0] + 3 * x, tuning::kPrefetchFar);
-      store_triples<evens_between_odds>(row.planes[0] + 3 * x, levels);
-      continue;
+      for (int plane = 0; plane < 3; ++plane)
+        levels[line][plane] = fixed::pack_levels<kBits>(even + colours[0][plane], odd + colours[1][plane]);
     }
     PYACL_UNROLL
-    for (int plane = 0; plane < 3; ++plane)
-      store(row.planes[plane] + x, shuffle<evens_between_odds>(levels[plane], levels[plane]));
+    for (int line = 0; line < Rows; ++line) {
+      const int64_t down = line * row.lines.target_step;
+      if (row.makes_pixels) {
+        prefetch_span<3 * kVectorBytes, prefetch_nearest>(row.planes[0] + down + 3 * x,
+                                                          tuning::kPrefetchNear);
+        store_triples<evens_between_odds>(row.planes[0] + down + 3 * x, levels[line]);
+        continue;
+      }
+      PYACL_UNROLL
+      for (int plane = 0; plane < 3; ++plane)
+        store(row.planes[plane] + down + x,
+              shuffle<evens_between_odds>(levels[line][plane], levels[line][plane]));
+    }
   }
   return covered;
+}
+
+template <class Sample, int LumaStep, int ChromaStep, bool SharesChroma>
+int64_t convert_yuv(const YuvRow& row, const YuvRule& rule) {
+  return (row.lines.count == 1 ? convert_rows<Sample, LumaStep, ChromaStep, SharesChroma, 1>
+                               : convert_rows<Sample, LumaStep, ChromaStep, SharesChroma, 2>)(row, rule);
 }
 
 template <class Sample>

@@ -71,8 +71,9 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
     return row + 1 < plane.shape[0] && plane.strides[0] == plane.shape[1] * plane.strides[1];
   };
 
-  for (int64_t row = 0; row < rows.size(); ++row) {
+  for (int64_t row = 0, count; row < rows.size(); row += count) {
     const int64_t chroma_row = ((rows.begin + row) >> chroma.row_shift) - chroma_rows.begin;
+    count = chroma.row_shift && (rows.begin + row) % 2 == 0 && row + 1 < rows.size() ? 2 : 1;
     const auto at = [](const Array& plane, int64_t down, int64_t across) {
       return plane.data + down * plane.strides[0] + across * plane.strides[1];
     };
@@ -82,20 +83,25 @@ void read_yuv(const Image& image, Range rows, Range columns, const View& target)
         return makes_pixels ? target.row<uint8_t>(0, 0, row) + 3 * (x - skipped) + plane
                             : target.row<uint8_t>(plane, 0, row) + (x - skipped);
       };
-      return YuvRow{at(y, row, x),
-                    at(u, chroma_row, sample),
-                    at(v, chroma_row, sample),
-                    {result(0), result(1), result(2)},
-                    width - x,
-                    makes_pixels,
-                    is_followed(y, row) && is_followed(u, chroma_row) && is_followed(v, chroma_row)};
+      return YuvRow{
+          at(y, row, x),
+          at(u, chroma_row, sample),
+          at(v, chroma_row, sample),
+          {result(0), result(1), result(2)},
+          width - x,
+          {count, y.strides[0], target.row_stride},
+          makes_pixels,
+          is_followed(y, row + count - 1) && is_followed(u, chroma_row) && is_followed(v, chroma_row)};
     };
     for (int64_t x = skipped; x < width; ++x) {
       if (loop && x == 2 * skipped) x += loop(from(x), rule);
       if (x == width) break;
       const YuvRow pixel = from(x);
-      const auto rgb = rule.rgb(sample_at(pixel.y), sample_at(pixel.u), sample_at(pixel.v));
-      for (int plane = 0; plane < 3; ++plane) *pixel.planes[plane] = rgb[plane];
+      for (int64_t line = 0; line < count; ++line) {
+        const auto rgb =
+            rule.rgb(sample_at(pixel.y + line * y.strides[0]), sample_at(pixel.u), sample_at(pixel.v));
+        for (int plane = 0; plane < 3; ++plane) pixel.planes[plane][line * target.row_stride] = rgb[plane];
+      }
     }
   }
 }

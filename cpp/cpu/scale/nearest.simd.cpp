@@ -204,11 +204,14 @@ class PixelShuffler {
     int paired = 0;
     while (paired < rows.count && rows.sources[paired] == rows.sources[paired + 1]) paired += 2;
     const bool twice = paired == rows.count;
-    if (table_.loads() == 1)
-      return twice ? table_.apply<1, 1, 2>(0, bytes_, rows, zero, join)
-                   : table_.apply<1, 1>(0, bytes_, rows, zero, join);
-    twice ? table_.apply<0, 1, 2>(0, bytes_, rows, zero, join)
-          : table_.apply<0, 1>(0, bytes_, rows, zero, join);
+    const auto apply = [&](auto loads) PYACL_INLINED {
+      twice ? table_.apply<loads, 1, 2>(0, bytes_, rows, zero, join)
+            : table_.apply<loads, 1>(0, bytes_, rows, zero, join);
+    };
+    if (table_.loads() == 1) return apply(std::integral_constant<int, 1>{});
+    if (table_.loads() == 2) return apply(std::integral_constant<int, 2>{});
+    if (table_.loads() == 3) return apply(std::integral_constant<int, 3>{});
+    apply(std::integral_constant<int, 0>{});
   }
 
   int64_t table_bytes() const { return table_.table_bytes(); }

@@ -248,12 +248,12 @@ PYACL_NOINLINE int64_t blend_lines(const SparseTaps<RealOf<From>>& taps, Range o
     const auto weigh = [&](int64_t at) PYACL_INLINED {
       constexpr int kPivot = (Taps - 1) / 2;  // a heavy one
       const Vec<Real> pivot = load_real(lines[kPivot] + at);
-      Vec<Real> sum = How == Flatness::differences ? pivot : splat(-Real(0));
+      Vec<Real> sum = pivot;
       Mask<Real> is_flat = ~Mask<Real>{};
       PYACL_UNROLL
       for (int k = 0; k < Taps; ++k) {
         const Vec<Real> value = k == kPivot ? pivot : load_real(lines[k] + at);
-        if (How != Flatness::differences) sum = fma(value, weights[k], sum);
+        if (How != Flatness::differences) sum = k == 0 ? value * weights[0] : fma(value, weights[k], sum);
         if (How == Flatness::differences && k != kPivot) sum = add_distance(sum, pivot, value, weights[k]);
         is_flat &= same(value, pivot);
       }

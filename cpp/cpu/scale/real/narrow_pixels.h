@@ -68,9 +68,10 @@ class RowShuffler {
 
   struct PlainSum {
     Vec<Real> sum;
+    bool is_empty = false;
 
     PYACL_INLINE PlainSum plus(Vec<Real> values, Vec<Real> weights) const {
-      return {fma(values, weights, sum)};
+      return {is_empty ? values * weights : fma(values, weights, sum)};
     }
     PYACL_INLINE Vec<Real> result() const { return sum; }
   };
@@ -126,7 +127,7 @@ class RowShuffler {
                           PYACL_INLINED { return biases ? biases[vector].lanes : splat(-Real(0)); };
     const auto plain = [=](int64_t vector) PYACL_INLINED { return PlainSum{bias(vector)}; };
     const auto flat = [=](int64_t vector) PYACL_INLINED { return FlatSum::from(bias(vector), border_value); };
-    const auto plain_two = [](int64_t) PYACL_INLINED { return PlainSum{splat(-Real(0))}; };
+    const auto plain_two = [](int64_t) PYACL_INLINED { return PlainSum{{}, true}; };
     const auto flat_two = [](int64_t) PYACL_INLINED { return TwoStepSum{splat(-Real(0)), {}, {}}; };
     const auto distances = [](int64_t) PYACL_INLINED { return DistanceSum{}; };
     const auto add = [=](auto sum, Vec<uint8_t> values, int64_t step)
@@ -164,8 +165,10 @@ class RowShuffler {
     std::vector<ShuffleTable::Segment> segments;
     for (const Segment& segment : tiling.segments[kWidth]) {
       const int64_t pixels = segment.runs.empty() ? plan.input.size[kWidth] : segment.sources;
+      const int64_t least =
+          segment.runs.empty() ? kNarrowWindowBytes : kWidestWindowBytes;  // scratch has room
       segments.push_back(
-          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), kWidestWindowBytes)});
+          {segment.outputs, std::max<int64_t>(pixels * plan.input.inner * sizeof(Real), least)});
     }
     return segments;
   }

@@ -58,7 +58,9 @@ double shuffles_per_vector(const ScalePlan& plan, int real_bytes) {
   const int64_t pixels =
       inner % group == 0 ? 1 : ceil_div(group - 1, inner) + (group % inner != 0 || inner == 1);
   // A wide window holds a tap for every lane up to a step of 2.
-  const double windows = !kHasWideWindows ? reach.step : reach.step <= 2 ? 1 : 0.6 * reach.step;
+  const double windows = !kHasWideWindows  ? reach.step
+                         : reach.step <= 2 ? 1
+                                           : (kIsNeon ? 0.8 : 0.6) * reach.step;
   return reach.width * std::clamp(windows, 1.0, double(pixels));
 }
 
@@ -89,7 +91,7 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
   const Stage move{StageKind::copy, Stage::kNoAxis};
   const bool has_windows = (!converts || (kConvertsWindows && real_bytes(plan) == 4)) &&
-                           plan.input.row_length() * real_bytes(plan) >= kWidestWindowBytes;
+                           plan.input.row_length() * real_bytes(plan) >= kNarrowWindowBytes;
   if (shuffles_first ? !has_windows : cannot_convert(first)) stages.insert(stages.begin(), move);
   if (cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
     stages.push_back(move);
