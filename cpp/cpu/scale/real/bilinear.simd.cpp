@@ -3,7 +3,7 @@
 namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
-constexpr int kColumns = kVectorBytes == 32 ? 2 : 4;              // vectors, as many as the registers take
+constexpr int kColumns = std::max(kLineVectors, 2);
 constexpr bool kJoinsWindows = kNarrowWindowBytes > kGroupBytes;  // as a ShuffleTable does
 
 // One vector of a row: two steps, from `Span` narrow windows.
