@@ -63,9 +63,12 @@ bool avx512_wins(const PoolPlan& plan) {
   const bool has_wide_totals =
       plan.statistic == Statistic::mean && (plan.squares || plan.converts() || plan.window_taps() > 256);
   const bool is_plain_float = plan.input.dtype == DType::f32 && !has_wide_totals;
+  const bool rereads_pixels =
+      pixel >= 256 && plan.axes[kWidth].stride < plan.axes[kWidth].kernel && plan.output.size[kWidth] > 1;
   // With wide totals or many taps, the time goes to arithmetic, or to the input.
   if ((has_wide_totals && plan.input.dtype != DType::f32) || size == 8) return true;
-  if (plan.window_taps() >= 25 && !is_plain_float && plan.input.row_bytes() >= 24) return true;
+  if (plan.window_taps() >= 25 && (!is_plain_float || rereads_pixels) && plan.input.row_bytes() >= 24)
+    return true;
   if (pixel >= 32 && pixel < 64) return false;
   if (plan.output.row_bytes() < 64) return false;
   if (slides && plan.window_taps() > 256) return true;

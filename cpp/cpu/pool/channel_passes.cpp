@@ -5,14 +5,27 @@ namespace pyacl::cpu::pool {
 namespace {
 
 constexpr int64_t kTotalsBytes = tuning::kL1Bytes / 2;  // at a time, unless a few windows take more
+constexpr int64_t kLeastSlabBytes = 1024;               // of input, as memory streams badly in less
 constexpr int64_t kLongestSide = tuning::kChannelPassesSideUpTo;
+
+// The channels that are pooled together: few enough for the totals of some windows to stay in the nearest
+// cache.
+int64_t slab_of(const PoolPlan& plan, const Reduction& reduction) {
+  const WindowAxis& width = plan.axes[kWidth];
+  const int64_t pixels = std::min(2 * width.span() * width.stride, width.size), channels = plan.input.inner;
+  const int64_t most =
+      std::max<int64_t>(kTotalsBytes / pixels / reduction.total_size, kLeastSlabBytes / reduction.input_size);
+  return std::min(round_up(ceil_div(channels, std::max<int64_t>(channels / most, 1)), 4 * reduction.lanes),
+                  channels);
+}
 
 class ChannelPassesKernel : public PixelBlocksKernel {
  public:
   ChannelPassesKernel(const PoolPlan& plan, const Reduction& reduction)
       : PixelBlocksKernel(plan, reduction, two_pass_steps(plan), false),
         width_(plan.axes[kWidth]),
-        pixel_(plan.input.inner * reduction.total_size),
+        slab_(slab_of(plan, reduction)),
+        pixel_(slab_ * reduction.total_size),
         run_(std::min(width_.outputs, std::max((kTotalsBytes / pixel_ - width_.span()) / width_.stride + 1,
                                                2 * width_.span()))) {}
 
@@ -39,8 +52,15 @@ class ChannelPassesKernel : public PixelBlocksKernel {
     const int64_t first = block.columns.begin, count = block.columns.size();
     const int64_t runs = std::max<int64_t>(count / run_, 1);
     for_each_line(with_lines(args, lines), others, [&](const LoopArgs& each) {
-      for (int64_t i = 0; i < runs; ++i)
-        run_columns(each, {first + count * i / runs, first + count * (i + 1) / runs}, rows);
+      // The last slab overlaps the one before.
+      for (int64_t next = 0; next < plan_.input.inner; next += slab_) {
+        const int64_t channel = std::min(next, plan_.input.inner - slab_);
+        LoopArgs slab = each;
+        slab.source += channel * r_.input_size;
+        slab.target += channel * r_.output_size;
+        for (int64_t i = 0; i < runs; ++i)
+          run_columns(slab, {first + count * i / runs, first + count * (i + 1) / runs}, rows);
+      }
     });
   }
 
@@ -54,12 +74,12 @@ class ChannelPassesKernel : public PixelBlocksKernel {
                   group = std::max<int64_t>(kTotalsBytes / pitch, 1);
     LoopArgs down = all;
     down.target = scratch(group * pitch);
-    down.target_step = pitch;
-    down.length = held.size() * channels;
+    const Lines pixels{slab_ < channels ? held.size() : 1, channels * r_.input_size, pixel_};
+    down.length = held.size() / pixels.count * slab_;
     for (int64_t line = 0; line < all.lines; line += group) {
       down.source = all.source + line * all.source_step + held.begin * channels * r_.input_size;
-      down.lines = std::min(group, all.lines - line);
-      r_.reduce_input(down, r_.constants);
+      const Lines lines{std::min(group, all.lines - line), all.source_step, pitch};
+      block_loop(down, pixels, lines, [&](const LoopArgs& each) { r_.reduce_input(each, r_.constants); });
       for_each_alike(columns, interior_columns_, [&](Range alike) {
         const Window reads = width_.reads(alike.begin);
         int64_t taps[kLongestSide];
@@ -68,18 +88,19 @@ class ChannelPassesKernel : public PixelBlocksKernel {
         LoopArgs across{down.target,
                         all.target + line * all.target_step + alike.begin * output_pixel,
                         {taps, reads.count},
-                        channels};
+                        slab_};
         weigh(across, rows, alike.begin, reads.count);
         Lines along{alike.size(), width_.stride * pixel_, output_pixel};
-        if (width_.stride == 1) across.length *= std::exchange(along.count, 1);
-        block_loop(across, along, {down.lines, pitch, all.target_step},
+        if (width_.stride == 1 && slab_ == channels) across.length *= std::exchange(along.count, 1);
+        block_loop(across, along, {lines.count, pitch, all.target_step},
                    [&](const LoopArgs& each) { r_.finish(each, r_.constants); });
       });
     }
   }
 
   const WindowAxis& width_;
-  int64_t pixel_;  // of totals, in bytes
+  int64_t slab_;
+  int64_t pixel_;  // of a slab's totals, in bytes
   int64_t run_;    // the outputs of a row that are made together: so many, or up to twice that
 };
 

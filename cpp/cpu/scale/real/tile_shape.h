@@ -91,9 +91,14 @@ class TileShape {
 
   int64_t rows_together() const {
     const auto transposes = [](Stage stage) { return stage.kind == StageKind::transpose; };
-    return std::any_of(stages_.begin(), stages_.end(), transposes) ? kCacheLine / real_bytes(plan_)
-           : stages_.back().axis == kHeight || stages_.back().kind == StageKind::bilinear ? kMaxRows
-                                                                                          : kMaxRows / 2;
+    const auto scales_depth = [](Stage stage) { return stage.axis == kDepth; };
+    if (std::any_of(stages_.begin(), stages_.end(), transposes)) return kCacheLine / real_bytes(plan_);
+    if (stages_.back().kind == StageKind::bilinear) return kMaxRows;
+    if (std::any_of(stages_.begin(), stages_.end(), scales_depth)) return kShuffledRows;
+    // Rows that share many taps pay for narrower tiles, as the pass along them overlaps least in tall ones.
+    return stages_.back().axis == kHeight ? kMaxRows
+           : reach_[kHeight].width > 4    ? kMaxRows / 2
+                                          : 2 * kShuffledRows;
   }
 
   const ScalePlan& plan_;
