@@ -121,6 +121,12 @@ class PadKernel : public Kernel {
     if (!row_ && !has_thin_margins)
       return chunks_.for_each(range,
                               [&](const RowCursor& row, Range pixels) { write_row(buffers, row, pixels); });
+    if (plan_.input.rows() == plan_.input.outer && plan_.output.rows() == plan_.output.outer &&
+        source_of(plan_.axes[kDepth], 0) == 0 && source_of(plan_.axes[kHeight], 0) == 0) {
+      return write_rows(buffers.input.row<std::byte>(range.begin, 0, 0),
+                        buffers.output.row<std::byte>(range.begin, 0, 0),
+                        {range.size(), buffers.input.outer_stride, buffers.output.outer_stride});
+    }
     const WindowAxis& height = plan_.axes[kHeight];
     RowCursor row(plan_.output, range.begin);
     for (int64_t left = range.size(), count; left > 0; left -= count, row.advance(plan_.output)) {

@@ -42,13 +42,16 @@ class Copy {
   void run() {
     const Lines last = innermost();
     const bool is_dense = last.source_step == item_ && last.target_step == item_ && !swaps_;
-    if (is_dense && last.count * item_ >= kShortestDenseRun) return copy_runs();
+    // Whole vectors shuffle runs as quickly as they move them, and several at a time.
+    const int64_t shortest_run = loops_.shuffle_widely ? 4 * kShortestDenseRun : kShortestDenseRun;
+    if (is_dense && last.count * item_ >= shortest_run) return copy_runs();
     // A short run is one item to a transposition.
     const auto join_run = [&] { item_ *= int(take_innermost().count); };
     const bool joins_early = is_dense && is_lane(last.count * item_);
     if (joins_early) join_run();
     if (loops_.interleave && !swaps_ && copy_by_interleaving()) return;
     if (loops_.shuffle && !has_squares() && copy_by_pattern()) return;
+    if (is_dense && !joins_early && last.count * item_ >= kShortestDenseRun) return copy_runs();
     if (is_dense && !joins_early) join_run();
     copy_tiles();
   }

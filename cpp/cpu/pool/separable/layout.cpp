@@ -84,7 +84,8 @@ SeparableLayout::SeparableLayout(const PoolPlan& plan, const Reduction& r, int64
   const bool flattens = r.divisor && !has_one_divisor(height) && slice_rows == height.outputs &&
                         columns.outputs == width.outputs && row_bytes <= 8 * vector &&
                         slice_rows * row_bytes <= kFlatBytes && slice_rows * pitch <= 16 * kFlatBytes;
-  group_rows = std::clamp(kGroupBytes / pitch, flattens ? slice_rows : 1, tile_slices * slice_rows);
+  group_rows = std::clamp(kGroupBytes * row_batching(plan) / pitch, flattens ? slice_rows : 1,
+                          tile_slices * slice_rows);
   buffer_bytes = round_up(group_rows * pitch, 64);
   partial_bytes = round_up(tile_slices * slice_rows * row_bytes + vector, 64);
 

@@ -207,7 +207,8 @@ TileShape::TileShape(const PoolPlan& plan, const Reduction& r, int64_t budget) {
   const double tile_nanoseconds = now.steps * double(chunks()) * kNanosecondsPerStep +
                                   double(plan.input.bytes()) / now.tiles * kNanosecondsPerByte;
   if (channels == inner) {
-    const double most = std::min(kNearestCache / now.bytes, kTileNanoseconds / tile_nanoseconds);
+    const double most =
+        std::min(kNearestCache * row_batching(plan) / now.bytes, kTileNanoseconds / tile_nanoseconds);
     planes = std::clamp<int64_t>(int64_t(most), 1, plan.input.outer);
     if (planes > 4) planes -= planes % 4;
   }

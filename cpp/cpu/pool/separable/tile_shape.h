@@ -42,4 +42,7 @@ struct TileShape {
   int64_t chunks() const { return axes[0].chunks() * axes[1].chunks() * axes[2].chunks(); }
 };
 
+// Uneven bins take a loop each along a row, so they go through this many times the usual rows at once.
+inline int64_t row_batching(const PoolPlan& plan) { return plan.axes[kWidth].is_adaptive() ? 16 : 1; }
+
 }  // namespace pyacl::cpu::pool
