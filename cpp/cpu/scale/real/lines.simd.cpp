@@ -377,7 +377,8 @@ void weigh_each_output(const SparseTaps<RealOf<From>>& taps, Range outputs, cons
                           : count == 3 ? blender<3, From, To>
                                        : blender<4, From, To>)(flatness);
       i = blend(taps, {i, outputs.end}, source, lines, repeats, length);
-    } else if (is_long && taps.shared[i] >= 2 && i + 1 < outputs.end) {
+    } else if (is_long && taps.shared[i] >= 2 && i + 1 < outputs.end && !is_few(taps.count(i + 1))) {
+      // Few taps round in their own way, which must not depend on where a tile begins.
       weigh_long_lines<2, From, To>(taps, i, source, lines, repeats, length, flatness);
       i += 2;
     } else if (is_long) {
