@@ -31,13 +31,13 @@ constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
 
 // Where a special kernel begins to beat the next row of the table. Measured by: kernels.py --only ROW.
 
-constexpr int64_t kGlobalChannelsFrom = 8;         // pool_global_channels: channels
-constexpr int64_t kSignalOutputsFrom = 1024;       // pool_signal: outputs of a row
-constexpr int64_t kChannelPassesSideUpTo = 9;      // pool_channel_passes: taps of a side
+constexpr int64_t kGlobalChannelsFrom = 8;     // pool_global_channels: channels
+constexpr int64_t kSignalOutputsFrom = 1024;   // pool_signal: outputs of a row
+constexpr int64_t kChannelPassesSideUpTo = 9;  // pool_channel_passes: taps of a side
 // pool_strips: a row that it walks down, one that its means slide along, and a plane that it pads.
 constexpr int64_t kStripsRowBytesUpTo = 16 << 10, kSlidingRowBytesFrom = 512, kPaddedPlaneBytesFrom = 2048;
-constexpr int64_t kRunningSumsSideFrom = 6;        // pool_running_sums: taps of the longest side
-constexpr int64_t kNearestRowBytesFrom = 256;      // scale_nearest_rows
+constexpr int64_t kRunningSumsSideFrom = 6;    // pool_running_sums: taps of the longest side
+constexpr int64_t kNearestRowBytesFrom = 256;  // scale_nearest_rows
 constexpr int64_t kShuffledPixelBytesUnder = 32, kShuffledRowBytesUpTo = 256 << 10;  // scale_nearest_shuffle
 constexpr int64_t kGatheredWindowUpTo = 64;  // max_pool_backward_channels: elements for each window
 // pool_planes: a row of one channel is narrow under so many vectors, or so many bytes.

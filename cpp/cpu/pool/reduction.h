@@ -150,8 +150,8 @@ struct Strips {
   Lines rows, planes;  // of the output, but with the step from one input row to the next
   Range present;       // the input rows that exist, counted from the first window's top
   int64_t length, tap_step;
-  Range columns;            // the elements of an output row to write, from a multiple of the lanes on
-  const std::byte* gates;   // from those columns on
+  Range columns;           // the elements of an output row to write, from a multiple of the lanes on
+  const std::byte* gates;  // from those columns on
   const std::byte* const* divisors;  // for each output row: `length` counts, then their reciprocals
   Range inside;                      // the elements of an output row whose windows have all their columns
   int64_t source_ahead = 0, target_ahead = 0;
@@ -162,7 +162,7 @@ struct FusedLoops {
   int kernel, stride;
   // Null if the windows do not overlap. It takes `kernel` rows, or more if that is 3.
   void (*columns)(const LoopArgs&, const Constants&) = nullptr;
-  void (*strips)(const Strips&, const Constants&) = nullptr;    // null for the rarest window
+  void (*strips)(const Strips&, const Constants&) = nullptr;     // null for the rarest window
   void (*squares)(const LoopArgs&, const Constants&) = nullptr;  // see sliding_squares.h
 };
 

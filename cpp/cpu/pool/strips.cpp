@@ -21,7 +21,8 @@ bool repeats_own_taps(const WindowAxis& axis) {
   bool does = true;
   for_each_alike({0, axis.outputs}, axis.interior(), [&](Range alike) {
     const auto [start, count] = axis.window(alike.begin);
-    for (int64_t x = start; x < start + count; ++x) does &= axis.source(x) >= start && axis.source(x) < start + count;
+    for (int64_t x = start; x < start + count; ++x)
+      does &= axis.source(x) >= start && axis.source(x) < start + count;
   });
   return does;
 }
@@ -35,7 +36,9 @@ bool is_padded(const PoolPlan& plan, const Reduction& reduction) {
 
 bool slides(const PoolPlan& plan, const FusedLoops& loops) {
   const int64_t bytes = plan.axes[kWidth].interior().size() * plan.input.inner * size_of(plan.input.dtype);
-  return loops.squares && bytes >= tuning::kSlidingRowBytesFrom * (plan.statistic == Statistic::extremum ? 2 : 1) && plan.input.row_bytes() <= kMostSlidingRowBytes &&
+  return loops.squares &&
+         bytes >= tuning::kSlidingRowBytesFrom * (plan.statistic == Statistic::extremum ? 2 : 1) &&
+         plan.input.row_bytes() <= kMostSlidingRowBytes &&
          plan.axes[kHeight].interior().size() >= 2 * loops.kernel;
 }
 
@@ -50,15 +53,19 @@ class StripsKernel : public BoxKernel {
         slides_(slides(plan, loops_)),
         pixel_(plan.input.inner * size_of(plan.input.dtype)),
         length_(std::max<int64_t>(plan.output.row_length(), reduction.lanes)),
-        slack_(round_up(plan.axes[kWidth].kernel * pixel_ + 2 * reduction.lanes * size_of(plan.input.dtype), 64)),
+        slack_(round_up(plan.axes[kWidth].kernel * pixel_ + 2 * reduction.lanes * size_of(plan.input.dtype),
+                        64)),
         interior_(plan.axes[kHeight].interior()) {
     const WindowAxis &height = plan.axes[kHeight], &width = plan.axes[kWidth];
     // A band's input and output stay in the nearest cache while its strips pass over them.
     const int64_t bytes_per_row = height.stride * plan.input.row_bytes() + plan.output.row_bytes();
     // NEON's cores are shorter of instructions, and each band reads some rows that the last one did.
-    const int64_t least_rows = (slides_ ? 8 : active_isa() == Isa::neon ? 4 : 2) * height.kernel / height.stride;
-    const int64_t rows =
-        std::clamp<int64_t>((slides_ ? kSlidingBandBytes : kBandBytes) / bytes_per_row, least_rows, kMostRows);
+    const int64_t least_rows = (slides_                     ? 8
+                                : active_isa() == Isa::neon ? 4
+                                                            : 2) *
+                               height.kernel / height.stride;
+    const int64_t rows = std::clamp<int64_t>((slides_ ? kSlidingBandBytes : kBandBytes) / bytes_per_row,
+                                             least_rows, kMostRows);
     rows_ = round_up(ceil_div(height.outputs, ceil_div(height.outputs, rows)), slides_ ? 2 : 1);
     bands_.outer = plan.output.outer;
     bands_.size = {plan.output.size[kDepth], ceil_div(height.outputs, rows_), 1};
@@ -89,8 +96,8 @@ class StripsKernel : public BoxKernel {
 
   void run(const Buffers& buffers, Range range) const override {
     const bool is_dense = buffers.input.is_dense(plan_.input);
-    const bool planes_follow = is_dense && buffers.output.is_dense(plan_.output) && bands_.size[kHeight] == 1 &&
-                               !is_padded_ && !slides_;
+    const bool planes_follow = is_dense && buffers.output.is_dense(plan_.output) &&
+                               bands_.size[kHeight] == 1 && !is_padded_ && !slides_;
     // Only where the array goes on at both ends may loads reach outside a band's rows.
     const int64_t near_end = ceil_div(slack_, plan_.input.row_bytes() * plan_.input.size[kHeight]);
     for (int64_t unit = range.begin, planes; unit < range.end; unit += planes) {
@@ -144,7 +151,8 @@ class StripsKernel : public BoxKernel {
     loops_.squares(args, reduction_.constants);
 
     if (sliding_.begin > 0) walk(plane, rows, {0, sliding_.begin});
-    if (sliding_.end < length_) walk(plane, rows, {sliding_.end / reduction_.lanes * reduction_.lanes, length_});
+    if (sliding_.end < length_)
+      walk(plane, rows, {sliding_.end / reduction_.lanes * reduction_.lanes, length_});
     if (rows.end < band.end) walk(plane, {rows.end, band.end}, {0, length_});
   }
 
@@ -173,7 +181,8 @@ class StripsKernel : public BoxKernel {
                   divisors,
                   inside_};
     if (!slides_) {
-      strips.source_ahead = round_up(tuning::kPrefetchFar, std::min(count * height.stride, height.size) * row_bytes);
+      strips.source_ahead =
+          round_up(tuning::kPrefetchFar, std::min(count * height.stride, height.size) * row_bytes);
       if (count < height.outputs) strips.source_ahead += (height.kernel - height.stride) * row_bytes;
       strips.target_ahead = round_up(tuning::kPrefetchNear, count * out_bytes);
     }
@@ -181,7 +190,8 @@ class StripsKernel : public BoxKernel {
     const int64_t offset = strips.source - buffers.input.data;
     const bool copies = is_padded_ || !planes.is_dense || offset < slack_ ||
                         offset + present.size() * row_bytes + slack_ > plan_.input.bytes();
-    const Range pixels = copies ? pixels_of(columns) : Range{}, held = copies ? spanned(width, pixels) : Range{};
+    const Range pixels = copies ? pixels_of(columns) : Range{},
+                held = copies ? spanned(width, pixels) : Range{};
     const int64_t pitch = held.size() * pixel_, bytes = present.size() * pitch;
     ScratchLayout layout;
     layout.add(copies ? bytes + 2 * slack_ : 0);
@@ -284,7 +294,7 @@ class StripsKernel : public BoxKernel {
   Range interior_;  // output rows
   int64_t rows_;
   Range inside_, sliding_;  // the elements of an output row that need no gates, and that slide
-  Tensor bands_;             // counted like rows
+  Tensor bands_;            // counted like rows
   std::vector<std::byte> gates_;
   std::vector<std::vector<std::byte>> divisors_;  // by the rows in a window
 };
@@ -300,7 +310,8 @@ bool fits(const PoolPlan& plan, const Reduction& reduction) {
     if (axis->before < 0 || axis->before > axis->kernel - axis->stride || axis->after >= axis->kernel)
       return false;
   }
-  if (is_padded(plan, reduction) && height.size * plan.input.row_bytes() < tuning::kPaddedPlaneBytesFrom) return false;
+  if (is_padded(plan, reduction) && height.size * plan.input.row_bytes() < tuning::kPaddedPlaneBytesFrom)
+    return false;
   return plan.input.row_bytes() <= tuning::kStripsRowBytesUpTo || slides(plan, *loops);
 }
 

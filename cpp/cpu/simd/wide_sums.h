@@ -1,5 +1,5 @@
-// Sums of a whole vector of 8- or 16-bit integers, in lanes twice as wide. NEON widens the low and the high half,
-// and x86 parts the even lanes from the odd.
+// Sums of a whole vector of 8- or 16-bit integers, in lanes twice as wide. NEON widens the low and the high
+// half, and x86 parts the even lanes from the odd.
 //
 //   WideSums<T>::of(first, count)   `count` vectors of T will be added to `first`
 //   WideSums<T>::of(items)          for unsigned ones

@@ -274,7 +274,8 @@ constexpr pool::FusedLoops fused_loops() {
   using Join = typename Policy::Join;
   pool::FusedLoops loops{Kernel, Stride};
   // Means of integers have their own.
-  if constexpr (Kernel > 2 && Stride == 1 && (Join::kIsIdempotent || std::is_floating_point_v<typename Join::Total>))
+  if constexpr (Kernel > 2 && Stride == 1 &&
+                (Join::kIsIdempotent || std::is_floating_point_v<typename Join::Total>))
     loops.squares = sliding_squares_loop<SquareTotals<Policy>, Kernel>;
   if constexpr (Kernel > 2 || Stride > 1) loops.strips = strips_loop<Policy, Kernel, Stride>;
   if constexpr (Kernel > Stride) loops.columns = columns_loop<Policy, Kernel, Stride>;

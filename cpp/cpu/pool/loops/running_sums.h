@@ -97,7 +97,9 @@ void running_along(const LoopArgs& given, int64_t pixel) {
     totals += from_lane(load(source + end - lanes), lanes - end);
     totals = prefix_sums(from_lane(totals, lanes - whole_pixels));
     store(target - pixel, permute(totals, last_pixel));
-    const auto gains = [&](int64_t x) PYACL_INLINED { return prefix_sums(load(source + x + window) - load(source + x)); };
+    const auto gains = [&](int64_t x) PYACL_INLINED {
+      return prefix_sums(load(source + x + window) - load(source + x));
+    };
     // Two vectors wait for the last totals at once, as a permutation is slow to give its result.
     int64_t x = 0;
     for (; !kIsNeon && x + lanes < args.length - pixel; x += 2 * lanes) {
@@ -105,7 +107,8 @@ void running_along(const LoopArgs& given, int64_t pixel) {
       store(target + x, permute(totals, last_pixel) + first);
       store(target + x + lanes, totals = permute(totals, last_pixel_twice) + loaded_once(both));
     }
-    for (; x < args.length - pixel; x += lanes) store(target + x, totals = permute(totals, last_pixel) + gains(x));
+    for (; x < args.length - pixel; x += lanes)
+      store(target + x, totals = permute(totals, last_pixel) + gains(x));
   }
 }
 

@@ -46,7 +46,9 @@ struct SquareMeans {
   SquareMeans(const pool::LoopArgs&, const pool::Constants&) {}
 
   PYACL_INLINE Line read(const T* items) const { return Line::of(as<Level>(load(items)) ^ kSign); }
-  PYACL_INLINE Line plus(Line line, const T* items) const { return line.plus(as<Level>(load(items)) ^ kSign); }
+  PYACL_INLINE Line plus(Line line, const T* items) const {
+    return line.plus(as<Level>(load(items)) ^ kSign);
+  }
 
   PYACL_INLINE void finish(T* items, Line line) const {
     store(items, line.narrowed([](auto sums) PYACL_INLINED {
@@ -66,7 +68,8 @@ void sliding_squares_loop(const pool::LoopArgs& given, const pool::Constants& co
   using Item = typename Squares::Item;
   using Line = typename Squares::Line;
   using Open = OpenWindows<typename Squares::Join, Kernel, 1, Line>;
-  constexpr int64_t kStep = Squares::kItems * sizeof(Item), kMostVectors = tuning::kL1Bytes / 2 / sizeof(Open);
+  constexpr int64_t kStep = Squares::kItems * sizeof(Item),
+                    kMostVectors = tuning::kL1Bytes / 2 / sizeof(Open);
   constexpr int kTogether = kIsNeon && sizeof(Open) <= 64 ? 2 : 1;  // vectors that share a loop's overhead
   const pool::LoopArgs args = given;
   assert(args.tap_count == Kernel && args.lines % 2 == 0 && args.length >= kTogether * Squares::kItems);

@@ -112,7 +112,8 @@ struct SpacedRows {
   PYACL_INLINE void next_pair() {
     PYACL_UNROLL
     for (int tap = 0; tap < 2; ++tap)
-      prefetch_span<2 * kVectorBytes, prefetch_nearest>(reinterpret_cast<void*>((*this)[tap]), 2 * tuning::kPrefetchNearest);
+      prefetch_span<2 * kVectorBytes, prefetch_nearest>(reinterpret_cast<void*>((*this)[tap]),
+                                                        2 * tuning::kPrefetchNearest);
     row += 2 * distance;
   }
 };
