@@ -230,7 +230,7 @@ class StripsKernel : public BoxKernel {
 
   // The taps of `pixels` in the rows at those positions.
   void copy_padded(const Planes& plane, Range rows, Range pixels, std::byte* target, int64_t pitch) const {
-    const auto& [depth, height, width] = plan_.axes;
+    const WindowAxis &height = plan_.axes[kHeight], &width = plan_.axes[kWidth];
     const int size = size_of(plan_.input.dtype);
     // The last window may overhang the padding, and the pitch has no room for that.
     WindowAxis positions = width;
