@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, final, get_args
+from typing import Any, NamedTuple, final, get_args
 
 import numpy as np
 
@@ -12,13 +12,11 @@ from ..._arrays.operand import Array, Operand
 from ..._base.arguments import Sizes, choice, flag, integer, per_axis
 from ..._base.errors import Naming, show
 from ..._base.layout import Shape
-from ..._base.names import Matrix
+from ..._base.names import BufferFormat, ChromaRule, Matrix
 from ..._base.public import Public
 from .video_frames import planes_and_colours
 
 Planes = tuple[Array, ...]
-ChromaRule = Literal["repeated", "scaled"]
-BufferFormat = Literal["nv12", "nv21", "i420", "yuyv", "uyvy", "p010"]
 _BYTES = np.dtype(np.uint8)
 
 
