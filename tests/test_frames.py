@@ -1,5 +1,6 @@
 """Frames of more than 8 bits, with scaled chroma, and from PyAV."""
 
+import functools
 import io
 import itertools
 import pickle
@@ -14,7 +15,7 @@ import reference
 from reference.pictures import rgb_of, upright
 from support.accuracy import assert_identical
 from support.backends import threads
-from support.guard import guarded
+from support.guard import guarded_copy
 
 SHIFTS = {"420": (1, 1), "422": (0, 1), "444": (0, 0)}
 
@@ -58,11 +59,7 @@ def test_a_sample_past_its_bits_is_the_greatest(backend):
 @pytest.mark.cpu
 @pytest.mark.parametrize("at_end", [False, True])
 def test_p010_and_uyvy_between_guards(backend, at_end):
-    def fenced(x):
-        copy = guarded(x.shape, x.dtype, at_end=at_end, split=1, slot="input")
-        copy[...] = x
-        return copy
-
+    fenced = functools.partial(guarded_copy, at_end=at_end)
     rng = np.random.default_rng(0)
     for width, chroma in itertools.product([2, 18, 34, 66, 132], ["repeated", "scaled"]):
         y, u, v = planes_of(rng, (4, width), "420", 10)

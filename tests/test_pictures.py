@@ -1,5 +1,6 @@
 """preprocess on pictures as they come. Each gives what a clean, upright RGB array gives."""
 
+import functools
 import itertools
 import pickle
 
@@ -15,7 +16,7 @@ from reference.pictures import rgb_of, upright
 from support.accuracy import assert_identical
 from support.arrays import random_array
 from support.backends import threads
-from support.guard import guarded
+from support.guard import guarded_copy
 
 METHODS = ["nearest", "linear", "cubic", "lanczos", "area"]
 
@@ -134,11 +135,7 @@ def test_large_frames_in_strips_and_threads(backend, orientation):
 @pytest.mark.cpu
 @pytest.mark.parametrize("at_end", [False, True])
 def test_nothing_outside_a_picture_is_touched(backend, at_end):
-    def fenced(x):
-        copy = guarded(x.shape, x.dtype, at_end=at_end, split=1, slot="input")
-        copy[...] = x
-        return copy
-
+    fenced = functools.partial(guarded_copy, at_end=at_end)
     for width, orientation in itertools.product([2, 18, 34, 66, 132], [1, 7]):
         options = {"size": (9, 40), "orientation": orientation}
         for format, buffer in [

@@ -36,3 +36,10 @@ def guarded(shape, dtype, *, at_end, split, slot):
     blocks, size = math.prod(shape[:split]), math.prod(shape[split:]) * dtype.itemsize
     islands = _islands(_power_of_two(blocks), _power_of_two(-(-size // PAGE)), slot)[:blocks]
     return (islands[:, -size:] if at_end else islands[:, :size]).view(dtype).reshape(shape, copy=False)
+
+
+def guarded_copy(x, at_end):
+    """A copy of `x` in which each `x[i]` begins or ends against an unreadable page."""
+    copy = guarded(x.shape, x.dtype, at_end=at_end, split=1, slot="input")
+    copy[...] = x
+    return copy

@@ -60,14 +60,16 @@ PYACL_INLINE void riffle(V (&v)[Count]) {
 // ones.
 enum class Windows { groups, narrow, wide };
 constexpr bool kHasWideWindows = kVectorBytes != 32;
-constexpr int kNarrowWindowBytes = kVectorBytes == 64 ? kVectorBytes : kGroupBytes;
+// Whole vectors hold more than two taps of each lane, and can convert 16-bit elements as they load.
+constexpr bool kHasWholeWindows = kVectorBytes == 64;
+constexpr int kNarrowWindowBytes = kHasWholeWindows ? kVectorBytes : kGroupBytes;
 constexpr int kWidestWindowBytes = (kHasWideWindows ? 2 : 1) * kNarrowWindowBytes;
 
 // A function from picks to the bytes that they name in the windows. With whole vectors, picks name 32-bit
 // lanes.
 template <Windows Kind>
 struct HeldWindow {
-  static constexpr bool kIsWhole = Kind != Windows::groups && kNarrowWindowBytes > kGroupBytes;
+  static constexpr bool kIsWhole = Kind != Windows::groups && kHasWholeWindows;
 #ifdef PYACL_TARGET_NEON
   uint8x16x2_t both;
 #else

@@ -4,12 +4,11 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 namespace {
 
 constexpr int kColumns = std::max(kLineVectors, 2);
-constexpr bool kJoinsWindows = kNarrowWindowBytes > kGroupBytes;  // as a ShuffleTable does
 
 // One vector of a row: two steps, from `Span` narrow windows.
 template <class Real, class From, int Span, Flatness How>
 struct Column {
-  static constexpr bool kIsWide = Span == 2 && kJoinsWindows;
+  static constexpr bool kIsWide = Span == 2 && kHasWholeWindows;
   static constexpr int kLoads = kIsWide ? 1 : Span;
   using Taps = HeldWindow<kIsWide ? Windows::wide : Windows::narrow>;
   int64_t offset;
@@ -53,7 +52,7 @@ struct Prefetcher {
 template <class Real>
 bool Bilinear<Real>::takes(const ShuffleTable& table) {
   if (table.loads() * table.reuse() != 2) return false;
-  return kJoinsWindows ? table.loads() == 1 : !table.is_wide();
+  return kHasWholeWindows ? table.loads() == 1 : !table.is_wide();
 }
 
 template <class Real>
@@ -84,7 +83,7 @@ Bilinear<Real>::Bilinear(const ScalePlan& plan, const SparseTaps<Real>& taps,
       quick_ = band_runner<To, To, Flatness::differences>(loads_once);
       comparing_ = band_runner<To, To, Flatness::compared>(loads_once);
     } else if constexpr (sizeof(To) == 2 && sizeof(Real) == 4) {
-      using Input = std::conditional_t<kConvertsWindows, To, Real>;
+      using Input = std::conditional_t<kHasWholeWindows, To, Real>;
       quick_ = is_first ? band_runner<Input, To, Flatness::rounded>(loads_once)
                         : band_runner<Real, To, Flatness::rounded>(loads_once);
     }
@@ -124,7 +123,7 @@ void Bilinear<Real>::run_band(const Band& band) const {
   Prefetcher<kLineBytes> next_target{band.target, (end - band.begin) * target_stride, kLineBytes};
   constexpr int kSourceBytes = kColumns * kLanes<Real> * sizeof(From);
   Prefetcher<kSourceBytes> next_source{source, (end[-1].sources[1] + 1) * source_stride,
-                                       kSourceBytes / (kJoinsWindows ? 2 : 3 - Span)};
+                                       kSourceBytes / (kHasWholeWindows ? 2 : 3 - Span)};
 
   for (int64_t first = 0; first < vectors; first += kColumns) {
     Column<Real, From, Span, How> columns[kColumns];

@@ -25,13 +25,13 @@ class RowShuffler {
   RowShuffler(const ScalePlan& plan, const Tiling<Real>& tiling, std::vector<int32_t>&& slots = {})
       : table_(table_segments(plan, tiling),
                {sizeof(Real), sizeof(Real), int(plan.input.inner), tiling.taps[kWidth].starts.data(),
-                tiling.taps[kWidth].indices.data(), kTakesAnyReuse},
+                tiling.taps[kWidth].indices.data(), kHasWholeWindows},
                &slots),
         weights_(slots.size() / kLanes<Real>),
         border_value_(Real(plan.border_value)) {
     with_type(plan.input.dtype, [&](auto tag) {
       using T = typename decltype(tag)::type;
-      if constexpr (kConvertsWindows && sizeof(T) == 2 && sizeof(Real) == 4) {
+      if constexpr (kHasWholeWindows && sizeof(T) == 2 && sizeof(Real) == 4) {
         if (tiling.stages.front().kind == StageKind::shuffle) run_ = &RowShuffler::run_from<T>;
       }
     });
@@ -59,9 +59,6 @@ class RowShuffler {
   }
 
  private:
-  // Only windows of whole vectors hold more than two taps of each lane.
-  static constexpr bool kTakesAnyReuse = kNarrowWindowBytes > kGroupBytes;
-
   struct alignas(kVectorBytes) Lanes {
     Vec<Real> lanes;
   };
@@ -139,7 +136,7 @@ class RowShuffler {
         constexpr Windows kKind = is_wide ? Windows::wide : Windows::narrow;
         if (has_two_steps && reuses)
           return table_.template apply<1, 2, 1, kKind, From>(segment, bytes, rows, start_two, add, finish);
-        if constexpr (kTakesAnyReuse) {
+        if constexpr (kHasWholeWindows) {
           table_.template apply<0, 0, 1, kKind, From>(segment, bytes, rows, start, add, finish);
         } else {
           if (has_two_steps)

@@ -63,9 +63,6 @@ constexpr int64_t scratch_stride(int64_t bytes) {
   return stride % 1024 == 0 ? stride + kCacheLine : stride;
 }
 
-// Whether a first stage that shuffles can convert the input as it loads its windows.
-constexpr bool kConvertsWindows = kNarrowWindowBytes > kGroupBytes;
-
 // Roughly how an axis's outputs map to its input.
 struct Reach {
   double step = 1, width = 1, size = 1;

@@ -90,7 +90,7 @@ std::vector<Stage> stages_of(const ScalePlan& plan, bool may_fuse) {
   const StageKind first = stages.front().kind, last = stages.back().kind;
   const bool shuffles_first = first == StageKind::shuffle || first == StageKind::bilinear;
   const Stage move{StageKind::copy, Stage::kNoAxis};
-  const bool has_windows = (!converts || (kConvertsWindows && real_bytes(plan) == 4)) &&
+  const bool has_windows = (!converts || (kHasWholeWindows && real_bytes(plan) == 4)) &&
                            plan.input.row_length() * real_bytes(plan) >= kNarrowWindowBytes;
   if (shuffles_first ? !has_windows : cannot_convert(first)) stages.insert(stages.begin(), move);
   if (cannot_convert(last) || (converts && stages.size() == 1 && last == StageKind::lines))
