@@ -1,6 +1,6 @@
 // Into or out of premultiplied colours, as ScaleSettings describes it: a work-item converts one element.
 
-kernel void run(global const In* restrict input, global Out* restrict output, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;

@@ -5,7 +5,7 @@ INLINE long key_of(ulong bits, const Sizes* sizes) {
   return (long)((bits ^ FLIP ^ ((long)(bits << spare) < 0 ? MAGNITUDE : 0)) << spare) >> spare;
 }
 
-kernel void run(global Out* output, Sizes given) {
+KERNEL void run(GLOBAL Out* output, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;

@@ -1,11 +1,5 @@
 // What every program starts with. The host defines the macros in capitals that are not defined here.
-#pragma OPENCL FP_CONTRACT OFF
 
-#if FORCES_INLINING
-#define INLINE static inline __attribute__((always_inline))
-#else
-#define INLINE static inline
-#endif
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
 
@@ -22,11 +16,6 @@
 #define UNROLL_IF_SHORT NO_UNROLL
 #define UNROLL_INNERMOST _Pragma("unroll 4")
 #endif
-
-// For kernels whose work-items cooperate.
-#define WHOLE_GROUP __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-// A launch may be one slice of the work. Only global ids count from the start of the whole.
-#define GROUP_ID (get_group_id(0) + get_global_offset(0) / GROUP)
 
 // Where the bits need no fma, which a device that lacks one imitates very slowly.
 #if HAS_FMA
@@ -91,25 +80,26 @@ typedef struct {
 
 #define PACK_BYTES 16
 
-INLINE Pack pack_of(uint4 words) { return (Pack){{words.x, words.y, words.z, words.w}}; }
+INLINE Pack pack_of(uint4 words) { return MAKE(Pack, {words.x, words.y, words.z, words.w}); }
 
-#define DEFINE_PACK_ACCESS(space)                                                         \
-  INLINE Pack load_##space(space const void* from, int bytes) {                           \
-    if (bytes == 16) return pack_of(*(space const uint4*)from);                           \
-    if (bytes == 8) return pack_of((uint4)(*(space const uint2*)from, 0, 0));             \
-    if (bytes == 4) return (Pack){{*(space const uint*)from}};                            \
-    return (Pack){{bytes == 2 ? *(space const ushort*)from : *(space const uchar*)from}}; \
+INLINE Pack pack_of_pair(uint2 words) { return MAKE(Pack, {words.x, words.y}); }
+
+#define DEFINE_PACK_ACCESS(name, SPACE)                                                         \
+  INLINE Pack load_##name(SPACE const void* from, int bytes) {                           \
+    if (bytes == 16) return pack_of(*(SPACE const uint4*)from);                           \
+    if (bytes == 8) return pack_of_pair(*(SPACE const uint2*)from);             \
+    if (bytes == 4) return MAKE(Pack, {*(SPACE const uint*)from});                            \
+    return MAKE(Pack, {bytes == 2 ? *(SPACE const ushort*)from : (uint)*(SPACE const uchar*)from}); \
   }                                                                                       \
-  INLINE void store_##space(space void* to, int bytes, Pack pack) {                       \
-    const uint4 words = (uint4)(pack.word[0], pack.word[1], pack.word[2], pack.word[3]);  \
-    if (bytes == 16) *(space uint4*)to = words;                                           \
-    if (bytes == 8) *(space uint2*)to = words.xy;                                         \
-    if (bytes == 4) *(space uint*)to = words.x;                                           \
-    if (bytes == 2) *(space ushort*)to = words.x;                                         \
-    if (bytes == 1) *(space uchar*)to = words.x;                                          \
+  INLINE void store_##name(SPACE void* to, int bytes, Pack pack) {                       \
+    if (bytes == 16) *(SPACE uint4*)to = make_uint4(pack.word[0], pack.word[1], pack.word[2], pack.word[3]); \
+    if (bytes == 8) *(SPACE uint2*)to = make_uint2(pack.word[0], pack.word[1]);                                         \
+    if (bytes == 4) *(SPACE uint*)to = pack.word[0];                                           \
+    if (bytes == 2) *(SPACE ushort*)to = pack.word[0];                                         \
+    if (bytes == 1) *(SPACE uchar*)to = pack.word[0];                                          \
   }
-DEFINE_PACK_ACCESS(global)
-DEFINE_PACK_ACCESS(local)
+DEFINE_PACK_ACCESS(global, GLOBAL)
+DEFINE_PACK_ACCESS(local, LOCAL)
 
 // NVIDIA's GPUs do each of these two in one instruction, which its compiler does not find by itself.
 
@@ -161,7 +151,7 @@ INLINE void set_lane(Pack* pack, int lane, int bytes, ulong bits) {
 }
 
 // The pack of `lanes` elements from `first` on, in an array of `count`. The array may end within it.
-INLINE Pack load_within(global const In* array, Index first, int lanes, Index count) {
+INLINE Pack load_within(GLOBAL const In* array, Index first, int lanes, Index count) {
   if (first + lanes <= count) return load_global(array + first, lanes * IN_BYTES);
   Pack pack = {{0}};
   UNROLL for (int lane = 0; lane < lanes; ++lane) {
@@ -170,7 +160,7 @@ INLINE Pack load_within(global const In* array, Index first, int lanes, Index co
   return pack;
 }
 
-INLINE void store_within(global Out* array, Index first, int lanes, Index count, Pack pack) {
+INLINE void store_within(GLOBAL Out* array, Index first, int lanes, Index count, Pack pack) {
   if (first + lanes <= count) {
     store_global(array + first, lanes * OUT_BYTES, pack);
     return;
@@ -183,7 +173,7 @@ INLINE void store_within(global Out* array, Index first, int lanes, Index count,
 INLINE Pack splat(Bits bits, int bytes) {
   const uint low = bytes == 8 ? bits : bits * (0xffffffffu / lane_mask(bytes));
   const uint high = bytes == 8 ? (ulong)bits >> 32 : low;
-  return (Pack){{low, high, low, high}};
+  return MAKE(Pack, {low, high, low, high});
 }
 
 INLINE Pack either(bool condition, Pack yes, Pack no) {

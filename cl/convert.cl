@@ -4,7 +4,6 @@
 enum Kind { UNSIGNED, SIGNED, FLOAT, BFLOAT };
 
 #if USES_DOUBLE
-#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 typedef double Real;
 #define LARGEST_REAL DBL_MAX
 #else
@@ -25,14 +24,6 @@ INLINE Real real_constant(ulong bits) {
 INLINE SignedBits to_integer(Bits bits, int bytes, int kind) {
   const int spare = 8 * (sizeof(Bits) - bytes);
   return kind == SIGNED ? (SignedBits)(bits << spare) >> spare : (SignedBits)bits;
-}
-
-INLINE float half_to_float(ushort bits) { return vload_half(0, (const half*)&bits); }
-
-INLINE ushort float_to_half(float value) {
-  ushort bits;
-  vstore_half_rte(value, 0, (half*)&bits);
-  return bits;
 }
 
 INLINE ushort float_to_bfloat(float value) {

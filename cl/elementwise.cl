@@ -24,8 +24,8 @@ INLINE Bits apply(Bits bits, Quant quant, const Sizes* sizes) {
   return to_float_bits(level * quant.scale, OUT_BYTES, OUT_KIND);
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output,
-                global const Quant* restrict quants, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                GLOBAL const Quant* restrict quants, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;

@@ -23,17 +23,17 @@ typedef struct {
   bool inside;
 } Place;
 
-INLINE Place row_place(Index row, global const int* tables, const Sizes* sizes) {
+INLINE Place row_place(Index row, GLOBAL const int* tables, const Sizes* sizes) {
   const Index y = take(&row, OUTPUTS_H), z = take(&row, OUTPUTS_D);
   const Index h = SOURCE_OF(H, y), d = SOURCE_OF(D, z);
   const bool inside = !HAS_BORDER || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
-  return (Place){inside ? ((row * SIZE_D + d) * SIZE_H + h) * SIZE_W * INNER : 0, inside};
+  return MAKE(Place, inside ? ((row * SIZE_D + d) * SIZE_H + h) * SIZE_W * INNER : 0, inside);
 }
 
-INLINE Place run_place(Index element, global const int* tables, const Sizes* sizes) {
+INLINE Place run_place(Index element, GLOBAL const int* tables, const Sizes* sizes) {
   const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
   const bool inside = !HAS_BORDER || is_inside(w, SIZE_W);
-  return (Place){inside ? w * INNER + channel : 0, inside};
+  return MAKE(Place, inside ? w * INNER + channel : 0, inside);
 }
 
 INLINE Bits result_of(Bits bits, const Sizes* sizes) {
@@ -44,8 +44,8 @@ INLINE Bits result_of(Bits bits, const Sizes* sizes) {
 #endif
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output,
-                global const int* restrict tables, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                GLOBAL const int* restrict tables, Sizes given) {
   const Sizes* const sizes = &given;
   Index item = get_global_id(0);
   if (item >= ITEMS) return;

@@ -15,19 +15,19 @@ INLINE Cover cover_of(Axis axis, Index tile, int side) {
   const Index span = (axis.taps - 1) * axis.dilation + 1;
   if (KNOWS_WINDOWS && side % axis.stride == 0) {
     const Index lead = (span - 1 - axis.before) / axis.stride;
-    return (Cover){tile * (side / axis.stride) - lead,
+    return MAKE(Cover, tile * (side / axis.stride) - lead,
                    (side - 1 + axis.before) / axis.stride + lead + 1,
                    -lead * axis.stride - axis.before,
                    axis.stride,
                    span,
-                   true};
+                   true);
   }
   // The side is 1.
   const Index first = axis.bins ? tile * axis.bins / axis.size
                                 : CEIL_DIV(max(tile + axis.before - span + 1, (Index)0), axis.stride);
   const Index end =
       axis.bins ? CEIL_DIV((tile + 1) * axis.bins, axis.size) : (tile + axis.before) / axis.stride + 1;
-  return (Cover){first, end - first};
+  return MAKE(Cover, first, end - first);
 }
 
 INLINE bool covers(Cover cover, Index window, int position) {
@@ -40,8 +40,8 @@ typedef struct {
   Cover rows, columns;
 } Tile;
 
-INLINE void add_window(Tile* tile, Index j, Index i, bool exists, global const In* input,
-                       global const Position* indices, const Sizes* sizes) {
+INLINE void add_window(Tile* tile, Index j, Index i, bool exists, GLOBAL const In* input,
+                       GLOBAL const Position* indices, const Sizes* sizes) {
   const Pack nothing = {{0}}, values = exists ? load_global(input, LANES * IN_BYTES) : nothing;
 #if INDEX_BYTES == 1
   const Pack marks = exists ? load_global(indices, LANES) : nothing;
@@ -66,8 +66,8 @@ INLINE void add_window(Tile* tile, Index j, Index i, bool exists, global const I
   }
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output,
-                global const Position* restrict indices, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                GLOBAL const Position* restrict indices, Sizes given) {
   const Sizes* const sizes = &given;
   Index item = get_global_id(0);
   if (item >= ITEMS) return;
@@ -76,7 +76,7 @@ kernel void run(global const In* restrict input, global Out* restrict output,
   const Index z = take(&item, SIZE_D), outer = item, top = row * TILE_H, left = column * TILE_W;
   const Cover slices = cover_of(AXIS(D), z, 1);
   Tile tile;
-  tile.first_mark = position_of((Point){z, top, left}, sizes);
+  tile.first_mark = position_of(MAKE(Point, z, top, left), sizes);
   tile.rows = cover_of(AXIS(H), row, TILE_H), tile.columns = cover_of(AXIS(W), column, TILE_W);
   UNROLL for (int k = 0; k < TILE_H * TILE_W; ++k) {
     UNROLL for (int lane = 0; lane < LANES; ++lane) tile.sums[k / TILE_W][k % TILE_W][lane] = 0;
@@ -96,7 +96,7 @@ kernel void run(global const In* restrict input, global Out* restrict output,
     }
   }
 
-  global Out* const corner =
+  GLOBAL Out* const corner =
       output + ((((outer * SIZE_D + z) * SIZE_H + top) * SIZE_W + left) * INNER + channel);
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int first = 0; first < TILE_W * LANES; first += STORE_LANES) {

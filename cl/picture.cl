@@ -2,7 +2,7 @@
 // is a position in the upright source, y << PITCH_BITS | x.
 
 typedef struct {
-  global const In* image;
+  GLOBAL const In* image;
   Index offset, channel;
   Bits border;
 } Origin;
@@ -15,7 +15,7 @@ INLINE Origin moved_origin(Origin origin, Index offset) {
 INLINE int yuv_product(int a, int b) { return (a * b + (1 << 14)) >> 15; }
 
 INLINE Bits from_yuv(Origin origin, Index row, Index column, const Sizes* sizes) {
-  global const In* chroma =
+  GLOBAL const In* chroma =
       origin.image + (STORED_H * STORED_W + (row >> ROW_SHIFT) * CHROMA_W + (column >> COLUMN_SHIFT));
   const int y = max((int)origin.image[row * STORED_W + column], (int)LEAST_LUMA) * 128;
   const int u = ((int)chroma[0] - 128) * 256, v = ((int)chroma[CHROMA_PLANE] - 128) * 256;

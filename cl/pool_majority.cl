@@ -8,7 +8,7 @@ typedef struct {
 
 INLINE Tally better(Tally a, Tally b) {
   const bool wins = b.count > a.count || (b.count == a.count && b.key < a.key);
-  return (Tally){wins ? b.key : a.key, wins ? b.count : a.count};
+  return MAKE(Tally, wins ? b.key : a.key, wins ? b.count : a.count);
 }
 
 // A missing value gets no votes.
@@ -28,18 +28,18 @@ INLINE Bits elected(Tally best, const Sizes* sizes) {
 
 // One output's window.
 typedef struct {
-  global const In* channel;
+  GLOBAL const In* channel;
   Index outer, taps;
   Box box;
   Tally border;
 } Ballot;
 
-INLINE Ballot ballot_of(global const In* input, Index output, const Sizes* sizes) {
+INLINE Ballot ballot_of(GLOBAL const In* input, Index output, const Sizes* sizes) {
   const Index channel = take(&output, INNER);
   const Pixel pixel = pixel_at(output, sizes);
   const Box box = reads_of(pixel, sizes);
   const Tally border = {key_of(BORDER_BITS, sizes), taps_outside(pixel, sizes)};
-  return (Ballot){input + channel, pixel.outer, taps_in(box), box, border};
+  return MAKE(Ballot, input + channel, pixel.outer, taps_in(box), box, border);
 }
 
 INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
@@ -51,7 +51,7 @@ INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
 
 // For small windows, a work-item per output. Each round counts the smallest value not yet counted, until
 // too few taps are left to win. Label images have few values in a window.
-kernel void run(global const In* restrict input, global Out* restrict output, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
@@ -59,10 +59,10 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
   Tally best = {0, 0};
   Bits from = 0;
   for (Index left = ballot.taps + ballot.border.count; left > best.count;) {
-    Tally next = ballot.border.count > 0 && ballot.border.key >= from ? ballot.border : (Tally){~(Bits)0, 0};
+    Tally next = ballot.border.count > 0 && ballot.border.key >= from ? ballot.border : MAKE(Tally, ~(Bits)0, 0);
     for (Index tap = 0; tap < ballot.taps; ++tap) {
       const Bits key = vote_of(ballot, tap, sizes);
-      if (key >= from && key < next.key) next = (Tally){key, 0};
+      if (key >= from && key < next.key) next = MAKE(Tally, key, 0);
       next.count += key == next.key;
     }
     best = better(best, present(next, sizes));
@@ -76,7 +76,7 @@ kernel void run(global const In* restrict input, global Out* restrict output, Si
 
 // A bitonic network in which every exchange puts the smaller key first, so that the keys missing from
 // the next power of two can stand for the largest.
-INLINE void sort(global Bits* keys, Index count, Index capacity) {
+INLINE void sort(GLOBAL Bits* keys, Index count, Index capacity) {
   for (Index block = 1; block < capacity; block *= 2) {
     for (Index gap = block; gap > 0; gap /= 2) {
       for (Index pair = get_local_id(0); pair < count; pair += GROUP) {
@@ -91,7 +91,7 @@ INLINE void sort(global Bits* keys, Index count, Index capacity) {
 }
 
 // How many keys equal the one at `start`, from there on.
-INLINE Index run_length(global const Bits* keys, Index start, Index count) {
+INLINE Index run_length(GLOBAL const Bits* keys, Index start, Index count) {
   Index last = start, end = count;
   while (last + 1 < end) {
     const Index middle = last + (end - last) / 2;
@@ -105,12 +105,12 @@ INLINE Index run_length(global const Bits* keys, Index start, Index count) {
 }
 
 // For large windows, a work-group per output. It sorts the window in its CAPACITY keys of scratch.
-kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global Bits* scratch, Sizes given) {
+KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                            GLOBAL Bits* scratch, Sizes given) {
   const Sizes* const sizes = &given;
-  local Tally tallies[GROUP];
+  SHARED Tally tallies[GROUP];
   const int member = get_local_id(0);
-  global Bits* keys = scratch + GROUP_ID * CAPACITY;
+  GLOBAL Bits* keys = scratch + GROUP_ID * CAPACITY;
   for (Index item = GROUP_ID; item < ITEMS; item += GROUPS) {
     const Ballot ballot = ballot_of(input, item, sizes);
     for (Index tap = member; tap < ballot.taps; tap += GROUP) keys[tap] = vote_of(ballot, tap, sizes);
@@ -121,7 +121,7 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
     for (Index tap = member; tap < ballot.taps; tap += GROUP) {
       if (tap > 0 && keys[tap - 1] == keys[tap]) continue;
       const Index outside = keys[tap] == ballot.border.key ? ballot.border.count : 0;
-      best = better(best, present((Tally){keys[tap], run_length(keys, tap, ballot.taps) + outside}, sizes));
+      best = better(best, present(MAKE(Tally, keys[tap], run_length(keys, tap, ballot.taps) + outside), sizes));
     }
     tallies[member] = best;
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);

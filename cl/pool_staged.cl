@@ -17,10 +17,10 @@ INLINE Index output_start(Index band) {
   return (band * OUTPUTS_H + row) * OUTPUTS_W * INNER;
 }
 
-kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global Position* restrict indices, Sizes given) {
+KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                            GLOBAL Position* restrict indices, Sizes given) {
   const Sizes* const sizes = &given;
-  local uint4 source[INPUT_PACKS], results[OUTPUT_PACKS];
+  SHARED uint4 source[INPUT_PACKS], results[OUTPUT_PACKS];
   const int member = get_local_id(0);
   const Index first_band = GROUP_ID * BANDS, end_band = LEAST(first_band + BANDS, OUTER * TILES_H);
 
@@ -42,7 +42,7 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
   const Index begin = output_start(first_band), end = output_start(end_band),
               origin = begin - begin % PACK_LANES;
   for (Index item = first_band * BAND_ITEMS + member; item < end_band * BAND_ITEMS; item += GROUP) {
-    pool_tile(item, (local const In*)source, first_pack * PACK_LANES, (local Out*)results, origin, indices,
+    pool_tile(item, (LOCAL const In*)source, first_pack * PACK_LANES, (LOCAL Out*)results, origin, indices,
               sizes);
   }
   barrier(CLK_LOCAL_MEM_FENCE);
@@ -51,10 +51,10 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
   const Index whole_begin = LEAST(CEIL_DIV(begin, PACK_LANES) * PACK_LANES, end);
   const Index whole_end = GREATEST(end - end % PACK_LANES, whole_begin);
   for (Index at = whole_begin + member * PACK_LANES; at < whole_end; at += GROUP * PACK_LANES) {
-    *(global uint4*)(output + at) = results[(at - origin) / PACK_LANES];
+    *(GLOBAL uint4*)(output + at) = results[(at - origin) / PACK_LANES];
   }
   for (int i = member; i < 2 * PACK_LANES; i += GROUP) {
     const Index at = i < PACK_LANES ? begin + i : whole_end + i - PACK_LANES;
-    if (at < (i < PACK_LANES ? whole_begin : end)) output[at] = ((local const Out*)results)[at - origin];
+    if (at < (i < PACK_LANES ? whole_begin : end)) output[at] = ((LOCAL const Out*)results)[at - origin];
   }
 }

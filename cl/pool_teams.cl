@@ -25,7 +25,7 @@ INLINE void accumulate(LongTotal* sum, Total term) {
 }
 
 // Taps are numbered within the largest box that any window reads, whose sides are known when compiling.
-INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pixel, Index first,
+INLINE void reduce_share(LongTotal sums[LANES], GLOBAL const In* input, Pixel pixel, Index first,
                          const Sizes* sizes) {
   const Box box = reads_of(pixel, sizes);
   const Index step = TEAM * SPLITS * RUN;
@@ -52,7 +52,7 @@ INLINE void reduce_share(LongTotal sums[LANES], global const In* input, Pixel pi
   }
 }
 
-INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* output, global Position* indices,
+INLINE void store_result(Total total, Pixel pixel, Index offset, GLOBAL Out* output, GLOBAL Position* indices,
                          const Sizes* sizes) {
   const Index outside = taps_outside(pixel, sizes);
   if (BORDER == CONSTANT && outside > 0)
@@ -63,10 +63,10 @@ INLINE void store_result(Total total, Pixel pixel, Index offset, global Out* out
 #endif
 }
 
-kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output,
-                            global Position* restrict indices, global Total* restrict partials, Sizes given) {
+KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                            GLOBAL Position* restrict indices, GLOBAL Total* restrict partials, Sizes given) {
   const Sizes* const sizes = &given;
-  local Total shared[LANES][GROUP];
+  SHARED Total shared[LANES][GROUP];
   const int slot = get_local_id(0);
   Index item = get_global_id(0);
   const Index column = take(&item, COLUMNS), member = take(&item, TEAM);
@@ -76,7 +76,7 @@ kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restric
   const bool is_active = channel < INNER && split < SPLITS;
 
   LongTotal sums[LANES];
-  UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = (LongTotal){no_taps(), no_taps()};
+  UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = MAKE(LongTotal, no_taps(), no_taps());
   if (is_active && !MERGES) reduce_share(sums, input + channel, pixel, split * TEAM + member, sizes);
   for (Index part = member; is_active && part < MERGES; part += TEAM) {
     UNROLL for (int lane = 0; lane < LANES; ++lane) {

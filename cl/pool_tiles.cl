@@ -13,11 +13,11 @@
 #define ROW_LENGTH (SIZE_W * INNER)
 
 #if STAGED
-#define MEMORY local
+#define MEMORY LOCAL
 #define load_pack load_local
 #define store_pack store_local
 #else
-#define MEMORY global
+#define MEMORY GLOBAL
 #define load_pack load_global
 #define store_pack store_global
 #endif
@@ -36,7 +36,7 @@ typedef struct {
 } Side;
 
 INLINE Side side_of(Axis axis, Index first, Index last_first) {
-  return (Side){axis, first, last_first, window_of(axis, first)};
+  return MAKE(Side, axis, first, last_first, window_of(axis, first));
 }
 
 // Whether any tile has `tap` before the input, or at `end` or after. Most taps never do, and a specialised
@@ -49,11 +49,11 @@ INLINE bool may_leave(Side side, Index tap, Index end) {
 INLINE Tap tap_of(Side side, Index tap, const Sizes* sizes) {
   const Axis axis = side.axis;
   const Index position = side.window.start + tap * axis.dilation;
-  if (!may_leave(side, tap, axis.size)) return (Tap){position, true, true};
+  if (!may_leave(side, tap, axis.size)) return MAKE(Tap, position, true, true);
   const bool may_overhang = axis.bins || (BORDER != EXCLUDE && may_leave(side, tap, axis.size + axis.after));
   const bool counts = !may_overhang || position < side.window.limit;
   const bool inside = counts && (repeats_input(BORDER) || is_inside(position, axis.size));
-  return (Tap){source_index(position, axis.size, BORDER), inside, counts};
+  return MAKE(Tap, source_index(position, axis.size, BORDER), inside, counts);
 }
 
 // This axis's factor of the divisor of the tile's `output`. One past the end may have no taps.
@@ -69,8 +69,8 @@ INLINE bool has_output(Side side, int output, Index outputs) {
 }
 
 INLINE Tap both(Tap outer, Tap inner, Index inner_size) {
-  return (Tap){outer.index * inner_size + inner.index, outer.inside && inner.inside,
-               outer.counts && inner.counts};
+  return MAKE(Tap, outer.index * inner_size + inner.index, outer.inside && inner.inside,
+               outer.counts && inner.counts);
 }
 
 INLINE Pack read_tap(MEMORY const In* from, int lanes, Tap tap, const Sizes* sizes) {
@@ -127,7 +127,7 @@ INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* in
     const Tap slice = tap_of(depth, s, sizes);
     UNROLL_IF_SHORT for (Index t = 0; t < SPAN_H; ++t) {
       const Tap line = tap_of(height, t, sizes), row = both(slice, line, SIZE_H);
-      const Index position = position_of((Point){slice.index, line.index, 0}, sizes);
+      const Index position = position_of(MAKE(Point, slice.index, line.index, 0), sizes);
       Total across[TILE_W][LANES];
       UNROLL for (int i = 0; i < TILE_W * LANES; ++i) across[i / LANES][i % LANES] = no_taps();
       // Offsets from the tile's corner are constants, unless a border folds them.
@@ -147,7 +147,7 @@ INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* in
 // `input` and `output` hold their arrays from the elements `input_origin` and `output_origin` on.
 // A row of the tile is stored in packs of STORE_LANES.
 INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, MEMORY Out* output,
-                      Index output_origin, global Position* indices, const Sizes* sizes) {
+                      Index output_origin, GLOBAL Position* indices, const Sizes* sizes) {
   const Index channel = take(&item, INNER / LANES) * LANES, left = take(&item, TILES_W) * TILE_W;
   const Index top = take(&item, TILES_H) * TILE_H, z = take(&item, OUTPUTS_D), outer = item;
   const Side depth = side_of(AXIS(D), z, OUTPUTS_D - 1),
@@ -187,7 +187,9 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
       store_global(indices + corner + offset, STORE_LANES, marks);
 #elif WITH_INDICES && STORE_LANES > 1
       UNROLL for (int i = 0; i < STORE_LANES; i += 2) {
-        *(global long2*)(indices + corner + offset + i) = (long2)(found[i], found[i + 1]);
+        Pack pair = {{0}};
+        set_lane(&pair, 0, 8, found[i]), set_lane(&pair, 1, 8, found[i + 1]);
+        store_global(indices + corner + offset + i, PACK_BYTES, pair);
       }
 #elif WITH_INDICES
       indices[corner + offset] = found[0];
@@ -197,8 +199,8 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
 }
 
 #if !STAGED
-kernel void run(global const In* restrict input, global Out* restrict output,
-                global Position* restrict indices, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
+                GLOBAL Position* restrict indices, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item < ITEMS) pool_tile(item, input, 0, output, 0, indices, sizes);

@@ -29,14 +29,14 @@ INLINE Bits normalise(Bits bits, Channel channel, const Sizes* sizes) {
                   OUT_KIND);
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Tables tables, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   Index image = item;
   const Index inner = take(&image, CANVAS_INNER);
   const Index x = take(&image, CANVAS_W) - LEFT, y = take(&image, CANVAS_H) - TOP;
-  const Channel channel = ((global const Channel*)(tables + CHANNELS))[take(&image, CANVAS_OUTER) + inner];
+  const Channel channel = ((GLOBAL const Channel*)(tables + CHANNELS))[take(&image, CANVAS_OUTER) + inner];
   Bits bits = upsample(channel.margin[1], channel.margin[0]);
   if (is_inside(y, OUTPUTS_H) && is_inside(x, OUTPUTS_W)) {
     const Origin source = {input + (FIRST_INPUT + image) * IMAGE_STRIDE, 0, channel.source,

@@ -41,17 +41,17 @@ typedef struct {
 #endif
 } Total;
 
-INLINE Total no_taps(void) { return (Total){0}; }
+INLINE Total no_taps(void) { return MAKE(Total, 0); }
 
 #if WITH_INDICES
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  return (Total){key_of(bits, sizes), position};
+  return MAKE(Total, key_of(bits, sizes), position);
 }
 
 INLINE Total combine(Total earlier, Total later) {
   const bool wins = later.key > earlier.key ||
                     (!TAPS_IN_ORDER && later.key == earlier.key && later.position < earlier.position);
-  return (Total){wins ? later.key : earlier.key, wins ? later.position : earlier.position};
+  return MAKE(Total, wins ? later.key : earlier.key, wins ? later.position : earlier.position);
 }
 
 // Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
@@ -63,8 +63,8 @@ INLINE long index_or_first(bool has_winner, Total total, Pixel pixel, const Size
 
 #define index_of(total, pixel, sizes) index_or_first((total).key != 0, total, pixel, sizes)
 #else
-INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) { return (Total){key_of(bits, sizes)}; }
-INLINE Total combine(Total earlier, Total later) { return (Total){max(earlier.key, later.key)}; }
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) { return MAKE(Total, key_of(bits, sizes)); }
+INLINE Total combine(Total earlier, Total later) { return MAKE(Total, max(earlier.key, later.key)); }
 #endif
 
 INLINE Total repeat(Total total, Index count) { return total; }

@@ -14,22 +14,22 @@ typedef struct {
   long high;
 } Total;
 
-INLINE Total no_taps(void) { return (Total){0, 0}; }
+INLINE Total no_taps(void) { return MAKE(Total, 0, 0); }
 
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return (Total){bits, 0};
+  if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return MAKE(Total, bits, 0);
   const long level = (long)to_integer(bits, IN_BYTES, IN_KIND) - INPUT_ZERO,
              term = SQUARES ? level * level : level;
-  return (Total){term, term >> 63};
+  return MAKE(Total, term, term >> 63);
 }
 
 INLINE Total combine(Total earlier, Total later) {
   const ulong low = earlier.low + later.low;
-  return (Total){low, earlier.high + later.high + (low < later.low)};
+  return MAKE(Total, low, earlier.high + later.high + (low < later.low));
 }
 
 INLINE Total repeat(Total total, Index count) {
-  return (Total){total.low * count, total.high * count + (long)mul_hi(total.low, (ulong)count)};
+  return MAKE(Total, total.low * count, total.high * count + (long)mul_hi(total.low, (ulong)count));
 }
 
 INLINE Real real_of(Total total) {

@@ -46,7 +46,7 @@ INLINE Total repeat(Total total, Index count) {
 }
 
 INLINE Real real_result(Total total, Divisor divisor, const Sizes* sizes) {
-  if (ADDS) divisor = (Divisor){1, 1};
+  if (ADDS) divisor = MAKE(Divisor, 1, 1);
   const bool is_huge = HAS_SHRUNK_SUM && !isfinite(total.sum[0]);
   const bool is_tiny = HAS_MAGNIFIED_SUM && rough_mean(total.sum[0], divisor) < TINY_MEAN;
   const Real sum = is_huge ? total.sum[SHRUNK] : is_tiny ? total.sum[MAGNIFIED] : total.sum[0];

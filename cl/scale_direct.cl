@@ -1,6 +1,6 @@
 // Scale with nothing shared between work-items: each computes LANES channels of one pixel in REPEATS rows.
 
-kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Tables tables, Sizes given) {
   const Sizes* const sizes = &given;
   Index item = get_global_id(0);
   if (item >= ITEMS) return;

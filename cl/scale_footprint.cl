@@ -8,10 +8,10 @@ typedef struct {
 INLINE Footprint footprint_of(Index item, Tables tables, const Sizes* sizes) {
   const Index channel = take(&item, INNER), x = take(&item, OUTPUTS_W), y = take(&item, OUTPUTS_H),
               z = take(&item, OUTPUTS_D);
-  return (Footprint){item * OUTER_STRIDE + channel,
+  return MAKE(Footprint, item * OUTER_STRIDE + channel,
                      {COORDINATE(0), COORDINATE(1), COORDINATE(2)},
                      {first_tap(PASS(0), tables, COORDINATE(0)), first_tap(PASS(1), tables, COORDINATE(1)),
-                      first_tap(PASS(2), tables, COORDINATE(2))}};
+                      first_tap(PASS(2), tables, COORDINATE(2))});
 }
 
 // Where tap `k` of the last pass and tap `j` of the one before lie in the input.

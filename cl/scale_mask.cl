@@ -1,7 +1,7 @@
 // The last step of a masked scale: a work-item rounds one of the unmasked `values`, unless it has a missing
 // tap. The passes are those of the mask's plan.
 
-INLINE bool has_missing_tap(global const In* input, Index item, Tables tables, const Sizes* sizes) {
+INLINE bool has_missing_tap(GLOBAL const In* input, Index item, Tables tables, const Sizes* sizes) {
   const Footprint taps = footprint_of(item, tables, sizes);
   const Pass inner = PASS(0), middle = PASS(1), outer = PASS(2);
   bool found = start_sum(inner, tables, taps.at[0]).total != 0 ||
@@ -10,7 +10,7 @@ INLINE bool has_missing_tap(global const In* input, Index item, Tables tables, c
   for (Index k = 0; k < outer.width; ++k) {
     for (Index j = 0; j < middle.width; ++j) {
       if (weight_of(outer, tables, taps.at[2], k) * weight_of(middle, tables, taps.at[1], j) == 0) continue;
-      global const In* line = input + line_of(taps, k, j, sizes);
+      GLOBAL const In* line = input + line_of(taps, k, j, sizes);
       for (Index i = 0; i < inner.width; ++i)
         found |= IS_MISSING(line[tap_offset(inner, taps.first[0], i)]) &&
                  weight_of(inner, tables, taps.at[0], i) != 0;
@@ -19,8 +19,8 @@ INLINE bool has_missing_tap(global const In* input, Index item, Tables tables, c
   return found;
 }
 
-kernel void run(global const In* restrict input, global const uchar* restrict values,
-                global Out* restrict output, Tables tables, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL const uchar* restrict values,
+                GLOBAL Out* restrict output, Tables tables, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;

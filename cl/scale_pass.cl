@@ -21,7 +21,7 @@ typedef union {
   Value values[PACK_BYTES / VALUE_BYTES];
 } Values;
 
-INLINE void read_values(Value values[LANES], global const Source* from, const Sizes* sizes) {
+INLINE void read_values(Value values[LANES], GLOBAL const Source* from, const Sizes* sizes) {
 #if IS_FIRST
   const Pack pack = load_global(from, LANES * IN_BYTES);
   UNROLL for (int lane = 0; lane < LANES; ++lane) values[lane] = decode(lane_of(pack, lane, IN_BYTES), sizes);
@@ -33,7 +33,7 @@ INLINE void read_values(Value values[LANES], global const Source* from, const Si
 #endif
 }
 
-INLINE void write_sums(global Target* to, const Sum sums[LANES], const Sizes* sizes) {
+INLINE void write_sums(GLOBAL Target* to, const Sum sums[LANES], const Sizes* sizes) {
 #if IS_LAST
   Pack pack = {{0}};
   UNROLL for (int lane = 0; lane < LANES; ++lane)
@@ -48,7 +48,7 @@ INLINE void write_sums(global Target* to, const Sum sums[LANES], const Sizes* si
 #endif
 }
 
-kernel void run(global const Source* restrict input, global Target* restrict output, Tables tables,
+KERNEL void run(GLOBAL const Source* restrict input, GLOBAL Target* restrict output, Tables tables,
                 Sizes given) {
   const Sizes* const sizes = &given;
   Index item = get_global_id(0);
@@ -58,7 +58,7 @@ kernel void run(global const Source* restrict input, global Target* restrict out
   const Index first = first_tap(pass, tables, at), first_slab = item * REPEATS;
 
   // Slabs past the end repeat the last one.
-  global const Source* slabs[REPEATS];
+  GLOBAL const Source* slabs[REPEATS];
   Sum sums[REPEATS][LANES];
   const Sum start = start_sum(pass, tables, at);
   UNROLL for (int r = 0; r < REPEATS; ++r) {

@@ -2,7 +2,7 @@
 
 // Where taps are read from. A program may bring its own.
 #ifndef MOVED
-typedef global const In* Origin;
+typedef GLOBAL const In* Origin;
 #define MOVED(origin, offset) ((origin) + (offset))
 #define LOAD_TAPS(origin, bytes) load_global(origin, bytes)
 #endif

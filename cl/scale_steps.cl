@@ -14,7 +14,7 @@ INLINE void scale_block(const Tile* tile, int block, int element, Tables tables,
   const int offsets[BLOCK_ROWS] = BLOCK_OFFSETS;
   Index slice = tile->first_block + block;
   const Index in_slice = take(&slice, SLICE_BLOCKS);
-  global const uint4* entry = (global const uint4*)(tables + RECORDS) + in_slice * RECORD_PACKS;
+  GLOBAL const uint4* entry = (GLOBAL const uint4*)(tables + RECORDS) + in_slice * RECORD_PACKS;
   Pack record[RECORD_PACKS];
   UNROLL for (int p = 0; p < RECORD_PACKS; ++p) record[p] = pack_of(entry[p]);
   const Index top = slice * SIZE_H + (int)word_of(record, 0);
@@ -32,12 +32,12 @@ INLINE void scale_block(const Tile* tile, int block, int element, Tables tables,
       const Index input_top = top + tile->depth_shift;
       const Index start =
           input_top * INPUT_LENGTH + min(tile->held_left + column, (Index)INPUT_LENGTH - DOWN_LANES);
-      global const In* source = rows_below(tile->input + start, input_top, row, 1);
+      GLOBAL const In* source = rows_below(tile->input + start, input_top, row, 1);
       if (ROW_STEP == 1) read_input(values, tile, source, sizes);
       if (ROW_STEP == 2)
         read_row_pair(values, source, rows_below(tile->input + start, input_top, row + 1, 1));
 #else
-      local const Held* source = tile->held + ((int)(top - tile->held_top) * HELD_LENGTH + element);
+      LOCAL const Held* source = tile->held + ((int)(top - tile->held_top) * HELD_LENGTH + element);
       read_held(values, source + (row * HELD_LENGTH + chunk * CHUNK_STEP));
 #endif
       UNROLL for (int b = 0; b < BLOCK_ROWS; ++b) {
@@ -57,7 +57,7 @@ INLINE void scale_block(const Tile* tile, int block, int element, Tables tables,
       const bool exists =
           ((SLICE_BLOCKS - 1) * BLOCK_ROWS + b < OUTPUTS_H || y + b < OUTPUTS_H) &&
           (last_left + (chunk + 1) * CHUNK_STEP <= OUTPUT_LENGTH || tile->left + column < OUTPUT_LENGTH);
-      global Out* corner = tile->output + ((slice * OUTPUTS_H + y) * OUTPUT_LENGTH + tile->left + element);
+      GLOBAL Out* corner = tile->output + ((slice * OUTPUTS_H + y) * OUTPUT_LENGTH + tile->left + element);
       write_output(corner + (b * OUTPUT_LENGTH + chunk * CHUNK_STEP), exists, sums[b], DOWN, check, sizes);
 #endif
     }
@@ -97,11 +97,11 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
     UNROLL for (int tap = 0; tap < ACROSS_WIDTH; ++tap) {
       Value values[LANES];
 #if HEIGHT_FIRST
-      local const Held* source = tile->held + (item_row * HELD_LENGTH + (int)(column - tile->held_left));
+      LOCAL const Held* source = tile->held + (item_row * HELD_LENGTH + (int)(column - tile->held_left));
       read_held(values, source + (row * HELD_LENGTH + tap * INNER));
 #else
       const Index top = tile->held_top + tile->depth_shift + item_row;
-      global const In* source = rows_below(tile->input + (top * INPUT_LENGTH + column), top, row, ITEMS_DOWN);
+      GLOBAL const In* source = rows_below(tile->input + (top * INPUT_LENGTH + column), top, row, ITEMS_DOWN);
       read_input(values, tile, source + tap * INNER, sizes);
 #endif
       UNROLL for (int lane = 0; lane < LANES; ++lane)
@@ -109,7 +109,7 @@ INLINE void scale_column(const Tile* tile, int item_row, int element, Tables tab
     }
 #if HEIGHT_FIRST
     const Index top = target_of(tile, item_row).row;
-    global Out* corner = tile->output + (top * OUTPUT_LENGTH + tile->left + element);
+    GLOBAL Out* corner = tile->output + (top * OUTPUT_LENGTH + tile->left + element);
     write_output(corner + (target.row - top) * OUTPUT_LENGTH, target.exists && in_row, sums, ACROSS, check,
                  sizes);
 #else

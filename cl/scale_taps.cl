@@ -29,11 +29,11 @@ typedef struct {
 } Pass;
 
 #define PASS(n)                                                                                              \
-  ((Pass){SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
+  (MAKE(Pass, SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
           SHIFT_##n, BORDER_BITS, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n,            \
-          MAY_OVERSHOOT, IN_KIND == FLOAT && IN_BYTES == 2})
+          MAY_OVERSHOOT, IN_KIND == FLOAT && IN_BYTES == 2))
 
-typedef global const int* restrict Tables;
+typedef GLOBAL const int* restrict Tables;
 
 INLINE Index first_tap(Pass pass, Tables tables, Index output) {
   return KNOWS_SETTINGS && pass.is_identity ? output : tables[pass.first + output];
@@ -46,7 +46,7 @@ INLINE Index tap_offset(Pass pass, Index first, Index tap) {
 }
 
 INLINE Weight weight_of(Pass pass, Tables tables, Index output, Index tap) {
-  global const Weight* weights = (global const Weight*)(tables + pass.weights) + output;
+  GLOBAL const Weight* weights = (GLOBAL const Weight*)(tables + pass.weights) + output;
   return KNOWS_SETTINGS && pass.is_identity ? 1 : weights[tap * pass.outputs];
 }
 
@@ -74,7 +74,7 @@ INLINE Sum sum_from(Pass pass, Term bias) {
 }
 
 INLINE Sum start_sum(Pass pass, Tables tables, Index output) {
-  return sum_from(pass, pass.has_bias ? ((global const Term*)(tables + pass.bias))[output] : 0);
+  return sum_from(pass, pass.has_bias ? ((GLOBAL const Term*)(tables + pass.bias))[output] : 0);
 }
 
 #if FIXED_POINT

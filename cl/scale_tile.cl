@@ -45,9 +45,9 @@ typedef Value Held;
 #define HELD_PER_PACK (PACK_BYTES / HELD_BYTES)
 
 typedef struct {
-  global const In* input;
-  global Out* output;
-  local Held* held;
+  GLOBAL const In* input;
+  GLOBAL Out* output;
+  LOCAL Held* held;
   Index first_block, left;    // where it starts in the output
   Index held_top, held_left;  // where what it holds starts in the tall image
   Index depth_shift;  // from rows of the tall image to those of the input's first slice that they read
@@ -58,13 +58,13 @@ typedef struct {
 // Moves `source`, which is in the input's row `top`, down by `row`. Rows that only zeros weigh may lie
 // outside the array. The host says how many from either end can, and those alone are clamped.
 // `spread` is how far apart the `top` of a tile's work-items lie.
-INLINE global const In* rows_below(global const In* source, Index top, int row, int spread) {
+INLINE GLOBAL const In* rows_below(GLOBAL const In* source, Index top, int row, int spread) {
   const Index last = (OUTER * SIZE_D - WIDTH_0 + 1) * SIZE_H - 1;
   const bool is_safe = row >= ROWS_ABOVE && row + spread <= SAFE_ROWS;
   return source + (is_safe ? row : clamp(top + row, (Index)0, last) - top) * (Index)INPUT_LENGTH;
 }
 
-INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const In* source,
+INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, GLOBAL const In* source,
                        const Sizes* sizes) {
   Sum sums[FIRST_LANES];
   UNROLL for (int lane = 0; lane < FIRST_LANES; ++lane) sums[lane] = tile->depth_start;
@@ -81,7 +81,7 @@ INLINE void read_input(Value values[FIRST_LANES], const Tile* tile, global const
 //
 //   upper row   a b c d        values   a A b B   a A b B   c C d D   c C d D
 //   lower row   A B C D        lane     0         1         2         3
-INLINE void read_row_pair(Value values[DOWN_LANES], global const In* upper_row, global const In* lower_row) {
+INLINE void read_row_pair(Value values[DOWN_LANES], GLOBAL const In* upper_row, GLOBAL const In* lower_row) {
   const Pack upper = load_global(upper_row, DOWN_LANES), lower = load_global(lower_row, DOWN_LANES);
   const uint signs = IN_KIND == SIGNED ? 0x80808080 : 0;
   UNROLL for (int lane = 0; lane < DOWN_LANES; ++lane) {
@@ -98,7 +98,7 @@ INLINE void add_down(Sum* sum, Weight weight, Value value, int lane, const Sizes
 #endif
 }
 
-INLINE void hold(local Held* to, const Sum sums[FIRST_LANES], Pass pass) {
+INLINE void hold(LOCAL Held* to, const Sum sums[FIRST_LANES], Pass pass) {
   UNROLL for (int first = 0; first < FIRST_LANES; first += HELD_PER_PACK) {
     Pack pack = {{0}};
     UNROLL for (int i = 0; i < LEAST(FIRST_LANES, HELD_PER_PACK); ++i) {
@@ -108,7 +108,7 @@ INLINE void hold(local Held* to, const Sum sums[FIRST_LANES], Pass pass) {
   }
 }
 
-INLINE void read_held(Value values[SECOND_LANES], local const Held* from) {
+INLINE void read_held(Value values[SECOND_LANES], LOCAL const Held* from) {
   UNROLL for (int first = 0; first < SECOND_LANES; first += HELD_PER_PACK) {
     const Pack pack = load_local(from + first, LEAST(SECOND_LANES, HELD_PER_PACK) * HELD_BYTES);
     UNROLL for (int i = 0; i < LEAST(SECOND_LANES, HELD_PER_PACK); ++i) {
@@ -118,7 +118,7 @@ INLINE void read_held(Value values[SECOND_LANES], local const Held* from) {
 }
 
 // `check` becomes NaN if a result is. It may also if two are infinite, which only costs a second look.
-INLINE void write_output(global Out* to, bool exists, const Sum sums[SECOND_LANES], Pass pass, float* check,
+INLINE void write_output(GLOBAL Out* to, bool exists, const Sum sums[SECOND_LANES], Pass pass, float* check,
                          const Sizes* sizes) {
   Pack pack = {{0}};
   UNROLL for (int lane = 0; lane < SECOND_LANES; ++lane) {
@@ -141,8 +141,8 @@ typedef struct {
 INLINE Target target_of(const Tile* tile, int row) {
   const Index padded = tile->first_block * BLOCK_ROWS + row;
   const bool in_array = BLOCKS % TILE_BLOCKS == 0 || padded < BLOCKS * BLOCK_ROWS;
-  if (!PADS_SLICES) return (Target){padded, in_array};
+  if (!PADS_SLICES) return MAKE(Target, padded, in_array);
   Index slice = padded;
   const Index y = take(&slice, SLICE_BLOCKS * BLOCK_ROWS);
-  return (Target){slice * OUTPUTS_H + y, in_array && y < OUTPUTS_H};
+  return MAKE(Target, slice * OUTPUTS_H + y, in_array && y < OUTPUTS_H);
 }

@@ -7,7 +7,7 @@ INLINE void repair(const Tile* tile, Tables tables, const Sizes* sizes) {
     const Target target = target_of(tile, item / TILE_LENGTH);
     Index outer = target.row, x = tile->left + item % TILE_LENGTH;
     if (!target.exists || x >= OUTPUT_LENGTH) continue;
-    global Out* result = tile->output + (outer * OUTPUT_LENGTH + x);
+    GLOBAL Out* result = tile->output + (outer * OUTPUT_LENGTH + x);
     if (!isnan((float)decode(*result, sizes))) continue;
     const Index channel = take(&x, INNER), y = take(&outer, OUTPUTS_H), z = take(&outer, OUTPUTS_D);
     *result = sample(tile->input + (outer * SIZE_D * STRIDE_0 + channel), 1, z, y, x, tables, sizes).word[0];
@@ -16,12 +16,12 @@ INLINE void repair(const Tile* tile, Tables tables, const Sizes* sizes) {
 
 // The table at LOWEST has, for each pixel or block of the second step, the first input that it or a later
 // one reads.
-kernel WHOLE_GROUP void run(global const In* restrict input, global Out* restrict output, Tables tables,
+KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Tables tables,
                             Sizes given) {
   const Sizes* const sizes = &given;
-  local uint4 held[CEIL_DIV(HELD_ROWS * HELD_LENGTH, HELD_PER_PACK)];
-  local int needs_repair;
-  Tile tile = {input, output, (local Held*)held};
+  SHARED uint4 held[CEIL_DIV(HELD_ROWS * HELD_LENGTH, HELD_PER_PACK)];
+  SHARED int needs_repair;
+  Tile tile = {input, output, (LOCAL Held*)held};
   Index group = GROUP_ID;
   tile.left = take(&group, CEIL_DIV(OUTPUT_LENGTH, TILE_LENGTH)) * TILE_LENGTH;
   tile.first_block = group * TILE_BLOCKS;

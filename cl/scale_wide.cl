@@ -33,7 +33,7 @@ INLINE void add_element(Mean* mean, Wide weight, Bits bits, Bits alpha_bits, con
   mean->least = fmin(mean->least, value), mean->greatest = fmax(mean->greatest, value);
 }
 
-INLINE Wide wide_at(Tables table, Index index) { return ((global const Wide*)table)[index]; }
+INLINE Wide wide_at(Tables table, Index index) { return ((GLOBAL const Wide*)table)[index]; }
 
 INLINE Wide wide_weight(Pass pass, Tables tables, Index output, Index tap) {
   return wide_at(tables + pass.weights, tap * pass.outputs + output);
@@ -66,7 +66,7 @@ INLINE Bits result_of(Mean mean, bool is_alpha, const Sizes* sizes) {
 #endif
 }
 
-kernel void run(global const In* restrict input, global Out* restrict output, Tables tables, Sizes given) {
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Tables tables, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
@@ -81,11 +81,11 @@ kernel void run(global const In* restrict input, global Out* restrict output, Ta
   add_element(&mean, outside, BORDER_ELEMENT, BORDER_ELEMENT, sizes);
   for (Index k = 0; k < outer.width; ++k) {
     for (Index j = 0; j < middle.width; ++j) {
-      global const In* line = input + line_of(taps, k, j, sizes);
+      GLOBAL const In* line = input + line_of(taps, k, j, sizes);
       const Wide share =
           times(wide_weight(outer, tables, taps.at[2], k), wide_weight(middle, tables, taps.at[1], j));
       for (Index i = 0; i < inner.width; ++i) {
-        global const In* tap = line + tap_offset(inner, taps.first[0], i);
+        GLOBAL const In* tap = line + tap_offset(inner, taps.first[0], i);
         add_element(&mean, times(share, wide_weight(inner, tables, taps.at[0], i)), *tap, tap[to_alpha],
                     sizes);
       }

@@ -6,7 +6,7 @@
 enum Step { CHECK, CLAIM, FETCH };
 
 // `claims` is the output itself where its elements have 32 bits.
-kernel void run(global const In* input, global const long* indices, global uint* claims, global Out* output,
+KERNEL void run(GLOBAL const In* input, GLOBAL const long* indices, GLOBAL uint* claims, GLOBAL Out* output,
                 Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);

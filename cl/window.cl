@@ -13,8 +13,8 @@ typedef struct {
 } Axis;
 
 #define AXIS(a)                                                                                           \
-  ((Axis){SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, BINNED_SIZE_##a, \
-          FIRST_BIN_##a, FIRST_INPUT_##a})
+  (MAKE(Axis, SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, BINNED_SIZE_##a, \
+          FIRST_BIN_##a, FIRST_INPUT_##a))
 
 // Taps lie at `start`, `start + dilation` and so on. Those from `limit` on count for nothing.
 typedef struct {
@@ -22,10 +22,10 @@ typedef struct {
 } Window;
 
 INLINE Window window_of(Axis axis, Index output) {
-  if (!axis.bins) return (Window){output * axis.stride - axis.before, axis.size + axis.after};
+  if (!axis.bins) return MAKE(Window, output * axis.stride - axis.before, axis.size + axis.after);
   const ulong scaled = (output + axis.first_bin) * axis.binned_size, bins = axis.bins;
-  return (Window){scaled / bins - axis.first_input,
-                  CEIL_DIV(scaled + axis.binned_size, bins) - axis.first_input};
+  return MAKE(Window, scaled / bins - axis.first_input,
+                  CEIL_DIV(scaled + axis.binned_size, bins) - axis.first_input);
 }
 
 // `count` taps from `start` on.
@@ -39,7 +39,7 @@ INLINE Taps taps_of(Axis axis, Index output, bool only_inside) {
   const Index end = only_inside ? min(window.limit, axis.size) : window.limit;
   const Index skipped = only_inside ? CEIL_DIV(max(-window.start, (Index)0), axis.dilation) : 0;
   const Index fitting = min(axis.taps, CEIL_DIV(max(end - window.start, (Index)0), axis.dilation));
-  return (Taps){window.start + skipped * axis.dilation, max(fitting - skipped, (Index)0)};
+  return MAKE(Taps, window.start + skipped * axis.dilation, max(fitting - skipped, (Index)0));
 }
 
 // An output's place.
@@ -49,7 +49,7 @@ typedef struct {
 
 INLINE Pixel pixel_at(Index flat, const Sizes* sizes) {
   const Index x = take(&flat, OUTPUTS_W), y = take(&flat, OUTPUTS_H), z = take(&flat, OUTPUTS_D);
-  return (Pixel){flat, z, y, x};
+  return MAKE(Pixel, flat, z, y, x);
 }
 
 typedef struct {
@@ -57,8 +57,8 @@ typedef struct {
 } Box;
 
 INLINE Box box_of(Pixel pixel, bool only_inside, const Sizes* sizes) {
-  return (Box){taps_of(AXIS(D), pixel.z, only_inside), taps_of(AXIS(H), pixel.y, only_inside),
-               taps_of(AXIS(W), pixel.x, only_inside)};
+  return MAKE(Box, taps_of(AXIS(D), pixel.z, only_inside), taps_of(AXIS(H), pixel.y, only_inside),
+               taps_of(AXIS(W), pixel.x, only_inside));
 }
 
 INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; }
@@ -73,7 +73,7 @@ typedef struct {
 
 INLINE Divisor divisor_of(Pixel pixel, const Sizes* sizes) {
   const Box box = box_of(pixel, BORDER == EXCLUDE, sizes);
-  return (Divisor){box.d.count * box.h.count, box.w.count};
+  return MAKE(Divisor, box.d.count * box.h.count, box.w.count);
 }
 
 INLINE Index count_of(Divisor divisor) { return divisor.rows * divisor.columns; }
@@ -109,9 +109,9 @@ typedef struct {
 
 // What a box's tap reads.
 INLINE Point point_of(Box box, Index d, Index h, Index w, const Sizes* sizes) {
-  return (Point){source_index(box.d.start + d * DILATION_D, SIZE_D, BORDER),
+  return MAKE(Point, source_index(box.d.start + d * DILATION_D, SIZE_D, BORDER),
                  source_index(box.h.start + h * DILATION_H, SIZE_H, BORDER),
-                 source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER)};
+                 source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER));
 }
 
 INLINE Index offset_of(Index outer, Point point, const Sizes* sizes) {

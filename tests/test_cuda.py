@@ -22,16 +22,6 @@ LIBRARIES = ["torch", "cupy", "jax"]
 STEM = {"kernel": 3, "stride": 2, "padding": 1, "layout": "NCHW"}
 
 
-def test_only_the_known_registers_of_opencl_are_replaced():
-    assert (
-        _core.without_opencl_registers("mov.b32 %r1, %envreg3;\nmov.b32 %r2, %envreg0;")
-        == "mov.b32 %r1, 0;\nmov.b32 %r2, 0;"
-    )
-    for name in ("%envreg6", "%envreg31"):
-        with pytest.raises(pyacl.DeviceError, match=f"reads {name},"):
-            _core.without_opencl_registers(f"mov.b32 %r1, {name};")
-
-
 @cuda
 def test_every_function_is_declared_as_nvidia_does():
     checks = """
@@ -46,8 +36,9 @@ def test_every_function_is_declared_as_nvidia_does():
     #define SAME(name, version, ...) \\
       static_assert(std::is_same_v<decltype(plain(Functions{}.name)), decltype(plain(cu##name##version))>);
     PYACL_CUDA_FUNCTIONS(SAME)
-    static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kNonBlockingStream == CU_STREAM_NON_BLOCKING &&
-                  kRelaxedCapture == CU_STREAM_CAPTURE_MODE_RELAXED);
+    #define EQUAL(name, value) static_assert(name == int(CU_##name));
+    PYACL_CUDA_CONSTANTS(EQUAL)
+    static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
     """
     if not Path("/usr/local/cuda/include/cuda.h").exists():
         pytest.skip("needs the CUDA toolkit")

@@ -12,6 +12,6 @@ void bind_plans(py::module_& module);
 void bind_pool_shares(py::module_& module);
 void bind_host(py::module_& module);
 void bind_preprocess(py::module_& module);
-void bind_opencl(py::module_& module);
+void bind_gpu(py::module_& module);
 
 }  // namespace pyacl::bindings

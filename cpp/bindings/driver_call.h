@@ -1,4 +1,4 @@
-// Calls into an OpenCL driver.
+// Calls into an OpenCL or CUDA driver.
 #pragma once
 
 #include <atomic>

@@ -5,15 +5,13 @@
 #include <tuple>
 
 #include "cpu/preprocess/preprocess.h"
-#include "cuda/context.h"
-#include "opencl/operator.h"
+#include "gpu/operator.h"
 #include "plan/scaled_frame.h"
 
 namespace pyacl::bindings {
 
 struct ImageKey {
-  opencl::Device* device;  // null for the CPU
-  cuda::Context* context;  // null unless the images are in CUDA memory
+  gpu::Device* device;  // null for the CPU
   int64_t count;           // of images that share a launch
   cpu::ImageForm form;
   ImageBox box;
@@ -21,7 +19,7 @@ struct ImageKey {
 
   auto fields() const {
     const PerAxis<Interval> ends = box.value_or(PerAxis<Interval>{});
-    return std::tuple(device, context, count, form.fields(), box.has_value(), ends[kHeight].start,
+    return std::tuple(device, count, form.fields(), box.has_value(), ends[kHeight].start,
                       ends[kHeight].stop, ends[kWidth].start, ends[kWidth].stop, step.has_value(),
                       step.value_or(FrameStep{}).fields());
   }
@@ -31,7 +29,7 @@ struct ImageKey {
 // One of the two. They are shared, as another thread may empty the cache while they run.
 struct ImageRunner {
   std::shared_ptr<const cpu::ImageKernel> kernel;
-  std::shared_ptr<opencl::Operator> device_operator;
+  std::shared_ptr<gpu::Operator> device_operator;
   int64_t table_bytes = 0;
 };
 
@@ -53,8 +51,8 @@ class ImageCache {
     if (kept_.emplace(key, runner).second) bytes_ += bytes;
   }
 
-  std::vector<std::shared_ptr<opencl::Operator>> device_operators() const {
-    std::vector<std::shared_ptr<opencl::Operator>> found;
+  std::vector<std::shared_ptr<gpu::Operator>> device_operators() const {
+    std::vector<std::shared_ptr<gpu::Operator>> found;
     for (const auto& [key, runner] : kept_)
       if (key.device) found.push_back(runner.device_operator);
     return found;

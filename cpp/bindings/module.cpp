@@ -48,7 +48,7 @@ PYBIND11_MODULE(_core, module) {
   bind_pool_shares(module);
   bind_host(module);
   bind_preprocess(module);
-  bind_opencl(module);
+  bind_gpu(module);
 }
 
 }  // namespace pyacl::bindings

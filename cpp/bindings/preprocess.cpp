@@ -7,7 +7,7 @@
 #include "bindings/image_cache.h"
 #include "cpu/arrays/copy.h"
 #include "cpu/runtime/thread_pool.h"
-#include "opencl/recipes/candidates.h"
+#include "gpu/recipes/candidates.h"
 
 namespace pyacl::bindings {
 namespace {
@@ -100,7 +100,7 @@ class Preprocessor {
     std::deque<PlaneStep> steps;
     for (int64_t place = 0; place < count; ++place) {
       const cpu::Image* image = &images[index_of(place)];
-      ImageKey key{nullptr, nullptr, 1, image->form, box_from(boxes[place])};
+      ImageKey key{nullptr, 1, image->form, box_from(boxes[place])};
       if (is_scaled_first(pictures[index_of(place)].cast<py::tuple>()[kChroma])) {
         key.step = scale_first(scaled_frames.emplace_back(*image), key.box, steps);
         image = &scaled_frames.back();
@@ -138,7 +138,7 @@ class Preprocessor {
 
   // `tensor` is one of the images in `images`, as it is stored. Each of `uses` is an image's index,
   // orientation and box, and fills the next place of `batch`, from `place` on.
-  void run_on_device(opencl::Device& device, py::handle images, py::handle tensor, bool has_alpha,
+  void run_on_device(gpu::Device& device, py::handle images, py::handle tensor, bool has_alpha,
                      py::handle chroma, const py::tuple& uses, py::handle batch, int64_t place,
                      py::handle stream) {
     const Tensor image = tensor_from(tensor);
@@ -158,7 +158,7 @@ class Preprocessor {
       form.is_planar = image.outer > 1;
       if (!fits(form.upright.inner)) fail<ValueError>("an image does not fit the plan");
       Runners runners;
-      const ImageRunner& runner = runners[{&device, context_of(stream), count, form, box_from(box)}];
+      const ImageRunner& runner = runners[{&device, count, form, box_from(box)}];
       find_or_make(runners);
       start(*runner.device_operator,
             {memory_of(images, (index + count) * stored_bytes(form)),
@@ -247,7 +247,7 @@ class Preprocessor {
       const Tensor& canvas = plan.output;
       PlaneStep& added = steps.emplace_back();
       added.image = cpu::Image::of_pixels(plan, planes, step.orientation, false);
-      added.key = {nullptr, nullptr, 1, added.image.form, box, step};
+      added.key = {nullptr, 1, added.image.form, box, step};
       added.result =
           added.memory.dense({canvas.size[kHeight], canvas.size[kWidth], canvas.inner}, planes.item_size);
       return added.result;
@@ -289,16 +289,16 @@ class Preprocessor {
     stored.size = key.form.orientation.reorder(stored.size);
     if (key.form.is_planar) std::swap(stored.outer, stored.inner);
     const int64_t table_bytes = 2 * image.scale.table_bytes();  // the device has a copy
-    auto candidates = [key, stored, plan = plan_, image = std::move(image)](const opencl::DeviceInfo& info,
-                                                                            opencl::Tier tier) {
-      return opencl::candidates(
-          opencl::ImageBatch{*plan, image, stored, key.form.orientation, key.form.chroma, key.count}, info,
+    auto candidates = [key, stored, plan = plan_, image = std::move(image)](const gpu::DeviceInfo& info,
+                                                                            gpu::Tier tier) {
+      return gpu::candidates(
+          gpu::ImageBatch{*plan, image, stored, key.form.orientation, key.form.chroma, key.count}, info,
           tier);
     };
-    const opencl::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
+    const gpu::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
     return {nullptr,
-            std::make_shared<opencl::Operator>(*key.device, std::move(candidates), footprint,
-                                               opencl::CallForecast{1, false, key.context}),
+            std::make_shared<gpu::Operator>(*key.device, std::move(candidates), footprint,
+                                               gpu::CallForecast{}),
             table_bytes};
   }
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-#include "opencl/loader.h"
+#include "gpu/device.h"
 
 namespace pyacl::cuda {
 
@@ -27,7 +27,7 @@ void check(int status, const char* action) {
   api().GetErrorName(status, &name);
   const std::string message =
       std::string("CUDA could not ") + action + " (" + (name ? name : to_text(status)) + ")";
-  if (status == kOutOfMemory) throw opencl::DeviceMemoryError(message);
+  if (status == kOutOfMemory) throw gpu::DeviceMemoryError(message);
   throw DeviceError(message);
 }
 

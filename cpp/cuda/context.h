@@ -1,9 +1,9 @@
-// A CUDA device's primary context, which torch, CuPy and JAX use too. It runs the programs that NVIDIA's
-// OpenCL driver compiles for the same device, as their binaries are PTX.
+// A CUDA device's primary context, which torch, CuPy and JAX use too.
 #pragma once
 
-#include "cuda/api.h"
-#include "opencl/pipeline.h"
+#include "cuda/nvrtc.h"
+#include "cuda/retirement.h"
+#include "gpu/pipeline.h"
 
 namespace pyacl::cuda {
 
@@ -15,13 +15,18 @@ class Relaxed {
   ~Relaxed() { api().ThreadExchangeStreamCaptureMode(&mode_); }
 
  private:
-  int mode_ = kRelaxedCapture;
+  int mode_ = STREAM_CAPTURE_MODE_RELAXED;
 };
 
-// Contexts last as long as the process.
-class Context final : public opencl::CudaInterop {
+struct Program : gpu::Program {
+  std::shared_ptr<CUmod_st> module;
+  CUfunc_st* function;
+};
+
+class Context final : public gpu::Device {
  public:
-  static Context& of(int ordinal);
+  // `compilers` are the paths at which to look for NVRTC.
+  static Context& of(int ordinal, std::vector<std::string> compilers);
 
   // Within its life the context is the thread's.
   class Entered {
@@ -34,41 +39,31 @@ class Context final : public opencl::CudaInterop {
     const Relaxed relaxed_;
   };
 
-  void outside_capture(const std::function<void()>& body) override;
-  void preload(const opencl::Program& program) override;
+  Compiled compile(const std::string& text) override;
+  std::shared_ptr<const gpu::Program> load(const std::string& binary) override;
+  std::unique_ptr<gpu::Trial> trial(const gpu::Footprint& footprint) override;
 
-  // The next functions need the context entered. What they give serves any stream, for as long as their
-  // argument lives.
-  CUfunc_st* function_of(const opencl::Program& program);
-  Address tables_of(const opencl::Pipeline& pipeline);
+  // Needs the context entered. They serve any stream, for as long as the pipeline lives.
+  Address tables_of(const gpu::Pipeline& pipeline);
 
   // A captured graph may be replayed at any time.
-  void keep_forever(std::shared_ptr<const opencl::Pipeline> pipeline);
+  void keep_forever(std::shared_ptr<const void> used);
 
-  // Frees the memory and the modules that nothing owns, if they are many. That waits for the device.
-  void sweep();
-
-  opencl::Device& device;
+  Retirement retirement;
 
  private:
-  Context(opencl::Device& device, CUctx_st* handle);
+  Context(gpu::DeviceInfo described, std::unique_ptr<Nvrtc> compiler, CUctx_st* handle);
+  std::shared_ptr<const gpu::Program> program_of(CUmod_st* module);
   std::shared_ptr<void> allocate(int64_t bytes);
-  void retire(std::function<void()> release, int64_t bytes);
 
+  const std::unique_ptr<Nvrtc> compiler_;
   CUctx_st* handle_;
-  CUstream_st* uploads_ = nullptr;
-
-  std::mutex tables_mutex_;
-  std::shared_ptr<void> chunk_;  // tables are cut from it, in order
-  int64_t chunk_left_ = 0;
+  CUstream_st* own_stream_ = nullptr;
 
   std::mutex mutex_;
-  std::set<std::shared_ptr<const opencl::Pipeline>> captured_;
-  std::vector<std::function<void()>> retired_;
-  std::atomic<int64_t> retired_bytes_{0};
+  std::shared_ptr<void> chunk_;  // tables are cut from it, in order
+  int64_t chunk_left_ = 0;
+  std::set<std::shared_ptr<const void>> captured_;
 };
-
-// What CUDA can run of the PTX that OpenCL compiled.
-std::string without_opencl_registers(std::string ptx);
 
 }  // namespace pyacl::cuda

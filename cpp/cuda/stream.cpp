@@ -2,34 +2,39 @@
 
 namespace pyacl::cuda {
 
-using opencl::Memory;
+using gpu::Memory;
 
-Stream::Stream(Context& context, CUstream_st* handle, Address scratch)
-    : context_(context), entered_(context), handle_(handle), scratch_(scratch) {
+Stream::Stream(Context& context, CUstream_st* handle)
+    : context_(context), entered_(context), handle_(handle) {
   check(api().StreamIsCapturing(handle, &is_capturing_), "use the stream");
 }
 
-Memory Stream::tables(const opencl::Pipeline& pipeline) {
-  is_capturing_ ? context_.keep_forever(pipeline.shared_from_this()) : context_.sweep();
+void Stream::run(const gpu::Pipeline& pipeline, const gpu::Arrays& arrays, Address scratch) {
+  scratch_ = scratch;
+  pipeline.run(arrays, *this);
+  is_capturing_ ? context_.keep_forever(pipeline.shared_from_this()) : context_.retirement.note_call(handle_);
+}
+
+Memory Stream::tables(const gpu::Pipeline& pipeline) {
   return Memory(context_.tables_of(pipeline));
 }
 
 Memory Stream::scratch(int64_t bytes) {
-  return Memory(std::exchange(scratch_, scratch_ + round_up(bytes, opencl::Pipeline::kScratchAlignment)));
+  return Memory(std::exchange(scratch_, scratch_ + round_up(bytes, gpu::Pipeline::kScratchAlignment)));
 }
 
 void Stream::clear(Memory memory, int64_t bytes) {
   check(api().MemsetD32Async(Address(memory), 0, bytes / 4, handle_), "clear a buffer");
 }
 
-void Stream::launch(const opencl::Program& program, const Memory* buffers, size_t count,
+void Stream::launch(const gpu::Program& program, const Memory* buffers, size_t count,
                     const std::vector<int64_t>& sizes, Range items, int64_t group_size) {
-  if (items.begin != 0 || items.size() / group_size > INT32_MAX)
+  if (items.size() / group_size > INT32_MAX)
     fail<DeviceError>("the call is too large for one launch; split the batch");
   void* arguments[8];
   for (size_t i = 0; i < count; ++i) arguments[i] = const_cast<Memory*>(buffers + i);
   arguments[count] = const_cast<int64_t*>(sizes.data());
-  check(api().LaunchKernel(context_.function_of(program), unsigned(items.size() / group_size), 1, 1,
+  check(api().LaunchKernel(static_cast<const Program&>(program).function, unsigned(items.size() / group_size), 1, 1,
                            unsigned(group_size), 1, 1, 0, handle_, arguments, nullptr),
         "run a kernel");
 }

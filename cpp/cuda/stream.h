@@ -5,25 +5,26 @@
 
 namespace pyacl::cuda {
 
-class Stream final : public opencl::Launcher {
+class Stream final : public gpu::Launcher {
  public:
+  Stream(Context& context, CUstream_st* handle);
+
   // `scratch` is as much as the pipeline needs.
-  Stream(Context& context, CUstream_st* handle, Address scratch);
-
-  opencl::Memory tables(const opencl::Pipeline& pipeline) override;
-  opencl::Memory scratch(int64_t bytes) override;
-  void clear(opencl::Memory memory, int64_t bytes) override;
-  void launch(const opencl::Program& program, const opencl::Memory* buffers, size_t count,
-              const std::vector<int64_t>& sizes, Range items, int64_t group_size) override;
-  void read(opencl::Memory memory, int64_t offset, void* target, int64_t bytes) override;
-
+  void run(const gpu::Pipeline& pipeline, const gpu::Arrays& arrays, Address scratch);
   void wait();
 
  private:
+  gpu::Memory tables(const gpu::Pipeline& pipeline) override;
+  gpu::Memory scratch(int64_t bytes) override;
+  void clear(gpu::Memory memory, int64_t bytes) override;
+  void launch(const gpu::Program& program, const gpu::Memory* buffers, size_t count,
+              const std::vector<int64_t>& sizes, Range items, int64_t group_size) override;
+  void read(gpu::Memory memory, int64_t offset, void* target, int64_t bytes) override;
+
   Context& context_;
   const Context::Entered entered_;
   CUstream_st* handle_;
-  Address scratch_;
+  Address scratch_ = 0;
   int is_capturing_ = 0;
 };
 

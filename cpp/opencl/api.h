@@ -58,7 +58,6 @@ struct _cl_event;
   X(DEVICE_EXTENSIONS, 0x1030)          \
   X(DEVICE_DOUBLE_FP_CONFIG, 0x1032)    \
   X(DEVICE_HOST_UNIFIED_MEMORY, 0x1035) \
-  X(DEVICE_UUID_KHR, 0x106a)            \
   X(DEVICE_COMPUTE_CAPABILITY_MAJOR_NV, 0x4000) \
   X(FP_INF_NAN, 1 << 1)                 \
   X(FP_ROUND_TO_NEAREST, 1 << 2)        \

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "opencl/recipe.h"
+#include "gpu/recipe.h"
 
 namespace pyacl::opencl {
 namespace {
@@ -11,7 +11,7 @@ constexpr size_t kMaxIdleBlocks = 256;
 
 // Rounds up to four leading bits, so that similar sizes share blocks and at most an eighth is wasted.
 int64_t size_class(int64_t bytes) {
-  int64_t step = kVectorBytes;
+  int64_t step = gpu::kVectorBytes;
   while (step * 16 < bytes) step *= 2;
   return round_up(bytes, step);
 }
@@ -26,7 +26,7 @@ BufferPool::BufferPool(const DeviceInfo& device, const Queue& queue) : device_(d
 }
 
 BufferPool::Block BufferPool::take(int64_t bytes) {
-  const int64_t limit = device_.max_buffer_bytes / kVectorBytes * kVectorBytes;
+  const int64_t limit = device_.max_buffer_bytes / gpu::kVectorBytes * gpu::kVectorBytes;
   if (bytes > limit) {
     fail<DeviceMemoryError>("an array of ", bytes, " bytes is past the limit of ", limit,
                             " bytes for one buffer on ", device_.name,
@@ -71,7 +71,7 @@ BufferPool::Block BufferPool::take(int64_t bytes) {
 }
 
 void BufferPool::give_back(Block block) noexcept {
-  if (!block.memory || is_forked()) return;
+  if (!block.memory || gpu::is_forked()) return;
   const std::lock_guard lock(mutex_);
   usage_.live_bytes -= block.capacity;
   if (block.capacity > usage_.idle_limit) return;

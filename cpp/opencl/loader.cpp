@@ -1,9 +1,7 @@
 #include "opencl/loader.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <optional>
 #include <sstream>
@@ -14,9 +12,6 @@ namespace {
 constexpr const char* kLibraries =
     "libOpenCL.so.1:libOpenCL.so:/System/Library/Frameworks/OpenCL.framework/Versions/Current/OpenCL:"
     "/system/vendor/lib64/libOpenCL.so:/system/vendor/lib64/egl/libGLES_mali.so:libmali.so";
-
-std::atomic<bool> in_use{false}, forked{false};
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { forked = in_use.load(); });
 
 struct Library {
   std::optional<cl::Functions> functions;
@@ -73,23 +68,14 @@ std::string describe_status(cl::Status status) {
 }  // namespace
 
 bool has_library() {
-  refuse_if_forked();
-  in_use = true;  // already while it opens
-  return in_use = library().functions.has_value();
+  gpu::refuse_if_forked();
+  gpu::uses_opencl = true;  // already while it opens
+  return gpu::uses_opencl = library().functions.has_value();
 }
 
 const std::string& library_failures() { return library().failures; }
 
 const cl::Functions& api() { return *library().functions; }
-
-bool is_forked() { return forked; }
-
-void refuse_if_forked() {
-  if (!forked) return;
-  fail<DeviceError>(
-      "OpenCL cannot be used in a process that was forked after its parent used it; start workers with "
-      "the 'spawn' method, or use device='cpu' in them");
-}
 
 bool is_out_of_memory(cl::Status status) {
   return status == cl::MEM_OBJECT_ALLOCATION_FAILURE || status == cl::OUT_OF_RESOURCES ||
@@ -106,16 +92,16 @@ void check(cl::Status status, const char* action) {
 }
 
 void Release::operator()(cl::Memory memory) const {
-  if (!forked) api().ReleaseMemObject(memory);
+  if (!gpu::is_forked()) api().ReleaseMemObject(memory);
 }
 void Release::operator()(cl::Program program) const {
-  if (!forked) api().ReleaseProgram(program);
+  if (!gpu::is_forked()) api().ReleaseProgram(program);
 }
 void Release::operator()(cl::Kernel kernel) const {
-  if (!forked) api().ReleaseKernel(kernel);
+  if (!gpu::is_forked()) api().ReleaseKernel(kernel);
 }
 void Release::operator()(cl::Event event) const {
-  if (!forked) api().ReleaseEvent(event);
+  if (!gpu::is_forked()) api().ReleaseEvent(event);
 }
 
 }  // namespace pyacl::opencl

@@ -4,15 +4,13 @@
 #include <memory>
 #include <string>
 
-#include "core/error.h"
+#include "gpu/device.h"
+#include "gpu/fork.h"
 #include "opencl/api.h"
 
 namespace pyacl::opencl {
 
-// In Python, both a DeviceError and a MemoryError.
-struct DeviceMemoryError : DeviceError {
-  using DeviceError::DeviceError;
-};
+using gpu::DeviceMemoryError;
 
 // Whether the system has an OpenCL 1.2 library. The first call opens it.
 bool has_library();
@@ -22,11 +20,6 @@ const std::string& library_failures();
 
 // The library's functions, once has_library() has been true.
 const cl::Functions& api();
-
-// A driver's threads do not survive a fork, and its locks and ours may have been held at that moment.
-// So a child of a process that has used OpenCL takes no lock and releases nothing.
-bool is_forked();
-void refuse_if_forked();
 
 bool is_out_of_memory(cl::Status status);
 

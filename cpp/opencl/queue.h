@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/tensor.h"
-#include "opencl/device_info.h"
+#include "opencl/discovery.h"
 #include "opencl/loader.h"
 
 namespace pyacl::opencl {

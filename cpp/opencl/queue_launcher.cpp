@@ -1,11 +1,9 @@
 #include "opencl/queue_launcher.h"
 
-#include "opencl/pipeline.h"
-
 namespace pyacl::opencl {
 
 // Not from the pool: filling one of its blocks would wait for the queue.
-Memory QueueLauncher::tables(const Pipeline& pipeline) {
+Memory QueueLauncher::tables(const gpu::Pipeline& pipeline) {
   const std::vector<int32_t>& words = pipeline.tables();
   if (words.empty()) return nullptr;
   const auto upload = [&] {
@@ -19,7 +17,7 @@ Memory QueueLauncher::tables(const Pipeline& pipeline) {
     });
     return std::shared_ptr<void>(std::move(memory));
   };
-  return pipeline.tables_in_opencl.get(upload);
+  return pipeline.tables_on_device.get(upload);
 }
 
 void QueueLauncher::clear(Memory memory, int64_t bytes) {
@@ -30,10 +28,10 @@ void QueueLauncher::clear(Memory memory, int64_t bytes) {
   });
 }
 
-void QueueLauncher::launch(const Program& program, const Memory* buffers, size_t count,
+void QueueLauncher::launch(const gpu::Program& program, const Memory* buffers, size_t count,
                            const std::vector<int64_t>& sizes, Range items, int64_t group_size) {
   runtime_.pool.attempt("run a kernel", [&] {
-    return runtime_.queue.launch(program.kernel.get(), buffers, count, sizes, items, group_size);
+    return runtime_.queue.launch(static_cast<const Program&>(program).kernel.get(), buffers, count, sizes, items, group_size);
   });
 }
 

@@ -7,14 +7,16 @@
 
 namespace pyacl::opencl {
 
-class QueueLauncher final : public Launcher {
+using gpu::Memory;
+
+class QueueLauncher final : public gpu::Launcher {
  public:
   explicit QueueLauncher(Runtime& runtime) : runtime_(runtime) {}
 
-  Memory tables(const Pipeline& pipeline) override;
+  Memory tables(const gpu::Pipeline& pipeline) override;
   Memory scratch(int64_t bytes) override { return scratch_.emplace_back(runtime_.pool, bytes).memory(); }
   void clear(Memory memory, int64_t bytes) override;
-  void launch(const Program& program, const Memory* buffers, size_t count, const std::vector<int64_t>& sizes,
+  void launch(const gpu::Program& program, const Memory* buffers, size_t count, const std::vector<int64_t>& sizes,
               Range items, int64_t group_size) override;
   void read(Memory memory, int64_t offset, void* target, int64_t bytes) override;
 

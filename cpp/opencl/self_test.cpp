@@ -1,12 +1,13 @@
 #include "opencl/self_test.h"
 
-#include "opencl/pipeline.h"
-#include "opencl/recipes/candidates.h"
+#include "gpu/recipes/candidates.h"
+#include "opencl/device.h"
 #include "plan/any_plan.h"
 
 namespace pyacl::opencl {
 namespace {
 
+using gpu::Tier;
 using Bytes = std::vector<uint8_t>;
 
 struct Probe {
@@ -65,12 +66,13 @@ void copy_bytes(std::byte* target, const std::byte* source, int64_t bytes) {
   std::memcpy(target, source, bytes);
 }
 
-bool gives_answer(const Pipeline& pipeline, const Probe& probe, Runtime& runtime) {
+bool gives_answer(const gpu::Pipeline& pipeline, const Probe& probe, Device& device) {
+  Runtime& runtime = device.runtime();
   const Buffer input(runtime.pool, probe.input.size()), output(runtime.pool, probe.answer.size());
   Bytes result(probe.answer.size(), 255);
   runtime.transfers.upload(reinterpret_cast<const std::byte*>(probe.input.data()), input, copy_bytes);
   runtime.transfers.upload(reinterpret_cast<const std::byte*>(result.data()), output, copy_bytes);
-  pipeline.run({input.memory(), output.memory()});
+  device.run(pipeline, {input.memory(), output.memory()});
   runtime.transfers.download(output, reinterpret_cast<std::byte*>(result.data()), copy_bytes);
   return result == probe.answer;
 }
@@ -78,15 +80,15 @@ bool gives_answer(const Pipeline& pipeline, const Probe& probe, Runtime& runtime
 // The general program where there is one, as other calls may share it. Work-groups shrink until they fit.
 bool passes(Device& device, std::string_view file) {
   const Probe probe = probe_for(file);
-  for (DeviceInfo limits = device.info; limits.max_group_size > 0;
+  for (gpu::DeviceInfo limits = device.info; limits.max_group_size > 0;
        limits.max_group_size = group_size_for(limits) / 2) {
     for (const Tier tier : {Tier::general, Tier::specialised}) {
-      for (const Candidate& candidate :
+      for (const gpu::Candidate& candidate :
            probe.plan.visit([&](const auto& plan) { return candidates(plan, limits, tier); })) {
-        Recipe recipe = candidate();
+        gpu::Recipe recipe = candidate();
         if (recipe.launches[0].source.main_file() != file) continue;
-        const Pipeline pipeline(std::move(recipe), device.runtime());
-        if (pipeline.fits_device()) return gives_answer(pipeline, probe, device.runtime());
+        const gpu::Pipeline pipeline(std::move(recipe), device);
+        if (pipeline.fits_device()) return gives_answer(pipeline, probe, device);
       }
     }
   }
@@ -95,9 +97,9 @@ bool passes(Device& device, std::string_view file) {
 
 }  // namespace
 
-void DriverSelfTest::check(Device& device, const Recipe& recipe) {
+void DriverSelfTest::check(Device& device, const gpu::Recipe& recipe) {
   std::unique_lock lock(mutex_);
-  for (const Launch& launch : recipe.launches) {
+  for (const gpu::Launch& launch : recipe.launches) {
     const std::string_view file = launch.source.main_file();
     if (!failed_.empty() || !launch.cooperates || passed_.count(file)) continue;
     lock.unlock();  // other calls must not wait for this compilation

@@ -6,15 +6,16 @@
 #include <set>
 #include <string>
 
+#include "gpu/recipe.h"
+
 namespace pyacl::opencl {
 
 class Device;
-struct Recipe;
 
 class DriverSelfTest {
  public:
   // Throws unless the device may run `recipe`.
-  void check(Device& device, const Recipe& recipe);
+  void check(Device& device, const gpu::Recipe& recipe);
 
  private:
   std::mutex mutex_;

@@ -42,7 +42,7 @@ def phone_gpu():
 
 
 def usage(device):
-    return device._native.usage()
+    return device._native.usage() | device._native.programs()
 
 
 def operators_of(call, maker="configure_on"):

@@ -11,12 +11,12 @@ import numpy as np
 
 from .. import _core
 from .._base.layout import Region, Shape, dense_strides
-from .devices import Device, devices
+from .nvrtc import nvrtc_paths
 from .operand import Array, Operand, Place, immutable_error, not_on_host, refuse_broadcast
 
 Order = tuple[int, ...]
-#: The context, the stream's handle, and what gives the address of so many bytes of scratch.
-Stream = tuple[_core.CudaContext, int, Callable[[int], int]]
+#: The stream's handle, and what gives the address of so many bytes of scratch.
+Stream = tuple[int, Callable[[int], int]]
 
 ALIGNMENT = 16
 _BYTE = np.dtype(np.uint8)
@@ -122,13 +122,12 @@ _CUPY, _JAX = _CuPy(), _Jax()
 
 
 @functools.cache
-def _context_and_device(ordinal: int) -> tuple[_core.CudaContext, Device]:
-    context = _core.cuda_context(ordinal)
-    return context, next(device for device in devices() if device._native is context.device)
+def _context(ordinal: int) -> _core.CudaContext:
+    return _core.cuda_context(ordinal, nvrtc_paths())
 
 
 class CudaArray(Operand):
-    """`strides` count elements. `device` is the same GPU as OpenCL lists it."""
+    """`strides` count elements."""
 
     __slots__ = ("_given", "library", "ordinal", "strides")
     place: ClassVar[Place] = "cuda"
@@ -150,11 +149,7 @@ class CudaArray(Operand):
 
     @property
     def context(self) -> _core.CudaContext:
-        return _context_and_device(self.ordinal)[0]
-
-    @property
-    def device(self) -> Device:
-        return _context_and_device(self.ordinal)[1]
+        return _context(self.ordinal)
 
     def read(self, region: Region = ()) -> Array:
         raise self.not_on_host()
@@ -221,10 +216,10 @@ class CudaCall:
 
     def run(self, launch: Callable[..., Any], *arguments: Any) -> None:
         """`launch` takes a Stream after those."""
-        context, handle = _context_and_device(self._x.ordinal)[0], self._library.stream(self._x.ordinal)
-        launch(*arguments, (context, handle, self._allocate))
+        handle = self._library.stream(self._x.ordinal)
+        launch(*arguments, (handle, self._allocate))
         if self._library.waits:
-            context.wait(handle)
+            self._x.context.wait(handle)
 
     def _allocate(self, size: int) -> int:
         return self.address_of(self._library.empty((size,), _BYTE, self._x.array))

@@ -29,9 +29,9 @@ def record(job: Job, given: Recorded, out: Any, device: Any, indices: Operand | 
     limits = getattr(spec, "clip", None) if dtype_name(job.out_dtype) in FLOATS else None
     if limits and spec.nodata is None:  # torch's clamp has the gradient
         job = job_for(spec._replace(clip=None), job.shape, job.dtype, job.axes)
-    if device is not None and x.is_cuda:
-        device_of_call(device, None if given.is_traced else of_values(x, "x").device)
-    target = None if device is None or x.is_cuda else device_of_call(device, None)
+    if device is not None and x.is_cuda and not given.is_traced:
+        device_of_call(device, of_values(x, "x"))
+    target = None if device is None or x.is_cuda else device_of_call(device)
     call = Call(marking_winners(job) if has_gradient else job, memory_order(job.shape, given.strides), target)
     start = run if given.is_traced else differentiate
     values, positions = start(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)

@@ -42,11 +42,11 @@ class _Operator(metaclass=Public):
                 raise TypeError(f"info is {show(info)}; it must be a pyacl.TensorInfo(shape, dtype)")
             job = self._prepare(info, arguments)
             job.expected_calls = FOREVER
-            target = device_of_call(device, None)
+            target = device_of_call(device)
             if target is None or 0 in job.shape:
                 self._kernel_name = job.host.configure_dense()
             else:
-                self._kernel_name = job.device_operator(target, job.dense_folding).name
+                self._kernel_name = job.device_operator(target._native, job.dense_folding).name
         self._info, self._job, self._device = info, job, device
         self._direct = None if target else job.direct
         self._arguments: dict[str, Any] = copy.deepcopy(arguments) | {"device": device}
@@ -103,7 +103,7 @@ class _Operator(metaclass=Public):
             raise ValueError(f"x has shape {shape} and dtype {name}; it must match {self._info}")
 
     def tune(self) -> None:
-        """Times the launch shapes on the operator's OpenCL device, and keeps the best.
+        """Times the launch shapes on the operator's device, and keeps the best.
 
         With `device=None` that is each device that it has run on. The CPU has nothing to tune.
 

@@ -30,7 +30,7 @@ def execute(
     New results have their axes in `order` from the outermost, or else as `x` has them.
     """
     run = _RUNNERS[x.place]
-    target = None if device is None and x.place != "opencl" else device_of_call(device, x.device)
+    target = None if device is None and x.place != "opencl" else device_of_call(device, x)
     if out is None:
         return run(job, x, target, None, indices, order)
     if x.place == "dask":

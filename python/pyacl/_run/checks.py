@@ -13,14 +13,25 @@ from .._base.errors import show
 from .._base.layout import Shape
 
 
-def device_of_call(device: object, home: Device | None, name: str = "x") -> Device | None:
-    """Where a call runs whose input lies on `home`. None is the host, and the CPU."""
-    target = home if device is None else resolve(device)
-    if home is not None and target != home:
-        raise ValueError(
-            f"device is {show(device)}, but {name} is on {home}; move {name} there, or leave device out"
-        )
-    return target
+def device_of_call(device: object, x: Operand | None = None) -> Device | None:
+    """The OpenCL device that runs a call on `x`. None is the CPU, or the GPU of a CUDA array."""
+    if isinstance(x, CudaArray):
+        place: object = f"CUDA device {x.ordinal}"
+        if device is None or device == "gpu" or _is_named(resolve(device), x.context.name):
+            return None
+    else:
+        place = home = x.device if x else None
+        target = home if device is None else resolve(device)
+        if x is None or home is None or target == home:
+            return target
+    name = x.name.partition("[")[0]
+    raise ValueError(
+        f"device is {show(device)}, but {name} is on {place}; move {name} there, or leave device out"
+    )
+
+
+def _is_named(device: Device | None, name: bytes) -> bool:
+    return device is not None and device._native.name == name
 
 
 def checked_out(

@@ -24,7 +24,7 @@ def _route(job: Job, x: CudaArray, wanted: Order) -> _Route:
     folding, library = job.folding(wanted), x.library
     order, moves = folding.order, folding.moves_elements
     return _Route(
-        job.device_operator(x.device, folding, is_resident=True, context=x.context),
+        job.device_operator(x.context, folding, is_resident=True),
         order,
         x.lies_in(order),
         wanted if moves else None,

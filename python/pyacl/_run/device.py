@@ -37,7 +37,7 @@ def run_on_device(job: Job, x: DeviceArray, out: DeviceArray | None, indices: An
 
 def _run(job: Job, x: DeviceArray, results: list[DeviceArray], indices: DeviceArray | None) -> None:
     folding = job.dense_folding
-    operator, order = job.device_operator(x.device, folding, is_resident=True), folding.order
+    operator, order = job.device_operator(x.device._native, folding, is_resident=True), folding.order
     computed = results
     if folding.moves_elements:
         x, indices = _transposed(x, order), indices and _transposed(indices, order)

@@ -36,7 +36,7 @@ def run_on_host(
     positions = computed[1] if job.index_use == "written" else None
     if job.index_use == "read" and indices is not None:
         positions = upload(indices.transpose(order), device)
-    operator = job.device_operator(device, folding)
+    operator = job.device_operator(device._native, folding)
     operator.run(
         upload(x.transpose(order), device)._buffer, computed[0]._buffer, positions and positions._buffer, None
     )

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._arrays.devices import Device
 from .._arrays.operand import Metadata
 from .._base.dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
 from .._base.effect import Resampling, Values, at_positions
@@ -148,27 +147,21 @@ class Job(Cacheable):
         return self.folding(tuple(range(len(self.shape))))
 
     def device_operator(
-        self,
-        device: Device,
-        folding: Folding,
-        is_resident: bool = False,
-        context: _core.CudaContext | None = None,
+        self, device: _core.AnyDevice, folding: Folding, is_resident: bool = False
     ) -> _core.DeviceOperator:
         """`is_resident` is whether the arrays stay on the device, so that its kernels decide the speed."""
         _, _, outer, spatial, inner = folding
-        operator = self.device_operators.get((device, context, outer, spatial, inner))
+        operator = self.device_operators.get((device, outer, spatial, inner))
         if operator is None:
             plan = self.plan if sorted(spatial) == list(spatial) else self.plan.transposed(spatial)
             size = (
                 math.prod(self.shape) * self.dtype.itemsize
                 + math.prod(self.out_shape) * self.out_dtype.itemsize
             )
-            settings = device, context, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
+            settings = device, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
             is_first = is_resident and size >= _core.LARGE_BYTES and next(_calls_with(hash(settings))) == 0
-            operator = _core.configure_on(
-                device._native, plan, outer, inner, self.expected_calls, is_first, context
-            )
-            self.device_operators[device, context, outer, spatial, inner] = operator
+            operator = _core.configure_on(device, plan, outer, inner, self.expected_calls, is_first)
+            self.device_operators[device, outer, spatial, inner] = operator
             # It may have a plan of its own, and its tables lie on the host as well as on the device.
             self._other_bytes += plan.table_bytes + 2 * operator.table_bytes
         return operator

@@ -104,7 +104,8 @@ def _listed_boxes(box: Any, count: int) -> Boxes | None:
 def _execute(
     job: PreprocessJob, images: Images, orientation: object, box: object, out: Any, device: Any
 ) -> Any:
-    target = device_of_call(device, images.home, "images")
+    images.check_together()
+    target = device_of_call(device, images.operands[0])
     count = images.total
     job.result_shape(count)  # before anything is listed for each
     orientations = images.orientations(orientation, box is not None or job.spec.framing.fit == "letterbox")

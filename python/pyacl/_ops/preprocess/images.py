@@ -9,7 +9,6 @@ import numpy as np
 from ..._arrays.containers import operand
 from ..._arrays.cuda import CudaArray
 from ..._arrays.device_array import upload
-from ..._arrays.devices import Device
 from ..._arrays.operand import InMemory, OnDevice, Operand, Wrapped
 from ..._arrays.pillow import Strips
 from ..._base.arguments import MAX_EXTENT, as_sequence, integer
@@ -46,17 +45,17 @@ class Images(NamedTuple):
     def total(self) -> int:
         return self.operands[0].shape[0] if self.is_batch else len(self.operands)
 
-    @property
-    def home(self) -> Device | None:
-        """The device that holds them, if any."""
+    def check_together(self) -> None:
         first = self.operands[0]
-        device = first.device
         for x in self.operands[1:]:
-            if x.device != device or (device and getattr(x, "library", 0) != getattr(first, "library", 0)):
+            if not (
+                first.is_beside(x)
+                if isinstance(first, CudaArray)
+                else x.device == first.device and x.place != "cuda"
+            ):
                 raise ValueError(
                     "images are on different devices, or of different libraries there; move them to one"
                 )
-        return device
 
     def as_float32(self) -> "Images":
         """Copies, which lie where the images do and give the same kind of result."""

@@ -99,7 +99,7 @@ class PreprocessJob(Cacheable):
         is_usable = isinstance(result, DeviceArray) and not any(result is x.array for x in images.operands)
         computed = result if is_usable else empty(result.shape, self.out_dtype, device)
         sources = _each_once(images, lambda index: _on_device(images, index, device))
-        self._launch(images, orientations, boxes, device, sources, computed._buffer, None)
+        self._launch(images, orientations, boxes, device._native, sources, computed._buffer, None)
         if isinstance(result, DeviceArray):
             result._buffer = computed._buffer
         else:
@@ -124,7 +124,7 @@ class PreprocessJob(Cacheable):
         address = out and address_of_out(out, (0, 1, 2, 3), inputs)
         result = None if address else first.library.empty(shape, self.out_dtype, first.array)
         batch = address or call.address_of(result)
-        call.run(self._launch, images, orientations, boxes, first.device, sources, batch)
+        call.run(self._launch, images, orientations, boxes, first.context, sources, batch)
         if out and not address:
             first.library.assign(out.array, result)
         return result
@@ -134,7 +134,7 @@ class PreprocessJob(Cacheable):
         images: Images,
         orientations: list[int],
         boxes: Boxes,
-        device: Device,
+        device: _core.AnyDevice,
         sources: list[Source],
         batch: _core.Buffer | int,
         stream: Stream | None,
@@ -152,7 +152,7 @@ class PreprocessJob(Cacheable):
                 uses = [(0, orientations[index], boxes[index])]
             chroma = x.chroma if type(x) is Frame else None
             self._native.run_on_device(
-                device._native,
+                device,
                 memory,
                 tensor,
                 images.has_alpha(index),
