@@ -6,7 +6,8 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Si
   if (item >= ITEMS) return;
   Index pixel = item;
   const bool is_alpha = take(&pixel, ALPHA_CHANNELS) == ALPHA_CHANNELS - 1;
-  const Bits own = input[item], last = input[(pixel + 1) * ALPHA_CHANNELS - 1];
+  const Bits own = input[input_offset(item, sizes)],
+             last = input[input_offset((pixel + 1) * ALPHA_CHANNELS - 1, sizes)];
 #if IN_BYTES == 1 && OUT_BYTES == 1
   output[item] = is_alpha     ? own
                  : MULTIPLIES ? (own * last + 128) * 257 >> 16

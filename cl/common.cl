@@ -2,19 +2,18 @@
 
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("unroll 1")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL_BY(count) PRAGMA(unroll count)
 
-// For loops over a window, whose length not every program knows, and for those that may then be too long.
+// For a count that is only known once its function is inlined. NVRTC would unroll such a loop blindly before
+// that, and take minutes over a nest of them.
+#define FOR_EACH(i, count, most) UNROLL for (int i = 0; i < (most); ++i) if (i < (count))
+
+// For loops over a window, whose length not every program knows.
 #if KNOWS_WINDOWS
 #define UNROLL_IF_KNOWN UNROLL
 #else
 #define UNROLL_IF_KNOWN
-#endif
-#if !LONG_LOOPS
-#define UNROLL_IF_SHORT UNROLL
-#define UNROLL_INNERMOST UNROLL
-#else
-#define UNROLL_IF_SHORT NO_UNROLL
-#define UNROLL_INNERMOST _Pragma("unroll 4")
 #endif
 
 // Where the bits need no fma, which a device that lacks one imitates very slowly.
@@ -36,12 +35,24 @@ typedef int Index;
 typedef uint UnsignedIndex;
 #endif
 
+enum { DEPTH, HEIGHT, WIDTH };
+
 // Takes the fastest-varying coordinate off a flat index.
 INLINE Index take(Index* flat, Index count) {
   const Index quotient = (UnsignedIndex)*flat / (UnsignedIndex)count, coordinate = *flat - quotient * count;
   *flat = quotient;
   return coordinate;
 }
+
+INLINE Index outer_offset(Index outer, Index middle, Index slow, Index fast) {
+  const Index second = middle == 1 ? 0 : take(&outer, middle);
+  return outer * slow + second * fast;
+}
+
+// Where an element of the array IN or OUT lies, by the Strides of cpp/gpu/storage.h.
+#define OFFSET(array, outer, d, h, w, channel)                                                          \
+  (array##_ORIGIN + outer_offset(outer, array##_MIDDLE, array##_SLOW, array##_FAST) + (d) * array##_D + \
+   (h) * array##_H + (w) * array##_W + (channel) * array##_C)
 
 // Elements are stored as unsigned integers, whatever they mean, and held in the low end of `Bits`.
 #if IN_BYTES == 1
@@ -80,26 +91,44 @@ typedef struct {
 
 #define PACK_BYTES 16
 
-INLINE Pack pack_of(uint4 words) { return MAKE(Pack, {words.x, words.y, words.z, words.w}); }
+INLINE Pack pack_of(uint4 words) { return MAKE(Pack){{words.x, words.y, words.z, words.w}}; }
 
-INLINE Pack pack_of_pair(uint2 words) { return MAKE(Pack, {words.x, words.y}); }
+INLINE Pack pack_of_pair(uint2 words) { return MAKE(Pack){{words.x, words.y}}; }
 
-#define DEFINE_PACK_ACCESS(name, SPACE)                                                         \
-  INLINE Pack load_##name(SPACE const void* from, int bytes) {                           \
-    if (bytes == 16) return pack_of(*(SPACE const uint4*)from);                           \
-    if (bytes == 8) return pack_of_pair(*(SPACE const uint2*)from);             \
-    if (bytes == 4) return MAKE(Pack, {*(SPACE const uint*)from});                            \
-    return MAKE(Pack, {bytes == 2 ? *(SPACE const ushort*)from : (uint)*(SPACE const uchar*)from}); \
-  }                                                                                       \
-  INLINE void store_##name(SPACE void* to, int bytes, Pack pack) {                       \
+#define DEFINE_PACK_ACCESS(name, SPACE)                                                                      \
+  INLINE Pack load_##name(SPACE const void* from, int bytes) {                                               \
+    if (bytes == 16) return pack_of(*(SPACE const uint4*)from);                                              \
+    if (bytes == 8) return pack_of_pair(*(SPACE const uint2*)from);                                          \
+    if (bytes == 4) return MAKE(Pack){{*(SPACE const uint*)from}};                                           \
+    return MAKE(Pack){{bytes == 2 ? *(SPACE const ushort*)from : (uint) * (SPACE const uchar*)from}};        \
+  }                                                                                                          \
+  INLINE void store_##name(SPACE void* to, int bytes, Pack pack) {                                           \
     if (bytes == 16) *(SPACE uint4*)to = make_uint4(pack.word[0], pack.word[1], pack.word[2], pack.word[3]); \
-    if (bytes == 8) *(SPACE uint2*)to = make_uint2(pack.word[0], pack.word[1]);                                         \
-    if (bytes == 4) *(SPACE uint*)to = pack.word[0];                                           \
-    if (bytes == 2) *(SPACE ushort*)to = pack.word[0];                                         \
-    if (bytes == 1) *(SPACE uchar*)to = pack.word[0];                                          \
+    if (bytes == 8) *(SPACE uint2*)to = make_uint2(pack.word[0], pack.word[1]);                              \
+    if (bytes == 4) *(SPACE uint*)to = pack.word[0];                                                         \
+    if (bytes == 2) *(SPACE ushort*)to = pack.word[0];                                                       \
+    if (bytes == 1) *(SPACE uchar*)to = pack.word[0];                                                        \
   }
 DEFINE_PACK_ACCESS(global, GLOBAL)
 DEFINE_PACK_ACCESS(local, LOCAL)
+
+// A pack whose address is only a multiple of `alignment` bytes. No byte after it is read.
+INLINE Pack load_unaligned(GLOBAL const void* from, int bytes, int alignment) {
+  if (alignment >= bytes) return load_global(from, bytes);
+  GLOBAL const uchar* const start = (GLOBAL const uchar*)from;
+  if (bytes == 2) return MAKE(Pack){{(uint)(start[0] | start[1] << 8)}};
+  const int skew = alignment >= 4 ? 0 : (size_t)from & 3;
+  GLOBAL const uchar* const end = start - skew + bytes;
+  uint words[5];
+  FOR_EACH (i, bytes / 4, 4) words[i] = ((GLOBAL const uint*)(start - skew))[i];
+  words[bytes / 4] = (skew & 2 ? *(GLOBAL const ushort*)end : 0) |
+                     (alignment == 1 && skew & 1 ? end[skew & 2] << 8 * (skew & 2) : 0);
+  Pack pack = {{0}};
+  FOR_EACH (i, bytes / 4, 4) pack.word[i] = upsample(words[i + 1], words[i]) >> 8 * skew;
+  return pack;
+}
+
+#define load_input(from, bytes) load_unaligned(from, bytes, IN_ALIGNMENT)
 
 // NVIDIA's GPUs do each of these two in one instruction, which its compiler does not find by itself.
 
@@ -173,7 +202,7 @@ INLINE void store_within(GLOBAL Out* array, Index first, int lanes, Index count,
 INLINE Pack splat(Bits bits, int bytes) {
   const uint low = bytes == 8 ? bits : bits * (0xffffffffu / lane_mask(bytes));
   const uint high = bytes == 8 ? (ulong)bits >> 32 : low;
-  return MAKE(Pack, {low, high, low, high});
+  return MAKE(Pack){{low, high, low, high}};
 }
 
 INLINE Pack either(bool condition, Pack yes, Pack no) {

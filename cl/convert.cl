@@ -32,6 +32,14 @@ INLINE ushort float_to_bfloat(float value) {
 }
 
 INLINE Real to_real(Bits bits, int bytes, int kind) {
+  if (kind <= SIGNED && bytes <= 2) {  // placed in a float's low bits, as GPUs add faster than they convert
+    const uint sign = kind == SIGNED ? 1 << (8 * bytes - 1) : 0;
+#if USES_DOUBLE
+    return as_double(as_ulong(0x1p52) | ((uint)bits ^ sign)) - (0x1p52 + sign);
+#else
+    return as_float((uint)bits ^ (as_uint(0x1p23f) | sign)) - (0x1p23f + sign);
+#endif
+  }
   if (kind == UNSIGNED) return bits;
   if (kind == SIGNED) return to_integer(bits, bytes, kind);
   if (bytes == 2) return kind == BFLOAT ? as_float((uint)bits << 16) : half_to_float(bits);
@@ -68,6 +76,12 @@ INLINE Bits to_integer_bits(Real value, int bytes, int kind, int rounding) {
     const Real clamped = clamp(value, (Real)lowest_level(bytes, kind), (Real)highest_level(bytes, kind));
     return round_to_int(clamped, rounding) & lane_mask(bytes);
   }
+#if USES_DOUBLE
+  if (bytes == 4 && rounding == HALF_EVEN) {  // as round_to_int does it with floats
+    const Real lowest = kind == SIGNED ? -0x1p31 : 0, highest = lowest + 0xffffffffu;
+    return (uint)as_ulong((value < lowest ? lowest : value > highest ? highest : value) + 0x1.8p52);
+  }
+#endif
   Real whole = rint(value);
   if (rounding != HALF_EVEN && fabs(value - whole) == 0.5f) {
     whole = value + (rounding == HALF_UP || value > 0 ? 0.5f : -0.5f);
@@ -92,6 +106,14 @@ INLINE ulong saturated(ulong bits, int from_bytes, int from_kind, int bytes, int
   const long value = (long)(bits << (64 - 8 * from_bytes)) >> (64 - 8 * from_bytes);
   if (from_kind == UNSIGNED || value >= 0) return min(bits, highest);
   return kind == SIGNED ? max(value, (long)~highest) : 0;
+}
+
+// From any dtype to any other. With `by_way_of_float`, the value is first rounded to float32.
+INLINE Bits cast(Bits bits, int from_bytes, int from_kind, int bytes, int kind, bool by_way_of_float) {
+  if (from_bytes == bytes && from_kind == kind) return bits;
+  if (from_kind <= SIGNED && kind <= SIGNED) return saturated(bits, from_bytes, from_kind, bytes, kind);
+  const Real value = to_real(bits, from_bytes, from_kind);
+  return to_bits(by_way_of_float ? (float)value : value, bytes, kind, HALF_EVEN);
 }
 
 // See cpp/plan/nodata.h.

@@ -2,7 +2,7 @@
 //   GLOBAL, LOCAL   where a pointer points
 //   SHARED          declares a variable in local memory
 //   WHOLE_GROUP     marks a kernel whose GROUP work-items cooperate
-//   MAKE            a struct of those fields
+//   MAKE            MAKE(Type){fields} is a struct
 
 #if IS_CUDA
 
@@ -15,9 +15,13 @@ typedef unsigned long ulong;
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__
+#ifdef GROUPS_PER_UNIT  // rations registers, so that so many fit
+#define WHOLE_GROUP __launch_bounds__(GROUP, GROUPS_PER_UNIT)
+#else
 #define WHOLE_GROUP __launch_bounds__(GROUP)
+#endif
 #define INLINE static __forceinline__
-#define MAKE(Type, ...) (Type{__VA_ARGS__})
+#define MAKE(Type) Type
 #define restrict __restrict__
 #define __asm__ asm
 
@@ -69,7 +73,7 @@ INLINE ushort float_to_half(float value) {
 #else
 
 #pragma OPENCL FP_CONTRACT OFF
-#if USES_DOUBLE
+#if USES_DOUBLE || RULE_IN_DOUBLE
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
@@ -83,7 +87,7 @@ INLINE ushort float_to_half(float value) {
 #else
 #define INLINE static inline
 #endif
-#define MAKE(Type, ...) ((Type){__VA_ARGS__})
+#define MAKE(Type) (Type)
 
 // A launch may be one slice of the work. Only global ids count from the start of the whole.
 #define GROUP_ID (get_group_id(0) + get_global_offset(0) / GROUP)

@@ -12,9 +12,13 @@
 #define RUNS (LANES / RUN)
 
 #if PADS
-#define SOURCE_OF(axis, output) source_index((output) - BEFORE_##axis, SIZE_##axis, BORDER)
+#define SOURCE_OF(axis, output) source_index((output) - BEFORE_##axis, SIZE_##axis)
 #else
-#define SOURCE_OF(axis, output) (IS_SINGLE_##axis ? 0 : tables[FIRST_##axis + (output)])
+// An axis that IS_RULED has no table: its sources follow the Polyphase of cpp/plan/scale/polyphase.h.
+#define SOURCE_OF(axis, output)                                             \
+  (IS_KEPT_##axis    ? (output)                                             \
+   : IS_RULED_##axis ? (Index)((FIRST_POSITION + (output) * STEP) / PERIOD) \
+                     : tables[FIRST_##axis + (output)])
 #endif
 
 // Where a row or a run starts in the input.
@@ -24,23 +28,33 @@ typedef struct {
 } Place;
 
 INLINE Place row_place(Index row, GLOBAL const int* tables, const Sizes* sizes) {
-  const Index y = take(&row, OUTPUTS_H), z = take(&row, OUTPUTS_D);
+  Index middle = MIDDLE_AXIS == 2 ? take(&row, MIDDLE) : 0;
+  const Index y = take(&row, OUTPUTS_H);
+  if (MIDDLE_AXIS == 1) middle = take(&row, MIDDLE);
+  const Index z = take(&row, OUTPUTS_D), outer = MIDDLE_AXIS ? row * MIDDLE + middle : row;
   const Index h = SOURCE_OF(H, y), d = SOURCE_OF(D, z);
   const bool inside = !HAS_BORDER || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
-  return MAKE(Place, inside ? ((row * SIZE_D + d) * SIZE_H + h) * SIZE_W * INNER : 0, inside);
+  return MAKE(Place){inside ? OFFSET(IN, outer, d, h, 0, 0) : IN_ORIGIN, inside};
 }
 
 INLINE Place run_place(Index element, GLOBAL const int* tables, const Sizes* sizes) {
   const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
   const bool inside = !HAS_BORDER || is_inside(w, SIZE_W);
-  return MAKE(Place, inside ? w * INNER + channel : 0, inside);
+  return MAKE(Place){inside ? w * IN_W + channel * IN_C : 0, inside};
 }
 
 INLINE Bits result_of(Bits bits, const Sizes* sizes) {
 #if WEIGHS
   return to_float_bits(to_real(bits, IN_BYTES, IN_KIND) * real_constant(WEIGHT), IN_BYTES, IN_KIND);
-#else
+#elif !CASTS
   return STORE_PICKED(bits, HALF_EVEN);
+#else
+  const Bits result = cast(bits, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND, false);
+#if HAS_NODATA
+  return IS_MISSING(bits) ? (Bits)OUTPUT_NODATA : AVOIDED(result, to_real(bits, IN_BYTES, IN_KIND));
+#else
+  return result;
+#endif
 #endif
 }
 
@@ -70,18 +84,21 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
       const Index offset = (in_next_row[r] ? next.offset : here.offset) + runs[r].offset;
       const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;
       const Pack pack =
-          either(inside, load_global(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
-      if (RUNS == 1 && !REQUANTIZES && !WEIGHS) {
+          either(inside, load_input(input + offset, RUN * IN_BYTES), splat(BORDER_BITS, IN_BYTES));
+      if (RUNS == 1 && !REQUANTIZES && !WEIGHS && !CASTS) {
         results[band] = pack;
         continue;
       }
       UNROLL for (int lane = 0; lane < RUN; ++lane) {
-        set_lane(&results[band], r * RUN + lane, IN_BYTES, result_of(lane_of(pack, lane, IN_BYTES), sizes));
+        set_lane(&results[band], r * RUN + lane, OUT_BYTES, result_of(lane_of(pack, lane, IN_BYTES), sizes));
       }
     }
   }
   UNROLL for (int band = 0; band < REPEATS; ++band) {
     const Index row = first_row + band * BAND_ROWS;
-    if (row < ROWS) store_global(output + (row * ROW_LENGTH + start), LANES * IN_BYTES, results[band]);
+    if (BAND_ROWS == 1 && row < ROWS)
+      store_global(output + (row * ROW_LENGTH + start), LANES * OUT_BYTES, results[band]);
+    if (BAND_ROWS > 1)
+      store_within(output, row * ROW_LENGTH + start, LANES, ROWS * ROW_LENGTH, results[band]);
   }
 }

@@ -15,19 +15,19 @@ INLINE Cover cover_of(Axis axis, Index tile, int side) {
   const Index span = (axis.taps - 1) * axis.dilation + 1;
   if (KNOWS_WINDOWS && side % axis.stride == 0) {
     const Index lead = (span - 1 - axis.before) / axis.stride;
-    return MAKE(Cover, tile * (side / axis.stride) - lead,
-                   (side - 1 + axis.before) / axis.stride + lead + 1,
-                   -lead * axis.stride - axis.before,
-                   axis.stride,
-                   span,
-                   true);
+    return MAKE(Cover){tile * (side / axis.stride) - lead,
+                       (side - 1 + axis.before) / axis.stride + lead + 1,
+                       -lead * axis.stride - axis.before,
+                       axis.stride,
+                       span,
+                       true};
   }
   // The side is 1.
   const Index first = axis.bins ? tile * axis.bins / axis.size
                                 : CEIL_DIV(max(tile + axis.before - span + 1, (Index)0), axis.stride);
   const Index end =
       axis.bins ? CEIL_DIV((tile + 1) * axis.bins, axis.size) : (tile + axis.before) / axis.stride + 1;
-  return MAKE(Cover, first, end - first);
+  return MAKE(Cover){first, end - first};
 }
 
 INLINE bool covers(Cover cover, Index window, int position) {
@@ -76,7 +76,7 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
   const Index z = take(&item, SIZE_D), outer = item, top = row * TILE_H, left = column * TILE_W;
   const Cover slices = cover_of(AXIS(D), z, 1);
   Tile tile;
-  tile.first_mark = position_of(MAKE(Point, z, top, left), sizes);
+  tile.first_mark = position_of((MAKE(Point){z, top, left}), sizes);
   tile.rows = cover_of(AXIS(H), row, TILE_H), tile.columns = cover_of(AXIS(W), column, TILE_W);
   UNROLL for (int k = 0; k < TILE_H * TILE_W; ++k) {
     UNROLL for (int lane = 0; lane < LANES; ++lane) tile.sums[k / TILE_W][k % TILE_W][lane] = 0;

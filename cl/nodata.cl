@@ -5,10 +5,10 @@ typedef struct {
   Index count;
 } Counted;
 
-INLINE Counted none_counted(void) { return MAKE(Counted, no_taps(), 0); }
+INLINE Counted none_counted(void) { return MAKE(Counted){no_taps(), 0}; }
 
 INLINE Counted counted_of(Bits bits, Index position, const Sizes* sizes) {
-  return IS_MISSING(bits) ? none_counted() : MAKE(Counted, total_of(bits, position, sizes), 1);
+  return IS_MISSING(bits) ? none_counted() : (MAKE(Counted){total_of(bits, position, sizes), 1});
 }
 
 INLINE Counted combine_counted(Counted earlier, Counted later) {
@@ -16,11 +16,11 @@ INLINE Counted combine_counted(Counted earlier, Counted later) {
 #if WITH_INDICES  // the lowest key ties with that of no taps, and its position must win
   if (!earlier.count || !later.count) return earlier.count ? earlier : later;
 #endif
-  return MAKE(Counted, both, earlier.count + later.count);
+  return MAKE(Counted){both, earlier.count + later.count};
 }
 
 INLINE Counted repeat_counted(Counted total, Index count) {
-  return MAKE(Counted, repeat(total.valid, count), total.count * count);
+  return MAKE(Counted){repeat(total.valid, count), total.count * count};
 }
 
 INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
@@ -32,6 +32,24 @@ INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
   return total.count ? result : (Bits)OUTPUT_NODATA;
 }
 
+typedef struct {
+  Carried valid;
+  Index count;
+} CarriedCounted;
+
+INLINE CarriedCounted carried_counted(Counted total, Real bound, const Sizes* sizes) {
+  return MAKE(CarriedCounted){carried(total.valid, bound, sizes), total.count};
+}
+
+INLINE Counted resumed_counted(CarriedCounted total, Real bound, const Sizes* sizes) {
+  return MAKE(Counted){resumed(total.valid, bound, sizes), total.count};
+}
+
+#undef carried
+#undef resumed
+#define Carried CarriedCounted
+#define carried carried_counted
+#define resumed resumed_counted
 #define Total Counted
 #define no_taps none_counted
 #define total_of counted_of

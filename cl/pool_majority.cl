@@ -8,7 +8,7 @@ typedef struct {
 
 INLINE Tally better(Tally a, Tally b) {
   const bool wins = b.count > a.count || (b.count == a.count && b.key < a.key);
-  return MAKE(Tally, wins ? b.key : a.key, wins ? b.count : a.count);
+  return MAKE(Tally){wins ? b.key : a.key, wins ? b.count : a.count};
 }
 
 // A missing value gets no votes.
@@ -29,7 +29,7 @@ INLINE Bits elected(Tally best, const Sizes* sizes) {
 // One output's window.
 typedef struct {
   GLOBAL const In* channel;
-  Index outer, taps;
+  Index target, outer, taps;
   Box box;
   Tally border;
 } Ballot;
@@ -39,7 +39,12 @@ INLINE Ballot ballot_of(GLOBAL const In* input, Index output, const Sizes* sizes
   const Pixel pixel = pixel_at(output, sizes);
   const Box box = reads_of(pixel, sizes);
   const Tally border = {key_of(BORDER_BITS, sizes), taps_outside(pixel, sizes)};
-  return MAKE(Ballot, input + channel, pixel.outer, taps_in(box), box, border);
+  return MAKE(Ballot){input + channel * IN_C,
+                      OFFSET(OUT, pixel.outer, pixel.z, pixel.y, pixel.x, channel),
+                      pixel.outer,
+                      taps_in(box),
+                      box,
+                      border};
 }
 
 INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
@@ -47,10 +52,55 @@ INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
   return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes)], sizes);
 }
 
-#if !SORTS
+#if NETWORK_STAGES
 
-// For small windows, a work-item per output. Each round counts the smallest value not yet counted, until
-// too few taps are left to win. Label images have few values in a window.
+#define SLOTS (TAPS_D * TAPS_H * TAPS_W)
+
+// Batcher's merge exchange, which unrolls into registers.
+INLINE void sort(Bits keys[SLOTS]) {
+  UNROLL for (int stage = NETWORK_STAGES - 1; stage >= 0; --stage) {
+    UNROLL for (int round = NETWORK_STAGES; round > 0; --round) {
+      const int bit = 1 << stage, gap = round == NETWORK_STAGES ? bit : (1 << round) - bit;
+      UNROLL for (int i = 0; i < SLOTS; ++i) {
+        if (round <= stage || i + gap >= SLOTS || (i & bit) != (round == NETWORK_STAGES ? 0 : bit)) continue;
+        const Bits least = min(keys[i], keys[i + gap]);
+        keys[i + gap] = max(keys[i], keys[i + gap]), keys[i] = least;
+      }
+    }
+  }
+}
+
+// For small windows whose sides are known, a work-item per output. Slots without a vote sort last.
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
+  const Sizes* const sizes = &given;
+  const Index item = get_global_id(0);
+  if (item >= ITEMS) return;
+  const Ballot ballot = ballot_of(input, item, sizes);
+  Bits keys[SLOTS];
+  int votes = 0, outside = BORDER == CONSTANT ? present(ballot.border, sizes).count : 0;
+  UNROLL for (int i = 0; i < SLOTS; ++i) {
+    const int d = i / (TAPS_H * TAPS_W), h = i / TAPS_W % TAPS_H, w = i % TAPS_W;
+    const bool reads = d < ballot.box.d.count && h < ballot.box.h.count && w < ballot.box.w.count;
+    const Index offset = offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes);
+    const Bits key = reads ? key_of(ballot.channel[offset], sizes) : ballot.border.key;
+    const bool counts =
+        reads ? present((MAKE(Tally){key, 1}), sizes).count : BORDER == CONSTANT && outside-- > 0;
+    keys[i] = counts ? key : ~(Bits)0, votes += counts;
+  }
+  sort(keys);
+  Tally best = {keys[0], votes > 0};
+  Index length = 1;
+  UNROLL for (int i = 1; i < SLOTS; ++i) {
+    length = keys[i] == keys[i - 1] ? length + 1 : 1;
+    if (i < votes && length > best.count) best = MAKE(Tally){keys[i], length};
+  }
+  output[ballot.target] = elected(best, sizes);
+}
+
+#elif !SORTS
+
+// For other small windows, a work-item per output. Each round counts the smallest value not yet counted,
+// until too few taps are left to win. Label images have few values in a window.
 KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
@@ -59,17 +109,18 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Si
   Tally best = {0, 0};
   Bits from = 0;
   for (Index left = ballot.taps + ballot.border.count; left > best.count;) {
-    Tally next = ballot.border.count > 0 && ballot.border.key >= from ? ballot.border : MAKE(Tally, ~(Bits)0, 0);
+    Tally next =
+        ballot.border.count > 0 && ballot.border.key >= from ? ballot.border : (MAKE(Tally){~(Bits)0, 0});
     for (Index tap = 0; tap < ballot.taps; ++tap) {
       const Bits key = vote_of(ballot, tap, sizes);
-      if (key >= from && key < next.key) next = MAKE(Tally, key, 0);
+      if (key >= from && key < next.key) next = MAKE(Tally){key, 0};
       next.count += key == next.key;
     }
     best = better(best, present(next, sizes));
     left -= next.count;
     from = next.key + 1;
   }
-  output[item] = elected(best, sizes);
+  output[ballot.target] = elected(best, sizes);
 }
 
 #else
@@ -121,13 +172,14 @@ KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restric
     for (Index tap = member; tap < ballot.taps; tap += GROUP) {
       if (tap > 0 && keys[tap - 1] == keys[tap]) continue;
       const Index outside = keys[tap] == ballot.border.key ? ballot.border.count : 0;
-      best = better(best, present(MAKE(Tally, keys[tap], run_length(keys, tap, ballot.taps) + outside), sizes));
+      best = better(best,
+                    present((MAKE(Tally){keys[tap], run_length(keys, tap, ballot.taps) + outside}), sizes));
     }
     tallies[member] = best;
     barrier(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
     if (member == 0) {
       for (int other = 1; other < GROUP; ++other) best = better(best, tallies[other]);
-      output[item] = elected(best, sizes);
+      output[ballot.target] = elected(best, sizes);
     }
     barrier(CLK_LOCAL_MEM_FENCE);
   }

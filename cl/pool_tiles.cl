@@ -12,13 +12,25 @@
 #define TILES_W CEIL_DIV(OUTPUTS_W, TILE_W)
 #define ROW_LENGTH (SIZE_W * INNER)
 
+// Unrolled code is bounded: first the slices stay a loop, then the rows.
+#if UNROLLED_AXES == 3
+#define UNROLL_SLICES UNROLL
+#else
+#define UNROLL_SLICES NO_UNROLL
+#endif
+#if UNROLLED_AXES >= 2
+#define UNROLL_ROWS UNROLL
+#else
+#define UNROLL_ROWS NO_UNROLL
+#endif
+
 #if STAGED
 #define MEMORY LOCAL
 #define load_pack load_local
 #define store_pack store_local
 #else
 #define MEMORY GLOBAL
-#define load_pack load_global
+#define load_pack load_input
 #define store_pack store_global
 #endif
 
@@ -36,7 +48,7 @@ typedef struct {
 } Side;
 
 INLINE Side side_of(Axis axis, Index first, Index last_first) {
-  return MAKE(Side, axis, first, last_first, window_of(axis, first));
+  return MAKE(Side){axis, first, last_first, window_of(axis, first)};
 }
 
 // Whether any tile has `tap` before the input, or at `end` or after. Most taps never do, and a specialised
@@ -49,11 +61,11 @@ INLINE bool may_leave(Side side, Index tap, Index end) {
 INLINE Tap tap_of(Side side, Index tap, const Sizes* sizes) {
   const Axis axis = side.axis;
   const Index position = side.window.start + tap * axis.dilation;
-  if (!may_leave(side, tap, axis.size)) return MAKE(Tap, position, true, true);
+  if (!may_leave(side, tap, axis.size)) return MAKE(Tap){position, true, true};
   const bool may_overhang = axis.bins || (BORDER != EXCLUDE && may_leave(side, tap, axis.size + axis.after));
   const bool counts = !may_overhang || position < side.window.limit;
   const bool inside = counts && (repeats_input(BORDER) || is_inside(position, axis.size));
-  return MAKE(Tap, source_index(position, axis.size, BORDER), inside, counts);
+  return MAKE(Tap){source_index(position, axis.size), inside, counts};
 }
 
 // This axis's factor of the divisor of the tile's `output`. One past the end may have no taps.
@@ -68,9 +80,8 @@ INLINE bool has_output(Side side, int output, Index outputs) {
   return output == 0 || side.last_first + output < outputs || side.first + output < outputs;
 }
 
-INLINE Tap both(Tap outer, Tap inner, Index inner_size) {
-  return MAKE(Tap, outer.index * inner_size + inner.index, outer.inside && inner.inside,
-               outer.counts && inner.counts);
+INLINE Tap both(Tap outer, Tap inner) {
+  return MAKE(Tap){0, outer.inside && inner.inside, outer.counts && inner.counts};
 }
 
 INLINE Pack read_tap(MEMORY const In* from, int lanes, Tap tap, const Sizes* sizes) {
@@ -101,7 +112,7 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
     const Tap column = tap_of(width, t, sizes);
 #if !ROW_PACK
     const Pack pack =
-        read_tap(source + (column.index - width.window.start) * INNER, LANES, both(row, column, 0), sizes);
+        read_tap(source + (column.index - width.window.start) * IN_W, LANES, both(row, column), sizes);
 #endif
     UNROLL for (int lane = 0; lane < LANES; ++lane) {
 #if ROW_PACK
@@ -121,17 +132,18 @@ INLINE void reduce_row(Total totals[TILE_W][LANES], MEMORY const In* source, Tap
 // `start` is the offset of the tile's first channel in its outer slice.
 INLINE void reduce_tile(Total totals[TILE_H][TILE_W][LANES], MEMORY const In* input, Index start, Side depth,
                         Side height, Side width, const Sizes* sizes) {
-  const Index corner_row = depth.window.start * SIZE_H + height.window.start;
-  MEMORY const In* corner = input + (start + corner_row * ROW_LENGTH + width.window.start * INNER);
-  UNROLL_IF_SHORT for (Index s = 0; s < TAPS_D; ++s) {
+  MEMORY const In* corner =
+      input + (start + depth.window.start * IN_D + height.window.start * IN_H + width.window.start * IN_W);
+  UNROLL_SLICES for (Index s = 0; s < TAPS_D; ++s) {
     const Tap slice = tap_of(depth, s, sizes);
-    UNROLL_IF_SHORT for (Index t = 0; t < SPAN_H; ++t) {
-      const Tap line = tap_of(height, t, sizes), row = both(slice, line, SIZE_H);
-      const Index position = position_of(MAKE(Point, slice.index, line.index, 0), sizes);
+    UNROLL_ROWS for (Index t = 0; t < SPAN_H; ++t) {
+      const Tap line = tap_of(height, t, sizes), row = both(slice, line);
+      const Index position = position_of((MAKE(Point){slice.index, line.index, 0}), sizes);
       Total across[TILE_W][LANES];
       UNROLL for (int i = 0; i < TILE_W * LANES; ++i) across[i / LANES][i % LANES] = no_taps();
       // Offsets from the tile's corner are constants, unless a border folds them.
-      const Index row_offset = (row.index - corner_row) * ROW_LENGTH;
+      const Index row_offset =
+          (slice.index - depth.window.start) * IN_D + (line.index - height.window.start) * IN_H;
       reduce_row(across, corner + row_offset, row, position, width, sizes);
       UNROLL for (int y = 0; y < TILE_H; ++y) {
         if (TILE_H > 1 && !covers(y, t, AXIS(H))) continue;
@@ -158,14 +170,13 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int i = 0; i < TILE_W * LANES; ++i) totals[y][i / LANES][i % LANES] = no_taps();
   }
-  reduce_tile(totals, input, outer * SIZE_D * SIZE_H * ROW_LENGTH + channel - input_origin, depth, height,
-              width, sizes);
+  reduce_tile(totals, input, OFFSET(IN, outer, 0, 0, 0, channel) - input_origin, depth, height, width, sizes);
 
-  const Index corner = (((outer * OUTPUTS_D + z) * OUTPUTS_H + top) * OUTPUTS_W + left) * INNER + channel;
+  const Index corner = OFFSET(OUT, outer, z, top, left, channel);
   UNROLL for (int y = 0; y < TILE_H; ++y) {
     UNROLL for (int first = 0; first < TILE_W * LANES; first += STORE_LANES) {
       const bool is_wanted = has_output(height, y, OUTPUTS_H) && has_output(width, first / LANES, OUTPUTS_W);
-      const Index offset = (y * OUTPUTS_W + first / LANES) * INNER + first % LANES;
+      const Index offset = y * OUT_H + first / LANES * INNER + first % LANES;
       Pack pack = {{0}};
       long found[STORE_LANES];
       UNROLL for (int i = 0; i < STORE_LANES; ++i) {
@@ -173,7 +184,10 @@ INLINE void pool_tile(Index item, MEMORY const In* input, Index input_origin, ME
         const Total total = totals[y][x][(first + i) % LANES];
         const Divisor divisor = {factor_of(depth, 0, sizes) * factor_of(height, y, sizes),
                                  factor_of(width, x, sizes)};
-        set_lane(&pack, i, OUT_BYTES, finish(total, divisor, sizes));
+        // Dividing by a constant is several times quicker.
+        const Divisor whole = {TAPS_D * TAPS_H, TAPS_W};
+        const bool is_whole = DIVIDES_SLOWLY && count_of(divisor) == count_of(whole);
+        set_lane(&pack, i, OUT_BYTES, is_whole ? finish(total, whole, sizes) : finish(total, divisor, sizes));
 #if WITH_INDICES
         const Pixel pixel = {outer, z, top + y, left + x};
         found[i] = index_of(total, pixel, sizes);

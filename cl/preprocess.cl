@@ -1,53 +1,138 @@
-// Preprocess, as cpp/plan/preprocess.h defines it: a work-item scales, normalises and stores one element
-// of the canvas.
+// Preprocess, as cpp/plan/preprocess.h defines it, for images of any sizes at once. Each of their PLANES has
+// TILES work-groups, which share its margins too. If the launch IS_TILED, they take the steps of
+// scale_step.cl.
 
-// The places of this launch's first image in its array and in the batch.
-#define FIRST_INPUT sizes->at[0]
-#define FIRST_OUTPUT sizes->at[1]
-
-typedef struct {
-  uint source;
-  float mean, std;
-  uint margin[2], border[2];  // as the result stores it, and as the input does
-} Channel;
-
-INLINE Bits scaled_element(Origin source, Index y, Index x, Tables tables, const Sizes* sizes) {
-  const Index z = 0;
-  if (!PICKS) return lane_of(sample(source, 1, z, y, x, tables, sizes), 0, IN_BYTES);
-  source.offset = first_tap(PASS(0), tables, COORDINATE(0)) * STRIDE_0 +
-                  first_tap(PASS(1), tables, COORDINATE(1)) * STRIDE_1 +
-                  first_tap(PASS(2), tables, COORDINATE(2)) * STRIDE_2;
-  return lane_of(load_picture(source, sizes), 0, IN_BYTES);
+// `axis` is 0 for the height and 1 for the width.
+INLINE Pass pass_of(GLOBAL const Image* image, int axis, bool is_first) {
+  GLOBAL const ImagePass* given = &image->passes[axis];
+  Pass pass = {given->size,    image->shown[axis], given->width, given->first,
+               given->centres, given->weights,     given->bias,  is_first ? 0 : given->product_shift,
+               given->shift,   given->middle};
+  pass.has_bias = FIXED_POINT && given->has_bias, pass.has_zeros = IN_KIND > SIGNED,
+  pass.clips = given->clips;
+  return pass;
 }
 
-INLINE Bits normalise(Bits bits, Channel channel, const Sizes* sizes) {
-  if (KEEPS_INTEGERS) return saturated(bits, IN_BYTES, IN_KIND, OUT_BYTES, OUT_KIND);
-  const float value = to_real(bits, IN_BYTES, IN_KIND);
-  const float result = exact_quotient(value * as_float((uint)RESCALE) - channel.mean, channel.std);
-  if (OUT_KIND > SIGNED || OUT_BYTES > 2) return to_bits(result, OUT_BYTES, OUT_KIND, HALF_EVEN);
-  return quantize(result, as_float((uint)SCALE_MANTISSA), SCALE_EXPONENT, ZERO_POINT, HALF_EVEN, OUT_BYTES,
-                  OUT_KIND);
+INLINE Pass no_pass(void) {
+  Pass pass = {0};
+  pass.is_identity = true;
+  return pass;
 }
 
-KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Tables tables, Sizes given) {
-  const Sizes* const sizes = &given;
-  const Index item = get_global_id(0);
-  if (item >= ITEMS) return;
-  Index image = item;
-  const Index inner = take(&image, CANVAS_INNER);
-  const Index x = take(&image, CANVAS_W) - LEFT, y = take(&image, CANVAS_H) - TOP;
-  const Channel channel = ((GLOBAL const Channel*)(tables + CHANNELS))[take(&image, CANVAS_OUTER) + inner];
-  Bits bits = upsample(channel.margin[1], channel.margin[0]);
-  if (is_inside(y, OUTPUTS_H) && is_inside(x, OUTPUTS_W)) {
-    const Origin source = {input + (FIRST_INPUT + image) * IMAGE_STRIDE, 0, channel.source,
-                           upsample(channel.border[1], channel.border[0])};
-    bits = scaled_element(source, y, x, tables, sizes);
-#if WEIGHS_ALPHA
-    const Bits alpha =
-        channel.source == ALPHA_CHANNEL ? 0 : scaled_element(alpha_of(source, sizes), y, x, tables, sizes);
-    if (alpha != 0) bits = min(255 * bits / alpha, (Bits)255);
-#endif
-    bits = normalise(bits, channel, sizes);
+#if IS_TILED
+
+// Neighbouring work-items take neighbouring pixels. Going down, each has several a row; going across, a
+// column.
+INLINE Step pixel_step(int axis, Index rows, Index pixels, bool reads_held) {
+  const int lines = MOST_LINES, pack = LANES == 3 ? 1 : LANES;
+  return MAKE(Step){axis,
+                    axis == ROW ? PIXEL : ROW,
+                    lines,
+                    LANES,
+                    reads_held ? pack : 0,
+                    pack,
+                    CEIL_DIV(axis == ROW ? pixels : rows, lines),
+                    {{1, rows, pixels, LANES}},
+                    reads_held,
+                    !reads_held};
+}
+
+INLINE void run_half(Input input, Output output, Tables tables, LOCAL Held* held, Index own,
+                     bool is_down_first, bool is_second, const Sizes* sizes) {
+  GLOBAL const Image* image = input.image;
+  const Index rows = image->tiles[is_down_first].sides[0], pixels = image->tiles[is_down_first].sides[1],
+              span = image->tiles[is_down_first].span;
+  const Index left = take(&own, CEIL_DIV(image->shown[1], pixels)) * pixels, top = own * rows;
+  if (top >= image->shown[0]) return;
+  Tile tile = {input,
+               output,
+               tables,
+               {no_pass(), pass_of(image, !is_down_first, true), pass_of(image, is_down_first, false)},
+               {{0, min(top, image->shown[0] - rows), min(left, image->shown[1] - pixels), 0}},
+               held,
+               {{0, (is_down_first ? span : pixels) * LANES, LANES, 1}},
+               is_down_first ? PIXEL : ROW};
+  tile.held_first =
+      first_held(&tile, span, image->passes[is_down_first].lead, is_down_first ? HELD_ALIGNMENT : 1, sizes);
+  if (is_second) {
+    run_step(&tile, pixel_step(tile.held_axis, rows, pixels, true), 1, sizes);
+  } else if (is_down_first && ROW_LANES) {
+    const Step step = {ROW,   SLICE, 1, ROW_LANES, ROW_PACK, ROW_PACK, 1, {{1, rows, 1, span * LANES}},
+                       false, true};
+    run_step(&tile, step, 1, sizes);
+  } else {
+    run_step(&tile,
+             is_down_first ? pixel_step(ROW, rows, span, false) : pixel_step(PIXEL, span, pixels, false), 1,
+             sizes);
   }
-  output[FIRST_OUTPUT * CANVAS_OUTER * CANVAS_H * CANVAS_W * CANVAS_INNER + item] = bits;
+}
+
+#else
+
+INLINE void run_pixel(Input input, Output output, Tables tables, Index pixel, const Sizes* sizes) {
+  GLOBAL const Image* image = input.image;
+  const Index x = take(&pixel, image->shown[1]), y = pixel;
+  if (y >= image->shown[0]) return;
+  Value values[LANES];
+#if PICKS
+  const Spot picked = {{0, tables[image->passes[0].first + y], tables[image->passes[1].first + x], 0}};
+  read_lanes(values, moved(input, input_offset(input, picked, 0, sizes)), LANES, 0, sizes);
+#else
+  Reader reader = {input, 0, 1, LANES, 0, {0}, {no_pass()}};
+  UNROLL for (int n = 1; n < 3; ++n) {
+    const int axis = (n == 2) == image->is_down_first;
+    reader.passes[n] = pass_of(image, axis, n == 1);
+    reader.taps[n] = taps_of(reader.passes[n], tables, axis ? x : y, sizes);
+    reader.strides[n] = input_stride(input, ROW + axis, sizes);
+  }
+  weigh_thrice(values, &reader, 0, sizes);
+#endif
+  write_lanes(output, (MAKE(Spot){{0, y, x, 0}}), values, LANES, 0, sizes);
+}
+
+#endif
+
+INLINE void fill_margins(Output output, Index own, const Sizes* sizes) {
+  GLOBAL const Image* image = output.image;
+  const Index pixels = (Index)image->canvas[0] * image->canvas[1];
+  if ((Index)image->shown[0] * image->shown[1] == pixels) return;
+  for (Index pixel = own; pixel < pixels; pixel += TILES * GROUP) {
+    Index y = pixel;
+    const Index x = take(&y, image->canvas[1]);
+    if (is_inside(y - image->place[0], image->shown[0]) && is_inside(x - image->place[1], image->shown[1]))
+      continue;
+    UNROLL for (int i = 0; i < WRITTEN; ++i) * canvas_at(output, y, x, i) =
+        upsample(output.channels[i].margin[1], output.channels[i].margin[0]);
+  }
+}
+
+// `planned` has the images and their taps. It is `tables`, unless the device has planned them.
+KERNEL
+#if IS_TILED
+WHOLE_GROUP
+#endif
+void run(GLOBAL const Sample* restrict samples, GLOBAL Out* restrict batch, Tables tables, Tables planned,
+         Sizes given) {
+  const Sizes* const sizes = &given;
+  Index item = get_global_id(0);
+  const Index member = take(&item, GROUP), own = take(&item, TILES), plane = take(&item, PLANES);
+  GLOBAL const Image* image = (GLOBAL const Image*)(planned + IMAGES) + item;
+  GLOBAL const Channel* channels = (GLOBAL const Channel*)(tables + image->channels);
+  const Input input = {samples + image->planes[0].origin, 0, image,
+                       (GLOBAL const uint*)(channels + PLANES * WRITTEN),
+                       LANES == 1 ? (Index)channels[plane].source : 0};
+  const Output output = {batch + (image->target.origin + plane * image->target_channel_step), image,
+                         channels + plane};
+  fill_margins(output, own * GROUP + member, sizes);
+#if IS_TILED
+  SHARED uint4 held[HELD_BYTES / PACK_BYTES];
+  if (image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, true, false, sizes);
+  if (!image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, false, false, sizes);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, true, true, sizes);
+  if (!image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, false, true, sizes);
+#else
+  NO_UNROLL for (int i = 0; i < REPEATS; ++i)
+      run_pixel(input, output, planned, (own * REPEATS + i) * GROUP + member, sizes);
+#endif
 }

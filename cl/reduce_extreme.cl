@@ -5,6 +5,9 @@
 //   combine(earlier, later)        that of two runs of taps
 //   repeat(total, count)           that of `count` equal runs
 //   finish(total, divisor)         the element to store
+//   Carried                        a Total between two passes, in fewer bytes
+//   carried(total, bound)          `bound` is a power of two, and no less than the total's taps
+//   resumed(carried, bound)        the Total again
 // A reduction that computes its results also has, with nodata:
 //   is_short(total, divisor)       whether the exact result is under the marker
 //
@@ -15,14 +18,12 @@
 //   ordered       0     KEY_OFFSET                 max       by flipping bits
 //   key                 0   ... -0  +0 ... +inf  +NaN  -NaN  by subtracting KEY_OFFSET, which wraps
 
-#define SPARE_BITS (8 * (int)(sizeof(Bits) - IN_BYTES))
-
 INLINE Bits flip_if_negative(Bits bits, const Sizes* sizes) {
   return bits ^ (((SignedBits)bits >> (8 * sizeof(Bits) - 1)) & (Bits)KEY_MAGNITUDE);
 }
 
 INLINE Bits key_of(Bits bits, const Sizes* sizes) {
-  bits <<= SPARE_BITS;
+  bits <<= KEY_SHIFT;
   if (WITH_INDICES && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
     const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
     bits = magnitude > infinity ? infinity | infinity >> 1 : magnitude ? bits : 0;
@@ -31,7 +32,7 @@ INLINE Bits key_of(Bits bits, const Sizes* sizes) {
 }
 
 INLINE Bits element_of(Bits key, const Sizes* sizes) {
-  return flip_if_negative((key + (Bits)KEY_OFFSET) ^ (Bits)KEY_FLIP, sizes) >> SPARE_BITS;
+  return flip_if_negative((key + (Bits)KEY_OFFSET) ^ (Bits)KEY_FLIP, sizes) >> KEY_SHIFT;
 }
 
 typedef struct {
@@ -41,17 +42,17 @@ typedef struct {
 #endif
 } Total;
 
-INLINE Total no_taps(void) { return MAKE(Total, 0); }
+INLINE Total no_taps(void) { return MAKE(Total){0}; }
 
 #if WITH_INDICES
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  return MAKE(Total, key_of(bits, sizes), position);
+  return MAKE(Total){key_of(bits, sizes), position};
 }
 
 INLINE Total combine(Total earlier, Total later) {
   const bool wins = later.key > earlier.key ||
                     (!TAPS_IN_ORDER && later.key == earlier.key && later.position < earlier.position);
-  return MAKE(Total, wins ? later.key : earlier.key, wins ? later.position : earlier.position);
+  return MAKE(Total){wins ? later.key : earlier.key, wins ? later.position : earlier.position};
 }
 
 // Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
@@ -62,9 +63,21 @@ INLINE long index_or_first(bool has_winner, Total total, Pixel pixel, const Size
 }
 
 #define index_of(total, pixel, sizes) index_or_first((total).key != 0, total, pixel, sizes)
+
+typedef Total Carried;
+#define carried(total, bound, sizes) (total)
+#define resumed(total, bound, sizes) (total)
 #else
-INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) { return MAKE(Total, key_of(bits, sizes)); }
-INLINE Total combine(Total earlier, Total later) { return MAKE(Total, max(earlier.key, later.key)); }
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
+  return MAKE(Total){key_of(bits, sizes)};
+}
+INLINE Total combine(Total earlier, Total later) { return MAKE(Total){max(earlier.key, later.key)}; }
+
+typedef In Carried;
+INLINE Carried carried(Total total, Real bound, const Sizes* sizes) { return total.key >> KEY_SHIFT; }
+INLINE Total resumed(Carried key, Real bound, const Sizes* sizes) {
+  return MAKE(Total){(Bits)key << KEY_SHIFT};
+}
 #endif
 
 INLINE Total repeat(Total total, Index count) { return total; }

@@ -14,22 +14,22 @@ typedef struct {
   long high;
 } Total;
 
-INLINE Total no_taps(void) { return MAKE(Total, 0, 0); }
+INLINE Total no_taps(void) { return MAKE(Total){0, 0}; }
 
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return MAKE(Total, bits, 0);
+  if (IN_KIND == UNSIGNED && IN_BYTES >= 4) return MAKE(Total){bits, 0};
   const long level = (long)to_integer(bits, IN_BYTES, IN_KIND) - INPUT_ZERO,
              term = SQUARES ? level * level : level;
-  return MAKE(Total, term, term >> 63);
+  return MAKE(Total){term, term >> 63};
 }
 
 INLINE Total combine(Total earlier, Total later) {
   const ulong low = earlier.low + later.low;
-  return MAKE(Total, low, earlier.high + later.high + (low < later.low));
+  return MAKE(Total){low, earlier.high + later.high + (low < later.low)};
 }
 
 INLINE Total repeat(Total total, Index count) {
-  return MAKE(Total, total.low * count, total.high * count + (long)mul_hi(total.low, (ulong)count));
+  return MAKE(Total){total.low * count, total.high * count + (long)mul_hi(total.low, (ulong)count)};
 }
 
 INLINE Real real_of(Total total) {
@@ -39,13 +39,15 @@ INLINE Real real_of(Total total) {
 INLINE Wide wide_of(Total total) { return to_wide(real_of(total)); }
 INLINE ulong low_word(Total total) { return total.low; }
 
-// Long division. A mean fits in 64 bits, so the high word matters only as the first remainder.
+// Long division. A mean fits in 64 bits, so the high word matters only as the first remainder. Digits are as
+// wide as that remainder leaves room for.
 INLINE Bits rounded_mean(Total total, Index divisor, const Sizes* sizes) {
+  const int digit = !LONG_INDEX || divisor <= 0xffffffffL ? 32 : 8;
   ulong remainder = total.high < 0 ? total.high + divisor : total.high, quotient = 0;
-  for (int bit = 63; bit >= 0; --bit) {
-    remainder = remainder << 1 | (total.low >> bit & 1);
-    quotient = quotient << 1 | (remainder >= divisor);
-    if (remainder >= divisor) remainder -= divisor;
+  for (int bit = 64 - digit; bit >= 0; bit -= digit) {
+    remainder = remainder << digit | total.low << (64 - digit - bit) >> (64 - digit);
+    quotient = quotient << digit | remainder / (ulong)divisor;
+    remainder %= (ulong)divisor;
   }
   return quotient + rounds_up(quotient & 1, total.high < 0, remainder, divisor, ROUNDING);
 }
@@ -90,6 +92,14 @@ INLINE Bits saturated_sum(Total total, const Sizes* sizes) {
 
 #endif
 
+#if CARRIES_SHORTS
+typedef short Carried;
+#else
+typedef Total Carried;
+#endif
+#define carried(total, bound, sizes) (total)
+#define resumed(total, bound, sizes) (total)
+
 INLINE Real real_result(Total total, Index count, const Sizes* sizes) {
   const Wide mean = over(wide_of(total), wide_of_whole(count));
   return rounded_to_odd(SQUARES ? root_of(mean) : mean);
@@ -110,6 +120,12 @@ INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
     // If the sum fits a float, its mean is exact at a tie, and on the right side of every other.
     if (SUM_FITS_FLOAT) return round_to_int(mean_of(real_of(total), divisor, false), ROUNDING);
     return rounded_mean(total, count_of(divisor), sizes);
+  }
+  if (!REQUANTIZES && IN_BYTES == 1) {  // a rough root has the same level, unless it lies next to a tie
+    const Real rough = sqrt(rough_mean(real_of(total), divisor));
+    const int level = round_to_int(rough, HALF_EVEN);
+    if (fabs(rough - level) < 0.5f - 0x1p-10f)
+      return min(level + (int)OUTPUT_ZERO, highest_level(IN_BYTES, IN_KIND)) & lane_mask(IN_BYTES);
   }
   return STORE_LEVEL(real_result(total, count_of(divisor), sizes), ROUNDING);
 }

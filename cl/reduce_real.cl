@@ -25,14 +25,17 @@ INLINE Total no_taps(void) {
   return total;
 }
 
-INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  const Real value = to_real(bits, IN_BYTES, IN_KIND);
+INLINE Total total_of_real(Real value) {
   const Real scales[] = {1, 1 / MAGNIFIER, MAGNIFIER};
   Total total;
   UNROLL for (int i = 0; i < SUMS; ++i) {
     total.sum[i] = SQUARES ? (value * scales[i]) * (value * scales[i]) : value * scales[i];
   }
   return total;
+}
+
+INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
+  return total_of_real(to_real(bits, IN_BYTES, IN_KIND));
 }
 
 INLINE Total combine(Total earlier, Total later) {
@@ -45,8 +48,31 @@ INLINE Total repeat(Total total, Index count) {
   return total;
 }
 
+// The sum over `bound`, or the root of that. Like a mean, it is as finite as the taps are.
+typedef Real Carried;
+
+INLINE Carried carried(Total total, Real bound, const Sizes* sizes) {
+  if (SUMS == 1) return total.sum[0];
+  const bool is_huge = !isfinite(total.sum[0]),
+             is_tiny = HAS_MAGNIFIED_SUM && total.sum[0] < TINY_MEAN * bound;
+  const Real share = (is_huge   ? total.sum[SHRUNK]
+                      : is_tiny ? total.sum[MAGNIFIED]
+                                : total.sum[0]) *
+                     inverse_of(bound);
+  const Real value = SQUARES ? root_of(share) : share;
+  if (is_huge && isfinite(value)) return clamp(value * MAGNIFIER, -LARGEST_REAL, LARGEST_REAL);
+  return is_tiny ? value * (1 / MAGNIFIER) : value;
+}
+
+INLINE Total resumed(Carried value, Real bound, const Sizes* sizes) {
+  if (SUMS == 1) return MAKE(Total){{value}};
+  Total total = total_of_real(value);
+  UNROLL for (int i = 0; i < SUMS; ++i) total.sum[i] *= bound;
+  return total;
+}
+
 INLINE Real real_result(Total total, Divisor divisor, const Sizes* sizes) {
-  if (ADDS) divisor = MAKE(Divisor, 1, 1);
+  if (ADDS) divisor = MAKE(Divisor){1, 1};
   const bool is_huge = HAS_SHRUNK_SUM && !isfinite(total.sum[0]);
   const bool is_tiny = HAS_MAGNIFIED_SUM && rough_mean(total.sum[0], divisor) < TINY_MEAN;
   const Real sum = is_huge ? total.sum[SHRUNK] : is_tiny ? total.sum[MAGNIFIED] : total.sum[0];

@@ -12,6 +12,10 @@ INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
 INLINE Total combine(Total earlier, Total later) { return plus(earlier, later); }
 INLINE Total repeat(Total total, Index count) { return times(total, wide_of_whole(count)); }
 
+typedef Total Carried;
+#define carried(total, bound, sizes) (total)
+#define resumed(total, bound, sizes) (total)
+
 INLINE Real real_result(Total total, Divisor divisor, const Sizes* sizes) {
   const Wide mean = ADDS ? total : over(total, wide_of_whole(count_of(divisor)));
   return rounded_to_odd(SQUARES ? root_of(mean) : mean);

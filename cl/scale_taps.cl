@@ -1,156 +1,112 @@
-// The arithmetic of scale's passes, as cpp/plan/scale.h defines it. Passes are numbered 0 to 2 in the order
-// in which they run, and an axis that does not change is a pass that IS_IDENTITY.
+// The taps of a scale's outputs: from tables, or along a signal from its rule.
 
 #if FIXED_POINT
-typedef int Value;
 typedef int Weight;
-#define as_value as_int
 #if WIDE_SUMS
 typedef long Term;
 #else
 typedef int Term;
 #endif
 #else
-typedef Real Value;
 typedef Real Weight;
 typedef Real Term;
-#define as_value as_float
 #endif
 
-// Every output has `width` taps. `first`, `weights` and `bias` are offsets into the tables, in words.
-// Weights are stored tap by tap, so that neighbouring outputs read neighbouring words.
+// An element of an array of slices.
 typedef struct {
-  Index size, outputs, stride, width, first, weights, bias;
+  Index at[4];
+} Spot;
+
+enum { SLICE, ROW, PIXEL, CHANNEL };
+
+// Passes are numbered 0 to 2 in the order in which they run. Every output has `width` taps.
+// `first`, `centres`, `weights` and `bias` are offsets into the tables, in words. Those have `rows` rows, and
+// weights are stored tap by tap, so that neighbouring outputs read neighbouring words.
+typedef struct {
+  Index size, rows, width, first, centres, weights, bias;
   int product_shift, shift;
-  ulong border_bits;
-  bool is_identity, wraps, has_bias, has_zeros, clips, may_overshoot;
-  // float16 cannot overflow a sum, and its last rounding keeps finite values flat. Only add_tap tracks it.
-  bool is_half;
+  int middle;  // sums are kept as their distance from this level's, so that they fit 32 bits
+  bool is_identity, wraps, has_bias, has_zeros, clips, is_signal;
 } Pass;
 
-#define PASS(n)                                                                                              \
-  (MAKE(Pass, SIZE_##n, OUTPUTS_##n, STRIDE_##n, WIDTH_##n, FIRST_##n, WEIGHTS_##n, BIAS_##n, PRODUCT_SHIFT_##n, \
-          SHIFT_##n, BORDER_BITS, IS_IDENTITY_##n, WRAPS, HAS_BIAS_##n, HAS_ZEROS_##n, CLIPS_##n,            \
-          MAY_OVERSHOOT, IN_KIND == FLOAT && IN_BYTES == 2))
+#define PASS(n)                                                                                   \
+  (MAKE(Pass){SIZE_##n, ROWS_##n, WIDTH_##n, FIRST_##n, CENTRES_##n, WEIGHTS_##n, BIAS_##n,       \
+              PRODUCT_SHIFT_##n, SHIFT_##n, MIDDLE_##n, IS_IDENTITY_##n, WRAPS_##n, HAS_BIAS_##n, \
+              HAS_ZEROS_##n, CLIPS_##n, IS_SIGNAL_##n})
 
 typedef GLOBAL const int* restrict Tables;
 
-INLINE Index first_tap(Pass pass, Tables tables, Index output) {
-  return KNOWS_SETTINGS && pass.is_identity ? output : tables[pass.first + output];
-}
-
-// In elements of the input.
-INLINE Index tap_offset(Pass pass, Index first, Index tap) {
-  const Index index = first + tap;
-  return (pass.wraps && index >= pass.size ? index - pass.size : index) * pass.stride;
-}
-
-INLINE Weight weight_of(Pass pass, Tables tables, Index output, Index tap) {
-  GLOBAL const Weight* weights = (GLOBAL const Weight*)(tables + pass.weights) + output;
-  return KNOWS_SETTINGS && pass.is_identity ? 1 : weights[tap * pass.outputs];
-}
-
 typedef struct {
-  Term total;
-#if COMPENSATES
-  Term lost;
+  Index first;
+  int centre;  // the heaviest tap, or -1 if there is only the border
+  GLOBAL const Weight* weights;
+  Term bias;  // of reals: the weight of a constant border
+#if FOLLOWS_RULE
+  bool is_ruled;
+  RuledTaps ruled;
+  Exact carried;  // the rounding error of the weights so far
 #endif
-#if TRACKS_RANGE
-  Term least, greatest;  // of the taps
-#endif
-} Sum;
+} Taps;
 
-INLINE Term half_unit(int shift) { return ((Term)(1L << shift)) / 2; }
-
-// A real bias is -0 unless the border is one of the taps.
-INLINE Sum sum_from(Pass pass, Term bias) {
-  Sum sum = {FIXED_POINT ? bias + half_unit(pass.shift) : bias};
-#if TRACKS_RANGE
-  const bool has_border = pass.has_bias && !(bias == 0 && signbit(bias));
-  sum.least = has_border ? real_constant(pass.border_bits) : INFINITY;
-  sum.greatest = has_border ? real_constant(pass.border_bits) : -INFINITY;
-#endif
-  return sum;
-}
-
-INLINE Sum start_sum(Pass pass, Tables tables, Index output) {
-  return sum_from(pass, pass.has_bias ? ((GLOBAL const Term*)(tables + pass.bias))[output] : 0);
-}
-
-#if FIXED_POINT
-
-INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
-  sum->total += ((Term)weight * value + half_unit(pass.product_shift)) >> pass.product_shift;
-}
-
-INLINE Value end_sum(Sum sum, Pass pass) {
-  const int value = sum.total >> pass.shift;
-  return pass.clips ? clamp(value, 0, 255) : value;
-}
-
-#define SIGN_BIT (IN_KIND == SIGNED ? 128 : 0)
-
-INLINE Value decode(Bits bits, const Sizes* sizes) { return bits ^ SIGN_BIT; }
-
-INLINE Bits encode(Value value, const Sizes* sizes) {
-  if (!REQUANTIZES) return (KNOWS_SETTINGS && CLIPS_2 ? value : clamp(value, 0, 255)) ^ SIGN_BIT;
-  const float level =
-      (float)(value - (SIGN_BIT << FRACTION_BITS)) * as_float((127 - (int)FRACTION_BITS) << 23);
-  return STORE_LEVEL((Real)(level - INPUT_ZERO), HALF_EVEN);
-}
-
+#if FOLLOWS_RULE
+#if RULE_IN_DOUBLE
+#define as_exact as_double
 #else
-
-INLINE void track_range(Sum* sum, Weight weight, Value value) {
-#if TRACKS_RANGE
-  if (weight != 0) sum->least = fmin(sum->least, value), sum->greatest = fmax(sum->greatest, value);
+#define as_exact(bits) as_float((uint)(bits))
 #endif
-}
+#define RULE                                                                                               \
+  (MAKE(Rule){(long)DENOMINATOR, (long)WHOLE_START, (long)WHOLE_LENGTH, (long)CENTRED, (long)PLACE_OFFSET, \
+              SIDE, as_exact(START_REST), as_exact(LENGTH_REST), as_exact(TIMES), as_exact(UNIT),          \
+              as_exact(CUBIC_A), as_exact(SLIVER)})
+#endif
 
-INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
-#if COMPENSATES
-  add_compensated(&sum->total, &sum->lost, weight * value);
+// A signal's tables have the outputs before HEAD, then a PERIOD of them, then those from TAIL on. The rest
+// repeat that period, or if there is none, follow the rule.
+INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) {
+  Taps taps = {output, 0, (GLOBAL const Weight*)tables};
+  if (pass.is_identity) return taps;
+  Index row = output, moved = 0;
+#if HAS_SIGNAL
+  if (pass.is_signal && output >= HEAD && output < TAIL) {
+#if FOLLOWS_RULE
+    taps.is_ruled = true;
+    taps.ruled = ruled_taps(RULE, (long)FIRST_OUTPUT + output);
+    normalise_taps(RULE, &taps.ruled, 0, pass.width);
+    taps.first = taps.ruled.start, taps.centre = taps.ruled.heaviest;
+    return taps;
 #else
-  sum->total = pass.is_identity ? value : multiply_add(weight, value, sum->total);
+    Index turns = output - HEAD;
+    row = HEAD + take(&turns, PERIOD), moved = turns * PERIOD_STEP;
 #endif
-  if (!pass.is_half) track_range(sum, weight, value);
+  } else if (pass.is_signal && output >= TAIL) {
+    row = output - TAIL + HEAD + PERIOD;
+  }
+#endif
+  taps.first = tables[pass.first + row] + moved;
+  taps.centre = TAKES_DIFFERENCES ? tables[pass.centres + row] : 0;
+  taps.weights = (GLOBAL const Weight*)(tables + pass.weights) + row;
+  if (pass.has_bias) taps.bias = ((GLOBAL const Term*)(tables + pass.bias))[row];
+  return taps;
 }
 
-// Equal taps give exactly their value, and a mean stays among its taps, so it cannot overflow.
-INLINE Value end_sum(Sum sum, Pass pass) {
-#if TRACKS_RANGE
-  const bool is_bounded =
-      !pass.is_half && !pass.is_identity && (!pass.may_overshoot || sum.least == sum.greatest);
-  if (is_bounded)
-    return sum.total < sum.least ? sum.least : sum.total > sum.greatest ? sum.greatest : sum.total;
-#endif
-  return sum.total;
+// The index in the input.
+INLINE Index tap_index(Pass pass, Index first, Index tap) {
+  return pass.wraps && first + tap >= pass.size ? first + tap - pass.size : first + tap;
 }
 
-INLINE Value decode(Bits bits, const Sizes* sizes) { return to_real(bits, IN_BYTES, IN_KIND); }
-
-INLINE Bits encode(Value value, const Sizes* sizes) {
-  if (IN_KIND > SIGNED) return to_float_bits(value, IN_BYTES, IN_KIND);
-  return STORE_LEVEL(value - INPUT_ZERO, HALF_EVEN);
-}
-
+// In fixed point, once for each tap, in order: a rule's bias follows from its weights.
+INLINE Weight weight_of(Pass pass, Taps* taps, Index tap, const Sizes* sizes) {
+  if (pass.is_identity) return 1;
+#if FOLLOWS_RULE
+  if (taps->is_ruled) {
+    const Exact weight = ruled_weight(RULE, &taps->ruled, tap);
+    if (!FIXED_POINT) return weight;
+    const long one = 1L << (pass.shift + FRACTION_BITS);
+    const int rounded = round_half_away(weight * one + taps->carried);
+    if (REQUANTIZES) taps->carried += weight * one - rounded;
+    taps->bias += (Term)(128 * ((tap == 0 ? one : 0) - rounded));
+    return rounded;
+  }
 #endif
-
-// A weight of 0 must not spread a NaN or an infinity.
-INLINE void add_tap(Sum* sum, Pass pass, Weight weight, Value value) {
-  if (!FIXED_POINT && pass.has_zeros && weight == 0) return;
-  add_product(sum, pass, weight, value);
-#if TRACKS_RANGE
-  if (pass.is_half) track_range(sum, weight, value);
-  if (pass.may_overshoot && isnan(value)) sum->least = -INFINITY, sum->greatest = INFINITY;
-#endif
-}
-
-// Ends a sum of add_tap. Negative weights make a NaN of equal infinities.
-INLINE Value end_taps(Sum sum, Pass pass) {
-#if TRACKS_RANGE
-  if (pass.may_overshoot && sum.least == sum.greatest && (!pass.is_half || isinf(sum.least)))
-    return sum.least;
-#endif
-  return end_sum(sum, pass);
+  return taps->weights[tap * pass.rows];
 }

@@ -10,14 +10,14 @@ typedef struct {
   float high, low;
 } Wide;
 
-INLINE Wide to_wide(float value) { return MAKE(Wide, value, 0); }
-INLINE Wide wide_of_whole(long whole) { return MAKE(Wide, whole, whole - (long)(float)whole); }
+INLINE Wide to_wide(float value) { return MAKE(Wide){value, 0}; }
+INLINE Wide wide_of_whole(long whole) { return MAKE(Wide){whole, whole - (long)(float)whole}; }
 INLINE float rounded(Wide a) { return a.high; }
 
 // `large` is the rounded result, or near it. One that is not finite has no error.
 INLINE Wide pair_of(float large, float small) {
   const float high = large + small;
-  return isfinite(high) ? MAKE(Wide, high, small - (high - large)) : to_wide(large);
+  return isfinite(high) ? (MAKE(Wide){high, small - (high - large)}) : to_wide(large);
 }
 
 INLINE Wide plus(Wide a, Wide b) {

@@ -10,11 +10,12 @@ typedef long Position;
 typedef struct {
   Index size, taps, stride, dilation, before, after;
   long bins, binned_size, first_bin, first_input;  // of uneven adaptive pooling; else `bins` is 0
+  bool stays_inside;                               // whether every window has all its taps in the input
 } Axis;
 
-#define AXIS(a)                                                                                           \
-  (MAKE(Axis, SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, BINNED_SIZE_##a, \
-          FIRST_BIN_##a, FIRST_INPUT_##a))
+#define AXIS(a)                                                                              \
+  (MAKE(Axis){SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, \
+              BINNED_SIZE_##a, FIRST_BIN_##a, FIRST_INPUT_##a, STAYS_INSIDE_##a})
 
 // Taps lie at `start`, `start + dilation` and so on. Those from `limit` on count for nothing.
 typedef struct {
@@ -22,10 +23,10 @@ typedef struct {
 } Window;
 
 INLINE Window window_of(Axis axis, Index output) {
-  if (!axis.bins) return MAKE(Window, output * axis.stride - axis.before, axis.size + axis.after);
-  const ulong scaled = (output + axis.first_bin) * axis.binned_size, bins = axis.bins;
-  return MAKE(Window, scaled / bins - axis.first_input,
-                  CEIL_DIV(scaled + axis.binned_size, bins) - axis.first_input);
+  if (!axis.bins) return MAKE(Window){output * axis.stride - axis.before, axis.size + axis.after};
+  const ulong scaled = (output + axis.first_bin) * axis.binned_size, bins = max(axis.bins, 1L);
+  return MAKE(Window){scaled / bins - axis.first_input,
+                      CEIL_DIV(scaled + axis.binned_size, bins) - axis.first_input};
 }
 
 // `count` taps from `start` on.
@@ -36,20 +37,22 @@ typedef struct {
 // A window's taps: all, or only those inside the input.
 INLINE Taps taps_of(Axis axis, Index output, bool only_inside) {
   const Window window = window_of(axis, output);
+  if (axis.stays_inside) return MAKE(Taps){window.start, axis.bins ? window.limit - window.start : axis.taps};
   const Index end = only_inside ? min(window.limit, axis.size) : window.limit;
   const Index skipped = only_inside ? CEIL_DIV(max(-window.start, (Index)0), axis.dilation) : 0;
   const Index fitting = min(axis.taps, CEIL_DIV(max(end - window.start, (Index)0), axis.dilation));
-  return MAKE(Taps, window.start + skipped * axis.dilation, max(fitting - skipped, (Index)0));
+  return MAKE(Taps){window.start + skipped * axis.dilation, max(fitting - skipped, (Index)0)};
 }
 
-// An output's place.
+// An output's place. `inside` has the bit of each axis on which its window is known to stay in the input.
 typedef struct {
   Index outer, z, y, x;
+  int inside;
 } Pixel;
 
 INLINE Pixel pixel_at(Index flat, const Sizes* sizes) {
   const Index x = take(&flat, OUTPUTS_W), y = take(&flat, OUTPUTS_H), z = take(&flat, OUTPUTS_D);
-  return MAKE(Pixel, flat, z, y, x);
+  return MAKE(Pixel){flat, z, y, x};
 }
 
 typedef struct {
@@ -57,8 +60,10 @@ typedef struct {
 } Box;
 
 INLINE Box box_of(Pixel pixel, bool only_inside, const Sizes* sizes) {
-  return MAKE(Box, taps_of(AXIS(D), pixel.z, only_inside), taps_of(AXIS(H), pixel.y, only_inside),
-               taps_of(AXIS(W), pixel.x, only_inside));
+  Axis axes[] = {AXIS(D), AXIS(H), AXIS(W)};
+  UNROLL for (int i = 0; i < 3; ++i) axes[i].stays_inside |= pixel.inside >> i & 1;
+  return MAKE(Box){taps_of(axes[DEPTH], pixel.z, only_inside), taps_of(axes[HEIGHT], pixel.y, only_inside),
+                   taps_of(axes[WIDTH], pixel.x, only_inside)};
 }
 
 INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; }
@@ -73,7 +78,7 @@ typedef struct {
 
 INLINE Divisor divisor_of(Pixel pixel, const Sizes* sizes) {
   const Box box = box_of(pixel, BORDER == EXCLUDE, sizes);
-  return MAKE(Divisor, box.d.count * box.h.count, box.w.count);
+  return MAKE(Divisor){box.d.count * box.h.count, box.w.count};
 }
 
 INLINE Index count_of(Divisor divisor) { return divisor.rows * divisor.columns; }
@@ -107,15 +112,19 @@ typedef struct {
   Index d, h, w;
 } Point;
 
+INLINE Index index_on(Axis axis, Index position, const Sizes* sizes) {
+  return axis.stays_inside ? position : source_index(position, axis.size);
+}
+
 // What a box's tap reads.
 INLINE Point point_of(Box box, Index d, Index h, Index w, const Sizes* sizes) {
-  return MAKE(Point, source_index(box.d.start + d * DILATION_D, SIZE_D, BORDER),
-                 source_index(box.h.start + h * DILATION_H, SIZE_H, BORDER),
-                 source_index(box.w.start + w * DILATION_W, SIZE_W, BORDER));
+  return MAKE(Point){index_on(AXIS(D), box.d.start + d * DILATION_D, sizes),
+                     index_on(AXIS(H), box.h.start + h * DILATION_H, sizes),
+                     index_on(AXIS(W), box.w.start + w * DILATION_W, sizes)};
 }
 
 INLINE Index offset_of(Index outer, Point point, const Sizes* sizes) {
-  return (((outer * SIZE_D + point.d) * SIZE_H + point.h) * SIZE_W + point.w) * INNER;
+  return OFFSET(IN, outer, point.d, point.h, point.w, 0);
 }
 
 // What return_indices reports, less INDEX_ORIGIN.

@@ -119,6 +119,9 @@ def test_any_strides_and_offsets_in_and_out(library, dtype):
     calls = [
         functools.partial(pyacl.pool2d, **STEM),
         functools.partial(pyacl.scale, size=(7, 21), axes=(3, 1)),
+        functools.partial(pyacl.scale, size=(7, 21), method="nearest", layout="NCHW"),
+        functools.partial(pyacl.pool2d, kernel=7, stride=1, padding=3, mode="avg", layout="NCHW"),
+        functools.partial(pyacl.pad, padding=1, layout="NCHW"),
         pyacl.floor,
     ]
     for view in VIEWS:
@@ -159,6 +162,40 @@ def test_preprocess(library):
         fetched(pyacl.preprocess(given.swapaxes(1, 3).swapaxes(2, 3), layout="NCHW", **options)), want
     )
     assert_identical(fetched(pyacl.preprocess([given[i] for i in range(3)], **options)), want)
+
+
+@cuda
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_boxes_and_planes_may_be_on_the_gpu(library):
+    rng = np.random.default_rng(0)
+    boxes = (np.sort(rng.uniform(0, 30, (5, 2, 2))) + np.array([0, 2])).astype(np.float32)
+    for name, shape in [("nv12", (60, 48)), ("i420", (60, 48)), ("uyvy", (40, 48, 2))]:
+        buffer = rng.integers(0, 256, shape, np.uint8)
+        for chroma in ("repeated", "scaled"):
+            frame = functools.partial(pyacl.YUV.from_buffer, format=name, size=(37, 45), chroma=chroma)
+            got = pyacl.preprocess(frame(sent(buffer, library)), 20, box=sent(boxes, library))
+            assert_identical(fetched(got), pyacl.preprocess(frame(buffer), 20, box=boxes))
+    with pytest.raises(ValueError, match="move the planes to one place"):
+        pyacl.YUV(sent(buffer[..., 0], library), buffer[..., 0], buffer[..., 0])
+
+
+@cuda
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+@pytest.mark.parametrize("size", [5, 90], ids=["scaled-on-the-host", "sent"])
+def test_host_images_go_to_an_out_on_the_gpu(library, size):
+    rng = np.random.default_rng(0)
+    images = [rng.integers(0, 256, (41, width, 3), np.uint8)[::-1] for width in (50, 33)]
+    want = pyacl.preprocess(images, size)
+    out = sent(np.zeros_like(want), library)
+    assert pyacl.preprocess(images, size, out=out) is out
+    assert_identical(fetched(out), want)
+
+
+@cuda
+def test_lanczos_of_a_very_long_signal():
+    x = np.random.default_rng(0).random(26_000_000, np.float32)
+    call = functools.partial(pyacl.scale, size=23_888_881, method="lanczos", antialias=True, axes=0)
+    np.testing.assert_allclose(fetched(call(sent(x, "torch"))), call(x), rtol=0, atol=1e-6)
 
 
 @cuda

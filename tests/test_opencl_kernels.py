@@ -1,70 +1,21 @@
 """The specialised OpenCL kernels, which only large or tuned operators get, on small and awkward shapes."""
 
+import functools
+from unittest import mock
+
 import numpy as np
 import pytest
 
 import pyacl
-from pyacl import Quant
+from pyacl._run.job import Job
 
 from support import copy_cases, pool_cases, scale_cases
 from support.accuracy import assert_identical
 from support.case import Case
+from support.kernel_cases import FAMILIES, STEM, pool, scale
 from support.opencl import discrete_gpu, operators_of, phone_gpu, verify_candidates
 
 pytestmark = pytest.mark.opencl
-
-
-def pool(shape, dtype, layout, **arguments):
-    op = "pool3d" if "D" in layout else "pool2d"
-    return Case(op, shape, dtype, {"layout": layout, **arguments})
-
-
-def scale(shape, dtype, layout, size, **arguments):
-    return Case("scale", shape, dtype, {"size": size, "layout": layout, **arguments})
-
-
-STEM = {"kernel": 3, "stride": 2, "padding": 1}
-BLUR = {"kernel": 3, "stride": 1, "padding": 1, "mode": "avg"}
-REQUANTIZED = {"quant": Quant(0.5, 3), "out_quant": Quant(0.7, 11)}
-
-# A family of kernels, and a case that it accepts.
-FAMILIES = [
-    ("tiles", pool((2, 11, 9, 8), "float16", "NHWC", **STEM)),
-    ("tiles", pool((2, 9, 7, 8), "float32", "NHWC", **STEM, return_indices=True)),
-    ("tiles", pool((3, 6, 5, 8), "int8", "DHWC", **BLUR, border="reflect")),
-    ("tiles", pool((11, 13, 4), "float32", "HWC", mode="l2", output_size=(4, 5))),
-    ("rows", pool((3, 13, 48), "uint8", "CHW", **STEM)),
-    ("rows", pool((3, 10, 24), "float32", "CHW", kernel=2, mode="min", return_indices=True)),
-    ("rows", pool((9, 32, 3), "uint8", "HWC", **BLUR, border="constant", border_value=2, **REQUANTIZED)),
-    ("staged", pool((70, 13, 11), "float16", "CHW", **BLUR)),
-    ("staged", pool((2, 61, 45, 3), "uint8", "NHWC", kernel=3, stride=2, ceil_mode=True)),
-    ("staged", pool((700, 7, 7), "bfloat16", "CHW", mode="avg", output_size=1)),
-    ("teams", pool((2, 150, 140), "float32", "CHW", mode="avg", output_size=1)),
-    ("teams", pool((40, 41, 5), "int16", "HWC", kernel=(30, 20), padding=3, return_indices=True)),
-    ("counted", pool((6, 8, 10), "uint16", "DHW", kernel=2, mode="majority")),
-    ("sorted", pool((2, 20, 30), "uint8", "CHW", mode="majority", output_size=(1, 2))),
-    ("height_first", scale((2, 61, 80, 3), "uint8", "NHWC", (13, 17), antialias=True)),
-    ("height_first", scale((2, 23, 41, 3), "int8", "NHWC", (10, 13), method="cubic", antialias=True)),
-    ("height_first", scale((2, 25, 40), "int8", "CHW", (11, 17), method="lanczos", antialias=True)),
-    ("height_first", scale((3, 50, 301), "float32", "CHW", (11, 70), method="area")),
-    ("width_first", scale((5, 9, 16), "float16", "CHW", (18, 32))),
-    ("width_first", scale((30, 41, 3), "uint8", "HWC", (47, 53), method="lanczos")),
-    ("width_first", scale((4, 5, 6, 8), "float32", "DHWC", (7, 11, 9), border="constant", border_value=2)),
-    ("direct", scale((7, 9, 16), "uint16", "HWC", (12, 5), method="cubic", border="wrap")),
-    ("packed_passes", scale((2, 9, 14, 8), "float64", "CDHW", (5, 6, 11), antialias=True, border="wrap")),
-    ("nearest", scale((2, 7, 9, 3), "uint8", "NHWC", (15, 19), method="nearest")),
-    ("nearest", scale((3, 7, 8), "float32", "CHW", (14, 16), method="nearest")),
-    (
-        "pad",
-        Case("pad", (2, 5, 7), "int16", {"padding": ((2, 1), (3, 0)), "layout": "CHW", "border_value": -3}),
-    ),
-    ("unpool", Case("unpool2d", (2, 4, 5), "float32", {"size": (3, 4), "layout": "CHW"})),
-    ("unpool", Case("unpool2d", (4, 5, 3), "uint8", {"size": (7, 9), "layout": "HWC"})),
-    ("floor", Case("floor", (3, 7), "float16", {})),
-    ("quantize", Case("quantize", (3, 7), "float32", {"quant": Quant(0.3, 5), "dtype": "int8"})),
-    # Positions pass 2^31, so offsets take 64 bits.
-    ("tiles", pool((5, 6, 4), "float32", "HWC", kernel=2, stride=(2**31 - 1, 1), padding=1)),
-]
 
 
 @pytest.mark.parametrize(
@@ -80,10 +31,12 @@ def test_each_family_gives_the_general_kernels_bits(family, case, request):
     assert verify_candidates(case, discrete_gpu(), of_family)
 
 
-@pytest.mark.parametrize("family", ["staged", "teams", "height_first", "width_first"])
+@pytest.mark.parametrize("family", ["staged", "teams", "passes", "in"])
 def test_cooperating_kernels_fit_small_work_groups_and_little_local_memory(family):
     case = next(case for name, case in FAMILIES if name == family)
-    assert verify_candidates(case, phone_gpu(), lambda names: [name for name in names if family in name][:1])
+    assert verify_candidates(
+        case, phone_gpu(), lambda names: [name for name in names if f"_{family}_" in name][:1]
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,29 +61,76 @@ def test_tiles_keep_nan_and_infinity_from_outputs_that_give_them_no_weight(size)
     case = Case("scale", (3, 20, 29), "float32", arguments, data="special")
     assert not np.isfinite(case.inputs[0]).all()
     assert verify_candidates(
-        case, discrete_gpu(), lambda names: [name for name in names if "_first" in name][:1]
+        case, discrete_gpu(), lambda names: [name for name in names if "_in_" in name][:1]
     )
 
 
-@pytest.mark.parametrize(("method", "fit"), [("cubic", "letterbox"), ("nearest", "crop")])
-def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
-    first, second = np.random.default_rng(0).integers(0, 256, (2, 3, 19, 30, 3), np.uint8)
-    options = {
-        "fit": fit,
-        "method": method,
-        "mean": (9, 50, 120),
-        "std": 57,
-        "swap_rb": True,
-        "layout": "NHWC",
-    }
-    _, (native,) = operators_of(
-        lambda: pyacl.preprocess(first, 12, **options, device="opencl"), "Preprocessor"
-    )
-    (operator,) = native.device_operators()
-    operator.select(0)
-    assert_identical(
-        pyacl.preprocess(second, 12, **options, device="opencl"), pyacl.preprocess(second, 12, **options)
-    )
+@pytest.mark.parametrize(
+    ("dtype", "options"),
+    [
+        ("uint8", {"method": "cubic", "fit": "letterbox", "antialias": True}),
+        ("uint8", {"method": "nearest", "fit": "crop"}),
+        ("uint8", {"method": "lanczos", "layout": "CHW"}),
+        ("int8", {"method": "area", "out_layout": "NHWC"}),
+    ],
+)
+def test_tiled_images_that_the_device_plans_get_the_cpus_bits(dtype, options):
+    rng = np.random.default_rng(0)
+    images = [rng.integers(0, 256, (*size, 3)).astype(dtype) for size in rng.integers(5, 70, (4, 2))]
+    if "layout" in options:
+        images = [image.transpose(2, 0, 1).copy() for image in images]
+    boxes = np.sort(rng.uniform(-3, 9, (5, 2, 2))) + np.array([0, 4])
+    call = functools.partial(pyacl.preprocess, size=(12, 17), mean=(9, 50, 120), std=57, **options)
+    assert_identical(call(images, device=discrete_gpu()), call(images))
+    assert_identical(call(images[0], box=boxes, device=discrete_gpu()), call(images[0], box=boxes))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "method"),
+    [("uint8", 150_000, "cubic"), ("uint8", 400_009, "lanczos"), ("float32", 700_001, "lanczos")],
+    ids=["period", "rule-of-bytes", "rule-of-reals"],
+)
+def test_a_large_signal_needs_no_table_of_its_taps(dtype, size, method):
+    x = (np.random.default_rng(0).random(300_000) * 255).astype(dtype)
+    call = functools.partial(pyacl.scale, x, size, method=method, antialias=True, axes=0)
+    got, (operator,) = operators_of(lambda: call(device=discrete_gpu()))
+    assert operator.table_bytes < 10_000
+    np.testing.assert_allclose(got, call(), rtol=0, atol=2e-4)
+
+
+def test_a_signal_of_many_channels_is_planned_once():
+    x = pyacl.asarray(np.zeros((250_000, 24)), discrete_gpu())
+    _, operators = operators_of(lambda: [pyacl.scale(x, 500_009, layout="WC").shape for _ in range(2)])
+    assert len(operators) == 1
+
+
+VIEWS = {
+    "cropped": np.s_[:, 1:-2, 3:-1],
+    "mirrored": np.s_[::-1, :, ::-1],
+    "every-second": np.s_[:, ::2, 1::2],
+    "fewer-channels": np.s_[..., 1:],
+}
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_kernels_read_views_where_they_lie(view):
+    """Only CUDA's arrays are views, so here a job is told that its input is one."""
+    base = np.random.default_rng(0).integers(0, 256, (2, 23, 31, 4), np.uint8)
+    x, device = base[VIEWS[view]], discrete_gpu()
+    given = pyacl.asarray(x, device)
+    given._buffer = pyacl.asarray(base, device)._buffer
+    folding = property(lambda job: job.folding((0, 1, 2, 3), x.strides, x.ctypes.data - base.ctypes.data))
+    for call in [
+        functools.partial(pyacl.pool2d, **STEM),
+        functools.partial(pyacl.pool2d, kernel=9, stride=1, mode="avg"),
+        functools.partial(pyacl.scale, size=(7, 40), method="cubic"),
+        functools.partial(pyacl.pad, padding=2, border="reflect"),
+    ]:
+        with mock.patch.object(Job, "dense_folding", folding):
+            got, (operator,) = operators_of(lambda call=call: call(given, layout="NHWC"))
+            operator.select(0)
+            for result in (got, call(given, layout="NHWC")):
+                assert_identical(result.numpy(), call(x, layout="NHWC"))
 
 
 @pytest.mark.parametrize(
@@ -156,8 +156,8 @@ def test_a_specialised_preprocess_gives_the_cpus_bits(method, fit):
         "teams-of-channels",
         "teams-of-runs",
         "direct",
-        "passes",
-        "passes-between-casts",
+        "steps",
+        "steps-between-casts",
         "nearest",
     ],
 )

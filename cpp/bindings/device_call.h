@@ -21,14 +21,16 @@ inline gpu::Memory memory_of(py::handle buffer, int64_t needed_bytes) {
 }
 
 // On the device's OpenCL queue if `stream` is None.
-inline void start(gpu::Operator& op, const gpu::Arrays& arrays, py::handle stream) {
-  const std::shared_ptr<const gpu::Pipeline> pipeline = op.for_next_call();
-  if (stream.is_none()) return call_driver([&] { dynamic_cast<opencl::Device&>(op.device).run(*pipeline, arrays); });
+inline void start(gpu::Device& device, const gpu::Pipeline& pipeline, const gpu::Arrays& arrays,
+                  py::handle stream) {
+  if (stream.is_none())
+    return call_driver([&] { dynamic_cast<opencl::Device&>(device).run(pipeline, arrays); });
   const auto fields = stream.cast<py::tuple>();
   auto* const handle = static_cast<CUstream_st*>(PyLong_AsVoidPtr(py::object(fields[kHandle]).ptr()));
-  const int64_t bytes = pipeline->scratch_bytes();
+  const int64_t bytes = pipeline.scratch_bytes();
   const auto scratch = bytes ? fields[kAllocate](bytes).cast<cuda::Address>() : 0;
-  call_driver([&] { cuda::Stream(dynamic_cast<cuda::Context&>(op.device), handle).run(*pipeline, arrays, scratch); });
+  call_driver(
+      [&] { cuda::Stream(dynamic_cast<cuda::Context&>(device), handle).run(pipeline, arrays, scratch); });
 }
 
 }  // namespace pyacl::bindings

@@ -13,10 +13,10 @@
 namespace pyacl::bindings {
 namespace {
 
+using gpu::Operator;
 using opencl::Buffer;
 using opencl::Device;
 using opencl::DeviceInfo;
-using gpu::Operator;
 
 // A driver that is still at work when the process tears its libraries down may crash. This runs once the
 // interpreter has stopped, so no daemon thread can begin another call.
@@ -71,9 +71,10 @@ Device& imitate(const Device& device, const py::kwargs& changes) {
 
 py::dict usage_of(Device& device) {
   const auto pool = device.runtime().pool.usage();
-  const std::pair<const char*, int64_t> counts[] = {
-      {"live_bytes", pool.live_bytes},   {"idle_bytes", pool.idle_bytes}, {"idle_limit", pool.idle_limit},
-      {"allocations", pool.allocations}};
+  const std::pair<const char*, int64_t> counts[] = {{"live_bytes", pool.live_bytes},
+                                                    {"idle_bytes", pool.idle_bytes},
+                                                    {"idle_limit", pool.idle_limit},
+                                                    {"allocations", pool.allocations}};
   py::dict usage;
   for (const auto& [name, count] : counts) usage[name] = count;
   return usage;
@@ -137,53 +138,58 @@ void bind_devices(py::module_& module) {
       },
       kLasting);
   // For tests, which have no GPU.
-  module.def("compile_for_cuda", [](const std::vector<std::string>& compilers, int architecture, const std::string& text) {
-    cuda::Nvrtc compiler(compilers, architecture, INT_MAX);
-    std::string binary;
-    call_driver([&] { binary = compiler.compile(compiler.prelude() + text); });
-    return py::bytes(binary);
+  module.def("compile_for_cuda",
+             [](const std::vector<std::string>& compilers, int architecture, const std::string& text) {
+               cuda::Nvrtc compiler(compilers, architecture, INT_MAX);
+               std::string binary;
+               call_driver([&] { binary = compiler.compile(compiler.prelude() + text); });
+               return py::bytes(binary);
+             });
+}
+
+// From a Storage, as python/pyacl/_run/folding.py has it.
+gpu::Storage storage_from(py::handle given) {
+  const auto [runs, origin, middle_axis] =
+      given.cast<std::tuple<std::vector<std::pair<int64_t, int64_t>>, int64_t, int>>();
+  gpu::Storage storage{{}, origin, middle_axis};
+  for (const auto& [count, step] : runs) storage.runs.push_back({count, step});
+  return storage;
+}
+
+std::shared_ptr<Operator> make_operator(gpu::Device& device, std::shared_ptr<const AnyPlan> plan,
+                                        gpu::Storage storage, gpu::CallForecast forecast) {
+  const Plan& outline = plan->outline();
+  const gpu::Footprint footprint{outline.input.bytes(), outline.output.bytes(),
+                                 outline.index_use == IndexUse::none ? 0 : outline.indices().bytes(),
+                                 storage.input_span(outline.input)};
+  std::shared_ptr<Operator> made;
+  call_driver([&] {
+    plan = gpu::with_needed_tables(plan, device.info);
+    const auto candidates = [plan, storage](const gpu::DeviceInfo& info, gpu::Tier tier) {
+      return plan->visit([&](const auto& kind) { return gpu::candidates(kind, {storage, info, tier}); });
+    };
+    made = std::make_shared<Operator>(device, candidates, footprint, forecast);
   });
+  return made;
 }
 
 std::shared_ptr<Operator> configure_on(gpu::Device& device, LazyPlan& lazy, int64_t outer, int64_t inner,
-                                       int64_t expected_calls, bool is_first) {
-  std::shared_ptr<const AnyPlan> plan = carrying(lazy.get(), outer, inner);
-  const Plan& outline = plan->outline();
-  const gpu::Footprint footprint{outline.input.bytes(), outline.output.bytes(),
-                                    outline.index_use == IndexUse::none ? 0 : outline.indices().bytes()};
-  const auto candidates = [plan](const gpu::DeviceInfo& info, gpu::Tier tier) {
-    return plan->visit([&](const auto& kind) { return gpu::candidates(kind, info, tier); });
-  };
-  std::shared_ptr<Operator> made;
-  const gpu::CallForecast forecast{expected_calls, is_first};
-  call_driver([&] { made = std::make_shared<Operator>(device, candidates, footprint, forecast); });
-  return made;
+                                       py::handle storage, int64_t expected_calls, bool is_first) {
+  return make_operator(device, carrying(lazy.get(), outer, inner), storage_from(storage),
+                       {expected_calls, is_first});
 }
 
-std::shared_ptr<Operator> permute_on(Device& device, int item_size,
-                                     std::vector<std::pair<int64_t, int64_t>> axes) {
-  if (axes.size() > gpu::Permutation::kMostAxes) fail<ValueError>("a permutation has too many axes");
-  const DType bits = item_size == 1   ? DType::u8
-                     : item_size == 2 ? DType::u16
-                     : item_size == 4 ? DType::u32
-                                      : DType::u64;
-  const gpu::Permutation permutation{bits, std::move(axes)};
-  const auto candidates = [permutation](const gpu::DeviceInfo& info, gpu::Tier tier) {
-    return gpu::candidates(permutation, info, tier);
-  };
-  const int64_t bytes = permutation.elements() * item_size;
-  std::shared_ptr<Operator> made;
-  call_driver([&] {
-    made = std::make_shared<Operator>(device, candidates, gpu::Footprint{bytes, bytes},
-                                      gpu::CallForecast{});
-  });
-  return made;
+// The floor of integers copies them.
+std::shared_ptr<Operator> copy_on(Device& device, py::handle dtype, int64_t elements, py::handle storage) {
+  const Tensor tensor{dtype_named(dtype), elements};
+  const AnyPlan plan(plan_elementwise(Elementwise::floor, tensor, tensor.dtype, {{}}, Rounding::half_even));
+  return make_operator(device, std::make_shared<AnyPlan>(plan), storage_from(storage), {});
 }
 
 void run_operator(Operator& op, py::handle input, py::handle output, py::handle indices, py::handle stream) {
   const gpu::Footprint& needed = op.footprint;
-  start(op,
-        {memory_of(input, needed.input_bytes), memory_of(output, needed.output_bytes),
+  start(op.device, *op.for_next_call(),
+        {memory_of(input, needed.input_span.end), memory_of(output, needed.output_bytes),
          memory_of(indices, needed.index_bytes)},
         stream);
 }
@@ -197,18 +203,17 @@ void bind_operators(py::module_& module) {
           "table_bytes", [](Operator& op) { return op.pipeline()->tables().capacity() * sizeof(int32_t); })
       .def("run", &run_operator)
       .def(
-          "candidates", [](Operator& op, bool of_family) {
+          "candidates",
+          [](Operator& op, bool of_family) {
             std::vector<std::string> names;
             for (const gpu::Recipe& recipe : op.recipes(tier_of(of_family))) names.push_back(recipe.name);
             return names;
           },
           py::arg("of_family") = false)
-      .def("sources", [](Operator& op, size_t number, py::handle tier) {
-            std::vector<std::string> texts;
-            const gpu::Recipe recipe = op.recipes(enumerator<gpu::Tier>(tier)).at(number);
-            for (const gpu::Launch& launch : recipe.launches) texts.push_back(launch.source.text());
-            return texts;
-          })
+      .def("sources",
+           [](Operator& op, size_t number, py::handle tier) {
+             return op.recipes(enumerator<gpu::Tier>(tier)).at(number).sources();
+           })
       .def("remember", &Operator::remember)
       .def(
           "select",
@@ -224,7 +229,7 @@ void bind_operators(py::module_& module) {
         return seconds;
       });
   module.def("configure_on", &configure_on);
-  module.def("permute_on", &permute_on);
+  module.def("copy_on", &copy_on);
 }
 
 }  // namespace

@@ -153,8 +153,12 @@ void bind_questions(py::module_& module) {
                axes[planned_axis(plan, i)] = planned_axis(plan, order[py::int_(i)].cast<int>());
              return LazyPlan(plan.rank, plan.get()->transposed(axes));
            })
-      .def_property_readonly("may_reorder_axes",
-                             [](LazyPlan& plan) { return plan.get()->may_reorder_axes(); })
+      .def_property_readonly("is_elementwise",
+                             [](LazyPlan& plan) {
+                               return plan.get()->visit([](const auto& kind) {
+                                 return std::is_same_v<decltype(kind), const ElementwisePlan&>;
+                               });
+                             })
       .def("part", [](LazyPlan& plan, int64_t outer, py::handle ranges, int64_t inner) {
         const cpu::DefaultFloatModes modes;
         return LazyPlan(

@@ -3,11 +3,9 @@
 
 #include "bindings/arguments.h"
 #include "bindings/cpython/ndarray.h"
-#include "bindings/device_call.h"
-#include "bindings/image_cache.h"
+#include "bindings/device_batches.h"
 #include "cpu/arrays/copy.h"
 #include "cpu/runtime/thread_pool.h"
-#include "gpu/recipes/candidates.h"
 
 namespace pyacl::bindings {
 namespace {
@@ -35,17 +33,6 @@ PreprocessPlan preprocess_plan(py::handle spec) {
                           quant_from(spec.attr("out_quant"))});
 }
 
-// From (matrix, full_range, row_shift, column_shift, bits, is_scaled).
-Chroma chroma_from(py::handle given) {
-  const auto fields = given.cast<py::tuple>();
-  return {enumerator<Matrix>(fields[0]), fields[1].cast<bool>(), fields[2].cast<int>(), fields[3].cast<int>(),
-          fields[4].cast<int>()};
-}
-
-bool is_scaled_first(py::handle chroma) {
-  return !chroma.is_none() && chroma.cast<py::tuple>()[5].cast<bool>();
-}
-
 // The fields of a Picture, as python/pyacl/_ops/preprocess/images.py has it.
 enum { kPixels, kOrientation, kHasAlpha, kChroma, kChromaPlanes, kReadRows };
 
@@ -57,7 +44,7 @@ class Preprocessor {
         channels_(spec.attr("channels").cast<int64_t>()) {}
 
   int64_t table_bytes() const {
-    return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes();
+    return int64_t(plan_->channels.size() * sizeof(OutputChannel)) + cache_.bytes() + batches_.bytes();
   }
 
   // Refuses the box as a run would, for an upright image of that size.
@@ -67,12 +54,13 @@ class Preprocessor {
   }
 
   // For tests.
-  auto device_operators() const { return cache_.device_operators(); }
+  auto device_sources() const { return batches_.last_sources(); }
 
-  // `batch` is an (N, H, W, C) view. There are N boxes, and N pictures or one.
-  void run_on_host(const py::tuple& pictures, const py::tuple& boxes, py::handle batch) {
+  // `batch` is an (N, H, W, C) view. There are N pictures, or one for N boxes.
+  void run_on_host(const py::tuple& pictures, py::handle given_boxes, py::handle batch) {
     const Tensor& canvas = plan_->output;
     const Array wanted = array_of(batch.ptr(), Access::write);
+    const std::vector<ImageBox> boxes = boxes_from(given_boxes, pictures.size());
     const auto count = int64_t(boxes.size());
     if (!(wanted.shape ==
           Shape{count, canvas.size[kHeight], canvas.size[kWidth], int64_t(plan_->channels.size())}) ||
@@ -93,14 +81,14 @@ class Preprocessor {
         writes_in_place &= !array->data || !array->may_overlap(wanted);
     }
     const auto index_of = [&](int64_t place) { return images.size() == 1 ? 0 : place; };
-    Runners runners;
+    ImageRunners runners;
     std::vector<const ImageRunner*> chosen;
     std::vector<const cpu::Image*> sources;
     std::deque<cpu::Image> scaled_frames;
     std::deque<PlaneStep> steps;
     for (int64_t place = 0; place < count; ++place) {
       const cpu::Image* image = &images[index_of(place)];
-      ImageKey key{nullptr, 1, image->form, box_from(boxes[place])};
+      ImageKey key{false, image->form, boxes[place]};
       if (is_scaled_first(pictures[index_of(place)].cast<py::tuple>()[kChroma])) {
         key.step = scale_first(scaled_frames.emplace_back(*image), key.box, steps);
         image = &scaled_frames.back();
@@ -110,7 +98,7 @@ class Preprocessor {
       chosen.push_back(&runners[key]);
     }
     for (const PlaneStep& step : steps) runners[step.key];
-    find_or_make(runners);
+    cache_.find_or_make(*plan_, runners);
 
     cpu::StandIn stand_in;
     const Array target = wanted.transposed(order);
@@ -136,39 +124,13 @@ class Preprocessor {
     });
   }
 
-  // `tensor` is one of the images in `images`, as it is stored. Each of `uses` is an image's index,
-  // orientation and box, and fills the next place of `batch`, from `place` on.
-  void run_on_device(gpu::Device& device, py::handle images, py::handle tensor, bool has_alpha,
-                     py::handle chroma, const py::tuple& uses, py::handle batch, int64_t place,
-                     py::handle stream) {
-    const Tensor image = tensor_from(tensor);
-    const auto total = int64_t(uses.size());
-    const auto use = [&](int64_t i) { return uses[i].cast<std::tuple<int64_t, int, py::object>>(); };
-    for (int64_t first = 0, count; first < total; first += count) {
-      const auto [index, exif_code, box] = use(first);
-      // Neighbours that are used alike share a launch.
-      for (count = 1;
-           first + count < total && py::make_tuple(index + count, exif_code, box).equal(uses[first + count]);)
-        ++count;
-      const Orientation orientation = Orientation::of_exif(exif_code);
-      cpu::ImageForm form{{image.dtype, 1, orientation.reorder(image.size), image.outer * image.inner},
-                          has_alpha,
-                          unless_none(chroma, chroma_from),
-                          orientation};
-      form.is_planar = image.outer > 1;
-      if (!fits(form.upright.inner)) fail<ValueError>("an image does not fit the plan");
-      Runners runners;
-      const ImageRunner& runner = runners[{&device, count, form, box_from(box)}];
-      find_or_make(runners);
-      start(*runner.device_operator,
-            {memory_of(images, (index + count) * stored_bytes(form)),
-             memory_of(batch, (place + total) * plan_->output.bytes()), nullptr, index, place + first},
-            stream);
-    }
+  // The arguments are DeviceBatches's.
+  void run_on_device(gpu::Device& device, const py::list& sources, const std::vector<int>& orientations,
+                     py::handle boxes, py::handle batch, py::handle stream) {
+    batches_.run(device, sources, orientations, boxes, batch, stream);
   }
 
  private:
-  using Runners = std::map<ImageKey, ImageRunner>;
   // The scale of one plane of a frame, or of two that are interleaved.
   struct PlaneStep {
     cpu::Image image;
@@ -177,17 +139,9 @@ class Preprocessor {
     Array result;
   };
 
-  static constexpr double kPlanNanoseconds = 40e3;
   static constexpr int64_t kBandBytes = 2 << 20;
 
   bool fits(int64_t channels) const { return channels == 1 || channels >= channels_; }
-
-  static int64_t stored_bytes(const cpu::ImageForm& form) {
-    if (!form.chroma) return form.upright.bytes();
-    const auto [depth, height, width] = form.orientation.reorder(form.upright.size);
-    return height * width + 2 * ceil_div(height, 1 << form.chroma->row_shift) *
-                                ceil_div(width, 1 << form.chroma->column_shift);
-  }
 
   cpu::Image image_from(const py::tuple& picture) const {
     const Array pixels = array_of(picture[kPixels].ptr());
@@ -247,7 +201,7 @@ class Preprocessor {
       const Tensor& canvas = plan.output;
       PlaneStep& added = steps.emplace_back();
       added.image = cpu::Image::of_pixels(plan, planes, step.orientation, false);
-      added.key = {nullptr, 1, added.image.form, box, step};
+      added.key = {false, added.image.form, box, step};
       added.result =
           added.memory.dense({canvas.size[kHeight], canvas.size[kWidth], canvas.inner}, planes.item_size);
       return added.result;
@@ -272,56 +226,10 @@ class Preprocessor {
     return step;
   }
 
-  ImageRunner make(const ImageKey& key) const {
-    if (key.step) {
-      const bool converts = key.step->kind == FrameStep::convert;
-      const auto kernel =
-          std::make_shared<cpu::ImageKernel>(converts ? *plan_ : key.step->planes_plan(*plan_, key.box),
-                                             key.form, key.step->plan(*plan_, key.form.upright, key.box));
-      return {kernel, nullptr, kernel->table_bytes()};
-    }
-    ImagePlan image = plan_image(*plan_, key.form.upright, key.box, key.form.has_alpha);
-    if (!key.device) {
-      const auto kernel = std::make_shared<cpu::ImageKernel>(*plan_, key.form, std::move(image));
-      return {kernel, nullptr, kernel->table_bytes()};
-    }
-    Tensor stored = key.form.upright;
-    stored.size = key.form.orientation.reorder(stored.size);
-    if (key.form.is_planar) std::swap(stored.outer, stored.inner);
-    const int64_t table_bytes = 2 * image.scale.table_bytes();  // the device has a copy
-    auto candidates = [key, stored, plan = plan_, image = std::move(image)](const gpu::DeviceInfo& info,
-                                                                            gpu::Tier tier) {
-      return gpu::candidates(
-          gpu::ImageBatch{*plan, image, stored, key.form.orientation, key.form.chroma, key.count}, info,
-          tier);
-    };
-    const gpu::Footprint footprint{key.count * stored_bytes(key.form), key.count * plan_->output.bytes()};
-    return {nullptr,
-            std::make_shared<gpu::Operator>(*key.device, std::move(candidates), footprint,
-                                               gpu::CallForecast{}),
-            table_bytes};
-  }
-
-  // Planning a new size takes a good part of the time of running it, so the threads share that too.
-  void find_or_make(Runners& wanted) {
-    std::vector<Runners::value_type*> missing;
-    for (auto& entry : wanted) {
-      const ImageRunner* kept = cache_.find(entry.first);
-      kept ? void(entry.second = *kept) : missing.push_back(&entry);
-    }
-    if (missing.empty()) return;
-    const auto make_all = [&] {
-      cpu::parallel_for(int64_t(missing.size()), kPlanNanoseconds, [&](Range range) {
-        for (int64_t i = range.begin; i < range.end; ++i) missing[i]->second = make(missing[i]->first);
-      });
-    };
-    missing.front()->first.device ? call_driver(make_all) : without_gil(make_all);
-    for (const auto* entry : missing) cache_.keep(entry->first, entry->second);
-  }
-
   std::shared_ptr<const PreprocessPlan> plan_;
   int64_t channels_;  // of the images. One may have more, or one for all
   ImageCache cache_;
+  DeviceBatches batches_{*plan_, channels_, cache_};
 };
 
 py::tuple placement(py::handle framing, py::handle source, py::handle box) {
@@ -337,7 +245,7 @@ void bind_preprocess(py::module_& module) {
       .def(py::init<py::handle>())
       .def_property_readonly("table_bytes", &Preprocessor::table_bytes)
       .def("check_box", &Preprocessor::check_box)
-      .def("device_operators", &Preprocessor::device_operators)
+      .def("device_sources", &Preprocessor::device_sources)
       .def("run_on_host", &Preprocessor::run_on_host)
       .def("run_on_device", &Preprocessor::run_on_device);
   module.def("placement", &placement);

@@ -14,7 +14,8 @@ int attribute_of(int device, int attribute) {
   return value;
 }
 
-// A GPU that shares the host's memory, as a Jetson's does, is treated like any other: no driver ends its jobs.
+// A GPU that shares the host's memory, as a Jetson's does, is treated like any other: no driver ends its
+// jobs.
 gpu::DeviceInfo describe(int device) {
   char name[256] = "";
   size_t memory = 0;
@@ -49,15 +50,19 @@ class StreamTrial final : public gpu::Trial {
       : context_(context),
         entered_(context),
         stream_(stream),
-        input_(footprint.input_bytes),
+        lead_(round_up(-footprint.input_span.begin, gpu::kVectorBytes)),
+        input_(lead_ + footprint.input_span.end),
         output_(footprint.output_bytes),
         indices_(footprint.index_bytes) {
-    check(api().MemsetD8Async(input_.address, kPattern, footprint.input_bytes, stream), "fill an array");
+    check(api().MemsetD8Async(input_.address, kPattern, lead_ + footprint.input_span.end, stream),
+          "fill an array");
   }
 
   void run_and_wait(const gpu::Pipeline& pipeline, int calls) override {
-    if (pipeline.scratch_bytes() > scratch_bytes_) scratch_.emplace(scratch_bytes_ = pipeline.scratch_bytes());
-    const gpu::Arrays arrays{gpu::Memory(input_.address), gpu::Memory(output_.address), gpu::Memory(indices_.address)};
+    if (pipeline.scratch_bytes() > scratch_bytes_)
+      scratch_.emplace(scratch_bytes_ = pipeline.scratch_bytes());
+    const gpu::Arrays arrays{gpu::Memory(input_.address + lead_), gpu::Memory(output_.address),
+                             gpu::Memory(indices_.address)};
     for (int call = 0; call < calls; ++call)
       Stream(context_, stream_).run(pipeline, arrays, scratch_ ? scratch_->address : 0);
     Stream(context_, stream_).wait();
@@ -67,6 +72,7 @@ class StreamTrial final : public gpu::Trial {
   Context& context_;
   const Context::Entered entered_;
   CUstream_st* stream_;
+  const int64_t lead_;  // the bytes of a mirrored input that lie before its address
   const Allocation input_, output_, indices_;
   std::optional<Allocation> scratch_;
   int64_t scratch_bytes_ = 0;
@@ -130,11 +136,13 @@ std::shared_ptr<const gpu::Program> Context::load(const std::string& binary) {
 
 std::shared_ptr<const gpu::Program> Context::program_of(CUmod_st* module) {
   const auto program = std::make_shared<Program>();
-  program->module.reset(
-      module, [this](CUmod_st* unused) { retirement.retire([=] { api().ModuleUnload(unused); }, kModuleBytes); });
+  program->module.reset(module, [this](CUmod_st* unused) {
+    retirement.retire([=] { api().ModuleUnload(unused); }, kModuleBytes);
+  });
   int limit = 0;
   check(api().ModuleGetFunction(&program->function, module, "run"), "find a kernel");
-  check(api().FuncGetAttribute(&limit, FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, program->function), "find a kernel");
+  check(api().FuncGetAttribute(&limit, FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, program->function),
+        "find a kernel");
   program->max_group_size = limit;
   return program;
 }
@@ -148,7 +156,8 @@ Address Context::tables_of(const gpu::Pipeline& pipeline) {
   const auto upload = [&] {
     const size_t bytes = pipeline.tables().size() * sizeof(int32_t);
     const std::shared_ptr<void> memory = allocate(round_up(bytes, kTableAlignment));
-    check(api().MemcpyHtoDAsync(Address(memory.get()), pipeline.tables().data(), bytes, own_stream_), "send a table");
+    check(api().MemcpyHtoDAsync(Address(memory.get()), pipeline.tables().data(), bytes, own_stream_),
+          "send a table");
     check(api().StreamSynchronize(own_stream_), "send a table");
     return memory;
   };

@@ -24,7 +24,7 @@ std::optional<Nvrtc::Library> Nvrtc::open(const std::string& path, std::string& 
   void* const handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!handle) return refuse(dlerror());
   Library found{};
-#define PYACL_RESOLVE(name, ...) \
+#define PYACL_RESOLVE(name, ...)                                                                         \
   found.functions.name = reinterpret_cast<decltype(found.functions.name)>(dlsym(handle, "nvrtc" #name)); \
   if (!found.functions.name) return refuse(path + " lacks nvrtc" #name);
   PYACL_NVRTC_FUNCTIONS(PYACL_RESOLVE)
@@ -40,7 +40,8 @@ std::optional<Nvrtc::Library> Nvrtc::open(const std::string& path, std::string& 
   if (!found.architecture) return refuse(path + " does not know so old a GPU");
   // NVRTC asks for this by its bare name, and in a Python package it is on no search path.
   const std::string folder = path.substr(0, path.rfind('/') + 1);
-  dlopen((folder + "libnvrtc-builtins.so." + to_text(major) + "." + to_text(minor)).c_str(), RTLD_NOW | RTLD_LOCAL);
+  dlopen((folder + "libnvrtc-builtins.so." + to_text(major) + "." + to_text(minor)).c_str(),
+         RTLD_NOW | RTLD_LOCAL);
   return found;
 }
 
@@ -49,9 +50,10 @@ const Nvrtc::Library& Nvrtc::library() {
   std::string reasons;
   for (size_t i = 0; !library_ && i < libraries_.size(); ++i) library_ = open(libraries_[i], reasons);
   if (library_) return *library_;
-  fail<DeviceError>("kernels for CUDA arrays are compiled by NVRTC, and none was found; pip install ",
-                    driver_major_ > 12 ? "nvidia-cuda-nvrtc" : "nvidia-cuda-nvrtc-cu" + to_text(driver_major_),
-                    ", and start Python again. These were tried:", reasons);
+  fail<DeviceError>(
+      "kernels for CUDA arrays are compiled by NVRTC, and none was found; pip install ",
+      driver_major_ > 12 ? "nvidia-cuda-nvrtc" : "nvidia-cuda-nvrtc-cu" + to_text(driver_major_),
+      ", and start Python again. These were tried:", reasons);
 }
 
 std::string Nvrtc::compile(const std::string& text) {
@@ -59,8 +61,9 @@ std::string Nvrtc::compile(const std::string& text) {
   const bool is_known = library().architecture == architecture_;
   const std::string target = (is_known ? "-arch=sm_" : "-arch=compute_") + to_text(library().architecture);
   // The kernels fuse and round by hand wherever the bits depend on it.
-  const char* const options[] = {target.c_str(),    "-std=c++17",       "-default-device", "-fmad=false",
-                                 "-prec-div=false", "-prec-sqrt=false", "-w"};
+  const char* const options[] = {
+      target.c_str(),     "-std=c++17", "-default-device", "-fmad=false", "-prec-div=false",
+      "-prec-sqrt=false", "-w"};
   _nvrtcProgram* program = nullptr;
   if (nvrtc.CreateProgram(&program, text.c_str(), "macros", 0, nullptr, nullptr) != 0)
     fail<DeviceError>("NVRTC could not create a program");
@@ -73,7 +76,8 @@ std::string Nvrtc::compile(const std::string& text) {
     return content;
   };
   if (nvrtc.CompileProgram(program, int(std::size(options)), options) != 0)
-    fail<DeviceError>("NVRTC could not build a kernel:\n", fetch(nvrtc.GetProgramLogSize, nvrtc.GetProgramLog));
+    fail<DeviceError>("NVRTC could not build a kernel:\n",
+                      fetch(nvrtc.GetProgramLogSize, nvrtc.GetProgramLog));
   return is_known ? fetch(nvrtc.GetCUBINSize, nvrtc.GetCUBIN) : fetch(nvrtc.GetPTXSize, nvrtc.GetPTX);
 }
 

@@ -9,18 +9,18 @@
 struct _nvrtcProgram;
 
 // Each returns a status, which is 0 for success. tests/test_nvrtc.py checks them against NVIDIA's header.
-#define PYACL_NVRTC_FUNCTIONS(X) \
-  X(Version, int*, int*) \
-  X(GetNumSupportedArchs, int*) \
-  X(GetSupportedArchs, int*) \
+#define PYACL_NVRTC_FUNCTIONS(X)                                                                           \
+  X(Version, int*, int*)                                                                                   \
+  X(GetNumSupportedArchs, int*)                                                                            \
+  X(GetSupportedArchs, int*)                                                                               \
   X(CreateProgram, _nvrtcProgram**, const char*, const char*, int, const char* const*, const char* const*) \
-  X(DestroyProgram, _nvrtcProgram**) \
-  X(CompileProgram, _nvrtcProgram*, int, const char* const*) \
-  X(GetProgramLogSize, _nvrtcProgram*, size_t*) \
-  X(GetProgramLog, _nvrtcProgram*, char*) \
-  X(GetCUBINSize, _nvrtcProgram*, size_t*) \
-  X(GetCUBIN, _nvrtcProgram*, char*) \
-  X(GetPTXSize, _nvrtcProgram*, size_t*) \
+  X(DestroyProgram, _nvrtcProgram**)                                                                       \
+  X(CompileProgram, _nvrtcProgram*, int, const char* const*)                                               \
+  X(GetProgramLogSize, _nvrtcProgram*, size_t*)                                                            \
+  X(GetProgramLog, _nvrtcProgram*, char*)                                                                  \
+  X(GetCUBINSize, _nvrtcProgram*, size_t*)                                                                 \
+  X(GetCUBIN, _nvrtcProgram*, char*)                                                                       \
+  X(GetPTXSize, _nvrtcProgram*, size_t*)                                                                   \
   X(GetPTX, _nvrtcProgram*, char*)
 
 namespace pyacl::cuda {
@@ -33,8 +33,8 @@ class Nvrtc {
 #undef PYACL_DECLARE
   };
 
-  // For a GPU of that `architecture`, such as 90, and a driver for CUDA `driver_major`. It will be the first of
-  // `libraries` that suits both.
+  // For a GPU of that `architecture`, such as 90, and a driver for CUDA `driver_major`. It will be the first
+  // of `libraries` that suits both.
   Nvrtc(std::vector<std::string> libraries, int architecture, int driver_major)
       : libraries_(std::move(libraries)), architecture_(architecture), driver_major_(driver_major) {}
 

@@ -37,7 +37,8 @@ void Retirement::note_call(CUstream_st* stream) {
     closed_.push_back(std::exchange(open_, {}));
 
   const auto has_passed = [](const auto& call) { return api().EventQuery(call.second) == 0; };
-  while (!closed_.empty() && std::all_of(closed_[0].last_calls.begin(), closed_[0].last_calls.end(), has_passed)) {
+  while (!closed_.empty() &&
+         std::all_of(closed_[0].last_calls.begin(), closed_[0].last_calls.end(), has_passed)) {
     for (const auto& release : closed_[0].releases) release();
     for (const auto& call : closed_[0].last_calls) api().EventDestroy(call.second);
     closed_.erase(closed_.begin());

@@ -15,9 +15,7 @@ void Stream::run(const gpu::Pipeline& pipeline, const gpu::Arrays& arrays, Addre
   is_capturing_ ? context_.keep_forever(pipeline.shared_from_this()) : context_.retirement.note_call(handle_);
 }
 
-Memory Stream::tables(const gpu::Pipeline& pipeline) {
-  return Memory(context_.tables_of(pipeline));
-}
+Memory Stream::tables(const gpu::Pipeline& pipeline) { return Memory(context_.tables_of(pipeline)); }
 
 Memory Stream::scratch(int64_t bytes) {
   return Memory(std::exchange(scratch_, scratch_ + round_up(bytes, gpu::Pipeline::kScratchAlignment)));
@@ -31,11 +29,11 @@ void Stream::launch(const gpu::Program& program, const Memory* buffers, size_t c
                     const std::vector<int64_t>& sizes, Range items, int64_t group_size) {
   if (items.size() / group_size > INT32_MAX)
     fail<DeviceError>("the call is too large for one launch; split the batch");
-  void* arguments[8];
+  void* arguments[kMostBuffers + 1];
   for (size_t i = 0; i < count; ++i) arguments[i] = const_cast<Memory*>(buffers + i);
   arguments[count] = const_cast<int64_t*>(sizes.data());
-  check(api().LaunchKernel(static_cast<const Program&>(program).function, unsigned(items.size() / group_size), 1, 1,
-                           unsigned(group_size), 1, 1, 0, handle_, arguments, nullptr),
+  check(api().LaunchKernel(static_cast<const Program&>(program).function, unsigned(items.size() / group_size),
+                           1, 1, unsigned(group_size), 1, 1, 0, handle_, arguments, nullptr),
         "run a kernel");
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/error.h"
+#include "core/tensor.h"
 #include "gpu/device_info.h"
 #include "gpu/program_cache.h"
 
@@ -17,6 +18,7 @@ struct DeviceMemoryError : DeviceError {
 
 struct Footprint {
   int64_t input_bytes, output_bytes, index_bytes = 0;
+  Range input_span = {0, input_bytes};  // the bytes around its address that the input lies within
   int64_t total() const { return input_bytes + output_bytes + index_bytes; }
 };
 

@@ -18,6 +18,8 @@ using Memory = void*;
 // A Launcher serves one call, whose commands run in order.
 class Launcher {
  public:
+  static constexpr size_t kMostBuffers = 7;
+
   // Comes first. Null if the pipeline has none.
   virtual Memory tables(const Pipeline& pipeline) = 0;
 

@@ -14,8 +14,9 @@ namespace {
 // A shape recurs once it has had this many calls, and they have moved this many bytes.
 constexpr int64_t kRecurringCalls = 8, kRecurringBytes = 512 << 20;
 
-// From here on a kernel takes longer than its launch, so a first call, which waits anyway, gets its own.
-constexpr int64_t kHugeBytes = 32 << 20;
+// From here on a kernel takes longer than its launch, so a first call, which waits anyway, gets its own
+// alone.
+constexpr int64_t kHugeBytes = 16 << 20;
 
 // The best of three batches of calls, each of a millisecond or more.
 double seconds_per_run(const Pipeline& pipeline, Trial& trial) {
@@ -44,10 +45,11 @@ Operator::Operator(Device& device, Candidates candidates, Footprint footprint, C
   const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
   const bool is_large = footprint.total() >= kLargeBytes;
   if (forecast_.expected_calls >= enough_calls) pipeline_ = is_large ? build_specialised() : build_tuned();
-  const size_t family_size = is_large && !pipeline_ ? candidates_(device.info, Tier::family).size() : 0;
-  if (is_large && !pipeline_ && forecast_.is_first) build_ahead(family_size);
+  if (!pipeline_ && forecast_.is_first && footprint.total() >= kHugeBytes) pipeline_ = build_specialised();
   if ((is_final_ = pipeline_ != nullptr)) return;
 
+  const size_t family_size = is_large ? candidates_(device.info, Tier::family).size() : 0;
+  if (is_large && forecast_.is_first) build_ahead(family_size);
   for (size_t number = 0; !pipeline_ && number <= family_size; ++number) {
     pipeline_ =
         number < family_size ? build(Tier::family, number, false) : build(Tier::general, 0, family_size == 0);
@@ -63,7 +65,6 @@ void Operator::build_ahead(size_t family_size) {
     others.push_back(std::async(std::launch::async, [=] {
       return number < family_size ? build(Tier::family, number) : build(Tier::general, 0);
     }));
-  if (footprint.total() >= kHugeBytes) pipeline_ = build_specialised();
   for (std::future<Built>& other : others) other.get();
 }
 
@@ -131,19 +132,15 @@ std::shared_ptr<const Pipeline> Operator::pipeline() {
   return pipeline_;
 }
 
-// A kernel's limit on work-groups shows only once it is built. Then it is planned again for half as many.
 std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool may_compile) {
-  refuse_if_forked();
-  for (DeviceInfo limits = device.info;; limits.max_group_size = group_size_for(limits) / 2) {
+  return fitting_pipeline(device, [&](const DeviceInfo& limits) -> std::optional<Recipe> {
     const std::vector<Candidate> candidates = candidates_(limits, tier);
-    if (number >= candidates.size()) return nullptr;
+    if (number >= candidates.size()) return std::nullopt;
     Recipe recipe = named(candidates[number](), limits, tier);
     for (const Launch& launch : recipe.launches)
-      if (!may_compile && !device.programs.is_in_memory(launch.source)) return nullptr;
-    device.admit(recipe);
-    auto pipeline = std::make_shared<Pipeline>(std::move(recipe), device);
-    if (pipeline->fits_device()) return pipeline;
-  }
+      if (!may_compile && !device.programs.is_in_memory(launch.source)) return std::nullopt;
+    return recipe;
+  });
 }
 
 std::shared_ptr<const Pipeline> Operator::build_tuned() {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpu/fork.h"
+
 namespace pyacl::gpu {
 namespace {
 
@@ -38,33 +40,39 @@ bool Pipeline::fits_device() const {
 }
 
 int64_t Pipeline::scratch_bytes() const {
-  return round_up(recipe_.scratch_bytes, kScratchAlignment) +
-         round_up(recipe_.second_scratch_bytes, kScratchAlignment);
+  int64_t total = 0;
+  for (const int64_t bytes : recipe_.scratch_bytes) total += round_up(bytes, kScratchAlignment);
+  return total;
 }
 
 void Pipeline::run(const Arrays& arrays, Launcher& launcher) const {
-  const auto scratch = [&](int64_t bytes) { return bytes ? launcher.scratch(bytes) : nullptr; };
-  const Memory slots[] = {arrays.input,
-                          arrays.output,
-                          arrays.indices,
-                          launcher.tables(*this),
-                          scratch(recipe_.scratch_bytes),
-                          scratch(recipe_.second_scratch_bytes)};
+  std::vector<Memory> slots = {nullptr, arrays.input, arrays.output, arrays.indices, launcher.tables(*this)};
+  for (const int64_t bytes : recipe_.scratch_bytes) slots.push_back(launcher.scratch(bytes));
   for (size_t i = 0; i < programs_.size(); ++i) {
     const Launch& launch = recipe_.launches[i];
-    if (launch.cleared.bytes) launcher.clear(slots[size_t(launch.cleared.slot)], launch.cleared.bytes);
-    Memory buffers[std::size(slots)];
+    const Memory cleared = slots[size_t(launch.cleared.slot)];
+    if (cleared) launcher.clear(cleared, launch.cleared.bytes);
+    Memory buffers[Launcher::kMostBuffers];
     for (size_t k = 0; k < launch.arguments.size(); ++k) buffers[k] = slots[size_t(launch.arguments[k])];
-    std::vector<int64_t> sizes = launch.source.sizes();
-    sizes[0] = arrays.first_input;
-    sizes[1] = arrays.first_output;
     const int64_t group_size = std::min(launch.group_size, programs_[i]->max_group_size);
     const int64_t items = round_up(launch.items, group_size),
                   slice = round_up(slice_items(launch, device_), group_size);
     for (int64_t first = 0; first < items; first += slice)
-      launcher.launch(*programs_[i], buffers, launch.arguments.size(), sizes,
+      launcher.launch(*programs_[i], buffers, launch.arguments.size(), launch.source.sizes(),
                       {first, std::min(first + slice, items)}, group_size);
-    if (launch.refuse_index) check_indices(launch, launcher, slots[size_t(Slot::scratch)], arrays.indices);
+    if (launch.refuse_index) check_indices(launch, launcher, cleared, arrays.indices);
+  }
+}
+
+std::shared_ptr<const Pipeline> fitting_pipeline(
+    Device& device, const std::function<std::optional<Recipe>(const DeviceInfo&)>& make) {
+  refuse_if_forked();
+  for (DeviceInfo limits = device.info;; limits.max_group_size = group_size_for(limits) / 2) {
+    std::optional<Recipe> recipe = make(limits);
+    if (!recipe) return nullptr;
+    device.admit(*recipe);
+    auto pipeline = std::make_shared<Pipeline>(std::move(*recipe), device);
+    if (pipeline->fits_device()) return pipeline;
   }
 }
 

@@ -1,16 +1,17 @@
 // A recipe, built for a device and ready to run from any thread.
 #pragma once
 
+#include <optional>
+
 #include "gpu/device.h"
 #include "gpu/launcher.h"
 #include "gpu/recipe.h"
 
 namespace pyacl::gpu {
 
-// The arrays of one call: dense, and distinct.
+// The arrays of one call, which are distinct.
 struct Arrays {
   Memory input, output, indices = nullptr;
-  int64_t first_input = 0, first_output = 0;  // for preprocess, which fills a batch in several calls
 };
 
 class Pipeline : public std::enable_shared_from_this<Pipeline> {
@@ -23,6 +24,7 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   // Does not wait, unless it checks indices.
   void run(const Arrays& arrays, Launcher& launcher) const;
 
+  const Recipe& recipe() const { return recipe_; }
   const std::string& name() const { return recipe_.name; }
   const std::vector<int32_t>& tables() const { return recipe_.tables; }
 
@@ -37,5 +39,10 @@ class Pipeline : public std::enable_shared_from_this<Pipeline> {
   const DeviceInfo& device_;
   std::vector<std::shared_ptr<const Program>> programs_;
 };
+
+// A kernel's limit on work-groups shows only once it is built. Then `make` is asked again, for half as many.
+// Null if it gives nothing.
+std::shared_ptr<const Pipeline> fitting_pipeline(
+    Device& device, const std::function<std::optional<Recipe>(const DeviceInfo&)>& make);
 
 }  // namespace pyacl::gpu

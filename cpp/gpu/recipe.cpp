@@ -7,6 +7,18 @@
 
 namespace pyacl::gpu {
 
+std::vector<Candidate> candidates_of(const std::vector<Stage>& stages) {
+  std::vector<Candidate> found;
+  for (const Stage& stage : stages) {
+    found.push_back([stage] {
+      Recipe recipe;
+      stage(recipe, Slot::input, Slot::output);
+      return recipe;
+    });
+  }
+  return found;
+}
+
 Launch independent_launch(Source source, std::vector<Slot> arguments, int64_t items, int64_t group_size) {
   source.size("ITEMS", items);
   return {std::move(source), std::move(arguments), items, group_size};
@@ -37,6 +49,11 @@ int64_t power_of_two_below(int64_t count) {
 
 int kind_of(DType dtype) { return dtype == DType::bf16 ? 3 : is_float(dtype) ? 2 : is_signed_integer(dtype); }
 
+bool casts_in_double(DType from, DType to, const DeviceInfo& device) {
+  const bool rounds_twice = !is_float(from) && size_of(from) >= 4 && to == DType::bf16;
+  return from == DType::f64 || to == DType::f64 || (rounds_twice && device.has_float64);
+}
+
 void check_float64(DType input, DType output, const DeviceInfo& device) {
   if (device.has_float64) return;
   fail<DeviceError>(device.name, " has no float64, which this needs for dtype ",
@@ -65,6 +82,24 @@ void define_shapes(Source& source, const Tensor& input, const Tensor& output) {
   }
 }
 
+void define_strides(Source& source, const std::string& array, const Strides& strides) {
+  source.size(array + "_ORIGIN", strides.origin, strides.origin == 0);
+  source.size(array + "_MIDDLE", strides.middle, strides.middle == 1);
+  source.size(array + "_SLOW", strides.slow);
+  source.size(array + "_FAST", strides.fast, strides.middle == 1);
+  for (int axis : {kDepth, kHeight, kWidth})
+    source.size(on_axis(array.c_str(), axis), strides.spatial[axis], axis == kWidth);
+  source.setting(array + "_C", strides.channel);
+}
+
+void define_alignment(Source& source, DType dtype, int64_t lanes, int64_t alignment) {
+  source.define("IN_ALIGNMENT", std::gcd(lanes, alignment) * size_of(dtype));
+}
+
+int64_t pixel_lanes(const Tensor& tensor, const Strides& strides) {
+  return strides.channel == 1 ? lanes_dividing(tensor.inner, tensor.dtype) : 1;
+}
+
 void define_levels(Source& source, DType dtype, const Requant& requant, bool uses_double) {
   const Element ratio = uses_double ? Element::of(requant.ratio) : Element::of(float(requant.ratio));
   source.setting("IN_KIND", kind_of(dtype));
@@ -80,7 +115,7 @@ bool requantizes_in_double(DType dtype, const Requant& requant, const DeviceInfo
 
 void define_quantizer(Source& source, Quant quant) {
   int exponent;
-  source.bits("SCALE_MANTISSA", Element::of(std::frexp(quant.scale, &exponent)).bits);
+  source.argument("SCALE_MANTISSA", Element::of(std::frexp(quant.scale, &exponent)).bits);
   source.size("SCALE_EXPONENT", exponent);
   source.size("ZERO_POINT", quant.zero_point);
 }

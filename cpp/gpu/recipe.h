@@ -9,12 +9,13 @@
 #include "core/tensor.h"
 #include "gpu/device_info.h"
 #include "gpu/source.h"
+#include "gpu/storage.h"
 #include "plan/nodata.h"
 
 namespace pyacl::gpu {
 
 // The buffers that a kernel may take.
-enum class Slot { input, output, indices, tables, scratch, second_scratch };
+enum class Slot { none, input, output, indices, tables, first_scratch };
 
 struct Launch {
   Source source;
@@ -30,14 +31,26 @@ struct Launch {
   } cleared = {};
 
   // For a launch that checks the indices: it is awaited, and this is called on the first bad one.
+  // Its verdict is in the slot that it clears.
   std::function<void(int64_t index)> refuse_index = nullptr;
 };
 
 struct Recipe {
   std::string name;
-  std::vector<Launch> launches;
+  std::vector<Launch> launches = {};
   std::vector<int32_t> tables = {};
-  int64_t scratch_bytes = 0, second_scratch_bytes = 0;
+  std::vector<int64_t> scratch_bytes = {};
+
+  std::vector<std::string> sources() const {
+    std::vector<std::string> texts;
+    for (const Launch& launch : launches) texts.push_back(launch.source.text());
+    return texts;
+  }
+
+  Slot add_scratch(int64_t bytes) {
+    scratch_bytes.push_back(bytes);
+    return Slot(int(Slot::first_scratch) + scratch_bytes.size() - 1);
+  }
 
   // Appends `values` to the tables, and returns their offset in words, which is aligned for a pack.
   template <class T>
@@ -52,10 +65,16 @@ struct Recipe {
 // Makes a recipe. Most of a plan's candidates are never made.
 using Candidate = std::function<Recipe()>;
 
+// Adds to a recipe the launches that make one slot of another, and names it.
+using Stage = std::function<void(Recipe&, Slot from, Slot to)>;
+
+// Each from the call's input to its output.
+std::vector<Candidate> candidates_of(const std::vector<Stage>& stages);
+
 // Below this a launch takes longer than any kernel does, and another program is not worth building.
 constexpr int64_t kLargeBytes = 1 << 20;
 
-// Every array starts at a multiple of this.
+// Every buffer starts at a multiple of this.
 constexpr int64_t kVectorBytes = 16;
 
 template <class T>
@@ -84,6 +103,9 @@ int64_t power_of_two_below(int64_t count);  // or equal
 // As cl/convert.cl has it.
 int kind_of(DType dtype);
 
+// Whether a conversion between those takes float64.
+bool casts_in_double(DType from, DType to, const DeviceInfo& device);
+
 // Refuses a device without float64, for a call between those dtypes that needs it.
 void check_float64(DType input, DType output, const DeviceInfo& device);
 
@@ -95,6 +117,15 @@ bool emulates_double(DType input, DType output, const DeviceInfo& device);
 
 // Defines OUTER, INNER, SIZE_* and OUTPUTS_*.
 void define_shapes(Source& source, const Tensor& input, const Tensor& output);
+
+// Defines what OFFSET reads, for the array "IN" or "OUT".
+void define_strides(Source& source, const std::string& array, const Strides& strides);
+
+// Defines IN_ALIGNMENT, for packs of up to `lanes` that start at multiples of `alignment` elements.
+void define_alignment(Source& source, DType dtype, int64_t lanes, int64_t alignment);
+
+// The most channels of a pixel that one pack can hold.
+int64_t pixel_lanes(const Tensor& tensor, const Strides& strides);
 
 // Defines what STORE_LEVEL and STORE_PICKED read.
 void define_levels(Source& source, DType dtype, const Requant& requant, bool uses_double);

@@ -4,6 +4,7 @@
 
 #include "plan/border.h"
 #include "plan/elementwise.h"
+#include "plan/scale.h"
 
 namespace pyacl::gpu {
 namespace {
@@ -74,7 +75,8 @@ std::string Source::key() const {
 
 std::string Source::text() const {
   std::string text = macros_ + "typedef struct { long at[" + std::to_string(sizes_.size()) + "]; } Sizes;\n";
-  text += declaration<Border>() + declaration<Rounding>() + declaration<Elementwise>();
+  text +=
+      declaration<Border>() + declaration<Rounding>() + declaration<Elementwise>() + declaration<Method>();
   for (const char* file : files_) {
     for (const auto& embedded : kEmbedded) {
       if (embedded.name == file)

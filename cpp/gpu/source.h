@@ -33,6 +33,11 @@ class Source {
   void setting(const std::string& name, int64_t value) { size(name, value, true); }
   void bits(const std::string& name, uint64_t value);
 
+  // 64 bits that only a specialised program has compiled in.
+  void size_bits(const std::string& name, uint64_t value) {
+    is_specialised() ? bits(name, value) : argument(name, value);
+  }
+
   // 64 bits that no program has compiled in, so that blocks of one array share theirs.
   void argument(const std::string& name, uint64_t value);
 
@@ -56,7 +61,7 @@ class Source {
   Tier tier_;
   bool long_index_;
   std::string macros_;
-  std::vector<int64_t> sizes_{0, 0};  // the first two are set at each call: see Arrays
+  std::vector<int64_t> sizes_{0};  // a struct may not be empty
 };
 
 }  // namespace pyacl::gpu

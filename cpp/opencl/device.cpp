@@ -12,7 +12,7 @@ class QueueTrial final : public gpu::Trial {
  public:
   QueueTrial(Device& device, const gpu::Footprint& footprint)
       : device_(device),
-        input_(device.runtime().pool, footprint.input_bytes),
+        input_(device.runtime().pool, footprint.input_span.end),
         output_(device.runtime().pool, footprint.output_bytes),
         indices_(device.runtime().pool, footprint.index_bytes) {
     device.runtime().pool.attempt("fill a buffer", [&] {

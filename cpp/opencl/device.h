@@ -11,7 +11,8 @@
 namespace pyacl::opencl {
 
 struct Runtime {
-  explicit Runtime(const DeviceInfo& device) : queue(device), pool(device, queue), transfers(device, queue, pool) {}
+  explicit Runtime(const DeviceInfo& device)
+      : queue(device), pool(device, queue), transfers(device, queue, pool) {}
 
   Queue queue;
   BufferPool pool;
@@ -25,7 +26,9 @@ class Device final : public gpu::Device {
   // All use of a device starts here, so this is where a forked child is refused.
   Runtime& runtime();
 
-  Compiled compile(const std::string& text) override { return compile_program(details, runtime().queue, text); }
+  Compiled compile(const std::string& text) override {
+    return compile_program(details, runtime().queue, text);
+  }
   std::shared_ptr<const gpu::Program> load(const std::string& binary) override {
     return load_program(details, runtime().queue, binary);
   }

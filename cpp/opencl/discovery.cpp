@@ -55,8 +55,9 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
   info.max_argument_bytes = property<size_t>(id, cl::DEVICE_MAX_PARAMETER_SIZE);
   info.define("IS_CUDA", false);
   info.define("HAS_FMA", floats & cl::FP_FMA);
-  info.define("HAS_BYTE_INSTRUCTIONS", info.platform_name == "NVIDIA CUDA" &&
-                                           property<cl::Uint>(id, cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7);
+  info.define("HAS_BYTE_INSTRUCTIONS",
+              info.platform_name == "NVIDIA CUDA" &&
+                  property<cl::Uint>(id, cl::DEVICE_COMPUTE_CAPABILITY_MAJOR_NV) >= 7);
   // Mesa miscompiles what is forced inline, and inlines everything by itself later.
   info.define("FORCES_INLINING", info.platform_name != "rusticl");
   info.shares_host_memory = property<cl::Uint>(id, cl::DEVICE_HOST_UNIFIED_MEMORY);

@@ -19,7 +19,8 @@ std::shared_ptr<const Program> with_kernel(const DeviceInfo& device, Owned<cl::P
   if (!built->kernel) return nullptr;
   built->program = std::move(program);
   built->max_group_size = std::max<size_t>(
-      query<size_t>(api().GetKernelWorkGroupInfo, built->kernel.get(), device.id, cl::KERNEL_WORK_GROUP_SIZE), 1);
+      query<size_t>(api().GetKernelWorkGroupInfo, built->kernel.get(), device.id, cl::KERNEL_WORK_GROUP_SIZE),
+      1);
   return built;
 }
 
@@ -41,12 +42,14 @@ gpu::Device::Compiled compile_program(const DeviceInfo& device, const Queue& que
   return {built, binary_of(built->program.get())};
 }
 
-std::shared_ptr<const Program> load_program(const DeviceInfo& device, const Queue& queue, const std::string& binary) {
+std::shared_ptr<const Program> load_program(const DeviceInfo& device, const Queue& queue,
+                                            const std::string& binary) {
   const size_t length = binary.size();
   const auto* data = reinterpret_cast<const unsigned char*>(binary.data());
   Owned<cl::Program> program(
       api().CreateProgramWithBinary(queue.context, 1, &device.id, &length, &data, nullptr, nullptr));
-  if (!program || api().BuildProgram(program.get(), 1, &device.id, kBuildOptions, nullptr, nullptr) != cl::SUCCESS)
+  if (!program ||
+      api().BuildProgram(program.get(), 1, &device.id, kBuildOptions, nullptr, nullptr) != cl::SUCCESS)
     return nullptr;
   return with_kernel(device, std::move(program));
 }

@@ -13,6 +13,7 @@ struct Program : gpu::Program {
 gpu::Device::Compiled compile_program(const DeviceInfo& device, const Queue& queue, const std::string& text);
 
 // Null if the driver rejects the binary.
-std::shared_ptr<const Program> load_program(const DeviceInfo& device, const Queue& queue, const std::string& binary);
+std::shared_ptr<const Program> load_program(const DeviceInfo& device, const Queue& queue,
+                                            const std::string& binary);
 
 }  // namespace pyacl::opencl

@@ -31,7 +31,8 @@ void QueueLauncher::clear(Memory memory, int64_t bytes) {
 void QueueLauncher::launch(const gpu::Program& program, const Memory* buffers, size_t count,
                            const std::vector<int64_t>& sizes, Range items, int64_t group_size) {
   runtime_.pool.attempt("run a kernel", [&] {
-    return runtime_.queue.launch(static_cast<const Program&>(program).kernel.get(), buffers, count, sizes, items, group_size);
+    return runtime_.queue.launch(static_cast<const Program&>(program).kernel.get(), buffers, count, sizes,
+                                 items, group_size);
   });
 }
 

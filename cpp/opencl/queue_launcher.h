@@ -16,8 +16,8 @@ class QueueLauncher final : public gpu::Launcher {
   Memory tables(const gpu::Pipeline& pipeline) override;
   Memory scratch(int64_t bytes) override { return scratch_.emplace_back(runtime_.pool, bytes).memory(); }
   void clear(Memory memory, int64_t bytes) override;
-  void launch(const gpu::Program& program, const Memory* buffers, size_t count, const std::vector<int64_t>& sizes,
-              Range items, int64_t group_size) override;
+  void launch(const gpu::Program& program, const Memory* buffers, size_t count,
+              const std::vector<int64_t>& sizes, Range items, int64_t group_size) override;
   void read(Memory memory, int64_t offset, void* target, int64_t bytes) override;
 
  private:

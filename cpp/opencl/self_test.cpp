@@ -1,6 +1,7 @@
 #include "opencl/self_test.h"
 
 #include "gpu/recipes/candidates.h"
+#include "gpu/recipes/preprocess.h"
 #include "opencl/device.h"
 #include "plan/any_plan.h"
 
@@ -11,9 +12,17 @@ using gpu::Tier;
 using Bytes = std::vector<uint8_t>;
 
 struct Probe {
-  AnyPlan plan;
+  std::function<std::vector<gpu::Candidate>(const gpu::DeviceInfo&, Tier)> candidates;
   Bytes input, answer;
 };
+
+template <class Plan>
+auto candidates_for(Plan plan) {
+  return [plan = std::make_shared<Plan>(std::move(plan))](const gpu::DeviceInfo& device, Tier tier) {
+    static const gpu::Storage dense;
+    return candidates(*plan, gpu::Target{dense, device, tier});
+  };
+}
 
 PoolSpec pooling(PoolMode mode, int64_t planes, int64_t height, int64_t width) {
   PoolSpec spec;
@@ -26,7 +35,7 @@ PoolSpec pooling(PoolMode mode, int64_t planes, int64_t height, int64_t width) {
 Probe whole_planes(PoolMode mode, int64_t length) {
   PoolSpec spec = pooling(mode, length, 1, length);
   spec.bins = {0, 1, 1};
-  Probe probe{AnyPlan(plan_pool(spec)), Bytes(length * length), Bytes(length)};
+  Probe probe{candidates_for(plan_pool(spec)), Bytes(length * length), Bytes(length)};
   for (int64_t plane = 0; plane < length; ++plane) {
     uint8_t* const row = &probe.input[plane * length];
     for (int64_t x = 0; x < length; ++x) row[(plane + x * 37) % length] = uint8_t(x % 200);
@@ -46,8 +55,9 @@ Probe halving(bool pools) {
   scale.input = pool.input;
   scale.size = {1, kSide, kSide};
   scale.method = Method::area;
-  Probe probe{pools ? AnyPlan(plan_pool(pool)) : AnyPlan(plan_scale(scale)), Bytes(pool.input.elements()),
+  Probe probe{candidates_for(plan_pool(pool)), Bytes(pool.input.elements()),
               Bytes(pool.input.elements() / 4)};
+  if (!pools) probe.candidates = candidates_for(plan_scale(scale));
   for (size_t i = 0; i < probe.input.size(); ++i) {
     const size_t block = i / (4 * kSide) * kSide + i % (2 * kSide) / 2;
     probe.input[i] = probe.answer[block] = uint8_t(block * 37 % 251);
@@ -55,10 +65,51 @@ Probe halving(bool pools) {
   return probe;
 }
 
+// The greatest of each 7x7 window of a picture that rises to the right and downwards.
+Probe sliding() {
+  constexpr int64_t kSide = 100, kOutputs = kSide - 6;
+  PoolSpec spec = pooling(PoolMode::max, 1, kSide, kSide);
+  spec.kernel = {1, 7, 7};
+  Probe probe{candidates_for(plan_pool(spec)), Bytes(kSide * kSide), Bytes(kOutputs * kOutputs)};
+  for (size_t i = 0; i < probe.input.size(); ++i) probe.input[i] = uint8_t(i / kSide + i % kSide);
+  for (size_t i = 0; i < probe.answer.size(); ++i)
+    probe.answer[i] = uint8_t(i / kOutputs + i % kOutputs + 12);
+  return probe;
+}
+
+// Flat pictures at other sizes, as images that the device plans, or else that come with their plan.
+Probe preprocessing(bool is_planned_here) {
+  constexpr int64_t kSide = 61, kResultSide = 45, kImages = 3;
+  PreprocessSpec spec;
+  spec.framing.canvas = {1, kResultSide, kResultSide};
+  spec.output_dtype = DType::u8;
+  spec.sources = {0};
+  const auto plan = std::make_shared<PreprocessPlan>(plan_preprocess(spec));
+  gpu::ImageBatch batch;
+  Probe probe;
+  for (int64_t i = 0; i < kImages; ++i) {
+    gpu::DeviceImage image{plan.get(), {1, kSide, kSide}, 1, 0, {{i * kSide * kSide, kSide, 1}}};
+    image.target = i * plan->output.elements();
+    if (is_planned_here) image.rules = image_rules(*plan, image.size, {});
+    if (!is_planned_here)
+      image.planned =
+          std::make_shared<ImagePlan>(plan_image(*plan, {DType::u8, 1, image.size, 1}, {}, false));
+    batch.images.push_back(image);
+    probe.input.resize((i + 1) * kSide * kSide, uint8_t(20 + 100 * i));
+    probe.answer.resize((i + 1) * kResultSide * kResultSide, uint8_t(20 + 100 * i));
+  }
+  probe.candidates = [plan, batch](const gpu::DeviceInfo& device, Tier) {
+    return std::vector<gpu::Candidate>{[&] { return preprocess_recipe(batch, device); }};
+  };
+  return probe;
+}
+
 Probe probe_for(std::string_view file) {
   if (file == "pool_teams") return whole_planes(PoolMode::max, 256);
   if (file == "pool_majority") return whole_planes(PoolMode::majority, 300);
-  if (file == "pool_staged" || file == "scale_tile_main") return halving(file == "pool_staged");
+  if (file == "pool_rows") return sliding();
+  if (file == "pool_staged" || file == "scale_passes") return halving(file == "pool_staged");
+  if (file == "image_plan" || file == "preprocess") return preprocessing(file == "image_plan");
   throw std::logic_error("every kernel that cooperates has a probe");
 }
 
@@ -83,10 +134,9 @@ bool passes(Device& device, std::string_view file) {
   for (gpu::DeviceInfo limits = device.info; limits.max_group_size > 0;
        limits.max_group_size = group_size_for(limits) / 2) {
     for (const Tier tier : {Tier::general, Tier::specialised}) {
-      for (const gpu::Candidate& candidate :
-           probe.plan.visit([&](const auto& plan) { return candidates(plan, limits, tier); })) {
+      for (const gpu::Candidate& candidate : probe.candidates(limits, tier)) {
         gpu::Recipe recipe = candidate();
-        if (recipe.launches[0].source.main_file() != file) continue;
+        if (recipe.launches[0].source.main_file() != file || !recipe.launches[0].cooperates) continue;
         const gpu::Pipeline pipeline(std::move(recipe), device);
         if (pipeline.fits_device()) return gives_answer(pipeline, probe, device);
       }

@@ -126,6 +126,8 @@ Range padded_extent(const AxisPlacement& placed, int64_t size, int axis) {
   return {int64_t(begin), int64_t(end)};
 }
 
+bool is_far_outside(Range extent, int64_t size) { return extent.size() > 2 * size + 4096; }
+
 }  // namespace
 
 Element PreprocessPlan::border_of(int64_t input_channel) const {
@@ -218,7 +220,7 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const PerA
     origin[axis] = std::clamp(extent.begin, -extent.size(), size);  // all that is further out looks alike
     distinct[axis] = {std::max<int64_t>(-1 - origin[axis], 0),
                       std::min(size + 1 - origin[axis], extent.size())};
-    is_mostly_border |= extent.size() > 2 * size + 4096;
+    is_mostly_border |= is_far_outside(extent, size);
   }
   if (has_box && !is_slice) spec.box = shown;
   if (is_mostly_border) spec.distinct = distinct;
@@ -234,6 +236,36 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const PerA
     result.canvas[axis] = placed[axis].canvas;
   }
   return result;
+}
+
+std::optional<PerAxis<ImageAxisRule>> image_rules(const PreprocessPlan& plan, const PerAxis<int64_t>& size,
+                                                  const ImageBox& box) {
+  // Up to so many taps, int16 weights are always accurate enough.
+  constexpr int64_t kMostTaps = 96, kMostScaled = 8192;
+  const DType dtype = plan.input_dtype;
+  if (plan.framing.like || (size_of(dtype) == 8 && !is_float(dtype))) return std::nullopt;
+  const PerAxis<AxisPlacement> placed = place(plan.framing, size, box);
+  const ScaleOptions options = kOwnRules.options(scale_spec(plan, {}, {}));
+  PerAxis<ImageAxisRule> rules{};
+  for (const int axis : {kHeight, kWidth}) {
+    const AxisPlacement& at = placed[axis];
+    const Range extent = padded_extent(at, size[axis], axis);
+    const Interval shown{at.shown.start - double(extent.begin), at.shown.stop - double(extent.begin)};
+    const ScaleAxis scaled{extent.size(), at.scaled, snapped(shown, extent.size()), 0};
+    if (is_far_outside(extent, size[axis]) || at.scaled == extent.size() || at.scaled > kMostScaled ||
+        !(shown.start < shown.stop) || scaled.step() > kMostTaps)
+      return std::nullopt;
+    const ExactRule rule = exact_numbers(options, scaled);
+    const int64_t taps = plan.method == Method::nearest ? 1
+                         : plan.method == Method::area  ? int64_t(std::ceil(scaled.step())) + 1
+                                                        : 2 * rule.side;
+    if (taps > kMostTaps || rule.sliver * kMostTaps > 0x1p-24) return std::nullopt;
+    const int64_t origin = std::clamp(extent.begin, -extent.size(), size[axis]);
+    rules[axis] = {
+        rule,    scaled.step(), at.scaled, std::min(taps, extent.size()), {origin, origin + extent.size()},
+        at.kept, at.canvas};
+  }
+  return rules;
 }
 
 }  // namespace pyacl

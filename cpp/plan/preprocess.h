@@ -115,4 +115,16 @@ ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const Imag
 ImagePlan plan_image(const PreprocessPlan& plan, const Tensor& image, const PerAxis<AxisPlacement>& placed,
                      bool has_box, bool has_alpha);
 
+// One axis of an image, as plain numbers from which a device works out what plan_image gives.
+struct ImageAxisRule {
+  ExactRule rule;
+  double step;
+  int64_t scaled, most_taps;
+  Range source, kept, canvas;  // `rule` counts from the start of `source`
+};
+
+// Nothing under a preset, if an axis may have no pass, or where taps are so many that formats are unusual.
+std::optional<PerAxis<ImageAxisRule>> image_rules(const PreprocessPlan& plan, const PerAxis<int64_t>& size,
+                                                  const ImageBox& box);
+
 }  // namespace pyacl

@@ -9,6 +9,7 @@
 #include "plan/border.h"
 #include "plan/clip.h"
 #include "plan/plan.h"
+#include "plan/scale/exact.h"
 #include "plan/scale/polyphase.h"
 
 namespace pyacl {
@@ -66,6 +67,7 @@ struct AxisRule {
   std::optional<Polyphase> phases{};       // the same taps, nearly, if they have that form
   Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge
   double gain = 1;                         // about the largest sum of an output's |weight|
+  std::optional<std::pair<Method, ExactRule>> exact{};  // the same taps, unless they are a preset's
 };
 
 // A signal's axis, or a part of it.

@@ -19,7 +19,7 @@ struct BackwardTile {
 };
 
 // The most windows that cover an element.
-double overlap_of(const MaxBackwardPlan& plan) {
+double most_windows(const MaxBackwardPlan& plan) {
   double windows = 1;
   for (const WindowAxis& axis : plan.axes)
     windows *= double(ceil_div(axis.span(), axis.is_adaptive() ? axis.kernel : axis.stride));
@@ -37,6 +37,8 @@ Recipe backward_recipe(const MaxBackwardPlan& plan, const BackwardTile& tile, co
   define_types(source, output.dtype, output.dtype, output.dtype == DType::f64, device);
   define_shapes(source, output, plan.input);
   define_windows(source, plan.axes, plan.index_steps, plan.index_dtype, tile.is_regular);
+  define_strides(source, "IN", Strides::dense(output));
+  source.define("KNOWS_WINDOWS", tile.is_regular);
   source.setting("IN_KIND", kind_of(output.dtype));
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);
@@ -49,7 +51,7 @@ Recipe backward_recipe(const MaxBackwardPlan& plan, const BackwardTile& tile, co
   Launch launch = independent_launch(std::move(source), {Slot::input, Slot::output, Slot::indices}, items,
                                      group_size_for(device));
   launch.item_steps =
-      int64_t(std::min(overlap_of(plan) * double(tile.height * tile.width * tile.lanes), 0x1p40));
+      int64_t(std::min(most_windows(plan) * double(tile.height * tile.width * tile.lanes), 0x1p40));
   return {recipe_name(output.dtype, "max_pool_backward", {tile.height, tile.width, tile.lanes}),
           {std::move(launch)}};
 }
@@ -63,7 +65,7 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
   const auto add = [&](int64_t strides_down, int64_t width, int64_t tried_lanes) {
     const int64_t height = rows.stride * (output.size[kHeight] > 1 ? strides_down : 1);
     const double sums = double(height) * double(width) * double(tried_lanes);
-    if (sums <= kMostSums && sums * overlap_of(plan) <= kMostUnrolledTerms)
+    if (sums <= kMostSums && sums * most_windows(plan) <= kMostUnrolledTerms)
       add_once(tiles, {height, width, tried_lanes, true});
   };
   if ((tier == Tier::specialised || are_settings(plan.axes)) &&
@@ -72,7 +74,7 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
     const int64_t wide = output.inner == 1
                              ? std::lcm(columns.stride, lanes_dividing(output.row_length(), output.dtype))
                              : columns.stride;
-    for (const int64_t strides_down : {lanes == 1 && overlap_of(plan) > 1 ? 2 : 1, 1, 2})
+    for (const int64_t strides_down : {lanes == 1 && most_windows(plan) > 1 ? 2 : 1, 1, 2})
       add(strides_down, wide, lanes);
     if (tier == Tier::family && !tiles.empty()) tiles.resize(1);
     add(2, columns.stride, lanes > 1 && tier == Tier::specialised ? lanes / 2 : lanes);
@@ -83,10 +85,10 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
 
 }  // namespace
 
-std::vector<Candidate> candidates(const MaxBackwardPlan& plan, const DeviceInfo& device, Tier tier) {
+std::vector<Candidate> candidates(const MaxBackwardPlan& plan, Target target) {
   std::vector<Candidate> found;
-  for (const BackwardTile& tile : backward_tiles(plan, tier))
-    found.push_back([=, &plan, &device] { return backward_recipe(plan, tile, device, tier); });
+  for (const BackwardTile& tile : backward_tiles(plan, target.tier))
+    found.push_back([=, &plan] { return backward_recipe(plan, tile, target.device, target.tier); });
   return found;
 }
 

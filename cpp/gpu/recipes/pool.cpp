@@ -6,33 +6,31 @@ namespace {
 // A tile adds this many terms in a row at most, which keeps float32 within its promise.
 constexpr int64_t kMaxTileTerms = 128;
 
-// Counting a window's values one by one takes up to its size squared.
-constexpr int64_t kMaxCountedTaps = 256;
-
 // Bounds the offsets that kernels compute, those of taps outside and of tiles past the end included.
-int64_t pool_extent(const PoolPlan& plan) {
+int64_t pool_extent(const PoolPlan& plan, const Storage& storage) {
   constexpr double kMaxTile = 64;
-  double step = plan.input.inner, input = plan.input.elements(), positions = 0;
+  const Strides strides = storage.of_input(plan.input);
+  double input = double(std::max(strides.reach(plan.input), plan.input.elements())), positions = 0;
   for (int index : {kWidth, kHeight, kDepth}) {
     const WindowAxis& axis = plan.axes[index];
-    const double tile = index == kDepth ? 0 : kMaxTile * axis.stride;
+    const double tile = axis.outputs == 1 && index == kDepth ? 0 : kMaxTile * axis.stride * axis.dilation;
     const double overhang = std::abs(axis.before) + axis.after + axis.span() + tile;
-    input += overhang * step;
+    input += overhang * double(std::abs(strides.spatial[index]));
     positions += (2.0 * axis.size + overhang) * (plan.with_indices() ? plan.index_steps[index] : 1);
-    step *= axis.size;
   }
-  const double output = plan.output.elements() + kMaxTile * plan.output.row_length();
+  const double output = plan.output.elements() + kMaxTile * storage.of_output(plan.output).spatial[kHeight];
   return int64_t(std::min(0x1p62, std::max({input, output, positions, double(plan.window_taps())})));
 }
 
-// See cl/reduce_extreme.cl. Keys have the element in their high bits.
+// See cl/reduce_extreme.cl. Keys have a float in their high bits.
 // Returns the element that changes no total.
 uint64_t define_keys(Source& source, DType dtype, bool least_wins) {
-  const int bits = 8 * size_of(dtype), spare = std::max(bits, 32) - bits;
+  const int bits = 8 * size_of(dtype), spare = is_float(dtype) ? std::max(bits, 32) - bits : 0;
   const uint64_t ones = ~uint64_t{0} >> (64 - bits), sign = ones / 2 + 1;
   const uint64_t magnitude = is_float(dtype) ? ones / 2 : 0;
   const uint64_t infinity = is_float(dtype) ? infinity_bits(dtype) : 0;
   const uint64_t flip = (is_float(dtype) || is_signed_integer(dtype) ? sign : 0) ^ (least_wins ? ones : 0);
+  source.setting("KEY_SHIFT", spare);
   source.bits("KEY_MAGNITUDE", magnitude << spare);
   source.bits("KEY_OFFSET", (magnitude - infinity) << spare);
   source.bits("KEY_FLIP", flip << spare);
@@ -53,51 +51,69 @@ bool converts_in_double(const PoolPlan& plan, const DeviceInfo& device) {
          (output != DType::f32 || plan.squares || largest_sum(plan) > 0x1p24);
 }
 
-uint64_t define_integer_sums(Source& source, const PoolPlan& plan, int32_t zero_point) {
-  const int bits = 8 * size_of(plan.input.dtype);
-  const double largest = largest_sum(plan);
-  source.define("SUM_BITS", largest < 0x1p31 ? 32 : largest < 0x1p63 ? 64 : 128);
-  source.setting("SQUARES", plan.squares);
-  source.setting("SUM_FITS_FLOAT", largest <= 0x1p22);
-  return uint64_t(zero_point) & ~uint64_t{0} >> (64 - bits);
-}
+// How a plan's totals are held.
+struct Reduction {
+  bool sums, sums_reals, emulates_double, uses_double, may_overflow;
+  int sum_bits;  // of integers
 
-Recipe majority_recipe(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
-  const int64_t reads = most_reads(plan), outputs = plan.output.elements(),
-                capacity = power_of_two_above(reads);
-  const bool sorts = reads > kMaxCountedTaps;
-  // Scratch for all the work-groups is at most 64 MB, or one window.
-  const int64_t key_bytes = std::max(4, size_of(plan.input.dtype));
-  const int64_t groups = std::clamp((int64_t{64} << 20) / (capacity * key_bytes), int64_t{1},
-                                    std::min(outputs, 8 * std::max<int64_t>(device.compute_units, 1)));
-
-  Source source = pool_source(plan, {"pool_majority"}, tier, false, 2 * capacity, device);
-  source.define("SORTS", sorts);
-  Recipe recipe{pool_name(plan, sorts ? "sorted" : "counted", {}), {}};
-  if (!sorts) {
-    recipe.launches = {
-        independent_launch(std::move(source), {Slot::input, Slot::output}, outputs, group_size_for(device))};
-    recipe.launches[0].item_steps = reads * reads / 4;
-    return recipe;
+  Reduction(const PoolPlan& plan, const DeviceInfo& device) {
+    const DType dtype = plan.input.dtype;
+    sums = plan.statistic == Statistic::mean;
+    sums_reals = sums && (is_float(dtype) || (plan.squares && size_of(dtype) >= 4));
+    const bool needs_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
+                              requantizes_in_double(dtype, plan.requant, device) ||
+                              converts_in_double(plan, device);
+    emulates_double = needs_double && gpu::emulates_double(dtype, plan.output.dtype, device);
+    uses_double = needs_double && !emulates_double;
+    may_overflow = is_float(dtype) && dtype != DType::f16;
+    sum_bits = largest_sum(plan) < 0x1p31 ? 32 : largest_sum(plan) < 0x1p63 ? 64 : 128;
   }
-  source.size("ITEMS", outputs);
-  source.size("CAPACITY", capacity);
-  source.size("GROUPS", groups);
-  recipe.launches = {cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::scratch}, groups,
-                                        group_size_for(device))};
-  recipe.launches[0].item_steps = ceil_div(outputs, groups) * capacity;
-  recipe.scratch_bytes = groups * capacity * key_bytes;
-  return recipe;
+
+  const char* file() const {
+    return sums_reals ? (emulates_double ? "reduce_wide" : "reduce_real")
+           : sums     ? "reduce_integer"
+                      : "reduce_extreme";
+  }
+};
+
+uint64_t define_integer_sums(Source& source, const PoolPlan& plan, int sum_bits, int32_t zero_point) {
+  source.define("SUM_BITS", sum_bits);
+  source.setting("SQUARES", plan.squares);
+  source.setting("SUM_FITS_FLOAT", largest_sum(plan) <= 0x1p22);
+  return uint64_t(zero_point) & ~uint64_t{0} >> (64 - 8 * size_of(plan.input.dtype));
 }
 
-// Tiles suit windows that are small or that overlap. The choice is the same in all tiers, as it decides
-// the order of a sum.
-bool needs_teams(const PoolPlan& plan) {
-  const WindowAxis& width = plan.axes[kWidth];
-  const int64_t rows = plan.axes[kDepth].kernel * plan.axes[kHeight].kernel;
-  if (width.kernel > kMaxTileTerms || rows > kMaxTileTerms) return true;
-  const bool overlaps = width.outputs > 1 && !width.is_adaptive() && width.stride < width.kernel;
-  return !overlaps && rows * width.kernel >= (width.outputs < 4 ? 64 : 1024);
+enum class Way { tiles, passes, teams };
+
+// The choice is the same in all tiers, as it decides the order of a sum.
+Way way_of(const PoolPlan& plan, Target target) {
+  int64_t longest = 1, overlap = 1, long_axes = 0;
+  for (const WindowAxis& axis : plan.axes) {
+    longest = std::max(longest, axis.kernel);
+    overlap = std::max(overlap, overlap_of(axis));
+    long_axes += axis.kernel > 1;
+  }
+  const int64_t taps = plan.window_taps(), size = size_of(plan.input.dtype),
+                pixel_bytes = plan.input.inner * size;
+  if (overlap > 1) return longest <= (long_axes == 1 ? 8 : 5) && taps < 64 ? Way::tiles : Way::passes;
+
+  const int64_t row = row_taps(plan, target.storage), enough_items = 1024 * target.device.compute_units;
+  if (taps < 64 && (pixel_bytes >= 32 || row < 16 || plan.output.size[kWidth] == 1)) return Way::tiles;
+  if (pixel_bytes >= 32) {
+    const bool fits_tile =
+        std::max(plan.axes[kWidth].kernel, taps / plan.axes[kWidth].kernel) <= kMaxTileTerms;
+    return fits_tile && plan.output.bytes() / kVectorBytes >= enough_items ? Way::tiles : Way::teams;
+  }
+  // The pass over the depth leaves its totals in scratch, which must be much smaller than the input.
+  const WindowAxis& depth = plan.axes[kDepth];
+  if (depth.kernel > 1 &&
+      2 * total_sizes(plan, taps, target.device).carried * depth.outputs > size * depth.size)
+    return taps < 64 ? Way::tiles : Way::teams;
+  const int64_t columns =
+      plan.input.elements() / plan.axes[plan.axes[kDepth].kernel > 1 ? kDepth : kHeight].kernel;
+  return row == taps || row * pixel_bytes >= 256 || (row * plan.input.inner >= 32 && columns < enough_items)
+             ? Way::teams
+             : Way::passes;
 }
 
 }  // namespace
@@ -112,52 +128,85 @@ bool are_settings(const PerAxis<WindowAxis>& axes) {
   return are_short(axes) && std::none_of(axes.begin(), axes.end(), covers_all);
 }
 
+void define_border(Source& source, const PerAxis<WindowAxis>& axes) {
+  const auto is_near = [](const WindowAxis& axis) {
+    return std::max(axis.margins().before, axis.margins().after) < axis.size || !repeats_input(axis.border);
+  };
+  source.setting("BORDER", int(axes[kWidth].border));
+  source.setting("BORDER_IS_NEAR", std::all_of(axes.begin(), axes.end(), is_near));
+}
+
+void define_axis(Source& source, char letter, const WindowAxis& axis, bool is_known) {
+  const bool is_unused = axis.size == 1 && axis.outputs == 1;
+  is_known |= is_unused;
+  // A family knows only what holds at any size.
+  const bool always_stays =
+      is_unused || axis.is_adaptive() || (axis.before == 0 && axis.after == 0 && axis.outputs == 1);
+  const std::tuple<const char*, int64_t, bool> sizes[] = {
+      {"TAPS", axis.kernel, is_known},
+      {"STRIDE", axis.stride, is_known},
+      {"DILATION", axis.dilation, true},
+      {"BEFORE", axis.before, is_known || axis.before == 0},
+      {"AFTER", axis.after, false},
+      {"BINS", axis.bins.count, true},
+      {"FIRST_BIN", axis.bins.first_output, false},
+      {"BINNED_SIZE", axis.bins.size, false},
+      {"FIRST_INPUT", axis.bins.first_input, false},
+      {"STAYS_INSIDE", stays_inside(axis) && (always_stays || source.is_specialised()), true}};
+  for (const auto& [name, value, is_setting] : sizes)
+    source.size(std::string(name) + '_' + letter, value, is_setting);
+}
+
 void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,
                     DType index_dtype, bool are_known) {
-  source.define("KNOWS_WINDOWS", are_known);
   source.define("INDEX_BYTES", size_of(index_dtype));
-  source.setting("BORDER", int(axes[kWidth].border));
+  define_border(source, axes);
   for (int index : {kDepth, kHeight, kWidth}) {
-    const WindowAxis& axis = axes[index];
-    const bool is_known = are_known || (axis.size == 1 && axis.outputs == 1);
-    const std::tuple<const char*, int64_t, bool> sizes[] = {
-        {"TAPS", axis.kernel, is_known},
-        {"STRIDE", axis.stride, is_known},
-        {"DILATION", axis.dilation, true},
-        {"BEFORE", axis.before, is_known || axis.before == 0},
-        {"AFTER", axis.after, false},
-        {"STEP", index_steps[index], index_steps[index] <= 1 || (is_known && index_dtype == DType::u8)},
-        {"BINS", axis.bins.count, true},
-        {"FIRST_BIN", axis.bins.first_output, false},
-        {"BINNED_SIZE", axis.bins.size, false},
-        {"FIRST_INPUT", axis.bins.first_input, false}};
-    for (const auto& [name, value, is_setting] : sizes) source.size(on_axis(name, index), value, is_setting);
+    define_axis(source, "DHW"[index], axes[index], are_known);
+    source.size(on_axis("STEP", index), index_steps[index],
+                index_steps[index] <= 1 || (are_known && index_dtype == DType::u8));
   }
 }
 
-Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, Tier tier, bool knows_windows,
-                   int64_t items, const DeviceInfo& device) {
-  const DType dtype = plan.input.dtype;
-  const bool squares = plan.squares, sums = plan.statistic == Statistic::mean;
-  const bool sums_reals = sums && (is_float(dtype) || (squares && size_of(dtype) >= 4));
-  const bool needs_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
-                            requantizes_in_double(dtype, plan.requant, device) ||
-                            converts_in_double(plan, device);
-  const bool emulates = needs_double && emulates_double(dtype, plan.output.dtype, device),
-             uses_double = needs_double && !emulates;
-  // A plain average rounds the stored levels, whatever the zero point.
-  const Requant requant = squares || plan.requant.changes_values() ? plan.requant : Requant{};
+TotalSizes total_sizes(const PoolPlan& plan, int64_t carried_taps, const DeviceInfo& device) {
+  const Reduction reduction(plan, device);
+  const int64_t size = size_of(plan.input.dtype),
+                real = reduction.uses_double || reduction.emulates_double ? 8 : 4;
+  TotalSizes sizes{std::max<int64_t>(size, 4), size, true};
+  if (reduction.sums_reals) {
+    const int64_t sums = reduction.may_overflow && !reduction.emulates_double ? 2 + plan.squares : 1;
+    sizes = {real * sums, real, !reduction.emulates_double};
+  } else if (reduction.sums) {
+    const bool fits_short = size == 1 && !plan.squares && reduction.sum_bits == 32 && carried_taps <= 128;
+    sizes = {reduction.sum_bits / 8, fits_short ? 2 : reduction.sum_bits / 8, reduction.sum_bits < 128};
+  }
+  // A position or a count is an Index, which may be 64 bits.
+  for (const bool has_index : {plan.with_indices(), plan.nodata.has_value()})
+    if (has_index) sizes = {round_up(sizes.total, 8) + 8, round_up(sizes.carried, 8) + 8, false};
+  return sizes;
+}
 
-  std::vector<const char*> all = {"wide", "border", "window",
-                                  sums_reals ? (emulates ? "reduce_wide" : "reduce_real")
-                                  : sums     ? "reduce_integer"
-                                             : "reduce_extreme"};
+void define_arrays(Source& source, const PoolPlan& plan, int64_t lanes, const Storage& storage) {
+  const Strides strides = storage.of_input(plan.input);
+  define_strides(source, "IN", strides);
+  define_strides(source, "OUT", storage.of_output(plan.output));
+  if (lanes) define_alignment(source, plan.input.dtype, lanes, strides.pixel_alignment(plan.input));
+}
+
+Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, bool knows_windows,
+                   int64_t extent, Target target) {
+  const DType dtype = plan.input.dtype;
+  const Reduction reduction(plan, target.device);
+  // A plain average rounds the stored levels, whatever the zero point.
+  const Requant requant = plan.squares || plan.requant.changes_values() ? plan.requant : Requant{};
+
+  std::vector<const char*> all = {"wide", "border", "window", reduction.file()};
   if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("nodata");
   all.insert(all.end(), files.begin(), files.end());
-  Source source(std::move(all), tier, std::max(pool_extent(plan), items));
-  define_types(source, dtype, plan.output.dtype, uses_double, device);
+  Source source(std::move(all), target.tier, std::max(pool_extent(plan, target.storage), extent));
+  define_types(source, dtype, plan.output.dtype, reduction.uses_double, target.device);
   define_shapes(source, plan.input, plan.output);
-  define_levels(source, dtype, requant, uses_double);
+  define_levels(source, dtype, requant, reduction.uses_double);
   define_windows(source, plan.axes, plan.with_indices() ? plan.index_steps : PerAxis<int64_t>{},
                  plan.index_dtype, knows_windows);
   source.define("WITH_INDICES", plan.with_indices());
@@ -166,17 +215,17 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.setting("ROUNDING", int(plan.rounding));
   source.setting("OUT_KIND", kind_of(plan.output.dtype));
   source.setting("ADDS", plan.adds);
-  source.define("EMULATES_DOUBLE", emulates);
-  source.define("COMPUTES", sums);
+  source.define("EMULATES_DOUBLE", reduction.emulates_double);
+  source.define("COMPUTES", reduction.sums);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;
-  if (sums_reals) {
-    source.define("SQUARES", squares);
-    const bool may_overflow = is_float(dtype) && dtype != DType::f16;
-    source.define("HAS_SHRUNK_SUM", may_overflow);
-    source.define("HAS_MAGNIFIED_SUM", may_overflow && squares);
-  } else if (sums) {
-    neutral = define_integer_sums(source, plan, requant.input_zero);
+  if (reduction.sums_reals) {
+    source.define("SQUARES", plan.squares);
+    source.define("HAS_SHRUNK_SUM", reduction.may_overflow);
+    source.define("HAS_MAGNIFIED_SUM", reduction.may_overflow && plan.squares);
+    if (is_float(dtype)) neutral = uint64_t{1} << (8 * size_of(dtype) - 1);  // -0
+  } else if (reduction.sums) {
+    neutral = define_integer_sums(source, plan, reduction.sum_bits, requant.input_zero);
     if (plan.nodata) source.bits("NODATA_LEVEL", uint64_t(plan.nodata->output_level()));
   } else {
     neutral = define_keys(source, dtype, plan.least_wins);
@@ -191,14 +240,18 @@ std::string pool_name(const PoolPlan& plan, const char* family, const std::vecto
   return recipe_name(plan.input.dtype, "pool_" + mode + "_" + family, shape);
 }
 
-std::vector<Candidate> candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+std::vector<Candidate> candidates(const PoolPlan& plan, Target target) {
   switch (plan.statistic) {
-    case Statistic::majority: return {[=, &plan, &device] { return majority_recipe(plan, device, tier); }};
+    case Statistic::majority: return {[=, &plan] { return majority_recipe(plan, target); }};
     case Statistic::extremum:
     case Statistic::mean: break;
   }
-  if (needs_teams(plan)) return {[=, &plan, &device] { return team_recipe(plan, device, tier); }};
-  return tile_candidates(plan, device, tier);
+  switch (way_of(plan, target)) {
+    case Way::tiles: return tile_candidates(plan, target);
+    case Way::passes: return pass_candidates(plan, target);
+    case Way::teams: break;
+  }
+  return {[=, &plan] { return team_recipe(plan, target); }};
 }
 
 }  // namespace pyacl::gpu

@@ -7,8 +7,8 @@
 namespace pyacl::gpu {
 namespace {
 
-// Past this many taps in a tile, unrolling its rows costs seconds of compiling and gains nothing.
-constexpr int64_t kMaxUnrolledTaps = 2048;
+// Past this many taps in unrolled loops, compiling takes long and gains nothing.
+constexpr int64_t kMaxUnrolledTaps = 640;
 
 // Past this many totals, a work-item spills registers.
 constexpr int64_t kMaxTotals = 96;
@@ -61,11 +61,13 @@ int64_t band_items(const PoolPlan& plan, const Tile& tile) {
   return ceil_div(plan.output.size[kWidth], tile.width) * (plan.input.inner / tile.lanes);
 }
 
-Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& device, Tier tier) {
+Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, Target target) {
   const auto& [depth, height, width] = plan.axes;
   const int64_t bands = plan.output.outer * depth.outputs * ceil_div(height.outputs, tile.height);
-  const int64_t taps =
-      depth.kernel * tile_span(height, tile.height) * tile_span(width, tile.width) * tile.lanes;
+  const DeviceInfo& device = target.device;
+  const int64_t row_taps = (tile.width > 1 ? tile_span(width, tile.width) : width.kernel) * tile.lanes;
+  const int64_t slice_taps = (tile.height > 1 ? tile_span(height, tile.height) : height.kernel) * row_taps;
+  const bool knows_windows = tile.knows_windows && (tile.row_pack || row_taps <= kMaxUnrolledTaps);
   const int64_t store_lanes =
       tile.row_pack
           ? lanes_dividing(std::gcd(tile.width * tile.lanes, plan.output.row_length()), plan.output.dtype)
@@ -73,10 +75,18 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
 
   std::vector<const char*> files = {"pool_tiles"};
   if (tile.bands) files.push_back("pool_staged");
-  Source source = pool_source(plan, files, tier, tile.knows_windows, 0, device);
+  Source source = pool_source(plan, files, knows_windows, 0, target);
+  define_arrays(source, plan, tile.row_pack ? 0 : tile.lanes, target.storage);
+  if (tile.row_pack) define_alignment(source, plan.input.dtype, tile.row_pack, tile.row_pack);
+  source.define("KNOWS_WINDOWS", knows_windows);
+  source.define("DIVIDES_SLOWLY", knows_windows && plan.statistic == Statistic::mean && !plan.adds &&
+                                      !plan.squares && !is_float(plan.input.dtype) &&
+                                      size_of(plan.input.dtype) >= 4);
   source.define("TAPS_IN_ORDER",
                 !plan.with_indices() || std::is_sorted(plan.index_steps.rbegin(), plan.index_steps.rend()));
-  source.define("LONG_LOOPS", !tile.knows_windows || taps > kMaxUnrolledTaps);
+  source.define("UNROLLED_AXES", !knows_windows || slice_taps > kMaxUnrolledTaps ? 1
+                                 : depth.kernel * slice_taps > kMaxUnrolledTaps  ? 2
+                                                                                 : 3);
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);
   source.define("LANES", tile.lanes);
@@ -105,11 +115,18 @@ Recipe tile_recipe(const PoolPlan& plan, const Tile& tile, const DeviceInfo& dev
 // The tiles that a plan allows, in the order in which they are asked for.
 class TileChoices {
  public:
-  TileChoices(const PoolPlan& plan, const DeviceInfo& device, Tier tier)
-      : plan_(plan), device_(device), tier_(tier) {}
+  TileChoices(const PoolPlan& plan, Target target)
+      : plan_(plan),
+        device_(target.device),
+        tier_(target.tier),
+        storage_(target.storage),
+        strides_(storage_.of_input(plan.input)) {}
 
   void by_pixel(int64_t height, int64_t width, int64_t lanes) {
-    add({tile_side(plan_.axes[kHeight], height), tile_side(plan_.axes[kWidth], width), lanes});
+    // Wider results would leave each store with gaps.
+    add({tile_side(plan_.axes[kHeight], height), tile_side(plan_.axes[kWidth], width),
+         lanes_dividing(std::gcd(lanes, plan_.input.inner),
+                        plan_.axes[kWidth].stride == 1 ? plan_.output.dtype : plan_.input.dtype)});
   }
 
   // A tile is `packs` times as wide as the fewest outputs that step over whole packs.
@@ -117,6 +134,7 @@ class TileChoices {
     const WindowAxis& axis = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, pack = pack_bytes / size_of(plan_.input.dtype);
     if (pack < 2 || plan_.input.row_length() % pack != 0 || inner >= pack + 2) return;
+    if (!strides_.has_dense_rows(plan_.input) || strides_.row_alignment(plan_.input) % pack != 0) return;
     if (repeats_input(plan_.border()) || overhangs(axis) || !can_tile(axis)) return;
     const int64_t width = axis.outputs == 1 ? 1 : packs * pack / std::gcd(pack, axis.stride * inner);
     if (axis.outputs > 1 && width * inner > 64) return;
@@ -129,6 +147,7 @@ class TileChoices {
     if (tier_ != Tier::specialised || !device_.has_local_memory || plan_.border() > Border::replicate ||
         rows.is_adaptive())
       return;
+    if (!strides_.is_dense(plan_.input) || storage_.middle_axis != kDepth) return;
     if (depth.size > 1 || depth.outputs > 1 || size_of(plan_.output.dtype) != size_of(plan_.input.dtype))
       return;
     Tile tile{tile_side(rows, height), tile_side(columns, width),
@@ -157,12 +176,9 @@ class TileChoices {
   const PoolPlan& plan_;
   const DeviceInfo& device_;
   Tier tier_;
+  const Storage& storage_;
+  const Strides strides_;
 };
-
-// How many windows cover an element, along one axis.
-int64_t overlap_of(const WindowAxis& axis) {
-  return axis.outputs > 1 && !axis.is_adaptive() ? axis.kernel / axis.stride : 1;
-}
 
 // The more windows overlap, the larger the tile, and the fewer its channels so that it stays in registers.
 void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
@@ -202,12 +218,13 @@ void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_
 }
 
 // The static rule's choice first, then what the tuner tries. A family also has a tile for rows of any length.
-std::vector<Tile> tiles_for(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+std::vector<Tile> tiles_for(const PoolPlan& plan, Target target) {
+  const Tier tier = target.tier;
   if (tier == Tier::general) return {Tile{1, 1, 1, 0, 0, false}};
-  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype);
+  const int64_t lanes = pixel_lanes(plan.input, target.storage.of_input(plan.input));
   const Tile any_windows{1, 1, lanes, 0, 0, false};
   if (tier == Tier::family && !are_short(plan.axes)) return {any_windows};
-  TileChoices choices(plan, device, tier);
+  TileChoices choices(plan, target);
   const bool is_wide = lanes * size_of(plan.input.dtype) >= 8;
   (is_wide ? choose_for_wide_pixels : choose_for_narrow_pixels)(choices, plan, lanes);
   choices.by_pixel(1, 1, lanes);
@@ -221,11 +238,11 @@ std::vector<Tile> tiles_for(const PoolPlan& plan, const DeviceInfo& device, Tier
 
 }  // namespace
 
-std::vector<Candidate> tile_candidates(const PoolPlan& plan, const DeviceInfo& device, Tier tier) {
+std::vector<Candidate> tile_candidates(const PoolPlan& plan, Target target) {
   std::vector<Candidate> found;
-  for (const Tile& tile : tiles_for(plan, device, tier)) {
-    found.push_back([=, &plan, &device] {
-      Recipe recipe = tile_recipe(plan, tile, device, tier);
+  for (const Tile& tile : tiles_for(plan, target)) {
+    found.push_back([=, &plan] {
+      Recipe recipe = tile_recipe(plan, tile, target);
       recipe.launches[0].item_steps = tile.height * tile.width * tile.lanes * most_reads(plan);
       return recipe;
     });

@@ -1,159 +1,236 @@
-// Scale with weights: the choice of kernel, cl/scale_direct.cl and cl/scale_pass.cl.
-#include "gpu/recipes/scale_tiles.h"
+// Scale with weights, through cl/scale_direct.cl and cl/scale_passes.cl.
+#include "gpu/recipes/scale.h"
+
+#include <numeric>
+
+#include "gpu/recipes/scale_steps.h"
 
 namespace pyacl::gpu {
 namespace {
 
-// Compilers take seconds over more.
-constexpr int64_t kMaxUnrolledTerms = 256;
+// Compilers take seconds over more values in an unrolled loop.
+constexpr int64_t kMaxUnrolledTerms = 192;
 
-Recipe direct_recipe(const ScalePasses& passes, int64_t rows, int64_t lanes, const DeviceInfo& device,
-                     Tier tier) {
+bool has_few_taps(const ScalePasses& passes) {
+  return double(passes.widths[0]) * double(passes.widths[1]) * double(passes.widths[2]) <= 9;
+}
+
+// How many taps of a loop to unroll, if each takes so many terms. It is all of them, or a power of two.
+int64_t taps_at_once(int64_t width, bool is_known, int64_t terms) {
+  if (is_known && width * terms <= kMaxUnrolledTerms && width <= 32) return width;
+  return std::min<int64_t>(power_of_two_below(kMaxUnrolledTerms / 3 / terms), 8);
+}
+
+Source weighing_source(const ScalePasses& passes, std::vector<const char*> files, Tier tier, int64_t extent) {
+  files.insert(files.begin(), {"scale_sums", "scale_held", "scale_arrays", "scale_weigh"});
+  return passes.source(files, tier, extent);
+}
+
+void add_direct(Recipe& recipe, Slot from, Slot to, const ScalePasses& passes, int64_t rows, int64_t lanes,
+                Target target) {
   const Tensor &input = passes.plan.input, &output = passes.plan.output;
-  const double terms = double(passes.widths[0]) * passes.widths[1] * passes.widths[2] * rows * lanes;
-  const int64_t extent = std::max(input.elements(), output.elements() + rows * output.row_length());
-  Recipe recipe{recipe_name(input.dtype, "scale_direct", {rows, lanes}), {}};
-  Source source = passes.source(recipe, {"scale_direct"}, tier, input, input.dtype, extent);
-  source.define("LONG_LOOPS", tier == Tier::general || (tier == Tier::family && !passes.has_few_taps()) ||
-                                  terms > kMaxUnrolledTerms);
-  source.define("LANES", lanes);
-  source.define("REPEATS", rows);
-  source.size("OUTER_STRIDE", input.elements() / input.outer);
+  const Strides strides = target.storage.of_input(input);
+  Source source =
+      weighing_source(passes, {"scale_direct"}, target.tier,
+                      std::max(strides.reach(input), output.elements() + rows * output.row_length()));
+  define_whole_scale(source, recipe, passes, target.storage);
+  const bool knows_widths =
+      target.tier == Tier::specialised || (target.tier == Tier::family && has_few_taps(passes));
+  int64_t terms = rows * lanes * (passes.follows_rule() ? 16 : 1);
+  for (int number = 0; number < 3; ++number) {
+    const int64_t unrolled = target.tier == Tier::general
+                                 ? 1
+                                 : taps_at_once(passes.widths[passes.order[number]], knows_widths, terms);
+    source.define("TAPS_AT_ONCE_" + std::to_string(number), unrolled);
+    terms *= unrolled;
+  }
+  const std::pair<const char*, int64_t> constants[] = {
+      {"READS_HELD", false},
+      {"WRITES_HELD", false},
+      {"HOLDS_SHORTS", false},
+      {"IS_TILED", false},
+      {"LINES_1", 1},
+      {"LANES_1", lanes},
+      {"READ_PACK_1", std::gcd(lanes, strides.pixel_alignment(input))},
+      {"REPEATS", rows},
+      {"MOST_LINES", 1},
+      {"MOST_LANES", lanes},
+      {"MOST_VALUES", lanes}};
+  for (const auto& [name, value] : constants) source.define(name, value);
+  source.size("SLICES", output.size[kDepth], output.size[kDepth] == 1);
   const int64_t items = ceil_div(output.rows(), rows) * (output.row_length() / lanes);
-  recipe.launches = {independent_launch(std::move(source), {Slot::input, Slot::output, Slot::tables}, items,
-                                        group_size_for(device))};
-  recipe.launches[0].item_steps = int64_t(std::min(terms, 0x1p40));
-  return recipe;
+  recipe.name = recipe_name(input.dtype, "scale_direct", {rows, lanes});
+  recipe.launches.push_back(
+      independent_launch(std::move(source), {from, to, Slot::tables}, items, group_size_for(target.device)));
+  recipe.launches.back().item_steps = int64_t(std::min(
+      double(passes.widths[0]) * double(passes.widths[1]) * double(passes.widths[2] * rows * lanes), 0x1p40));
 }
 
-// What each pass that is not the identity writes, with values in place of elements.
-std::vector<std::pair<int, Tensor>> stages_of(const ScalePasses& passes) {
-  std::vector<std::pair<int, Tensor>> stages;
-  Tensor values = passes.plan.input;
-  values.dtype = passes.uses_double && passes.plan.arithmetic == Arithmetic::real ? DType::f64 : DType::f32;
-  for (const int axis : passes.order) {
-    values.size[axis] = passes.plan.output.size[axis];
-    if (passes.pass_of(axis)) stages.emplace_back(axis, values);
+void define_step(Source& source, int number, const Step& step) {
+  const std::string suffix = "_" + std::to_string(number);
+  const std::pair<const char*, int64_t> constants[] = {
+      {"AXIS", step.axis},      {"LINE_AXIS", step.line_axis}, {"LINES", step.lines},
+      {"LANES", step.lanes},    {"READ_PACK", step.read_pack}, {"WRITE_PACK", step.write_pack},
+      {"AT_ONCE", step.at_once}};
+  for (const auto& [name, value] : constants) source.define(name + suffix, value);
+  source.size("LINE_STEP" + suffix, step.line_step);
+  source.size("SLICES" + suffix, step.counts[kSlice]);
+  source.size("ROW_COUNT" + suffix, step.counts[kRow]);
+  source.size("PIXELS" + suffix, step.counts[kPixel], step.axis == kRow && step.counts[kPixel] == 1);
+  source.size("CHANNELS" + suffix, step.counts[kChannel], step.axis == kPixel);
+}
+
+Launch step_launch(Recipe& recipe, Slot from, Slot to, const ScalePasses& passes, const StepLaunch& launch,
+                   int64_t group_size, Target target) {
+  const Step &first = launch.first, &second = launch.second;
+  const int64_t extent = std::max(launch.from.strides.reach(launch.from.tensor),
+                                  2 * launch.to.tensor.elements() + 8 * group_size);
+  Source source = weighing_source(passes, {"scale_step", "scale_passes"}, target.tier, extent);
+  define_strides(source, "IN", launch.from.strides);
+  define_strides(source, "OUT", launch.to.strides);
+  source.size("SLICES", launch.to.tensor.size[kDepth], launch.to.tensor.size[kDepth] == 1);
+  PerAxis<int64_t> widths{1, 1, 1};
+  for (int number = 0; number < 3; ++number) {
+    passes.define_pass(source, recipe, number, launch.passes[number], false);
+    if (launch.passes[number] != ScalePasses::kNoAxis) widths[number] = passes.widths[launch.passes[number]];
   }
-  return stages;
-}
-
-bool has_room_between_passes(const ScalePasses& passes, const DeviceInfo& device) {
-  const std::vector<std::pair<int, Tensor>> stages = stages_of(passes);
-  const int64_t arrays = passes.plan.input.bytes() + passes.plan.output.bytes();
-  const double most = double(std::min({device.max_buffer_bytes, device.memory_bytes / 8, 4 * arrays}));
-  return std::all_of(stages.begin(), stages.end() - 1,
-                     [=](const auto& stage) { return double(stage.second.bytes()) <= most; });
-}
-
-// A launch for each pass. Without `packs_rows`, it suits rows of any length.
-Recipe passes_recipe(const ScalePasses& passes, bool packs_rows, const DeviceInfo& device, Tier tier) {
-  const DType dtype = passes.plan.input.dtype;
-  const std::vector<std::pair<int, Tensor>> stages = stages_of(passes);
-  Recipe recipe{recipe_name(dtype, packs_rows ? "scale_packed_passes" : "scale_passes"), {}};
-  Slot from = Slot::input;
-  for (size_t i = 0; i < stages.size(); ++i) {
-    const int axis = stages[i].first;
-    const Tensor& values = stages[i].second;
-    int64_t stride = values.inner;
-    for (int later = axis + 1; later <= kWidth; ++later) stride *= values.size[later];
-    const int64_t slabs = values.elements() / (values.size[axis] * stride);
-    const int64_t lanes = std::min<int64_t>(lanes_dividing(packs_rows ? stride : values.inner, dtype), 8),
-                  repeats = lanes > 2 ? 1 : 4;
-    const int64_t extent =
-        (slabs + repeats) * std::max(values.size[axis], passes.plan.input.size[axis]) * stride;
-    Source source = passes.source_of_pass(recipe, axis, stride, axis == kWidth, tier, extent);
-    source.define("IS_FIRST", i == 0);
-    source.define("IS_LAST", i + 1 == stages.size());
-    source.define("LONG_LOOPS", true);
-    source.define("LANES", lanes);
-    source.define("REPEATS", repeats);
-    source.size("SLABS", slabs);
-    const Slot to = i + 1 == stages.size() ? Slot::output : i == 0 ? Slot::scratch : Slot::second_scratch;
-    if (to != Slot::output) (i == 0 ? recipe.scratch_bytes : recipe.second_scratch_bytes) = values.bytes();
-    recipe.launches.push_back(independent_launch(
-        std::move(source), {std::exchange(from, to), to, Slot::tables},
-        ceil_div(slabs, repeats) * values.size[axis] * (stride / lanes), group_size_for(device)));
-    recipe.launches.back().item_steps = passes.widths[axis] * lanes * repeats;
+  const bool is_known = target.tier == Tier::specialised;
+  const auto terms = [&](const Step& step) {
+    return step.at_once * (step.lines * step.lanes + (passes.follows_rule() ? 16 : 0));
+  };
+  const std::pair<const char*, int64_t> constants[] = {
+      {"TAPS_AT_ONCE_0", widths[0]},
+      {"PAIRS_AT_ONCE", ceil_div(taps_at_once(widths[1], is_known, terms(first) / 2), 2)},
+      {"TAPS_AT_ONCE_1", taps_at_once(widths[1], is_known, widths[0] * terms(first))},
+      {"TAPS_AT_ONCE_2", taps_at_once(widths[2], is_known, terms(second))},
+      {"READS_HELD", launch.from.holds_values},
+      {"WRITES_HELD", launch.to.holds_values},
+      {"HOLDS_SHORTS", launch.holds_shorts},
+      {"IS_TILED", launch.is_tiled},
+      {"PAIRS_TAPS", passes.sums.pairs_taps && !launch.from.holds_values && first.lanes >= 4 &&
+                         launch.passes[0] == ScalePasses::kNoAxis &&
+                         launch.passes[1] != ScalePasses::kNoAxis},
+      {"MOST_AT_ONCE", std::max(first.at_once, second.at_once)},
+      {"MOST_LANES", std::max(first.lanes, second.lanes)},
+      {"MOST_LINES", std::max(first.lines, second.lines)},
+      {"MOST_VALUES", std::max(first.lines * first.lanes, second.lines * second.lanes)}};
+  for (const auto& [name, value] : constants) source.define(name, value);
+  define_step(source, 1, first);
+  const int64_t first_steps = first.lines * first.lanes * widths[0] * widths[1];
+  if (!launch.is_tiled) {
+    source.define("GROUP", group_size);
+    Launch made =
+        independent_launch(std::move(source), {from, to, Slot::tables},
+                           ceil_div(first.items, group_size * first.at_once) * group_size, group_size);
+    made.item_steps = first.at_once * first_steps;
+    return made;
   }
-  return recipe;
+  define_step(source, 2, second);
+  const auto listed = [](const Box& box) { return std::vector<int64_t>(box.begin(), box.end()); };
+  source.define("WHOLE", listed(launch.to.box()));
+  source.define("TILE", listed(launch.tile));
+  source.define("HELD_STRIDES", listed(launch.held_strides()));
+  source.define("HELD_VALUES", launch.tile[kSlice] * launch.held_strides()[kSlice]);
+  source.define("HELD_SPAN", launch.span);
+  source.define("HELD_LEAD", launch.lead);
+  source.define("HELD_ALIGNMENT", launch.alignment);
+  Launch made = cooperative_launch(std::move(source), {from, to, Slot::tables}, launch.tiles(), group_size);
+  made.item_steps = ceil_div(
+      first.items * first_steps + second.items * second.lines * second.lanes * widths[2], group_size);
+  return made;
 }
 
-// The static rule.
-TileRequest usual_request(const ScalePasses& passes) {
-  const Tensor &input = passes.plan.input, &output = passes.plan.output;
-  const int64_t size = size_of(input.dtype);
-  if (passes.order[1] == kWidth) {
-    // Rows that do not hold whole packs are best written whole, so that few cache lines are shared.
-    if (lanes_dividing(output.row_length(), output.dtype) < 4) return {8, size < 4 ? 2 : 1, 256, 2};
-    return {passes.pass_of(kDepth) ? 4 : 8, 4, 32, 2};
+// Such as "_down4x2" for a step of 4 lines of 2 lanes, and "_down4x2_across2x1_in_1x8x64x3" for a tile.
+std::string name_of(const StepLaunch& launch) {
+  const auto of_step = [](const Step& step) {
+    return (step.axis == kRow ? "_down" : "_across") + to_text(step.lines) + "x" + to_text(step.lanes);
+  };
+  std::string name = of_step(launch.first);
+  if (!launch.is_tiled) return name;
+  name += of_step(launch.second);
+  for (const int axis : {kSlice, kRow, kPixel, kChannel})
+    name += (axis == kSlice ? "_in_" : "x") + to_text(launch.tile[axis]);
+  return name;
+}
+
+void add_steps(Recipe& recipe, Slot from, Slot to, const ScalePasses& passes,
+               const std::vector<StepLaunch>& launches, int64_t group_size, Target target) {
+  recipe.name = recipe_name(passes.plan.input.dtype, "scale_steps", {group_size});
+  for (const StepLaunch& launch : launches) {
+    const Slot written = launch.to.holds_values ? recipe.add_scratch(launch.to.bytes()) : to;
+    recipe.launches.push_back(
+        step_launch(recipe, std::exchange(from, written), written, passes, launch, group_size, target));
+    recipe.name += name_of(launch);
   }
-  // A tall block saves most where loads are narrow, or many outputs share a row that must be converted.
-  const int64_t load_bytes = lanes_dividing(input.row_length(), input.dtype) * size;
-  if (size == 1 && load_bytes < 8)
-    return load_bytes == 4 ? TileRequest{2, 16, 128, 2} : TileRequest{8, 4, 256, 2};
-  const bool shares_much = passes.widths[kHeight] * output.size[kHeight] >= 3 * input.size[kHeight];
-  if (load_bytes < 8 || (shares_much && is_float(input.dtype))) return {8, 4, 128, 1};
-  return {4, 8, 256, 1};
 }
 
-// What the tuner tries as well, and what takes the usual tile's place where that does not fit.
-constexpr TileRequest kHeightFirstTiles[] = {{4, 8, 256, 1}, {8, 4, 128, 1},  {4, 8, 128, 2}, {8, 4, 64, 2},
-                                             {2, 8, 256, 2}, {2, 16, 128, 1}, {1, 8, 256, 1}};
-constexpr TileRequest kWidthFirstTiles[] = {{8, 4, 32, 2}, {4, 4, 32, 2},  {4, 4, 256, 2}, {8, 4, 256, 2},
-                                            {4, 4, 64, 4}, {16, 4, 32, 1}, {2, 4, 64, 1}};
-
-// Whether outputs share so few taps that a tile would only add work.
-bool shares_no_taps(const ScalePasses& passes) {
-  const double taps = double(passes.widths[0]) * passes.widths[1] * passes.widths[2];
-  return taps <= 16 && taps * passes.plan.output.elements() <= 1.25 * passes.plan.input.elements();
+bool has_room(const std::vector<StepLaunch>& launches, const ScalePlan& plan, const DeviceInfo& device) {
+  const int64_t most = std::min(
+      {device.max_buffer_bytes, device.memory_bytes / 8, 8 * (plan.input.bytes() + plan.output.bytes())});
+  return std::all_of(launches.begin(), launches.end() - 1,
+                     [=](const StepLaunch& launch) { return launch.to.bytes() <= most; });
 }
 
 }  // namespace
 
-std::vector<Candidate> candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.signal_axis() != ScalePlan::kNoSignalAxis) {
-    const auto table = std::make_shared<const ScalePlan>(plan.tabulated());
-    std::vector<Candidate> found = candidates(*table, device, tier);
-    for (Candidate& candidate : found) candidate = [table, candidate] { return candidate(); };
-    return found;
+void define_whole_scale(Source& source, Recipe& recipe, const ScalePasses& passes, const Storage& storage) {
+  const ScalePlan& plan = passes.plan;
+  define_shapes(source, plan.input, plan.output);
+  define_strides(source, "IN", storage.of_input(plan.input));
+  define_strides(source, "OUT", storage.of_output(plan.output));
+  for (int number = 0; number < 3; ++number) {
+    passes.define_pass(source, recipe, number, passes.order[number], has_few_taps(passes));
+    source.setting("AXIS_" + std::to_string(number), passes.order[number]);
   }
-  if (plan.clip || plan.nodata || plan.alpha_channels || plan.input.dtype != plan.working_dtype ||
-      plan.output.dtype != plan.working_dtype)
-    return staged_candidates(plan, device, tier);
-  if (plan.arithmetic == Arithmetic::nearest || only_weight(plan))
-    return nearest_candidates(plan, device, tier);
-  const ScalePasses passes(plan, device);
-  const auto direct = [&](int64_t rows, int64_t lanes) -> Candidate {
-    return [=, &device] { return direct_recipe(passes, rows, lanes, device, tier); };
-  };
-  const int64_t lanes = lanes_dividing(plan.input.inner, plan.input.dtype), rows = lanes > 1 ? 2 : 4;
-  if (tier == Tier::general) return {direct(1, 1)};
+}
 
-  // Without tiles, each output is made by itself if its taps are few.
-  std::vector<Candidate> untiled = {direct(rows, lanes)};
-  const auto in_passes = [&](bool packs_rows) -> Candidate {
-    return [=, &device] { return passes_recipe(passes, packs_rows, device, tier); };
+std::vector<Stage> weighted_stages(const ScalePasses& passes, Target target) {
+  const ScalePlan& plan = passes.plan;
+  const auto direct = [&](int64_t rows, int64_t lanes) -> Stage {
+    return [=](Recipe& recipe, Slot from, Slot to) {
+      add_direct(recipe, from, to, passes, rows, lanes, target);
+    };
   };
-  if (!passes.has_few_taps() && has_room_between_passes(passes, device)) {
-    untiled = {in_passes(true)};
-    if (tier == Tier::family && lanes * size_of(plan.input.dtype) < kVectorBytes)
-      untiled.push_back(in_passes(false));
+  if (target.tier == Tier::general) return {direct(1, 1)};
+  const int64_t lanes =
+      std::min({pixel_lanes(plan.input, target.storage.of_input(plan.input)),
+                lanes_dividing(plan.output.inner, plan.output.dtype), 32 / passes.sums.value_bytes()});
+  const int64_t rows = plan.output.rows() < 16 ? 1 : lanes > 1 ? 2 : 4;
+  const int64_t group_size = group_size_for(target.device);
+
+  std::vector<Stage> found;
+  std::vector<std::string> names;
+  double least = INFINITY;
+  const auto try_steps = [&](StepChoices choices) {
+    choices.group_size = std::max<int64_t>(choices.group_size, 1);
+    const std::vector<StepLaunch> launches = plan_steps(passes, choices, target);
+    std::string name = to_text(choices.group_size);
+    double cost = 0;
+    for (const StepLaunch& launch : launches) name += name_of(launch), cost += launch.cost;
+    if (!has_room(launches, plan, target.device) || std::count(names.begin(), names.end(), name)) return;
+    if (found.empty()) least = cost;
+    names.push_back(name);
+    found.push_back([=](Recipe& recipe, Slot from, Slot to) {
+      add_steps(recipe, from, to, passes, launches, choices.group_size, target);
+    });
+  };
+  if (target.tier == Tier::family) {
+    if (!has_few_taps(passes) || passes.follows_rule())
+      for (const bool packs_rows : {true, false}) try_steps({0, group_size, 8, packs_rows});
+    return found.empty() ? std::vector{direct(rows, lanes)} : found;
   }
-  if (tier == Tier::family) return untiled;
-  untiled.push_back(direct(2 * rows, lanes));
-
-  std::vector<ScaleTile> tiles;
-  const auto try_wish = [&](const TileRequest& request) {
-    if (const auto tile = fit_tile(passes, request, device)) add_once(tiles, *tile);
-  };
-  try_wish(usual_request(passes));
-  for (const TileRequest& request : passes.order[1] == kHeight ? kHeightFirstTiles : kWidthFirstTiles)
-    try_wish(request);
-  std::vector<Candidate> found;
-  for (const ScaleTile& tile : tiles)
-    found.push_back([=, &device] { return tiled_recipe(passes, tile, device); });
-  found.insert(shares_no_taps(passes) ? found.begin() : found.end(), untiled.begin(), untiled.end());
+  const StepChoices tried[] = {{24 << 10, group_size, 16}, {12 << 10, group_size / 2, 16},
+                               {12 << 10, group_size, 8},  {36 << 10, group_size, 16},
+                               {24 << 10, group_size, 8},  {6 << 10, group_size / 2, 8},
+                               {0, group_size, 16}};
+  for (const StepChoices& choices : tried) try_steps(choices);
+  // Whole packs from four taps come from the cache as fast as from a tile, and wait for no barrier.
+  const bool is_bilinear = passes.widths[0] * passes.widths[1] * passes.widths[2] <= 4 &&
+                           plan.arithmetic == Arithmetic::real &&
+                           lanes * size_of(plan.input.dtype) == kVectorBytes;
+  const bool is_direct = is_bilinear || direct_cost(passes, lanes, target) < least;
+  if (is_direct || passes.widths[0] * passes.widths[1] * passes.widths[2] <= 256)
+    found.insert(is_direct ? found.begin() : found.begin() + 1, direct(rows, lanes));
   return found;
 }
 

@@ -3,40 +3,25 @@
 namespace pyacl::gpu {
 namespace {
 
-// A plain float32 sum of more terms could drift past the promised accuracy.
-constexpr int64_t kMaxPlainTerms = 128;
-
 // Passes down the height run on whole packs, so they cost about half of those along the width.
 bool prefers_height_first(const ScalePlan& plan, const PerAxis<int64_t>& widths) {
-  if (plan.input.inner * size_of(plan.input.dtype) >= 32) return false;
   const AxisTaps &height = plan.axes[kHeight], &width = plan.axes[kWidth];
   const double down = widths[kHeight] * double(height.outputs) / 2,
                across = widths[kWidth] * double(width.outputs);
   return down * width.size + across * height.outputs < across * height.size + down * width.outputs;
 }
 
-bool keeps_order(const std::vector<ScalePass>& passes, const PerAxis<int>& order) {
-  size_t next = 0;
-  for (int axis : order) next += next < passes.size() && passes[next].axis == axis;
-  return next == passes.size();
-}
-
-// Tiles need depth first. Fixed point rounds after each pass, so there the plan's order decides the bits.
-PerAxis<int> choose_order(const ScalePlan& plan, const PerAxis<int64_t>& widths) {
-  PerAxis<int> order = {kDepth, kWidth, kHeight};
-  if (prefers_height_first(plan, widths)) std::swap(order[1], order[2]);
-  if (plan.arithmetic != Arithmetic::fixed || keeps_order(plan.passes, order)) return order;
-  order = {kDepth, kHeight, kWidth};
-  while (!keeps_order(plan.passes, order)) std::next_permutation(order.begin(), order.end());
+// Fixed point rounds after each pass, so there the plan's order decides the bits. Elsewhere a depth of few
+// taps is best applied as the input is read, and any other where the array is smallest.
+std::vector<int> order_of_passes(const ScalePlan& plan, const PerAxis<int64_t>& widths) {
+  std::vector<int> order;
+  for (const ScalePass& pass : plan.passes) order.push_back(pass.axis);
+  if (plan.arithmetic == Arithmetic::fixed) return order;
+  const bool is_depth_first = widths[kDepth] <= 2 || plan.axes[kDepth].outputs >= plan.axes[kDepth].size;
+  const bool is_height_first = prefers_height_first(plan, widths);
+  const PerAxis<int> ranks = {is_depth_first ? 0 : 3, is_height_first ? 1 : 2, is_height_first ? 2 : 1};
+  std::sort(order.begin(), order.end(), [&](int a, int b) { return ranks[a] < ranks[b]; });
   return order;
-}
-
-// Whether equal taps must be noticed. Elsewhere the last rounding, to a much coarser dtype, keeps them flat.
-bool tracks_range(const ScalePlan& plan) {
-  const DType dtype = plan.input.dtype;
-  if (plan.arithmetic != Arithmetic::real || !plan.is_mean) return false;
-  return dtype == DType::f32 || size_of(dtype) == 8 || plan.requant.changes_values() ||
-         (is_float(dtype) && plan.has_negative_weights());
 }
 
 template <class To, class From>
@@ -52,47 +37,81 @@ std::vector<float> as_pairs(const std::vector<double>& values) {
 
 }  // namespace
 
+Sums::Sums(Arithmetic kind, DType input, DType working, DType output)
+    : arithmetic(kind),
+      result(output),
+      uses_double(kind == Arithmetic::real && !fits_float32(working)),
+      // Elsewhere the last rounding, to a much coarser dtype, keeps equal taps flat.
+      keeps_flat(kind == Arithmetic::real && (input != output || size_of(output) >= (uses_double ? 8 : 4))),
+      fits_shorts(kind == Arithmetic::fixed),
+      pairs_taps(fits_shorts) {}
+
+void Sums::define(Source& source) const {
+  const std::pair<const char*, int64_t> choices[] = {{"FIXED_POINT", arithmetic == Arithmetic::fixed},
+                                                     {"WIDE_SUMS", is_wide},
+                                                     {"COMPENSATES", compensates},
+                                                     {"MOST_PLAIN_TAPS", kMostPlainTaps},
+                                                     {"KEEPS_FLAT", keeps_flat},
+                                                     {"TAKES_DIFFERENCES", takes_differences()},
+                                                     {"SKIPS_MISSING", skips_missing},
+                                                     {"MARKS_MISSING", marks_missing},
+                                                     {"MAY_CANCEL_INFINITIES", cancels_infinities},
+                                                     {"SCALED_BYTES", size_of(result)}};
+  for (const auto& [name, value] : choices) source.define(name, value);
+  source.setting("SCALED_KIND", kind_of(result));
+}
+
 ScalePasses::ScalePasses(const ScalePlan& scale, const DeviceInfo& device)
-    : plan(scale), widths{1, 1, 1}, device_(device) {
-  for (const ScalePass& pass : plan.passes) {
-    for (const int64_t count : plan.axes[pass.axis].count)
-      widths[pass.axis] = std::max(widths[pass.axis], count);
-    wide_sums |= pass.needs_64_bits;
-    wraps |= plan.axes[pass.axis].wraps;
+    : plan(scale),
+      sums(plan.arithmetic, plan.input.dtype, plan.working_dtype, plan.output.dtype),
+      device_(device) {
+  if (plan.signal_axis() != ScalePlan::kNoSignalAxis) {
+    signal = SignalRows::of(plan, device).value();
+    seams_ = std::make_shared<ScalePlan>(signal->tabulated(plan));
+    if (follows_rule()) widths[plan.signal_axis()] = signal->width;
   }
-  order = choose_order(plan, widths);
-  const DType dtype = plan.input.dtype;
   const bool is_real = plan.arithmetic == Arithmetic::real;
-  uses_double = dtype == DType::f64 || (is_real && !is_float(dtype) && size_of(dtype) >= 4) ||
-                requantizes_in_double(dtype, plan.requant, device);
-  compensates = is_real && *std::max_element(widths.begin(), widths.end()) > kMaxPlainTerms;
+  for (const ScalePass& pass : plan.passes) {
+    for (const int64_t count : tabulated().axes[pass.axis].count)
+      widths[pass.axis] = std::max(widths[pass.axis], count);
+    sums.is_wide |= pass.needs_64_bits && pass.sum_bound > INT32_MAX;
+    sums.fits_shorts &=
+        pass.clips || &pass == &plan.passes.back() || pass.sum_bound >> pass.shift < INT16_MAX;
+  }
+  if (sums.pairs_taps && !plan.passes.empty()) {
+    const ScalePass& first = tabulated().passes[0];
+    const auto is_short = [](int64_t weight) { return weight == int16_t(weight); };
+    sums.pairs_taps = !sums.is_wide && !follows_rule() && first.product_shift == 0 &&
+                      std::all_of(first.weights.begin(), first.weights.end(), is_short);
+  }
+  const std::vector<int> running = order_of_passes(plan, widths);
+  std::copy(running.begin(), running.end(), order.end() - running.size());
+  size_t next = 0;
+  for (const int axis : {kDepth, kHeight, kWidth})
+    if (!has_pass(axis)) order[next++] = axis;
+
+  sums.uses_double |= requantizes_in_double(plan.working_dtype, plan.requant, device);
+  sums.keeps_flat = is_real && plan.is_mean && (sums.keeps_flat || plan.requant.changes_values());
+  sums.cancels_infinities =
+      is_real && plan.is_mean && is_float(plan.input.dtype) && plan.has_negative_weights();
+  sums.compensates = is_real && *std::max_element(widths.begin(), widths.end()) > Sums::kMostPlainTaps;
+  sums.skips_missing = plan.nodata.has_value();
 }
 
 const ScalePass* ScalePasses::pass_of(int axis) const {
-  for (const ScalePass& pass : plan.passes) {
+  for (const ScalePass& pass : tabulated().passes)
     if (pass.axis == axis) return &pass;
-  }
   return nullptr;
 }
 
-bool ScalePasses::has_few_taps() const {
-  return double(widths[0]) * double(widths[1]) * double(widths[2]) <= 9;
-}
-
-bool ScalePasses::has_bias(int axis) const {
-  const ScalePass* pass = pass_of(axis);
-  return pass &&
-         !(plan.arithmetic == Arithmetic::fixed ? pass->bias.empty() : plan.axes[axis].outside.empty());
-}
-
 int64_t ScalePasses::first_tap(int axis, int64_t output) const {
-  const AxisTaps& taps = plan.axes[axis];
+  const AxisTaps& taps = tabulated().axes[axis];
   return taps.wraps ? taps.first[output] : std::min<int64_t>(taps.first[output], taps.size - widths[axis]);
 }
 
 template <class Weight, class Given>
 std::vector<Weight> ScalePasses::by_tap(int axis, const std::vector<Given>& weights) const {
-  const AxisTaps& taps = plan.axes[axis];
+  const AxisTaps& taps = tabulated().axes[axis];
   std::vector<Weight> table(widths[axis] * taps.outputs);
   for (int64_t output = 0; output < taps.outputs; ++output) {
     const int64_t moved = taps.first[output] - first_tap(axis, output);
@@ -103,104 +122,99 @@ std::vector<Weight> ScalePasses::by_tap(int axis, const std::vector<Given>& weig
   return table;
 }
 
-void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int axis) const {
-  const AxisTaps& taps = plan.axes[axis];
+PassFields ScalePasses::add_pass(Recipe& recipe, int axis, int64_t shift) const {
+  const AxisTaps& taps = tabulated().axes[axis];
   const ScalePass* pass = pass_of(axis);
-  const bool is_identity = !pass && plan.arithmetic != Arithmetic::nearest;
-  const bool is_fixed = pass && plan.arithmetic == Arithmetic::fixed;
+  PassFields fields{taps.size, taps.outputs, widths[axis]};
+  fields.is_identity = false, fields.wraps = taps.wraps, fields.is_signal = is_signal(axis);
+  std::vector<int32_t> first(taps.outputs), centres(sums.takes_differences() ? taps.outputs : 0);
+  for (int64_t output = 0; output < taps.outputs; ++output)
+    first[output] = int32_t(first_tap(axis, output) + shift);
+  fields.first = recipe.add_table(first);
 
-  std::vector<int32_t> first(taps.outputs);
-  for (size_t output = 0; output < first.size(); ++output) first[output] = int32_t(first_tap(axis, output));
+  if (plan.arithmetic == Arithmetic::fixed) {
+    fields.weights =
+        recipe.add_table(pass ? by_tap<int32_t>(axis, pass->weights) : std::vector<int32_t>(taps.outputs, 1));
+    if (!pass) return fields;
+    fields.bias =
+        sums.is_wide ? recipe.add_table(pass->bias) : recipe.add_table(converted<int32_t>(pass->bias));
+    fields.has_bias = !pass->bias.empty();
+    fields.product_shift = pass->product_shift, fields.shift = pass->shift, fields.clips = pass->clips;
+    const bool is_last = pass == &tabulated().passes.back();
+    if (pass->needs_64_bits && !sums.is_wide && (is_last || !pass->is_centred))
+      fields.middle = 128 << (is_last ? plan.fraction_bits : 0);
+    return fields;
+  }
+
   const auto add_reals = [&](const std::vector<double>& values) {
     if (weighs_in_pairs) return recipe.add_table(as_pairs(values));
-    return uses_double ? recipe.add_table(values) : recipe.add_table(converted<float>(values));
+    return sums.uses_double ? recipe.add_table(values) : recipe.add_table(converted<float>(values));
   };
-  int64_t weights = 0, bias = 0;
-  bool has_zeros = false;
-  if (is_fixed) {
-    weights = recipe.add_table(by_tap<int32_t>(axis, pass->weights));
-    bias = wide_sums ? recipe.add_table(pass->bias) : recipe.add_table(converted<int32_t>(pass->bias));
-  } else if (pass) {
-    const std::vector<double> table = by_tap<double>(axis, taps.weights);
-    std::vector<double> outside(taps.outside.size());
-    for (size_t output = 0; output < outside.size(); ++output)
-      outside[output] = border_share(plan, axis, output);
-    weights = add_reals(table);
-    bias = add_reals(outside);
-    has_zeros = is_float(plan.input.dtype) && std::find(table.begin(), table.end(), 0.0) != table.end();
-  } else if (plan.arithmetic == Arithmetic::fixed) {
-    weights = recipe.add_table(std::vector<int32_t>(taps.outputs, 1));
-  } else if (is_identity) {
-    weights = add_reals(std::vector<double>(taps.outputs, 1));
+  const std::vector<double> table =
+      pass ? by_tap<double>(axis, taps.weights) : std::vector<double>(taps.outputs, 1);
+  for (size_t output = 0; output < centres.size(); ++output) {
+    double heaviest = 0;
+    centres[output] = taps.outside.empty() ? 0 : -1;
+    for (int32_t tap = 0; tap < widths[axis]; ++tap)
+      if (const double weight = table[tap * taps.outputs + output]; weight > heaviest)
+        heaviest = weight, centres[output] = tap;
+    if (taps.outside_of(output) > heaviest) centres[output] = -1;
   }
-
-  // Looking for zeros where there are none changes nothing, so only a specialised program asks.
-  const std::string suffix = "_" + std::to_string(number);
-  const std::pair<const char*, int64_t> sizes[] = {{"SIZE", taps.size},
-                                                   {"OUTPUTS", taps.outputs},
-                                                   {"FIRST", recipe.add_table(first)},
-                                                   {"WEIGHTS", weights},
-                                                   {"BIAS", bias},
-                                                   {"SHIFT", is_fixed ? pass->shift : 0}};
-  const std::pair<const char*, int64_t> settings[] = {
-      {"PRODUCT_SHIFT", is_fixed ? pass->product_shift : 0},
-      {"CLIPS", is_fixed && pass->clips},
-      {"IS_IDENTITY", is_identity},
-      {"HAS_BIAS", has_bias(axis)},
-      {"HAS_ZEROS", source.is_specialised() ? has_zeros : pass && is_float(plan.input.dtype)}};
-  for (const auto& [name, value] : sizes) source.size(name + suffix, value);
-  for (const auto& [name, value] : settings) source.setting(name + suffix, value);
+  fields.centres = recipe.add_table(centres);
+  fields.weights = add_reals(table);
+  fields.bias = add_reals(taps.outside);
+  fields.has_bias = !taps.outside.empty();
+  fields.has_zeros = follows_rule() || std::find(table.begin(), table.end(), 0.0) != table.end();
+  return fields;
 }
 
-Source ScalePasses::begin_source(std::vector<const char*> files, Tier tier, DType input, DType output,
-                                 int64_t extent) const {
+void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int axis, bool knows_width) const {
+  const PassFields pass = has_pass(axis) ? add_pass(recipe, axis) : PassFields{};
+  // Looking for zeros where there are none changes nothing, so only a specialised program asks.
+  const bool may_spread =
+      plan.arithmetic == Arithmetic::real && is_float(plan.input.dtype) && !pass.is_identity;
+  const std::tuple<const char*, int64_t, bool> fields[] = {
+      {"SIZE", pass.size, false},
+      {"ROWS", pass.rows, false},
+      {"WIDTH", pass.width, knows_width || pass.is_identity},
+      {"FIRST", pass.first, false},
+      {"CENTRES", pass.centres, false},
+      {"WEIGHTS", pass.weights, false},
+      {"BIAS", pass.bias, false},
+      {"PRODUCT_SHIFT", pass.product_shift, true},
+      {"SHIFT", pass.shift, false},
+      {"MIDDLE", pass.middle, false},
+      {"IS_IDENTITY", pass.is_identity, true},
+      {"WRAPS", pass.wraps, true},
+      {"HAS_BIAS", pass.has_bias, true},
+      {"HAS_ZEROS", may_spread && (pass.has_zeros || !source.is_specialised()), true},
+      {"CLIPS", pass.clips, true},
+      {"IS_SIGNAL", pass.is_signal, true}};
+  for (const auto& [name, value, is_setting] : fields)
+    source.size(name + ("_" + std::to_string(number)), value, is_setting);
+}
+
+Source ScalePasses::source(const std::vector<const char*>& files, Tier tier, int64_t extent) const {
   int64_t table_words = 0;
   for (int axis : order) {
-    table_words += plan.axes[axis].outputs * (2 * widths[axis] + 4);
-    extent = std::max(extent, plan.axes[axis].size + widths[axis]);
+    table_words += tabulated().axes[axis].outputs * (2 * widths[axis] + 5);
+    extent = std::max(extent, 2 * (plan.axes[axis].size + widths[axis]));
   }
-  Source source(std::move(files), tier, std::max(extent, table_words));
-  define_types(source, input, output, uses_double, device_);
-  define_levels(source, input, plan.requant, uses_double);
-  source.define("FIXED_POINT", plan.arithmetic == Arithmetic::fixed);
-  source.define("WRAPS", wraps);
-  source.define("WIDE_SUMS", wide_sums);
-  source.define("COMPENSATES", compensates);
-  source.define("TRACKS_RANGE", tracks_range(plan));
-  source.setting("MAY_OVERSHOOT", plan.has_negative_weights());
-  source.bits("BORDER_BITS",
-              (uses_double ? Element::of(plan.border_value) : Element::of(float(plan.border_value))).bits);
-  source.setting("FRACTION_BITS", plan.fraction_bits);
-  return source;
-}
-
-Source ScalePasses::source(Recipe& recipe, const std::vector<const char*>& files, Tier tier,
-                           const Tensor& input, DType output, int64_t extent, const char* reader) const {
-  std::vector<const char*> all = {"scale_taps", "scale_sample"};
-  if (reader) all.insert(all.begin(), reader);
+  std::vector<const char*> all = {"scale_taps"};
+  if (follows_rule()) all.insert(all.begin(), "scale_rule");
   all.insert(all.end(), files.begin(), files.end());
-  Source source = begin_source(std::move(all), tier, input.dtype, output, extent);
-  define_shapes(source, plan.input, plan.output);
-  const PerAxis<int64_t> strides = {input.size[kHeight] * input.row_length(), input.row_length(),
-                                    input.inner};
-  for (int number = 0; number < 3; ++number) {
-    const int axis = order[number];
-    const std::string suffix = "_" + std::to_string(number);
-    define_pass(source, recipe, number, axis);
-    source.setting("AXIS" + suffix, axis);
-    source.size("STRIDE" + suffix, strides[axis], axis == kWidth);
-    source.size("WIDTH" + suffix, widths[axis], has_few_taps());
-  }
-  return source;
-}
-
-Source ScalePasses::source_of_pass(Recipe& recipe, int axis, int64_t stride, bool is_stride_setting,
-                                   Tier tier, int64_t extent) const {
-  Source source =
-      begin_source({"scale_taps", "scale_pass"}, tier, plan.input.dtype, plan.input.dtype, extent);
-  define_pass(source, recipe, 2, axis);
-  source.size("STRIDE_2", stride, is_stride_setting);
-  source.size("WIDTH_2", widths[axis]);
+  Source source(std::move(all), tier, std::max(extent, table_words));
+  define_types(source, plan.input.dtype, plan.output.dtype, sums.uses_double, device_);
+  define_levels(source, plan.input.dtype, plan.requant, sums.uses_double);
+  sums.define(source);
+  source.define("HAS_SIGNAL", signal.has_value());
+  source.define("FOLLOWS_RULE", follows_rule());
+  source.setting("BY_WAY_OF_FLOAT", plan.rounds_by_way_of_float());
+  source.bits("BORDER_ELEMENT", plan.border_element.bits);
+  source.setting("FRACTION_BITS", plan.fraction_bits);
+  if (plan.nodata) define_nodata(source, *plan.nodata);
+  if (signal) signal->define(source, plan);
+  source.setting("OUT_KIND", kind_of(plan.output.dtype));
   return source;
 }
 

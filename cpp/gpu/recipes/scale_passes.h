@@ -1,54 +1,89 @@
-// A scale plan's passes, as cl/scale_taps.cl reads them.
+// A scale plan's passes and arithmetic, as cl/scale_taps.cl and cl/scale_sums.cl read them.
 #pragma once
 
-#include "gpu/recipes/candidates.h"
+#include "gpu/recipes/scale_signal.h"
 
 namespace pyacl::gpu {
 
-// The constant border's part of a real sum. The border may be infinite. -0 says that it is no tap.
-inline double border_share(const ScalePlan& plan, int axis, int64_t output) {
-  const double weight = plan.axes[axis].outside[output];
-  return weight == 0 ? -0.0 : weight * plan.border_value + 0;
-}
+// The fields of a Pass.
+struct PassFields {
+  int64_t size = 1, rows = 1, width = 1, first = 0, centres = 0, weights = 0, bias = 0;
+  int product_shift = 0, shift = 0, middle = 0;
+  bool is_identity = true, wraps = false, has_bias = false, has_zeros = false, clips = false,
+       is_signal = false;
+};
+
+// The choices of cl/scale_sums.cl.
+struct Sums {
+  // A plain float32 sum of more terms could drift past the promised accuracy.
+  static constexpr int64_t kMostPlainTaps = 128;
+
+  Arithmetic arithmetic;
+  DType result;
+  bool uses_double, keeps_flat;
+  bool cancels_infinities = false, compensates = false, is_wide = false;
+  bool fits_shorts = false;  // whether 16 bits hold the values between passes
+  bool pairs_taps = false;   // whether the first pass has int16 weights, and keeps their products whole
+  bool skips_missing = false;
+  bool marks_missing = false;  // the plan is a mask's, and reads whether each element is its nodata
+
+  // For a mean of few taps.
+  Sums(Arithmetic kind, DType input, DType working, DType output);
+
+  bool takes_differences() const { return keeps_flat && !skips_missing; }
+  int64_t value_bytes() const {
+    return (uses_double && arithmetic == Arithmetic::real ? 8 : 4) * (skips_missing ? 2 : 1);
+  }
+  auto fields() const {
+    return std::tuple(arithmetic, cancels_infinities, compensates, is_wide, fits_shorts, pairs_taps);
+  }
+
+  void define(Source& source) const;
+};
 
 class ScalePasses {
  public:
+  static constexpr int kNoAxis = -1;
+
+  // The plan's input and output may have other dtypes than it works in, if that is a float that holds the
+  // input.
   ScalePasses(const ScalePlan& plan, const DeviceInfo& device);
 
-  // Starts a program of `files`, after cl/scale_taps.cl, and fills the recipe's tables. `input` is the array
-  // that holds the plan's input, and `extent` bounds the kernel's own offsets. With a `reader`, that file
-  // says what lies at an offset, and `input` only gives the strides.
-  Source source(Recipe& recipe, const std::vector<const char*>& files, Tier tier, const Tensor& input,
-                DType output, int64_t extent, const char* reader = nullptr) const;
+  // Starts a program with the arithmetic, followed by `files`. `extent` bounds the kernel's own offsets.
+  Source source(const std::vector<const char*>& files, Tier tier, int64_t extent) const;
 
-  // The same for a program of cl/scale_pass.cl, which has only the pass over `axis`.
-  Source source_of_pass(Recipe& recipe, int axis, int64_t stride, bool is_stride_setting, Tier tier,
-                        int64_t extent) const;
+  // Adds an axis's tables to the recipe. They read the input from `shift` elements before its start.
+  PassFields add_pass(Recipe& recipe, int axis, int64_t shift = 0) const;
+
+  // Defines PASS(number), which is the identity for kNoAxis. With `knows_width`, a family's program has that
+  // too.
+  void define_pass(Source& source, Recipe& recipe, int number, int axis, bool knows_width) const;
 
   // Every output gets `widths[axis]` taps from here on, all of them inside unless the axis wraps.
+  // Not for a signal.
   int64_t first_tap(int axis, int64_t output) const;
 
-  // Null where the axis does not change.
-  const ScalePass* pass_of(int axis) const;
-  bool has_bias(int axis) const;
-
-  // Whether a family's program has the widths compiled in.
-  bool has_few_taps() const;
+  bool has_pass(int axis) const { return pass_of(axis) != nullptr; }
+  bool is_signal(int axis) const { return signal && plan.signal_axis() == axis; }
+  bool wraps(int axis) const { return tabulated().axes[axis].wraps; }
+  bool rounds_products(int axis) const { return has_pass(axis) && pass_of(axis)->product_shift != 0; }
+  bool follows_rule() const { return signal && !signal->period; }
 
   const ScalePlan& plan;
-  PerAxis<int> order;  // the axes, as their passes run
-  PerAxis<int64_t> widths;
-  bool uses_double, compensates, wide_sums = false, wraps = false;
+  std::optional<SignalRows> signal;
+  PerAxis<int> order;  // the axes: those without a pass, and then the others as they run
+  PerAxis<int64_t> widths{1, 1, 1};
+  Sums sums;
   bool weighs_in_pairs = false;  // the tables hold the pairs of cl/wide.cl
 
  private:
-  Source begin_source(std::vector<const char*> files, Tier tier, DType input, DType output,
-                      int64_t extent) const;
-  void define_pass(Source& source, Recipe& recipe, int number, int axis) const;
+  const ScalePlan& tabulated() const { return seams_ ? *seams_ : plan; }
+  const ScalePass* pass_of(int axis) const;
   template <class Weight, class Given>
   std::vector<Weight> by_tap(int axis, const std::vector<Given>& weights) const;
 
   const DeviceInfo& device_;
+  std::shared_ptr<const ScalePlan> seams_;  // what of a signal has tables
 };
 
 }  // namespace pyacl::gpu

@@ -1,48 +1,31 @@
-// A scale between two dtypes, or with missing values, alpha or limits.
-#include "gpu/recipes/scale_passes.h"
+// What lies around a scale's passes: limits, masks, alpha, and a preset's conversion of its input.
+#include "gpu/recipes/elementwise.h"
+#include "gpu/recipes/gather.h"
+#include "gpu/recipes/scale.h"
 
 namespace pyacl::gpu {
 namespace {
 
-bool casts_in_double(DType from, DType to, const DeviceInfo& device) {
-  const bool rounds_twice = !is_float(from) && size_of(from) >= 4 && to == DType::bf16;
-  return from == DType::f64 || to == DType::f64 || (rounds_twice && device.has_float64);
-}
+const Storage kDense;
 
-Launch cast_launch(const Tensor& from, DType to, Slot source_slot, Slot target_slot, bool by_way_of_float,
-                   const DeviceInfo& device) {
-  const int64_t lanes = kVectorBytes / std::max(size_of(from.dtype), size_of(to));
-  Source source({"cast"}, Tier::general, from.elements());
-  define_types(source, from.dtype, to, casts_in_double(from.dtype, to, device), device);
-  source.define("IN_KIND", kind_of(from.dtype));
-  source.define("OUT_KIND", kind_of(to));
-  source.define("LANES", lanes);
-  source.size("ELEMENTS", from.elements());
-  source.define("BY_WAY_OF_FLOAT", by_way_of_float);
-  return independent_launch(std::move(source), {source_slot, target_slot}, ceil_div(from.elements(), lanes),
-                            group_size_for(device));
-}
-
-Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot scratch, const DeviceInfo& device) {
-  const DType from = multiplies ? plan.input.dtype : plan.working_dtype,
-              to = multiplies ? plan.working_dtype : plan.output.dtype;
-  const int64_t elements = (multiplies ? plan.input : plan.output).elements();
+Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot from, Slot to, Target target) {
+  const Tensor& tensor = multiplies ? plan.input : plan.output;
+  const DType input = multiplies ? tensor.dtype : plan.working_dtype,
+              output = multiplies ? plan.working_dtype : tensor.dtype;
   const bool uses_double = plan.working_dtype == DType::f64;
-  Source source({"wide", "alpha"}, Tier::general, elements);
-  define_types(source, from, to, uses_double, device);
-  source.define("IN_KIND", kind_of(from));
-  source.define("OUT_KIND", kind_of(to));
+  Source source = runs_source({"wide", "alpha"}, tensor, target);
+  define_types(source, input, output, uses_double, target.device);
+  source.define("IN_KIND", kind_of(input));
+  source.define("OUT_KIND", kind_of(output));
   source.define("EMULATES_DOUBLE", false);
   source.define("MULTIPLIES", multiplies);
-  source.size("ALPHA_CHANNELS", plan.alpha_channels);
+  source.define("ALPHA_CHANNELS", plan.alpha_channels);
   source.bits("UNIT_BITS",
               (uses_double ? Element::of(plan.alpha_unit) : Element::of(float(plan.alpha_unit))).bits);
-  return independent_launch(std::move(source),
-                            {multiplies ? Slot::input : scratch, multiplies ? scratch : Slot::output},
-                            elements, group_size_for(device));
+  return independent_launch(std::move(source), {from, to}, tensor.elements(), group_size_for(target.device));
 }
 
-Launch clip_launch(const Clip& clip, int64_t elements, const DeviceInfo& device) {
+Launch clip_launch(const Clip& clip, int64_t elements, Slot slot, const DeviceInfo& device) {
   Source source({"clip"}, Tier::general, elements);
   define_types(source, clip.dtype, clip.dtype, false, device);
   const BitPatterns marked = clip.marked;
@@ -52,140 +35,136 @@ Launch clip_launch(const Clip& clip, int64_t elements, const DeviceInfo& device)
       {"MARKED_BITS", marked.first}};
   for (const auto& [name, bits] : patterns) source.bits(name, bits);
   source.size("HAS_MARKER", clip.has_marker);
-  return independent_launch(std::move(source), {Slot::output}, elements, group_size_for(device));
+  return independent_launch(std::move(source), {slot}, elements, group_size_for(device));
 }
 
-// A recipe's launches, if it has several, take turns with the two scratches. This gives the one that `used`
-// is not, with room for `tensor`.
-Slot other_scratch(Recipe& recipe, Slot used, const Tensor& tensor) {
-  const Slot slot = used == Slot::scratch ? Slot::second_scratch : Slot::scratch;
-  int64_t& bytes = slot == Slot::scratch ? recipe.scratch_bytes : recipe.second_scratch_bytes;
-  bytes = std::max(bytes, tensor.bytes());
-  return slot;
+Launch mask_launch(const ScalePlan& plan, DType values, std::vector<Slot> slots, const DeviceInfo& device) {
+  Source source({"scale_mask"}, Tier::general, plan.output.elements());
+  define_types(source, values, plan.output.dtype, casts_in_double(values, plan.output.dtype, device), device);
+  source.define("IN_KIND", kind_of(values));
+  source.define("OUT_KIND", kind_of(plan.output.dtype));
+  define_nodata(source, *plan.nodata);
+  return independent_launch(std::move(source), std::move(slots), plan.output.elements(),
+                            group_size_for(device));
 }
 
-// Makes the last launch write its `output` to scratch.
-Slot divert_output(Recipe& recipe, const Tensor& output) {
-  std::vector<Slot>& last = recipe.launches.back().arguments;
-  return last[1] = other_scratch(recipe, last[0], output);
-}
-
-// `recipe` is the working plan's.
-Recipe between_casts(Recipe recipe, const ScalePlan& plan, const ScalePlan& working,
-                     const DeviceInfo& device) {
-  if (plan.alpha_channels || plan.input.dtype != plan.working_dtype) {
-    std::vector<Slot>& first = recipe.launches.front().arguments;
-    const Slot slot = first[0] = other_scratch(recipe, first[1], working.input);
-    recipe.launches.insert(
-        recipe.launches.begin(),
-        plan.alpha_channels ? alpha_launch(true, plan, slot, device)
-                            : cast_launch(plan.input, plan.working_dtype, Slot::input, slot, false, device));
+void add_wide(Recipe& recipe, Slot from, Slot to, const ScalePlan& plan, Target target) {
+  ScalePlan weighed = plan;
+  weighed.is_mean = false;
+  weighed.nodata.reset();
+  if (plan.arithmetic == Arithmetic::nearest) {  // alpha alone changes the elements
+    weighed.arithmetic = Arithmetic::real;
+    for (const int axis : {kDepth, kHeight, kWidth}) {
+      AxisTaps& taps = weighed.axes[axis];
+      taps.count.assign(taps.outputs, 1);
+      for (int64_t i = 0; i < taps.outputs; ++i) taps.weights.push_back(1 - taps.outside_of(i));
+      weighed.passes.emplace_back().axis = axis;
+    }
   }
-  if (plan.alpha_channels || plan.output.dtype != plan.working_dtype) {
-    const Slot slot = divert_output(recipe, working.output);
-    recipe.launches.push_back(plan.alpha_channels
-                                  ? alpha_launch(false, plan, slot, device)
-                                  : cast_launch(working.output, plan.output.dtype, slot, Slot::output,
-                                                plan.rounds_by_way_of_float(), device));
-  }
-  return recipe;
-}
-
-// Starts a program whose work-items each visit all the taps of one element of `plan`.
-Source footprint_source(const ScalePlan& plan, const ScalePasses& passes, const char* file, Tier tier,
-                        Recipe& recipe) {
-  Source source = passes.source(recipe, {"wide", "scale_footprint", file}, tier, plan.input,
-                                plan.output.dtype, std::max(plan.input.elements(), plan.output.elements()));
-  source.define("LONG_LOOPS", true);
-  source.define("LANES", 1);
-  source.define("EMULATES_DOUBLE", passes.weighs_in_pairs);
-  source.size("OUT_KIND", kind_of(plan.output.dtype));
-  source.size("OUTER_STRIDE", plan.input.elements() / plan.input.outer);
+  ScalePasses passes(weighed, target.device);
+  passes.sums.uses_double = false;
+  passes.weighs_in_pairs = true;
+  const int64_t extent =
+      std::max(target.storage.of_input(plan.input).reach(plan.input), plan.output.elements());
+  Source source = passes.source({"wide", "scale_wide"}, Tier::general, extent);
+  define_whole_scale(source, recipe, passes, target.storage);
+  source.define("EMULATES_DOUBLE", true);
   source.define("HAS_NODATA", plan.nodata.has_value());
   if (plan.nodata) define_nodata(source, *plan.nodata);
-  return source;
+  source.size("MAY_OVERSHOOT", plan.has_negative_weights());
+  source.size("ALPHA_CHANNELS", plan.alpha_channels);
+  recipe.name = recipe_name(plan.input.dtype, "scale_wide");
+  recipe.launches.push_back(independent_launch(std::move(source), {from, to, Slot::tables},
+                                               plan.output.elements(), group_size_for(target.device)));
+  recipe.launches.back().item_steps = int64_t(
+      std::min(double(passes.widths[0]) * double(passes.widths[1]) * double(passes.widths[2]), 0x1p40));
 }
 
-Launch footprint_launch(Source source, std::vector<Slot> slots, const ScalePasses& passes,
-                        const DeviceInfo& device) {
-  Launch launch = independent_launch(std::move(source), std::move(slots), passes.plan.output.elements(),
-                                     group_size_for(device));
-  launch.item_steps =
-      int64_t(std::min(double(passes.widths[0]) * passes.widths[1] * passes.widths[2], 0x1p40));
-  return launch;
-}
+std::vector<Stage> stages_of(const ScalePlan& plan, Target target);
 
-bool lacks_working_dtype(const ScalePlan& plan, const DeviceInfo& device) {
-  return plan.working_dtype == DType::f64 && emulates_double(plan.input.dtype, plan.output.dtype, device);
-}
-
-Recipe wide_recipe(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  ScalePlan working = plan.working();
-  working.border_value = 1;
-  ScalePasses passes(working, device);
-  if (lacks_working_dtype(plan, device)) {
-    passes.uses_double = false;
-    passes.weighs_in_pairs = true;
-  }
-  Recipe recipe{recipe_name(plan.input.dtype, "scale_wide"), {}};
-  Source source = footprint_source(plan, passes, "scale_wide", tier, recipe);
-  source.size("ALPHA_CHANNELS", plan.alpha_channels, true);
-  source.bits("BORDER_ELEMENT", plan.border_element.bits);
-  recipe.launches = {
-      footprint_launch(std::move(source), {Slot::input, Slot::output, Slot::tables}, passes, device)};
-  return recipe;
-}
-
-// `recipe` is that of `unmasked`.
-Recipe with_mask(Recipe recipe, const ScalePlan& plan, const ScalePlan& unmasked, const DeviceInfo& device) {
-  const DType dtype = unmasked.output.dtype;
-  const Slot slot = divert_output(recipe, unmasked.output);
-  const ScalePlan mask = plan.mask();
-  ScalePasses passes(mask, device);
-  passes.uses_double = casts_in_double(dtype, plan.output.dtype, device);
-  Source source = footprint_source(plan, passes, "scale_mask", Tier::general, recipe);
-  source.define("PICKS", plan.arithmetic == Arithmetic::nearest);
-  source.define("VALUE_BYTES", size_of(dtype));
-  source.define("VALUE_KIND", kind_of(dtype));
-  recipe.launches.push_back(
-      footprint_launch(std::move(source), {Slot::input, slot, Slot::output, Slot::tables}, passes, device));
-  return recipe;
-}
-
-// The candidates of `inner`, each as `extend(its recipe, inner)`.
+// The stages of `inner`, each within `extend(recipe, from, to, stage, inner)`. Its input lies as `storage`
+// says.
 template <class Extend>
-std::vector<Candidate> extended(ScalePlan inner, const DeviceInfo& device, Tier tier, const Extend& extend) {
-  const auto kept = std::make_shared<const ScalePlan>(std::move(inner));
-  std::vector<Candidate> found = candidates(*kept, device, tier);
-  for (Candidate& candidate : found) candidate = [=] { return extend(candidate(), *kept); };
+std::vector<Stage> around(ScalePlan inner, const Storage& storage, Target target, const Extend& extend) {
+  const auto kept = std::make_shared<const std::pair<ScalePlan, Storage>>(std::move(inner), storage);
+  std::vector<Stage> found = stages_of(kept->first, {kept->second, target.device, target.tier});
+  for (Stage& stage : found)
+    stage = [=](Recipe& recipe, Slot from, Slot to) { extend(recipe, from, to, stage, kept->first); };
   return found;
+}
+
+std::vector<Stage> masked_stages(const ScalePlan& plan, Target target) {
+  const auto mask = std::make_shared<ScalePlan>(plan.mask());
+  mask->input.dtype = plan.input.dtype;
+  mask->border_element = plan.border_element;
+  mask->nodata = plan.nodata;
+  ScalePasses counting(*mask, target.device);
+  counting.sums.marks_missing = std::exchange(counting.sums.skips_missing, false);
+  const Stage count = weighted_stages(counting, target)[0];
+  return around(plan.unmasked(), target.storage, target,
+                [=, &plan, mask = mask](Recipe& recipe, Slot from, Slot to, const Stage& stage,
+                                        const ScalePlan& unmasked) {
+                  const Slot missing = recipe.add_scratch(mask->output.bytes()),
+                             values = recipe.add_scratch(unmasked.output.bytes());
+                  count(recipe, from, missing);
+                  stage(recipe, from, values);
+                  recipe.launches.push_back(
+                      mask_launch(plan, unmasked.output.dtype, {values, missing, to}, target.device));
+                });
+}
+
+// With alpha, the input becomes a dense copy in the working dtype, and so does the result. Without, only the
+// input.
+std::vector<Stage> copying_stages(const ScalePlan& plan, Target target) {
+  ScalePlan working = plan.working();
+  working.axes = plan.axes;  // nearest's kernel has a border of its own
+  if (!plan.alpha_channels) working.output.dtype = plan.output.dtype;
+  const Storage copy = target.storage.of_copy(plan.input);
+  return around(
+      std::move(working), copy, target,
+      [=, &plan](Recipe& recipe, Slot from, Slot to, const Stage& stage, const ScalePlan& scaled) {
+        const Slot copied = recipe.add_scratch(scaled.input.bytes());
+        if (!plan.alpha_channels) {
+          recipe.launches.push_back(cast_launch(plan.input, plan.working_dtype, false, from, copied, target));
+          return stage(recipe, copied, to);
+        }
+        const Slot result = recipe.add_scratch(scaled.output.bytes());
+        recipe.launches.push_back(alpha_launch(true, plan, from, copied, target));
+        stage(recipe, copied, result);
+        recipe.launches.push_back(
+            alpha_launch(false, plan, result, to, {kDense, target.device, target.tier}));
+      });
+}
+
+std::vector<Stage> stages_of(const ScalePlan& plan, Target target) {
+  const DType input = plan.input.dtype, working = plan.working_dtype;
+  if (plan.clip) {
+    return around(
+        plan.unclipped(), target.storage, target,
+        [=, &plan](Recipe& recipe, Slot from, Slot to, const Stage& stage, const ScalePlan&) {
+          stage(recipe, from, to);
+          recipe.launches.push_back(clip_launch(*plan.clip, plan.output.elements(), to, target.device));
+        });
+  }
+  if (!plan.alpha_channels && (plan.arithmetic == Arithmetic::nearest || (!plan.nodata && only_weight(plan))))
+    return nearest_stages(plan, target);
+  if (plan.is_masked) return masked_stages(plan, target);
+  if (working == DType::f64 && emulates_double(input, plan.output.dtype, target.device)) {
+    if (target.tier == Tier::family) return {};
+    return {[=, &plan](Recipe& recipe, Slot from, Slot to) { add_wide(recipe, from, to, plan, target); }};
+  }
+  // The refusal names the caller's dtype, not the working one.
+  if (working == DType::f64) check_float64(input, plan.output.dtype, target.device);
+  const bool holds_input =
+      input == working || working == DType::f64 || (working == DType::f32 && fits_float32(input));
+  if (plan.alpha_channels || !holds_input) return copying_stages(plan, target);
+  return weighted_stages(ScalePasses(plan, target.device), target);
 }
 
 }  // namespace
 
-std::vector<Candidate> staged_candidates(const ScalePlan& plan, const DeviceInfo& device, Tier tier) {
-  if (plan.clip) {
-    return extended(plan.unclipped(), device, tier, [&](Recipe recipe, const ScalePlan&) {
-      recipe.launches.push_back(clip_launch(*plan.clip, plan.output.elements(), device));
-      return recipe;
-    });
-  }
-  if (plan.is_masked) {
-    return extended(plan.unmasked(), device, tier, [&](Recipe recipe, const ScalePlan& unmasked) {
-      return with_mask(std::move(recipe), plan, unmasked, device);
-    });
-  }
-  if (plan.nodata || lacks_working_dtype(plan, device)) {
-    if (tier == Tier::family) return {};
-    return {[=, &plan, &device] { return wide_recipe(plan, device, tier); }};
-  }
-  // The refusal names the caller's dtype, not the working one.
-  if (plan.working_dtype == DType::f64) check_float64(plan.input.dtype, plan.output.dtype, device);
-  ScalePlan working = plan.working();
-  working.axes = plan.axes;  // nearest's kernel has a border of its own
-  return extended(std::move(working), device, tier, [&](Recipe recipe, const ScalePlan& scaled) {
-    return between_casts(std::move(recipe), plan, scaled, device);
-  });
+std::vector<Candidate> candidates(const ScalePlan& plan, Target target) {
+  return candidates_of(stages_of(plan, target));
 }
 
 }  // namespace pyacl::gpu

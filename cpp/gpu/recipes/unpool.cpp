@@ -6,7 +6,7 @@ namespace {
 // As in cl/unpool.cl.
 enum class Step { check, claim, fetch };
 
-Launch unpool_step(const UnpoolPlan& plan, Step step, const DeviceInfo& device) {
+Launch unpool_step(const UnpoolPlan& plan, Step step, Slot claims, const DeviceInfo& device) {
   const Tensor &input = plan.input, &output = plan.output;
   Source source({"unpool"}, Tier::general, std::max(input.elements(), output.elements()));
   define_types(source, input.dtype, input.dtype, false, device);
@@ -14,8 +14,6 @@ Launch unpool_step(const UnpoolPlan& plan, Step step, const DeviceInfo& device) 
   source.size("INNER", input.inner);
   source.size("INPUT_POSITIONS", input.size[kDepth] * input.size[kHeight] * input.size[kWidth]);
   source.size("POSITIONS", plan.positions());
-  const bool claims_in_output = step != Step::check && size_of(input.dtype) == sizeof(uint32_t);
-  const Slot claims = claims_in_output ? Slot::output : Slot::scratch;
   Launch launch =
       independent_launch(std::move(source), {Slot::input, Slot::indices, claims, Slot::output},
                          (step == Step::fetch ? output : input).elements(), group_size_for(device));
@@ -27,23 +25,23 @@ Launch unpool_step(const UnpoolPlan& plan, Step step, const DeviceInfo& device) 
 Recipe unpool_recipe(const UnpoolPlan& plan, const DeviceInfo& device) {
   // OpenCL 1.2 promises atomics of 32 bits only.
   if (plan.input.elements() > UINT32_MAX) {
-    fail<DeviceError>("y has ", plan.input.elements(), " elements, and OpenCL can unpool at most ",
-                      UINT32_MAX, "; split the batch, or use device='cpu'");
+    fail<DeviceError>("y has ", plan.input.elements(), " elements, and a GPU can unpool at most ", UINT32_MAX,
+                      "; split the batch, or use device='cpu'");
   }
   Recipe recipe{recipe_name(plan.input.dtype, "unpool"), {}};
-  for (const Step step : {Step::check, Step::claim, Step::fetch}) {
-    const Launch& launch = recipe.launches.emplace_back(unpool_step(plan, step, device));
-    if (launch.cleared.slot == Slot::scratch)
-      recipe.scratch_bytes = std::max(recipe.scratch_bytes, launch.cleared.bytes);
-  }
+  const bool claims_in_output = size_of(plan.input.dtype) == sizeof(uint32_t);
+  const Slot scratch = recipe.add_scratch(4 * (claims_in_output ? 1 : plan.output.elements()));
+  for (const Step step : {Step::check, Step::claim, Step::fetch})
+    recipe.launches.push_back(
+        unpool_step(plan, step, claims_in_output && step != Step::check ? Slot::output : scratch, device));
   return recipe;
 }
 
 }  // namespace
 
-std::vector<Candidate> candidates(const UnpoolPlan& plan, const DeviceInfo& device, Tier tier) {
-  if (tier == Tier::family) return {};
-  return {[=, &plan, &device] { return unpool_recipe(plan, device); }};
+std::vector<Candidate> candidates(const UnpoolPlan& plan, Target target) {
+  if (target.tier == Tier::family) return {};
+  return {[=, &plan] { return unpool_recipe(plan, target.device); }};
 }
 
 }  // namespace pyacl::gpu

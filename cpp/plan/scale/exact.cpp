@@ -27,6 +27,11 @@ class Grid {
 
   double denominator() const { return double(denominator_); }
 
+  void describe(ExactRule& rule) const {
+    rule.denominator = denominator_, rule.whole_start = whole_start_, rule.whole_length = whole_length_;
+    rule.start_rest = start_rest_, rule.length_rest = length_rest_;
+  }
+
   // `rest` is within 0..denominator.
   Position at(int64_t multiple, int64_t offset = 0) const {
     const __int128 numerator = __int128(multiple) * whole_length_ + offset;
@@ -57,6 +62,11 @@ class Samples {
         outputs_(axis.outputs) {}
 
   double denominator() const { return grid_.denominator(); }
+
+  void describe(ExactRule& rule) const {
+    grid_.describe(rule);
+    rule.centred = centred_, rule.offset = -centred_ * outputs_;
+  }
 
   Grid::Position at(int64_t output) const { return grid_.at(2 * output + centred_, -centred_ * outputs_); }
 
@@ -99,11 +109,15 @@ bool has_whole_box(const ScaleAxis& axis) {
   return axis.box.start == std::floor(axis.box.start) && axis.box.stop == std::floor(axis.box.stop);
 }
 
+double position_error(const ScaleAxis& axis) {
+  if (has_whole_box(axis)) return 0;
+  return 0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}) / std::min(axis.step(), 1.0);
+}
+
 // weighted_taps, with what a fractional box needs, and the checks of one that leaves the input.
-AxisTaps boxed_taps(const ScaleAxis& axis, AxisRule rule) {
-  if (!has_whole_box(axis))
-    rule.position_error =
-        0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}) / std::min(axis.step(), 1.0);
+AxisTaps boxed_taps(const ScaleOptions& options, const ScaleAxis& axis, AxisRule rule) {
+  rule.position_error = position_error(axis);
+  if (axis.signal) rule.exact.emplace(options.method, exact_numbers(options, axis));
   // Taps outside take no room, but they take time.
   if (axis.leaves_input() && axis.step() * double(axis.outputs) > 3 * double(axis.size))
     check_table(double(axis.outputs) * rule.reach, axis.size, axis.outputs);
@@ -121,8 +135,12 @@ AxisTaps boxed_taps(const ScaleAxis& axis, AxisRule rule) {
   return weighted_taps(axis, std::move(rule));
 }
 
-AxisTaps exact_area(const ScaleAxis& axis, Border border, std::optional<Polyphase> phases) {
-  const Grid edges(axis.box.start, axis.box.stop - axis.box.start, axis.outputs);
+Grid edges_of(const ScaleAxis& axis) {
+  return {axis.box.start, axis.box.stop - axis.box.start, axis.outputs};
+}
+
+AxisTaps exact_area(const ScaleOptions& options, const ScaleAxis& axis, std::optional<Polyphase> phases) {
+  const Grid edges = edges_of(axis);
   const auto weigh = [=](int64_t output, std::vector<double>& weights) {
     const Grid::Position from = edges.at(output), to = edges.at(output + 1);
     weights.assign(std::max<int64_t>(0, to.whole - from.whole) + 1, edges.denominator());
@@ -133,9 +151,9 @@ AxisTaps exact_area(const ScaleAxis& axis, Border border, std::optional<Polyphas
     return from.whole;
   };
   // From a box inside the array, only rounding could reach a border.
-  AxisRule rule{weigh, axis.step() + 2, axis.leaves_input() ? border : Border::exclude};
+  AxisRule rule{weigh, axis.step() + 2, axis.leaves_input() ? options.border : Border::exclude};
   rule.phases = std::move(phases);
-  AxisTaps taps = boxed_taps(axis, std::move(rule));
+  AxisTaps taps = boxed_taps(options, axis, std::move(rule));
   if (!axis.leaves_input()) taps.margins = {};
   return taps;
 }
@@ -158,8 +176,11 @@ class PlacedFilter {
   // Taps lie strictly within the filter's radius, so many on either side of a position between two elements.
   int64_t side() const { return side_; }
 
+  double times() const { return widens_ ? outputs_ : 1; }
+  double unit() const { return widens_ ? denominator_ * length_ : denominator_; }
+
   void weigh(double rest, std::vector<double>& weights) const {
-    const double times = widens_ ? outputs_ : 1, unit = widens_ ? denominator_ * length_ : denominator_;
+    const double times = this->times(), unit = this->unit();
     weights.resize(2 * side_);
     for (int64_t k = 0; k < 2 * side_; ++k)
       weights[k] = (double(k + 1 - side_) * denominator_ - rest) * times / unit;
@@ -184,7 +205,7 @@ AxisTaps exact_filter(const ScaleOptions& options, const ScaleAxis& axis, std::o
   };
   AxisRule rule{weigh, 2 * double(filter.side()), options.border};
   rule.phases = std::move(phases);
-  return boxed_taps(axis, std::move(rule));
+  return boxed_taps(options, axis, std::move(rule));
 }
 
 int64_t modulo(int64_t value, int64_t divisor) { return (value % divisor + divisor) % divisor; }
@@ -308,11 +329,23 @@ AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
   if (phases && phases->window == 1) taps = signal_picks(axis, *std::exchange(phases, std::nullopt));
   if (!taps) {
     taps = options.method == Method::nearest ? exact_nearest(options, axis)
-           : options.method == Method::area  ? exact_area(axis, options.border, std::move(phases))
+           : options.method == Method::area  ? exact_area(options, axis, std::move(phases))
                                              : exact_filter(options, axis, std::move(phases));
   }
   taps->grid = exact_grid(options, axis);
   return std::move(*taps);
+}
+
+ExactRule exact_numbers(const ScaleOptions& options, const ScaleAxis& axis) {
+  ExactRule rule{};
+  rule.cubic_a = options.cubic_a;
+  rule.sliver = position_error(axis);
+  if (options.method == Method::area) return edges_of(axis).describe(rule), rule;
+  const Samples samples(options.sampling, axis);
+  const PlacedFilter filter(options, axis, samples.denominator());
+  samples.describe(rule);
+  rule.side = filter.side(), rule.times = filter.times(), rule.unit = filter.unit();
+  return rule;
 }
 
 SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis) {

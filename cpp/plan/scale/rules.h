@@ -59,6 +59,7 @@ Range whole_box(Interval box, int axis, Like like);
 
 // pyacl's own definition. Presets whose library has no factor share its rounding.
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis);
+ExactRule exact_numbers(const ScaleOptions& options, const ScaleAxis& axis);
 SampleGrid exact_grid(const ScaleOptions& options, const ScaleAxis& axis);
 double rounded_size(double size, double factor);
 

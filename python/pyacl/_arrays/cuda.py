@@ -1,7 +1,6 @@
 """Arrays in CUDA memory. torch, CuPy and JAX each allocate, copy and name the stream for their own."""
 
 import functools
-import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -48,6 +47,9 @@ class Library(ABC):
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         """A new row-major copy, on the device of `like`, of one of its arrays or of NumPy's."""
 
+    @abstractmethod
+    def on_host(self, array: Any) -> Array: ...
+
     def allocator(self, shape: Shape, order: Order, dtype: np.dtype[Any], like: Any) -> Callable[[Any], Any]:
         """From an array on the device of `like`, to a new one whose axes lie in that order in memory."""
         return functools.partial(self.empty, tuple([shape[axis] for axis in order]), dtype)
@@ -82,6 +84,9 @@ class _CuPy(Library):
         with like.device:
             return sys.modules["cupy"].array(array, dtype, order="C")
 
+    def on_host(self, array: Any) -> Array:
+        return np.asarray(array.get())
+
     def assign(self, target: Any, source: Any) -> None:
         with target.device:
             target[...] = source
@@ -109,6 +114,9 @@ class _Jax(Library):
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
         with keeping_64_bits():
             return sys.modules["jax"].numpy.array(array, dtype, device=like.device)
+
+    def on_host(self, array: Any) -> Array:
+        return np.asarray(array)
 
     def transposed(self, array: Any, order: Order) -> Any:
         with keeping_64_bits():
@@ -170,9 +178,17 @@ class CudaArray(Operand):
     def note_written(self) -> None:
         self.library.note_written(self.array)
 
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+    def span(self) -> tuple[int, int]:
+        """The addresses between which its elements lie."""
+        start, item = self.library.address(self.array), self.dtype.itemsize
+        reaches = [int((size - 1) * step * item) for size, step in zip(self.shape, self.strides, strict=True)]
+        return start + sum(min(reach, 0) for reach in reaches), start + sum(
+            max(reach, 0) for reach in reaches
+        ) + item
+
+    def whole_strides(self) -> Shape | None:
+        """None if its elements are not a whole number of them apart, as in a field of a record."""
+        return None if any(step % 1 for step in self.strides) else tuple(map(int, self.strides))
 
     def lies_in(self, order: Order) -> bool:
         """Whether it is dense, with its axes in that order from the outermost."""
@@ -228,11 +244,8 @@ class CudaCall:
         self._held.append(array)
         return self._library.address(array)
 
-    def dense_address(self, x: CudaArray, order: Order, is_dense: bool) -> int:
-        """The address of `x`, or of an aligned copy. `is_dense` is whether it lies in that order."""
-        address = self._library.address(x.array) if is_dense else 1
-        if address % ALIGNMENT == 0:
-            return address
+    def copy_of(self, x: CudaArray, order: Order) -> int:
+        """The address of a dense copy, with its axes in that order."""
         return self.address_of(
             self._library.converted(self._library.transposed(x.array, order), x.dtype, x.array)
         )

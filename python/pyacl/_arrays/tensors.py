@@ -43,7 +43,7 @@ def tensor_of(given: Operand) -> Any:
     if isinstance(given, HostTensor):
         return given.tensor
     is_tensor = isinstance(given.array, sys.modules["torch"].Tensor)
-    return given.array if is_tensor else _copy_of(dense_copy(given.read()))
+    return given.array if is_tensor else _view_of(dense_copy(given.read())).clone()
 
 
 def of_proxy(x: Any, name: str) -> Operand:
@@ -66,7 +66,7 @@ class HostTensor(InMemory):
         self.metadata, self.tensor = None, x
 
     def wrap(self, result: Array) -> Any:
-        return _copy_of(result)
+        return _view_of(result).clone()
 
     def new_result(self, shape: Shape, dtype: np.dtype[Any], order: Order | None) -> tuple[Any, Any]:
         strides, allocate = _allocation(shape, dtype, order or _core.memory_order(self.array))
@@ -122,8 +122,11 @@ class _Torch(Library):
         return lambda _: allocate()
 
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
-        source = _copy_of(array.astype(dtype)) if isinstance(array, np.ndarray) else array
+        source = _view_of(np.require(array, dtype, "CAW")) if isinstance(array, np.ndarray) else array
         return self.empty(array.shape, dtype, like).copy_(source)
+
+    def on_host(self, array: Any) -> Array:
+        return np.asarray(array.cpu().double())  # NumPy lacks some of torch's floats
 
     def transposed(self, array: Any, order: Order) -> Any:
         return array.permute(order)
@@ -151,11 +154,11 @@ def _allocation(
     return strides, functools.partial(torch.empty_strided, shape, strides, **options)
 
 
-def _copy_of(array: Array) -> Any:
+def _view_of(array: Array) -> Any:
     torch = sys.modules["torch"]
     if dtype_name(array.dtype) == "bfloat16":
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16).clone()
-    return torch.from_numpy(array).clone()
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
 
 
 def _being_traced(name: str) -> TypeError:

@@ -13,30 +13,32 @@ class _Route(NamedTuple):
     """How a job runs on CUDA inputs that lie alike."""
 
     operator: _core.DeviceOperator
-    order: Order  # in which the kernels take the axes
-    is_dense: bool  # whether the input lies so
+    order: Order  # in which the kernels write the axes
+    needs_copy: bool  # of the input, in that order
     wanted: Order | None  # if results must lie in another
     allocators: tuple[Callable[[Any], Any], ...]  # of each result, from an array on the same device
     is_final: bool  # whether the caller gets those arrays as they are
 
 
-def _route(job: Job, x: CudaArray, wanted: Order) -> _Route:
-    folding, library = job.folding(wanted), x.library
-    order, moves = folding.order, folding.moves_elements
+def _route(job: Job, x: CudaArray, wanted: Order, skew: int) -> _Route:
+    """The first element lies `skew` bytes past an aligned address."""
+    origin, misfit = divmod(skew, x.dtype.itemsize)
+    folding, library = job.folding(wanted, None if misfit else x.whole_strides(), origin), x.library
+    order, moves = folding.order, job.reorders(folding, wanted)
     return _Route(
         job.device_operator(x.context, folding, is_resident=True),
         order,
-        x.lies_in(order),
+        folding.needs_copy,
         wanted if moves else None,
         tuple([library.allocator(job.out_shape, order, dtype, x.array) for dtype in job.out_dtypes]),
         not moves and (library.allocates_in_any_order or list(order) == sorted(order)),
     )
 
 
-def address_of_out(out: CudaArray, order: Order, inputs: Iterable[tuple[Any, Any]]) -> int | None:
-    """If kernels may write there. `inputs` pair the addresses that they read with their CudaArrays."""
-    start = out.library.address(out.array)
-    overlaps = any(at and start < at + x.nbytes and at < start + out.nbytes for at, x in inputs)
+def address_of_out(out: CudaArray, order: Order, inputs: Iterable[CudaArray | None]) -> int | None:
+    """If kernels that read those may write there."""
+    start, end = out.span()
+    overlaps = any(start < stop and first < end for first, stop in [x.span() for x in inputs if x])
     return None if start % ALIGNMENT or overlaps or not out.lies_in(order) else start
 
 
@@ -50,23 +52,26 @@ def run_in_cuda(
 ) -> Any:
     """As `run_on_host` does it, but the results are arrays of the library of `x`."""
     library = x.library
-    route = job.cuda_routes.get((library, x.ordinal, x.strides, order))
+    if 0 in x.shape:
+        empty = [library.empty(job.out_shape, dtype, x.array) for dtype in job.out_dtypes]
+        return tuple(empty) if len(empty) == 2 else empty[0]
+    address = library.address(x.array)
+    route = job.cuda_routes.get(key := (library, x.ordinal, x.strides, order, address % ALIGNMENT))
     if route is None:
-        if 0 in x.shape:
-            empty = [library.empty(job.out_shape, dtype, x.array) for dtype in job.out_dtypes]
-            return tuple(empty) if len(empty) == 2 else empty[0]
-        route = _route(job, x, order or memory_order(x.shape, x.strides))
-        job.keep_cuda_route((library, x.ordinal, x.strides, order), route)
+        route = _route(job, x, order or memory_order(x.shape, x.strides), address % ALIGNMENT)
+        job.keep_cuda_route(key, route)
 
     call, use = CudaCall(x), job.index_use
-    source = call.dense_address(x, route.order, route.is_dense)
+    source = call.copy_of(x, route.order) if route.needs_copy else address - address % ALIGNMENT
     values = winners = positions = None
     if indices and use == "read":
-        positions = call.dense_address(indices, route.order, indices.lies_in(route.order))
-    target = address_of_out(out, route.order, ((source, x), (positions, indices))) if out else None
+        positions = library.address(indices.array)
+        if positions % ALIGNMENT or not indices.lies_in(route.order):
+            positions = call.copy_of(indices, route.order)
+    target = address_of_out(out, route.order, (x, indices if positions else None)) if out else None
     target = target or library.address(values := route.allocators[0](x.array))
     if use == "written":
-        positions = address_of_out(indices, route.order, ((source, x),)) if indices else None
+        positions = address_of_out(indices, route.order, (x,)) if indices else None
         positions = positions or library.address(winners := route.allocators[1](x.array))
     call.run(route.operator.run, source, target, positions)
     if values is not None and (out or not route.is_final):

@@ -9,7 +9,8 @@ import numpy as np
 from .. import _core
 from .._arrays.device_array import DeviceArray, empty, upload
 from .._arrays.devices import Device
-from .._base.layout import Shape, inverse_of
+from .._base.layout import Shape, dense_strides, inverse_of
+from .folding import Storage, joined_runs
 from .job import Job
 
 
@@ -38,15 +39,16 @@ def run_on_device(job: Job, x: DeviceArray, out: DeviceArray | None, indices: An
 def _run(job: Job, x: DeviceArray, results: list[DeviceArray], indices: DeviceArray | None) -> None:
     folding = job.dense_folding
     operator, order = job.device_operator(x.device._native, folding, is_resident=True), folding.order
-    computed = results
-    if folding.moves_elements:
+    computed, reorders = results, job.reorders(folding, tuple(range(x.ndim)))
+    if folding.needs_copy:
         x, indices = _transposed(x, order), indices and _transposed(indices, order)
+    if reorders:
         computed = [
             empty(tuple([job.out_shape[axis] for axis in order]), each.dtype, x.device) for each in results
         ]
     positions = computed[1] if len(computed) == 2 else indices
     operator.run(x._buffer, computed[0]._buffer, positions and positions._buffer, None)
-    if folding.moves_elements:
+    if reorders:
         for array, result in zip(computed, results, strict=True):
             _transposed(array, inverse_of(order), result)
 
@@ -61,10 +63,5 @@ def _transposed(x: DeviceArray, order: tuple[int, ...], out: DeviceArray | None 
 def _permutation(
     device: Device, item_size: int, shape: Shape, order: tuple[int, ...]
 ) -> _core.DeviceOperator:
-    runs: list[tuple[int, int]] = []
-    for axis in order:
-        size, step = shape[axis], math.prod(shape[axis + 1 :])
-        if runs and runs[-1][1] == size * step:
-            size *= runs.pop()[0]
-        runs.append((size, step))
-    return _core.permute_on(device._native, item_size, runs)
+    runs = joined_runs(order, shape, dense_strides(shape, range(len(shape))))
+    return _core.copy_on(device._native, f"uint{8 * item_size}", math.prod(shape), Storage(tuple(runs)))

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from .. import _core
 from .._arrays.operand import Metadata
 from .._base.dtypes import BFLOAT16_BITS, dtype_name, native, numpy_dtype
 from .._base.effect import Resampling, Values, at_positions
-from .._base.layout import Axes, Region, Shape
+from .._base.layout import Axes, Region, Shape, dense_strides
 from .cache import Cacheable, Key
 from .chunks import Block, Bounds, Chunks
+from .folding import Folding, folding_of
 
 #: An operator's checked arguments, as a NamedTuple of plain data. `_core.Plan` knows it by its class's name.
 Spec = tuple[Any, ...]
@@ -23,6 +24,7 @@ Spec = tuple[Any, ...]
 FOREVER = 2**62
 
 
+_OVERSIZED_BYTES = 24 << 20  # more than half of the cache
 _MOST_ROUTES = 16
 #: A Quant holds two Python numbers for each channel.
 _CHANNEL_BYTES = 80
@@ -40,19 +42,6 @@ def _nothing() -> None:
 @functools.lru_cache(4096)
 def _calls_with(settings: int) -> Iterator[int]:
     return itertools.count()
-
-
-class Folding(NamedTuple):
-    """How a device's kernels take an array."""
-
-    #: The outer axes, the spatial ones and the inner ones.
-    order: tuple[int, ...]
-    #: Whether that is not the order in which its elements lie.
-    moves_elements: bool
-    outer: int
-    #: Which of the plan's axes each spatial one is.
-    spatial: tuple[int, ...]
-    inner: int
 
 
 class Job(Cacheable):
@@ -123,45 +112,59 @@ class Job(Cacheable):
 
     @property
     def table_bytes(self) -> int:
-        return self.host.table_bytes + self._other_bytes
+        total = self.host.table_bytes + self._other_bytes
+        # Planning takes far longer than a GPU's run, so the cache keeps one job that is too large for it.
+        return min(total, _OVERSIZED_BYTES) if self.device_operators and total <= self._moved_bytes else total
 
-    def folding(self, memory_order: tuple[int, ...]) -> Folding:
-        """The folding of an input whose axes lie in that order, from the outermost."""
-        given = memory_order
-        memory_order = tuple(sorted(given, key=lambda axis: axis == self.channel_axis))
-        first_inner = max([memory_order.index(axis) + 1 for axis in self.axes], default=0)
-        outer = [axis for axis in memory_order[:first_inner] if axis not in self.axes]
-        spatial = sorted(self.axes, key=memory_order.index) if self.plan.may_reorder_axes else self.axes
-        order = (*outer, *spatial, *memory_order[first_inner:])
-        long = {axis for axis in order if max(self.shape[axis], self.out_shape[axis]) > 1}
-        return Folding(
-            order,
-            [axis for axis in order if axis in long] != [axis for axis in given if axis in long],
-            math.prod([self.shape[axis] for axis in outer]),
-            tuple(map(self.axes.index, spatial)),
-            math.prod([self.shape[axis] for axis in memory_order[first_inner:]]),
+    @property
+    def _moved_bytes(self) -> int:
+        return (
+            math.prod(self.shape) * self.dtype.itemsize + math.prod(self.out_shape) * self.out_dtype.itemsize
         )
+
+    def folding(self, order: tuple[int, ...], strides: Shape | None = None, origin: int = 0) -> Folding:
+        """For an input with those strides, whose first element lies `origin` past an aligned address."""
+        order = tuple(sorted(order, key=lambda axis: axis == self.channel_axis))
+        return folding_of(
+            self.shape, self.axes, order, strides, origin, self.plan.is_elementwise, self.index_use == "read"
+        )
+
+    def reorders(self, folding: Folding, order: tuple[int, ...]) -> bool:
+        """Whether its results lie otherwise than in `order`."""
+        long = {axis for axis in order if self.out_shape[axis] > 1}
+        return [axis for axis in order if axis in long] != [axis for axis in folding.order if axis in long]
 
     @functools.cached_property
     def dense_folding(self) -> Folding:
-        return self.folding(tuple(range(len(self.shape))))
+        order = tuple(range(len(self.shape)))
+        return self.folding(order, dense_strides(self.shape, order))
 
     def device_operator(
         self, device: _core.AnyDevice, folding: Folding, is_resident: bool = False
     ) -> _core.DeviceOperator:
         """`is_resident` is whether the arrays stay on the device, so that its kernels decide the speed."""
-        _, _, outer, spatial, inner = folding
-        operator = self.device_operators.get((device, outer, spatial, inner))
+        _, _, outer, spatial, inner, storage = folding
+        operator = self.device_operators.get(key := (device, outer, spatial, inner, storage))
         if operator is None:
             plan = self.plan if sorted(spatial) == list(spatial) else self.plan.transposed(spatial)
-            size = (
-                math.prod(self.shape) * self.dtype.itemsize
-                + math.prod(self.out_shape) * self.out_dtype.itemsize
+            pixel_steps = tuple([step for _, step in storage.runs[4:]])
+            settings = (
+                device,
+                self.dtype_name,
+                spatial,
+                inner if spatial else 0,
+                pixel_steps,
+                repr(self.settings),
             )
-            settings = device, self.dtype_name, spatial, inner if spatial else 0, repr(self.settings)
-            is_first = is_resident and size >= _core.LARGE_BYTES and next(_calls_with(hash(settings))) == 0
-            operator = _core.configure_on(device, plan, outer, inner, self.expected_calls, is_first)
-            self.device_operators[device, outer, spatial, inner] = operator
+            is_first = (
+                is_resident
+                and self._moved_bytes >= _core.LARGE_BYTES
+                and next(_calls_with(hash(settings))) == 0
+            )
+            operator = _core.configure_on(device, plan, outer, inner, storage, self.expected_calls, is_first)
+            if len(self.device_operators) >= _MOST_ROUTES:
+                self.device_operators.clear()
+            self.device_operators[key] = operator
             # It may have a plan of its own, and its tables lie on the host as well as on the device.
             self._other_bytes += plan.table_bytes + 2 * operator.table_bytes
         return operator

@@ -7,10 +7,11 @@ from typing import Any, Literal, cast
 import numpy as np
 
 from ... import _core
+from ..._arrays.containers import operand
 from ..._arrays.cuda import CudaArray
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
-from ..._arrays.operand import Operand
+from ..._arrays.operand import Array, Operand
 from ..._arrays.tensors import is_being_compiled, uncompiled
 from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
@@ -22,8 +23,9 @@ from ..._run import cache
 from ..._run.checks import checked_out, device_of_call
 from ..scale import box_intervals, method_name
 from .images import Images, gather_images
-from .job import Boxes, PreprocessJob, PreprocessSpec
+from .job import PreprocessJob, PreprocessSpec
 from .placement import checked_framing
+from .yuv import cuda_arrays
 
 # Each channel has an entry in the plan, which is made before the result is allocated.
 _MOST_CHANNELS = 1 << 20
@@ -90,32 +92,57 @@ def _prepare(
     return PreprocessJob(spec)
 
 
-def _listed_boxes(box: Any, count: int) -> Boxes | None:
+def _listed_boxes(box: Any, count: int) -> Array | None:
     """One for each result of `count` images, unless `box` is a single one."""
-    entries = as_sequence(box)
-    first = as_sequence(entries[0]) if entries else None
-    if entries is None or (entries and not (first and as_sequence(first[0]) is not None)):
+    boxes = _plain_boxes(box)
+    if boxes is None:
+        entries = as_sequence(box)
+        first = as_sequence(entries[0]) if entries else None
+        if entries is None or (entries and not (first and as_sequence(first[0]) is not None)):
+            return None
+        checked = [box_intervals(entry, 2, f"box[{index}]") for index, entry in enumerate(entries)]
+        boxes = np.array(checked, np.float64).reshape(-1, 2, 2)
+    if count not in (1, len(boxes)):
+        raise ValueError(f"box has {len(boxes)} boxes for {count} images; give one, or one per image")
+    return boxes
+
+
+def _plain_boxes(box: Any) -> Array | None:
+    """Many boxes at once, if none needs a look of its own."""
+    try:
+        boxes = np.asarray(box)
+    except (TypeError, ValueError, RuntimeError):
         return None
-    if count not in (1, len(entries)):
-        raise ValueError(f"box has {len(entries)} boxes for {count} images; give one, or one per image")
-    return tuple([box_intervals(entry, 2, f"box[{index}]") for index, entry in enumerate(entries)])
+    is_plain = boxes.shape[1:] == (2, 2) and boxes.dtype.kind in "iuf" and np.isfinite(boxes).all()
+    return boxes.astype(np.float64) if is_plain else None
+
+
+def _on_host(box: Any) -> Any:
+    """Boxes decide how the launch is cut and what is refused, so those in CUDA memory are awaited."""
+    given = operand(box, "box") if hasattr(box, "__dlpack__") else None
+    given = given and given.unrecorded()
+    return given.library.on_host(given.array) if isinstance(given, CudaArray) else box
 
 
 def _execute(
     job: PreprocessJob, images: Images, orientation: object, box: object, out: Any, device: Any
 ) -> Any:
     images.check_together()
-    target = device_of_call(device, images.operands[0])
-    count = images.total
+    count, first = images.total, images.operands[0]
     job.result_shape(count)  # before anything is listed for each
     orientations = images.orientations(orientation, box is not None or job.spec.framing.fit == "letterbox")
-    listed = None if box is None else _listed_boxes(box, count)
-    boxes = (None if box is None else box_intervals(box, 2),) * count if listed is None else listed
-    first, shape = images.operands[0], job.result_shape(len(boxes))
-    given = None if out is None else checked_out(out, shape, job.out_dtype, first, target)
+    listed = boxes = None if box is None else _listed_boxes(box := _on_host(box), count)
+    if box is not None and listed is None:
+        boxes = np.broadcast_to(np.array(box_intervals(box, 2), np.float64), (count, 2, 2))
+    shape = job.result_shape(count if boxes is None else len(boxes))
+    home = next(iter(cuda_arrays(first)), first)
+    if out is not None and home.place in ("memory", "file") and hasattr(out, "__dlpack__"):
+        home = next(iter(cuda_arrays(operand(out, "out").unrecorded())), home)
+    target = device_of_call(device, home)
+    given = None if out is None else checked_out(out, shape, job.out_dtype, home, target)
     try:
-        if isinstance(first, CudaArray):
-            result = job.run_in_cuda(first, images, orientations, boxes, cast(CudaArray | None, given))
+        if isinstance(home, CudaArray):
+            result = job.run_in_cuda(home, images, orientations, boxes, shape, cast(CudaArray | None, given))
         else:
             result, memory = (out, given.array) if given else _new_batch(first, shape, job.out_dtype)
             if 0 not in shape:
@@ -123,7 +150,7 @@ def _execute(
             if result is None:
                 result = first.wrap(memory)
     except ValueError:
-        if listed:
+        if listed is not None:
             job.check_boxes(images, orientations, listed)
         raise
     if given:

@@ -1,5 +1,6 @@
 """The images of a call of `preprocess`: one image, a list of them, or a batch."""
 
+import math
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from ..._base.dtypes import dtype_name, native
 from ..._base.errors import show
 from ..._base.layout import Shape, parse_layout
 from .viewer import as_viewed, exif_orientation
-from .yuv import YUV, Chroma, Frame
+from .yuv import YUV, Chroma, Frame, cuda_arrays
 
 
 class Picture(NamedTuple):
@@ -45,17 +46,21 @@ class Images(NamedTuple):
     def total(self) -> int:
         return self.operands[0].shape[0] if self.is_batch else len(self.operands)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(
+            x.nbytes if type(x) is Frame else math.prod(x.shape) * x.dtype.itemsize for x in self.operands
+        )
+
     def check_together(self) -> None:
-        first = self.operands[0]
-        for x in self.operands[1:]:
-            if not (
-                first.is_beside(x)
-                if isinstance(first, CudaArray)
-                else x.device == first.device and x.place != "cuda"
-            ):
-                raise ValueError(
-                    "images are on different devices, or of different libraries there; move them to one"
-                )
+        homes = {
+            (arrays[0].library, arrays[0].ordinal) if (arrays := cuda_arrays(x)) else x.device
+            for x in self.operands
+        }
+        if len(homes) > 1:
+            raise ValueError(
+                "images are on different devices, or of different libraries there; move them to one"
+            )
 
     def as_float32(self) -> "Images":
         """Copies, which lie where the images do and give the same kind of result."""

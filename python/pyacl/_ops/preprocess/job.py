@@ -2,28 +2,27 @@
 
 import math
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ... import _core
-from ..._arrays.cuda import CudaArray, CudaCall, Stream
+from ..._arrays.cuda import CudaArray, CudaCall
 from ..._arrays.device_array import DeviceArray, download, empty, upload
 from ..._arrays.devices import Device
+from ..._arrays.operand import Array
 from ..._base.dtypes import numpy_dtype
-from ..._base.layout import Shape, memory_order
+from ..._base.layout import Shape
 from ..._base.quant import Quant
-from ..._jobs.specs import Box
 from ..._run.cache import Cacheable, Key
 from ..._run.cuda import address_of_out
+from . import sources
 from .images import Images
 from .placement import Framing
-from .yuv import Frame
+from .yuv import cuda_arrays
 
-Boxes = tuple[Box | None, ...]
-#: Images on a device: their buffer or address, the (H, W, C) of each, and whether channels lie first.
-Source = tuple[Any, Shape, bool]
+#: (N, 2, 2) of float64, or None for whole images.
+Boxes = Array | None
 
 
 class PreprocessSpec(NamedTuple):
@@ -71,9 +70,9 @@ class PreprocessJob(Cacheable):
             raise MemoryError(f"the result would have shape {shape}, which no machine can hold")
         return shape
 
-    def check_boxes(self, images: Images, orientations: list[int], boxes: Boxes) -> None:
+    def check_boxes(self, images: Images, orientations: list[int], boxes: Array) -> None:
         """Refuses the first box that a run would, by its index."""
-        for index, box in enumerate(boxes):
+        for index, box in enumerate(boxes.tolist()):
             height, width, _ = images.shape_of(min(index, len(images.operands) - 1))
             is_transposed = orientations[min(index, len(orientations) - 1)] >= 5
             try:
@@ -85,11 +84,11 @@ class PreprocessJob(Cacheable):
     def run(
         self, images: Images, orientations: list[int], boxes: Boxes, result: Any, device: Device | None
     ) -> None:
-        """There is a box for each result, and an image for each or for all."""
+        """There is an image for each result, or one for all boxes."""
         if device is None or self._needs_host(images):
             computed = _core.empty(result.shape, self.out_dtype) if type(result) is DeviceArray else result
             self._native.run_on_host(
-                images.pictures(orientations, len(boxes) // len(orientations)),
+                images.pictures(orientations, len(computed) // len(orientations)),
                 boxes,
                 computed.transpose(0, 2, 3, 1) if self.spec.planar_output else computed,
             )
@@ -98,97 +97,59 @@ class PreprocessJob(Cacheable):
             return
         is_usable = isinstance(result, DeviceArray) and not any(result is x.array for x in images.operands)
         computed = result if is_usable else empty(result.shape, self.out_dtype, device)
-        sources = _each_once(images, lambda index: _on_device(images, index, device))
-        self._launch(images, orientations, boxes, device._native, sources, computed._buffer, None)
+        if images.operands[0].place == "opencl":
+            found = sources.on_opencl(images)
+        else:
+            found = sources.sent(images, lambda array: upload(array, device)._buffer)
+        self._native.run_on_device(device._native, found, orientations, boxes, computed._buffer, None)
         if isinstance(result, DeviceArray):
             result._buffer = computed._buffer
         else:
             download(computed, result)
 
     def _needs_host(self, images: Images) -> bool:
-        """The devices' kernel has only Pillow's alpha, and only frames of bytes with repeated chroma."""
-        return (not self.spec.framing.like and any(map(images.has_alpha, images.pillows))) or any(
-            type(x) is Frame and (x.chroma.bits > 8 or x.chroma.is_scaled) for x in images.operands
-        )
+        """The devices' kernel has only Pillow's alpha."""
+        return not self.spec.framing.like and any(map(images.has_alpha, images.pillows))
 
     def run_in_cuda(
-        self, first: CudaArray, images: Images, orientations: list[int], boxes: Boxes, out: CudaArray | None
-    ) -> Any:
-        """The result, as an array of the images' library."""
-        shape = self.result_shape(len(boxes))
-        if 0 in shape:
-            return first.library.empty(shape, self.out_dtype, first.array)
-        call = CudaCall(first)
-        sources = _each_once(images, lambda index: _in_cuda(images, index, call))
-        inputs = zip([source[0] for source in sources], images.operands, strict=True)
-        address = out and address_of_out(out, (0, 1, 2, 3), inputs)
-        result = None if address else first.library.empty(shape, self.out_dtype, first.array)
-        batch = address or call.address_of(result)
-        call.run(self._launch, images, orientations, boxes, first.context, sources, batch)
-        if out and not address:
-            first.library.assign(out.array, result)
-        return result
-
-    def _launch(
         self,
+        home: CudaArray,
         images: Images,
         orientations: list[int],
         boxes: Boxes,
-        device: _core.AnyDevice,
-        sources: list[Source],
-        batch: _core.Buffer | int,
-        stream: Stream | None,
-    ) -> None:
-        is_shared = len(orientations) == 1
-        for index, x in enumerate(images.operands):
-            memory, (height, width, channels), is_planar = sources[index]
-            outer, inner = (channels, 1) if is_planar else (1, channels)
-            tensor = (self.spec.input_dtype, outer, (height, width), inner)
-            if is_shared:
-                uses = [(0, orientations[0], box) for box in boxes]
-            elif images.is_batch:
-                uses = list(zip(range(len(boxes)), orientations, boxes, strict=True))
-            else:
-                uses = [(0, orientations[index], boxes[index])]
-            chroma = x.chroma if type(x) is Frame else None
-            self._native.run_on_device(
-                device,
-                memory,
-                tensor,
-                images.has_alpha(index),
-                chroma,
-                tuple(uses),
-                batch,
-                index,
-                stream,
+        shape: Shape,
+        out: CudaArray | None,
+    ) -> Any:
+        """The result, as an array beside `home`. That is the first image, or else `out`."""
+        library, call = home.library, CudaCall(home)
+        inputs = [array for x in images.operands for array in cuda_arrays(x)] if out else [home]
+        if 0 in shape:
+            return library.empty(shape, self.out_dtype, home.array)
+        if (
+            out
+            and not inputs
+            and (self._needs_host(images) or math.prod(shape) * self.out_dtype.itemsize < images.nbytes)
+        ):
+            # The CPU is quicker than the bus, so the smaller of the two is sent.
+            computed = _core.empty(shape, self.out_dtype)
+            self.run(images, orientations, boxes, computed, None)
+            return library.assign(out.array, library.converted(computed, self.out_dtype, out.array))
+        if inputs:
+            found = sources.in_cuda(images, call)
+        else:
+            found = sources.sent(
+                images, lambda array: call.address_of(library.converted(array, array.dtype, home.array))
             )
-
-
-def _each_once(images: Images, source_of: Callable[[int], Source]) -> list[Source]:
-    """A list may hold one image many times."""
-    keys = [id(images.pillows.get(index, x.array)) for index, x in enumerate(images.operands)]
-    places = {key: index for index, key in enumerate(keys)}
-    sources = {key: source_of(index) for key, index in places.items()}
-    return [sources[key] for key in keys]
-
-
-def _on_device(images: Images, index: int, device: Device) -> Source:
-    x, shape = images.operands[index], images.shape_of(index)
-    if type(x) is Frame:
-        return upload(np.concatenate((x.array, *x.chroma_planes), axis=None), device)._buffer, shape, True
-    if x.place == "opencl":
-        return x.array._buffer, shape, images.channels_first[index]
-    array = images.pixels(index)
-    is_planar = abs(array.strides[-1]) > abs(array.strides[-2])
-    return upload(np.moveaxis(array, -1, -3) if is_planar else array, device)._buffer, shape, is_planar
-
-
-def _in_cuda(images: Images, index: int, call: CudaCall) -> Source:
-    x = cast(CudaArray, images.operands[index])
-    is_planar, order = images.channels_first[index], tuple(range(len(x.shape)))
-    if len(order) - images.is_batch == 3:  # its channels may lie at the other end than its layout has them
-        *batch, a, b, c = order
-        other = (*batch, b, c, a) if is_planar else (*batch, c, a, b)
-        if memory_order(x.shape, x.strides) == other:
-            order, is_planar = other, not is_planar
-    return call.dense_address(x, order, x.lies_in(order)), images.shape_of(index), is_planar
+        address = out and address_of_out(out, (0, 1, 2, 3), inputs)
+        result = None if address else library.empty(shape, self.out_dtype, home.array)
+        call.run(
+            self._native.run_on_device,
+            home.context,
+            found,
+            orientations,
+            boxes,
+            address or call.address_of(result),
+        )
+        if out and not address:
+            library.assign(out.array, result)
+        return result

@@ -1,13 +1,15 @@
 """Frames as cameras and video decoders give them."""
 
 import functools
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, final, get_args
+from typing import Any, NamedTuple, cast, final, get_args
 
 import numpy as np
 
 from ... import _core
 from ..._arrays.containers import operand
+from ..._arrays.cuda import CudaArray
 from ..._arrays.operand import Array, Operand
 from ..._base.arguments import Sizes, choice, flag, integer, per_axis
 from ..._base.errors import Naming, show
@@ -16,7 +18,8 @@ from ..._base.names import BufferFormat, ChromaRule, Matrix
 from ..._base.public import Public
 from .video_frames import planes_and_colours
 
-Planes = tuple[Array, ...]
+#: NumPy's arrays, or one library's in CUDA memory.
+Planes = tuple[Any, ...]
 _BYTES = np.dtype(np.uint8)
 
 
@@ -34,22 +37,25 @@ class Chroma(NamedTuple):
 class Frame(Operand):
     """A frame in a call, with its RGB image's shape and dtype. `array` is the luma, as (H, W, 1)."""
 
-    __slots__ = ("_first", "chroma", "chroma_planes")
+    __slots__ = ("_first", "chroma", "chroma_planes", "cuda_planes", "nbytes")
     place = "memory"
 
     def __init__(self, planes: Planes, chroma: Chroma, first: Operand) -> None:
         """The planes' shapes give the shifts of `chroma`. Results are of the kind of `first`."""
         luma, blue, red = planes
         if luma.ndim != 2 or 0 in luma.shape:
-            raise ValueError(f"y has shape {luma.shape}; it must be (h, w), and not empty")
+            raise ValueError(f"y has shape {tuple(luma.shape)}; it must be (h, w), and not empty")
         height, width = luma.shape
         half_height, half_width = (height + 1) // 2, (width + 1) // 2
         shifts = {(half_height, half_width): (1, 1), (height, half_width): (0, 1), (height, width): (0, 0)}
         if blue.shape != red.shape or blue.shape not in shifts:
             raise ValueError(
-                f"u and v have shapes {blue.shape} and {red.shape}; both must be one of {list(shifts)}"
+                f"u and v have shapes {tuple(blue.shape)} and {tuple(red.shape)}; "
+                f"both must be one of {list(shifts)}"
             )
         super().__init__(luma[..., None], "images")
+        self.nbytes = sum(math.prod(plane.shape) for plane in planes) * first.dtype.itemsize
+        self.cuda_planes = [_in_cuda(plane) for plane in planes] if isinstance(first, CudaArray) else []
         self.shape, self.dtype = (height, width, 3), _BYTES
         self.chroma_planes, self._first = (blue[..., None], red[..., None]), first
         self.chroma = Chroma(*chroma[:2], *shifts[blue.shape], *chroma[4:])
@@ -59,6 +65,26 @@ class Frame(Operand):
 
     def new_result(self, *arguments: Any) -> tuple[Any, Any]:
         return self._first.new_result(*arguments)
+
+
+def _in_cuda(plane: Any) -> CudaArray:
+    return cast(CudaArray, operand(plane, "images"))
+
+
+def _arrays_of(given: list[Operand]) -> list[Any]:
+    """What is in CUDA memory stays there."""
+    home = next((x for x in given if isinstance(x, CudaArray)), None)
+    if home is None:
+        return [x.read() for x in given]
+    for x in given:
+        if not home.is_beside(x):
+            raise ValueError(f"{home.name} is {home}, but {x.name} is not; move the planes to one place")
+    return [x.array for x in given]
+
+
+def cuda_arrays(x: Operand) -> list[CudaArray]:
+    """Those that hold it: none, itself or a frame's planes."""
+    return x.cuda_planes if type(x) is Frame else [x] if isinstance(x, CudaArray) else []
 
 
 def _checked_bits(bits: object, planes: list[Operand]) -> int:
@@ -78,13 +104,13 @@ def _checked_bits(bits: object, planes: list[Operand]) -> int:
     return integer("bits", bits)
 
 
-def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
+def _unpacked(format: str, size: Shape | None, buffer: Any) -> Planes:
     """The planes of the picture of that size, at the top left of a buffer."""
     is_packed = format in ("yuyv", "uyvy")
     fits = buffer.shape[2:] == (2,) if is_packed else buffer.ndim == 2 and len(buffer) % 3 == 0
     if not fits or buffer.shape[1] % 2 or 0 in buffer.shape:
         wanted = "(h, w, 2) with an even w" if is_packed else "(h * 3 // 2, w) with even h and w"
-        raise ValueError(f"buffer has shape {buffer.shape}; for {format!r} it must be {wanted}")
+        raise ValueError(f"buffer has shape {tuple(buffer.shape)}; for {format!r} it must be {wanted}")
     rows, stride = len(buffer) if is_packed else len(buffer) * 2 // 3, buffer.shape[1]
     height, width = size or (rows, stride)
     if height > rows or width > stride:
@@ -93,7 +119,8 @@ def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
         luma = int(format == "uyvy")
         y, u, v = buffer[..., luma], buffer[:, ::2, 1 - luma], buffer[:, 1::2, 1 - luma]
     elif format == "i420":
-        if buffer.strides[0] > stride * buffer.strides[1] > 0:
+        row_step, step = (buffer if isinstance(buffer, np.ndarray) else _in_cuda(buffer)).strides
+        if row_step > stride * step > 0:
             raise ValueError(
                 "buffer has gaps between its rows, and a cut through I420 loses the places of its chroma; "
                 "pass the whole buffer, with size=(h, w) for the picture in it"
@@ -101,8 +128,12 @@ def _unpacked(format: str, size: Shape | None, buffer: Array) -> Planes:
         y, (u, v) = buffer[:rows], buffer[rows:].reshape(2, rows // 2, -1)
     else:
         y, u, v = buffer[:rows], buffer[rows:, ::2], buffer[rows:, 1::2]
+    if format == "nv21":
+        u, v = v, u
+    if size is None:
+        return y, u, v
     shown = np.s_[: height if is_packed else (height + 1) // 2, : (width + 1) // 2]
-    return y[:height, :width], *((v[shown], u[shown]) if format == "nv21" else (u[shown], v[shown]))
+    return y[:height, :width], u[shown], v[shown]
 
 
 @final
@@ -110,7 +141,7 @@ class YUV(metaclass=Public):
     """A frame, described by its planes, which `preprocess` takes for RGB bytes. Nothing is copied.
 
     Args:
-        y: The luma, (h, w), of uint8 or uint16, with any strides.
+        y: The luma, (h, w), of uint8 or uint16, with any strides, on the host or in CUDA memory.
         u: The blue chroma: of the size of `y`, half as wide, or half as wide and high, rounded up.
         v: The red chroma, of the size of `u`.
         matrix: "bt601", which OpenCV assumes, "bt709", which HD video mostly has, or "bt2020".
@@ -158,7 +189,7 @@ class YUV(metaclass=Public):
             given = [operand(x, name).unrecorded() for name, x in sources.items()]
             is_on_loan = any(x.is_on_loan for x in given)
             meaning = Chroma(*colours, 0, 0, _checked_bits(bits, given), is_scaled)
-            return Frame(planes_of(*[x.read() for x in given]), meaning, given[0])
+            return Frame(planes_of(*_arrays_of(given)), meaning, given[0])
 
         frame = opened()
         # A tensor's memory may have moved by the time of the call.

@@ -1,0 +1,127 @@
+// The taps of pyacl's own sampling, worked out as cpp/plan/scale/{exact,taps}.cpp do it. In float64 the steps
+// are the host's, one by one, so that weights round to the same whole numbers.
+
+#if RULE_IN_DOUBLE
+typedef double Exact;
+#define SINC_TERMS 15
+#define NINTH_OF_PI_SQUARED 1.0966227112321509576
+#else
+typedef float Exact;
+#define SINC_TERMS 9
+#define NINTH_OF_PI_SQUARED 1.09662271f
+#endif
+
+// As ExactRule in cpp/plan/scale/exact.h.
+typedef struct {
+  long denominator, whole_start, whole_length, centred, offset, side;
+  Exact start_rest, length_rest, times, unit, cubic_a, sliver;
+} Rule;
+
+// `whole + rest / denominator`.
+typedef struct {
+  long whole;
+  Exact rest;
+} Place;
+
+INLINE Place place_at(Rule rule, long multiple, long offset) {
+  const long numerator = multiple * rule.whole_length + offset, whole = numerator / rule.denominator;
+  const Exact denominator = rule.denominator;
+  Place place = {rule.whole_start + whole, (Exact)(numerator - whole * rule.denominator)};
+  if (rule.start_rest != 0 || rule.length_rest != 0)
+    place.rest = place.rest + multiple * rule.length_rest + rule.start_rest;
+  if (place.rest < 0 || place.rest >= denominator) {
+    const Exact carry = floor(place.rest / denominator);
+    place.whole += (long)carry;
+    place.rest = fmax(place.rest - carry * denominator, (Exact)0);
+  }
+  return place;
+}
+
+// Correctly rounded, given the correctly rounded `inverse` of `b`.
+INLINE Exact quotient_of(Exact a, Exact b, Exact inverse) {
+  const Exact rough = a * inverse;
+  return fma(fma(-rough, b, a), inverse, rough);
+}
+
+// Of 3 lobes, from the series of sin(t) / t for t = pi x / 3. The sine of 3 t follows from that of t.
+INLINE Exact lanczos(Exact x) {
+  const Exact square = x * x * NINTH_OF_PI_SQUARED;
+  Exact factors[SINC_TERMS] = {1}, sinc = 0;
+  UNROLL for (int n = 1; n < SINC_TERMS; ++n) factors[n] = factors[n - 1] / (-2 * n * (2 * n + 1));
+  UNROLL for (int n = SINC_TERMS - 1; n >= 0; --n) sinc = fma(sinc, square, factors[n]);
+  const Exact weight = sinc * sinc * (1 - sinc * sinc * square * ((Exact)4 / 3));
+  return x >= 3 || x == 1 || x == 2 ? 0 : x == 0 ? 1 : weight;
+}
+
+INLINE Exact filter_at(Exact x, Exact a) {
+  if (METHOD == LINEAR) return x < 1 ? 1 - x : 0;
+  if (METHOD == LANCZOS) return lanczos(x);
+  return x < 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
+}
+
+// An output's taps, from the position `start` on.
+typedef struct {
+  long start;
+  int count;
+  Exact rest, last;  // of its place, and of an area's end
+  Exact sum, inverse;
+  int heaviest;
+  Exact heaviest_weight;  // with the slivers'
+} RuledTaps;
+
+// Not yet normalised.
+INLINE RuledTaps ruled_taps(Rule rule, long output) {
+  if (METHOD == AREA) {
+    const Place from = place_at(rule, output, 0), to = place_at(rule, output + 1, 0);
+    return MAKE(RuledTaps){from.whole, (int)max(to.whole - from.whole, 0L) + 1, from.rest, to.rest};
+  }
+  const Place place = place_at(rule, 2 * output + rule.centred, rule.offset);
+  return MAKE(RuledTaps){place.whole + 1 - rule.side, 2 * (int)rule.side, place.rest};
+}
+
+INLINE Exact raw_weight(Rule rule, const RuledTaps* taps, int tap) {
+  const Exact denominator = rule.denominator;
+  if (METHOD == AREA) {
+    if (tap >= taps->count) return 0;
+    return taps->count == 1         ? denominator
+           : tap == 0               ? denominator - taps->rest
+           : tap == taps->count - 1 ? taps->last
+                                    : denominator;
+  }
+  const Exact distance = ((Exact)(tap + 1 - (int)rule.side) * denominator - taps->rest) * rule.times;
+  return filter_at(fabs(quotient_of(distance, rule.unit, 1 / rule.unit)), rule.cubic_a);
+}
+
+INLINE Exact share_of(Rule rule, const RuledTaps* taps, int tap) {
+  return quotient_of(raw_weight(rule, taps, tap), taps->sum, taps->inverse);
+}
+
+// Makes the taps from `begin` to `end` sum to 1. The slivers among them go to the heaviest.
+INLINE void normalise_taps(Rule rule, RuledTaps* taps, int begin, int end) {
+  Exact heaviest = -INFINITY;
+  bool has_slivers = false;
+  taps->sum = 0;
+  UNROLL_BY(8) for (int tap = begin; tap < end; ++tap) {
+    const Exact weight = raw_weight(rule, taps, tap);
+    taps->sum += weight;
+    if (weight > heaviest) heaviest = weight, taps->heaviest = tap;
+    has_slivers |=
+        rule.sliver > 0 && weight != 0 && fabs(weight) < (METHOD == AREA ? rule.denominator : 1) * 0x1p-16f;
+  }
+  taps->inverse = 1 / taps->sum;
+  taps->heaviest_weight = quotient_of(heaviest, taps->sum, taps->inverse);
+  NO_UNROLL for (int tap = begin; has_slivers && tap < end; ++tap) {
+    const Exact weight = share_of(rule, taps, tap);
+    if (fabs(weight) < rule.sliver) taps->heaviest_weight += weight;
+  }
+}
+
+INLINE Exact ruled_weight(Rule rule, const RuledTaps* taps, int tap) {
+  const Exact weight = share_of(rule, taps, tap);
+  return !(rule.sliver > 0)           ? weight
+         : tap == taps->heaviest      ? taps->heaviest_weight
+         : fabs(weight) < rule.sliver ? 0
+                                      : weight;
+}
+
+INLINE int round_half_away(Exact value) { return (int)(value + (value < 0 ? -0.5f : 0.5f)); }

@@ -1,0 +1,18 @@
+// pyacl's own sampling of one axis as plain numbers, from which a device works out the taps.
+#pragma once
+
+#include <cstdint>
+
+namespace pyacl {
+
+// Position `m` is `whole_start + (m * (whole_length + length_rest) + offset + start_rest) / denominator`.
+// The edges of area `i` are the positions `i` and `i + 1`. A filter's output `i` lies at `2 * i + centred`,
+// and has `side` taps on either side. Their distances, in units of 1 / denominator, are multiplied by `times
+// / unit`.
+struct ExactRule {
+  int64_t denominator, whole_start, whole_length, centred, offset, side;
+  double start_rest, length_rest, times, unit, cubic_a;
+  double sliver;  // see AxisRule::position_error
+};
+
+}  // namespace pyacl
