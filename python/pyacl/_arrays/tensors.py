@@ -122,7 +122,7 @@ class _Torch(Library):
         return lambda _: allocate()
 
     def converted(self, array: Any, dtype: np.dtype[Any], like: Any) -> Any:
-        source = _view_of(np.require(array, dtype, "CAW")) if isinstance(array, np.ndarray) else array
+        source = _view_of(np.require(array, dtype, ["C", "W"])) if isinstance(array, np.ndarray) else array
         return self.empty(array.shape, dtype, like).copy_(source)
 
     def on_host(self, array: Any) -> Array:
