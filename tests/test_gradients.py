@@ -251,7 +251,8 @@ def test_marks_and_their_gradients_stay_between_guards(backend, shape, arguments
         pool = marking_winners(
             getattr(pyacl, case.op.title().replace("D", "d"))(
                 pyacl.TensorInfo(shape, dtype, arguments["layout"]), **options
-            )._job
+            )._job,
+            torch.empty(0),
         )
         x = rng.random(shape).astype(dtype)
         pull, marks = (

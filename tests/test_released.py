@@ -103,10 +103,11 @@ def results_and_gradient(function):
     return [released.digest(y.detach().numpy()) for y in (*results, *torch.autograd.grad(total, x))]
 
 
-def test_a_released_exported_program_runs():
+@pytest.mark.parametrize("release", ["release2", "release3"])
+def test_a_released_exported_program_runs(release):
     torch = pytest.importorskip("torch")
     pytest.importorskip("pyacl.torch")
-    program = torch.export.load(released.SECOND / "program.pt2")
+    program = torch.export.load(released.SECOND.with_name(release) / "program.pt2")
     assert results_and_gradient(program.module()) == results_and_gradient(released.exported_calls)
 
 
@@ -120,7 +121,7 @@ def test_an_exported_program_carries_its_version():
     program = torch.export.export(Model(), (torch.ones(4, 4),))
     (node,) = [node for node in program.graph.nodes if str(node.target).startswith("pyacl")]
     place, text = next(pair for pair in enumerate(node.args) if isinstance(pair[1], str))
-    assert json.loads(text)["version"] == 3 and "pyacl._" not in text
-    node.update_arg(place, json.dumps(json.loads(text) | {"version": 4}))
-    with pytest.raises(ValueError, match=r"version 4.*upgrade"):
+    assert json.loads(text)["version"] == 4 and "pyacl._" not in text
+    node.update_arg(place, json.dumps(json.loads(text) | {"version": 5}))
+    with pytest.raises(ValueError, match=r"version 5.*upgrade"):
         program.module()(torch.ones(4, 4))

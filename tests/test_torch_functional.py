@@ -1,7 +1,8 @@
-"""`pyacl.torch` against torch itself, and pyacl's calls in torch's traces."""
+"""`pyacl.torch` against torch itself: its functions, and torch's own inside `enabled()`."""
 
 import inspect
-import io
+import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,27 +12,17 @@ import pytest
 
 import pyacl
 
-from support.process import run_python
-
 torch = pytest.importorskip("torch")
 
 import torch.nn.functional as F  # noqa: E402
-from torch import nn  # noqa: E402
 
 import pyacl.torch  # noqa: E402
 
+from support.torch_calls import STEMS, random_call  # noqa: E402
+from support.torch_models import PLACES, outcome  # noqa: E402
+
 NAMES = [name for name in pyacl.torch.__all__ if name != "enabled"]
-PLACES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 pytestmark = pytest.mark.uninstrumented
-
-
-def outcome(function, x, *arguments, **keywords):
-    """The results, and the gradient for a fixed pull."""
-    x = x.detach().requires_grad_()
-    results = function(x, *arguments, **keywords)
-    y = results[0] if isinstance(results, tuple) else results
-    pull = torch.arange(y.numel(), device=y.device).cos().view(y.shape).to(y.dtype)
-    return results, torch.autograd.grad(y, x, pull)[0]
 
 
 def infos_of(name):
@@ -41,24 +32,78 @@ def infos_of(name):
     return [info for info in op_db if info.name == f"nn.functional.{name}"]
 
 
-@pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("name", NAMES)
-def test_torchs_own_samples(name, place):
-    compared = 0
+def inside(name):
+    def call(*arguments, **keywords):
+        with pyacl.torch.enabled(strict=True):
+            return getattr(F, name)(*arguments, **keywords)
+
+    return call
+
+
+def strides_of(results):
+    return [y.stride() for y in (results if isinstance(results, tuple) else [results]) if y.numel()]
+
+
+def samples_of(name, place, dtype, count):
     for info in infos_of(name):
-        samples = list(info.sample_inputs(place, torch.float32))
-        for sample in samples[:: len(samples) // 300 + 1]:
-            want = outcome(getattr(F, name), sample.input, *sample.args, **sample.kwargs)
-            got = outcome(getattr(pyacl.torch, name), sample.input, *sample.args, **sample.kwargs)
+        samples = list(info.sample_inputs(place, dtype))
+        yield from samples[:: len(samples) // count + 1]
+
+
+SAMPLED = [name for name in NAMES if not name.startswith("lp_")]  # torch has no samples of those
+
+
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("name", SAMPLED)
+def test_torchs_own_samples(name, place):
+    samples = list(samples_of(name, place, torch.float32, 300))
+    assert len(samples) >= 4
+    for sample in samples:
+        want = outcome(getattr(F, name), sample.input, *sample.args, **sample.kwargs)
+        for function in getattr(pyacl.torch, name), inside(name):
+            got = outcome(function, sample.input, *sample.args, **sample.kwargs)
             torch.testing.assert_close(
                 got, want, rtol=1e-5, atol=2e-5, msg=lambda text, s=sample: f"{text}\n{s}"
             )
-            compared += 1
-    assert compared >= 4
+            assert strides_of(got[0]) == strides_of(want[0])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", SAMPLED)
+def test_torchs_own_samples_under_its_transforms(name):
+    for sample in samples_of(name, "cpu", torch.float64, 3):
+        x = sample.input
+        if not x.numel():
+            continue
+
+        def call(x, sample=sample):
+            results = getattr(F, name)(x, *sample.args, **sample.kwargs)
+            return results[0] if isinstance(results, tuple) else results
+
+        def some(x, call=call):
+            return call(x).flatten()[:8]
+
+        want = torch.stack([call(x), call(-x)]), torch.autograd.functional.jacobian(some, x), outcome(call, x)
+        torch.compiler.reset()
+        with pyacl.torch.enabled(strict=True):
+            compiled = torch.compile(call, backend="aot_eager", fullgraph=True)
+            got = torch.vmap(call)(torch.stack([x, -x])), torch.func.jacrev(some)(x), outcome(compiled, x)
+            if "unpool" not in name:  # whose gradient is not exact where indices repeat
+                checks = {"check_batched_grad": True, "check_forward_ad": True, "fast_mode": True}
+                torch.autograd.gradcheck(call, x.detach().requires_grad_(), **checks)
+        torch.testing.assert_close(got, want, rtol=1e-5, atol=1e-5)
+
+
+def error_of(function, *arguments, **keywords):
+    try:
+        function(*arguments, **keywords)
+    except (RuntimeError, ValueError, TypeError, IndexError, AssertionError) as error:
+        return error
+    return None
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_what_torch_refuses_is_refused(name):
+def test_what_torch_refuses_is_refused_in_its_words(name):
     errors = [
         error.sample_input
         for info in infos_of(name)
@@ -66,14 +111,74 @@ def test_what_torch_refuses_is_refused(name):
         for error in info.error_inputs("cpu")
     ]
     for arguments, keywords in [
-        ((torch.ones(3), 2), {}),
+        ((torch.ones(3), *{"lp_pool": [2], "max_unpool": [torch.ones(3)]}.get(name[:-2], []), 2), {}),
         *(((each.input, *each.args), each.kwargs) for each in errors),
     ]:
-        with pytest.raises((RuntimeError, ValueError, TypeError, IndexError)):
-            getattr(pyacl.torch, name)(*arguments, **keywords)
+        want = error_of(getattr(F, name), *arguments, **keywords)
+        assert want
+        assert type(error_of(getattr(pyacl.torch, name), *arguments, **keywords)) is type(want)
+        assert repr(error_of(inside(name), *arguments, **keywords)) == repr(want)
 
 
-@pytest.mark.parametrize("name", ["interpolate", "max_pool2d", "adaptive_avg_pool3d", "adaptive_max_pool1d"])
+def _is_torchs_own_fault(name, x, arguments, y):
+    """As docs/presets.md and docs/gradients.md list them."""
+    if name != "interpolate":
+        return False
+    factors = arguments[1] if isinstance(arguments[1], tuple) else [arguments[1]] * (x.ndim - 2)
+    is_kept = any(
+        n == m and f not in (None, 1) for n, m, f in zip(x.shape[2:], y.shape[2:], factors, strict=True)
+    )
+    return is_kept or (y.shape[-1] == 1 and (arguments[-1] or x.dtype is torch.uint8))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("stem", STEMS)
+def test_random_calls_have_torchs_values_strides_and_errors(stem, place):
+    rng, compared = random.Random(stem), 0
+    for _ in range(600):
+        name, x, arguments = random_call(rng, stem, place)
+        x.requires_grad_(x.is_floating_point() and rng.random() < 0.5)
+        call, function = (
+            (name, x.shape, x.stride(), x.dtype, arguments),
+            rng.choice([getattr(pyacl.torch, name), inside(name)]),
+        )
+        if stem == "max_unpool" and place == "cuda" and np.any(arguments[-1]):
+            continue  # an index that is out of range ends torch's use of the GPU
+        ours, theirs = error_of(function, x, *arguments), error_of(getattr(F, name), x, *arguments)
+        if theirs and not ours:  # torch lacks some kernels
+            assert re.search(
+                "not implemented for|Unsupport(ed)? memory format|Expected input_depth", str(theirs)
+            ), call
+        elif ours:
+            assert type(ours) is type(theirs) if theirs else "pyacl cannot" in str(ours), call
+        else:
+            got, want = function(x, *arguments), getattr(F, name)(x, *arguments)
+            assert strides_of(got) == strides_of(want), call
+            if _is_torchs_own_fault(name, x, arguments, want):
+                continue
+            if x.element_size() > 2 and x.requires_grad and x.numel():
+                got, want = outcome(function, x, *arguments), outcome(getattr(F, name), x, *arguments)
+            tolerance = {torch.float16: 0.02, torch.bfloat16: 0.1}.get(x.dtype, 1e-4)
+            torch.testing.assert_close(
+                got, want, rtol=tolerance, atol=tolerance, msg=lambda text, call=call: f"{text}\n{call}"
+            )
+            compared += 1
+    assert compared > 200
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "interpolate",
+        "max_pool2d",
+        "adaptive_avg_pool3d",
+        "adaptive_max_pool1d",
+        "pad",
+        "lp_pool2d",
+        "max_unpool3d",
+    ],
+)
 def test_signatures_are_torchs(name):
     def parameters(function):
         return [(each.name, each.default) for each in inspect.signature(function).parameters.values()]
@@ -83,72 +188,23 @@ def test_signatures_are_torchs(name):
     )
 
 
-def network():
-    torch.manual_seed(0)
-    return nn.Sequential(
-        nn.Conv2d(3, 8, 1),
-        nn.MaxPool2d(3, 2, 1),
-        nn.Upsample(scale_factor=1.7, mode="bicubic"),
-        nn.AvgPool2d(3, 2, 1, ceil_mode=True),
-        nn.AdaptiveMaxPool2d((5, None)),
-        nn.Upsample(size=(7, 9)),
-        nn.AdaptiveAvgPool2d(2),
-    )
-
-
-def ours_in(y):
-    node, count = y.grad_fn, 0
-    while node:
-        count += "_Recorded" in node.name()
-        node = node.next_functions[0][0] if node.next_functions else None
-    return count
-
-
-@pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("memory_format", [torch.contiguous_format, torch.channels_last])
-def test_a_model_runs_on_pyacl_only_while_that_is_enabled(memory_format, place):
-    model = network().to(place, torch.float64, memory_format=memory_format)
-    x = torch.randn(2, 3, 19, 22, device=place, dtype=torch.float64).contiguous(memory_format=memory_format)
-    with pyacl.torch.enabled():
-        got = outcome(model, x)
-    want = outcome(model, x)
-    torch.testing.assert_close(got, want, check_stride=True, rtol=1e-5, atol=1e-5)
-    assert (ours_in(got[0]), ours_in(want[0])) == (6, 0)
-
-
-@pytest.mark.parametrize("use_reentrant", [False, True])
-def test_a_checkpoint_that_enables_pyacl_keeps_the_gradients_bits(use_reentrant):
-    from torch.utils.checkpoint import checkpoint
-
-    model, x = network(), torch.randn(2, 3, 19, 22, requires_grad=True)
-
-    def forward(x):
-        with pyacl.torch.enabled():
-            return model(x)
-
-    (want,) = torch.autograd.grad(forward(x).sum(), x)
-    checkpoint(forward, x, use_reentrant=use_reentrant).sum().backward()
-    assert torch.equal(x.grad, want)
-
-
-def test_what_pyacl_cannot_do_is_left_to_torch_only_there():
-    x = torch.arange(-8, 8).view(1, 4, 4)
+def test_what_pyacl_cannot_do_is_not_implemented():
     with pytest.raises(NotImplementedError, match="avg_pool2d"):
-        pyacl.torch.avg_pool2d(x, 2)
-    want = F.avg_pool2d(x, 2)
-    with pyacl.torch.enabled():
-        assert torch.equal(F.avg_pool2d(x, 2), want)
-        with pytest.raises(RuntimeError, match="pad should be"):
-            F.max_pool2d(x.float(), 2, padding=2)
+        pyacl.torch.avg_pool2d(torch.arange(-8, 8).view(1, 4, 4), 2)
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_dtypes_under_autocast_are_torchs(place):
     with torch.autocast(place, torch.bfloat16):
         for name in NAMES:
-            rank = 2 if name == "interpolate" else int(name[-2])
+            rank = int(name[-2]) if name[-1] == "d" and name != "pad" else 2
             x = torch.rand(1, 2, *[4] * rank, device=place).bfloat16()
-            assert getattr(pyacl.torch, name)(x, 2).dtype == getattr(F, name)(x, 2).dtype, name
+            others = {"lp": (2, 2), "pa": ([1] * 4, "reflect")}.get(name[:2], (2,))
+            arguments = (x, x.long(), 2) if "unpool" in name else (x, *others)
+            want = getattr(F, name)(*arguments).dtype
+            assert getattr(pyacl.torch, name)(*arguments).dtype == inside(name)(*arguments).dtype == want, (
+                name
+            )
         for mode, antialias in [("bilinear", False), ("bicubic", place == "cuda"), ("nearest-exact", False)]:
             options = {
                 "input": torch.rand(1, 2, 4, 4, device=place).bfloat16(),
@@ -157,108 +213,6 @@ def test_dtypes_under_autocast_are_torchs(place):
                 "antialias": antialias,
             }
             assert pyacl.torch.interpolate(**options).dtype == F.interpolate(**options).dtype, mode
-
-
-class EveryCall(nn.Module):
-    def forward(self, x):
-        y, indices = pyacl.pool2d(x * 2, 2, layout="NCHW", return_indices=True)
-        y = pyacl.unpool2d(y, indices, x.shape[2:], layout="NCHW") + pyacl.floor(x)
-        y = pyacl.pad(
-            pyacl.pool2d(y + x, 3, stride=2, layout="NCHW"), (1, 2), border="reflect", layout="NCHW"
-        )
-        y = pyacl.pool2d(y, 3, stride=1, padding=1, border="wrap", axes=(2, 3))
-        y = pyacl.scale(pyacl.pool1d(y, 2, mode="l2", axes=-1), x.shape[2:], method="cubic", layout="NCHW")
-        return pyacl.torch.avg_pool2d(pyacl.torch.interpolate(y, scale_factor=1.5), 2).sin()
-
-
-@pytest.mark.parametrize("place", PLACES)
-@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
-def test_calls_compile_whole_with_a_dynamic_batch(compiler, place):
-    torch.compiler.reset()
-    model, layout = EveryCall(), torch.channels_last if compiler == "inductor" else torch.contiguous_format
-    compiled = torch.compile(model, fullgraph=True, backend=compiler)
-    for batch in (2, 5):
-        x = torch.randn(batch, 3, 10, 12, device=place).contiguous(memory_format=layout).requires_grad_()
-        torch._dynamo.mark_dynamic(x, 0)
-        with torch.compiler.set_stance("default" if batch == 2 else "fail_on_recompile"):
-            y = compiled(x)
-        torch.testing.assert_close(
-            (y, torch.autograd.grad(y.sum(), x)), (model(x), torch.autograd.grad(model(x).sum(), x))
-        )
-
-
-@pytest.mark.parametrize("compiler", ["eager", "aot_eager"])
-def test_an_enabled_model_compiles_whole(compiler):
-    torch.compiler.reset()
-    model, x = network(), torch.randn(2, 3, 19, 22)
-
-    def both(x):
-        return model(x) + F.avg_pool2d(x.long(), 9)[:, :1]
-
-    with pyacl.torch.enabled():
-        got = outcome(torch.compile(both, fullgraph=True, backend=compiler), x)
-        torch.testing.assert_close(got, outcome(both, x), rtol=0, atol=0)
-
-
-def test_other_calls_break_the_graph_and_keep_their_results():
-    floor = pyacl.Floor(pyacl.TensorInfo((4, 4), "float32"))
-
-    def function(x, array):
-        out = pyacl.floor(x + 1, out=torch.empty(4, 4))
-        return (
-            out,
-            pyacl.quantize(x, pyacl.Quant(0.5), "int8"),
-            pyacl.pool2d(array, 2),
-            pyacl.preprocess(x, 3),
-            floor(x),
-        )
-
-    arguments = torch.rand(4, 4), np.arange(16.0).reshape(4, 4)
-    got = torch.compile(function, backend="eager")(*arguments)
-    torch.testing.assert_close(got, function(*arguments))
-    assert type(got[2]) is np.ndarray
-
-
-def test_compiled_code_trains_without_this_module_too():
-    run_python("""
-        import torch, pyacl
-        x = torch.ones(4, 4, requires_grad=True)
-        torch.compile(lambda x: pyacl.pool2d(x * 4, 2, mode="avg").sum(), backend="eager")(x).backward()
-        assert (x.grad == 1).all()
-    """)
-
-
-@pytest.mark.parametrize("strict", [False, True])
-def test_an_exported_program_is_stored_and_trains(strict):
-    model, file = EveryCall(), io.BytesIO()
-    program = torch.export.export(
-        model, (torch.randn(2, 3, 10, 12),), dynamic_shapes=[{0: torch.export.Dim("batch")}], strict=strict
-    )
-    torch.export.save(program.run_decompositions(), file)
-    x = torch.randn(7, 3, 10, 12)
-    torch.testing.assert_close(outcome(torch.export.load(file).module(), x), outcome(model, x))
-
-
-@pytest.mark.parametrize("place", PLACES)
-def test_the_operator_keeps_torchs_rules(place):
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    calls = []
-
-    class Noting(torch.fx.Interpreter):
-        def call_function(self, target, arguments, keywords):
-            if target is torch.ops.pyacl.run.default:
-                calls.append(arguments)
-            return super().call_function(target, arguments, keywords)
-
-    x = torch.randn(2, 3, 10, 12, device=place).contiguous(memory_format=torch.channels_last)
-    Noting(make_fx(lambda x: outcome(EveryCall(), x))(x)).run(x)
-    assert len(calls) > 15
-    for operand, *others in calls:
-        torch.library.opcheck(
-            torch.ops.pyacl.run.default,
-            (operand.detach().requires_grad_(operand.is_floating_point()), *others),
-        )
 
 
 def test_the_unet_example_trains_as_torch_does_and_to_the_same_bits():

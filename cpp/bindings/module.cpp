@@ -3,6 +3,7 @@
 #include "bindings/cpython/exceptions.h"
 #include "bindings/cpython/gil.h"
 #include "cpu/runtime/isa.h"
+#include "cpu/runtime/openmp.h"
 #include "cpu/runtime/thread_pool.h"
 #include "cpu/select.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 void bind_cpu(py::module_& module) {
   module.def("num_threads", [] { return look_for_data_loader(), cpu::num_threads(); });
+  module.def("find_openmp", cpu::find_openmp);
+  module.def("borrow_team", cpu::borrow_team);
   module.def("set_num_threads", [](int64_t count) { without_gil([=] { cpu::set_num_threads(count); }); });
   module.def("active_isa", [] { return name_of(cpu::active_isa()); });
   module.def("supported_isas", [] {

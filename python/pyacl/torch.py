@@ -1,4 +1,4 @@
-"""The pooling and `interpolate` of `torch.nn.functional`, with the same bits in every gradient.
+"""The pooling, `interpolate` and `pad` of `torch.nn.functional`, with the same bits in every gradient.
 
 Importing this also lets `torch.compile` trace pyacl's own functions.
 
@@ -13,11 +13,13 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, SupportsIndex, TypeVar
 
+import torch
 from torch import Tensor
-from torch.compiler import allow_in_graph
 
 from ._base.arguments import Sizes
-from ._torch.substitutes import Substituting, run_or_refuse
+from ._torch import compiler  # noqa: F401  (lets torch.compile trace pyacl's own functions)
+from ._torch.functional import run_or_refuse
+from ._torch.switch import Switch
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -31,9 +33,16 @@ __all__ = [
     "avg_pool3d",
     "enabled",
     "interpolate",
+    "lp_pool1d",
+    "lp_pool2d",
+    "lp_pool3d",
     "max_pool1d",
     "max_pool2d",
     "max_pool3d",
+    "max_unpool1d",
+    "max_unpool2d",
+    "max_unpool3d",
+    "pad",
 ]
 
 _Bins = SupportsIndex | Sequence[SupportsIndex | None]
@@ -44,16 +53,18 @@ def _public(function: _Function) -> _Function:
     function.__doc__ = (
         f"As `torch.nn.functional.{function.__name__}`. What pyacl cannot do is a NotImplementedError."
     )
-    allow_in_graph(function)  # type: ignore[no-untyped-call]
+    torch.compiler.allow_in_graph(function)  # type: ignore[no-untyped-call]
     return function
 
 
-def enabled() -> AbstractContextManager[object]:
-    """Within it, this thread's calls of those functions of torch's run on pyacl, through `nn` modules too.
+def enabled(*, strict: bool = False) -> AbstractContextManager[object]:
+    """Within it, this thread's calls of those functions of torch's run on pyacl, and so do their gradients.
 
-    A call that pyacl cannot do is left to torch.
+    Args:
+        strict: Whether a call that pyacl cannot do is a NotImplementedError. Otherwise it is left to torch,
+            and so is one that torch does sooner, unless algorithms are to be deterministic.
     """
-    return Substituting()
+    return Switch("strict" if strict else "lenient")
 
 
 @_public
@@ -186,3 +197,65 @@ def adaptive_max_pool2d(input: Tensor, output_size: _Bins, return_indices: bool 
 @_public
 def adaptive_max_pool3d(input: Tensor, output_size: _Bins, return_indices: bool = False) -> Any:
     return run_or_refuse("adaptive_max_pool3d", input, output_size, return_indices)
+
+
+@_public
+def lp_pool1d(
+    input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
+) -> Any:
+    return run_or_refuse("lp_pool1d", input, norm_type, kernel_size, stride, ceil_mode)
+
+
+@_public
+def lp_pool2d(
+    input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
+) -> Any:
+    return run_or_refuse("lp_pool2d", input, norm_type, kernel_size, stride, ceil_mode)
+
+
+@_public
+def lp_pool3d(
+    input: Tensor, norm_type: float, kernel_size: Sizes, stride: Sizes | None = None, ceil_mode: bool = False
+) -> Any:
+    return run_or_refuse("lp_pool3d", input, norm_type, kernel_size, stride, ceil_mode)
+
+
+@_public
+def max_unpool1d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: Sequence[int] | None = None,
+) -> Any:
+    return run_or_refuse("max_unpool1d", input, indices, kernel_size, stride, padding, output_size)
+
+
+@_public
+def max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: Sequence[int] | None = None,
+) -> Any:
+    return run_or_refuse("max_unpool2d", input, indices, kernel_size, stride, padding, output_size)
+
+
+@_public
+def max_unpool3d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    output_size: Sequence[int] | None = None,
+) -> Any:
+    return run_or_refuse("max_unpool3d", input, indices, kernel_size, stride, padding, output_size)
+
+
+@_public
+def pad(input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None) -> Any:
+    return run_or_refuse("pad", input, pad, mode, value)

@@ -108,7 +108,7 @@ def exported_calls(x):
     import pyacl.torch
 
     pooled, indices = pyacl.pool2d(x, 3, stride=2, padding=1, layout="NCHW", return_indices=True)
-    with pyacl.torch.enabled():
+    with pyacl.torch.enabled(strict=True):
         means = torch.nn.functional.adaptive_avg_pool2d(x, 5)
     return (
         pyacl.unpool2d(pooled, indices, (9, 11), layout="NCHW"),

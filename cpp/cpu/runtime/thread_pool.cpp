@@ -13,10 +13,12 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "core/error.h"
 #include "cpu/kernel.h"
 #include "cpu/runtime/float_state.h"
+#include "cpu/runtime/openmp.h"
 #include "cpu/tuning.h"
 
 namespace pyacl::cpu {
@@ -279,6 +281,15 @@ Pool& pool() {
   return *current;
 }
 
+void run_on_borrowed_team(Loop& loop, int threads) {
+  std::vector<Share> shares(threads);
+  loop.split(shares.data(), threads);
+  const auto member = [](void* context, int thread) {
+    if (Loop* const shared = static_cast<Loop*>(context); thread < shared->threads()) shared->work(thread);
+  };
+  run_on_team(member, &loop);
+}
+
 }  // namespace
 
 void set_interrupt_check(bool (*check)()) { interrupt_check = check; }
@@ -304,9 +315,14 @@ void poll_interrupt(int64_t steps) {
 void parallel_for(int64_t units, double unit_nanoseconds, RangeBody body, const void* context) {
   if (units <= 0) return;
   const double worthwhile = double(units) * unit_nanoseconds / tuning::kThreadNanoseconds;
-  const int threads = int(std::min({double(num_threads()), double(units), worthwhile}));
+  const int team = borrowed_threads();
+  const int threads =
+      int(std::min({double(num_threads()), double(team ? team : kMaxThreads), double(units), worthwhile}));
   Loop loop(units, unit_nanoseconds, body, context);
-  if (threads < 2 || thread_state.loop_has_failed || !pool().try_run(loop, threads)) {
+  const bool is_shared = threads > 1 && !thread_state.loop_has_failed;
+  if (is_shared && team) {
+    run_on_borrowed_team(loop, threads);
+  } else if (!is_shared || !pool().try_run(loop, threads)) {
     Share everything;
     loop.split(&everything, 1);
     loop.work(0);

@@ -1,7 +1,4 @@
-"""torch's tensors as operands, and every private name of torch's that a plain call needs.
-
-Nothing here runs before the caller has imported torch.
-"""
+"""torch's tensors as operands. Nothing here runs before the caller has imported torch."""
 
 import functools
 import sys
@@ -11,16 +8,25 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .. import _core
+from .._base.arguments import Symbolic
 from .._base.dtypes import BFLOAT16_BITS, NAMES, dtype_name
 from .._base.layout import Shape, dense_strides
 from .copies import dense_copy
 from .cuda import CudaArray, Library, Order
 from .operand import Array, InMemory, Operand, Place, not_on_host
+from .torch_internals import (
+    current_stream,
+    hint_of,
+    is_forward_mode,
+    is_jit_tracing,
+    is_traced,
+    is_transformed,
+)
 
 
 def of_tensor(x: Any, name: str) -> Operand:
     torch = sys.modules["torch"]
-    if torch._C._is_tracing():
+    if is_jit_tracing():
         raise _being_traced(name)
     if x.layout is not torch.strided or x.is_nested:
         raise TypeError(f"{name} is a sparse or nested tensor; pass a dense one, such as {name}.to_dense()")
@@ -107,8 +113,7 @@ class _Torch(Library):
     name, to_host, allocates_in_any_order = "torch", "{}.cpu()", True
 
     def stream(self, ordinal: int) -> int:
-        handle: int = sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal)  # the public way takes 5 us
-        return handle
+        return current_stream(ordinal)
 
     def address(self, array: Any) -> int:
         address: int = array.data_ptr()
@@ -170,17 +175,19 @@ def _being_traced(name: str) -> TypeError:
 
 def example(sizes: Any) -> Shape:
     """Symbolic sizes as they are in this run. That ties the trace to none of them."""
-    return tuple([size if type(size) is int else size.node.hint or 1 for size in sizes])
+    return tuple([size if type(size) is int else hint_of(size) for size in sizes])
 
 
-def concrete(value: Any) -> Any:
-    """With the present values of symbolic numbers, to which that ties a trace."""
+def symbolic(value: Any) -> Any:
+    """Arguments of a trace, as checks and plans take them. Symbolic floats tie it to their present values."""
     torch = sys.modules["torch"]
     if isinstance(value, tuple | list):
-        return tuple([concrete(entry) for entry in value])
-    if isinstance(value, torch.SymInt | torch.SymFloat):
-        return int(value) if isinstance(value, torch.SymInt) else float(value)
-    return value
+        return tuple([symbolic(entry) for entry in value])
+    if isinstance(value, torch.SymInt):
+        size = Symbolic(hint_of(value))
+        size.symbol = value
+        return size
+    return float(value) if isinstance(value, torch.SymFloat) else value
 
 
 def is_being_compiled() -> bool:
@@ -193,27 +200,11 @@ def uncompiled(function: Callable[..., Any], *arguments: Any, **keywords: Any) -
     return sys.modules["torch"].compiler.disable(function)(*arguments, **keywords)
 
 
-def is_traced(x: Any) -> bool:
-    """Whether a tensor has no values of its own to read, or torch records what is done to it."""
-    native = sys.modules["torch"]._C
-    if x._python_dispatch or x.is_meta:
-        return True
-    has_modes = native._len_torch_dispatch_stack() or native._is_torch_function_mode_enabled()
-    proxies = has_modes and sys.modules.get("torch.fx.experimental.proxy_tensor")
-    return bool(proxies and proxies.get_proxy_mode())
-
-
-def is_transformed() -> bool:
-    """Whether a transform of torch.func is under way."""
-    return bool(sys.modules["torch"]._C._are_functorch_transforms_active())
-
-
 def is_differentiated(x: Any) -> bool:
     torch = sys.modules["torch"]
-    if (x.requires_grad and torch.is_grad_enabled()) or torch._C._are_functorch_transforms_active():
+    if (x.requires_grad and torch.is_grad_enabled()) or is_transformed():
         return True
-    forward = torch.autograd.forward_ad
-    return bool(forward._current_level >= 0 and forward.unpack_dual(x).tangent is not None)
+    return is_forward_mode() and torch.autograd.forward_ad.unpack_dual(x).tangent is not None
 
 
 @functools.cache

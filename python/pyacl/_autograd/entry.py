@@ -13,8 +13,7 @@ from .._jobs.kinds import job_for
 from .._run.checks import device_of_call
 from .._run.job import Job
 from .calls import Call
-from .gradients import marking_winners
-from .operator import differentiate, run
+from .function import start
 
 
 def record(job: Job, given: Recorded, out: Any, device: Any, indices: Operand | None) -> Any:
@@ -32,8 +31,7 @@ def record(job: Job, given: Recorded, out: Any, device: Any, indices: Operand | 
     if device is not None and x.is_cuda and not given.is_traced:
         device_of_call(device, of_values(x, "x"))
     target = None if device is None or x.is_cuda else device_of_call(device)
-    call = Call(marking_winners(job) if has_gradient else job, memory_order(job.shape, given.strides), target)
-    start = run if given.is_traced else differentiate
+    call = Call(job, memory_order(job.shape, given.strides), target)
     values, positions = start(call, x, tensor_of(indices).to(x.device, torch.int64) if indices else None)
     if limits and spec.nodata is None:
         values = values.clamp(*limits)

@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 from .. import _core
-from .._arrays.tensors import dtype_of_tensor, example, is_traced, is_transformed, torch_dtype
+from .._arrays.tensors import dtype_of_tensor, example, torch_dtype
+from .._arrays.torch_internals import is_traced, is_transformed
 from .._base.layout import Axes, Shape
 from .._jobs.kinds import job_for
 from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, UnpoolSpec
 from .._run import cache
 from .._run.job import Job
-from .calls import Call
+from .calls import Call, symbols_in
 from .far_borders import Taps
 from .without_tables import Untabulated, has_costly_table
 
@@ -43,13 +44,23 @@ def _overlaps_widely(spec: PoolSpec) -> bool:
     return len(readers) > 1 and math.prod(readers) > per_pass * len(readers)
 
 
-def marking_winners(job: Job) -> Job:
+def _has_few_taps(spec: PoolSpec) -> bool:
+    """Whether bytes mark its winners, whatever the sizes are."""
+    spans = [(kernel - 1) * dilation + 1 for kernel, dilation in zip(spec.kernel, spec.dilation, strict=True)]
+    return not spec.bins and not symbols_in(spec) and math.prod(spans) <= 256
+
+
+def marking_winners(job: Job, x: Tensor) -> Job:
     """For a maximum or a minimum, the job that also writes what its gradient needs, if there is one."""
     spec: Any = job.spec
     if _mode_of(spec) not in ("max", "min") or spec.with_indices or spec.border != "exclude":
         return job
     if _overlaps_widely(spec):
         return job
+    if is_traced(x):
+        return job_for(
+            spec._replace(with_indices=True, byte_indices=_has_few_taps(spec)), job.shape, job.dtype, job.axes
+        )
     marking = job.marking()
     if marking is None:
         marking = job_for(spec._replace(with_indices=True, byte_indices=True), job.shape, job.dtype, job.axes)
@@ -76,7 +87,7 @@ class Backward:
         if type(spec) is ElementwiseSpec:
             return torch.zeros_like(gradient)
         if type(spec) is UnpoolSpec:
-            return self._of_unpool(gradient, *kept)
+            return self._of_unpool(spec, gradient, *kept)
         if type(spec) is AdjointSpec:
             return self._of_adjoint(spec, gradient, *kept)
         if _mode_of(spec) == "l2":
@@ -88,6 +99,16 @@ class Backward:
         dtype = torch_dtype(job.dtype)
         wide = gradient.to(torch.promote_types(gradient.dtype, dtype))
         return self._adjoint(spec, job.axes.sizes(job.shape), wide, *kept).to(dtype)
+
+    def transposed(self, tangent: Tensor, kept: Sequence[Tensor]) -> Tensor:
+        """The forward derivative. The backward pass is linear, and this is its own."""
+        job = self._call.job
+        shape = job.axes.resized(tangent.shape, job.axes.sizes(job.out_shape))
+        origin = torch.zeros(shape, dtype=torch_dtype(job.out_dtype), device=tangent.device)
+        if not origin.is_floating_point():
+            return origin
+        way_back = torch.func.vjp(lambda gradient: self(gradient, kept), origin)[1]
+        return way_back(tangent)[0]  # type: ignore[no-any-return]
 
     def _apply(self, spec: Any, x: Tensor, indices: Tensor | None = None) -> tuple[Tensor, Any]:
         other = job_for(spec, example(x.shape), dtype_of_tensor(x, "x"), self._call.job.axes)
@@ -172,9 +193,11 @@ class Backward:
         size = job.axes.sizes(example(bordered.shape))
         return y, lambda gradient: without_border(self._adjoint(marking, size, gradient, marks))
 
-    def _of_unpool(self, gradient: Tensor, indices: Tensor) -> Tensor:
+    def _of_unpool(self, spec: UnpoolSpec, gradient: Tensor, indices: Tensor) -> Tensor:
         """Of equal indices, only the one that won had any effect."""
         job = self._call.job
+        if spec.feeds_all:
+            return _taken(gradient, indices, job.axes)
         numbers = torch.arange(indices.numel(), device=indices.device).view(indices.shape)
         has_won = _taken(self._apply(job.spec, numbers, indices)[0], indices, job.axes) == numbers
         return _taken(gradient, indices, job.axes).where(has_won, 0)

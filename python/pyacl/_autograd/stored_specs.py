@@ -1,14 +1,16 @@
 """A spec as the JSON that exported programs keep. Every version that a release wrote must stay readable."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, cast
 
+from .._base.arguments import Symbolic
 from .._base.quant import Quant
 from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, ScaleSpec, UnpoolSpec
 from .._run.job import Spec
 
 #: Version 2, the first with exported programs, had no such field.
-_VERSION = 3
+_VERSION = 4
 
 _KINDS: dict[str, Any] = {
     "adjoint": AdjointSpec,
@@ -37,18 +39,24 @@ _FROM_VERSION_2 = {
 }
 
 
-def spec_to_text(spec: Spec) -> str:
+def spec_to_text(spec: Spec) -> tuple[str, list[Any]]:
+    """The text, and the symbolic sizes that it refers to by their places."""
+    sizes: list[Any] = []
+
     def plain(value: Any) -> Any:
+        if type(value) is Symbolic:
+            sizes.append(value.symbol)
+            return {"kind": "size", "place": len(sizes) - 1}
         if type(value) not in _KIND_NAMES:
-            return value
+            return [plain(entry) for entry in value] if type(value) is tuple else value
         fields = ("scale", "zero_point", "axis") if type(value) is Quant else value._fields
         stored = {_FIELD_NAMES.get(field, field): plain(getattr(value, field)) for field in fields}
         return {"kind": _KIND_NAMES[type(value)]} | stored
 
-    return json.dumps({"version": _VERSION} | plain(spec))
+    return json.dumps({"version": _VERSION} | plain(spec)), sizes
 
 
-def spec_from_text(text: str) -> Spec:
+def spec_from_text(text: str, sizes: Sequence[int] = ()) -> Spec:
     stored = json.loads(text)
     version = stored.pop("version", 2)
     if version > _VERSION:
@@ -62,6 +70,8 @@ def spec_from_text(text: str) -> Spec:
         if type(value) is not dict:
             return tuple(map(restored, value)) if type(value) is list else value
         kind: str = value.pop("kind")
+        if kind == "size":
+            return sizes[value["place"]]
         fields = {renamed.get(name) or str(name): restored(field) for name, field in value.items()}
         return _KINDS[renamed.get(kind, kind)](
             **{_FIELDS.get(name, name): each for name, each in fields.items()}

@@ -27,11 +27,17 @@ Limits = Sequence[float | None]
 Margins = tuple[tuple[int, int], ...]
 
 
+class Symbolic(int):
+    """A size in one of torch's traces: its value in this run, and the `symbol` for it in every run."""
+
+    symbol: Any
+
+
 def integer(name: str, value: Any, minimum: int = 1, maximum: int = MAX_EXTENT) -> int:
     try:
         if isinstance(value, (bool, np.bool_)):
             raise TypeError
-        number = operator.index(value)
+        number = value if type(value) is Symbolic else operator.index(value)
     except TypeError:
         raise TypeError(f"{name} has {show(value)} where it needs an integer") from None
     if not minimum <= number <= maximum:
@@ -41,7 +47,7 @@ def integer(name: str, value: Any, minimum: int = 1, maximum: int = MAX_EXTENT) 
 
 def real(name: str, value: Any) -> float:
     """`value` as a float, which may be NaN or infinite."""
-    if type(value) is float:
+    if type(value) is float or type(value) is Symbolic:
         return value
     number = plain_number(value)
     if isinstance(number, bool) or not isinstance(number, numbers.Real):

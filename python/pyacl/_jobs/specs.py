@@ -70,6 +70,9 @@ class PadSpec(NamedTuple):
 
 class UnpoolSpec(NamedTuple):
     size: Shape
+    feeds_all: bool = (
+        False  # whether the gradient reaches elements that an equal index overwrote, as torch's does
+    )
 
 
 class ElementwiseSpec(NamedTuple):

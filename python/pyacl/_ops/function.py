@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from .._arrays.containers import operand
 from .._arrays.operand import Operand
-from .._arrays.tensors import Recorded, concrete, is_being_compiled, uncompiled
+from .._arrays.tensors import Recorded, is_being_compiled, symbolic, uncompiled
 from .._base.arguments import one_or_many
 from .._base.errors import Naming, show
 from .._jobs.kinds import job_for
@@ -44,7 +44,7 @@ class Function:
             if named:
                 arguments = (*arguments[:-1], named)
             elif type(given) is Recorded and given.is_traced:
-                arguments = concrete(arguments)
+                arguments = symbolic(arguments)
             if self.read_indices:
                 indices = self.read_indices(operand(indices, "indices"), given)
             key, job = cache.find((self, given.shape, given.dtype, arguments), self.prepare)

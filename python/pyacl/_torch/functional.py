@@ -1,178 +1,127 @@
-"""The calls of `torch.nn.functional` as calls of pyacl. Others are a ValueError or a TypeError."""
+"""What `torch.nn.functional` does to its arguments before it calls an operator."""
 
+import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torch.overrides import handle_torch_function, has_torch_function_unary
 
-from .._arrays.tensors import concrete
-from .._base.arguments import as_sequence, finite, integer, per_axis
-from .._ops.pool import pool1d, pool2d, pool3d
-from .._ops.scale import scale
+from .._base.arguments import as_sequence, per_axis
+from . import layers
+from .layers import require
 
-_POOLS: dict[int, Any] = {1: pool1d, 2: pool2d, 3: pool3d}
-#: The method, and the number of spatial axes if it takes only one.
-_MODES: dict[str, tuple[Any, int | None]] = {
-    "nearest": ("nearest", None),
-    "nearest-exact": ("nearest", None),
-    "area": ("area", None),
-    "linear": ("linear", 1),
-    "bilinear": ("linear", 2),
-    "trilinear": ("linear", 3),
-    "bicubic": ("cubic", 2),
-    "lanczos": ("lanczos", 2),
-}
-_FLOAT_HALVES = (torch.float16, torch.bfloat16)
+#: The modes that take only one number of spatial axes.
+RANKS = {"linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2, "lanczos": 2}
 
 
-def _require(holds: object, what: str) -> None:
-    if not holds:
-        raise ValueError(f"it needs {what}")
+def run_or_refuse(name: str, x: Any, *arguments: Any) -> Any:
+    """pyacl's result of the function of that name, or else torch's error or a NotImplementedError."""
+    if (
+        isinstance(x, Tensor) and has_torch_function_unary(x) and type(x) is not Tensor
+    ):  # a subclass makes the result one of its own
+        with_name = functools.wraps(getattr(F, name))(functools.partial(_run_or_refuse, name))
+        return handle_torch_function(with_name, (x,), x, *arguments)
+    return _run_or_refuse(name, x, *arguments)
 
 
-def _operand(x: Tensor, rank: int, name: str) -> Tensor:
-    """`name` is that of torch's own operator, which autocast may run in float32."""
-    _require(isinstance(x, Tensor) and x.ndim - rank in (1, 2), f"a tensor of {rank + 1} or {rank + 2} axes")
-    kind = x.device.type
-    _require(
-        kind in ("cpu", "meta") or (kind == "cuda" and not torch.version.hip),
-        "a tensor on the CPU or on CUDA",
-    )
-    _require(not x.is_nested and x.shape[-rank - 1] != 0, "a dense tensor with channels")
-    if x.dtype in _FLOAT_HALVES and kind != "meta" and torch.is_autocast_enabled(kind):
-        has_rule = hasattr(torch.ops.aten, name) and torch._C._dispatch_has_kernel_for_dispatch_key(
-            f"aten::{name}", f"Autocast{kind.upper()}"
-        )
-        return x.float() if has_rule else x
-    return x
+def _run_or_refuse(name: str, x: Any, *arguments: Any) -> Any:
+    ours = _FUNCTIONS[name[:-2] if name[-2].isdigit() else name]
+    try:
+        return ours(int(name[-2]), x, *arguments) if name[-2].isdigit() else ours(x, *arguments)
+    except (ValueError, TypeError) as error:
+        raise refusal(name, getattr(F, name), (x, *arguments), error) from None
 
 
-def _as_torch_lays_it(result: Tensor, x: Tensor, rank: int) -> Tensor:
-    """Callers take views of it."""
-    if rank > 1 and x.ndim == rank + 2 and x.stride(1) == 1 and not x.is_contiguous():
-        return result.contiguous(memory_format=torch.channels_last if rank == 2 else torch.channels_last_3d)
-    return result.contiguous()
+def refusal(name: str, theirs: Callable[..., Any], arguments: Sequence[Any], reason: Exception) -> Exception:
+    """Raises torch's own error, if it has one for the call."""
+    theirs(*arguments)
+    return NotImplementedError(f"pyacl cannot do this {name}, which torch can: {reason}")
 
 
-def _pool(rank: int, x: Tensor, **options: Any) -> Any:
-    result = _POOLS[rank](x, axes=tuple(range(-rank, 0)), **options)
-    if isinstance(result, tuple):
-        return _as_torch_lays_it(result[0], x, rank), _as_torch_lays_it(result[1], x, rank)
-    return _as_torch_lays_it(result, x, rank)
-
-
-def _each(name: str, value: Any, rank: int, minimum: int = 1) -> tuple[int, ...]:
+def _each(name: str, value: Any, rank: int) -> tuple[Any, ...]:
     entries = as_sequence(value)
     single = entries[0] if entries is not None and len(entries) == 1 else value
-    return per_axis(name, single, rank, lambda _, entry: integer(name, entry, minimum))
+    return per_axis(name, single, rank, lambda _, entry: entry)
 
 
-def _windows(rank: int, kernel_size: Any, stride: Any, padding: Any, ceil_mode: bool) -> dict[str, Any]:
-    kernel, sides = _each("kernel_size", kernel_size, rank), _each("padding", padding, rank, 0)
-    _require(
-        all(2 * side <= size for side, size in zip(sides, kernel, strict=True)),
-        "padding of at most half the kernel",
-    )
-    steps = kernel if stride is None or as_sequence(stride) in ((), []) else _each("stride", stride, rank)
-    return {"kernel": kernel, "stride": steps, "padding": sides, "ceil_mode": ceil_mode}
+def _max_pool(rank: int, input: Tensor, *arguments: Any) -> Any:
+    return layers.max_pool(rank, arguments[-1], input, *arguments[:-1])
 
 
-def max_pool(
-    rank: int,
-    input: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
-    ceil_mode: bool = False,
-    return_indices: bool = False,
+def _adaptive_pool(
+    mode: str, rank: int, input: Tensor, output_size: Any, return_indices: bool = False
 ) -> Any:
-    x = _operand(input, rank, f"max_pool{rank}d{'_with_indices' * return_indices}")
-    windows = _windows(rank, kernel_size, stride, padding, ceil_mode)
-    return _pool(
-        rank, x, dilation=_each("dilation", dilation, rank), return_indices=return_indices, **windows
-    )
-
-
-def avg_pool(
-    rank: int,
-    input: Tensor,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    ceil_mode: bool = False,
-    count_include_pad: bool = True,
-    divisor_override: int | None = None,
-) -> Any:
-    x = _operand(input, rank, f"avg_pool{rank}d")
-    windows = _windows(rank, kernel_size, stride, padding, ceil_mode)
-    _require(x.is_floating_point(), "floats")
-    if divisor_override is None:
-        return _pool(rank, x, mode="avg", border="constant" if count_include_pad else "exclude", **windows)
-    _require(divisor_override != 0, "a divisor that is not 0")
-    sums = _pool(rank, x, mode="sum", dtype="float32" if x.dtype in _FLOAT_HALVES else None, **windows)
-    return (sums / divisor_override).to(x.dtype)
-
-
-def _bins(rank: int, x: Tensor, output_size: Any) -> tuple[int, ...]:
+    require(isinstance(input, Tensor) and input.ndim > rank, "a tensor with channels")
     sizes = per_axis("output_size", output_size, rank, lambda _, entry: entry)
-    return tuple([int(x.shape[axis - rank]) if size is None else size for axis, size in enumerate(sizes)])
+    bins = [input.shape[axis - rank] if size is None else size for axis, size in enumerate(sizes)]
+    return layers.adaptive_pool(mode, rank, return_indices, input, bins)
 
 
-def adaptive_avg_pool(rank: int, input: Tensor, output_size: Any) -> Any:
-    x = _operand(input, rank, f"adaptive_avg_pool{rank}d")
-    _require(x.is_floating_point(), "floats")
-    return _pool(rank, x, mode="avg", output_size=_bins(rank, x, output_size))
+def _lp_pool(rank: int, input: Tensor, norm_type: Any, kernel_size: Any, stride: Any, ceil_mode: bool) -> Any:
+    require(isinstance(input, Tensor) and norm_type != 0, "a tensor, and a norm that is not 0")
+    if norm_type in (math.inf, -math.inf):
+        sign = math.copysign(1, norm_type)
+        return sign * layers.max_pool(rank, False, sign * input.abs(), kernel_size, stride, 0, 1, ceil_mode)
+    means = layers.avg_pool(rank, input.pow(norm_type), kernel_size, stride, 0, ceil_mode)
+    # The root's slope is infinite at 0, where relu stops the gradient.
+    sums = means.sign() * means.abs().relu() * math.prod(_each("kernel_size", kernel_size, rank))
+    return sums.pow(1 / norm_type)
 
 
-def adaptive_max_pool(rank: int, input: Tensor, output_size: Any, return_indices: bool = False) -> Any:
-    x = _operand(input, rank, f"adaptive_max_pool{rank}d")
-    return _pool(rank, x, output_size=_bins(rank, x, output_size), return_indices=return_indices)
-
-
-def interpolate(
-    input: Tensor,
-    size: Any = None,
-    scale_factor: Any = None,
-    mode: str = "nearest",
-    align_corners: bool | None = None,
-    recompute_scale_factor: bool | None = None,
-    antialias: bool = False,
+def _max_unpool(
+    rank: int, input: Tensor, indices: Tensor, kernel_size: Any, stride: Any, padding: Any, output_size: Any
 ) -> Any:
-    _require(
-        isinstance(input, Tensor) and 3 <= input.ndim <= 5 and mode in _MODES, "3 to 5 axes, and a known mode"
-    )
-    rank, (method, only_rank) = input.ndim - 2, _MODES[mode]
-    _require(only_rank in (None, rank), f"a tensor of {(only_rank or 0) + 2} axes")
-    _require(only_rank or align_corners is None, "no align_corners")
-    _require(antialias if method == "lanczos" else only_rank == 2 or not antialias, "another antialias")
-    _require((size is None) != (scale_factor is None), "either size or scale_factor")
-    _require(size is None or not recompute_scale_factor, "no recompute_scale_factor with a size")
-    factor = None if size is not None else per_axis("scale_factor", concrete(scale_factor), rank, finite)
-    if factor and (recompute_scale_factor or method == "area"):
-        size, factor = (
-            [math.floor(int(n) * each) for n, each in zip(input.shape[2:], factor, strict=True)],
-            None,
-        )
-    if method == "area":
-        return adaptive_avg_pool(rank, input, size)
+    require(all(isinstance(x, Tensor) and x.ndim > rank for x in (input, indices)), "tensors with channels")
+    kernel = _each("kernel_size", kernel_size, rank)
+    steps = kernel if stride is None else _each("stride", stride, rank)
+    windows = zip(input.shape[-rank:], steps, kernel, _each("padding", padding, rank), strict=True)
+    size = usual = [(count - 1) * step + taps - 2 * side for count, step, taps, side in windows]
+    if output_size is not None:
+        size = output_size[2:] if len(output_size) == rank + 2 else output_size
+        is_near = all(abs(n - m) < step for n, m, step in zip(size, usual, steps, strict=True))
+        require(is_near, "an output_size within a stride of the usual one")
+    if rank == 1:
+        return layers.max_unpool(2, input[..., None], indices[..., None], [*size, 1]).squeeze(-1)
+    return layers.max_unpool(rank, input, indices, size)
 
-    stem = "nearest_exact" if mode == "nearest-exact" else mode
-    x = _operand(
-        input,
-        rank,
-        f"{'_' * (antialias or mode == 'nearest-exact')}upsample_{stem}{rank}d{'_aa' * antialias}",
-    )
-    sampling: Any = "align_corners" if align_corners else "top_left" if mode == "nearest" else "center"
-    result = scale(
-        x,
-        size,
-        factor=factor,
-        method=method,
-        antialias=antialias,
-        sampling=sampling,
-        like="torch",
-        axes=tuple(range(2, rank + 2)),
-    )
-    return _as_torch_lays_it(result, x, rank)
+
+def _interpolate(
+    input: Tensor,
+    size: Any,
+    factor: Any,
+    mode: str,
+    corners: bool | None,
+    recomputes: bool | None,
+    antialias: bool,
+) -> Any:
+    require(isinstance(input, Tensor) and 3 <= input.ndim <= 5, "3 to 5 axes")
+    require(mode == "area" or mode in layers.METHODS, "a known mode")
+    rank = RANKS.get(mode, input.ndim - 2)
+    require(mode in RANKS or corners is None, "no align_corners")
+    require(antialias if mode == "lanczos" else RANKS.get(mode) == 2 or not antialias, "another antialias")
+    require(mode != "lanczos" or not corners, "no align_corners")
+    require((size is None) != (factor is None), "either size or scale_factor")
+    require(size is None or not recomputes, "no recompute_scale_factor with a size")
+    if factor is not None and (recomputes or mode == "area"):
+        factors = per_axis("scale_factor", factor, input.ndim - 2, lambda _, entry: entry)
+        size = [torch.sym_int(n * each) for n, each in zip(input.shape[2:], factors, strict=True)]  # type: ignore[no-untyped-call]
+        factor = None
+    if mode == "area":
+        return layers.adaptive_pool("avg", rank, False, input, size)
+    return layers.upsample(mode, rank, bool(antialias), input, size, bool(corners), factor)
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "adaptive_avg_pool": lambda *arguments: _adaptive_pool("avg", *arguments),
+    "adaptive_max_pool": lambda *arguments: _adaptive_pool("max", *arguments),
+    "avg_pool": layers.avg_pool,
+    "interpolate": _interpolate,
+    "lp_pool": _lp_pool,
+    "max_pool": _max_pool,
+    "max_unpool": _max_unpool,
+    "pad": layers.pad,
+}

@@ -1,5 +1,6 @@
 """`preprocess`, and the checks of its arguments."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from typing import Any, Literal, cast
@@ -237,7 +238,7 @@ def preprocess(
     ((2, 3, 224, 224), array([-1.,  1.], dtype=float32))
     """
     if is_being_compiled():
-        return uncompiled(preprocess, **locals())
+        return uncompiled(_with_own_arguments, locals())
     with Naming("preprocess"):
         picks = isinstance(method, str) and method_name(method) == "nearest"
         gathered, output_dtype = (
@@ -259,3 +260,8 @@ def preprocess(
         result = _execute(job, gathered, orientation, box, out, device)
     cache.keep(key, job)
     return result
+
+
+def _with_own_arguments(variables: dict[str, Any]) -> Any:
+    """torch's compiler adds variables of its own to a frame."""
+    return preprocess(**{name: variables[name] for name in inspect.signature(preprocess).parameters})
