@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from .._arrays.torch_internals import hint_of
+from .._arrays.torch_internals import hint_of, is_traced
 
 Rule = Callable[..., bool]
 
@@ -56,10 +56,15 @@ def rule_for(name: str) -> Rule:
     """It takes the arguments of torch's operator of that name."""
     least = next(each for part, each in _LEAST.items() if part in name)
     scales, averages_bins = "upsample" in name, name.startswith("adaptive_avg")
+    blends = scales and "nearest" not in name
 
     def pays(x: Tensor, *arguments: Any) -> bool:
         elements = _scaled_elements(x, *arguments) if scales else _number(x.numel())
         if elements < (least.cuda if x.is_cuda else least.channels_first) or not x.is_floating_point():
+            return False
+        if is_traced(x) and not (
+            blends and x.requires_grad
+        ):  # the compiler fuses the others with their neighbours
             return False
         if name == "pad":  # torch's others are a copy
             return arguments[1:2] == ("circular",)
