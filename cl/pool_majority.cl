@@ -1,22 +1,8 @@
-// The most frequent value of a window, ties to the smallest. Values are compared as the keys of
-// reduce_extreme.cl.
-
-typedef struct {
-  Bits key;
-  Index count;
-} Tally;
+// The most frequent value of a window, ties to the smallest.
 
 INLINE Tally better(Tally a, Tally b) {
   const bool wins = b.count > a.count || (b.count == a.count && b.key < a.key);
   return MAKE(Tally){wins ? b.key : a.key, wins ? b.count : a.count};
-}
-
-// A missing value gets no votes.
-INLINE Tally present(Tally tally, const Sizes* sizes) {
-#if HAS_NODATA
-  if (IS_MISSING(element_of(tally.key, sizes))) tally.count = 0;
-#endif
-  return tally;
 }
 
 INLINE Bits elected(Tally best, const Sizes* sizes) {
@@ -26,67 +12,16 @@ INLINE Bits elected(Tally best, const Sizes* sizes) {
   return STORE_PICKED(element_of(best.key, sizes), ROUNDING);
 }
 
-// One output's window.
-typedef struct {
-  GLOBAL const In* channel;
-  Index target, outer, taps;
-  Box box;
-  Tally border;
-} Ballot;
-
-INLINE Ballot ballot_of(GLOBAL const In* input, Index output, const Sizes* sizes) {
-  const Index channel = take(&output, INNER);
-  const Pixel pixel = pixel_at(output, sizes);
-  const Box box = reads_of(pixel, sizes);
-  const Tally border = {key_of(BORDER_BITS, sizes), taps_outside(pixel, sizes)};
-  return MAKE(Ballot){input + channel * IN_C,
-                      OFFSET(OUT, pixel.outer, pixel.z, pixel.y, pixel.x, channel),
-                      pixel.outer,
-                      taps_in(box),
-                      box,
-                      border};
-}
-
-INLINE Bits vote_of(Ballot ballot, Index tap, const Sizes* sizes) {
-  const Index w = take(&tap, ballot.box.w.count), h = take(&tap, ballot.box.h.count), d = tap;
-  return key_of(ballot.channel[offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes)], sizes);
-}
-
 #if NETWORK_STAGES
 
-#define SLOTS (TAPS_D * TAPS_H * TAPS_W)
-
-// Batcher's merge exchange, which unrolls into registers.
-INLINE void sort(Bits keys[SLOTS]) {
-  UNROLL for (int stage = NETWORK_STAGES - 1; stage >= 0; --stage) {
-    UNROLL for (int round = NETWORK_STAGES; round > 0; --round) {
-      const int bit = 1 << stage, gap = round == NETWORK_STAGES ? bit : (1 << round) - bit;
-      UNROLL for (int i = 0; i < SLOTS; ++i) {
-        if (round <= stage || i + gap >= SLOTS || (i & bit) != (round == NETWORK_STAGES ? 0 : bit)) continue;
-        const Bits least = min(keys[i], keys[i + gap]);
-        keys[i + gap] = max(keys[i], keys[i + gap]), keys[i] = least;
-      }
-    }
-  }
-}
-
-// For small windows whose sides are known, a work-item per output. Slots without a vote sort last.
+// For small windows whose sides are known, a work-item per output.
 KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
   const Sizes* const sizes = &given;
   const Index item = get_global_id(0);
   if (item >= ITEMS) return;
   const Ballot ballot = ballot_of(input, item, sizes);
   Bits keys[SLOTS];
-  int votes = 0, outside = BORDER == CONSTANT ? present(ballot.border, sizes).count : 0;
-  UNROLL for (int i = 0; i < SLOTS; ++i) {
-    const int d = i / (TAPS_H * TAPS_W), h = i / TAPS_W % TAPS_H, w = i % TAPS_W;
-    const bool reads = d < ballot.box.d.count && h < ballot.box.h.count && w < ballot.box.w.count;
-    const Index offset = offset_of(ballot.outer, point_of(ballot.box, d, h, w, sizes), sizes);
-    const Bits key = reads ? key_of(ballot.channel[offset], sizes) : ballot.border.key;
-    const bool counts =
-        reads ? present((MAKE(Tally){key, 1}), sizes).count : BORDER == CONSTANT && outside-- > 0;
-    keys[i] = counts ? key : ~(Bits)0, votes += counts;
-  }
+  const int votes = collect(keys, ballot, sizes);
   sort(keys);
   Tally best = {keys[0], votes > 0};
   Index length = 1;

@@ -35,7 +35,7 @@ INLINE void fill_column(LOCAL Carried* held, GLOBAL const Source* input, Tile ti
   const Index element = take(&item, HELD_LENGTH);
   Index x = element;
   const Index channel = take(&x, INNER), position = tile.start + x + (x >= TILE_W * STRIDE_P ? HELD_GAP : 0);
-  const Index index = source_index(position, SIZE_P), w = clamp(index, (Index)0, (Index)SIZE_P - 1);
+  const Index index = source_on(AXIS(P), position, sizes), w = clamp(index, (Index)0, (Index)SIZE_P - 1);
   const bool exists = STAYS_INSIDE_P || (position < SIZE_P + AFTER_P && index == w);
   const Pixel band = band_at(min(tile.first_band + item, (Index)ALL_BANDS - 1), sizes);
 

@@ -84,7 +84,7 @@ INLINE void add_tap(Total totals[LANES], const Line* line, Index tap, bool is_la
     return;
   }
   const Index position = line->start + offset;
-  const Index index = line->is_inside ? position : source_index(position, line->axis.size);
+  const Index index = line->is_inside ? position : source_on(line->axis, position, sizes);
   const bool exists = line->is_inside || (position < line->limit && is_inside(index, line->axis.size));
   GLOBAL const Source* from = line->input + index * line->step;
   Total found[LANES];
@@ -95,7 +95,7 @@ INLINE void add_tap(Total totals[LANES], const Line* line, Index tap, bool is_la
   const Pack pack = exists ? load_input(from, LANES * IN_BYTES) : splat(NEUTRAL_BITS, IN_BYTES);
   const Index place = exists ? line->position + index * line->position_step : 0;
   UNROLL for (int lane = 0; lane < LANES; ++lane) found[lane] =
-      total_of(lane_of(pack, lane, IN_BYTES), place, sizes);
+      total_if(exists, total_of(lane_of(pack, lane, IN_BYTES), place, sizes));
 #endif
   UNROLL for (int lane = 0; lane < LANES; ++lane) totals[lane] = combine(totals[lane], found[lane]);
 }

@@ -18,9 +18,10 @@ INLINE void reduce_batch(LongTotal sums[LANES], GLOBAL const In* input, Index ou
                          const Sizes* sizes) {
   Pack packs[BATCH];
   Index positions[BATCH];
+  bool exist[BATCH];
   UNROLL for (int i = 0; i < BATCH; ++i) {
     const Index h = first.h + i / BATCH_W * TEAM_H, w = first.w + i % BATCH_W * TEAM_W * RUN;
-    const bool exists = (i < BATCH_W || h < box.h.count) && (i % BATCH_W == 0 || w < box.w.count);
+    const bool exists = exist[i] = (i < BATCH_W || h < box.h.count) && (i % BATCH_W == 0 || w < box.w.count);
     const Point point = point_of(box, first.d, h, w, sizes);
     packs[i] = exists ? load_input(input + offset_of(outer, point, sizes), LANES * RUN * IN_BYTES)
                       : splat(NEUTRAL_BITS, IN_BYTES);
@@ -30,7 +31,8 @@ INLINE void reduce_batch(LongTotal sums[LANES], GLOBAL const In* input, Index ou
     Total total = no_taps();
     UNROLL for (int i = 0; i < BATCH * RUN; ++i) {
       const Bits bits = lane_of(packs[i / RUN], lane + i % RUN, IN_BYTES);
-      total = combine(total, total_of(bits, positions[i / RUN] + i % RUN * STEP_W, sizes));
+      total = combine(total,
+                      total_if(exist[i / RUN], total_of(bits, positions[i / RUN] + i % RUN * STEP_W, sizes)));
     }
     accumulate(&sums[lane], total);
   }

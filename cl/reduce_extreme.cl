@@ -24,7 +24,7 @@ INLINE Bits flip_if_negative(Bits bits, const Sizes* sizes) {
 
 INLINE Bits key_of(Bits bits, const Sizes* sizes) {
   bits <<= KEY_SHIFT;
-  if (WITH_INDICES && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
+  if (KEYS_TIE && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
     const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
     bits = magnitude > infinity ? infinity | infinity >> 1 : magnitude ? bits : 0;
   }
@@ -57,7 +57,7 @@ INLINE Total combine(Total earlier, Total later) {
 
 // Taps outside have the key 0. Where nothing beats that, the first tap inside wins.
 INLINE long index_or_first(bool has_winner, Total total, Pixel pixel, const Sizes* sizes) {
-  const Box box = box_of(pixel, true, sizes);
+  const Box box = box_of(pixel, WRAP, sizes);
   const Point first = {box.d.start, box.h.start, box.w.start};
   return (long)INDEX_ORIGIN + (has_winner ? total.position : position_of(first, sizes));
 }

@@ -11,11 +11,23 @@ typedef struct {
   Index size, taps, stride, dilation, before, after;
   long bins, binned_size, first_bin, first_input;  // of uneven adaptive pooling; else `bins` is 0
   bool stays_inside;                               // whether every window has all its taps in the input
+  int border;
 } Axis;
+
+// Where borders are mixed, BORDER is as border_of has it, and each axis has its own.
+#define BORDER_OF(a) (OWN_BORDER_##a < 0 ? BORDER : OWN_BORDER_##a)
 
 #define AXIS(a)                                                                              \
   (MAKE(Axis){SIZE_##a, TAPS_##a, STRIDE_##a, DILATION_##a, BEFORE_##a, AFTER_##a, BINS_##a, \
-              BINNED_SIZE_##a, FIRST_BIN_##a, FIRST_INPUT_##a, STAYS_INSIDE_##a})
+              BINNED_SIZE_##a, FIRST_BIN_##a, FIRST_INPUT_##a, STAYS_INSIDE_##a, BORDER_OF(a)})
+
+INLINE Index source_on(Axis axis, Index position, const Sizes* sizes) {
+  return folded(position, axis.size, axis.border, BORDER_IS_NEAR);
+}
+
+// The total of a tap. Most reductions have an element that changes no total, which stands for one that is not
+// there.
+#define total_if(exists, total) (HAS_NEUTRAL || (exists) ? (total) : no_taps())
 
 // Taps lie at `start`, `start + dilation` and so on. Those from `limit` on count for nothing.
 typedef struct {
@@ -59,17 +71,19 @@ typedef struct {
   Taps d, h, w;
 } Box;
 
-INLINE Box box_of(Pixel pixel, bool only_inside, const Sizes* sizes) {
+// Only those inside the input, on each axis whose border is `clipped` or comes before it.
+INLINE Box box_of(Pixel pixel, int clipped, const Sizes* sizes) {
   Axis axes[] = {AXIS(D), AXIS(H), AXIS(W)};
   UNROLL for (int i = 0; i < 3; ++i) axes[i].stays_inside |= pixel.inside >> i & 1;
-  return MAKE(Box){taps_of(axes[DEPTH], pixel.z, only_inside), taps_of(axes[HEIGHT], pixel.y, only_inside),
-                   taps_of(axes[WIDTH], pixel.x, only_inside)};
+  return MAKE(Box){taps_of(axes[DEPTH], pixel.z, BORDER_OF(D) <= clipped),
+                   taps_of(axes[HEIGHT], pixel.y, BORDER_OF(H) <= clipped),
+                   taps_of(axes[WIDTH], pixel.x, BORDER_OF(W) <= clipped)};
 }
 
 INLINE Index taps_in(Box box) { return box.d.count * box.h.count * box.w.count; }
 
 // The taps that read the input.
-INLINE Box reads_of(Pixel pixel, const Sizes* sizes) { return box_of(pixel, !repeats_input(BORDER), sizes); }
+INLINE Box reads_of(Pixel pixel, const Sizes* sizes) { return box_of(pixel, CONSTANT, sizes); }
 
 // An average's divisor is `rows * columns`. Outputs that share a factor share the work of inverting it.
 typedef struct {
@@ -77,7 +91,7 @@ typedef struct {
 } Divisor;
 
 INLINE Divisor divisor_of(Pixel pixel, const Sizes* sizes) {
-  const Box box = box_of(pixel, BORDER == EXCLUDE, sizes);
+  const Box box = box_of(pixel, EXCLUDE, sizes);
   return MAKE(Divisor){box.d.count * box.h.count, box.w.count};
 }
 
@@ -113,7 +127,7 @@ typedef struct {
 } Point;
 
 INLINE Index index_on(Axis axis, Index position, const Sizes* sizes) {
-  return axis.stays_inside ? position : source_index(position, axis.size);
+  return axis.stays_inside ? position : source_on(axis, position, sizes);
 }
 
 // What a box's tap reads.

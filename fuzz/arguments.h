@@ -62,7 +62,7 @@ class Arguments {
   PoolSpec pool(int rank) {
     PoolSpec spec;
     spec.input = tensor(rank);
-    spec.mode = up_to(PoolMode::sum);
+    spec.mode = up_to(PoolMode::std);
     if (one_in(5)) {
       spec.bins = extents(rank, one_in(2) ? 1 : 20);
     } else {
@@ -72,8 +72,8 @@ class Arguments {
       spec.padding = up_to(Padding::same_lower);
       if (spec.padding == Padding::valid && one_in(2)) spec.margins = margins(rank);
       spec.ceil_mode = spec.padding == Padding::valid && one_in(3);
-      if (one_in(2)) spec.border = up_to(Border::wrap);
-      if (spec.border == Border::constant) spec.border_value = element(spec.input.dtype);
+      if (one_in(2)) spec.border = borders();
+      spec.border_value = element(spec.input.dtype);
     }
     spec.with_indices = one_in(5);
     spec.rounding = up_to(Rounding::half_up);
@@ -90,13 +90,13 @@ class Arguments {
     } else {
       spec.size = extents(rank, 200);
     }
-    spec.method = up_to(Method::area);
+    spec.method = up_to(Method::majority);
     if (one_in(3)) spec.antialias = one_in(2);
     if (one_in(3)) spec.sampling = up_to(Sampling::align_corners);
     if (one_in(3)) spec.like = up_to(Like::acl);
-    if (one_in(3)) spec.border = up_to(Border::wrap);
+    if (one_in(3)) spec.border = borders();
     if (spec.method == Method::cubic && one_in(3)) spec.cubic_a = real(-1, 0);
-    if (spec.border == Border::constant) spec.border_value = element(spec.input.dtype);
+    if (spec.border) spec.border_value = element(spec.input.dtype);
     if (one_in(4)) {
       spec.box.emplace();
       for (int axis = 0; axis < 3; ++axis) {
@@ -140,6 +140,13 @@ class Arguments {
   }
 
  private:
+  PerAxis<Border> borders() {
+    PerAxis<Border> found;
+    found.fill(up_to(Border::wrap));
+    if (one_in(3)) found[between(0, 2)] = up_to(Border::wrap);
+    return found;
+  }
+
   template <class Spec>
   void draw_values(Spec& spec) {
     if (one_in(3)) {
@@ -148,6 +155,7 @@ class Arguments {
       // Coarse arrays are full of these, and every dtype holds 1.
       const double marker = is_float(input) && is_float(output) && one_in(2) ? NAN : 1;
       if (one_in(2)) spec.nodata.emplace(converted(marker, input), input, converted(marker, output), output);
+      if (spec.nodata && one_in(3)) spec.min_valid = one_in(2) ? MinValid::Given(between(0, 9)) : real(0, 1);
       return;
     }
     if (one_in(3)) spec.quant = quant(spec.input.dtype);

@@ -154,9 +154,16 @@ void fuzz_pool(int rank, Arguments& arguments) {
   double taps = elements(plan->output);
   for (const WindowAxis& axis : plan->axes) taps *= double(axis.most_reads());
   if (taps > kMostTaps) return;
-  const bool sums_inexactly =
-      plan->squares || (plan->statistic == Statistic::mean && is_float(plan->input.dtype));
-  const Slack slack = plan->adds ? double(plan->window_taps()) : kOneTolerance;
+  const bool spreads = plan->statistic == Statistic::spread,
+             converts = plan->output.dtype != plan->input.dtype;
+  const bool averages =
+      plan->statistic == Statistic::mean || (plan->statistic == Statistic::median && converts);
+  const bool sums_inexactly = plan->squares || spreads || (averages && is_float(plan->input.dtype));
+  const double largest =
+      is_float(plan->input.dtype) ? kLargestFloat : std::ldexp(1, 8 * size_of(plan->input.dtype));
+  const Slack slack = plan->adds                ? double(plan->window_taps())
+                      : spreads && !plan->roots ? 2 * largest
+                                                : kOneTolerance;
   check(*plan, sums_inexactly || plan->requant.changes_values() ? slack : kExact, arguments);
   check_adjoint(*plan, arguments);
   if (plan->with_indices() && is_float(spec.input.dtype) && is_small(plan->input, plan->output))
@@ -168,7 +175,8 @@ void fuzz_scale(int rank, Arguments& arguments) {
   const auto output = unless_refused([&] { return scale_output(spec); });
   if (!output || !is_small(spec.input, *output)) return;
   if (const auto plan = unless_refused([&] { return plan_scale(spec); })) {
-    const bool copies = plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values();
+    const bool copies = plan->arithmetic == Arithmetic::votes ||
+                        (plan->arithmetic == Arithmetic::nearest && !plan->requant.changes_values());
     check(*plan, copies ? kExact : kOneTolerance, arguments);
     check_adjoint(*plan, arguments);
   }

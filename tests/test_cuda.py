@@ -11,13 +11,13 @@ import pytest
 import pyacl
 from pyacl import _core
 
-from support import copy_cases, pool_cases, scale_cases, science_cases
+from support import copy_cases, pool_cases, scale_cases, science_cases, statistic_cases
 from support.accuracy import assert_identical
 from support.backends import Backend, sample_seed
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 cuda = pytest.mark.cuda
-GROUPS = [*pool_cases.SMALL, *scale_cases.SMALL, *copy_cases.ALL, *science_cases.SMALL]
+GROUPS = [*pool_cases.SMALL, *scale_cases.SMALL, *copy_cases.ALL, *science_cases.SMALL, *statistic_cases.ALL]
 LIBRARIES = ["torch", "cupy", "jax"]
 STEM = {"kernel": 3, "stride": 2, "padding": 1, "layout": "NCHW"}
 

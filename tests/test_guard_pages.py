@@ -12,7 +12,15 @@ import pytest
 from pyacl import _core
 from pyacl._ops import function
 
-from support import copy_cases, pool_cases, scale_cases, science_cases, signal_cases, window_cases
+from support import (
+    copy_cases,
+    pool_cases,
+    scale_cases,
+    science_cases,
+    signal_cases,
+    statistic_cases,
+    window_cases,
+)
 from support.backends import by_every_kernel
 from support.guard import guarded
 
@@ -30,6 +38,7 @@ GROUPS = [
     *science_cases.BOXES,
     *science_cases.PER_CHANNEL,
     *science_cases.LARGE,
+    *statistic_cases.ALL,
 ]
 
 # Each guarded row takes two of the process's memory mappings.

@@ -18,11 +18,12 @@ from support.process import run_python
 WINDOWS = "kernel=None, *, mode='max', stride=None, padding=0, dilation=1, ceil_mode=False, output_size=None"
 POOL = (
     f"(x, {WINDOWS}, layout=None, axes=None, border='exclude', border_value=0, return_indices=False, "
-    "quant=None, out_quant=None, rounding='half_even', dtype=None, nodata=None, out=None, device=None)"
+    "quant=None, out_quant=None, rounding='half_even', dtype=None, nodata=None, min_valid=None, "
+    "out=None, device=None)"
 )
 CONFIGURED_POOL = (
     f"(info, {WINDOWS}, border='exclude', border_value=0, return_indices=False, out_quant=None, "
-    "rounding='half_even', dtype=None, nodata=None, device=None)"
+    "rounding='half_even', dtype=None, nodata=None, min_valid=None, device=None)"
 )
 FILTER = (
     "size=None, *, factor=None, method='linear', antialias=None, sampling=None, box=None, "
@@ -35,7 +36,8 @@ SIGNATURES = {
     "pool2d": POOL,
     "pool3d": POOL,
     "scale": f"(x, {FILTER}, layout=None, axes=None, border=None, border_value=0, quant=None, "
-    "out_quant=None, dtype=None, nodata=None, alpha=None, clip=None, out=None, device=None)",
+    "out_quant=None, dtype=None, nodata=None, min_valid=None, alpha=None, clip=None, "
+    "out=None, device=None)",
     "floor": "(x, /, *, out=None, device=None)",
     "unpool2d": UNPOOL,
     "unpool3d": UNPOOL,
@@ -53,7 +55,7 @@ SIGNATURES = {
     "Pool2d": CONFIGURED_POOL,
     "Pool3d": CONFIGURED_POOL,
     "Scale": f"(info, {FILTER}, border=None, border_value=0, out_quant=None, dtype=None, nodata=None, "
-    "alpha=None, clip=None, device=None)",
+    "min_valid=None, alpha=None, clip=None, device=None)",
     "Floor": "(info, *, device=None)",
     "TensorInfo": "(shape, dtype, layout=None, quant=None, *, axes=None)",
     "Quant": "(scale, zero_point=0, *, axis=None)",

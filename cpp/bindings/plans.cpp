@@ -7,6 +7,18 @@
 namespace pyacl::bindings {
 namespace {
 
+// From one name, or one for each spatial axis.
+PerAxis<Border> borders_from(py::handle names) {
+  if (!py::isinstance<py::str>(names)) return per_axis(names, Border::exclude, enumerator<Border>);
+  const auto border = enumerator<Border>(names);
+  return {border, border, border};
+}
+
+MinValid::Given min_valid_from(py::handle least) {
+  if (py::isinstance<py::float_>(least)) return least.cast<double>();
+  return least.cast<int64_t>();
+}
+
 AnyPlan pool_plan(const Tensor& input, py::handle given) {
   PoolSpec spec;
   spec.input = input;
@@ -22,7 +34,7 @@ AnyPlan pool_plan(const Tensor& input, py::handle given) {
   }
   spec.ceil_mode = given.attr("ceil_mode").cast<bool>();
   spec.bins = sizes_from(given.attr("bins"), 0);
-  spec.border = enumerator<Border>(given.attr("border"));
+  spec.border = borders_from(given.attr("border"));
   spec.border_value = element_from(given.attr("border_value"), input.dtype);
   spec.with_indices = given.attr("with_indices").cast<bool>();
   spec.byte_indices = given.attr("byte_indices").cast<bool>();
@@ -31,6 +43,7 @@ AnyPlan pool_plan(const Tensor& input, py::handle given) {
   spec.rounding = enumerator<Rounding>(given.attr("rounding"));
   spec.dtype = dtype_named(given.attr("dtype"));
   spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
+  spec.min_valid = unless_none(given.attr("min_valid"), min_valid_from);
   return AnyPlan(plan_pool(spec));
 }
 
@@ -46,12 +59,13 @@ LazyPlan scale_plan(int rank, const Tensor& input, py::handle given) {
   spec.box = box_from(given.attr("box"));
   spec.cubic_a = unless_none(given.attr("cubic_a"), number_from<double>);
   spec.like = unless_none(given.attr("like"), enumerator<Like>);
-  spec.border = unless_none(given.attr("border"), enumerator<Border>);
+  spec.border = unless_none(given.attr("border"), borders_from);
   spec.border_value = element_from(given.attr("border_value"), input.dtype);
   spec.quant = quant_from(given.attr("quant"));
   spec.out_quant = quant_from(given.attr("out_quant"));
   spec.dtype = dtype_named(given.attr("dtype"));
   spec.nodata = nodata_from(given.attr("nodata"), input.dtype, *spec.dtype);
+  spec.min_valid = unless_none(given.attr("min_valid"), min_valid_from);
   spec.clip = unless_none(given.attr("clip"), [&](py::handle limits) {
     const auto limit = [&](int end) { return element_from(limits.cast<py::tuple>()[end], *spec.dtype); };
     return Clip(*spec.dtype, limit(0), limit(1), spec.nodata);

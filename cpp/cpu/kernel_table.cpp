@@ -18,7 +18,9 @@ namespace pyacl::cpu::PYACL_TARGET {
 constexpr Role wrapper = Role::wrapper, engine = Role::engine, special = Role::special;
 
 constexpr KernelRow kRows[] = {
+    {"pool_min_valid", wrapper, pool_min_valid},
     {"pool_ranked", wrapper, ranked_pool},
+    {"pool_median_mean", wrapper, SIMD(median_mean)},
     {"pool_global", special, SIMD(reducing<pool::global_kernel>)},
     {"pool_global_channels", special, SIMD(reducing<pool::global_channels_kernel>)},
     {"pool_signal", special, SIMD(reducing<pool::signal_kernel>)},
@@ -34,9 +36,18 @@ constexpr KernelRow kRows[] = {
     {"pool_indices", engine, SIMD(long_indices)},
     {"pool_majority_small", special, SIMD(vector_majority)},
     {"pool_majority", engine, SIMD(tallied_majority)},
+    {"pool_median_square", special, SIMD(square_median)},
+    {"pool_median_small", special, SIMD(network_median)},
+    {"pool_median_sliding", special, SIMD(sliding_median)},
+    {"pool_median", engine, SIMD(selected_median)},
+    {"pool_spread_small", special, SIMD(small_spread)},
+    {"pool_spread", engine, SIMD(pooled_spread)},
     {"pool", engine, SCALAR(pool_by_taps)},
 
     {"scale_clipped", wrapper, clipped_scale},
+    {"scale_min_valid", wrapper, scale_min_valid},
+    {"scale_votes", engine, SIMD(voting_scale)},
+    {"scale_votes", engine, SCALAR(tallied_votes)},
     {"scale_masked", wrapper, masked_scale},
     {"scale_rgba", special, SIMD(rgba_scale)},
     {"scale_staged", wrapper, staged_scale},

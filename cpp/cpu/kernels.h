@@ -9,12 +9,15 @@
 
 namespace pyacl::cpu {
 
+KernelPtr pool_min_valid(const PoolPlan& plan);
 KernelPtr ranked_pool(const PoolPlan& plan);
+KernelPtr median_mean(const PoolPlan& plan);
 KernelPtr tallied_majority(const PoolPlan& plan);
 KernelPtr unpool(const UnpoolPlan& plan);
 KernelPtr pad(const PadPlan& plan);
 
 KernelPtr clipped_scale(const ScalePlan& plan);
+KernelPtr scale_min_valid(const ScalePlan& plan);
 KernelPtr masked_scale(const ScalePlan& plan);
 KernelPtr staged_scale(const ScalePlan& plan);
 KernelPtr tabulated_signal(const ScalePlan& plan);
@@ -25,6 +28,7 @@ namespace scalar {
 
 KernelPtr pool_by_taps(const PoolPlan& plan);
 KernelPtr max_pool_backward(const MaxBackwardPlan& plan);
+KernelPtr tallied_votes(const ScalePlan& plan);
 KernelPtr nearest_scale(const ScalePlan& plan);
 KernelPtr fixed_scale(const ScalePlan& plan);
 KernelPtr nodata_scale(const ScalePlan& plan);
@@ -43,8 +47,15 @@ KernelPtr channel_indices(const PoolPlan& plan);
 KernelPtr row_indices(const PoolPlan& plan);
 KernelPtr long_indices(const PoolPlan& plan);
 KernelPtr vector_majority(const PoolPlan& plan);
+KernelPtr square_median(const PoolPlan& plan);
+KernelPtr network_median(const PoolPlan& plan);
+KernelPtr sliding_median(const PoolPlan& plan);
+KernelPtr selected_median(const PoolPlan& plan);
+KernelPtr small_spread(const PoolPlan& plan);
+KernelPtr pooled_spread(const PoolPlan& plan);
 KernelPtr max_pool_backward(const MaxBackwardPlan& plan);
 
+KernelPtr voting_scale(const ScalePlan& plan);
 KernelPtr rgba_scale(const ScalePlan& plan);
 KernelPtr nearest_signal(const ScalePlan& plan);
 KernelPtr weighted_signal(const ScalePlan& plan);

@@ -58,6 +58,7 @@ bool avx512_wins(const PlanType&) {
 }
 
 bool avx512_wins(const PoolPlan& plan) {
+  if (plan.statistic == Statistic::median || plan.statistic == Statistic::spread) return true;
   const int64_t size = size_of(plan.input.dtype), pixel = plan.input.inner * size;
   const bool slides = plan.axes[kWidth].stride == 1;
   const bool has_wide_totals =

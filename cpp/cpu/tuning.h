@@ -29,7 +29,8 @@ constexpr double kThreadNanoseconds = 5e3;  // the least work that pays for anot
 // A pooling with fewer planes than this, of more bytes each, shares out each plane.
 constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
 
-// Where a special kernel begins to beat the next row of the table. Measured by: kernels.py --only ROW.
+// Where a special kernel begins to beat the next row of the table. Measured by: special_kernels.py --only
+// ROW.
 
 constexpr int64_t kGlobalChannelsFrom = 8;     // pool_global_channels: channels
 constexpr int64_t kSignalOutputsFrom = 1024;   // pool_signal: outputs of a row

@@ -7,6 +7,19 @@
 
 namespace pyacl::gpu {
 
+void Recipe::append(Recipe other, Slot from, Slot to) {
+  for (Launch& launch : other.launches) {
+    for (Slot& slot : launch.arguments) {
+      slot = slot == Slot::input          ? from
+             : slot == Slot::output       ? to
+             : slot < Slot::first_scratch ? slot
+                                          : Slot(int(slot) + scratch_bytes.size());
+    }
+    launches.push_back(std::move(launch));
+  }
+  scratch_bytes.insert(scratch_bytes.end(), other.scratch_bytes.begin(), other.scratch_bytes.end());
+}
+
 std::vector<Candidate> candidates_of(const std::vector<Stage>& stages) {
   std::vector<Candidate> found;
   for (const Stage& stage : stages) {

@@ -52,6 +52,9 @@ struct Recipe {
     return Slot(int(Slot::first_scratch) + scratch_bytes.size() - 1);
   }
 
+  // Adds the launches of a recipe that has no tables, with those slots as its input and its output.
+  void append(Recipe other, Slot from, Slot to);
+
   // Appends `values` to the tables, and returns their offset in words, which is aligned for a pack.
   template <class T>
   int64_t add_table(const std::vector<T>& values) {

@@ -46,6 +46,18 @@ Probe whole_planes(PoolMode mode, int64_t length) {
   return probe;
 }
 
+// Each plane holds each of an odd number of levels equally often.
+Probe middle_levels() {
+  constexpr int64_t kPlanes = 5, kLevels = 101, kLength = 11 * kLevels;
+  PoolSpec spec = pooling(PoolMode::median, kPlanes, 1, kLength);
+  spec.bins = {0, 1, 1};
+  Probe probe{candidates_for(plan_pool(spec)), Bytes(kPlanes * kLength), Bytes(kPlanes)};
+  for (int64_t i = 0; i < kPlanes * kLength; ++i)
+    probe.input[i] = uint8_t(i / kLength * 20 + i * 37 % kLevels);
+  for (int64_t plane = 0; plane < kPlanes; ++plane) probe.answer[plane] = uint8_t(plane * 20 + kLevels / 2);
+  return probe;
+}
+
 // The greatest and the mean of each 2x2 block of a picture whose blocks are flat.
 Probe halving(bool pools) {
   constexpr int64_t kSide = 45;
@@ -107,6 +119,7 @@ Probe preprocessing(bool is_planned_here) {
 Probe probe_for(std::string_view file) {
   if (file == "pool_teams") return whole_planes(PoolMode::max, 256);
   if (file == "pool_majority") return whole_planes(PoolMode::majority, 300);
+  if (file == "pool_median") return middle_levels();
   if (file == "pool_rows") return sliding();
   if (file == "pool_staged" || file == "scale_passes") return halving(file == "pool_staged");
   if (file == "image_plan" || file == "preprocess") return preprocessing(file == "image_plan");

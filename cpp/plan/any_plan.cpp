@@ -28,10 +28,16 @@ bool AnyPlan::may_reorder_axes() const {
 }
 
 int AnyPlan::staged_bytes() const {
-  if (const auto* pool = std::get_if<PoolPlan>(&plan_))
-    return pool->is_ranked() ? size_of(pool->input.dtype) : 0;
+  if (const auto* pool = std::get_if<PoolPlan>(&plan_)) {
+    const int size = size_of(pool->input.dtype);
+    return pool->min_valid                                 ? std::max(size, size_of(DType::f32))
+           : pool->is_ranked() || pool->averages_middles() ? size
+                                                           : 0;
+  }
   const auto* plan = std::get_if<ScalePlan>(&plan_);
-  if (plan && plan->is_masked) return std::max(size_of(plan->working_dtype), size_of(DType::f32));
+  if (plan && (plan->is_masked || plan->min_valid))
+    return std::max(size_of(plan->working_dtype), size_of(DType::f32));
+  if (plan && plan->arithmetic == Arithmetic::votes) return 2 * size_of(plan->input.dtype);
   if (plan && plan->is_staged()) return size_of(plan->working_dtype);
   return plan && plan->clip ? 1 : 0;  // so that its results are still in the cache
 }

@@ -39,6 +39,12 @@ struct Nodata {
   bool is_nan() const { return missing.span > 0; }
   bool marks(Element element) const { return missing.has(element); }
 
+  // Whether the marker among results comes back from a float64.
+  bool survives_float64() const {
+    return is_float(output_dtype) ||
+           converted(output.as_double(output_dtype), output_dtype).bits == output.bits;
+  }
+
   // Whether every other finite result lies on one side of it.
   bool is_extreme() const { return below.bits == above.bits; }
 

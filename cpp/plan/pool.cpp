@@ -7,6 +7,7 @@ namespace {
 
 void set_mode(PoolPlan& plan, PoolMode mode) {
   plan.mode = mode;
+  plan.least_wins = plan.squares = plan.adds = plan.roots = false;
   switch (mode) {
     case PoolMode::min: plan.least_wins = true; [[fallthrough]];
     case PoolMode::max: plan.statistic = Statistic::extremum; break;
@@ -14,22 +15,26 @@ void set_mode(PoolPlan& plan, PoolMode mode) {
     case PoolMode::avg: plan.statistic = Statistic::mean; break;
     case PoolMode::sum: plan.adds = true, plan.statistic = Statistic::mean; break;
     case PoolMode::majority: plan.statistic = Statistic::majority; break;
+    case PoolMode::median: plan.statistic = Statistic::median; break;
+    case PoolMode::std: plan.roots = true; [[fallthrough]];
+    case PoolMode::var: plan.statistic = Statistic::spread; break;
   }
 }
 
 void check_mode(const PoolSpec& spec, Statistic statistic) {
   const DType dtype = spec.input.dtype;
-  if (statistic == Statistic::mean && spec.dtype.value_or(dtype) == DType::boolean) {
+  const bool picks = statistic == Statistic::extremum || statistic == Statistic::majority;
+  if (!picks && spec.dtype.value_or(dtype) == DType::boolean) {
     fail<TypeError>(
         "mode='", name_of(spec.mode),
         "' cannot give dtype bool: use 'max', 'min' or 'majority', or pass a number type as dtype");
   }
-  if (statistic != Statistic::mean && spec.dtype.value_or(dtype) != dtype)
+  if (picks && spec.dtype.value_or(dtype) != dtype)
     fail<ValueError>("mode='", name_of(spec.mode), "' picks an element, which keeps its dtype");
   if (statistic == Statistic::majority && is_float(dtype)) {
     fail<TypeError>("mode='majority' is for integer or bool labels, not for dtype ", numpy_name(dtype));
   }
-  if (spec.with_indices && (statistic != Statistic::extremum || spec.border != Border::exclude)) {
+  if (spec.with_indices && (statistic != Statistic::extremum || spec.border != PerAxis<Border>{})) {
     fail<ValueError>("return_indices=True needs mode 'max' or 'min', and border 'exclude'");
   }
 }
@@ -111,6 +116,18 @@ void check_padded_window(const PoolPlan& plan) {
   }
 }
 
+// An axis whose taps stay inside takes the border of one whose taps do not.
+void set_borders(PoolPlan& plan, const PerAxis<Border>& borders) {
+  const auto leaves = [&](int axis) {
+    return plan.axes[axis].margins().before > 0 || plan.axes[axis].margins().after > 0;
+  };
+  Border shared = Border::exclude;
+  for (const int axis : {kDepth, kHeight, kWidth})
+    if (leaves(axis)) shared = borders[axis];
+  for (const int axis : {kDepth, kHeight, kWidth})
+    plan.axes[axis].border = leaves(axis) ? borders[axis] : shared;
+}
+
 void mark_with_bytes(PoolPlan& plan) {
   PerAxis<int64_t> steps;
   int64_t marks = 1;
@@ -133,15 +150,14 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   plan.input = plan.output = spec.input;
   plan.output.dtype = spec.dtype.value_or(spec.input.dtype);
   if (spec.nodata && !always_loses(plan, *spec.nodata)) plan.nodata = spec.nodata;
-  bool reaches_padding = false;
+  if (spec.min_valid) plan.min_valid.emplace(*spec.min_valid, spec.nodata, 0x1p-22);
   for (int index = 0; index < 3; ++index) {
     if (spec.bins[index] != 0) check_extent("output_size", index, spec.bins[index], 1);
     const WindowAxis& axis = plan.axes[index] = spec.bins[index]
                                                     ? adaptive_axis(spec.input.size[index], spec.bins[index])
                                                     : sliding_axis(spec, index);
     plan.output.size[index] = axis.outputs;
-    reaches_padding |= axis.margins().before > 0 || axis.margins().after > 0;
-    if (spec.border == Border::exclude && has_empty_window(axis)) {
+    if (spec.border[index] == Border::exclude && has_empty_window(axis)) {
       fail<ValueError>("padding (", axis.before, ", ", axis.after, ") with kernel ", axis.kernel,
                        " and dilation ", axis.dilation, " leaves a window with no tap inside the ",
                        axis_name(index), " of ", axis.size, "; under border='exclude' each needs one");
@@ -149,12 +165,14 @@ PoolPlan plan_pool(const PoolSpec& spec) {
   }
   check_tensor(plan.output, "result");
 
-  for (WindowAxis& axis : plan.axes) axis.border = reaches_padding ? spec.border : Border::exclude;
+  set_borders(plan, spec.border);
   if (plan.border() != Border::exclude) check_padded_window(plan);
   plan.border_value = spec.border_value;
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   if (plan.converts() && plan.requant.changes_values())
     fail<ValueError>("a sum, dtype and nodata cannot be used with out_quant; leave one out");
+  if (plan.min_valid && plan.requant.changes_values())
+    fail<ValueError>("min_valid cannot be used with out_quant; leave one out");
   plan.rounding = spec.rounding;
   plan.index_use = spec.with_indices ? IndexUse::written : IndexUse::none;
   plan.index_steps = {spec.input.size[kHeight] * spec.input.size[kWidth], spec.input.size[kWidth], 1};
@@ -168,6 +186,65 @@ int64_t PoolPlan::window_taps() const {
     taps *= axis.border == Border::exclude ? std::min(axis.kernel, axis.size) : axis.kernel;
   }
   return taps;
+}
+
+PoolPlan PoolPlan::without_min_valid() const {
+  PoolPlan plan = *this;
+  plan.min_valid.reset();
+  return plan;
+}
+
+// A share is of the taps that read the array, so there a constant border is missing from the count itself.
+PoolPlan PoolPlan::counting() const {
+  constexpr uint8_t kNoFlag = 2;
+  PoolPlan plan = without_min_valid();
+  set_mode(plan, min_valid->is_share ? PoolMode::avg : PoolMode::sum);
+  plan.input.dtype = DType::u8, plan.output.dtype = DType::f32;
+  plan.index_use = IndexUse::none;
+  plan.requant = {};
+  plan.rounding = Rounding::half_even;
+  plan.border_value = Element::of(min_valid->is_share ? kNoFlag : min_valid->flag(border_value));
+  plan.nodata.reset();
+  if (min_valid->is_share && border() == Border::constant)
+    plan.nodata.emplace(plan.border_value, DType::u8, Element::of(float{kNoFlag}), DType::f32);
+  return plan;
+}
+
+bool PoolPlan::has_all_taps() const {
+  const auto is_whole = [](const WindowAxis& axis) { return axis.fully_divided().size() == axis.outputs; };
+  return !nodata && std::all_of(axes.begin(), axes.end(), is_whole);
+}
+
+bool PoolPlan::averages_middles() const {
+  return statistic == Statistic::median && !writes_middles() &&
+         (!has_all_taps() || window_taps() % 2 == 0 || output.dtype != input.dtype ||
+          requant.changes_values());
+}
+
+PoolPlan PoolPlan::middles() const {
+  PoolPlan plan = *this;
+  plan.index_use = IndexUse::written;
+  plan.output.dtype = plan.index_dtype = input.dtype;
+  plan.requant = {};
+  if (nodata) plan.nodata.emplace(nodata->input, input.dtype, nodata->input, input.dtype);
+  return plan;
+}
+
+PoolPlan PoolPlan::mean_of_middles() const {
+  PoolPlan plan = *this;
+  set_mode(plan, PoolMode::avg);
+  plan.input.size = output.size;
+  plan.input.size[kHeight] *= 2;
+  for (const int axis : {kDepth, kHeight, kWidth})
+    plan.axes[axis] = adaptive_axis(plan.input.size[axis], output.size[axis]);
+  return plan;
+}
+
+// A long sum of floats would drift.
+bool PoolPlan::spreads_in_double() const {
+  const auto is_long = [](const WindowAxis& axis) { return axis.kernel > 256; };
+  return !fits_float32(input.dtype) || !fits_float32(output.dtype) || !is_float(output.dtype) ||
+         std::any_of(axes.begin(), axes.end(), is_long);
 }
 
 Part<PoolPlan> PoolPlan::part(const Region& region) const {

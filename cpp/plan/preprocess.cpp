@@ -98,6 +98,8 @@ bool normalises(const PreprocessSpec& spec) {
 }
 
 std::optional<bool> antialias_of(const PreprocessSpec& spec) {
+  if (spec.method > Method::area)
+    fail<ValueError>("method=\"", name_of(spec.method), "\" is for scale alone");
   if (spec.method == Method::nearest || spec.method == Method::area) return std::nullopt;
   return spec.antialias.value_or(rules_of(spec.framing.like).has_antialias);
 }

@@ -7,6 +7,7 @@
 #include "core/convert.h"
 #include "plan/scale/passes.h"
 #include "plan/scale/signal.h"
+#include "plan/scale/whole_weights.h"
 
 namespace pyacl {
 namespace {
@@ -20,10 +21,30 @@ constexpr double kFarthestBox = 0x1p52;
 // Over the errors of float64 and under the least distance of a mean of whole weights from a level.
 constexpr double kLevelSlack = 0x1p-17;
 
+// Over the errors of a mean in float32.
+constexpr double kShareSlack = 0x1p-17;
+
+bool votes(Method method) { return method == Method::label || method == Method::majority; }
+
+void check_votes(const ScaleSpec& spec) {
+  const char* method = name_of(spec.method);
+  if (is_float(spec.input.dtype))
+    fail<TypeError>("method=\"", method, "\" is for integer or bool labels, not for dtype ",
+                    numpy_name(spec.input.dtype));
+  if (spec.dtype.value_or(spec.input.dtype) != spec.input.dtype || spec.alpha_channels ||
+      Requant::between(spec.quant, spec.out_quant).changes_values())
+    fail<ValueError>("method=\"", method, "\" picks a label as it is; leave out dtype, out_quant and alpha");
+}
+
 void check_options(const ScaleSpec& spec) {
   const char* method = name_of(spec.method);
   if (spec.rank < 1 || spec.rank > 3) fail<ValueError>("got ", spec.rank, " spatial axes; give 1 to 3");
-  if (spec.dtype.value_or(spec.input.dtype) == DType::boolean && spec.method != Method::nearest)
+  if (votes(spec.method)) check_votes(spec);
+  if (spec.like && spec.method > Method::area)
+    fail<ValueError>("like=\"", name_of(*spec.like), "\" does not have method=\"", method,
+                     "\"; leave out one or the other");
+  if (spec.dtype.value_or(spec.input.dtype) == DType::boolean && spec.method != Method::nearest &&
+      !votes(spec.method))
     fail<TypeError>("method=\"", method,
                     "\" cannot blend bool; use method=\"nearest\", or pass a number type as dtype");
   const auto takes_alpha = [](DType dtype) {
@@ -34,12 +55,14 @@ void check_options(const ScaleSpec& spec) {
                     numpy_name(spec.input.dtype));
   if (spec.alpha_channels && (spec.nodata || Requant::between(spec.quant, spec.out_quant).changes_values()))
     fail<ValueError>("alpha=True cannot be used with nodata or out_quant; leave one out");
-  if (spec.sampling && spec.method == Method::area)
-    fail<ValueError>("sampling=\"", name_of(*spec.sampling),
-                     "\" has no meaning with method=\"area\"; leave it out");
-  if (spec.antialias == true && (spec.method == Method::nearest || spec.method == Method::area))
+  const bool covers_areas = spec.method == Method::area || spec.method == Method::majority;
+  if (spec.sampling && covers_areas)
+    fail<ValueError>("sampling=\"", name_of(*spec.sampling), "\" has no meaning with method=\"", method,
+                     "\"; leave it out");
+  if (spec.antialias == true &&
+      (spec.method == Method::nearest || spec.method == Method::spline || covers_areas))
     fail<ValueError>("antialias=True has no meaning with method=\"", method,
-                     "\"; it is for \"linear\", \"cubic\" and \"lanczos\"");
+                     "\"; it is for \"linear\", \"cubic\", \"lanczos\" and \"label\"");
   if (spec.cubic_a && spec.method != Method::cubic)
     fail<ValueError>("cubic_a=", *spec.cubic_a, " has no meaning with method=\"", method,
                      "\"; it is for \"cubic\"");
@@ -84,6 +107,7 @@ struct CheckedSpec {
   ScaleOptions options;
   PerAxis<ScaleAxis> axes;
   Tensor output;
+  std::optional<MinValid> min_valid{};
 };
 
 CheckedSpec check_spec(const ScaleSpec& spec) {
@@ -96,10 +120,13 @@ CheckedSpec check_spec(const ScaleSpec& spec) {
     checked.output.size[axis] = checked.axes[axis].outputs;
   }
   check_tensor(checked.output, "result");
+  if (spec.min_valid) checked.min_valid.emplace(*spec.min_valid, spec.nodata, kShareSlack);
   return checked;
 }
 
-bool has_negative_lobes(Method method) { return method == Method::cubic || method == Method::lanczos; }
+bool has_negative_lobes(Method method) {
+  return method == Method::cubic || method == Method::lanczos || method == Method::spline;
+}
 
 // Whether nodata cannot be met by weighing the other taps more.
 bool masks(const ScaleSpec& spec) { return spec.nodata && (spec.like || has_negative_lobes(spec.method)); }
@@ -113,7 +140,7 @@ bool needs_nodata(const ScaleSpec& spec, bool picks) {
 // The only axis that changes, or the longest if none does. It must be long.
 std::optional<int> signal_axis(const ScaleSpec& spec, const PerAxis<ScaleAxis>& axes) {
   constexpr int64_t kShortestSignal = 1 << 14;
-  if (spec.distinct) return std::nullopt;
+  if (spec.distinct || votes(spec.method)) return std::nullopt;
   const auto changes = [](const ScaleAxis& axis) {
     return axis.size != axis.outputs || axis.box.start != 0 || axis.box.stop != double(axis.size);
   };
@@ -138,6 +165,7 @@ bool weighs_bytes_like_pillow(const ScaleSpec& spec) {
 
 DType working_dtype(const ScaleSpec& spec) {
   const DType input = spec.input.dtype, output = spec.dtype.value_or(input);
+  if (votes(spec.method)) return input;
   if (spec.alpha_channels && !weighs_bytes_like_pillow(spec)) {
     // Flat colours come back if their products with alpha are exact, or if the result is much coarser.
     const bool is_short = input == DType::u16 ? output == input : size_of(input) <= 2;
@@ -267,6 +295,8 @@ ScalePlan plan_scale(const ScaleSpec& given) {
       converted(spec.border_value, plan.input.dtype, plan.working_dtype).as_double(plan.working_dtype);
   plan.requant = Requant::between(spec.quant, spec.out_quant);
   plan.clip = spec.clip;
+  // Where one missing tap is too many, no share is left to ask for.
+  if (checked.min_valid && !(checked.min_valid->is_share && masks(spec))) plan.min_valid = checked.min_valid;
   ScaleOptions carried = checked.options;  // leaves the depth of a 2-D scale as it is
   if (carried.method != Method::nearest) carried.method = Method::area;
   if (const std::optional<int> axis = signal_axis(spec, checked.axes))
@@ -275,7 +305,9 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     if (axis < 3 - spec.rank) {
       plan.axes[axis] = exact_taps(carried, checked.axes[axis]);
     } else {
-      plan.axes[axis] = rules_of(spec.like).taps(spec, checked.options, axis, checked.axes);
+      ScaleOptions options = checked.options;
+      if (spec.border && !spec.like) options.border = (*spec.border)[axis];
+      plan.axes[axis] = rules_of(spec.like).taps(spec, options, axis, checked.axes);
     }
     plan.axes[axis].box = checked.axes[axis].box;
     if (spec.distinct) fold_into((*spec.distinct)[axis], plan.axes[axis]);
@@ -296,6 +328,11 @@ ScalePlan plan_scale(const ScaleSpec& given) {
       taps.count = {};
       taps.weights = {};
     }
+    return plan;
+  }
+  if (votes(spec.method)) {
+    plan.arithmetic = Arithmetic::votes;
+    count_in_votes(plan);
     return plan;
   }
   plan.keeps_order = !is_float(plan.output.dtype);
@@ -363,6 +400,39 @@ ScalePlan ScalePlan::working() const {
 ScalePlan ScalePlan::unclipped() const {
   ScalePlan plan = *this;
   plan.clip.reset();
+  return plan;
+}
+
+ScalePlan ScalePlan::without_min_valid() const {
+  ScalePlan plan = *this;
+  plan.min_valid.reset();
+  return plan;
+}
+
+ScalePlan ScalePlan::counting() const {
+  const bool counts_taps = !min_valid->is_share;
+  const bool needs_table = counts_taps && signal_axis() != kNoSignalAxis && arithmetic != Arithmetic::nearest;
+  ScalePlan plan;
+  static_cast<Plan&>(plan) = *this;
+  plan.axes = needs_table ? tabulated().axes : axes;
+  plan.input.dtype = plan.working_dtype = DType::u8, plan.output.dtype = DType::f32;
+  plan.border_element.bits = !counts_taps && min_valid->flag(border_element);
+  plan.border_value = double(plan.border_element.bits);
+  plan.arithmetic = Arithmetic::nearest;
+  if (arithmetic == Arithmetic::nearest) return plan;
+  plan.arithmetic = Arithmetic::real;
+  plan.working_dtype = DType::f32;
+  plan.is_mean = !counts_taps;
+  for (const int axis : {kHeight, kWidth, kDepth}) {
+    AxisTaps& taps = plan.axes[axis];
+    if (!is_identity(taps)) plan.passes.emplace_back().axis = axis;
+    if (counts_taps) {
+      for (double& weight : taps.weights) weight = weight != 0;
+      taps.outside = {};
+    } else if (arithmetic == Arithmetic::votes) {
+      share_votes(taps);
+    }
+  }
   return plan;
 }
 

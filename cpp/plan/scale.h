@@ -8,13 +8,14 @@
 #include "core/quant.h"
 #include "plan/border.h"
 #include "plan/clip.h"
+#include "plan/min_valid.h"
 #include "plan/plan.h"
 #include "plan/scale/exact.h"
 #include "plan/scale/polyphase.h"
 
 namespace pyacl {
 
-PYACL_NAMED_ENUM(Method, nearest, linear, cubic, lanczos, area)
+PYACL_NAMED_ENUM(Method, nearest, linear, cubic, lanczos, area, spline, label, majority)
 PYACL_NAMED_ENUM(Sampling, center, top_left, align_corners)
 PYACL_NAMED_ENUM(Like, pillow, pillow12, torch, opencv, acl)
 
@@ -34,11 +35,12 @@ struct ScaleSpec {
   std::optional<PerAxis<Interval>> box;
   std::optional<double> cubic_a;
   std::optional<Like> like;
-  std::optional<Border> border;
+  std::optional<PerAxis<Border>> border;
   Element border_value;  // as stored: already quantized
   Quant quant, out_quant;
   std::optional<DType> dtype;  // the result's, if it is not the input's
   std::optional<Nodata> nodata;
+  std::optional<MinValid::Given> min_valid;
   std::optional<Clip> clip;
   int64_t alpha_channels =
       0;  // if not 0, `inner` is groups of so many channels, each ending in straight alpha
@@ -166,6 +168,10 @@ enum class Arithmetic : uint8_t {
   // accuracy needs it. Integers round half to even and saturate; nothing is clipped between passes.
   // A weight of 0 must not spread a NaN or an infinity.
   real,
+  // Labels. There are no passes, and each axis's weights and `outside` are whole numbers. A tap's votes are
+  // the
+  // product of its weights. The label with the most wins, and of those the smallest. A missing one gets none.
+  votes,
 };
 
 // What a part takes over as it is.
@@ -186,6 +192,7 @@ struct ScaleSettings : Plan {
   std::optional<Nodata> nodata;
   bool is_masked = false;
 
+  std::optional<MinValid> min_valid;
   std::optional<Clip> clip;  // the last step
 
   // Integer results must not depend on how the arrays lie or are cut, so every kernel keeps the plan's
@@ -197,6 +204,8 @@ struct ScaleSettings : Plan {
   // times `alpha_unit`, so that one constant border serves every channel.
   int64_t alpha_channels = 0;
   double alpha_unit = 1;
+
+  double most_votes = 0;  // of an output
 
   bool is_mean = true;  // whether each output's weights sum to 1. An adjoint's need not
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
@@ -229,6 +238,12 @@ struct ScalePlan : ScaleSettings {
   ScalePlan working() const;
 
   ScalePlan unclipped() const;
+
+  // As plan/min_valid.h describes them.
+  ScalePlan without_min_valid() const;
+  ScalePlan counting() const;
+
+  int64_t most_taps() const { return int64_t{axes[0].width} * axes[1].width * axes[2].width; }
 
   // The plan of those of its passes, for an `input` of any size on the other axes.
   ScalePlan with_passes(Range kept, const Tensor& input) const;

@@ -87,6 +87,13 @@ Positions WindowAxis::positions() const {
   return found;
 }
 
+Border border_of(const PerAxis<WindowAxis>& axes) {
+  Border found = Border::exclude;
+  for (const WindowAxis& axis : axes)
+    if (axis.border != Border::exclude && found != Border::constant) found = axis.border;
+  return found;
+}
+
 PerAxis<std::vector<Range>> WindowPlan::cut_to(const Region& region) {
   check_region(region, output);
   carry(region.outer, region.inner);

@@ -87,13 +87,19 @@ struct WindowAxis {
   Positions positions() const;
 };
 
+// That of every axis, unless they are mixed. Then it is constant if any is, and else one that repeats.
+Border border_of(const PerAxis<WindowAxis>& axes);
+
+inline bool has_mixed_border(const PerAxis<WindowAxis>& axes) {
+  return axes[0].border != axes[1].border || axes[1].border != axes[2].border;
+}
+
 // A plan that is made of windows.
 struct WindowPlan : Plan {
   PerAxis<WindowAxis> axes;
   Element border_value;  // as stored: already quantized
 
-  // Every axis has the same one.
-  Border border() const { return axes[kWidth].border; }
+  Border border() const { return border_of(axes); }
 
   PerAxis<Margins> margins() const { return {axes[0].margins(), axes[1].margins(), axes[2].margins()}; }
   int64_t table_bytes() const { return 0; }

@@ -22,7 +22,18 @@ from ._base.arguments import AxesLike, BoxLike, Limits, Padding, Sizes
 from ._base.dtypes import DType
 from ._base.info import Status as Status
 from ._base.info import TensorInfo as TensorInfo
-from ._base.names import Border, Fit, FitLibrary, Library, Method, Mode, NamedPadding, Rounding, Sampling
+from ._base.names import (
+    Border,
+    Borders,
+    Fit,
+    FitLibrary,
+    Library,
+    Method,
+    Mode,
+    NamedPadding,
+    Rounding,
+    Sampling,
+)
 from ._base.quant import Quant as Quant
 from ._core import DeviceError as DeviceError
 from ._ops import configured
@@ -107,14 +118,15 @@ class _Windows(_Where, total=False):
     dilation: Sizes
     ceil_mode: bool
     output_size: Sizes | None
-    border: Border
+    border: Borders
     border_value: float
     out_quant: Quant | None
     rounding: Rounding
     nodata: float | None
+    min_valid: float | None
 
 class _PoolInOwnDType(_Windows, _Input, total=False):
-    mode: Literal["max", "min", "avg", "l2", "majority"]
+    mode: Literal["max", "min", "avg", "l2", "majority", "median"]
 
 class _ConfiguredPool(_Windows, total=False):
     mode: Mode
@@ -130,8 +142,9 @@ class _ScaleInOwnDType(_Input, total=False):
     box: BoxLike | None
     cubic_a: float | None
     like: Library | None
-    border: Border | None
+    border: Borders | None
     border_value: float
+    min_valid: float | None
     out_quant: Quant | None
     nodata: float | None
     alpha: bool | None

@@ -1,6 +1,6 @@
 """Layouts, borders, quantization and the form of an answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,6 +43,18 @@ def as_result(values, magnitude, dtype, is_missing=False, nodata=None):
         return Expected(values, magnitude)
     values, magnitude = np.where(is_missing, nodata, values), np.where(is_missing, 0, magnitude)
     return Expected(values, magnitude, None, nodata, np.broadcast_to(is_missing, values.shape))
+
+
+def with_missing(expected, is_missing, nodata):
+    """With more results that are `nodata`."""
+    if expected.magnitude is None:
+        values = np.where(is_missing, np.array(nodata).astype(expected.values.dtype), expected.values)
+        return replace(expected, values=values)
+    is_missing = is_missing | (False if expected.is_missing is None else expected.is_missing)
+    return replace(
+        as_result(expected.values, expected.magnitude, "float64", is_missing, nodata),
+        indices=expected.indices,
+    )
 
 
 def neighbours(nodata, dtype):

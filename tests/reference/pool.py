@@ -21,7 +21,9 @@ from .common import (
     saturated,
     spatial_axes,
     stored_border,
+    with_missing,
 )
+from .statistics import middles, spread
 
 ABSENT = -1
 
@@ -31,11 +33,12 @@ def _pairs(padding, rank):
 
 
 def _padded(x, axes, margins, border, value):
-    widths = [dict(zip(axes, margins, strict=True)).get(axis, (0, 0)) for axis in range(x.ndim)]
-    if border == "constant":
-        return np.pad(x, widths, constant_values=np.array(value, x.dtype))
-    for axis in axes:
-        x = x.take(np.pad(np.arange(x.shape[axis]), widths[axis], NUMPY_PAD_MODES[border]), axis)
+    for axis, sides, name in zip(axes, margins, per_axis(border, len(axes)), strict=True):
+        if name == "constant":
+            widths = [sides if each == axis else (0, 0) for each in range(x.ndim)]
+            x = np.pad(x, widths, constant_values=np.array(value, x.dtype))
+        elif name != "exclude":
+            x = x.take(np.pad(np.arange(x.shape[axis]), sides, NUMPY_PAD_MODES[name]), axis)
     return x
 
 
@@ -52,7 +55,7 @@ def _same_margins(size, span, stride, padding):
     return (total // 2, total - total // 2) if padding == "same" else (total - total // 2, total // 2)
 
 
-def _sliding_taps(size, kernel, stride, dilation, margins, ceil_mode, border):
+def _sliding_taps(size, kernel, stride, dilation, margins, border, ceil_mode):
     """A row of positions per output: in the padded axis, or under "exclude" in the axis itself."""
     before, after = margins
     steps = (size + before + after - (kernel - 1) * dilation - 1) / stride
@@ -81,8 +84,8 @@ def windows(sizes, kernel=None, stride=None, padding=0, dilation=1, ceil_mode=Fa
         margins = [_same_margins(*axis, padding) for axis in zip(sizes, spans, stride, strict=True)]
     else:
         margins = _pairs(0 if padding == "valid" else padding, rank)
-    settings = zip(sizes, kernel, stride, dilation, margins, strict=True)
-    taps = [_sliding_taps(*axis, ceil_mode, border) for axis in settings]
+    settings = zip(sizes, kernel, stride, dilation, margins, per_axis(border, rank), strict=True)
+    taps = [_sliding_taps(*axis, ceil_mode) for axis in settings]
     if any(len(rows) == 0 or (rows == ABSENT).all(1).any() for rows in taps):
         raise ValueError("no output, or a window with no tap")
     return margins, taps
@@ -183,18 +186,47 @@ def _pool(
     rounding="half_even",
     dtype=None,
     nodata=None,
+    min_valid=None,
     **geometry,
 ):
     axes = spatial_axes(layout, rank, axes, x.ndim)
-    sizes = [x.shape[axis] for axis in axes]
+    sizes, is_inside = [x.shape[axis] for axis in axes], np.ones(x.shape, bool)
     if output_size is None:
         margins, rows = windows(sizes, border=border, **geometry)
-        if border != "exclude":
-            x = _padded(x, axes, margins, border, stored_border(border_value, quant, x.dtype))
+        x = _padded(x, axes, margins, border, stored_border(border_value, quant, x.dtype))
+        is_inside = _padded(is_inside, axes, margins, border, False)
     else:
         rows = [_adaptive_taps(*axis) for axis in zip(sizes, per_axis(output_size, rank), strict=True)]
     taps = dict(zip(axes, rows, strict=True))
+    expected = _statistic(x, taps, mode, return_indices, quant, out_quant, rounding, dtype, nodata)
+    if isinstance(min_valid, float):
+        inside = _window_sums(is_inside.astype(np.int64), taps)
+        found = _window_sums((present(x, nodata) & is_inside).astype(np.int64), taps)
+        return with_missing(expected, (found / np.maximum(inside, 1) < min_valid), nodata)
+    if min_valid:
+        return with_missing(
+            expected, _window_sums(present(x, nodata).astype(np.int64), taps) < min_valid, nodata
+        )
+    return expected
 
+
+def _median(x, taps, quant, out_quant, rounding, dtype, nodata):
+    pairs, is_empty = middles(x, taps, present(x, nodata))
+    if nodata is not None:
+        pairs[is_empty] = nodata
+    last = pairs.ndim - 1
+    mean = _mean(pairs, {last: np.array([[0, 1]])}, "avg", quant, out_quant, rounding, dtype, nodata)
+    if is_float(x.dtype) and dtype == x.dtype and (nodata is None or np.isnan(nodata)):  # which is exact
+        mean = Expected(mean.values.astype(dtype))
+    return Expected(*(each[..., 0] if isinstance(each, np.ndarray) else each for each in vars(mean).values()))
+
+
+def _statistic(x, taps, mode, return_indices, quant, out_quant, rounding, dtype, nodata):
+    if mode == "median":
+        return _median(x, taps, quant, out_quant, rounding, np.dtype(dtype or x.dtype), nodata)
+    if mode in ("var", "std"):
+        usual = x.dtype if is_float(x.dtype) else np.float64
+        return spread(x, taps, present(x, nodata), mode, np.dtype(dtype or usual), nodata)
     if mode in ("sum", "avg", "l2"):
         usual = x[:0].sum().dtype if mode == "sum" else x.dtype
         return _mean(x, taps, mode, quant, out_quant, rounding, np.dtype(dtype or usual), nodata)

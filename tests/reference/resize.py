@@ -14,14 +14,16 @@ from .common import (
     chosen,
     clear_of,
     is_float,
+    per_axis,
     present,
     requantized,
     saturated,
     spatial_axes,
     stored_border,
+    with_missing,
 )
 
-RADIUS = {"linear": 1, "cubic": 2, "lanczos": 3}
+RADIUS = {"linear": 1, "cubic": 2, "lanczos": 3, "spline": 30}
 HALF = Fraction(1, 2)
 
 
@@ -61,8 +63,18 @@ def _area_taps(start, stop, outputs):
     return taps.astype(np.int64), np.maximum(covered, 0).astype(np.float64)
 
 
+def _b_spline(t):
+    return (np.maximum(2 - np.abs(t), 0) ** 3 - 4 * np.maximum(1 - np.abs(t), 0) ** 3) / 6
+
+
 def _filter(method, t, a):
-    if method == "linear":
+    if method == "spline":  # the sum of B-splines that passes through a unit impulse
+        knots = np.arange(-40, 41)
+        coefficients = np.linalg.solve(_b_spline(knots[:, None] - knots), knots == 0)
+        whole = np.minimum(t.astype(int), 35)
+        weights = sum(coefficients[whole + 40 + i] * _b_spline(t - whole - i) for i in range(-1, 3))
+        weights = np.where(t == np.rint(t), t == 0, weights)
+    elif method == "linear":
         weights = 1 - t
     elif method == "cubic":
         weights = np.where(t < 1, (t - 1) * ((a + 2) * t * t - t - 1), a * (t - 1) * (t - 2) ** 2)
@@ -122,39 +134,94 @@ def scale(
     sampling="center",
     box=None,
     cubic_a=-0.5,
-    border="exclude",
+    border=None,
     border_value=0,
     quant=None,
     out_quant=None,
     dtype=None,
     nodata=None,
+    min_valid=None,
 ):
     axes = spatial_axes(layout, len(size), axes, x.ndim)
     box = [tuple(map(Fraction, ends)) for ends in box or [(0, x.shape[axis]) for axis in axes]]
     outside = np.array(stored_border(border_value, quant, x.dtype), x.dtype)
-    if method == "nearest":
-        for axis, ends, outputs in zip(axes, box, size, strict=True):
-            taps = _through_border(_nearest_taps(*ends, outputs, sampling), x.shape[axis], border)
-            x = append_slice(x, axis, outside).take(taps, axis)
-        return chosen(x, quant, out_quant) if dtype is None else _converted_with_nodata(x, dtype, nodata)
-
-    shares, outside_share = present(x, nodata).astype(np.float64), float(present(outside, nodata))
-    values, outside = np.where(shares, x.astype(np.float64), 0), float(outside) if outside_share else 0
-    magnitude, renormalises = np.abs(values), method in ("linear", "area")
-    gaps = 1 - shares
-    for axis, ends, outputs in zip(axes, box, size, strict=True):
-        if method == "area":
+    borders = per_axis(border or ("replicate" if method == "spline" else "exclude"), len(axes))
+    weighing = {"label": "linear", "majority": "area"}.get(method, method)
+    tables = {}
+    for axis, ends, outputs, name in zip(axes, box, size, borders, strict=True):
+        if method == "nearest":
+            taps = _nearest_taps(*ends, outputs, sampling)[:, None]
+            weights = np.ones(taps.shape)
+        elif weighing == "area":
             taps, weights = _area_taps(*ends, outputs)
         else:
-            taps, weights = _filter_taps(*ends, outputs, method, antialias, sampling, cubic_a)
-        taps = _through_border(taps, x.shape[axis], border)
-        weights = weights * (taps >= 0) if border == "exclude" else weights
+            taps, weights = _filter_taps(*ends, outputs, weighing, antialias, sampling, cubic_a)
+        taps = _through_border(taps, x.shape[axis], name)
+        tables[axis] = taps, weights * (taps >= 0) if name == "exclude" else weights
+
+    if method == "nearest":
+        y = x
+        for axis, (taps, _) in tables.items():
+            y = append_slice(y, axis, outside).take(taps[:, 0], axis)
+        expected = chosen(y, quant, out_quant) if dtype is None else _converted_with_nodata(y, dtype, nodata)
+    elif method == weighing:
+        values, magnitude, is_missing = _blend(x, tables, outside, nodata, method in ("linear", "area"))
+        if method == "spline":  # whose promise is of all the data's range
+            largest = max(np.abs(x.astype(np.float64)).max(), abs(float(outside)))
+            magnitude = np.full(
+                values.shape, largest * (1e4 if np.dtype(dtype or x.dtype) == np.float64 else 1)
+            )
+        expected = as_result(
+            requantized(values, quant, out_quant), magnitude, dtype or x.dtype, is_missing, nodata
+        )
+    else:
+        expected = _vote(x, tables, outside, nodata)
+    return (
+        with_missing(expected, _has_too_few(x, tables, outside, nodata, min_valid, method), nodata)
+        if min_valid
+        else expected
+    )
+
+
+def _scaled(values, tables, outside):
+    for axis, (taps, weights) in tables.items():
+        values, _ = _apply(values, values, axis, taps, weights, outside)
+    return values
+
+
+def _blend(x, tables, outside, nodata, renormalises):
+    """The values, their largest taps, and which are missing."""
+    shares, outside_share = present(x, nodata).astype(np.float64), float(present(outside, nodata))
+    values, outside = np.where(shares, x.astype(np.float64), 0), float(outside) if outside_share else 0
+    magnitude = np.abs(values)
+    for axis, (taps, weights) in tables.items():
         values, magnitude = _apply(values, magnitude, axis, taps, weights, outside)
-        if nodata is not None and renormalises:
-            shares, _ = _apply(shares, shares, axis, taps, weights, outside_share)
-        elif nodata is not None:
-            _, gaps = _apply(gaps, gaps, axis, taps, np.abs(weights) > 1e-12, 1 - outside_share)
-            shares = 1 - gaps
-    if nodata is not None:
-        values = values / np.where(shares == 0, 1, shares)
-    return as_result(requantized(values, quant, out_quant), magnitude, dtype or x.dtype, shares == 0, nodata)
+    if nodata is None:
+        return values, magnitude, False
+    if renormalises:
+        shares = _scaled(shares, tables, outside_share)
+        return values / np.where(shares == 0, 1, shares), magnitude, shares == 0
+    touches = {axis: (taps, np.abs(weights) > 1e-12) for axis, (taps, weights) in tables.items()}
+    return values, magnitude, _scaled(1 - shares, touches, 1 - outside_share) > 0
+
+
+def _vote(x, tables, outside, nodata):
+    """Weights are fractions of small denominators, so two that are nearly equal are a tie."""
+    winners, most = np.array(nodata or 0).astype(x.dtype), 0
+    for label in np.unique([*np.unique(x), outside]):
+        weight = _scaled((x == label).astype(np.float64), tables, float(outside == label))
+        wins = (weight > most + 1e-13) & present(label, nodata)
+        winners, most = np.where(wins, label, winners), np.where(wins, weight, most)
+    return Expected(winners)
+
+
+def _has_too_few(x, tables, outside, nodata, min_valid, method):
+    counts = present(x, nodata).astype(np.float64)
+    if isinstance(min_valid, float):
+        gaps = _scaled(1 - counts, tables, 1.0 - present(outside, nodata))
+        return (gaps > (1 - min_valid) * (1 + 2**-17)) & (method not in ("cubic", "lanczos", "spline"))
+    for axis, (taps, weights) in tables.items():  # an element counts once, however often a border repeats it
+        reads = np.zeros((len(taps), x.shape[axis] + 1))
+        np.add.at(reads, (np.arange(len(taps))[:, None], taps), weights)
+        counts = np.moveaxis(np.tensordot(np.abs(reads[:, :-1]) > 1e-12, counts, (1, axis)), 0, axis)
+    return counts < min_valid

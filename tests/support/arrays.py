@@ -41,6 +41,9 @@ def random_array(rng, shape, dtype, data="noise"):
         return rng.integers(max(low, -30_000), 30_000, shape, dtype)
     if data == "extremes":
         return rng.choice(np.array([low, high - 1, high], dtype), shape, p=rng.permutation([0.02, 0.18, 0.8]))
+    if data == "patches":  # of labels, a few elements to a side
+        coarse = random_array(rng, [-(-n // 5) for n in shape], dtype, "labels")
+        return coarse[np.ix_(*[np.arange(n) // 5 for n in shape])]
     if data == "labels":
         return rng.choice(rng.integers(low, high, rng.choice([2, 5, 12]), dtype, endpoint=True), shape)
     return rng.integers(low, high, shape, dtype, endpoint=True)

@@ -65,6 +65,8 @@ class Case:
         default_dtype = "float32" if self.op == "dequantize" else self.dtype
         if arguments.get("mode") == "sum":
             default_dtype = np.zeros(1, self.dtype).sum().dtype
+        if arguments.get("mode") in ("var", "std") and not reference.is_float(self.dtype):
+            default_dtype = "float64"
         assert values.dtype == np.dtype(arguments.get("dtype", default_dtype))
         interpolated = self.op == "scale" and arguments.get("method") != "nearest"
         assert_accurate(

@@ -19,7 +19,7 @@ from reference import is_float
 PER_AXIS = ("kernel", "stride", "dilation", "padding", "output_size", "size", "box")
 
 
-def _changed(case, *dropped, **arguments):
+def changed(case, *dropped, **arguments):
     kept = {name: value for name, value in case.arguments.items() if name not in dropped}
     return dataclasses.replace(case, arguments=kept | arguments)
 
@@ -28,19 +28,19 @@ def _unquantized(cases):
     return (case for case in cases if "quant" not in case.arguments)
 
 
-def _some(rng, cases, count):
+def some(rng, cases, count):
     cases = list(cases)
     return [cases[i] for i in sorted(rng.permutation(len(cases))[:count])]
 
 
 def _pools(rng, mode, dtype):
     for generate in (pool_cases.network, pool_cases.irregular, pool_cases.adaptive):
-        yield from _some(rng, _unquantized(generate(rng, mode, dtype)), 16)
+        yield from some(rng, _unquantized(generate(rng, mode, dtype)), 16)
 
 
 def _scales(rng, method, dtype):
     for generate in (scale_cases.common, scale_cases.irregular):
-        yield from _some(rng, _unquantized(generate(rng, method, dtype)), 16)
+        yield from some(rng, _unquantized(generate(rng, method, dtype)), 16)
 
 
 def _any_operator(rng, family, dtype):
@@ -60,14 +60,14 @@ def any_axes(rng, family, dtype):
         spatial = [order.index(axis) for axis, letter in enumerate(layout) if letter in "DHW"]
         case = dataclasses.replace(case, shape=tuple(case.shape[axis] for axis in order), strides="dense")
         if rng.random() < 0.6:
-            yield _changed(case, "layout", axes=tuple(axis - pick(rng, [0, len(order)]) for axis in spatial))
+            yield changed(case, "layout", axes=tuple(axis - pick(rng, [0, len(order)]) for axis in spatial))
             continue
         moved = {
             name: tuple(value[i] for i in np.argsort(spatial))
             for name, value in case.arguments.items()
             if name in PER_AXIS and isinstance(value, tuple)
         }
-        yield _changed(case, layout="".join(layout[axis] for axis in order), **moved)
+        yield changed(case, layout="".join(layout[axis] for axis in order), **moved)
 
 
 def one_axis(rng, family, dtype):
@@ -78,17 +78,17 @@ def one_axis(rng, family, dtype):
         }
         layout = case.arguments["layout"].replace("D", "A").replace("H", "B")
         op = "pool1d" if case.op.startswith("pool") else case.op
-        yield _changed(dataclasses.replace(case, op=op), layout=layout, **last)
+        yield changed(dataclasses.replace(case, op=op), layout=layout, **last)
 
 
-def _with_dtype(rng, case, dtype):
+def with_dtype(rng, case, dtype):
     if not is_float(dtype) and case.arguments.get("method") in ("cubic", "lanczos"):
         case = dataclasses.replace(case, data="noise")  # infinities may cancel or not
     rounding = {"rounding": pick(rng, ROUNDINGS)} if case.op != "scale" and not is_float(dtype) else {}
-    return _changed(case, "rounding", dtype=dtype, **rounding)
+    return changed(case, "rounding", dtype=dtype, **rounding)
 
 
-def _with_nodata(rng, case):
+def with_nodata(rng, case):
     dtypes = {case.dtype, case.arguments.get("dtype", case.dtype)}
     markers = [0, 1]
     if all(map(is_float, dtypes)):
@@ -98,14 +98,14 @@ def _with_nodata(rng, case):
         markers += [int(limits.min), int(limits.max), int(limits.max) - 1]
     elif "bool" not in dtypes:
         markers += [100]
-    return _changed(case, nodata=pick(rng, markers))
+    return changed(case, nodata=pick(rng, markers))
 
 
 def _smaller(rng, case):
     """Wide integers take other paths when they are small, as they mostly are."""
     is_wide = not is_float(case.dtype) and np.dtype(case.dtype).itemsize >= 4
     if is_wide and rng.random() < 0.6:
-        return dataclasses.replace(_changed(case, "border_value"), data="small")
+        return dataclasses.replace(changed(case, "border_value"), data="small")
     return case
 
 
@@ -113,8 +113,8 @@ def _means_or_scales(rng, family, dtype):
     source = "uint8" if dtype == "bool" else dtype
     for case in _any_operator(rng, "avg" if family == "sum" else family, source):
         if dtype == "bool":
-            case = dataclasses.replace(_changed(case, "border_value"), dtype=dtype)
-        yield _smaller(rng, _changed(case, mode="sum") if family == "sum" else case)
+            case = dataclasses.replace(changed(case, "border_value"), dtype=dtype)
+        yield _smaller(rng, changed(case, mode="sum") if family == "sum" else case)
 
 
 def other_dtype(rng, family, dtype):
@@ -122,15 +122,15 @@ def other_dtype(rng, family, dtype):
         if family == "sum" and rng.random() < 0.5:
             yield case
         else:
-            yield _with_dtype(rng, case, pick(rng, [*NUMBERS, "float32", "float32", "float32"]))
+            yield with_dtype(rng, case, pick(rng, [*NUMBERS, "float32", "float32", "float32"]))
 
 
 def missing(rng, family, dtype):
     may_convert = family in ("sum", "avg", "l2", "linear", "area", "nearest", "cubic", "lanczos")
     for case in _means_or_scales(rng, family, dtype):
         if may_convert and (dtype == "bool" or rng.random() < 0.4):
-            case = _with_dtype(rng, case, pick(rng, NUMBERS))
-        yield _with_nodata(rng, case)
+            case = with_dtype(rng, case, pick(rng, NUMBERS))
+        yield with_nodata(rng, case)
 
 
 def large_science(rng, family, dtype):
@@ -139,13 +139,13 @@ def large_science(rng, family, dtype):
         cases = scale_cases.large(rng, family, dtype)
     else:
         cases = pool_cases.large(rng, "avg" if family == "sum" else family, dtype)
-    for case in _some(rng, _unquantized(cases), 2):
-        case = _smaller(rng, _changed(case, mode="sum") if family == "sum" else case)
+    for case in some(rng, _unquantized(cases), 2):
+        case = _smaller(rng, changed(case, mode="sum") if family == "sum" else case)
         if family == "majority":  # the reference counts each label in turn
             case = dataclasses.replace(case, data="ties")
         if family not in ("max", "majority"):
-            yield _with_dtype(rng, case, pick(rng, ["float32", "float64", "int32"]))
-        yield _with_nodata(rng, case)
+            yield with_dtype(rng, case, pick(rng, ["float32", "float64", "int32"]))
+        yield with_nodata(rng, case)
 
 
 def sliding_signals(rng, mode, dtype):
@@ -157,8 +157,8 @@ def sliding_signals(rng, mode, dtype):
         shape = (1, 16384 + between(rng, 1, 40)) if taps < 40 and rng.random() < 0.3 else (2, size)
         case = random_case(rng, "pool1d", shape, dtype, options | border_options(rng, dtype, borders=BORDERS))
         if mode != "max" and rng.random() < 0.3:
-            case = _with_dtype(rng, case, pick(rng, ["float32", "float64"]))
-        yield _with_nodata(rng, case) if rng.random() < 0.2 else case
+            case = with_dtype(rng, case, pick(rng, ["float32", "float64"]))
+        yield with_nodata(rng, case) if rng.random() < 0.2 else case
 
 
 def scaled_signals(rng, dtype):
@@ -168,10 +168,10 @@ def scaled_signals(rng, dtype):
         if not converts or rng.random() < 0.5:
             method = "area" if case.arguments["method"] in ("area", "lanczos") else "linear"
             dropped = ("antialias", "sampling", "border", "border_value") if method == "area" else ()
-            case = _changed(case, *dropped, method=method)
-            yield _with_nodata(rng, _with_dtype(rng, case, pick(rng, NUMBERS)) if converts else case)
+            case = changed(case, *dropped, method=method)
+            yield with_nodata(rng, with_dtype(rng, case, pick(rng, NUMBERS)) if converts else case)
         else:
-            yield _with_dtype(rng, case, pick(rng, NUMBERS))
+            yield with_dtype(rng, case, pick(rng, NUMBERS))
 
 
 def rasters(rng, dtype):
@@ -190,7 +190,7 @@ def rasters(rng, dtype):
             if options["method"] == "linear":
                 options |= {"antialias": bool(rng.integers(2)), **border_options(rng, dtype, borders=BORDERS)}
             case = random_case(rng, "scale", shape, dtype, options)
-            yield _with_nodata(rng, _with_dtype(rng, case, "float32") if rng.random() < 0.2 else case)
+            yield with_nodata(rng, with_dtype(rng, case, "float32") if rng.random() < 0.2 else case)
 
 
 def overviews(rng, mode, dtype):
@@ -202,7 +202,7 @@ def overviews(rng, mode, dtype):
         if mode == "avg" and not is_float(dtype):
             options["rounding"] = pick(rng, ROUNDINGS)
         case = random_case(rng, "pool3d", shape, dtype, options)
-        yield _with_nodata(rng, case) if mode == "avg" else case
+        yield with_nodata(rng, case) if mode == "avg" else case
 
 
 def holed_windows(rng, mode, dtype):
@@ -213,7 +213,7 @@ def holed_windows(rng, mode, dtype):
         options |= {"padding": "same", **border_options(rng, dtype, borders=BORDERS)}
         if mode == "avg" and not is_float(dtype):
             options["rounding"] = pick(rng, ROUNDINGS)
-        yield _with_nodata(rng, _smaller(rng, random_case(rng, "pool2d", shape, dtype, options)))
+        yield with_nodata(rng, _smaller(rng, random_case(rng, "pool2d", shape, dtype, options)))
 
 
 def _box_past(rng, size, method):
@@ -245,7 +245,7 @@ def boxes_past(rng, method, dtype):
             options["antialias"] = bool(rng.integers(2))
         shape, layout = shape_and_layout(rng, dtype, kind, sizes)
         case = random_case(rng, "scale", shape, dtype, {**options, "layout": layout})
-        yield _with_nodata(rng, case) if method in ("linear", "area") and rng.random() < 0.2 else case
+        yield with_nodata(rng, case) if method in ("linear", "area") and rng.random() < 0.2 else case
 
 
 def per_channel(rng, op, real, stored):

@@ -79,7 +79,7 @@ bool border_is_rare(const PoolPlan& plan, const Reduction& quick) {
 
 KernelPtr configure(const PoolPlan& plan, Geometry geometry,
                     std::optional<Reduction> (*reduction_for)(const PoolPlan&, Care)) {
-  if (plan.with_indices()) return nullptr;
+  if (plan.with_indices() || (has_mixed_border(plan.axes) && geometry != separable_kernel)) return nullptr;
   const std::optional<Reduction> quick = reduction_for(plan, Care::quick);
   if (!quick) return nullptr;
   if (!quick->retry_flags) return geometry(plan, *quick);

@@ -49,8 +49,7 @@ struct RowTaps {
       }
     }
     count = d.count * h.count;
-    divisor =
-        plan.border() == Border::constant ? slices.window(depth).count * rows.window(height).count : count;
+    divisor = plan.border() == Border::constant ? slices.divisor(depth) * rows.divisor(height) : count;
   }
 };
 

@@ -68,6 +68,8 @@ AnyReducer* new_reducer(const PoolPlan& plan) {
           if (!plan.squares) return new TypedReducer<T, IntegerMean<T>>(plan);
         }
         return new TypedReducer<T, RealMean<T>>(plan);
+      case Statistic::median: return new TypedReducer<T, Median<T>>(plan);
+      case Statistic::spread: return new TypedReducer<T, Spread<T>>(plan);
       case Statistic::majority:
         if constexpr (std::is_integral_v<T>) return new TypedReducer<T, Majority<T>>(plan);
     }

@@ -122,6 +122,58 @@ struct RealMean {
   }
 };
 
+template <class T>
+struct Median {
+  struct Tap {
+    T value;
+    int64_t times;
+  };
+  const PoolPlan& plan;
+  std::vector<Tap> taps{};
+
+  void reset() { taps.clear(); }
+  void add(T value, int64_t times, int64_t) { taps.push_back({value == T(0) ? T(0) : value, times}); }
+
+  Element result(int64_t count) {
+    if (std::any_of(taps.begin(), taps.end(), [](Tap tap) { return !(tap.value == tap.value); }))
+      return plan.stored(NAN);
+    std::sort(taps.begin(), taps.end(), [](Tap a, Tap b) { return a.value < b.value; });
+    std::conditional_t<std::is_integral_v<T>, IntegerMean<T>, RealMean<T>> mean{plan};
+    mean.reset();
+    for (int64_t smaller : {(count - 1) / 2, count / 2}) {
+      auto tap = taps.begin();
+      while ((smaller -= tap->times) >= 0) ++tap;
+      mean.add(tap->value, 1, 0);
+    }
+    return mean.result(2);
+  }
+};
+
+template <class T>
+struct Spread {
+  const PoolPlan& plan;
+  std::vector<std::pair<double, double>> taps{};
+
+  void reset() { taps.clear(); }
+  void add(T value, int64_t times, int64_t) { taps.emplace_back(double(value), double(times)); }
+
+  // Integers keep a whole pivot, and so exact sums.
+  Element result(int64_t count) const {
+    const double first = taps[0].first, n = double(count), shift = sums_about(first).first / n;
+    const auto [sum, squares] = sums_about(first + (std::is_integral_v<T> ? std::floor(shift) : shift));
+    const double variance =
+        std::is_integral_v<T> ? (squares * n - sum * sum) / (n * n) : (squares - sum * (sum / n)) / n;
+    return plan.stored(variance < 0 ? 0 : plan.roots ? std::sqrt(variance) : variance);
+  }
+
+  std::pair<double, double> sums_about(double pivot) const {
+    CompensatedSum sum, squares;
+    for (const auto& [value, times] : taps)
+      sum.add((value - pivot) * times), squares.add((value - pivot) * (value - pivot) * times);
+    return {sum.value(), squares.value()};
+  }
+};
+
 // Counts in a hash table, so that time follows the taps and memory the distinct labels.
 template <class T>
 class Majority {

@@ -92,6 +92,12 @@ constexpr int alternate(int lane, int lanes) {
   return lane / Block % 2 ? lanes + lane - (1 - Phase) * Block : lane + Phase * Block;
 }
 
+// a0 a1 a2 a3  ->  a1 a2 a3 a0  (By = 1)
+template <int By>
+constexpr int turned(int lane, int lanes) {
+  return (lane + By) % lanes;
+}
+
 }  // namespace picks
 
 template <int Half, class V>

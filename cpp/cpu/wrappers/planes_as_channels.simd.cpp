@@ -156,6 +156,16 @@ KernelPtr pool_planes_as_channels(const PoolPlan& plan) {
     const int64_t interior = width.interior().size(), enough = interior == width.outputs ? lanes : 8 * lanes;
     return reads_vectors && interior * inner >= enough ? nullptr : planes_as_channels(plan, lanes);
   }
+  if (plan.statistic == Statistic::median || plan.statistic == Statistic::spread) {
+    const bool is_spread = plan.statistic == Statistic::spread;
+    const int64_t lanes = kVectorBytes / (!is_spread                 ? size_of(plan.input.dtype)
+                                          : plan.spreads_in_double() ? 8
+                                                                     : 4);
+    const bool is_narrow = is_spread
+                               ? plan.input.row_length() < (plan.axes[kWidth].outputs > 1 ? 7 : 2) * lanes
+                               : 2 * plan.output.row_length() <= lanes && plan.window_taps() <= 256;
+    return is_narrow ? planes_as_channels(plan, lanes) : nullptr;
+  }
   const std::optional<pool::Reduction> reduction = reduction_for(plan, Care::quick);
   if (!reduction) return nullptr;
   const int lanes = reduction->lanes;

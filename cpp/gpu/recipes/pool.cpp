@@ -1,5 +1,7 @@
 #include "gpu/recipes/pool.h"
 
+#include "gpu/recipes/min_valid.h"
+
 namespace pyacl::gpu {
 namespace {
 
@@ -53,23 +55,29 @@ bool converts_in_double(const PoolPlan& plan, const DeviceInfo& device) {
 
 // How a plan's totals are held.
 struct Reduction {
-  bool sums, sums_reals, emulates_double, uses_double, may_overflow;
+  bool sums, spreads, sums_reals, emulates_double, uses_double, may_overflow;
   int sum_bits;  // of integers
 
   Reduction(const PoolPlan& plan, const DeviceInfo& device) {
     const DType dtype = plan.input.dtype;
     sums = plan.statistic == Statistic::mean;
     sums_reals = sums && (is_float(dtype) || (plan.squares && size_of(dtype) >= 4));
+    spreads = plan.statistic == Statistic::spread;
     const bool needs_double = (sums_reals && (dtype == DType::f64 || !is_float(dtype))) ||
                               requantizes_in_double(dtype, plan.requant, device) ||
                               converts_in_double(plan, device);
     emulates_double = needs_double && gpu::emulates_double(dtype, plan.output.dtype, device);
     uses_double = needs_double && !emulates_double;
+    if (spreads) {
+      emulates_double = false;
+      uses_double = plan.spreads_in_double() && !gpu::emulates_double(dtype, plan.output.dtype, device);
+    }
     may_overflow = is_float(dtype) && dtype != DType::f16;
     sum_bits = largest_sum(plan) < 0x1p31 ? 32 : largest_sum(plan) < 0x1p63 ? 64 : 128;
   }
 
   const char* file() const {
+    if (spreads) return "reduce_spread";
     return sums_reals ? (emulates_double ? "reduce_wide" : "reduce_real")
            : sums     ? "reduce_integer"
                       : "reduce_extreme";
@@ -81,6 +89,10 @@ uint64_t define_integer_sums(Source& source, const PoolPlan& plan, int sum_bits,
   source.setting("SQUARES", plan.squares);
   source.setting("SUM_FITS_FLOAT", largest_sum(plan) <= 0x1p22);
   return uint64_t(zero_point) & ~uint64_t{0} >> (64 - 8 * size_of(plan.input.dtype));
+}
+
+bool has_ballots(const PoolPlan& plan) {
+  return plan.statistic == Statistic::majority || plan.statistic == Statistic::median;
 }
 
 enum class Way { tiles, passes, teams };
@@ -116,6 +128,29 @@ Way way_of(const PoolPlan& plan, Target target) {
              : Way::passes;
 }
 
+// For a second plan in a recipe: its first candidate, for a dense copy of its input.
+std::optional<Stage> stage_of(PoolPlan plan, Target target) {
+  const Storage copy = target.storage.of_copy(plan.input);
+  const auto kept = std::make_shared<const std::pair<PoolPlan, Storage>>(std::move(plan), copy);
+  const std::vector<Candidate> found = candidates(kept->first, {kept->second, target.device, target.tier});
+  if (found.empty()) return std::nullopt;
+  return [kept, candidate = found[0]](Recipe& recipe, Slot from, Slot to) {
+    recipe.append(candidate(), from, to);
+  };
+}
+
+// Each candidate of `first`, through `finish(its recipe, the stage of second)`.
+template <class Finish>
+std::vector<Candidate> followed(PoolPlan first, PoolPlan second, Target target, const Finish& finish) {
+  const std::optional<Stage> stage = stage_of(std::move(second), target);
+  if (!stage) return {};
+  const auto kept = std::make_shared<const PoolPlan>(std::move(first));
+  std::vector<Candidate> found = candidates(*kept, target);
+  for (Candidate& candidate : found)
+    candidate = [kept, candidate, stage, finish] { return finish(candidate(), *stage); };
+  return found;
+}
+
 }  // namespace
 
 bool are_short(const PerAxis<WindowAxis>& axes) {
@@ -132,11 +167,12 @@ void define_border(Source& source, const PerAxis<WindowAxis>& axes) {
   const auto is_near = [](const WindowAxis& axis) {
     return std::max(axis.margins().before, axis.margins().after) < axis.size || !repeats_input(axis.border);
   };
-  source.setting("BORDER", int(axes[kWidth].border));
+  source.setting("BORDER", int(border_of(axes)));
   source.setting("BORDER_IS_NEAR", std::all_of(axes.begin(), axes.end(), is_near));
 }
 
-void define_axis(Source& source, char letter, const WindowAxis& axis, bool is_known) {
+void define_axis(Source& source, char letter, const WindowAxis& axis, bool is_known, bool has_own_border) {
+  source.define(std::string("OWN_BORDER_") + letter, has_own_border ? int(axis.border) : -1);
   const bool is_unused = axis.size == 1 && axis.outputs == 1;
   is_known |= is_unused;
   // A family knows only what holds at any size.
@@ -162,7 +198,7 @@ void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAx
   source.define("INDEX_BYTES", size_of(index_dtype));
   define_border(source, axes);
   for (int index : {kDepth, kHeight, kWidth}) {
-    define_axis(source, "DHW"[index], axes[index], are_known);
+    define_axis(source, "DHW"[index], axes[index], are_known, has_mixed_border(axes));
     source.size(on_axis("STEP", index), index_steps[index],
                 index_steps[index] <= 1 || (are_known && index_dtype == DType::u8));
   }
@@ -173,7 +209,9 @@ TotalSizes total_sizes(const PoolPlan& plan, int64_t carried_taps, const DeviceI
   const int64_t size = size_of(plan.input.dtype),
                 real = reduction.uses_double || reduction.emulates_double ? 8 : 4;
   TotalSizes sizes{std::max<int64_t>(size, 4), size, true};
-  if (reduction.sums_reals) {
+  if (reduction.spreads) {
+    sizes = {4 * real, 4 * real, false};
+  } else if (reduction.sums_reals) {
     const int64_t sums = reduction.may_overflow && !reduction.emulates_double ? 2 + plan.squares : 1;
     sizes = {real * sums, real, !reduction.emulates_double};
   } else if (reduction.sums) {
@@ -201,7 +239,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   const Requant requant = plan.squares || plan.requant.changes_values() ? plan.requant : Requant{};
 
   std::vector<const char*> all = {"wide", "border", "window", reduction.file()};
-  if (plan.nodata && plan.statistic != Statistic::majority) all.push_back("nodata");
+  if (plan.nodata && !has_ballots(plan)) all.push_back("nodata");
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), target.tier, std::max(pool_extent(plan, target.storage), extent));
   define_types(source, dtype, plan.output.dtype, reduction.uses_double, target.device);
@@ -216,10 +254,15 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.setting("OUT_KIND", kind_of(plan.output.dtype));
   source.setting("ADDS", plan.adds);
   source.define("EMULATES_DOUBLE", reduction.emulates_double);
-  source.define("COMPUTES", reduction.sums);
+  source.define("COMPUTES", reduction.sums || reduction.spreads);
+  source.define("HAS_NEUTRAL", !reduction.spreads);
+  source.define("KEYS_TIE", plan.with_indices() || plan.statistic == Statistic::median);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;
-  if (reduction.sums_reals) {
+  if (reduction.spreads) {
+    source.setting("ROOTS", plan.roots);
+    source.define("SUMS_ARE_WHOLE", !is_float(dtype) && (reduction.uses_double || size_of(dtype) == 1));
+  } else if (reduction.sums_reals) {
     source.define("SQUARES", plan.squares);
     source.define("HAS_SHRUNK_SUM", reduction.may_overflow);
     source.define("HAS_MAGNIFIED_SUM", reduction.may_overflow && plan.squares);
@@ -241,12 +284,34 @@ std::string pool_name(const PoolPlan& plan, const char* family, const std::vecto
 }
 
 std::vector<Candidate> candidates(const PoolPlan& plan, Target target) {
+  if (plan.min_valid) {
+    return followed(plan.without_min_valid(), plan.counting(), target,
+                    [=, &plan](Recipe recipe, const Stage& count) {
+                      add_min_valid(recipe, Slot::input, Slot::output, plan, *plan.min_valid, count, target);
+                      return recipe;
+                    });
+  }
+  if (plan.averages_middles()) {
+    return followed(plan.middles(), plan.mean_of_middles(), target,
+                    [&plan](Recipe middles, const Stage& mean) {
+                      Recipe recipe{middles.name};
+                      const Slot pairs = recipe.add_scratch(plan.mean_of_middles().input.bytes());
+                      recipe.append(std::move(middles), Slot::input, pairs);
+                      mean(recipe, pairs, Slot::output);
+                      return recipe;
+                    });
+  }
   switch (plan.statistic) {
     case Statistic::majority: return {[=, &plan] { return majority_recipe(plan, target); }};
+    case Statistic::median: return {[=, &plan] { return median_recipe(plan, target); }};
     case Statistic::extremum:
-    case Statistic::mean: break;
+    case Statistic::mean:
+    case Statistic::spread: break;
   }
-  switch (way_of(plan, target)) {
+  // A tile reads one element for all that lies outside.
+  const bool may_tile = plan.statistic != Statistic::spread && !has_mixed_border(plan.axes);
+  const Way way = way_of(plan, target);
+  switch (way == Way::tiles && !may_tile ? Way::passes : way) {
     case Way::tiles: return tile_candidates(plan, target);
     case Way::passes: return pass_candidates(plan, target);
     case Way::teams: break;

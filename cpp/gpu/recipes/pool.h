@@ -22,16 +22,11 @@ bool are_settings(const PerAxis<WindowAxis>& axes);
 void define_border(Source& source, const PerAxis<WindowAxis>& axes);
 
 // Defines what AXIS(letter) reads, but for the size.
-void define_axis(Source& source, char letter, const WindowAxis& axis, bool is_known);
+void define_axis(Source& source, char letter, const WindowAxis& axis, bool is_known, bool has_own_border);
 
 // Defines what cl/window.cl reads, but for the shapes and the strides.
 void define_windows(Source& source, const PerAxis<WindowAxis>& axes, const PerAxis<int64_t>& index_steps,
                     DType index_dtype, bool are_known);
-
-// The most taps of a window that read the input.
-inline int64_t most_reads(const PoolPlan& plan) {
-  return plan.axes[kDepth].most_reads() * plan.axes[kHeight].most_reads() * plan.axes[kWidth].most_reads();
-}
 
 inline bool stays_inside(const WindowAxis& axis) {
   return axis.is_adaptive() || axis.interior().size() == axis.outputs;
@@ -58,6 +53,7 @@ std::vector<Candidate> tile_candidates(const PoolPlan& plan, Target target);
 std::vector<Candidate> pass_candidates(const PoolPlan& plan, Target target);
 Recipe team_recipe(const PoolPlan& plan, Target target);
 Recipe majority_recipe(const PoolPlan& plan, Target target);
+Recipe median_recipe(const PoolPlan& plan, Target target);
 
 // The taps of a window that follow each other along the width, or along all that lies like one row.
 int64_t row_taps(const PoolPlan& plan, const Storage& storage);

@@ -166,9 +166,10 @@ class PassBuilder {
     return total_sizes(plain, carried_taps(), target_.device).carried == 2;
   }
 
-  static void define_slide(Source& source, char letter, const Slide& slide) {
+  void define_slide(Source& source, char letter, const Slide& slide) const {
     const std::string suffix = {'_', letter};
-    define_axis(source, letter, slide.axis, slide.run > 1 || slide.axis.kernel == 1);
+    define_axis(source, letter, slide.axis, slide.run > 1 || slide.axis.kernel == 1,
+                has_mixed_border(plan_.axes));
     source.size("SIZE" + suffix, slide.axis.size);
     source.size("OUTPUTS" + suffix, slide.axis.outputs);
     source.setting("RUN" + suffix, slide.run);

@@ -92,7 +92,7 @@ Teams choose_teams(const Joined& joined, const DeviceInfo& device) {
   teams.columns = even_share(plan.input.inner / teams.lanes, std::min<int64_t>(32, group_size));
 
   const int64_t row = plan.axes[kWidth].most_reads() / teams.run, rows = plan.axes[kHeight].most_reads();
-  const int64_t least_loads = 2 * teams.batch, loads = most_reads(plan) / teams.run;
+  const int64_t least_loads = 2 * teams.batch, loads = plan.most_reads() / teams.run;
   const int64_t members = std::min(power_of_two_below(loads / least_loads), group_size / teams.columns);
   teams.width = even_share(row, members);
   teams.height = even_share(rows, members / teams.width);
@@ -142,7 +142,7 @@ Launch team_launch(const Joined& joined, const Teams& teams, Slot partials, Targ
   Launch launch = cooperative_launch(std::move(source), {Slot::input, Slot::output, Slot::indices, partials},
                                      groups, group_size);
   launch.item_steps =
-      teams.merges ? 1 : most_reads(plan) * teams.lanes / (teams.members() * teams.all_splits());
+      teams.merges ? 1 : plan.most_reads() * teams.lanes / (teams.members() * teams.all_splits());
   return launch;
 }
 

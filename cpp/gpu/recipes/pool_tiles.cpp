@@ -243,7 +243,7 @@ std::vector<Candidate> tile_candidates(const PoolPlan& plan, Target target) {
   for (const Tile& tile : tiles_for(plan, target)) {
     found.push_back([=, &plan] {
       Recipe recipe = tile_recipe(plan, tile, target);
-      recipe.launches[0].item_steps = tile.height * tile.width * tile.lanes * most_reads(plan);
+      recipe.launches[0].item_steps = tile.height * tile.width * tile.lanes * plan.most_reads();
       return recipe;
     });
   }

@@ -11,4 +11,6 @@ std::vector<Stage> weighted_stages(const ScalePasses& passes, Target target);
 // Defines what cl/scale_direct.cl and cl/scale_wide.cl read of the arrays and the passes.
 void define_whole_scale(Source& source, Recipe& recipe, const ScalePasses& passes, const Storage& storage);
 
+std::vector<Stage> voting_stages(const ScalePlan& plan, Target target);
+
 }  // namespace pyacl::gpu

@@ -36,7 +36,7 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
   const AxisTaps& taps = plan.axes[plan.signal_axis()];
   const SignalAxis& ruled = taps.ruled;
   if (!ruled.rule->exact || ruled.is_adjoint || plan.arithmetic == Arithmetic::nearest || plan.is_masked ||
-      (plan.working_dtype == DType::f64 && !device.has_float64))
+      plan.min_valid || (plan.working_dtype == DType::f64 && !device.has_float64))
     return std::nullopt;
   const auto& [method, rule] = *ruled.rule->exact;
   const bool is_area = method == Method::area, is_whole = rule.start_rest == 0 && rule.length_rest == 0;
@@ -57,7 +57,7 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
   const double farthest =
       2 * double(ruled.first_output + taps.outputs + 1) * std::fabs(double(rule.whole_length));
   if (!rows.period &&
-      ((rows.in_double && !device.has_float64) || farthest > 0x1p62 ||
+      (method == Method::spline || (rows.in_double && !device.has_float64) || farthest > 0x1p62 ||
        (plan.arithmetic == Arithmetic::fixed && plan.passes[0].shift + plan.fraction_bits > 30)))
     return std::nullopt;
 

@@ -1,6 +1,7 @@
 // What lies around a scale's passes: limits, masks, alpha, and a preset's conversion of its input.
 #include "gpu/recipes/elementwise.h"
 #include "gpu/recipes/gather.h"
+#include "gpu/recipes/min_valid.h"
 #include "gpu/recipes/scale.h"
 
 namespace pyacl::gpu {
@@ -113,6 +114,21 @@ std::vector<Stage> masked_stages(const ScalePlan& plan, Target target) {
                 });
 }
 
+std::vector<Stage> min_valid_stages(const ScalePlan& plan, Target target) {
+  const auto run_alone = [](Recipe& recipe, Slot from, Slot to, const Stage& stage, const ScalePlan&) {
+    stage(recipe, from, to);
+  };
+  const std::vector<Stage> counts =
+      around(plan.counting(), target.storage.of_copy(plan.input), target, run_alone);
+  if (counts.empty()) return {};
+  return around(plan.without_min_valid(), target.storage, target,
+                [=, &plan, count = counts[0]](Recipe& recipe, Slot from, Slot to, const Stage& stage,
+                                              const ScalePlan&) {
+                  stage(recipe, from, to);
+                  add_min_valid(recipe, from, to, plan, *plan.min_valid, count, target);
+                });
+}
+
 // With alpha, the input becomes a dense copy in the working dtype, and so does the result. Without, only the
 // input.
 std::vector<Stage> copying_stages(const ScalePlan& plan, Target target) {
@@ -146,6 +162,8 @@ std::vector<Stage> stages_of(const ScalePlan& plan, Target target) {
           recipe.launches.push_back(clip_launch(*plan.clip, plan.output.elements(), to, target.device));
         });
   }
+  if (plan.min_valid) return min_valid_stages(plan, target);
+  if (plan.arithmetic == Arithmetic::votes) return voting_stages(plan, target);
   if (!plan.alpha_channels && (plan.arithmetic == Arithmetic::nearest || (!plan.nodata && only_weight(plan))))
     return nearest_stages(plan, target);
   if (plan.is_masked) return masked_stages(plan, target);

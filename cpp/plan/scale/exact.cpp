@@ -165,7 +165,7 @@ class PlacedFilter {
       : length_(axis.box.stop - axis.box.start),
         outputs_(double(axis.outputs)),
         widens_(options.antialias && length_ > outputs_),
-        filter_(options.method, options.cubic_a, widens_ ? outputs_ / length_ : 1),
+        filter_(options.method, options.cubic_a, widens_ ? outputs_ / length_ : 1, options.lobes),
         denominator_(denominator),
         side_(int64_t(std::ceil(filter_.radius() * stretch()))) {}
 
@@ -257,6 +257,7 @@ std::optional<Polyphase> sample_rule(const ScaleOptions& options, const ScaleAxi
   if (rule.stretch == 1 && rule.period == 1 && samples.first_rest == 0) return rule;
   if (2 * filter.side() > Polyphase::kMaxWindow) return std::nullopt;
   rule.window = int32_t(2 * filter.side());
+  rule.is_symmetric = filter.side() <= WeightCurves::kMaxSingleSide;
   rule.aligned_phase = -double(samples.first_rest) / double(samples.divisor);
   rule.is_straight = options.method == Method::linear && rule.stretch == 1;
   // Where a tap lies a whole number of the filter's units from the position.
@@ -312,9 +313,21 @@ std::optional<Polyphase> exact_rule(const ScaleOptions& options, const ScaleAxis
                                         : sample_rule(options, axis);
 }
 
+// What a spline's further taps weigh together is well under the accuracy that its result is promised.
+int spline_lobes(DType input, DType output) {
+  const int size = size_of(output);
+  if (is_float(output)) return size == 8 ? 18 : 11;
+  return size == 1 && size_of(input) == 1 ? 7 : size <= 2 && size_of(input) <= 2 ? 12 : size == 8 ? 26 : 20;
+}
+
 ScaleOptions own_options(const ScaleSpec& spec) {
-  return {spec.method, spec.antialias.value_or(false), spec.sampling.value_or(Sampling::center),
-          spec.cubic_a.value_or(-0.5), spec.border.value_or(Border::exclude)};
+  const bool is_spline = spec.method == Method::spline;
+  ScaleOptions options{spec.method, spec.antialias.value_or(false), spec.sampling.value_or(Sampling::center),
+                       spec.cubic_a.value_or(-0.5), is_spline ? Border::replicate : Border::exclude};
+  if (is_spline) options.lobes = spline_lobes(spec.input.dtype, spec.dtype.value_or(spec.input.dtype));
+  if (spec.method == Method::label) options.method = Method::linear;
+  if (spec.method == Method::majority) options.method = Method::area;
+  return options;
 }
 
 AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const PerAxis<ScaleAxis>& axes) {

@@ -6,13 +6,6 @@
 namespace pyacl {
 namespace {
 
-bool is_identity(const AxisTaps& taps) {
-  if (taps.size != taps.outputs || !only_picks(taps)) return false;
-  for (int64_t i = 0; i < taps.outputs; ++i)
-    if (taps.first[i] != i) return false;
-  return true;
-}
-
 // Compares the two orders of an 8-bit scale, in vector instructions per 16 outputs. Combining rows is
 // cheap. Combining columns takes a shuffle for each pair of taps, or else transposing there and back.
 bool height_first_is_cheaper(const ScalePlan& plan, const PerAxis<ScaleAxis>& axes) {
@@ -38,6 +31,13 @@ bool is_height_first(const ScalePlan& plan, const PerAxis<ScaleAxis>& axes, Byte
 }
 
 }  // namespace
+
+bool is_identity(const AxisTaps& taps) {
+  if (taps.size != taps.outputs || !only_picks(taps)) return false;
+  for (int64_t i = 0; i < taps.outputs; ++i)
+    if (taps.first[i] != i) return false;
+  return true;
+}
 
 void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat format) {
   PerAxis<int> order{kWidth, kHeight, kDepth};

@@ -15,6 +15,8 @@ inline bool only_picks(const AxisTaps& taps) {
          std::all_of(taps.weights.begin(), taps.weights.end(), is_one);
 }
 
+bool is_identity(const AxisTaps& taps);
+
 // Lists `passes`. The depth comes first or last.
 void order_passes(ScalePlan& plan, const PerAxis<ScaleAxis>& axes, ByteFormat format);
 

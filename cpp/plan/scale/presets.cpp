@@ -33,8 +33,8 @@ struct Limits {
               " with method=\"", name_of(spec.method), "\"");
     refuse_if(spec.cubic_a.value_or(cubic_a) != cubic_a, "cubic_a=", spec.cubic_a.value_or(0), " here, only ",
               cubic_a);
-    refuse_if(filters && spec.border.value_or(border) != border, "that border here, only \"",
-              border == Border::exclude ? "exclude" : "replicate", "\"");
+    refuse_if(filters && spec.border && *spec.border != PerAxis<Border>{border, border, border},
+              "that border here, only \"", border == Border::exclude ? "exclude" : "replicate", "\"");
     return {spec.method, antialias, spec.sampling.value_or(sampling), cubic_a,
             filters ? border : Border::exclude};
   }
@@ -389,7 +389,8 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
 
 ScaleOptions acl_options(const ScaleSpec& spec) {
   const Limits limits{spec};
-  const Border border = spec.border.value_or(Border::replicate);
+  const Border border = spec.border ? (*spec.border)[kWidth] : Border::replicate;
+  limits.refuse_if(spec.border && (*spec.border)[kHeight] != border, "a border for each axis");
   limits.no_volumes();
   limits.refuse_if(spec.method != Method::nearest && spec.method != Method::linear, "method=\"",
                    name_of(spec.method), "\", only \"nearest\" and \"linear\"");

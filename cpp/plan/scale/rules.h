@@ -16,6 +16,7 @@ struct ScaleOptions {
   double cubic_a;
   Border border;
   ByteFormat byte_format = ByteFormat::own;
+  int lobes = 3;  // on each side of a Lanczos filter or a spline
 };
 
 // What decides whether a signal's axis keeps its rule, and in which form.

@@ -19,6 +19,23 @@ double keys_cubic(double x, double a) {
   return x < 2 ? (((x - 5) * x + 8) * x - 4) * a : 0;
 }
 
+// The cubic B-spline that passes through 1 at 0, and through 0 at every other whole number. Its coefficients
+// are the response of SciPy's prefilter, which decays by 2 - sqrt(3) from one to the next.
+double cardinal_spline(double x) {
+  static const auto coefficients = [] {
+    std::array<double, 40> found{std::sqrt(3.0)};
+    for (size_t i = 1; i < found.size(); ++i) found[i] = found[i - 1] * (std::sqrt(3.0) - 2);
+    return found;
+  }();
+  const auto whole = size_t(x);
+  const double t = x - double(whole), u = 1 - t;
+  if (t == 0) return whole == 0;
+  return (coefficients[whole == 0 ? 1 : whole - 1] * u * u * u +
+          coefficients[whole] * (4 - 3 * t * t * (1 + u)) +
+          coefficients[whole + 1] * (4 - 3 * u * u * (1 + t)) + coefficients[whole + 2] * t * t * t) /
+         6;
+}
+
 // Pairwise, so that the error does not grow with the number of taps.
 double sum_of(const double* begin, const double* end) {
   if (end - begin <= 256) return std::accumulate(begin, end, 0.0);
@@ -156,6 +173,8 @@ void Filter::weigh(std::vector<double>& taps) const {
     for (double& tap : taps) tap = std::max(0.0, 1 - std::fabs(tap));
   } else if (method_ == Method::cubic) {
     for (double& tap : taps) tap = keys_cubic(std::fabs(tap), cubic_a_);
+  } else if (method_ == Method::spline) {
+    for (double& tap : taps) tap = std::fabs(tap) < radius_ ? cardinal_spline(std::fabs(tap)) : 0;
   } else if (!taps.empty()) {
     weigh_lanczos(taps);
   }

@@ -10,7 +10,7 @@ namespace pyacl {
 // An interpolation filter: a weight for each distance, in units of the filter's own width.
 class Filter {
  public:
-  // `method` is linear, cubic or lanczos. Neighbouring taps are `spacing` apart.
+  // `method` is linear, cubic, lanczos or spline. Neighbouring taps are `spacing` apart.
   Filter(Method method, double cubic_a, double spacing, int lobes = 3);
 
   Method method() const { return method_; }

@@ -43,6 +43,8 @@ def _check_differentiable(job: Job) -> None:
         raise TypeError(
             f"x requires grad, but a result of {dtype_name(job.out_dtype)} has none; pass x.detach()"
         )
+    if getattr(job.spec, "mode", None) == "median":
+        raise ValueError("x requires grad, but mode='median' has no gradient; pass x.detach()")
     for name, is_given in (
         ("nodata", getattr(job.spec, "nodata", None) is not None),
         ("alpha", getattr(job.spec, "alpha", None)),

@@ -17,7 +17,7 @@ class Taps:
         (self._axis,) = job.axes
         self._size, self._outputs = job.shape[self._axis], job.out_shape[self._axis]
         periods = {"wrap": self._size, "symmetric": 2 * self._size, "reflect": max(2 * self._size - 2, 1)}
-        self._period = periods.get(self._spec.border)
+        self._period = periods.get(self._spec.border_on(0))
         # Without a period, one tap on either side stands for all that lie there.
         distinct = self._period or self._size // self._spec.dilation[0] + 3
         self._kernel: int = min(self._spec.kernel[0], distinct)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .. import _core
 from .._arrays.tensors import dtype_of_tensor, example, torch_dtype
 from .._arrays.torch_internals import is_traced, is_transformed
+from .._base.dtypes import dtype_name
 from .._base.layout import Axes, Shape
 from .._jobs.kinds import job_for
 from .._jobs.specs import AdjointSpec, ElementwiseSpec, PadSpec, PoolSpec, UnpoolSpec
@@ -72,7 +74,7 @@ def needed_later(job: Job, x: Tensor, indices: Tensor | None, results: tuple[Ten
     if job.index_use != "none":
         return (indices if job.index_use == "read" else results[1],)
     mode = _mode_of(job.spec)
-    return (x, results[0]) if mode == "l2" else (x,) if mode in ("max", "min") else ()
+    return (x, results[0]) if mode in ("l2", "std") else (x,) if mode in ("max", "min", "var") else ()
 
 
 class Backward:
@@ -92,8 +94,12 @@ class Backward:
             return self._of_adjoint(spec, gradient, *kept)
         if _mode_of(spec) == "l2":
             return self._of_l2(spec, gradient, *kept)
+        if _mode_of(spec) in ("var", "std"):
+            return self._of_spread(spec, gradient, *kept)
         if kept and job.index_use == "none":
             return self._of_unmarked_extreme(spec, gradient, *kept)
+        if type(spec) is PoolSpec and not isinstance(spec.border, str):
+            return self._of_mixed_borders(spec, gradient)
         if job.out_dtype is job.dtype and (adjoint := job.adjoint()):
             return self._run(Call(adjoint, *self._call[1:]), gradient, kept[0] if kept else None)[0]
         dtype = torch_dtype(job.dtype)
@@ -119,7 +125,7 @@ class Backward:
         job, shape, dtype = self._call.job, example(gradient.shape), dtype_of_tensor(gradient, "gradient")
         if marks is None and type(spec) in (PoolSpec, PadSpec):
             forward = job_for(spec, job.axes.resized(shape, size), job.dtype, job.axes)
-            is_costly = has_costly_table(forward)
+            is_costly = isinstance(spec.border, str) and has_costly_table(forward)
             cache.keep(forward.key, forward)
             if is_costly:
                 return Untabulated(self._call._replace(job=forward), self._run)(gradient)
@@ -144,28 +150,60 @@ class Backward:
             return usual.to(x.dtype)
         return usual.add(share(roots * magnifier, ~needs_magnifying), alpha=magnifier).to(x.dtype)
 
+    def _of_spread(self, spec: PoolSpec, gradient: Tensor, x: Tensor, root: Tensor | None = None) -> Tensor:
+        """Each tap gets its distance from the window's mean. Equal taps pass none on."""
+        job, pull = self._call.job, gradient.double()
+        pull = 2 * pull if root is None else pull / root.masked_fill(root == 0, math.inf)
+        # The two terms nearly cancel, so they are taken in float64, and about one of the elements.
+        corner = x.detach()[tuple([slice(1 if axis in job.axes else None) for axis in range(x.ndim)])]
+        is_shifted = x.dtype is torch.float64 and "constant" not in spec.border
+        wide = x - corner.nan_to_num(0, 0, 0) if is_shifted else x.double()
+        average = spec._replace(mode="avg", dtype="float64")
+        forward = self._call._replace(job=job_for(average, job.shape, np.dtype("float64"), job.axes))
+        back = partial(Backward(forward, self._run), kept=())
+        return (wide * back(pull) - back(pull * self._run(forward, wide, None)[0])).to(x.dtype)
+
     def _of_unmarked_extreme(self, spec: PoolSpec, gradient: Tensor, x: Tensor) -> Tensor:
         """An extreme is separable. With the last axis first, the first of equal taps still wins."""
         job, x = self._call.job, x.detach()
-        if len(job.axes) == 1 or not (_has_far_border(job) or _overlaps_widely(spec)):
+        is_plain = isinstance(spec.border, str) and not (_has_far_border(job) or _overlaps_widely(spec))
+        if len(job.axes) == 1 or is_plain:
             return self._mark_again(x)[1](gradient)
         ways_back = []
         for index in reversed(range(len(job.axes))):
-            along = spec._replace(
-                kernel=(spec.kernel[index],),
-                stride=(spec.stride[index],),
-                dilation=(spec.dilation[index],),
-                padding=(job.plan.margins(index),),
-            )
-            call = self._call._replace(
-                job=job_for(along, example(x.shape), job.dtype, Axes((job.axes[index],)))
-            )
-            x, way_back = Backward(call, self._run)._mark_again(x)
+            x, way_back = self._along(spec, index, example(x.shape), job.dtype)._mark_again(x)
             ways_back.append(way_back)
         gradient = gradient.to(torch.promote_types(x.dtype, torch.float32))
         for way_back in reversed(ways_back):
             gradient = way_back(gradient)
         return gradient.to(x.dtype)
+
+    def _along(self, spec: PoolSpec, index: int, shape: Shape, dtype: np.dtype[Any]) -> "Backward":
+        """The backward pass of the windows on one axis alone, for an input of that shape."""
+        job, border = self._call.job, spec.border_on(index)
+        along = spec._replace(
+            kernel=(spec.kernel[index],),
+            stride=(spec.stride[index],),
+            dilation=(spec.dilation[index],),
+            padding=(job.plan.margins(index),),
+            border=border,
+            border_value=spec.border_value if border == "constant" else 0,
+            dtype=dtype_name(dtype),
+        )
+        return Backward(
+            self._call._replace(job=job_for(along, shape, dtype, Axes((job.axes[index],)))), self._run
+        )
+
+    def _of_mixed_borders(self, spec: PoolSpec, gradient: Tensor) -> Tensor:
+        """A sum or a mean is separable too."""
+        job = self._call.job
+        gradient = gradient.to(
+            torch.promote_types(gradient.dtype, torch.promote_types(torch_dtype(job.dtype), torch.float32))
+        )
+        for index, axis in enumerate(job.axes):
+            shape = Axes((axis,)).resized(example(gradient.shape), (job.shape[axis],))
+            gradient = self._along(spec, index, shape, dtype_of_tensor(gradient, "gradient"))(gradient, ())
+        return gradient.to(torch_dtype(job.dtype))
 
     def _mark_again(self, x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
         """An extreme's result and its backward pass, by way of an array that has the border."""

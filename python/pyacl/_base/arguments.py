@@ -85,6 +85,12 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
     raise kind(f"{name} is {show(value)}; it must be one of {', '.join(map(repr, allowed))}")
 
 
+def choices(name: str, value: object, rank: int, allowed: Collection[str]) -> str | tuple[str, ...]:
+    """One for all spatial axes, or if they differ, one for each."""
+    each = per_axis(name, value, rank, lambda _, entry: choice(name, entry, allowed))
+    return each[0] if len(set(each)) == 1 else each
+
+
 def as_sequence(value: Any) -> Sequence[Any] | None:
     """The entries of a tuple, a list, a range or any library's array. None for anything else."""
     if isinstance(value, tuple | list | range):

@@ -145,12 +145,12 @@ def quant_pair(quant: object, out_quant: object, dtype: str) -> tuple[Quant | No
 
 
 def border_element(
-    value: object, dtype: str, quant: Quant | None = None, border: str | None = "constant"
+    value: object, dtype: str, quant: Quant | None = None, border: str | tuple[str, ...] | None = "constant"
 ) -> float:
     """`border_value` as it is stored: an int for integer dtypes."""
     number = plain_number(value)
     number = int(number) if isinstance(number, int) else real("border_value", number)
-    if border != "constant":
+    if "constant" not in (border if isinstance(border, tuple) else (border,)):
         if number != 0:
             raise ValueError(f"border_value is {show(value)}, but it needs border='constant', not {border!r}")
         return 0

@@ -3,7 +3,7 @@
 import math
 
 from .. import _core
-from .arguments import as_sequence, plain_number, real
+from .arguments import as_sequence, integer, plain_number, real
 from .dtypes import FLOATS, integer_range, requested_name
 from .errors import show
 
@@ -37,6 +37,21 @@ def checked_nodata(nodata: object, input_dtype: str, output_dtype: str, **exclud
         if not holds(dtype, number):
             raise ValueError(f"nodata is {show(nodata)}, which {dtype} cannot hold")
     return float(number) if input_dtype in FLOATS and output_dtype in FLOATS else int(number)
+
+
+def checked_min_valid(min_valid: object) -> float | None:
+    """An int for a number of taps, and a float for their share."""
+    if min_valid is None:
+        return None
+    number = plain_number(min_valid)
+    if isinstance(number, int):
+        return integer("min_valid", number, 0) or None
+    share = real("min_valid", number)
+    if not 0 <= share <= 1:
+        raise ValueError(
+            f"min_valid is {show(min_valid)}; a float is a share from 0 to 1, and a count an int"
+        )
+    return share or None
 
 
 def checked_clip(clip: object, dtype: str) -> tuple[float, float] | None:

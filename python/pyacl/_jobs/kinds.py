@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .. import _core
 from .._arrays.containers import operand
 from .._arrays.operand import Metadata
 from .._base.effect import Resampling, Values, at_positions
@@ -32,7 +33,22 @@ def _with_declared_nodata(spec: _Spec, dtype: str, metadata: Metadata, **exclude
         raise ValueError(f"the input's {declared[0]} is taken as nodata, and {error}") from None
 
 
-class PoolJob(Job):
+class _WithNodata(Job):
+    """Its `min_valid` may wait for a container to declare the nodata."""
+
+    def __init__(
+        self, spec: Any, shape: Shape, dtype: np.dtype[Any], axes: Axes, plan: _core.Plan | None = None
+    ) -> None:
+        self.lacks_nodata = spec.min_valid is not None and spec.nodata is None
+        super().__init__(
+            spec._replace(min_valid=None) if self.lacks_nodata else spec, shape, dtype, axes, plan
+        )
+        self.spec = spec
+        if self.lacks_nodata:
+            self.direct = None
+
+
+class PoolJob(_WithNodata):
     spec: PoolSpec
 
     @property
@@ -42,10 +58,9 @@ class PoolJob(Job):
     @property
     def values(self) -> Values:
         spec = self.spec
-        keep_range = (
-            spec.mode not in ("sum", "l2") and spec.border != "constant" and spec.quant == spec.out_quant
-        )
-        return Values(spec.mode, spec.mode in ("sum", "avg", "l2"), keep_range, spec.nodata)
+        stays_within = spec.mode not in ("sum", "l2", "var", "std") and "constant" not in spec.border
+        are_computed = spec.mode not in ("max", "min", "majority")
+        return Values(spec.mode, are_computed, stays_within and spec.quant == spec.out_quant, spec.nodata)
 
     def spec_for(self, metadata: Metadata) -> Spec:
         return _with_declared_nodata(self.spec, self.dtype_name, metadata)
@@ -65,7 +80,7 @@ class PoolJob(Job):
 
         def locate(coordinates: Any, place: int) -> Any:
             before, after = self.plan.margins(index)
-            if spec.border != "exclude":
+            if spec.border_on(index) != "exclude":
                 coordinates = at_positions(coordinates, place, np.arange(-before, self.shape[axis] + after))
                 before = after = 0
             means = PoolSpec.plain("avg", "float64", padding=((before, after),), ceil_mode=True, **windows)
@@ -76,7 +91,7 @@ class PoolJob(Job):
         return super().resampling(axis)._replace(locate=locate)
 
 
-class ScaleJob(Job):
+class ScaleJob(_WithNodata):
     spec: ScaleSpec
 
     @property
@@ -89,17 +104,20 @@ class ScaleJob(Job):
 
     @property
     def blends(self) -> bool:
-        return self.spec.method != "nearest"
+        return self.spec.method not in ("nearest", "label", "majority")
 
     @property
     def values(self) -> Values:
         spec = self.spec
-        keep_range = spec.method not in ("cubic", "lanczos") and spec.border != "constant"
+        keep_range = spec.method not in ("cubic", "lanczos", "spline") and "constant" not in (
+            spec.border or ()
+        )
         return Values(None, self.blends, keep_range and spec.quant == spec.out_quant, spec.nodata)
 
     def spec_for(self, metadata: Metadata) -> Spec:
         spec = _with_declared_nodata(self.spec, self.dtype_name, metadata, alpha=self.spec.alpha)
         may_weigh = spec.like in (None, "pillow", "pillow12") and spec.quant is None and spec.nodata is None
+        may_weigh &= spec.method not in ("label", "majority")
         if metadata.has_alpha and spec.alpha is None and may_weigh and 2 not in self.axes:
             return spec._replace(alpha=True, alpha_axis=2, alpha_channels=self.shape[2])
         return spec

@@ -26,12 +26,14 @@ from .specs import PoolSpec
 # Smaller windows are gathered, however small the chunks: that takes fewer calls.
 _FEWEST_TAPS = 1024
 _DIGIT = 2**32
+_SPREADS = ("var", "std")
 
 
 class _Share(NamedTuple):
     """What one chunk gives the windows that reach into it."""
 
-    #: Extremes, tallies of labels, or totals for `_core.pool_results`. A float's mean stands for its total.
+    #: Extremes, tallies of labels, means with variances, or totals for `_core.pool_results`.
+    #: A float's mean stands for its total.
     values: Array
     #: The extremes' indices, or how many taps are in each total.
     second: Array | None = None
@@ -57,8 +59,10 @@ class _Overlap(NamedTuple):
 
 def reduces_by_parts(job: Job, chunks: Chunks) -> bool:
     spec = cast(PoolSpec, job.spec)
-    if 0 in job.shape or spec.mode not in ("max", "min", "sum", "avg", "l2", "majority"):
-        return False  # any other mode is right, if slow, block by block
+    if 0 in job.shape or spec.mode == "median" or spec.min_valid is not None:
+        return False
+    if spec.mode in _SPREADS and job.plan.output_dtype not in FLOATS:
+        return False  # a tie would round by the order of the shares
     if spec.mode == "l2" and job.dtype_name not in FLOATS + QUANTIZED:
         return False  # summed in float64, so the order of the taps decides the last bits
     if spec.border != "exclude" and any(any(job.plan.margins(axis)) for axis in range(len(job.axes))):
@@ -139,6 +143,8 @@ class _Reduce:
         if spec.nodata is not None:
             present = x == x if math.isnan(spec.nodata) else x != np.array(spec.nodata).astype(x.dtype)
             (counts,) = self._pooled(present, "sum", "int64")
+        if spec.mode in _SPREADS:
+            return _Share(np.where(counts == 0, 0, self._moments(x, spec.nodata)), counts)
         if self.job.dtype_name not in FLOATS and spec.mode != "l2":
             return _Share(self._digits(x, int(spec.nodata or 0), taps - counts), counts)
         if spec.quant and spec.quant.zero_point:
@@ -178,6 +184,14 @@ class _Reduce:
                 Job(spec, taps.shape, x.dtype, job.axes, plan), taps, None, *[y[place] for y in results]
             )
         return results
+
+    def _moments(self, x: Array, nodata: float | None) -> Array:
+        """Means and variances. The mean of equal taps is exact, so that theirs stays 0 when shares meet."""
+        (means,), (variances,) = (self._pooled(x, mode, "float64", nodata) for mode in ("avg", "var"))
+        is_flat = variances <= np.finfo(float).smallest_subnormal  # where 0 is nodata, it has moved
+        if is_flat.any():
+            means = np.where(is_flat, self._pooled(x, "max", self.job.dtype_name, nodata)[0], means)
+        return np.stack([means, np.where(is_flat, 0, variances)])
 
     def _digits(self, x: Array, nodata: int, missing: Array) -> Array:
         """The sums of the present taps. Those of 64 bits are summed by halves."""
@@ -225,6 +239,8 @@ class _Merge:
         placed = list(zip(map(slices, self.places), shares, strict=True))
         if spec.mode in ("sum", "avg", "l2"):
             results = [self._means(spec, placed)]
+        elif spec.mode in _SPREADS:
+            results = [self._spreads(spec, placed)]
         else:
             results = (
                 self._majorities(spec, placed) if spec.mode == "majority" else self._extremes(spec, placed)
@@ -254,6 +270,20 @@ class _Merge:
                     totals /= counts
         results = np.empty(self.shape, self.job.out_dtype)
         _core.pool_results(self.job.plan, totals, counts, results)
+        return results
+
+    def _spreads(self, spec: PoolSpec, placed: list[tuple[Any, Any]]) -> Array:
+        counts, (means, squares) = np.zeros(self.shape, np.int64), np.zeros((2, *self.shape))
+        with np.errstate(all="ignore"):
+            for place, ((mean, variance), taps) in placed:
+                distance, weight = mean - means[place], taps / np.maximum(counts[place] + taps, 1)
+                squares[place] += taps * variance + counts[place] * weight * distance * distance
+                means[place] += weight * distance
+                counts[place] += taps
+            spreads = np.sqrt(squares / counts) if spec.mode == "std" else squares / counts
+        of_means = PoolSpec.plain("avg", self.job.plan.output_dtype, nodata=spec.nodata, bins=(1,))
+        results = np.empty(self.shape, self.job.out_dtype)
+        _core.pool_results(Job(of_means, (1,), spreads.dtype, Axes((0,))).plan, spreads, counts, results)
         return results
 
     def _majorities(self, spec: PoolSpec, placed: list[tuple[Any, _Share]]) -> list[Array]:

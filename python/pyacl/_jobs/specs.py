@@ -8,6 +8,8 @@ from .._base.quant import Quant
 
 #: (start, stop) on each spatial axis, in pixels.
 Box = tuple[tuple[float, float], ...]
+#: One name for all spatial axes, or if they differ, one for each.
+Borders = str | tuple[str, ...]
 
 
 class PoolSpec(NamedTuple):
@@ -20,7 +22,7 @@ class PoolSpec(NamedTuple):
     padding: str | Margins
     ceil_mode: bool
     bins: Shape
-    border: str
+    border: Borders
     border_value: float
     with_indices: bool
     quant: Quant | None
@@ -29,6 +31,7 @@ class PoolSpec(NamedTuple):
     dtype: str  # the result's
     nodata: float | None
     byte_indices: bool = False  # as cpp/plan/pool.h has it
+    min_valid: float | None = None  # an int counts taps
 
     @classmethod
     def plain(cls, mode: str, dtype: str, **fields: Any) -> "PoolSpec":
@@ -37,6 +40,9 @@ class PoolSpec(NamedTuple):
             mode, (), (), (), (), False, (), "exclude", 0, False, None, None, "half_even", dtype, None
         )
         return blank._replace(**fields)
+
+    def border_on(self, index: int) -> str:
+        return self.border if isinstance(self.border, str) else self.border[index]
 
 
 class ScaleSpec(NamedTuple):
@@ -51,7 +57,7 @@ class ScaleSpec(NamedTuple):
     box: Box | None = None
     cubic_a: float | None = None
     like: str | None = None
-    border: str | None = None
+    border: Borders | None = None
     border_value: float = 0
     quant: Quant | None = None
     out_quant: Quant | None = None
@@ -60,6 +66,7 @@ class ScaleSpec(NamedTuple):
     alpha_axis: int | None = None
     alpha_channels: int = 0
     clip: tuple[float, float] | None = None  # values of `dtype`
+    min_valid: float | None = None  # an int counts taps
 
 
 class PadSpec(NamedTuple):

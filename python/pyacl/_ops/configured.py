@@ -17,7 +17,7 @@ from .._base.dtypes import DType, any_dtype_name
 from .._base.errors import Naming, show
 from .._base.info import Status, TensorInfo
 from .._base.layout import Shape
-from .._base.names import Border, Library, Method, Mode, NamedPadding, Rounding, Sampling
+from .._base.names import Borders, Library, Method, Mode, NamedPadding, Rounding, Sampling
 from .._base.public import Public
 from .._base.quant import Quant
 from .._run.checks import device_of_call
@@ -142,13 +142,14 @@ class _Pool(_Operator):
         dilation: Sizes = 1,
         ceil_mode: bool = False,
         output_size: Sizes | None = None,
-        border: Border = "exclude",
+        border: Borders = "exclude",
         border_value: float = 0,
         return_indices: bool = False,
         out_quant: Quant | None = None,
         rounding: Rounding = "half_even",
         dtype: DType | None = None,
         nodata: float | None = None,
+        min_valid: float | None = None,
         device: str | Device | None = None,
     ) -> None:
         self._configure(locals())
@@ -223,11 +224,12 @@ class Scale(_Operator):
         box: BoxLike | None = None,
         cubic_a: float | None = None,
         like: Library | None = None,
-        border: Border | None = None,
+        border: Borders | None = None,
         border_value: float = 0,
         out_quant: Quant | None = None,
         dtype: DType | None = None,
         nodata: float | None = None,
+        min_valid: float | None = None,
         alpha: bool | None = None,
         clip: Limits | None = None,
         device: str | Device | None = None,

@@ -69,10 +69,12 @@ def run(
     job: Job, x: Operand, out: Any, device: Any, indices: Operand | None = None, is_labelled: bool = False
 ) -> Any:
     """Runs the job, or the one that suits what the container says of its elements."""
+    spec = job.spec if x.metadata is None else job.spec_for(x.metadata)
+    if job.lacks_nodata and spec is job.spec:
+        raise ValueError("min_valid needs nodata, which it gives where too few taps are present; pass nodata")
     if x.metadata is None:
         return (_recorder() if x.place == "autograd" else execute)(job, x, out, device, indices)
     x.metadata.check_use(job.axes, job.blends)
-    spec = job.spec_for(x.metadata)
     suited = job if spec is job.spec else job_for(spec, job.shape, job.dtype, job.axes)
     suited.expected_calls = max(suited.expected_calls, job.expected_calls)
     label = x.metadata.labeller(suited) if is_labelled else None

@@ -7,13 +7,24 @@ import numpy as np
 
 from .. import _core
 from .._arrays.devices import Device
-from .._base.arguments import AxesLike, Margins, Padding, Sizes, choice, flag, integer, margins, per_axis
+from .._base.arguments import (
+    AxesLike,
+    Margins,
+    Padding,
+    Sizes,
+    choice,
+    choices,
+    flag,
+    integer,
+    margins,
+    per_axis,
+)
 from .._base.dtypes import FLOATS, DType, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, spatial_axes
-from .._base.names import Border, Mode, NamedPadding, Rounding
+from .._base.names import Borders, Mode, NamedPadding, Rounding
 from .._base.quant import Quant, border_element, quant_pair
-from .._base.results import checked_nodata, result_dtype
+from .._base.results import checked_min_valid, checked_nodata, result_dtype
 from .._jobs.kinds import PoolJob
 from .._jobs.specs import PoolSpec
 from .._run.job import Job
@@ -40,6 +51,7 @@ def prepare_pool(
     rounding: object,
     dtype: object,
     nodata: object,
+    min_valid: object,
     axes: object,
 ) -> Job:
     name = dtype_name(input_dtype)
@@ -47,7 +59,7 @@ def prepare_pool(
     mode = choice("mode", mode, _core.MODES)
     result = _result_dtype(mode, name, dtype, quant)
     with_indices = flag("return_indices", return_indices)
-    border = choice("border", border, _core.BORDERS)
+    border = choices("border", border, rank, _core.BORDERS)
     rounding = choice("rounding", rounding, _core.ROUNDINGS)
     if rounding != "half_even" and result in FLOATS:
         raise ValueError(
@@ -67,17 +79,22 @@ def prepare_pool(
         rounding,
         result,
         checked_nodata(nodata, name, result, quant=quant),
+        min_valid=checked_min_valid(min_valid),
     )
     return PoolJob(spec, shape, input_dtype, spatial)
 
 
 def _result_dtype(mode: str, name: str, dtype: object, quant: object) -> str:
-    if dtype is not None and mode not in ("sum", "avg", "l2"):
+    if dtype is not None and mode in ("max", "min", "majority"):
         raise ValueError(
             f"dtype is {show(dtype)}, but mode={mode!r} picks an element as it is; leave dtype out"
         )
-    if mode == "sum" and quant is not None:
-        raise ValueError("mode is 'sum', which cannot be used with quant; dequantize first, or leave it out")
+    if mode in ("sum", "var", "std") and quant is not None:
+        raise ValueError(
+            f"mode is {mode!r}, which cannot be used with quant; dequantize first, or leave it out"
+        )
+    if mode in ("var", "std") and name not in FLOATS:
+        name = "float64"
     if mode == "sum" and name not in FLOATS:
         name = "uint64" if name.startswith("u") else "int64"
     return result_dtype(dtype, name, quant)
@@ -133,7 +150,7 @@ def pool2d(
     output_size: Sizes | None = None,
     layout: str | None = None,
     axes: AxesLike | None = None,
-    border: Border = "exclude",
+    border: Borders = "exclude",
     border_value: float = 0,
     return_indices: bool = False,
     quant: Quant | None = None,
@@ -141,6 +158,7 @@ def pool2d(
     rounding: Rounding = "half_even",
     dtype: DType | None = None,
     nodata: float | None = None,
+    min_valid: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -149,7 +167,8 @@ def pool2d(
     Args:
         x: An array of any supported library, dtype and strides. The result is of the same kind.
         kernel: The window's size: one int, or (h, w).
-        mode: "max", "min", "sum", "avg", "l2" (root mean square) or "majority" (ties to the smallest).
+        mode: "max", "min", "sum", "avg", "l2" (root mean square), "median", "var", "std" or "majority"
+            (ties to the smallest).
         stride: The step between windows. It defaults to `kernel`.
         padding: An int, one int or (before, after) per axis, "valid", "same" or "same_lower".
         dilation: The step between a window's taps.
@@ -159,17 +178,19 @@ def pool2d(
         axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
             of dimensions give an xarray.DataArray back.
         border: What the padding holds: "exclude" (nothing), "constant", "replicate", "reflect",
-            "symmetric" or "wrap".
+            "symmetric" or "wrap". It may be one of those for each axis.
         border_value: The real value of a constant border.
         return_indices: Whether to return (values, indices), with the int64 position `h * W + w`
             of each maximum or minimum.
         quant: How the input's integers stand for real values.
         out_quant: The same for the result. It defaults to `quant`.
         rounding: Where an integer result's ties go: "half_even", "half_away" or "half_up".
-        dtype: The result's, for "sum", "avg" and "l2". It is rounded to once, and saturates. A sum of
-            integers has 64 bits otherwise.
+        dtype: The result's, for the modes that compute it. It is rounded to once, and saturates. Otherwise
+            a sum of integers has 64 bits, and their "var" and "std" are float64.
         nodata: A stored value, or NaN, that marks missing elements. They do not count, and only a window of
             none but those gives it back. None is the fill value that a DataArray declares, if any.
+        min_valid: With `nodata`, the fewest present taps that give a result: an int, or a float for their
+            share of the taps inside the array.
         out: An array to fill and return. With `return_indices` it may be a pair.
         device: "cpu", "gpu", "opencl", "opencl:N" or an entry of `devices()`. None is where `x` is.
 
@@ -179,7 +200,8 @@ def pool2d(
            [10.5, 12.5]], dtype=float32)
     """
     arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
-                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, min_valid,
+                 axes)  # fmt: skip
     return _core.dispatch(_POOL2D, x, out, device, arguments)
 
 
@@ -195,7 +217,7 @@ def pool3d(
     output_size: Sizes | None = None,
     layout: str | None = None,
     axes: AxesLike | None = None,
-    border: Border = "exclude",
+    border: Borders = "exclude",
     border_value: float = 0,
     return_indices: bool = False,
     quant: Quant | None = None,
@@ -203,6 +225,7 @@ def pool3d(
     rounding: Rounding = "half_even",
     dtype: DType | None = None,
     nodata: float | None = None,
+    min_valid: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -216,7 +239,8 @@ def pool3d(
     array([[[7]]], dtype=uint32)
     """
     arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
-                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, min_valid,
+                 axes)  # fmt: skip
     return _core.dispatch(_POOL3D, x, out, device, arguments)
 
 
@@ -232,7 +256,7 @@ def pool1d(
     output_size: Sizes | None = None,
     layout: str | None = None,
     axes: AxesLike | None = None,
-    border: Border = "exclude",
+    border: Borders = "exclude",
     border_value: float = 0,
     return_indices: bool = False,
     quant: Quant | None = None,
@@ -240,6 +264,7 @@ def pool1d(
     rounding: Rounding = "half_even",
     dtype: DType | None = None,
     nodata: float | None = None,
+    min_valid: float | None = None,
     out: Any = None,
     device: str | Device | None = None,
 ) -> Any:
@@ -251,5 +276,6 @@ def pool1d(
     array([1.5, 4. ])
     """
     arguments = (kernel, mode, stride, padding, dilation, ceil_mode, output_size, layout, border,
-                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, axes)  # fmt: skip
+                 border_value, return_indices, quant, out_quant, rounding, dtype, nodata, min_valid,
+                 axes)  # fmt: skip
     return _core.dispatch(_POOL1D, x, out, device, arguments)

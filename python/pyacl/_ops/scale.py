@@ -14,6 +14,7 @@ from .._base.arguments import (
     Sizes,
     as_sequence,
     choice,
+    choices,
     finite,
     flag,
     integer,
@@ -23,9 +24,9 @@ from .._base.arguments import (
 from .._base.dtypes import DType, dtype_name
 from .._base.errors import show
 from .._base.layout import Shape, channel_axis, spatial_axes
-from .._base.names import Border, Library, Method, Sampling
+from .._base.names import Borders, Library, Method, Sampling
 from .._base.quant import Quant, border_element, quant_pair
-from .._base.results import checked_clip, checked_nodata, result_dtype
+from .._base.results import checked_clip, checked_min_valid, checked_nodata, result_dtype
 from .._jobs.kinds import ScaleJob
 from .._jobs.specs import Box, ScaleSpec
 from .._run.job import Job
@@ -74,6 +75,7 @@ def prepare_scale(
     out_quant: object,
     dtype: object,
     nodata: object,
+    min_valid: object,
     alpha: object,
     clip: object,
     axes: object,
@@ -82,7 +84,7 @@ def prepare_scale(
     if (size is None) == (factor is None):
         raise ValueError(f"size is {show(size)} and factor is {show(factor)}; give exactly one of them")
     spatial = spatial_axes(layout, axes, shape, rank_of("size", size) or rank_of("factor", factor))
-    border = None if border is None else choice("border", border, _core.BORDERS)
+    border = None if border is None else choices("border", border, len(spatial), _core.BORDERS)
     quant, out_quant = quant_pair(quant, out_quant, name)
     result = result_dtype(dtype, name, quant)
     spec = ScaleSpec(
@@ -102,6 +104,7 @@ def prepare_scale(
         checked_nodata(nodata, name, result, quant=quant),
         None if alpha is None else flag("alpha", alpha),
         clip=checked_clip(clip, result),
+        min_valid=checked_min_valid(min_valid),
     )
     if spec.alpha:
         axis = channel_axis(layout, shape, spatial)
@@ -131,12 +134,13 @@ def scale(
     like: Library | None = None,
     layout: str | None = None,
     axes: AxesLike | None = None,
-    border: Border | None = None,
+    border: Borders | None = None,
     border_value: float = 0,
     quant: Quant | None = None,
     out_quant: Quant | None = None,
     dtype: DType | None = None,
     nodata: float | None = None,
+    min_valid: float | None = None,
     alpha: bool | None = None,
     clip: Limits | None = None,
     out: Any = None,
@@ -148,8 +152,9 @@ def scale(
         x: An array of any supported library, dtype and strides. The result is of the same kind.
         size: (w,), (h, w), (d, h, w), or one int for all the layout's spatial axes.
         factor: In place of `size`: picks the size `max(1, floor(n * factor + 0.5))`.
-        method: "nearest", "linear", "cubic", "lanczos" or "area".
-        antialias: Whether to widen linear, cubic and lanczos when shrinking. Off by default.
+        method: "nearest", "linear", "cubic", "lanczos", "spline" (cubic B-spline) or "area". For labels,
+            "label" and "majority" give the one that weighs most under "linear" and "area".
+        antialias: Whether to widen linear, cubic, lanczos and label when shrinking. Off by default.
         sampling: Where outputs sample the input: "center" (the default), "top_left" or "align_corners".
         box: The part of the input to resize, as (start, stop) per axis. Fractions are allowed, and it
             may reach into the border.
@@ -160,15 +165,17 @@ def scale(
             with three sizes need none.
         axes: In place of `layout`: the spatial axes by position, in the order of the other arguments. Names
             of dimensions give an xarray.DataArray back.
-        border: What lies outside: "exclude" (the default), "constant", "replicate", "reflect",
-            "symmetric" or "wrap".
+        border: What lies outside: "exclude" (the default), "constant", "replicate" (the default of
+            "spline"), "reflect", "symmetric" or "wrap". It may be one of those for each axis.
         border_value: The real value of a constant border.
         quant: How the input's integers stand for real values.
         out_quant: The same for the result. It defaults to `quant`.
         dtype: The result's. It is rounded to once, and saturates.
         nodata: A stored value, or NaN, that marks missing elements. The other taps share their weight;
-            under cubic, lanczos and `like`, an output that weighs one is missing. None is the fill value that
-            a DataArray declares, if any.
+            under cubic, lanczos, spline and `like`, an output that weighs one is missing. None is the fill
+            value that a DataArray declares, if any.
+        min_valid: With `nodata`, the fewest present taps that give a result: an int, or a float for their
+            share of the weight.
         alpha: Whether the last channel is straight alpha, which then weighs the colours. None is False,
             but for an RGBA or LA Pillow image, unless `like` names a library that ignores alpha.
         clip: (low, high) for the result's stored values. One may be None. NaN and `nodata` stay.
@@ -179,5 +186,5 @@ def scale(
     array([[ 0,  8, 40, 72, 80]], dtype=uint8)
     """
     arguments = (size, factor, method, antialias, sampling, box, cubic_a, like, layout, border, border_value,
-                 quant, out_quant, dtype, nodata, alpha, clip, axes)  # fmt: skip
+                 quant, out_quant, dtype, nodata, min_valid, alpha, clip, axes)  # fmt: skip
     return _core.dispatch(_SCALE, x, out, device, arguments)

@@ -52,6 +52,8 @@ class Job(Cacheable):
 
     #: If false, a function or a configured operator keeps it, under the caller's own arguments.
     is_found_by_spec = False
+    #: If true, it only describes the result: what runs is the job of `spec_for`.
+    lacks_nodata = False
 
     def __init__(
         self, spec: Spec, shape: Shape, dtype: np.dtype[Any], axes: Axes, plan: _core.Plan | None = None

@@ -10,7 +10,8 @@ namespace pyacl::cpu::PYACL_TARGET {
 
 using pool::Care;
 
-// Nothing for a majority, and where only the scalar kernel is careful enough.
+// Nothing for the statistics that have kernels of their own, and where only the scalar kernel is careful
+// enough.
 std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care);
 
 // A row of the kernel table: a geometry with the plan's reduction.

@@ -1,5 +1,4 @@
 #include "cpu/pool/reductions/reductions.h"
-#include "core/convert.h"
 #include "cpu/kernels.h"
 #include "cpu/pool/retry.h"
 
@@ -30,9 +29,7 @@ namespace {
 std::optional<pool::Reduction> converting_reduction_for(const PoolPlan& plan, Care care) {
   const DType dtype = plan.input.dtype, output = plan.output.dtype;
   // Results pass through float64, which a few 64-bit markers would not survive.
-  if (const auto& nodata = plan.nodata;
-      nodata && !is_float(output) &&
-      converted(nodata->output.as_double(output), output).bits != nodata->output.bits)
+  if (plan.nodata && !plan.nodata->survives_float64())
     return is_float(dtype) ? std::nullopt : converting_wide_reduction(plan);
   if (!is_float(dtype)) return converting_integer_reduction(plan, care);
   const bool only_adds = output == dtype && !plan.nodata;
@@ -55,7 +52,9 @@ std::optional<pool::Reduction> reduction_for(const PoolPlan& plan, Care care) {
       if (!reduction) reduction = double_mean_reduction(plan, care);
       return reduction ? reduction : wide_mean_reduction(plan);
     }
-    case Statistic::majority: break;
+    case Statistic::majority:
+    case Statistic::median:
+    case Statistic::spread: break;
   }
   return std::nullopt;
 }

@@ -19,21 +19,13 @@ class TalliedMajority : public Kernel {
 
   void run(const Buffers& buffers, Range range) const override {
     const int size = size_of(plan_.input.dtype);
-    const uint64_t flip = is_signed_integer(plan_.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
     Tally tally;
     chunks_.for_each(range, [&](const RowCursor& row, Range elements) {
       std::byte* results = row.in<std::byte>(buffers.output);
       for (int64_t i = elements.begin; i < elements.end; ++i) {
         count_window(buffers.input, row, i / plan_.input.inner, i % plan_.input.inner, tally);
-        Tally::Entry best;
-        if (plan_.nodata) best.label = plan_.nodata->input.bits;
-        tally.drain([&](Tally::Entry entry) {
-          if (plan_.nodata && plan_.nodata->marks({entry.label})) return;
-          if (entry.count > best.count ||
-              (entry.count == best.count && (entry.label ^ flip) < (best.label ^ flip)))
-            best = entry;
-        });
-        std::memcpy(results + i * size, &best.label, size);
+        const Element winner = tally.winner(plan_.input.dtype, plan_.nodata);
+        std::memcpy(results + i * size, &winner.bits, size);
       }
       byte_loops().requantize(plan_, results + elements.begin * size, elements.size());
     });

@@ -43,4 +43,15 @@ void Tally::add(const std::byte* elements, int size, int64_t count, int64_t step
   });
 }
 
+Element Tally::winner(DType dtype, const std::optional<Nodata>& nodata) {
+  const uint64_t flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  Entry best{nodata ? nodata->input.bits : 0};
+  drain([&](Entry entry) {
+    if (nodata && nodata->marks({entry.label})) return;
+    if (entry.count > best.count || (entry.count == best.count && (entry.label ^ flip) < (best.label ^ flip)))
+      best = entry;
+  });
+  return {best.label};
+}
+
 }  // namespace pyacl::cpu::pool

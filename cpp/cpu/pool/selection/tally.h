@@ -1,9 +1,11 @@
 // Counts labels, in time that follows the taps and memory that follows the distinct labels.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/tensor.h"
+#include "plan/nodata.h"
 
 namespace pyacl::cpu::pool {
 
@@ -29,6 +31,9 @@ class Tally {
     }
     used_.clear();
   }
+
+  // The most frequent label that is not missing, and of those the smallest; or else the marker. It drains.
+  Element winner(DType dtype, const std::optional<Nodata>& nodata);
 
  private:
   template <class T>

@@ -34,6 +34,10 @@ struct AxisTile {
     return {part.start, std::max<int64_t>(std::min(part.count, taps_in(axis.size - part.start)), 0)};
   }
 
+  int64_t divisor(int64_t output) const {
+    return (axis.border == Border::exclude ? reads(output) : window(output)).count;
+  }
+
   Range interior() const {
     const int64_t before = axis.before - taps.begin * axis.dilation;
     if (axis.is_adaptive() || axis.size + before < span()) return {};

@@ -206,7 +206,8 @@ TotalRows TileRun::unfold(const Box& group, const PerAxis<AxisTile>& axes, std::
                             : scratch_ + layout_.unfolded;
   if (border_counts_) add_constant_rows(group, axes, held);
   unfold_rows(r_, width, pixel_bytes_, held, unfolded, {rows, layout_.held_pitch, layout_.pitch}, neutral_);
-  if (border_counts_ && !is_inside) write_constant_margins(group, axes, unfolded);
+  if (border_counts_ && !is_inside && width.axis.border == Border::constant)
+    write_constant_margins(group, axes, unfolded);
   return {unfolded, rows, layout_.pitch, scratch_ + layout_.buffers, layout_.buffer_bytes};
 }
 
@@ -222,9 +223,9 @@ void TileRun::add_constant_rows(const Box& group, const PerAxis<AxisTile>& axes,
   const Lines planes{group.planes.size(), 0, slices.size() * rows.size() * pitch};
   const PrefixScan::Stop stop{1, 0};
   for (int64_t d = slices.begin; d < slices.end; ++d) {
-    const int64_t all = axes[kDepth].window(d).count, inside = axes[kDepth].reads(d).count;
+    const int64_t all = axes[kDepth].divisor(d), inside = axes[kDepth].reads(d).count;
     for (int64_t h = rows.begin; h < rows.end; ++h, held += pitch) {
-      const int64_t outside = all * axes[kHeight].window(h).count - inside * axes[kHeight].reads(h).count;
+      const int64_t outside = all * axes[kHeight].divisor(h) - inside * axes[kHeight].reads(h).count;
       if (outside == 0) continue;
       const Filler border = border_of(outside);
       block_loop({border.bytes, held, kOneTap, r_.lanes, r_.neutral}, vectors, planes,
@@ -250,13 +251,13 @@ void TileRun::write_constant_margins(const Box& group, const PerAxis<AxisTile>& 
                    side.size() * pixel_bytes_, rows, step * layout_.pitch);
     }
   };
-  // Only windows that overhang the padding have fewer taps.
+  // Only windows that overhang the padding, or leave an axis without a border, have fewer taps.
   const auto& [slices, rows, columns] = group.ranges;
   const int64_t usual = axes[kDepth].taps.size() * axes[kHeight].taps.size();
   write(usual, 0, rows_of(group), 1);
   for (int64_t d = slices.begin, row = 0; d < slices.end; ++d) {
     for (int64_t h = rows.begin; h < rows.end; ++h, ++row) {
-      const int64_t taps = axes[kDepth].window(d).count * axes[kHeight].window(h).count;
+      const int64_t taps = axes[kDepth].divisor(d) * axes[kHeight].divisor(h);
       if (taps != usual) write(taps, row, group.planes.size(), slices.size() * rows.size());
     }
   }

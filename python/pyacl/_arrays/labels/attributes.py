@@ -24,6 +24,9 @@ _CELL_METHODS = {
     "sum": "sum",
     "l2": "root_mean_square",
     "majority": "mode",
+    "median": "median",
+    "var": "variance",
+    "std": "standard_deviation",
 }
 
 
@@ -72,8 +75,14 @@ def of_result(attrs: Mapping[Any, Any], effect: Effect, dims: tuple[Hashable, ..
                 "decode it first, with xarray.decode_cf"
             )
         kept["add_offset"] = offset * taps
-    if values.statistic == "l2" and "scale_factor" in kept:
+    if values.statistic in ("var", "std"):
+        kept.pop("add_offset", None)
+    if values.statistic in ("l2", "std") and "scale_factor" in kept:
         kept["scale_factor"] = abs(kept["scale_factor"])
+    if values.statistic == "var" and "scale_factor" in kept:
+        kept["scale_factor"] = kept["scale_factor"] ** 2
+    if values.statistic == "var" and "units" in kept:
+        kept["units"] = f"({kept['units']})^2"
     return kept
 
 

@@ -56,7 +56,10 @@ def main():
         n for n, role in _core.kernel_roles().items() if role == "special" and re.search(options.only, n)
     ]
     draw, found = Draw(options.seed), defaultdict(list)
-    for call in [*listed_calls(), *(draw.call() for _ in range(options.calls))]:
+    drawn = [draw.call() for _ in range(options.calls)] + [
+        draw.filtering_call() for _ in range(options.calls // 10)
+    ]
+    for call in [*listed_calls(), *drawn]:
         for name, gain in gains_of(call, set(names)):
             found[name].append((gain, call))
     print(f"{'kernel':28}{'calls':>6}{'worst':>8}{'mean':>8}{'best quarter':>14}")

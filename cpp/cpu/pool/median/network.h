@@ -1,0 +1,106 @@
+// The two middle keys of each lane, among vectors of them: those at `count / 2` and before it, once sorted.
+#pragma once
+
+#include <array>
+
+#include "cpu/simd/simd.h"
+
+namespace pyacl::cpu::PYACL_TARGET::median {
+
+// The lesser key goes to `low`.
+struct Exchange {
+  int low, high;
+};
+
+// Batcher's merge exchange, which sorts any number of keys.
+template <class Body>
+constexpr void for_each_exchange(int keys, const Body& body) {
+  int top = 1;
+  while (2 * top < keys) top *= 2;
+  for (int bit = top; bit > 0; bit /= 2) {
+    for (int round = top, wanted = 0, gap = bit; round >= bit; gap = round - bit, round /= 2, wanted = bit) {
+      for (int i = 0; i + gap < keys; ++i)
+        if ((i & bit) == wanted) body(Exchange{i, i + gap});
+    }
+  }
+}
+
+template <int Keys>
+constexpr auto all_exchanges() {
+  constexpr int count = [] {
+    int found = 0;
+    for_each_exchange(Keys, [&](Exchange) { ++found; });
+    return found;
+  }();
+  std::array<Exchange, count> exchanges{};
+  int next = 0;
+  for_each_exchange(Keys, [&](Exchange exchange) { exchanges[next++] = exchange; });
+  return exchanges;
+}
+
+template <class V>
+PYACL_INLINE int order(V& low, V& high) {
+  const V least = min(low, high);
+  high = max(low, high), low = least;
+  return 0;
+}
+
+template <int Count, class V, size_t... I>
+PYACL_INLINE void sort_in_registers(V* keys, std::index_sequence<I...>) {
+  constexpr auto exchanges = all_exchanges<Count>();
+  [[maybe_unused]] const int steps[] = {order(keys[exchanges[I].low], keys[exchanges[I].high])...};
+}
+
+template <class Key>
+struct Middles {
+  Vec<Key> before, middle;
+};
+
+// The vectors lie at those offsets from `first`.
+template <class Key>
+using FindMiddles = void (*)(const Key* first, const int64_t* offsets, int64_t count, Middles<Key>& found);
+
+// The compiler drops the exchanges that neither depends on.
+template <class Key, int Count, bool NeedsBefore = true>
+void sorted_middles(const Key* first, const int64_t* offsets, int64_t, Middles<Key>& found) {
+  Vec<Key> keys[Count];
+#pragma GCC unroll 32
+  for (int i = 0; i < Count; ++i) keys[i] = loaded_once(load(first + offsets[i]));
+  sort_in_registers<Count>(keys, std::make_index_sequence<all_exchanges<Count>().size()>{});
+  found = {keys[Count / 2 - NeedsBefore], keys[Count / 2]};
+}
+
+// For more keys than registers hold: a bisection for a pivot with half of them under it. A lane counts them.
+template <class Key>
+void bisected_middles(const Key* first, const int64_t* offsets, int64_t count, Middles<Key>& found) {
+  using V = Vec<Key>;
+  using Counts = Vec<std::make_unsigned_t<Key>>;
+  const auto key = [&](int64_t i) PYACL_INLINED { return load(first + offsets[i]); };
+  V low = key(0), high = low;
+  for (int64_t i = 1; i < count; ++i) low = min(low, key(i)), high = max(high, key(i));
+  const V least = low, greatest = high;
+  const Counts most_above = splat(Lane<Counts>(count - count / 2));
+  Counts above{};  // the keys past `high`
+  while (any((low < high) & (above != most_above))) {
+    const V pivot = V(Counts(low) + ((Counts(high) - Counts(low)) >> 1));
+    Counts parts[4] = {};
+    int64_t i = 0;
+    for (; i + 4 <= count; i += 4) {
+      PYACL_UNROLL
+      for (int j = 0; j < 4; ++j) parts[j] = key(i + j) > pivot ? parts[j] + 1 : parts[j];
+    }
+    for (; i < count; ++i) parts[0] -= Counts(key(i) > pivot);
+    const Counts past = parts[0] + parts[1] + parts[2] + parts[3];
+    const auto is_enough = past <= most_above;
+    high = is_enough ? pivot : high, above = is_enough ? past : above,
+    low = is_enough ? low : V(Counts(pivot) + 1);
+  }
+  V last = least, next = greatest;
+  for (int64_t i = 0; i < count; ++i) {
+    const V keys = key(i);
+    last = keys <= high ? max(last, keys) : last, next = keys > high ? min(next, keys) : next;
+  }
+  found = {last, above == most_above ? next : last};
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::median
