@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.dtypes import dtype_name, numpy_dtype
 from .._base.errors import show
-from . import cuda, dlpack, pillow, tensors
+from . import cuda, dlpack, pillow, stores, tensors
 from .labels.data_array import Labels, is_in_file, preferred_chunks
 from .masks import masked_error, refuse_mask
 from .operand import Array, InMemory, Lazy, OnDevice, Operand, Stored, Wrapped, not_on_host
@@ -37,6 +37,10 @@ def is_instance(x: object, module: str, name: str) -> bool:
     """Whether `x` is an instance of `module.name`, without importing that module."""
     kind = getattr(sys.modules.get(module), name, None)
     return kind is not None and isinstance(x, kind)
+
+
+def is_store(x: object) -> bool:
+    return any(is_instance(x, module, kind) for module, kind, _ in _STORES)
 
 
 def _numpy(x: Any, name: str) -> Operand:
@@ -95,10 +99,6 @@ def _dask(x: Any, name: str) -> Operand:
     return Lazy(x, name)
 
 
-def _chunked_file(x: Any, name: str) -> Operand:
-    return _anything(x, name) if x.shape is None else Stored(x, name, x.chunks)
-
-
 def _data_array(x: Any, name: str) -> Operand:
     held = Stored(x.variable, name, preferred_chunks(x)) if is_in_file(x) else operand(x.data, name)
     held.metadata = Labels(x, name, held.dtype)
@@ -129,6 +129,11 @@ def _anything(x: Any, name: str) -> Operand:
     return InMemory(np.asarray(array), name)
 
 
+_STORES: list[tuple[str, str, Adapter]] = [
+    ("zarr", "Array", stores.of_zarr),
+    ("h5py", "Dataset", stores.of_h5py),
+    ("tensorstore", "TensorStore", stores.of_tensorstore),
+]
 #: A module, a class of it, and the adapter of that class's instances. The first row that fits counts.
 _ADAPTERS: list[tuple[str, str, Adapter]] = [
     ("numpy", "ndarray", _numpy),
@@ -146,8 +151,7 @@ _ADAPTERS: list[tuple[str, str, Adapter]] = [
     ("PIL.Image", "Image", pillow.of_image),
     ("dask.array", "Array", _dask),
     ("dask.array.core", "Array", _dask),
-    ("zarr", "Array", _chunked_file),
-    ("h5py", "Dataset", _chunked_file),
+    *_STORES,
     ("xarray", "DataArray", _data_array),
     ("xarray", "Variable", _variable),
 ]

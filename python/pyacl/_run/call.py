@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any, cast
 
+from .._arrays.containers import is_store
 from .._arrays.device_array import upload
 from .._arrays.devices import Device
 from .._arrays.operand import Operand, Place, Stored
+from .._arrays.stores import Store
 from .._base.dtypes import INDEX
 from .checks import check_apart, checked_out, device_of_call
 from .cuda import run_in_cuda
@@ -33,11 +35,14 @@ def execute(
     target = None if device is None and x.place != "opencl" else device_of_call(device, x)
     if out is None:
         return run(job, x, target, None, indices, order)
-    if x.place == "dask":
-        raise ValueError("out cannot be used with a Dask array, whose result is lazy; use dask.array.store")
 
     writes_indices = job.index_use == "written"
     out, out_indices = _pair(out) if writes_indices else (out, None)
+    if x.place == "dask" and not all(map(is_store, (out, out_indices)[: len(job.out_dtypes)])):
+        raise ValueError(
+            "out cannot be used with a Dask array, whose result is lazy, unless it is a Zarr, h5py or "
+            "TensorStore array; use dask.array.store"
+        )
     values = None if out is None else checked_out(out, job.out_shape, job.out_dtype, x, target)
     if out_indices is not None:
         indices = checked_out(out_indices, job.out_shape, INDEX, x, target, "out[1]")
@@ -46,6 +51,8 @@ def execute(
     outs = [values, indices] if writes_indices else [values]
     if any(each and each.place == "opencl" for each in outs):
         run = _on_device
+    if not job.plan.is_elementwise and any(isinstance(each, Store) and each.is_same(x) for each in outs):
+        raise ValueError("out is the stored array that is being read; write the result to another one")
     results = run(job, x, target, values, indices, order)
     for each in filter(None, outs):
         each.note_written()
@@ -63,15 +70,21 @@ def _pair(out: Any) -> tuple[Any, Any]:
     return out[0], out[1]
 
 
+def _target(out: Operand) -> Any:
+    return out if isinstance(out, Store) else out.array
+
+
 def _on_host(
     job: Job, x: Operand, device: Device | None, out: Operand | None, indices: Operand | None, order: Order
 ) -> Any:
-    values, target = (out, out.array) if out else x.new_result(job.out_shape, job.out_dtype, order)
-    winners, positions = (indices, indices.array) if indices else (None, None)
+    values, target = (out, _target(out)) if out else x.new_result(job.out_shape, job.out_dtype, order)
+    winners, positions = (indices, _target(indices)) if indices else (None, None)
     if not indices and job.index_use == "written":
         winners, positions = x.new_result(job.out_shape, job.out_dtypes[1], order)
     if x.place == "file":
         results = run_on_stored(job, cast(Stored, x), device, target, positions)
+    elif isinstance(out, Store) or isinstance(indices, Store):
+        results = run_on_stored(job, Stored(x.read(), x.name, None), device, target, positions)
     else:
         results = run_on_host(job, x.read(), device, target, positions, order)
     if job.index_use != "written":
@@ -88,10 +101,13 @@ def _on_device(
     return run_on_device(job, array, out.array if out else None, indices.array if indices else None)
 
 
-def _lazily(job: Job, x: Operand, device: Device | None, *unused: Any) -> Any:
-    from .lazy import lazy_result  # which imports Dask
+def _lazily(job: Job, x: Operand, device: Device | None, out: Any, indices: Any, order: Order) -> Any:
+    from . import lazy  # which imports Dask
 
-    return lazy_result(job, x.array, device)
+    result = lazy.lazy_result(job, x.array, device)
+    if out:
+        lazy.store(job, result if indices else (result,), [out, indices] if indices else [out])
+    return result
 
 
 #: Each gives the result, or the pair of values and indices. The caller replaces those that it gave.

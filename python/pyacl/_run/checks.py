@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.containers import operand
+from .._arrays.containers import is_store, operand
 from .._arrays.cuda import CudaArray
 from .._arrays.devices import Device, resolve
 from .._arrays.operand import Operand
+from .._arrays.stores import Store
 from .._base.dtypes import dtype_name
 from .._base.errors import show
 from .._base.layout import Shape
@@ -38,7 +39,7 @@ def checked_out(
     out: Any, shape: Shape, dtype: np.dtype[Any], x: Operand, target: Device | None, name: str = "out"
 ) -> Operand:
     """`out` as an operand that can hold the result of a call on `x`, which runs on `target`."""
-    if not hasattr(out, "__dlpack__") or isinstance(out, np.generic):
+    if not (hasattr(out, "__dlpack__") or is_store(out)) or isinstance(out, np.generic):
         raise TypeError(f"{name} is {show(out)}; it must be a writable array")
     given = operand(out, name).unrecorded()
     given.check_writable()
@@ -69,13 +70,15 @@ def checked_out(
 
 def check_apart(values: Operand, indices: Operand) -> None:
     """Checks that the two arrays of `out` suit each other."""
-    if values.place != indices.place:
+    if (values.place == "opencl") != (indices.place == "opencl"):
         raise TypeError("out is a pair of a host array and a DeviceArray; both must lie in one place")
     if isinstance(values, CudaArray):
         address = values.library.address
         overlap = 0 not in values.shape and address(values.array) == address(indices.array)
     elif values.place == "opencl":
         overlap = values.array is indices.array
+    elif "file" in (values.place, indices.place):
+        overlap = isinstance(values, Store) and values.is_same(indices)
     else:
         overlap = _share_memory(values.array, indices.array)
     if overlap:

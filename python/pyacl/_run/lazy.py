@@ -16,11 +16,13 @@ from dask.utils import parse_bytes
 from .._arrays.containers import operand
 from .._arrays.copies import dense_copy
 from .._arrays.devices import Device
+from .._arrays.stores import Store
 from .._base.dtypes import dtype_name
 from .._base.layout import Region, extents
 from .blocks import gathered_blocks, output_bounds
-from .chunks import Block, Chunks
+from .chunks import Block, Chunks, bounds_of
 from .job import Job
+from .stored import tile_shape
 
 Tasks = dict[Any, Any]
 
@@ -116,3 +118,10 @@ def lazy_result(job: Job, x: Any, device: Device | None) -> Any:
         return result
     # Each block is a pair. Dask would take operator.getitem for a slice, and fuse it with the next one.
     return tuple(result.map_blocks(operator.itemgetter(i), meta=meta) for i, meta in enumerate(metas))
+
+
+def store(job: Job, results: Sequence[Any], stores: Sequence[Store]) -> None:
+    """Each task writes whole chunks or shards, so none needs a lock."""
+    bounds = [bounds_of(sizes) for sizes in results[0].chunks]
+    tile = tile_shape(job, stores, bounds, stores[0].block_bytes)
+    dask.array.store([each.rechunk(tile) for each in results], [each.array for each in stores], lock=False)

@@ -13,6 +13,7 @@ from ..._arrays.cuda import CudaArray
 from ..._arrays.device_array import empty
 from ..._arrays.devices import Device
 from ..._arrays.operand import Array, Operand
+from ..._arrays.stores import Store
 from ..._arrays.tensors import is_being_compiled, uncompiled
 from ..._base.arguments import BoxLike, Sizes, as_sequence, choice, finite, flag, integer, one_or_many
 from ..._base.dtypes import DType, dtype_name, requested_name
@@ -145,10 +146,15 @@ def _execute(
         if isinstance(home, CudaArray):
             result = job.run_in_cuda(home, images, orientations, boxes, shape, cast(CudaArray | None, given))
         else:
-            result, memory = (out, given.array) if given else _new_batch(first, shape, job.out_dtype)
+            if isinstance(given, Store):
+                result, memory = out, _core.empty(shape, job.out_dtype)
+            else:
+                result, memory = (out, given.array) if given else _new_batch(first, shape, job.out_dtype)
             if 0 not in shape:
                 job.run(images, orientations, boxes, memory, target)
-            if result is None:
+            if isinstance(given, Store):
+                given.write(memory)
+            elif result is None:
                 result = first.wrap(memory)
     except ValueError:
         if listed is not None:
