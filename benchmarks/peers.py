@@ -192,9 +192,8 @@ def openvino_peer(workload, x, threads):
 
 def litert_peer(workload, x, threads):
     """LiteRT (TensorFlow Lite), which hands most of these operators to XNNPACK."""
-    import flatbuffers
     from ai_edge_litert import schema_py_generated as schema
-    from ai_edge_litert.interpreter import Interpreter
+    from litert_layer import one_layer
 
     job = Job(workload, x)
     need(
@@ -203,8 +202,8 @@ def litert_peer(workload, x, threads):
         and x.dtype.name in ("float32", "uint8", "int8")
         and not job.indices
     )
-    n, h, w, c = job.batch.shape
-    ops, kinds, constant = schema.BuiltinOperator, schema.BuiltinOptions, None
+    _, h, w, _ = job.batch.shape
+    ops, constant = schema.BuiltinOperator, None
     if job.op == "scale":
         need(job.method in ("linear", "nearest") and not job.antialias)
         name = "ResizeBilinear" if job.method == "linear" else "ResizeNearestNeighbor"
@@ -223,36 +222,7 @@ def litert_peer(workload, x, threads):
         options.strideH = options.strideW = job.stride
         options.filterHeight = options.filterWidth = job.kernel
         size = [(v + 2 * job.pad - job.kernel) // job.stride + 1 for v in (h, w)]
-
-    def make(kind, **fields):
-        made = getattr(schema, f"{kind}T")()
-        vars(made).update(fields)
-        return made
-
-    quant = None if x.dtype == np.float32 else make("QuantizationParameters", scale=[1.0], zeroPoint=[0])
-    kind = getattr(schema.TensorType, x.dtype.name.upper())
-    tensors = [
-        make("Tensor", shape=shape, type=kind, quantization=quant) for shape in ([n, h, w, c], [n, *size, c])
-    ]
-    tensors.append(make("Tensor", shape=[2], type=schema.TensorType.INT32, buffer=1))
-    operator = make(
-        "Operator",
-        inputs=[0, 2] if constant else [0],
-        outputs=[1],
-        builtinOptions=options,
-        builtinOptionsType=getattr(kinds, f"{name}Options"),
-    )
-    model = make(
-        "Model",
-        version=3,
-        operatorCodes=[make("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code)],
-        subgraphs=[make("SubGraph", tensors=tensors, inputs=[0], outputs=[1], operators=[operator])],
-        buffers=[make("Buffer"), make("Buffer", data=np.array(constant or [0, 0], np.int32).view(np.uint8))],
-    )
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    interpreter = Interpreter(model_content=bytes(builder.Output()), num_threads=threads)
-    interpreter.allocate_tensors()
+    interpreter = one_layer(code, name, options, job.batch, size, constant, threads=threads)
     interpreter.set_tensor(0, job.batch)
     return interpreter.invoke, lambda _: interpreter.get_tensor(1)
 

@@ -2,9 +2,6 @@
 
 import os
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,20 +66,3 @@ def test_a_worker_killed_midway(client, tmp_path):
 
     assert_gives_the_in_memory_results(client, da.from_array(X, CHUNKS).map_blocks(die_once, dtype=X.dtype))
     assert marker.exists()
-
-
-def test_the_pyramid_example(tmp_path):
-    zarr = pytest.importorskip("zarr")
-    volumes = {"image": X[:9, :, :31], "labels": X[:9, :, :31] % 3}
-    for name, volume in volumes.items():
-        zarr.open_group(tmp_path / "source").create_array(name, data=volume, chunks=(5, 77, 16))
-    example = Path(__file__).parents[1] / "examples" / "pyramid.py"
-    subprocess.run(
-        [sys.executable, example, tmp_path / "pyramid", "--source", tmp_path / "source"], check=True
-    )
-
-    halvings = {"mode": "avg", "dtype": "float32"}, {"mode": "majority"}
-    for (name, volume), halving in zip(volumes.items(), halvings, strict=True):
-        for level in (1, 2, 3):
-            volume = pyacl.pool3d(volume, 2, ceil_mode=True, **halving)
-            assert_identical(zarr.open_array(tmp_path / "pyramid" / name / str(level))[...], volume)

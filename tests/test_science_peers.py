@@ -152,54 +152,79 @@ def test_simpleitk_bin_shrink():
     assert_close(pyacl.pool3d(x, (2, 3, 4), mode="avg"), theirs)
 
 
-def test_the_resampled_volume_is_simpleitks(tmp_path):
+def test_simpleitks_resampling_to_a_spacing():
     sitk = pytest.importorskip("SimpleITK")
-    pytest.importorskip("nibabel")
-    source = sitk.GetImageFromArray(levels((60, 33, 40), "int16"))
-    source.SetSpacing((0.7, 1.25, 2.5))
-    source.SetOrigin((10, -20, 30))
-    source.SetDirection((0.6, -0.8, 0, 0.8, 0.6, 0, 0, 0, 1))
-    paths, spacing = [tmp_path / "in.nii.gz", tmp_path / "out.nii.gz"], (1, 0.5, 4)
-    sitk.WriteImage(source, paths[0])
-    run_example("resample.py", *paths, "--spacing", *spacing)
-    ours = sitk.ReadImage(paths[1])
-    assert ours.GetSize() == (28, 81, 37)
-    np.testing.assert_allclose(ours.GetSpacing(), spacing, 1e-6)
-    assert_close(*(np.array(image.GetOrigin() + image.GetDirection()) for image in (ours, source)), 1e-5)
-    grid = (ours.GetSize(), sitk.Transform(), sitk.sitkLinear, source.GetOrigin(), spacing)
-    theirs = sitk.Resample(source, *grid, source.GetDirection(), 0, sitk.sitkFloat32)
-    assert_close(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(theirs), 2e-3)
+    x, steps, size = levels((60, 33, 40), "int16"), np.array([1.6, 0.4, 1 / 0.7]), np.array([37, 81, 28])
+    grid = (size[::-1].tolist(), sitk.Transform(), sitk.sitkLinear, (0, 0, 0), steps[::-1].tolist())
+    theirs = sitk.Resample(sitk.GetImageFromArray(x), *grid, (), 0, sitk.sitkFloat32)
+    box = [(0, stop) for stop in size * steps]
+    ours = pyacl.scale(x, size, box=box, sampling="top_left", border="replicate", dtype="float32")
+    assert_close(ours, sitk.GetArrayFromImage(theirs), 2e-3)
 
 
-def test_the_pyramid_keeps_the_mean_and_opens_as_ome_zarr(tmp_path):
-    zarr, ngff = pytest.importorskip("zarr"), pytest.importorskip("ngff_zarr")
-    volumes = {"image": np.random.default_rng(0).poisson(0.3, (16, 40, 24)).astype(np.uint16)}
-    volumes["labels"] = levels((16, 40, 24), "uint32", 4)
-    for name, volume in volumes.items():
-        zarr.open_group(tmp_path / "in.zarr").create_array(name, data=volume, chunks=(5, 16, 24))
-    run_example(
-        "pyramid.py", tmp_path / "out.zarr", "--source", tmp_path / "in.zarr", "--spacing", 2, 0.5, 0.25
-    )
-    images, labels = (ngff.from_ngff_zarr(str(tmp_path / "out.zarr" / name)).images for name in volumes)
-    assert len(images) == len(labels) == 4
-    voted = volumes["labels"]
-    for level, (image, label) in enumerate(zip(images, labels, strict=True)):
-        assert image.scale == label.scale == {"z": 2 * 2**level, "y": 2**level / 2, "x": 2**level / 4}
-        assert image.translation["z"] == 2**level - 1
-        assert np.asarray(image.data).mean(dtype=float) == pytest.approx(volumes["image"].mean(), 1e-7)
-        assert_identical(np.asarray(label.data), voted)
-        voted = pyacl.pool3d(voted, 2, mode="majority")
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [((0.7, 0.8, 1.5), (1.1, 0.6, 1)), ((0.7, 0.8, 5), (1.1, 0.6, 3)), ((1, 1, 1), (4, 0.6, 0.7))],
+)
+def test_the_resampled_scan_and_labels_are_nnunets(tmp_path, monkeypatch, old, new):
+    monkeypatch.setenv("nnUNet_n_proc_DA", "1")
+    nibabel = pytest.importorskip("nibabel")
+    nnunet = pytest.importorskip("nnunetv2.preprocessing.resampling.default_resampling")
+    scan = levels((41, 37, 23), "int16", 3000)
+    labels = pyacl.scale(levels((6, 5, 4), "uint8", 14), scan.shape, method="nearest")
+    paths = [tmp_path / f"{name}.nii" for name in ("scan", "new_scan", "labels", "new_labels")]
+    for voxels, path in [(scan, paths[0]), (labels, paths[2])]:
+        nibabel.Nifti1Image(voxels, np.diag([*old, 1])).to_filename(path)
+    run_example("resample.py", *paths[:2], "--spacing", *new, "--labels", *paths[2:])
+
+    def theirs(voxels, **options):
+        return nnunet.resample_data_or_seg_to_spacing(
+            voxels[None], old, new, force_separate_z=None, **options
+        )[0]
+
+    assert_close(nibabel.load(paths[1]).get_fdata(), theirs(scan.astype(np.float32)), 3000e-5)
+    ours, want = np.array(nibabel.load(paths[3]).dataobj), theirs(labels, is_seg=True, order=1)
+    # They differ only at exact ties, where reversing the labels' order changes the winner.
+    nibabel.Nifti1Image(~labels, np.diag([*old, 1])).to_filename(paths[2])
+    run_example("resample.py", *paths[:2], "--spacing", *new, "--labels", *paths[2:])
+    is_clear = ours == ~np.asarray(nibabel.load(paths[3]).dataobj)
+    assert is_clear.mean() > 0.95
+    assert_identical(ours[is_clear], want[is_clear])
 
 
 @pytest.mark.parametrize("codes", [(1, 4), (1, 0), (0, 2), (0, 0)])
-def test_the_resampled_volume_keeps_its_transforms_and_their_codes(tmp_path, codes):
+def test_the_resampled_volume_keeps_its_edges_and_its_transforms_codes(tmp_path, codes):
     nibabel = pytest.importorskip("nibabel")
     source = nibabel.Nifti1Image(levels((8, 8, 8), "int16"), None)
     source.set_qform(np.diag([2, 2, 2, 1]), codes[0])
     source.set_sform(np.diag([2, 2, 2, 1]) + 7 * np.eye(4, k=3), codes[1])
     source.to_filename(tmp_path / "in.nii")
     run_example("resample.py", tmp_path / "in.nii", tmp_path / "out.nii", "--spacing", 1, 1, 4)
-    header, stretch = nibabel.load(tmp_path / "out.nii").header, np.diag([0.5, 0.5, 2, 1])
+    header = nibabel.load(tmp_path / "out.nii").header
     assert (header["qform_code"], header["sform_code"], header.get_zooms()) == (*codes, (1, 1, 4))
-    np.testing.assert_allclose(header.get_qform(), source.get_qform() @ stretch)
-    np.testing.assert_allclose(header.get_sform(), source.get_sform() @ stretch)
+    corner = [-0.5, -0.5, -0.5, 1]
+    np.testing.assert_allclose(header.get_qform() @ corner, source.get_qform() @ corner)
+    np.testing.assert_allclose(header.get_sform() @ corner, source.get_sform() @ corner)
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "float32"])
+def test_the_pyramid_is_ome_zarr_of_one_dtype_with_its_labels(tmp_path, dtype):
+    zarr, ngff = pytest.importorskip("zarr"), pytest.importorskip("ngff_zarr")
+    volumes = {"image": levels((17, 40, 27), "uint16"), "labels": levels((17, 40, 27), "uint32", 4)}
+    for name, volume in volumes.items():
+        zarr.open_group(tmp_path / "in.zarr").create_array(name, data=volume, chunks=(5, 16, 24))
+    target, options = tmp_path / "out.zarr", ["--dtype", dtype] * (dtype != "uint16")
+    run_example("pyramid.py", target, "--source", tmp_path / "in.zarr", "--spacing", 2, 0.5, 0.25, *options)
+    (name,) = zarr.open_group(target / "labels").attrs["ome"]["labels"]
+    link = zarr.open_group(target / "labels" / name).attrs["ome"]["image-label"]["source"]["image"]
+    assert (target / "labels" / name / link).resolve() == target.resolve()
+    images, labels = (ngff.from_ngff_zarr(str(path)).images for path in (target, target / "labels" / name))
+    assert len(images) == len(labels) == 4
+    for level, (image, label) in enumerate(zip(images, labels, strict=True)):
+        assert image.scale == label.scale == {"z": 2 * 2**level, "y": 2**level / 2, "x": 2**level / 4}
+        assert image.translation["z"] == 2**level - 1
+        blocks = {"kernel": 2**level, "ceil_mode": True}
+        assert_identical(
+            np.asarray(image.data), pyacl.pool3d(volumes["image"], mode="avg", dtype=dtype, **blocks)
+        )
+        assert_identical(np.asarray(label.data), pyacl.pool3d(volumes["labels"], mode="majority", **blocks))
