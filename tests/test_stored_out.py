@@ -137,3 +137,13 @@ def test_each_shard_is_written_once_and_no_chunk_read_more_than_twice(call, chun
     assert counts["__getitem__"].max() <= 2
     assert (counts["__setitem__"] == 1).all()
     assert_identical(out[...], want)
+
+
+def test_tensorstores_in_memory_are_told_apart():
+    tensorstore = pytest.importorskip("tensorstore")
+    spec = {"driver": "zarr3", "kvstore": "memory://"}
+    x, out = (tensorstore.open(spec, create=True, dtype="int16", shape=VOLUME.shape).result() for _ in "xy")
+    x[...] = VOLUME
+    assert_identical(np.asarray(pyacl.pool3d(x, 1, out=out)), VOLUME)
+    with pytest.raises(ValueError, match="being read"):
+        pyacl.pool3d(x, 3, stride=1, padding=1, out=x[...])

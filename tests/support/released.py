@@ -30,13 +30,17 @@ def digest(results):
 
 
 def recorded_calls():
-    """(digest, function's name, shape, dtype, keywords) for each line of digests.txt."""
-    lines = (FIRST / "digests.txt").read_text().splitlines()
+    """(digest, function's name, shape, dtype, keywords) for each line of each digests.txt."""
+    lines = [
+        line
+        for path in sorted(FIRST.parent.glob("release*/digests.txt"))
+        for line in path.read_text().splitlines()
+    ]
     return [eval(line, {"Quant": Quant}) for line in lines]
 
 
 def input_of(shape, dtype, keywords):
-    return noise(shape, dtype, labels=keywords.get("mode") == "majority")
+    return noise(shape, dtype, labels=keywords.get("mode", keywords.get("method")) in ("majority", "label"))
 
 
 def first_objects():

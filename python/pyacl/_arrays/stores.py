@@ -67,4 +67,10 @@ def of_tensorstore(x: Any, name: str) -> Store:
         None if grid.shape is None else tuple([step or 1 for step in grid.shape])
         for grid in (layout.read_chunk, layout.write_chunk)
     )
-    return Store(view, name, chunk, shard, x.writable, lambda: x.kvstore.url if x.kvstore else id(x))
+
+    def identify() -> object:
+        spec = x.kvstore and x.kvstore.spec().to_json()
+        # All stores in memory have one spec.
+        return id(x) if not spec else x.kvstore if spec["driver"] == "memory" else spec
+
+    return Store(view, name, chunk, shard, x.writable, identify)
