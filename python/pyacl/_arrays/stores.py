@@ -69,8 +69,9 @@ def of_tensorstore(x: Any, name: str) -> Store:
     )
 
     def identify() -> object:
-        spec = x.kvstore and x.kvstore.spec().to_json()
-        # All stores in memory have one spec.
-        return id(x) if not spec else x.kvstore if spec["driver"] == "memory" else spec
+        if x.kvstore is None:
+            return id(x)
+        # Only their contexts tell stores in memory apart.
+        return x.kvstore.spec(retain_context=x.kvstore.spec().to_json()["driver"] == "memory")
 
     return Store(view, name, chunk, shard, x.writable, identify)
