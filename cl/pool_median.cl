@@ -60,10 +60,10 @@ INLINE Split split_at(Bits pivot, Ballot ballot, LOCAL Split* shares, const Size
   const int member = get_local_id(0);
   for (Index tap = member; tap < ballot.taps; tap += TEAM)
     split = joined(split, split_of((MAKE(Tally){vote_of(ballot, tap, sizes), 1}), pivot, sizes));
-  for (int half = TEAM / 2; half > 0; half /= 2) {
+  for (int apart = TEAM / 2; apart > 0; apart /= 2) {
     shares[member] = split;
     barrier(CLK_LOCAL_MEM_FENCE);
-    split = joined(split, shares[member ^ half]);
+    split = joined(split, shares[member ^ apart]);
     barrier(CLK_LOCAL_MEM_FENCE);
   }
 #else

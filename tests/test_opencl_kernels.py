@@ -98,7 +98,7 @@ def test_a_large_signal_needs_no_table_of_its_taps(dtype, size, method):
     np.testing.assert_allclose(got, call(), rtol=0, atol=2e-4)
 
 
-def test_a_signal_of_many_channels_is_planned_once():
+def test_a_large_signal_of_many_channels_is_planned_once():
     x = pyacl.asarray(np.zeros((250_000, 24)), discrete_gpu())
     _, operators = operators_of(lambda: [pyacl.scale(x, 500_009, layout="WC").shape for _ in range(2)])
     assert len(operators) == 1

@@ -183,7 +183,7 @@ def test_the_resampled_scan_and_labels_are_nnunets(tmp_path, monkeypatch, old, n
         )[0]
 
     assert_close(nibabel.load(paths[1]).get_fdata(), theirs(scan.astype(np.float32)), 3000e-5)
-    ours, want = np.array(nibabel.load(paths[3]).dataobj), theirs(labels, is_seg=True, order=1)
+    ours, want = np.asarray(nibabel.load(paths[3]).dataobj).copy(), theirs(labels, is_seg=True, order=1)
     # They differ only at exact ties, where reversing the labels' order changes the winner.
     nibabel.Nifti1Image(~labels, np.diag([*old, 1])).to_filename(paths[2])
     run_example("resample.py", *paths[:2], "--spacing", *new, "--labels", *paths[2:])
