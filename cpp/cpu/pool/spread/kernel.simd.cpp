@@ -8,7 +8,7 @@ namespace {
 
 // Tiles are a few windows long on each axis, and wide enough to stream, while their moments fit the cache.
 Tensor tile_sizes(const PoolPlan& plan, int64_t lanes) {
-  const auto& [depth, height, width] = plan.axes;
+  const WindowAxis &depth = plan.axes[kDepth], &height = plan.axes[kHeight], &width = plan.axes[kWidth];
   const auto outputs_over = [](const WindowAxis& axis, int64_t positions) {
     const int64_t step = axis.is_adaptive() ? axis.kernel : axis.stride;
     return pool::even_share(axis.outputs,
