@@ -116,10 +116,10 @@ class VotingKernel : public Kernel {
       for (int64_t i = 1; i < count; ++i) differ |= load(first[i].labels + begin) ^ common;
       store(elected, common), store(differences, differ);
       for (int64_t at = begin; any(differ != 0) && at < end; at += lanes) {
-        if (!any(widened(differences + at - begin) != 0)) continue;
+        if (!any(widened(differences + (at - begin)) != 0)) continue;
         V keys;
         const bool is_settled = elect(votes, first, count, at, keys);
-        store(elected + at - begin, convert<Label>(keys) ^ flip_);
+        store(elected + (at - begin), convert<Label>(keys) ^ flip_);
         for (int64_t i = at; !is_settled && i < std::min(at + lanes, end); ++i) elected[i - begin] = tally(i);
       }
       end - begin == step ? store(results + begin, load(elected))
