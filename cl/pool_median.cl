@@ -80,11 +80,18 @@ INLINE Split split_at(Bits pivot, Ballot ballot, LOCAL Split* shares, const Size
 
 // For other windows, a bisection whose ends move to keys of the window. An output has a work-item, or a TEAM
 // of a whole work-group.
+#if TEAM > 1
 KERNEL WHOLE_GROUP void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
   const Sizes* const sizes = &given;
   SHARED Split shares[TEAM];
-  const Index item = TEAM > 1 ? GROUP_ID : get_global_id(0);
+  const Index item = GROUP_ID;
+#else
+KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
+  const Sizes* const sizes = &given;
+  LOCAL Split* const shares = 0;
+  const Index item = get_global_id(0);
   if (item >= ITEMS) return;
+#endif
   const Ballot ballot = ballot_of(input, item, sizes);
   const Split all = split_at(LAST_KEY, ballot, shares, sizes);
   const Index smaller = (all.count - 1) / 2;

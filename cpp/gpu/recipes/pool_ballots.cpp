@@ -53,10 +53,9 @@ Recipe median_recipe(const PoolPlan& plan, Target target) {
   const bool has_teams = target.device.has_local_memory && reads >= 4 * group &&
                          (!is_coalesced || outputs < 256 * target.device.compute_units);
   source.define("TEAM", has_teams ? group : 1);
-  source.size("ITEMS", outputs);
   Recipe recipe{
       pool_name(plan, has_teams ? "bisected_by_teams" : "bisected", {}),
-      {cooperative_launch(std::move(source), slots, has_teams ? outputs : ceil_div(outputs, group), group)}};
+      {(has_teams ? cooperative_launch : independent_launch)(std::move(source), slots, outputs, group)}};
   recipe.launches[0].item_steps = 16 * reads / (has_teams ? group : 1);
   return recipe;
 }
