@@ -10,9 +10,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import handle_torch_function, has_torch_function_unary
 
-from .._base.arguments import as_sequence, per_axis
+from .._base.arguments import per_axis
 from . import layers
-from .layers import require
+from .layers import each_axis, require
 
 #: The modes that take only one number of spatial axes.
 RANKS = {"linear": 1, "bilinear": 2, "trilinear": 3, "bicubic": 2, "lanczos": 2}
@@ -42,12 +42,6 @@ def refusal(name: str, theirs: Callable[..., Any], arguments: Sequence[Any], rea
     return NotImplementedError(f"pyacl cannot do this {name}, which torch can: {reason}")
 
 
-def _each(name: str, value: Any, rank: int) -> tuple[Any, ...]:
-    entries = as_sequence(value)
-    single = entries[0] if entries is not None and len(entries) == 1 else value
-    return per_axis(name, single, rank, lambda _, entry: entry)
-
-
 def _max_pool(rank: int, input: Tensor, *arguments: Any) -> Any:
     return layers.max_pool(rank, arguments[-1], input, *arguments[:-1])
 
@@ -68,7 +62,7 @@ def _lp_pool(rank: int, input: Tensor, norm_type: Any, kernel_size: Any, stride:
         return sign * layers.max_pool(rank, False, sign * input.abs(), kernel_size, stride, 0, 1, ceil_mode)
     means = layers.avg_pool(rank, input.pow(norm_type), kernel_size, stride, 0, ceil_mode)
     # The root's slope is infinite at 0, where relu stops the gradient.
-    sums = means.sign() * means.abs().relu() * math.prod(_each("kernel_size", kernel_size, rank))
+    sums = means.sign() * means.abs().relu() * math.prod(each_axis("kernel_size", kernel_size, rank))
     return sums.pow(1 / norm_type)
 
 
@@ -76,9 +70,9 @@ def _max_unpool(
     rank: int, input: Tensor, indices: Tensor, kernel_size: Any, stride: Any, padding: Any, output_size: Any
 ) -> Any:
     require(all(isinstance(x, Tensor) and x.ndim > rank for x in (input, indices)), "tensors with channels")
-    kernel = _each("kernel_size", kernel_size, rank)
-    steps = kernel if stride is None else _each("stride", stride, rank)
-    windows = zip(input.shape[-rank:], steps, kernel, _each("padding", padding, rank), strict=True)
+    kernel = each_axis("kernel_size", kernel_size, rank)
+    steps = kernel if stride is None else each_axis("stride", stride, rank)
+    windows = zip(input.shape[-rank:], steps, kernel, each_axis("padding", padding, rank), strict=True)
     size = usual = [(count - 1) * step + taps - 2 * side for count, step, taps, side in windows]
     if output_size is not None:
         size = output_size[2:] if len(output_size) == rank + 2 else output_size

@@ -68,10 +68,15 @@ def _last_axes(shape: Shape, rank: int) -> Axes:
     return Axes(range(len(shape) - rank, len(shape)))
 
 
-def each_axis(name: str, value: Any, rank: int, minimum: int = 1) -> Shape:
+def each_axis(name: str, value: Any, rank: int) -> tuple[Any, ...]:
+    """As torch reads a window's argument: a list of one entry stands for all axes."""
     entries = as_sequence(value)
     single = entries[0] if entries is not None and len(entries) == 1 else value
-    return per_axis(name, single, rank, lambda _, entry: integer(name, entry, minimum))
+    return per_axis(name, single, rank, lambda _, entry: entry)
+
+
+def _integers(name: str, value: Any, rank: int, minimum: int = 1) -> Shape:
+    return tuple([integer(name, entry, minimum) for entry in each_axis(name, value, rank)])
 
 
 def _windows(
@@ -87,7 +92,7 @@ def _windows(
     dilation: Any,
     ceil_mode: bool,
 ) -> Job:
-    kernel, sides = each_axis("kernel_size", kernel_size, rank), each_axis("padding", padding, rank, 0)
+    kernel, sides = _integers("kernel_size", kernel_size, rank), _integers("padding", padding, rank, 0)
     require(
         all(2 * side <= n for side, n in zip(sides, kernel, strict=True)),
         "padding of at most half the kernel",
@@ -103,8 +108,8 @@ def _windows(
         kernel=kernel,
         stride=kernel
         if stride is None or as_sequence(stride) in ((), [])
-        else each_axis("stride", stride, rank),
-        dilation=each_axis("dilation", dilation, rank),
+        else _integers("stride", stride, rank),
+        dilation=_integers("dilation", dilation, rank),
         padding=tuple([(side, side) for side in sides]),
         ceil_mode=bool(ceil_mode),
         border=border,
