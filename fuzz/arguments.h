@@ -73,6 +73,8 @@ class Arguments {
       if (spec.padding == Padding::valid && one_in(2)) spec.margins = margins(rank);
       spec.ceil_mode = spec.padding == Padding::valid && one_in(3);
       if (one_in(2)) spec.border = borders();
+      for (int axis = 3 - rank; axis < 3; ++axis)
+        if (one_in(12)) draw_far_windows(spec, axis);
       spec.border_value = element(spec.input.dtype);
     }
     spec.with_indices = one_in(5);
@@ -140,6 +142,16 @@ class Arguments {
   }
 
  private:
+  // A few windows that are nearly all padding or gaps. They are valid only if several extents are huge.
+  void draw_far_windows(PoolSpec& spec, int axis) {
+    const auto far = [&] { return bytes_.PickValueInArray<int64_t>({65537, 1 << 30, kMaxExtent}); };
+    const bool has_gaps = one_in(2);
+    (has_gaps ? spec.dilation : spec.kernel)[axis] = far();
+    if (one_in(2)) spec.stride[axis] = far();
+    const int64_t reach = (has_gaps ? spec.dilation[axis] : spec.kernel[axis] - 1);
+    if (spec.padding == Padding::valid) spec.margins[axis] = {one_in(2) ? reach : 0, one_in(2) ? far() : 0};
+  }
+
   PerAxis<Border> borders() {
     PerAxis<Border> found;
     found.fill(up_to(Border::wrap));

@@ -57,6 +57,12 @@ inline Array random_array(const Tensor& tensor, uint32_t seed) {
   return array;
 }
 
+// For int64.
+inline void shift_down(Array& array, int bits) {
+  for (int64_t i = 0; i < array.tensor.elements(); ++i)
+    array.set(i, Element::of(array.at(i).as<int64_t>() >> bits));
+}
+
 // The listed ranges of each axis, joined in order.
 inline Array gather(const Array& whole, const PerAxis<std::vector<Range>>& ranges) {
   Tensor tensor = whole.tensor;

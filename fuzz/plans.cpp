@@ -79,7 +79,10 @@ void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   // Floats that are made of integers are as large as those.
   if (is_float(plan.output.dtype) && !is_float(plan.input.dtype))
     slack *= std::ldexp(1 / kLargestFloat, 8 * size_of(plan.input.dtype));
-  const Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
+  Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
+  // Where integers past float64's precision cancel, what is left in a narrower one is rounding error.
+  const bool narrows = !is_float(plan.output.dtype) && size_of(plan.output.dtype) < 8;
+  if (slack != kExact && narrows && plan.input.dtype == DType::i64) shift_down(input, 40);
   cpu::force_isa("scalar");
   const Result whole = run(plan, input, arguments);
   for (const cpu::Isa isa : cpu::supported_isas()) {

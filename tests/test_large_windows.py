@@ -120,3 +120,44 @@ def test_values_past_any_plain_sum_under_nodata_and_dtype(backend, dtype, mode, 
             (want,) = case.run()
         with case.named():
             np.testing.assert_allclose(case.run()[0], want, rtol=1e-13 if want.itemsize == 8 else 2e-7)
+
+
+def data_for(mode):
+    return "labels" if mode == "majority" else "noise"
+
+
+# The kernel, stride, dilation and padding on an axis of 40, for a gap that is longer than that.
+FAR_WINDOWS = {
+    "dilated": lambda gap: (3, 1, gap, (gap, gap)),
+    "dilated-strided": lambda gap: (3, gap, gap, (gap, gap)),
+    "strided": lambda gap: (3, gap, 1, (1, 1)),
+    "padded": lambda gap: (gap, gap - 1, 1, (gap - 1, gap - 40)),
+}
+
+
+@pytest.mark.parametrize("windows", FAR_WINDOWS)
+@pytest.mark.parametrize("mode", ["max", "avg", "median", "std", "majority"])
+def test_the_length_of_a_gap_past_the_array_changes_nothing(windows, mode, backend):
+    def options(gap, axis):
+        per_axis = [(2, 1, 1, (0, 0))] * 2
+        per_axis[axis] = FAR_WINDOWS[windows](gap)
+        names = "kernel", "stride", "dilation", "padding"
+        return dict(zip(names, zip(*per_axis, strict=True), strict=True), mode=mode, layout="HWC")
+
+    dtypes = ["uint8", "int32" if mode == "majority" else "float32"]
+    for axis, channels, dtype in backend.sample(itertools.product((0, 1), (1, 3, 70), dtypes)):
+        near = Case("pool2d", (40, 40, channels), dtype, options(50, axis), data_for(mode))
+        with near.named():
+            far = pyacl.pool2d(near.inputs[0], **options(2**31 - 1, axis), device=backend.device)
+            near.check((far,))
+
+
+@pytest.mark.parametrize("border", ["reflect", "symmetric", "wrap", "replicate"])
+@pytest.mark.parametrize("mode", ["max", "avg", "median", "std", "majority"])
+def test_windows_that_lie_far_out_in_the_padding(border, mode, backend):
+    for padding in backend.sample([(9000, 0), (0, 9000), (30_000, 30_000)]):
+        stride = 50_000 if padding[0] else 18_500
+        options = {"kernel": 2, "stride": stride, "padding": [padding], "border": border, "mode": mode}
+        Case("pool1d", (2, 10_000), "int32", options | {"layout": "CW"}, data_for(mode)).verify(
+            backend.device
+        )

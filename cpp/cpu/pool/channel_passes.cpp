@@ -12,7 +12,8 @@ constexpr int64_t kLongestSide = tuning::kChannelPassesSideUpTo;
 // cache.
 int64_t slab_of(const PoolPlan& plan, const Reduction& reduction) {
   const WindowAxis& width = plan.axes[kWidth];
-  const int64_t pixels = std::min(2 * width.span() * width.stride, width.size), channels = plan.input.inner;
+  const int64_t pixels = std::min(2 * std::min(width.span(), width.size) * width.stride, width.size);
+  const int64_t channels = plan.input.inner;
   const int64_t most =
       std::max<int64_t>(kTotalsBytes / pixels / reduction.total_size, kLeastSlabBytes / reduction.input_size);
   return std::min(round_up(ceil_div(channels, std::max<int64_t>(channels / most, 1)), 4 * reduction.lanes),

@@ -86,10 +86,7 @@ class Tile {
       after_[axis] = layout.add(rows[axis] * row_bytes(axis));
     const WindowAxis& width = axes_[kWidth];
     const bool crosses = !is_wide_ && !has_runs();
-    const int64_t held = crosses ? std::min(plan_.axes[kWidth].size,
-                                            pool::positions_under(width, widest_lanes()) + width.span())
-                                 : 0,
-                  results = crosses ? widest_lanes() * inner_ : 0;
+    const int64_t held = crosses ? most_columns_read() : 0, results = crosses ? widest_lanes() * inner_ : 0;
     staged_ = layout.add(is_wide_ ? width.size * box_.channels.size() * sizeof(Real) + kVector
                                   : lanes * kStagedRun * sizeof(Real));
     crossed_ = layout.add(round_up(held * inner_, lanes) * kVector + lanes * kVector);
@@ -161,6 +158,14 @@ class Tile {
     const Range columns = box_.ranges[kWidth], inside = pieced_columns();
     if (inside.size() == 0) return columns.size();
     return std::max({ceil_div(inside.size(), lanes), inside.begin - columns.begin, columns.end - inside.end});
+  }
+
+  // By one call of pool_lanes. Windows in a mirrored margin read all that lies between them and the edge.
+  int64_t most_columns_read() const {
+    const WindowAxis& width = plan_.axes[kWidth];
+    const Margins margins = width.margins();
+    return std::min(width.size, std::max({pool::positions_under(width, widest_lanes()), margins.before + 1,
+                                          margins.after + 1}));
   }
 
   void pool_rows(Range columns) {
@@ -383,8 +388,8 @@ class Tile {
     }
   }
 
-  static constexpr int64_t kStagedRun =
-      528;  // elements of a row; not a power of two, so that rows share no cache set
+  // Elements of a row. Not a power of two, so that rows share no cache set.
+  static constexpr int64_t kStagedRun = 528;
 
   const PoolPlan& plan_;
   const Buffers& buffers_;
