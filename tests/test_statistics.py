@@ -50,6 +50,12 @@ def test_the_median_of_a_long_window(dtype, order, length, backend):
     assert got == np.median(x.astype(float))
 
 
+def test_a_splines_last_taps_may_fold_to_a_weight_just_over_one(backend):
+    x = np.arange(98.0)[:, None].repeat(8, 1)
+    got = pyacl.scale(x, (5000, 8), method="spline", box=((24.7756, 160.994), (0, 8)), device=backend.device)
+    np.testing.assert_allclose(got[3100:], 97, atol=1e-5)
+
+
 def test_a_spline_gives_nodata_where_it_weighs_a_missing_tap(backend):
     x = np.ones(100, np.float32)
     x[50] = NAN

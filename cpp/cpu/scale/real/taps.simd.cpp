@@ -67,7 +67,7 @@ void keep_finite(Real* weights, int64_t count, double outside) {
   for (Real step = std::numeric_limits<Real>::epsilon() / 2; highest_sum(weights, count, outside) >= 1;) {
     Real& largest = *std::max_element(weights, weights + count);
     if (largest <= 2 * step) return;
-    largest -= step;
+    largest = std::min(largest - step, std::nextafter(largest, Real(0)));  // past 1, `step` rounds away
   }
 }
 
