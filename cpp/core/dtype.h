@@ -66,6 +66,11 @@ constexpr bool is_signed_integer(DType dtype) {
   return dtype == DType::i8 || dtype == DType::i16 || dtype == DType::i32 || dtype == DType::i64;
 }
 
+constexpr uint64_t sign_bit(DType dtype) { return uint64_t{1} << (8 * size_of(dtype) - 1); }
+
+// Flipping these bits of an integer gives an unsigned one in the same order.
+constexpr uint64_t unsigned_flip(DType dtype) { return is_signed_integer(dtype) ? sign_bit(dtype) : 0; }
+
 // The bits of a float dtype's +inf.
 constexpr uint64_t infinity_bits(DType dtype) {
   return dtype == DType::f16    ? Half::kInfinity

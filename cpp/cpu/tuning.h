@@ -1,6 +1,5 @@
 // The numbers that depend on the machine, under the benchmark that shows their effect. None changes an 8-bit
-// result. Limits that follow from a kernel's own design, and the terms of its cost model, stand in that
-// kernel.
+// result. A kernel's cost model, and the limits that follow from its design, stand in that kernel.
 #pragma once
 
 #include <cstdint>
@@ -29,8 +28,7 @@ constexpr double kThreadNanoseconds = 5e3;  // the least work that pays for anot
 // A pooling with fewer planes than this, of more bytes each, shares out each plane.
 constexpr int64_t kFewPlanes = 16, kLargePlaneBytes = 256 << 10;
 
-// Where a special kernel begins to beat the next row of the table. Measured by: special_kernels.py --only
-// ROW.
+// Where a special kernel begins to beat the next row of the table. Measured by: special_kernels.py.
 
 constexpr int64_t kGlobalChannelsFrom = 8;     // pool_global_channels: channels
 constexpr int64_t kSignalOutputsFrom = 1024;   // pool_signal: outputs of a row

@@ -6,7 +6,7 @@ namespace pyacl {
 
 Clip::Clip(DType result_dtype, Element least, Element greatest, const std::optional<Nodata>& nodata)
     : dtype(result_dtype), low(least), high(greatest), marked(nodata ? nodata->output : Element{}, dtype) {
-  const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
+  const uint64_t sign = sign_bit(dtype);
   flip = is_float(dtype) || is_signed_integer(dtype) ? 0 : sign;
   magnitude = is_float(dtype) ? sign - 1 : 0;
   infinity = is_float(dtype) ? infinity_bits(dtype) : 0;

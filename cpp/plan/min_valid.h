@@ -16,8 +16,8 @@ struct MinValid {
   using Given = std::variant<int64_t, double>;
 
   Nodata nodata;
-  bool is_share;  // then the missing taps are averaged, so that a share of 1 is exact. Else present ones add
-                  // up
+  // For a share the missing taps are averaged, so that 1 is exact. For a number the present ones add up.
+  bool is_share;
   float lowest = 0, highest = INFINITY;
 
   // A share that is short by no more than `slack` of the rest is enough.

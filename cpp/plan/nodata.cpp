@@ -11,7 +11,7 @@ __int128 rank_of(Element element, DType dtype) {
   return with_type(dtype, [&](auto tag) -> __int128 {
     using T = typename decltype(tag)::type;
     if constexpr (std::is_integral_v<T>) return element.as<T>();
-    const uint64_t sign = uint64_t{1} << (8 * sizeof(T) - 1);
+    const uint64_t sign = sign_bit(dtype);
     return element.bits & sign ? -__int128(element.bits ^ sign) : __int128(element.bits);
   });
 }
@@ -20,7 +20,7 @@ __int128 rank_of(Element element, DType dtype) {
 Element element_of(__int128 rank, DType dtype) {
   if (!is_float(dtype)) return converted(rank, 1, dtype);
   const uint64_t magnitude = std::min(uint64_t(rank < 0 ? -rank : rank), infinity_bits(dtype) - 1);
-  return {uint64_t{rank < 0} << (8 * size_of(dtype) - 1) | magnitude};
+  return {(rank < 0 ? sign_bit(dtype) : 0) | magnitude};
 }
 
 // The least rank of `real`, from -inf to +inf, at whose value `holds` does. It holds for all after that.

@@ -104,11 +104,9 @@ bool has_empty_window(const WindowAxis& axis) {
 
 // Padding costs no memory, so only this keeps a window's sum from overflowing or from taking hours.
 void check_padded_window(const PoolPlan& plan) {
-  double taps = 1, volume = 1;
-  for (const WindowAxis& axis : plan.axes) {
-    taps *= double(axis.kernel);
-    volume *= double(axis.size);
-  }
+  const double taps = plan.kernel_taps();
+  double volume = 1;
+  for (const WindowAxis& axis : plan.axes) volume *= double(axis.size);
   const double limit = std::max(plan.border() == Border::constant ? 0x1p31 : 0x1p20, 64 * volume);
   if (taps > limit) {
     fail<ValueError>("kernel has ", taps, " taps over an input of ", volume, "; with this border at most ",

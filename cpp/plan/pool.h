@@ -104,6 +104,11 @@ struct PoolPlan : WindowPlan {
     reinterpret_cast<int64_t*>(indices)[place] = index;
   }
 
+  // Of a whole window, padding included. It may pass 64 bits.
+  double kernel_taps() const {
+    return double(axes[0].kernel) * double(axes[1].kernel) * double(axes[2].kernel);
+  }
+
   // No divisor is larger. It is at most 2^31, or 64 times the input's spatial size.
   int64_t window_taps() const;
 

@@ -168,9 +168,9 @@ enum class Arithmetic : uint8_t {
   // accuracy needs it. Integers round half to even and saturate; nothing is clipped between passes.
   // A weight of 0 must not spread a NaN or an infinity.
   real,
-  // Labels. There are no passes, and each axis's weights and `outside` are whole numbers. A tap's votes are
-  // the
-  // product of its weights. The label with the most wins, and of those the smallest. A missing one gets none.
+  // Labels. There are no passes, and each axis's weights and `outside` are whole numbers.
+  // A tap's votes are the product of its weights, and a missing one has none.
+  // The label with the most wins, and of those the smallest.
   votes,
 };
 

@@ -13,8 +13,7 @@ struct IntegerRanks {
   Bits flip, marker;
 
   explicit IntegerRanks(const PoolPlan& plan)
-      : flip(Bits((is_signed_integer(plan.input.dtype) ? Bits{1} << (8 * sizeof(Bits) - 1) : 0) ^
-                  (plan.least_wins ? ~uint64_t{0} : 0))),
+      : flip(Bits(unsigned_flip(plan.input.dtype) ^ (plan.least_wins ? ~uint64_t{0} : 0))),
         marker(Bits(plan.nodata->input.bits ^ flip)) {}
 
   Bits rank_of(Bits bits) const {

@@ -266,7 +266,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
     source.define("SQUARES", plan.squares);
     source.define("HAS_SHRUNK_SUM", reduction.may_overflow);
     source.define("HAS_MAGNIFIED_SUM", reduction.may_overflow && plan.squares);
-    if (is_float(dtype)) neutral = uint64_t{1} << (8 * size_of(dtype) - 1);  // -0
+    if (is_float(dtype)) neutral = sign_bit(dtype);  // -0
   } else if (reduction.sums) {
     neutral = define_integer_sums(source, plan, reduction.sum_bits, requant.input_zero);
     if (plan.nodata) source.bits("NODATA_LEVEL", uint64_t(plan.nodata->output_level()));

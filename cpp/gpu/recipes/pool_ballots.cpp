@@ -7,19 +7,17 @@ namespace {
 // A network's keys lie in registers.
 bool has_network(const PoolPlan& plan, Tier tier) {
   constexpr double kMaxNetworkTaps = 64;
-  double taps = 1;
-  for (const WindowAxis& axis : plan.axes) taps *= double(axis.kernel);
   const bool is_even =
       std::none_of(plan.axes.begin(), plan.axes.end(), std::mem_fn(&WindowAxis::is_adaptive));
-  return taps <= kMaxNetworkTaps && (tier == Tier::specialised || (tier == Tier::family && is_even));
+  return plan.kernel_taps() <= kMaxNetworkTaps &&
+         (tier == Tier::specialised || (tier == Tier::family && is_even));
 }
 
 Source ballot_source(const PoolPlan& plan, const char* file, int64_t extent, Target target) {
   const bool sorts_in_registers = has_network(plan, target.tier);
   Source source = pool_source(plan, {"pool_ballots", file}, sorts_in_registers, extent, target);
-  const int64_t slots = plan.axes[kDepth].kernel * plan.axes[kHeight].kernel * plan.axes[kWidth].kernel;
-  source.define("NETWORK_STAGES",
-                sorts_in_registers ? __builtin_ctzll(power_of_two_above(std::max<int64_t>(slots, 2))) : 0);
+  const int64_t slots = sorts_in_registers ? std::max(int64_t(plan.kernel_taps()), int64_t{2}) : 1;
+  source.define("NETWORK_STAGES", __builtin_ctzll(power_of_two_above(slots)));
   const auto reads_all = [](const WindowAxis& axis) {
     return (repeats_input(axis.border) ? axis.fully_divided() : axis.interior()).size() == axis.outputs;
   };
@@ -61,8 +59,8 @@ Recipe median_recipe(const PoolPlan& plan, Target target) {
 }
 
 Recipe majority_recipe(const PoolPlan& plan, Target target) {
-  constexpr int64_t kMaxCountedTaps =
-      256;  // counting a window's values one by one takes up to its size squared
+  // Counting a window's values one by one takes up to its size squared.
+  constexpr int64_t kMaxCountedTaps = 256;
   const DeviceInfo& device = target.device;
   const int64_t reads = plan.most_reads(), outputs = plan.output.elements(),
                 capacity = power_of_two_above(reads);

@@ -34,7 +34,7 @@ std::vector<Stage> voting_stages(const ScalePlan& plan, Target target) {
       source.size(on_axis("TABLE", axis), tables[axis]);
       source.size(on_axis("WIDTH", axis), plan.axes[axis].width);
     }
-    source.bits("FLIP", is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0);
+    source.bits("FLIP", unsigned_flip(dtype));
     source.bits("BORDER_BITS", plan.border_element.bits);
     source.bits("MARKER", plan.nodata ? plan.nodata->input.bits : 0);
     source.setting("HAS_NODATA", plan.nodata.has_value());

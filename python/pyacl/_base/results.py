@@ -46,12 +46,7 @@ def checked_min_valid(min_valid: object) -> float | None:
     number = plain_number(min_valid)
     if isinstance(number, int):
         return integer("min_valid", number, 0) or None
-    share = real("min_valid", number)
-    if not 0 <= share <= 1:
-        raise ValueError(
-            f"min_valid is {show(min_valid)}; a float is a share from 0 to 1, and a count an int"
-        )
-    return share or None
+    return real("min_valid", number) or None
 
 
 def checked_clip(clip: object, dtype: str) -> tuple[float, float] | None:

@@ -50,7 +50,7 @@ class NetworkKernel : public Kernel {
         axes_{TileAxis{plan.axes[kDepth], false}, tile_axis(plan.axes[kHeight]),
               has_wide_pixels_ ? tile_axis(plan.axes[kWidth]) : TileAxis{plan.axes[kWidth], true}},
         phases_(has_wide_pixels_ ? 1 : plan.axes[kWidth].stride),
-        taps_(plan.axes[kDepth].kernel * plan.axes[kHeight].kernel * plan.axes[kWidth].kernel),
+        taps_(int64_t(plan.kernel_taps())),
         slots_(slots_for(taps_)),
         grid_(plan.output, tile_sizes()) {
     units = grid_.units();

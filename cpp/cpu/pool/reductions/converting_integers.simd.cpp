@@ -130,7 +130,7 @@ std::optional<Reduction> converting_integer_reduction(const PoolPlan& plan, Care
   pool::Finishing& how = constants.finishing;
   how.sum_bits = std::min(total_bits - count_bits, 52);
   how.bias = is_signed && !plan.squares ? uint64_t{1} << (how.sum_bits - 1) : 0;
-  constants.flip = is_signed && size < 8 ? uint64_t{1} << (8 * size - 1) : 0;
+  constants.flip = size < 8 ? unsigned_flip(plan.input.dtype) : 0;
   constants.marker = may_miss ? plan.nodata->input.bits : 0;
   // Wide integers are mostly small. One that is not raises a flag.
   const bool may_overflow = needed > how.sum_bits;

@@ -74,7 +74,7 @@ std::optional<Reduction> converting_wide_reduction(const PoolPlan& plan) {
   if (bits > 64) return scaled_sum_reduction(plan);
   if (size == 1 || low_bits < 1 || bits - low_bits + tap_bits > 64) return std::nullopt;
   Constants constants = constants_for(plan);
-  constants.flip = is_signed_integer(plan.input.dtype) ? uint64_t{1} << (8 * size - 1) : 0;
+  constants.flip = unsigned_flip(plan.input.dtype);
   constants.level_bits = low_bits;
   constants.finishing.sum_bits = uint8_t(sum_bits);
   if (plan.nodata) constants.marker = plan.nodata->input.bits;

@@ -11,7 +11,7 @@ namespace {
 // For OrderedExtremum.
 Constants with_order(const PoolPlan& plan, Constants constants) {
   const DType dtype = plan.input.dtype;
-  const uint64_t sign = uint64_t{1} << (8 * size_of(dtype) - 1);
+  const uint64_t sign = sign_bit(dtype);
   if (is_float(dtype)) {
     constants.flip = plan.least_wins ? sign : 0;
     constants.magnitude = sign - 1;
@@ -80,7 +80,7 @@ Reduction integer_extremum(const PoolPlan& plan, Constants constants) {
   const int size = size_of(plan.input.dtype);
   if (size == 4) return make_reduction<OrderedExtremum<int32_t>, Loops::most>(constants);
   if (size == 8) return make_reduction<OrderedExtremum<int64_t>, Loops::most>(constants);
-  constants.flip ^= uint64_t{1} << (8 * size - 1);  // these keys are unsigned
+  constants.flip ^= sign_bit(plan.input.dtype);  // these keys are unsigned
   Reduction reduction = size == 1 ? make_reduction<FlippedExtremum<uint8_t>, Loops::all>(constants)
                                   : make_reduction<FlippedExtremum<uint16_t>, Loops::all>(constants);
   if (plan.requant.changes_values()) reduction.requantize = requantize_loop(plan);

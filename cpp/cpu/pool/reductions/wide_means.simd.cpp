@@ -104,7 +104,7 @@ std::optional<Reduction> wide_mean_reduction(const PoolPlan& plan) {
   const DType dtype = plan.input.dtype;
   Constants constants = constants_for(plan);
   if (size_of(dtype) < 4 || plan.window_taps() > int64_t{1} << 31) return std::nullopt;
-  constants.flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  constants.flip = unsigned_flip(dtype);
   Reduction reduction = !plan.squares ? make_reduction<WideIntegerMean, Loops::few>(constants)
                         : size_of(dtype) == 4
                             ? make_reduction<WideRootMeanSquare<uint16_t>, Loops::few>(constants)

@@ -10,7 +10,7 @@ namespace pyacl::cpu::PYACL_TARGET {
 constexpr int64_t kMostVotes = 255;  // they are counted in the labels' own lanes
 
 inline bool takes_small_majority(const PoolPlan& plan) {
-  const double taps = double(plan.axes[0].kernel) * double(plan.axes[1].kernel) * double(plan.axes[2].kernel);
+  const double taps = plan.kernel_taps();
   return plan.statistic == Statistic::majority && taps <= kMostVotes;
 }
 

@@ -44,7 +44,7 @@ void Tally::add(const std::byte* elements, int size, int64_t count, int64_t step
 }
 
 Element Tally::winner(DType dtype, const std::optional<Nodata>& nodata) {
-  const uint64_t flip = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  const uint64_t flip = unsigned_flip(dtype);
   Entry best{nodata ? nodata->input.bits : 0};
   drain([&](Entry entry) {
     if (nodata && nodata->marks({entry.label})) return;

@@ -1,5 +1,4 @@
 // Variances and standard deviations over any window, a tile at a time.
-#include "core/convert.h"
 #include "cpu/kernels.h"
 #include "cpu/pool/spread/tile.h"
 

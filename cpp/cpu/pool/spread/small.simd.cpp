@@ -148,14 +148,13 @@ pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::small_spread(const PoolPlan& pla
   using namespace spread;
   if (plan.statistic != Statistic::spread || plan.nodata || !is_float(plan.output.dtype)) return nullptr;
   const WindowAxis& width = plan.axes[kWidth];
-  const double rows = double(plan.axes[kDepth].kernel) * double(plan.axes[kHeight].kernel),
-               taps = rows * double(width.kernel);
+  const double rows = double(plan.axes[kDepth].kernel) * double(plan.axes[kHeight].kernel);
   const int64_t lanes = kVectorBytes / (plan.spreads_in_double() ? 8 : 4), inner = plan.input.inner;
   // The columns at the edges are taken a pixel at a time.
   const int64_t edges = width.outputs - (width.stride == 1 || has_pairs(plan) ? width.interior().size() : 0);
   const bool fills_vectors = inner >= 4 * lanes || plan.output.row_length() >= (3 + 2 * edges) * lanes;
   const bool converts = plan.input.dtype != (plan.spreads_in_double() ? DType::f64 : DType::f32);
-  if (taps > (converts ? kMostConverted : kMostTaps) || rows > kMostRows || !fills_vectors ||
+  if (plan.kernel_taps() > (converts ? kMostConverted : kMostTaps) || rows > kMostRows || !fills_vectors ||
       std::max(width.span(), width.stride) * inner > 8 * kChunk)
     return nullptr;
   if (plan.spreads_in_double()) return std::make_unique<SmallSpread<double>>(plan);

@@ -43,9 +43,8 @@ class VotingKernel : public Kernel {
         picks_(picking_plan(plan)),
         width_(plan.axes[kWidth].width),
         length_(plan.output.row_length()),
-        flip_(Label(is_signed_integer(plan.input.dtype) == (sizeof(Label) < sizeof(Vote))
-                        ? Label{1} << (8 * sizeof(Label) - 1)
-                        : 0)),
+        flip_(Label(unsigned_flip(plan.input.dtype) ^
+                    (sizeof(Label) < sizeof(Vote) ? 0 : sign_bit(plan.input.dtype)))),
         has_border_(plan.has_constant_border()),
         weights_((width_ + 2) * length_ + lanes) {
     const AxisTaps& taps = plan.axes[kWidth];
