@@ -1,9 +1,11 @@
-// Medians of large windows that overlap much. A tile's keys are sorted once, and a RankSet snakes through it.
+// Medians of large windows that overlap much. A tile's keys are sorted once, and a window snakes through it.
 #include "cpu/pool/median/key_tile.h"
 #include "cpu/pool/median/ranks.h"
 
 namespace pyacl::cpu::PYACL_TARGET::median {
 namespace {
+
+using cpu::median::Members, cpu::median::Step;
 
 // A tile is a few windows wide: a larger one sorts its overlap less often, but spreads its members out.
 Tensor tile_sizes(const PoolPlan& plan) {
@@ -47,35 +49,32 @@ class SlidingKernel : public Kernel {
     void write(const pool::Box& box, const Buffers& buffers) {
       rank_keys(box, buffers.input);
       for (const int axis : {kDepth, kHeight, kWidth}) sides_[axis] = plan_.axes[axis].kernel;
-      corner_ = present_ = nans_ = 0;
-      toggle(0, places_of(sides_), 1);
       for (const int axis : {kDepth, kHeight, kWidth}) {
         PerAxis<int64_t> slab = sides_;
         slab[axis] = box.ranges[axis].size() > 1 ? plan_.axes[axis].stride : 0;
         slabs_[axis] = places_of(slab);
       }
+      Members window(words_, ranks_.data(), limits_);
+      window.toggle(0, places_of(sides_), 1);
       PerAxis<int64_t> place{}, direction{1, 1, 1};
       RowCursor row(plan_.output, 0);
       row.outer = box.planes.begin;
       while (true) {
-        row.depth = box.ranges[kDepth].begin + place[kDepth],
+        row.depth = box.ranges[kDepth].begin + place[kDepth];
         row.height = box.ranges[kHeight].begin + place[kHeight];
-        const int64_t column = box.ranges[kWidth].begin + place[kWidth];
-        const auto [lower, upper] = middles();
-        write_middles(plan_, buffers, row, column * plan_.input.inner + box.channels.begin, lower, upper);
+        write_row(window, box, direction[kWidth], row, buffers);
+        poll_interrupt(box.ranges[kWidth].size() * sides_[kDepth] * sides_[kHeight]);
         int axis = kWidth;
-        while (uint64_t(place[axis] + direction[axis]) >= uint64_t(box.ranges[axis].size())) {
+        do {
           direction[axis] = -direction[axis];
           if (--axis < kDepth) return;
-          poll_interrupt(box.ranges[kWidth].size() * sides_[kDepth] * sides_[kHeight]);
-        }
+        } while (uint64_t(place[axis] + direction[axis]) >= uint64_t(box.ranges[axis].size()));
         place[axis] += direction[axis];
-        slide(axis, direction[axis]);
+        window.slide(step_along(axis, direction[axis]));
       }
     }
 
    private:
-    // Numbers come first, then NaNs, and then absent taps.
     void rank_keys(const pool::Box& box, const View& input) {
       PerAxis<int64_t> lengths;
       for (const int axis : {kDepth, kHeight, kWidth})
@@ -85,7 +84,6 @@ class SlidingKernel : public Kernel {
       keys_.resize(count + rule_.lanes), absent_.resize(plan_.has_all_taps() ? 0 : keys_.size());
       KeyTile<Key> tile{keys_.data(), plan_.has_all_taps() ? nullptr : absent_.data(), pitch};
       tile.fill(plan_, rule_, axes_, box, input);
-      is_plain_ = !tile.has_absent && !tile.has_nan;
 
       wide_keys_.resize(count), places_.resize(count), ranks_.resize(count);
       int64_t found = 0, last = count;
@@ -95,11 +93,16 @@ class SlidingKernel : public Kernel {
         places_[found] = uint32_t(place), ranks_[place] = uint32_t(last - 1);
         found += !is_absent, last -= is_absent;
       }
-      places_.resize(first_absent_ = first_nan_ = found);
+      places_.resize(found);
       cpu::median::sort_places(wide_keys_.data(), places_, room_);
-      for (int64_t rank = 0; rank < found; ++rank) ranks_[places_[rank]] = uint32_t(rank);
-      while (first_nan_ > 0 && rule_.is_nan(keys_[places_[first_nan_ - 1]])) --first_nan_;
-      members_.reset(count);
+      sorted_.resize(found + rule_.lanes);
+      for (int64_t rank = 0; rank < found; ++rank)
+        ranks_[places_[rank]] = uint32_t(rank), sorted_[rank] = keys_[places_[rank]];
+      limits_ = {found, found, count};
+      while (limits_.numbers > 0 && rule_.is_nan(sorted_[limits_.numbers - 1])) --limits_.numbers;
+      for (int64_t rank = 0; rank < found; rank += rule_.lanes)
+        store(&sorted_[rank], rule_.elements_of(load(&sorted_[rank])));
+      sorted_[found] = rule_.marker;
     }
 
     // The places of a box at the tile's corner.
@@ -112,45 +115,45 @@ class SlidingKernel : public Kernel {
       return places;
     }
 
-    // Adds the taps at those places past `corner`, or with a `sign` of -1 removes them.
-    PYACL_INLINE void toggle(int64_t corner, const std::vector<uint32_t>& places, int64_t sign) {
-      const uint32_t* const ranks = ranks_.data() + corner;
-      members_.toggle(ranks, places, sign);
-      int64_t present = is_plain_ ? int64_t(places.size()) : 0, numbers = present;
-      for (size_t i = 0; !is_plain_ && i < places.size(); ++i)
-        present += ranks[places[i]] < first_absent_, numbers += ranks[places[i]] < first_nan_;
-      present_ += sign * present, nans_ += sign * (present - numbers);
+    Step step_along(int axis, int64_t direction) const {
+      const int64_t move = direction * plan_.axes[axis].stride * steps_[axis],
+                    side = sides_[axis] * steps_[axis];
+      return {slabs_[axis], direction > 0 ? 0 : move + side, direction > 0 ? side : move, move};
     }
 
-    PYACL_INLINE void slide(int axis, int64_t direction) {
-      const int64_t move = plan_.axes[axis].stride * steps_[axis],
-                    near = direction > 0 ? corner_ : corner_ - move;
-      toggle(near, slabs_[axis], -direction),
-          toggle(near + sides_[axis] * steps_[axis], slabs_[axis], direction);
-      corner_ += direction * move;
-    }
-
-    PYACL_INLINE std::pair<Key, Key> middles() {
-      if (present_ == 0) return {rule_.marker, rule_.marker};
-      if (nans_ > 0) return {rule_.kGreatest, rule_.kGreatest};
-      const int64_t lower = members_.member((present_ - 1) / 2),
-                    upper = present_ % 2 ? lower : members_.next(lower);
-      return {rule_.element_of(keys_[places_[lower]]), rule_.element_of(keys_[places_[upper]])};
+    // Takes the window from one end of the box's row to the other.
+    PYACL_NOINLINE void write_row(Members& shared, const pool::Box& box, int64_t direction,
+                                  const RowCursor& row, const Buffers& buffers) const {
+      // Copies, which stores cannot change.
+      Members window = shared;
+      const Step step = step_along(kWidth, direction);
+      const Key* const sorted = sorted_.data();
+      Key* const lower = row.in<Key>(buffers.output);
+      Key* const upper = plan_.writes_middles() ? row.in<Key>(buffers.indices) : nullptr;
+      const Range columns = box.ranges[kWidth];
+      const int64_t inner = plan_.input.inner;
+      int64_t at = (direction > 0 ? columns.begin : columns.end - 1) * inner + box.channels.begin;
+      for (int64_t left = columns.size();; at += direction * inner) {
+        const auto [low, high] = window.middles();
+        lower[at] = sorted[low];
+        if (upper) upper[at] = sorted[high];
+        if (--left == 0) break;
+        window.slide(step);
+      }
+      shared = window;
     }
 
     const PoolPlan& plan_;
     const Keys<Key> rule_;
     const PerAxis<TileAxis>& axes_;
     std::vector<Key> keys_, absent_;
-    std::vector<uint64_t> wide_keys_, room_;
+    std::vector<Key> sorted_;  // the element of each rank that is present, and then the marker
+    std::vector<uint64_t> wide_keys_, room_, words_;
     std::vector<uint32_t> places_, ranks_;  // each of the other
-    int64_t first_nan_ = 0, first_absent_ = 0;
-    bool is_plain_ = true;
+    cpu::median::RankLimits limits_{};
 
-    cpu::median::RankSet members_;
     PerAxis<int64_t> steps_{}, sides_{};
     PerAxis<std::vector<uint32_t>> slabs_;  // the taps that leave a window as it moves along an axis
-    int64_t corner_ = 0, present_ = 0, nans_ = 0;
   };
 
   const PoolPlan& plan_;
