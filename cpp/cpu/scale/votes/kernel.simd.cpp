@@ -146,13 +146,8 @@ class VotingKernel : public Kernel {
     };
     const bool has_nodata = plan_.nodata.has_value();
     const int64_t all = count + has_border_;
+    constexpr Vote kGreatest = std::numeric_limits<Vote>::max();
     V winning{};
-    elected = marker;
-    const auto compare = [&](V keys, V sum) PYACL_INLINED {
-      if (has_nodata) sum = keys == marker ? V{} : sum;
-      elected = sum - ((keys < elected) & (sum > 0)) > winning ? keys : elected;
-      winning = max(winning, sum);
-    };
     // A label's first ballot counts all its votes, and its later ones fewer.
     const auto in_pairs = [&](auto most) PYACL_INLINED {
       constexpr int size = decltype(most)::value;
@@ -161,18 +156,25 @@ class VotingKernel : public Kernel {
       for (int i = 0; i < size; ++i) each[i] = i < all ? of(i) : Votes{};
       PYACL_UNROLL
       for (int i = 0; i < size; ++i) {
-        V sum = each[i].weights;
+        V& sum = each[i].weights;
         PYACL_UNROLL
         for (int other = i + 1; other < size; ++other)
           sum = each[other].keys == each[i].keys ? sum + each[other].weights : sum;
-        compare(each[i].keys, sum);
+        if (has_nodata) sum = each[i].keys == marker ? V{} : sum;
+        winning = max(winning, sum);
       }
+      V least = splat(kGreatest);
+      PYACL_UNROLL
+      for (int i = 0; i < size; ++i) least = each[i].weights == winning ? min(least, each[i].keys) : least;
+      elected = winning > 0 ? least : marker;
       return true;
     };
     if (all <= 4) return in_pairs(std::integral_constant<int, 4>{});
+    if (all <= 8) return in_pairs(std::integral_constant<int, 8>{});
     if (all <= kMostPaired) return in_pairs(std::integral_constant<int, kMostPaired>{});
 
-    constexpr Vote kGreatest = std::numeric_limits<Vote>::max();
+    // Labels come in rising order, so a tie stays with the smaller.
+    elected = marker;
     V left{}, candidate = splat(kGreatest);
     for (int64_t i = 0; i < all; ++i) left += of(i).weights, candidate = min(candidate, of(i).keys);
     for (int64_t round = 0; round < kRoundsPerTally * std::min(lanes, length_ - at); ++round) {
@@ -182,8 +184,11 @@ class VotingKernel : public Kernel {
         sum = each.keys == candidate ? sum + each.weights : sum,
         next = each.keys > candidate ? min(next, each.keys) : next;
       }
-      compare(candidate, min(sum, left));  // a lane that has run out of labels repeats its last
-      left -= min(sum, left), candidate = next;
+      sum = min(sum, left);  // a lane that has run out of labels repeats its last
+      left -= sum;
+      if (has_nodata) sum = candidate == marker ? V{} : sum;
+      elected = sum > winning ? candidate : elected;
+      winning = max(winning, sum), candidate = next;
       if (!any(left > winning)) return true;
     }
     return false;
