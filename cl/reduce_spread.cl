@@ -40,7 +40,8 @@ INLINE Real real_result(Total total, const Sizes* sizes) {
   const Real variance =
       SUMS_ARE_WHOLE ? over(total.squares * total.count - total.sum * total.sum, total.count * total.count)
                      : (total.squares - total.sum * (total.sum / total.count)) / total.count;
-  return variance <= 0 ? 0 : ROOTS ? root_of(variance) : variance;
+  const Real result = variance <= 0 ? 0 : ROOTS ? root_of(variance) : variance;
+  return BY_WAY_OF_FLOAT ? (Real)(float)result : result;
 }
 
 INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {

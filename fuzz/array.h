@@ -57,10 +57,13 @@ inline Array random_array(const Tensor& tensor, uint32_t seed) {
   return array;
 }
 
-// For int64.
+// For 64-bit integers.
 inline void shift_down(Array& array, int bits) {
-  for (int64_t i = 0; i < array.tensor.elements(); ++i)
-    array.set(i, Element::of(array.at(i).as<int64_t>() >> bits));
+  for (int64_t i = 0; i < array.tensor.elements(); ++i) {
+    const Element wide = array.at(i);
+    array.set(i,
+              {array.tensor.dtype == DType::i64 ? uint64_t(wide.as<int64_t>() >> bits) : wide.bits >> bits});
+  }
 }
 
 // The listed ranges of each axis, joined in order.

@@ -82,7 +82,11 @@ void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
   // Where integers past float64's precision cancel, what is left in a narrower one is rounding error.
   const bool narrows = !is_float(plan.output.dtype) && size_of(plan.output.dtype) < 8;
-  if (slack != kExact && narrows && plan.input.dtype == DType::i64) shift_down(input, 40);
+  const bool is_wide = plan.input.dtype == DType::i64 || plan.input.dtype == DType::u64;
+  if (slack != kExact && narrows && is_wide) shift_down(input, 40);
+  // Two results that avoid the marker may lie on either side of it.
+  if constexpr (std::is_same_v<PlanType, PoolPlan> || std::is_same_v<PlanType, ScalePlan>)
+    if (plan.nodata && !is_float(plan.output.dtype)) slack *= 2;
   cpu::force_isa("scalar");
   const Result whole = run(plan, input, arguments);
   for (const cpu::Isa isa : cpu::supported_isas()) {

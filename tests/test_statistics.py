@@ -32,6 +32,16 @@ def test_a_spread_is_accurate_far_from_zero(side, backend):
     np.testing.assert_allclose(got, blocks.std((1, 3), dtype=float), rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("length", [8, 24, 200, 1000])
+@pytest.mark.parametrize(("spread", "want"), [(0.5, 0), (1.5, 2), (2.5, 2)])
+def test_rounding_errors_do_not_decide_the_tie_of_a_spread_in_bytes(length, spread, want, backend):
+    rng = np.random.default_rng(0)
+    signs = rng.permuted(np.tile([-1, 1], (60, length // 2)), axis=1)
+    x = rng.random((60, 1)) + spread * signs
+    got = pyacl.pool1d(x, length, mode="std", dtype="uint8", layout="CW", device=backend.device)
+    assert (got == want).all()
+
+
 @pytest.mark.parametrize("side", [3, 7, 40])
 def test_equal_taps_have_no_spread(side, backend):
     flat = np.full((50, 300), 101_325.3, np.float32)

@@ -82,8 +82,14 @@ struct PoolPlan : WindowPlan {
   bool converts() const { return adds || nodata || output.dtype != input.dtype; }
   bool has_byte_roots() const { return squares && size_of(input.dtype) == 1 && output.dtype == input.dtype; }
 
-  // The result of a mean that is not requantized.
+  // Each back end sums floats about its own pivots, and their last bits must not decide a byte's tie.
+  bool rounds_by_way_of_float() const {
+    return statistic == Statistic::spread && is_float(input.dtype) && size_of(output.dtype) == 1;
+  }
+
+  // The result of a mean that is not requantized, or of a spread.
   Element stored(double value) const {
+    if (rounds_by_way_of_float()) value = float(value);
     const Element result = converted(value, output.dtype, rounding);
     return nodata ? nodata->avoided(result, value) : result;
   }

@@ -261,6 +261,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   uint64_t neutral = 0;
   if (reduction.spreads) {
     source.setting("ROOTS", plan.roots);
+    source.setting("BY_WAY_OF_FLOAT", plan.rounds_by_way_of_float());
     source.define("SUMS_ARE_WHOLE", !is_float(dtype) && (reduction.uses_double || size_of(dtype) == 1));
   } else if (reduction.sums_reals) {
     source.define("SQUARES", plan.squares);

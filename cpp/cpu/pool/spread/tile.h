@@ -359,15 +359,16 @@ class Tile {
     const int64_t pitch = (is_wide_ ? pixel_vectors_ * lanes : inner_) * sizeof(Real),
                   bytes = channels * sizeof(Real);
     const bool rounds = !is_float(plan_.output.dtype) && plan_.rounding != Rounding::half_even;
+    const bool narrows = plan_.rounds_by_way_of_float(), amends = Holes || rounds || narrows;
     const V marker = splat(Holes ? Real(plan_.nodata->output.as_double(plan_.output.dtype)) : 0);
     std::byte* results = rows_after(last_axis_);
     for (int64_t plane = box_.planes.begin; plane < box_.planes.end; ++plane) {
       for (int64_t d = box_.ranges[kDepth].begin; d < box_.ranges[kDepth].end; ++d) {
         for (int64_t h = box_.ranges[kHeight].begin; h < box_.ranges[kHeight].end;
              ++h, results += columns_ * kVector) {
-          for (V *each = reinterpret_cast<V*>(results), *end = each + columns_;
-               (Holes || rounds) && each < end; ++each) {
-            const V kept = avoid_.from(*each);
+          for (V *each = reinterpret_cast<V*>(results), *end = each + columns_; amends && each < end;
+               ++each) {
+            const V kept = avoid_.from(narrows ? convert<Real>(convert<float>(*each)) : *each);
             *each = *each == Target<V, Holes>::kNoTaps ? marker
                     : rounds                           ? round_lanes(kept, plan_.rounding)
                                                        : kept;
