@@ -6,6 +6,7 @@
 #include <random>
 #include <vector>
 
+#include "core/convert.h"
 #include "plan/plan.h"
 
 namespace pyacl::fuzz {
@@ -57,12 +58,12 @@ inline Array random_array(const Tensor& tensor, uint32_t seed) {
   return array;
 }
 
-// For 64-bit integers.
-inline void shift_down(Array& array, int bits) {
+// Shifts integers down until they have so many bits.
+inline void keep_top_bits(Array& array, int bits) {
+  const DType dtype = array.tensor.dtype;
   for (int64_t i = 0; i < array.tensor.elements(); ++i) {
-    const Element wide = array.at(i);
-    array.set(i,
-              {array.tensor.dtype == DType::i64 ? uint64_t(wide.as<int64_t>() >> bits) : wide.bits >> bits});
+    const double kept = std::floor(std::ldexp(array.at(i).as_double(dtype), bits - 8 * size_of(dtype)));
+    array.set(i, converted(kept, dtype));
   }
 }
 

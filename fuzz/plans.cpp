@@ -80,10 +80,10 @@ void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   if (is_float(plan.output.dtype) && !is_float(plan.input.dtype))
     slack *= std::ldexp(1 / kLargestFloat, 8 * size_of(plan.input.dtype));
   Array input = random_array(plan.input, uint32_t(arguments.between(0, 255)));
-  // Where integers past float64's precision cancel, what is left in a narrower one is rounding error.
-  const bool narrows = !is_float(plan.output.dtype) && size_of(plan.output.dtype) < 8;
-  const bool is_wide = plan.input.dtype == DType::i64 || plan.input.dtype == DType::u64;
-  if (slack != kExact && narrows && is_wide) shift_down(input, 40);
+  // Where wide integers cancel, float64's rounding errors show in a narrower one.
+  const bool narrows = !is_float(plan.input.dtype) && !is_float(plan.output.dtype) &&
+                       size_of(plan.output.dtype) < size_of(plan.input.dtype);
+  if (slack != kExact && narrows) keep_top_bits(input, 16);
   // Two results that avoid the marker may lie on either side of it.
   if constexpr (std::is_same_v<PlanType, PoolPlan> || std::is_same_v<PlanType, ScalePlan>)
     if (plan.nodata && !is_float(plan.output.dtype)) slack *= 2;

@@ -13,6 +13,7 @@ from pyacl import Quant, TensorInfo
 from support import science_cases
 from support.accuracy import assert_identical
 from support.arrays import NUMBERS
+from support.case import Case
 
 NAN = math.nan
 
@@ -176,6 +177,12 @@ def test_a_box_that_passes_an_edge_by_a_sliver_ends_on_it(like):
     x = np.random.default_rng(0).random((9, 9), np.float32)
     slivers = pyacl.scale(x, 4, method="area", like=like, box=[(-9e-7, 9 + 1e-14)] * 2)
     assert_identical(slivers, pyacl.scale(x, 4, method="area", like=like))
+
+
+def test_the_tails_of_a_widened_filter_are_no_slivers(backend):
+    options = {"size": (104,), "method": "cubic", "antialias": True, "box": ((-3733.875, 33611.75),)}
+    border = {"border": "constant", "border_value": 69.5}
+    Case("scale", (33606, 2), "float64", options | border | {"layout": "WC"}).verify(backend.device)
 
 
 def test_an_array_of_one_element_is_a_number():

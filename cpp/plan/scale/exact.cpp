@@ -109,14 +109,17 @@ bool has_whole_box(const ScaleAxis& axis) {
   return axis.box.start == std::floor(axis.box.start) && axis.box.stop == std::floor(axis.box.stop);
 }
 
-double position_error(const ScaleAxis& axis) {
+double sliver_weight(const ScaleOptions& options, const ScaleAxis& axis) {
   if (has_whole_box(axis)) return 0;
-  return 0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}) / std::min(axis.step(), 1.0);
+  const double error = 0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}), step = axis.step();
+  // A widened filter is both lower and less steep, and its true tails must stay.
+  const bool widens = options.antialias && options.method != Method::area && step > 1;
+  return error / (widens ? step * step : std::min(step, 1.0));
 }
 
 // weighted_taps, with what a fractional box needs, and the checks of one that leaves the input.
 AxisTaps boxed_taps(const ScaleOptions& options, const ScaleAxis& axis, AxisRule rule) {
-  rule.position_error = position_error(axis);
+  rule.sliver = sliver_weight(options, axis);
   if (axis.signal) rule.exact.emplace(options.method, exact_numbers(options, axis));
   // Taps outside take no room, but they take time.
   if (axis.leaves_input() && axis.step() * double(axis.outputs) > 3 * double(axis.size))
@@ -352,7 +355,7 @@ AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
 ExactRule exact_numbers(const ScaleOptions& options, const ScaleAxis& axis) {
   ExactRule rule{};
   rule.cubic_a = options.cubic_a;
-  rule.sliver = position_error(axis);
+  rule.sliver = sliver_weight(options, axis);
   if (options.method == Method::area) return edges_of(axis).describe(rule), rule;
   const Samples samples(options.sampling, axis);
   const PlacedFilter filter(options, axis, samples.denominator());

@@ -12,7 +12,7 @@ namespace pyacl {
 struct ExactRule {
   int64_t denominator, whole_start, whole_length, centred, offset, side;
   double start_rest, length_rest, times, unit, cubic_a;
-  double sliver;  // see AxisRule::position_error
+  double sliver;  // see AxisRule::sliver
 };
 
 }  // namespace pyacl

@@ -143,8 +143,8 @@ void trim_width(AxisTaps& taps) {
 
 // Rounded positions give a neighbour a sliver of weight where they should lie on an element or an edge, and a
 // NaN would spread through that. The counts stay, as formats depend on them.
-void drop_slivers(double position_error, AxisTaps& taps) {
-  const double sliver = std::min(position_error, 0x1p-24 / double(taps.width));
+void drop_slivers(double most, AxisTaps& taps) {
+  const double sliver = std::min(most, 0x1p-24 / double(taps.width));
   for (int64_t i = 0; i < taps.outputs; ++i) {
     double* const weights = &taps.weights[i * taps.width];
     double* const outside = taps.outside.empty() ? nullptr : &taps.outside[i];
@@ -253,7 +253,7 @@ void tabulate(const AxisRule& rule, Range outputs, int64_t first_input, AxisTaps
     for (int64_t k = 0; total != 1 && k < table.width; ++k) table.weights[i * table.width + k] *= total;
   }
   trim_width(table);
-  if (rule.position_error > 0) drop_slivers(rule.position_error, table);
+  if (rule.sliver > 0) drop_slivers(rule.sliver, table);
 }
 
 }  // namespace pyacl
