@@ -67,6 +67,7 @@ typedef struct {
   Exact sum, inverse;
   int heaviest;
   Exact heaviest_weight;  // with the slivers'
+  Exact sliver;           // 0 if it has none
 } RuledTaps;
 
 // Not yet normalised.
@@ -100,28 +101,31 @@ INLINE Exact share_of(Rule rule, const RuledTaps* taps, int tap) {
 INLINE void normalise_taps(Rule rule, RuledTaps* taps, int begin, int end) {
   Exact heaviest = -INFINITY;
   bool has_slivers = false;
+  const bool interpolates = METHOD != AREA && rule.unit == rule.denominator;
+  const bool is_between = fmin(taps->rest, rule.denominator - taps->rest) >= rule.sliver * rule.denominator;
+  taps->sliver = interpolates && is_between ? 0 : rule.sliver;
   taps->sum = 0;
   UNROLL_BY(8) for (int tap = begin; tap < end; ++tap) {
     const Exact weight = raw_weight(rule, taps, tap);
     taps->sum += weight;
     if (weight > heaviest) heaviest = weight, taps->heaviest = tap;
     has_slivers |=
-        rule.sliver > 0 && weight != 0 && fabs(weight) < (METHOD == AREA ? rule.denominator : 1) * 0x1p-16f;
+        taps->sliver > 0 && weight != 0 && fabs(weight) < (METHOD == AREA ? rule.denominator : 1) * 0x1p-16f;
   }
   taps->inverse = 1 / taps->sum;
   taps->heaviest_weight = quotient_of(heaviest, taps->sum, taps->inverse);
   NO_UNROLL for (int tap = begin; has_slivers && tap < end; ++tap) {
     const Exact weight = share_of(rule, taps, tap);
-    if (fabs(weight) < rule.sliver) taps->heaviest_weight += weight;
+    if (fabs(weight) < taps->sliver) taps->heaviest_weight += weight;
   }
 }
 
 INLINE Exact ruled_weight(Rule rule, const RuledTaps* taps, int tap) {
   const Exact weight = share_of(rule, taps, tap);
-  return !(rule.sliver > 0)           ? weight
-         : tap == taps->heaviest      ? taps->heaviest_weight
-         : fabs(weight) < rule.sliver ? 0
-                                      : weight;
+  return !(rule.sliver > 0)            ? weight
+         : tap == taps->heaviest       ? taps->heaviest_weight
+         : fabs(weight) < taps->sliver ? 0
+                                       : weight;
 }
 
 INLINE int round_half_away(Exact value) { return (int)(value + (value < 0 ? -0.5f : 0.5f)); }

@@ -179,10 +179,17 @@ def test_a_box_that_passes_an_edge_by_a_sliver_ends_on_it(like):
     assert_identical(slivers, pyacl.scale(x, 4, method="area", like=like))
 
 
-def test_the_tails_of_a_widened_filter_are_no_slivers(backend):
-    options = {"size": (104,), "method": "cubic", "antialias": True, "box": ((-3733.875, 33611.75),)}
-    border = {"border": "constant", "border_value": 69.5}
-    Case("scale", (33606, 2), "float64", options | border | {"layout": "WC"}).verify(backend.device)
+@pytest.mark.parametrize(
+    ("method", "length", "size", "box", "border"),
+    [
+        ("cubic", 33606, 104, (-3733.875, 33611.75), {"border": "constant", "border_value": 69.5}),
+        ("lanczos", 32818, 30521, (7.875, 24612.625), {"border": "replicate"}),
+        ("lanczos", 32818, 61042, (7.875, 24612.625), {}),
+    ],
+)
+def test_the_tails_of_a_filter_are_no_slivers(method, length, size, box, border, backend):
+    options = {"size": (size,), "method": method, "antialias": True, "box": (box,), "layout": "WC"}
+    Case("scale", (length, 1), "float64", options | border).verify(backend.device)
 
 
 def test_an_array_of_one_element_is_a_number():

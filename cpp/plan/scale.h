@@ -64,7 +64,8 @@ struct AxisRule {
   TapRule taps;  // null if outputs are single elements, which `phases` then finds
   double reach;  // it gives at most so many weights
   Border border;
-  double sliver = 0;                       // a weight below this comes of a rounded position, and is dropped
+  double sliver = 0;          // a weight below this comes of a rounded position, and is dropped
+  bool interpolates = false;  // then an output on an element has that alone, and no other has slivers
   std::function<double(int64_t)> total{};  // of an output's weights, if that is not 1
   std::optional<Polyphase> phases{};       // the same taps, nearly, if they have that form
   Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge

@@ -84,6 +84,8 @@ def one_axis(rng, family, dtype):
 def with_dtype(rng, case, dtype):
     if not is_float(dtype) and case.arguments.get("method") in ("cubic", "lanczos"):
         case = dataclasses.replace(case, data="noise")  # infinities may cancel or not
+    if not is_float(dtype) and (case.op, case.dtype, case.data) == ("scale", "int64", "extremes"):
+        case = dataclasses.replace(case, data="noise")  # they cancel to less than float64 carries
     rounding = {"rounding": pick(rng, ROUNDINGS)} if case.op != "scale" and not is_float(dtype) else {}
     return changed(case, "rounding", dtype=dtype, **rounding)
 

@@ -109,17 +109,21 @@ bool has_whole_box(const ScaleAxis& axis) {
   return axis.box.start == std::floor(axis.box.start) && axis.box.stop == std::floor(axis.box.stop);
 }
 
+bool widens_filter(const ScaleOptions& options, const ScaleAxis& axis) {
+  return options.antialias && options.method != Method::area && axis.step() > 1;
+}
+
 double sliver_weight(const ScaleOptions& options, const ScaleAxis& axis) {
   if (has_whole_box(axis)) return 0;
   const double error = 0x1p-50 * std::max({-axis.box.start, axis.box.stop, 1.0}), step = axis.step();
   // A widened filter is both lower and less steep, and its true tails must stay.
-  const bool widens = options.antialias && options.method != Method::area && step > 1;
-  return error / (widens ? step * step : std::min(step, 1.0));
+  return error / (widens_filter(options, axis) ? step * step : std::min(step, 1.0));
 }
 
 // weighted_taps, with what a fractional box needs, and the checks of one that leaves the input.
 AxisTaps boxed_taps(const ScaleOptions& options, const ScaleAxis& axis, AxisRule rule) {
   rule.sliver = sliver_weight(options, axis);
+  rule.interpolates = options.method != Method::area && !widens_filter(options, axis);
   if (axis.signal) rule.exact.emplace(options.method, exact_numbers(options, axis));
   // Taps outside take no room, but they take time.
   if (axis.leaves_input() && axis.step() * double(axis.outputs) > 3 * double(axis.size))

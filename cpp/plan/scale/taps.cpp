@@ -143,15 +143,19 @@ void trim_width(AxisTaps& taps) {
 
 // Rounded positions give a neighbour a sliver of weight where they should lie on an element or an edge, and a
 // NaN would spread through that. The counts stay, as formats depend on them.
-void drop_slivers(double most, AxisTaps& taps) {
-  const double sliver = std::min(most, 0x1p-24 / double(taps.width));
+void drop_slivers(const AxisRule& rule, AxisTaps& taps) {
+  const double sliver = std::min(rule.sliver, 0x1p-24 / double(taps.width));
   for (int64_t i = 0; i < taps.outputs; ++i) {
     double* const weights = &taps.weights[i * taps.width];
     double* const outside = taps.outside.empty() ? nullptr : &taps.outside[i];
     double* heaviest = std::max_element(weights, weights + taps.count[i]);
     if (outside && *outside > *heaviest) heaviest = outside;
+    const auto is_solid = [=](double weight) { return std::fabs(weight) >= sliver; };
+    const auto solid =
+        std::count_if(weights, weights + taps.count[i], is_solid) + is_solid(taps.outside_of(i));
+    if (rule.interpolates && solid > 1) continue;
     const auto drop = [=](double& weight) {
-      if (std::fabs(weight) < sliver) *heaviest += std::exchange(weight, 0);
+      if (!is_solid(weight)) *heaviest += std::exchange(weight, 0);
     };
     std::for_each(weights, weights + taps.count[i], drop);
     if (outside) drop(*outside);
@@ -253,7 +257,7 @@ void tabulate(const AxisRule& rule, Range outputs, int64_t first_input, AxisTaps
     for (int64_t k = 0; total != 1 && k < table.width; ++k) table.weights[i * table.width + k] *= total;
   }
   trim_width(table);
-  if (rule.sliver > 0) drop_slivers(rule.sliver, table);
+  if (rule.sliver > 0) drop_slivers(rule, table);
 }
 
 }  // namespace pyacl
