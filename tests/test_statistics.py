@@ -32,6 +32,15 @@ def test_a_spread_is_accurate_far_from_zero(side, backend):
     np.testing.assert_allclose(got, blocks.std((1, 3), dtype=float), rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("side", [3, 5, 9, 16, 25])
+def test_a_sliding_spread_is_accurate_beside_hot_pixels(side, backend):
+    rng = np.random.default_rng(side)
+    sky = (1e5 + rng.standard_normal((60, 200)) + 3e4 * (rng.random((60, 200)) < 1 / side**2)).astype("f4")
+    want = np.lib.stride_tricks.sliding_window_view(sky, (side, side)).std((2, 3), dtype=float)
+    got = pyacl.pool2d(sky, side, mode="std", stride=1, device=backend.device)
+    np.testing.assert_allclose(got, want, rtol=1e-4)
+
+
 @pytest.mark.parametrize("length", [8, 24, 200, 1000])
 @pytest.mark.parametrize(("spread", "want"), [(0.5, 0), (1.5, 2), (2.5, 2)])
 def test_rounding_errors_do_not_decide_the_tie_of_a_spread_in_bytes(length, spread, want, backend):

@@ -41,6 +41,7 @@ constexpr KernelRow kRows[] = {
     {"pool_median_sliding", special, SIMD(sliding_median)},
     {"pool_median", engine, SIMD(selected_median)},
     {"pool_spread_small", special, SIMD(small_spread)},
+    {"pool_spread_blocks", special, SIMD(block_spread)},
     {"pool_spread", engine, SIMD(pooled_spread)},
     {"pool", engine, SCALAR(pool_by_taps)},
 

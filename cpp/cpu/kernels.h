@@ -52,6 +52,7 @@ KernelPtr network_median(const PoolPlan& plan);
 KernelPtr sliding_median(const PoolPlan& plan);
 KernelPtr selected_median(const PoolPlan& plan);
 KernelPtr small_spread(const PoolPlan& plan);
+KernelPtr block_spread(const PoolPlan& plan);
 KernelPtr pooled_spread(const PoolPlan& plan);
 KernelPtr max_pool_backward(const MaxBackwardPlan& plan);
 

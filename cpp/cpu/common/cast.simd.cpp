@@ -89,12 +89,21 @@ std::pair<Step, Step> steps_between(DType from, DType to) {
   return {step_to<int64_t>(from), step_from<int64_t>(to)};
 }
 
+// For less than a block. GCC makes a string instruction of such a memcpy, which is slow to start.
+void copy_few_vectors(std::byte* target, const std::byte* source, int64_t bytes) {
+  if (bytes < kVectorBytes) return copy_few<kVectorBytes / 2>(target, source, bytes);
+  for (int64_t next = 0; next < bytes; next += kVectorBytes) {
+    const int64_t at = std::min(next, bytes - kVectorBytes);
+    store(target + at, load_as<Vec<uint8_t>>(source + at));
+  }
+}
+
 }  // namespace
 
 void cast(DType from, const std::byte* source, DType to, std::byte* target, int64_t count) {
   const int from_size = size_of(from), to_size = size_of(to);
-  const auto [first, second] = steps_between(from, to);
   if (from == to) return void(std::memcpy(target, source, count * to_size));
+  const auto [first, second] = steps_between(from, to);
   constexpr int64_t kChunk = 8 * kBlock;
   alignas(64) std::byte hub[kChunk * 8];
   const auto run = [&, first = first, second = second](const void* input, void* output, int64_t blocks) {
@@ -102,10 +111,12 @@ void cast(DType from, const std::byte* source, DType to, std::byte* target, int6
     first(input, hub, blocks), second(hub, output, blocks);
   };
   if (count < kBlock) {
-    alignas(64) std::byte items[kBlock * 8] = {}, results[kBlock * 8];
-    std::memcpy(items, source, count * from_size);
+    alignas(64) std::byte items[kBlock * 8], results[kBlock * 8];
+#pragma GCC unroll 32
+    for (int at = 0; at < kBlock * 8; at += kVectorBytes) store(items + at, Vec<uint8_t>{});
+    copy_few_vectors(items, source, count * from_size);
     run(items, results, 1);
-    return void(std::memcpy(target, results, count * to_size));
+    return copy_few_vectors(target, results, count * to_size);
   }
   // The last block overlaps the one before.
   for (int64_t done = 0; done < count;) {

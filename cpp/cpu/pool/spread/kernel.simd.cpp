@@ -28,9 +28,11 @@ Tensor tile_sizes(const PoolPlan& plan, int64_t lanes) {
   const int64_t pieces = is_flat && !is_wide && 2 * all_rows <= lanes ? lanes : 1;
   const int64_t step = width.is_adaptive() ? width.kernel : width.stride;
   const int64_t fitting =
-      tuning::kL2Bytes / (moment_bytes * std::max(all_rows, is_wide ? 1 : lanes) * tile.inner);
+      2 * tuning::kL2Bytes / (moment_bytes * std::max(all_rows, is_wide ? 1 : lanes) * tile.inner);
+  const int64_t shortest =
+      is_wide ? 1 : ceil_div(128, step * tile.inner);  // under which a row costs more than its taps
   const int64_t columns = std::max({std::min(fitting, 2048 / (step * (is_wide ? 1 : tile.inner))),
-                                    3 * (width.span() - step) / step, int64_t{1}});
+                                    3 * (width.span() - step) / step, shortest});
   tile.size[kWidth] = pool::even_share(width.outputs, pieces * columns);
 
   const auto bytes = [&] {

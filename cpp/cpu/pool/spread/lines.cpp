@@ -10,7 +10,7 @@ void WindowLines::list(const WindowAxis& axis, const std::byte* first, int64_t s
   const auto counted = [&](int64_t output) {
     if (output >= interior.begin && output < interior.end)
       return Window{output * axis.stride - axis.before, axis.kernel};
-    return axis.border == Border::exclude ? axis.inside(output) : axis.window(output);
+    return counted_taps(axis, output);
   };
   const int64_t dilation = axis.dilation, begin = axis.window(0).start;
   const Window last = axis.window(axis.outputs - 1);

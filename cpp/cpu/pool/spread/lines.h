@@ -7,6 +7,11 @@
 
 namespace pyacl::cpu::spread {
 
+// The taps that an output's divisor counts.
+inline Window counted_taps(const WindowAxis& axis, int64_t output) {
+  return axis.border == Border::exclude ? axis.inside(output) : axis.window(output);
+}
+
 struct WindowLines {
   std::vector<Range> windows;
   std::vector<const std::byte*> lines;

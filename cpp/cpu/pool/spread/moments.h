@@ -6,6 +6,13 @@
 
 namespace pyacl::cpu::PYACL_TARGET::spread {
 
+// `share` is 1 / the number of taps.
+template <class V>
+PYACL_INLINE V variance_of(V sum, V squares, V share) {
+  const V found = (squares - sum * (sum * share)) * share;
+  return found < 0 ? V{} : found;
+}
+
 // V is a vector, or one real. With `Holes` there may be no taps, and then all is 0.
 template <class V, bool Holes>
 struct Moments {
@@ -47,9 +54,8 @@ struct Moments {
 
   // `is_whole` is for sums of integers: it rounds only once, so that ties do not depend on the pivot.
   PYACL_INLINE V variance(bool is_whole) const {
-    const V share = 1 / (is_whole ? V{} + 1 : count);
-    const V found =
-        is_whole ? (squares * count - sum * sum) / (count * count) : (squares - sum * (sum * share)) * share;
+    if (!is_whole) return variance_of(sum, squares, 1 / count);
+    const V found = (squares * count - sum * sum) / (count * count);
     return found < 0 ? V{} : found;
   }
 };

@@ -1,145 +1,244 @@
-// Variances of small windows, tap by tap, with vectors along the row.
+// Variances of small windows: the lines of a tile as reals, with their margins, and then band by band.
 #include "cpu/common/cast.h"
-#include "cpu/common/row_chunks.h"
 #include "cpu/kernels.h"
-#include "cpu/pool/row_taps.h"
-#include "cpu/pool/spread/moments.h"
+#include "cpu/pool/box_grid.h"
+#include "cpu/pool/spread/band.h"
+#include "cpu/pool/spread/lines.h"
 #include "cpu/scale/real/elements.h"
 
 namespace pyacl::cpu::PYACL_TARGET::spread {
 namespace {
 
-constexpr int64_t kMostTaps = 32, kMostConverted = 9, kMostRows = 6, kChunk = 2048;
+using cpu::spread::counted_taps;
 
-// Neighbouring outputs, `Step` elements apart. With a step of 2 each tap stands for a pair.
-template <class Real, int Step>
-void write_run(const Real* const* taps, int64_t count, int64_t length, bool roots, Real* results) {
-  using V = Vec<Real>;
-  constexpr int lanes = kLanes<Real>;
-  const V number = splat(Real(count * Step));
-  const auto write = [&](auto together, int64_t at, const auto& read) PYACL_INLINED {
-    constexpr int vectors = decltype(together)::value;
-    Moments<V, false> totals[vectors];
-    const auto add = [&](int64_t tap, auto is_first) PYACL_INLINED {
-      PYACL_UNROLL
-      for (int i = 0; i < vectors; ++i) {
-        const V low = read(tap, (at + i * lanes) * Step),
-                high = Step == 2 ? read(tap, (at + i * lanes) * Step + lanes) : low;
-        const V values = Step == 2 ? every_second<0>(low, high) : low;
-        is_first ? void(totals[i] = Elements<V, false>{}.of(values)) : totals[i].add(values);
-        if constexpr (Step == 2) totals[i].add(every_second<1>(low, high));
-      }
-    };
-    add(0, std::true_type{});
-    for (int64_t tap = 1; tap < count; ++tap) add(tap, std::false_type{});
-    PYACL_UNROLL
-    for (int i = 0; i < vectors; ++i) {
-      totals[i].count = number;
-      const V variance = totals[i].variance(false), result = roots ? sqrt(variance) : variance;
-      length >= lanes ? store(results + at + i * lanes, result)
-                      : store_partial(results, result, length * sizeof(Real));
-    }
-  };
-  const auto whole = [&](int64_t tap, int64_t at) PYACL_INLINED { return loaded_once(load(taps[tap] + at)); };
-  constexpr std::integral_constant<int, 1> one;
-  if (length < lanes) {
-    return write(one, 0, [&](int64_t tap, int64_t at) {
-      const int64_t left = length * Step - at;
-      return left >= lanes ? whole(tap, at)
-             : left > 0    ? load_partial<V>(taps[tap] + at, left * sizeof(Real))
-                           : V{};
-    });
-  }
-  int64_t at = 0;
-  for (; at + 4 * lanes <= length; at += 4 * lanes) {
-    prefetch_span<4 * Step * sizeof(V)>(taps[count - 1] + at * Step, tuning::kPrefetchFar);
-    write(std::integral_constant<int, 4>{}, at, whole);
-  }
-  for (; at < length; at += lanes) write(one, std::min(at, length - lanes), whole);
-}
+// The most taps of a window's row, in all its slices, and the elements of a tile's line.
+constexpr int64_t kMostRowTaps = 20, kLineLength = 2048;
 
-bool has_pairs(const PoolPlan& plan) {
+// Whether the windows of a row are the phases of `load_phases`.
+bool is_tiled(const PoolPlan& plan) {
   const WindowAxis& width = plan.axes[kWidth];
-  return plan.input.inner == 1 && width.kernel == 2 && width.stride == 2 && width.dilation == 1;
+  return plan.input.inner == 1 && width.stride == width.kernel && width.kernel <= 4 && width.dilation == 1;
 }
 
-// A unit is a chunk of an output row.
+// Otherwise each pixel is a run of its own.
+bool has_runs(const PoolPlan& plan) { return plan.axes[kWidth].stride == 1 || is_tiled(plan); }
+
+int64_t band_rows(const WindowAxis& height) {
+  return height.dilation == 1 ? ceil_div(height.kernel, height.stride) : 1;
+}
+
+// A unit is a tile.
 template <class Real>
 class SmallSpread : public Kernel {
   static constexpr DType kReal = real::kDTypeOf<Real>;
+  static constexpr int64_t kStrip = BandStrip<Real, 1, false>::kVectors * kLanes<Real>;
 
  public:
-  explicit SmallSpread(const PoolPlan& plan)
-      : plan_(plan),
-        chunk_(std::max<int64_t>(kChunk / plan.input.inner, 1)),
-        chunks_(plan.output, plan.output.size[kWidth], chunk_) {
-    units = chunks_.units();
-    unit_nanoseconds = chunks_.mean_length() * double(plan.input.inner) *
-                       (2 + 0.3 * double(plan.window_taps())) / kLanes<Real>;
+  explicit SmallSpread(const PoolPlan& plan) : plan_(plan), grid_(plan.output, tile_sizes(plan)) {
+    units = grid_.units();
+    unit_nanoseconds = double(grid_.sizes().elements()) *
+                       (4 + plan.kernel_taps() / double(band_rows(plan.axes[kHeight]))) / kLanes<Real>;
+    const Tensor& tile = grid_.sizes();
+    const int64_t line = line_bytes(tile.size[kWidth]), results = tile.row_length() * sizeof(Real);
+    lines_ = layout_.add(lines_of(plan, tile) * sizeof(Real*));
+    staged_ = layout_.add(lines_of(plan, tile) * line);
+    counted_ = layout_.add(line), border_ = layout_.add(line);
+    shares_ = layout_.add(results), results_ = layout_.add(kMostBandRows * results);
+  }
+
+  // Whether its tiles fit the scratch, and even the last of a row fills vectors.
+  bool suits() const {
+    const int64_t inner = plan_.input.inner,
+                  last = (plan_.output.size[kWidth] - 1) % grid_.sizes().size[kWidth] + 1;
+    return layout_.bytes <= kScratchBudget &&
+           (has_runs(plan_) ? last * inner >= 2 * kLanes<Real> : inner >= kStrip);
   }
 
   void run(const Buffers& buffers, Range range) const override {
-    const WindowAxis& width = plan_.axes[kWidth];
-    const int64_t inner = plan_.input.inner,
-                  longest = round_up(((chunk_ - 1) * width.stride + width.span()) * inner, kLanes<Real>);
-    Real* const results = reinterpret_cast<Real*>(scratch((kMostTaps + 2) * longest * sizeof(Real)));
-    Real *const border = results + longest, *const staged = border + longest;
+    const HeldScratch memory(layout_.bytes);
     if (plan_.border() == Border::constant)
-      std::fill_n(border, longest, Real(plan_.border_value.as_double(plan_.input.dtype)));
-    int64_t offsets[kMostTaps];
-    pool::RowTaps rows{offsets};
-    const Range interior = width.interior();
-    chunks_.for_each(range, [&](const RowCursor& row, Range columns) {
-      rows.locate(plan_, buffers.input, row.depth, row.height);
-      for (int64_t x = columns.begin, pixels; x < columns.end; x += pixels) {
-        const bool is_run =
-            x >= interior.begin && x < interior.end && (width.stride == 1 || has_pairs(plan_));
-        pixels = is_run ? std::min({columns.end - x, interior.end - x, chunk_}) : 1;
-        const bool pairs = is_run && has_pairs(plan_);
-        const Real* taps[kMostTaps];
-        const int64_t count = list_taps(buffers.input.row<std::byte>(row.outer, 0, 0), rows, x, pixels, pairs,
-                                        border, staged, taps);
-        std::byte* const target = row.in<std::byte>(buffers.output) + x * inner * size_of(plan_.output.dtype);
-        const bool is_direct = plan_.output.dtype == kReal;
-        (pairs ? write_run<Real, 2> : write_run<Real, 1>)(taps, count, pixels * inner, plan_.roots,
-                                                          is_direct ? reinterpret_cast<Real*>(target)
-                                                                    : results);
-        if (!is_direct)
-          cast(kReal, reinterpret_cast<std::byte*>(results), plan_.output.dtype, target, pixels * inner);
-      }
-    });
+      std::fill_n(reals(memory, border_), line_bytes(grid_.sizes().size[kWidth]) / sizeof(Real),
+                  border_value());
+    const Range interior = plan_.axes[kWidth].interior();
+    const int64_t strip = ceil_div(kStrip, plan_.input.inner);
+    for (int64_t unit = range.begin; unit < range.end; ++unit) {
+      // Outputs near an edge are taken apart, so that the others need no margins.
+      const pool::Box box = grid_.at(unit);
+      const Range all = box.ranges[kWidth];
+      const Range middle{all.begin + round_up(std::max<int64_t>(interior.begin - all.begin, 0), strip),
+                         all.end - round_up(std::max<int64_t>(all.end - interior.end, 0), strip)};
+      const bool is_cut = middle.end - middle.begin >= strip;
+      write(buffers, box, is_cut ? middle : all, memory);
+      if (is_cut && all.begin < middle.begin) write(buffers, box, {all.begin, middle.begin}, memory);
+      if (is_cut && middle.end < all.end) write(buffers, box, {middle.end, all.end}, memory);
+    }
   }
 
  private:
-  // Those of the first of some outputs, as reals. A run's rows are converted once for all their taps.
-  int64_t list_taps(const std::byte* image, const pool::RowTaps& rows, int64_t x, int64_t pixels, bool pairs,
-                    const Real* border, Real* staged, const Real** taps) const {
+  static int64_t lines_of(const PoolPlan& plan, const Tensor& tile) {
+    return pool::positions_under(plan.axes[kDepth], tile.size[kDepth]) *
+           pool::positions_under(plan.axes[kHeight], tile.size[kHeight]);
+  }
+
+  // Lines that neighbouring windows share stay in the cache, and the others are used as soon as they are
+  // read.
+  static Tensor tile_sizes(const PoolPlan& plan) {
+    const auto& [depth, height, width] = plan.axes;
+    const int64_t inner = plan.input.inner;
+    Tensor tile{plan.output.dtype,
+                1,
+                {1, 1, pool::even_share(width.outputs, kLineLength / (inner * width.stride))},
+                inner};
+    const bool overlaps = height.span() > height.stride || depth.span() > depth.stride;
+    const int64_t room = (overlaps ? tuning::kL2Bytes : tuning::kL1Bytes) /
+                         (pool::positions_under(width, tile.size[kWidth]) * inner * int64_t{sizeof(Real)});
+    if (depth.span() > depth.stride)
+      tile.size[kDepth] = pool::even_share(depth.outputs, 2 * depth.span() / depth.stride);
+    const int64_t rows = room / pool::positions_under(depth, tile.size[kDepth]) / height.stride;
+    tile.size[kHeight] =
+        std::min(round_up(pool::even_share(height.outputs, rows), band_rows(height)), height.outputs);
+    return tile;
+  }
+
+  static Real* reals(const HeldScratch& memory, int64_t offset) {
+    return reinterpret_cast<Real*>(memory.at(offset));
+  }
+  Real border_value() const { return Real(plan_.border_value.as_double(plan_.input.dtype)); }
+  int64_t line_bytes(int64_t outputs) const {
+    return round_up(pool::positions_under(plan_.axes[kWidth], outputs) * plan_.input.inner * sizeof(Real),
+                    kVectorBytes);
+  }
+
+  static Range positions_of(const WindowAxis& axis, Range outputs) {
+    const int64_t first = axis.window(outputs.begin).start;
+    return {first, first + pool::positions_under(axis, outputs.size())};
+  }
+
+  // Those columns of the box.
+  void write(const Buffers& buffers, const pool::Box& box, Range outputs, const HeldScratch& memory) const {
+    const auto& [depth, height, width] = plan_.axes;
+    const Range slices = positions_of(depth, box.ranges[kDepth]),
+                rows = positions_of(height, box.ranges[kHeight]), pixels = positions_of(width, outputs);
+    const bool stays = plan_.input.dtype == kReal && pixels.begin >= 0 && pixels.end <= width.size;
+    const Real** const lines = reinterpret_cast<const Real**>(memory.at(lines_));
+    const int64_t pitch = line_bytes(outputs.size());
+    for (int64_t z = slices.begin, line = 0; z < slices.end; ++z) {
+      for (int64_t y = rows.begin; y < rows.end; ++y, ++line) {
+        const int64_t d = depth.source(z), h = height.source(y);
+        lines[line] = reals(memory, border_);
+        if (d == kOutside || h == kOutside) continue;
+        const std::byte* const row = buffers.input.row<std::byte>(box.planes.begin, d, h);
+        lines[line] = stays ? reinterpret_cast<const Real*>(row) + pixels.begin * plan_.input.inner
+                            : staged(row, pixels, reals(memory, staged_ + line * pitch));
+      }
+    }
+
+    Columns<Real> columns = columns_of(outputs, memory);
+    const int64_t per_band = band_rows(height), length = outputs.size() * plan_.input.inner;
+    columns.ahead = stays ? per_band * height.stride * buffers.input.row_stride : 0;
+    const auto write_rows = loop_for(columns);
+    const bool is_direct = plan_.output.dtype == kReal;
+    for (int64_t d = box.ranges[kDepth].begin; d < box.ranges[kDepth].end; ++d) {
+      const Window taken = counted_taps(plan_.axes[kDepth], d);
+      const auto target = [&, d](int64_t h) {
+        return buffers.output.row<std::byte>(box.planes.begin, d, h) +
+               outputs.begin * plan_.input.inner * size_of(plan_.output.dtype);
+      };
+      for_each_chunk(box.ranges[kHeight], per_band, [&](Range some) {
+        const WindowAxis& axis = plan_.axes[kHeight];
+        const int64_t first = counted_taps(axis, some.begin).start;
+        Band<Real> band;
+        band.lines = lines + (taken.start - slices.begin) * rows.size() + first - rows.begin;
+        band.row_step = axis.dilation, band.slice_step = plan_.axes[kDepth].dilation * rows.size();
+        band.slices = taken.count, band.count = some.size();
+        for (int64_t i = 0; i < some.size(); ++i) {
+          const auto [start, count] = counted_taps(axis, some.begin + i);
+          band.outputs[i] = {{start - first, start - first + count},
+                             1 / Real(count * taken.count),
+                             is_direct ? reinterpret_cast<Real*>(target(some.begin + i))
+                                       : reals(memory, results_) + i * length};
+        }
+        write_rows(band, columns);
+        for (int64_t i = 0; !is_direct && i < some.size(); ++i)
+          cast(kReal, memory.at(results_) + i * length * sizeof(Real), plan_.output.dtype,
+               target(some.begin + i), length);
+      });
+    }
+  }
+
+  // The positions of a row that windows count.
+  Range counted_pixels() const {
+    const WindowAxis& width = plan_.axes[kWidth];
+    return width.border == Border::exclude ? Range{0, width.size}
+                                           : Range{-width.before, width.size + width.after};
+  }
+
+  // Those pixels of a row, as reals. One that does not count repeats the nearest that does.
+  const Real* staged(const std::byte* row, Range pixels, Real* line) const {
     const WindowAxis& width = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, size = size_of(plan_.input.dtype);
-    const Window columns = width.reads(x);
-    const auto reals = [&](int64_t row, int64_t column, int64_t count) {
-      const std::byte* const elements = image + rows.offsets[row] + column * inner * size;
-      if (plan_.input.dtype == kReal) return reinterpret_cast<const Real*>(elements);
-      cast(plan_.input.dtype, elements, kReal, reinterpret_cast<std::byte*>(staged), count * inner);
-      return static_cast<const Real*>(std::exchange(staged, staged + count * inner));
+    const Range inside{std::max<int64_t>(pixels.begin, 0), std::min(pixels.end, width.size)},
+        counted = counted_pixels();
+    const auto place = [&](int64_t x) { return line + (x - pixels.begin) * inner; };
+    const auto convert = [&](int64_t from, int64_t to, int64_t count) {
+      cast(plan_.input.dtype, row + from * inner * size, kReal, reinterpret_cast<std::byte*>(place(to)),
+           count * inner);
     };
-    int64_t count = 0;
-    for (int64_t row = 0; row < rows.count; ++row) {
-      const Real* const run = pixels > 1 || pairs
-                                  ? reals(row, columns.start, (pixels - 1) * width.stride + width.span())
-                                  : nullptr;
-      for (int64_t k = 0; k < columns.count; k += 1 + pairs)
-        taps[count++] = run ? run + k * width.dilation * inner
-                            : reals(row, width.source(columns.start + k * width.dilation), 1);
+    convert(inside.begin, inside.begin, inside.size());
+    for (const Range margin : {Range{pixels.begin, inside.begin}, Range{inside.end, pixels.end}}) {
+      for (int64_t x = margin.begin; x < margin.end; ++x) {
+        const int64_t source = width.source(std::clamp(x, counted.begin, counted.end - 1));
+        if (source == kOutside) {
+          std::fill_n(place(x), inner, border_value());
+        } else if (source >= inside.begin && source < inside.end) {
+          inner == 1 ? void(*place(x) = *place(source)) : void(std::copy_n(place(source), inner, place(x)));
+        } else {
+          convert(source, x, 1);
+        }
+      }
     }
-    while (count * (1 + pairs) < rows.divisor * width.divisor(x)) taps[count++] = border;
-    return count;
+    return line;
+  }
+
+  Columns<Real> columns_of(Range outputs, const HeldScratch& memory) const {
+    const WindowAxis& width = plan_.axes[kWidth];
+    const int64_t inner = plan_.input.inner, runs = has_runs(plan_) ? 1 : outputs.size();
+    Columns<Real> columns{};
+    columns.runs = runs, columns.run_step = width.stride * inner,
+    columns.length = outputs.size() / runs * inner;
+    columns.taps = width.kernel, columns.tap_step = width.dilation * inner;
+    columns.centres = sizeof(Real) == 4 && plan_.kernel_taps() > 32, columns.roots = plan_.roots;
+    const Range pixels = positions_of(width, outputs), counted = counted_pixels();
+    if (pixels.begin >= counted.begin && pixels.end <= counted.end) return columns;
+    Real *const weights = reals(memory, counted_), *const shares = reals(memory, shares_);
+    for (int64_t x = pixels.begin; x < pixels.end; ++x)
+      std::fill_n(weights + (x - pixels.begin) * inner, inner, Real(x >= counted.begin && x < counted.end));
+    for (int64_t x = outputs.begin; x < outputs.end; ++x)
+      std::fill_n(shares + (x - outputs.begin) * inner, inner, 1 / Real(width.divisor(x)));
+    columns.counted = weights, columns.shares = shares;
+    return columns;
+  }
+
+  auto loop_for(const Columns<Real>& columns) const {
+    switch (is_tiled(plan_) ? columns.taps : 1) {
+      case 2: return columns.counted ? write_band<Real, 2, true> : write_band<Real, 2, false>;
+      case 3: return columns.counted ? write_band<Real, 3, true> : write_band<Real, 3, false>;
+      case 4: return columns.counted ? write_band<Real, 4, true> : write_band<Real, 4, false>;
+      default: return columns.counted ? write_band<Real, 1, true> : write_band<Real, 1, false>;
+    }
   }
 
   const PoolPlan& plan_;
-  int64_t chunk_;
-  RowChunks chunks_;
+  pool::BoxGrid grid_;
+  ScratchLayout layout_;
+  int64_t lines_, staged_, counted_, border_, shares_, results_;
 };
+
+template <class Real>
+KernelPtr kernel_in(const PoolPlan& plan) {
+  auto kernel = std::make_unique<SmallSpread<Real>>(plan);
+  return kernel->suits() ? std::move(kernel) : nullptr;
+}
 
 }  // namespace
 }  // namespace pyacl::cpu::PYACL_TARGET::spread
@@ -147,16 +246,15 @@ class SmallSpread : public Kernel {
 pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::small_spread(const PoolPlan& plan) {
   using namespace spread;
   if (plan.statistic != Statistic::spread || plan.nodata || !is_float(plan.output.dtype)) return nullptr;
-  const WindowAxis& width = plan.axes[kWidth];
-  const double rows = double(plan.axes[kDepth].kernel) * double(plan.axes[kHeight].kernel);
-  const int64_t lanes = kVectorBytes / (plan.spreads_in_double() ? 8 : 4), inner = plan.input.inner;
-  // The columns at the edges are taken a pixel at a time.
-  const int64_t edges = width.outputs - (width.stride == 1 || has_pairs(plan) ? width.interior().size() : 0);
-  const bool fills_vectors = inner >= 4 * lanes || plan.output.row_length() >= (3 + 2 * edges) * lanes;
-  const bool converts = plan.input.dtype != (plan.spreads_in_double() ? DType::f64 : DType::f32);
-  if (plan.kernel_taps() > (converts ? kMostConverted : kMostTaps) || rows > kMostRows || !fills_vectors ||
-      std::max(width.span(), width.stride) * inner > 8 * kChunk)
+  const auto& [depth, height, width] = plan.axes;
+  const auto is_small = [](const WindowAxis& axis) {
+    return !axis.is_adaptive() && axis.kernel <= kMostRowTaps && std::max(axis.stride, axis.dilation) <= 4 &&
+           std::max(axis.before, axis.after) < axis.span();
+  };
+  if (!std::all_of(plan.axes.begin(), plan.axes.end(), is_small) || height.kernel > kMostBandRows ||
+      depth.kernel * width.kernel > kMostRowTaps || plan.input.inner > kLineLength)
     return nullptr;
-  if (plan.spreads_in_double()) return std::make_unique<SmallSpread<double>>(plan);
-  return std::make_unique<SmallSpread<float>>(plan);
+  // Under a dilation, the pixel at the edge is no tap of every window that passes it.
+  if (width.dilation > 1 && width.fully_divided().size() < width.outputs) return nullptr;
+  return plan.spreads_in_double() ? kernel_in<double>(plan) : kernel_in<float>(plan);
 }

@@ -4,13 +4,10 @@
 // a piece of a long one, and the later passes have vectors along the rows.
 #pragma once
 
-#include "cpu/common/avoid_nodata.h"
-#include "cpu/common/cast.h"
 #include "cpu/pool/box_grid.h"
 #include "cpu/pool/row_taps.h"
-#include "cpu/pool/spread/pass.h"
-#include "cpu/scale/real/elements.h"
-#include "cpu/simd/rounding.h"
+#include "cpu/pool/spread/cross.h"
+#include "cpu/pool/spread/results.h"
 
 namespace pyacl::cpu::PYACL_TARGET::spread {
 
@@ -40,7 +37,7 @@ class Tile {
         border_(marks_by_bits_ && plan.nodata->marks(plan.border_value)
                     ? NAN
                     : Real(plan.border_value.as_double(plan.input.dtype))),
-        avoid_(Holes ? plan.nodata->collisions(real::kDTypeOf<Real>, plan.rounding) : Collisions{}) {
+        results_(plan, buffers.output) {
     for (const int axis : {kDepth, kHeight})
       if (!pool::is_untouched(plan.axes[axis])) last_axis_ = std::min(last_axis_, axis);
   }
@@ -101,8 +98,7 @@ class Tile {
   }
 
   Target<V, Holes> target(int axis, std::byte* first, int64_t step) const {
-    const bool is_whole = sizeof(Real) == 8 && !is_float(plan_.input.dtype);
-    return {first, step, axis == last_axis_, !is_whole && plan_.window_taps() > 64, is_whole, plan_.roots};
+    return target_of<Real, Holes>(plan_, first, step, axis == last_axis_);
   }
 
   // `count` elements as reals: where they lie, or else in `room`.
@@ -208,43 +204,6 @@ class Tile {
     add_windows(lines_, inner_, Elements<V, Holes>{splat(marker_)},
                 target(kWidth, memory_ + passed_, inner_ * parts * kVector), memory_ + suffixes_);
     cross_back(reinterpret_cast<V*>(memory_ + passed_), count, parts, to, used);
-  }
-
-  // Vector `i` gets element `i` of each row.
-  static PYACL_NOINLINE void cross(const Real* const* rows, int64_t count, V* crossed) {
-    for (int64_t next = 0; next < count; next += lanes) {
-      const int64_t at = std::max<int64_t>(std::min(next, count - lanes), 0);
-      V square[lanes];
-      PYACL_UNROLL
-      for (int lane = 0; lane < lanes; ++lane) {
-        prefetch_nearest(rows[lane] + at, tuning::kPrefetchNearest);
-        square[lane] =
-            count >= lanes ? load(rows[lane] + at) : load_partial<V>(rows[lane], count * sizeof(Real));
-      }
-      transpose(square);
-      PYACL_UNROLL
-      for (int i = 0; i < lanes; ++i) crossed[at + i] = square[i];
-    }
-  }
-
-  static PYACL_NOINLINE void cross_back(const V* crossed, int64_t count, int64_t parts,
-                                        std::byte* const* rows, int64_t used) {
-    for (int64_t at = 0; at < count; at += lanes) {
-      for (int64_t part = 0; part < parts; ++part) {
-        V square[lanes];
-        PYACL_UNROLL
-        for (int i = 0; i < lanes; ++i) square[i] = crossed[std::min(at + i, count - 1) * parts + part];
-        transpose(square);
-        const int64_t offset = (at / lanes * parts + part) * kVector;
-        const bool is_whole = parts > 1 || at + lanes <= count;
-        PYACL_UNROLL
-        for (int lane = 0; lane < lanes; ++lane) {
-          if (lane >= used) continue;
-          is_whole ? store(rows[lane] + offset, square[lane])
-                   : store_partial(rows[lane] + offset, square[lane], (count - at) * sizeof(Real));
-        }
-      }
-    }
   }
 
   void pool_pixels() {
@@ -354,37 +313,12 @@ class Tile {
   }
 
   void store_results() const {
-    const int64_t channels = box_.channels.size(), pixels = axes_[kWidth].outputs,
-                  size = size_of(plan_.output.dtype);
-    const int64_t pitch = (is_wide_ ? pixel_vectors_ * lanes : inner_) * sizeof(Real),
-                  bytes = channels * sizeof(Real);
-    const bool rounds = !is_float(plan_.output.dtype) && plan_.rounding != Rounding::half_even;
-    const bool narrows = plan_.rounds_by_way_of_float(), amends = Holes || rounds || narrows;
-    const V marker = splat(Holes ? Real(plan_.nodata->output.as_double(plan_.output.dtype)) : 0);
-    std::byte* results = rows_after(last_axis_);
+    Real* results = reinterpret_cast<Real*>(rows_after(last_axis_));
     for (int64_t plane = box_.planes.begin; plane < box_.planes.end; ++plane) {
       for (int64_t d = box_.ranges[kDepth].begin; d < box_.ranges[kDepth].end; ++d) {
         for (int64_t h = box_.ranges[kHeight].begin; h < box_.ranges[kHeight].end;
-             ++h, results += columns_ * kVector) {
-          for (V *each = reinterpret_cast<V*>(results), *end = each + columns_; amends && each < end;
-               ++each) {
-            const V kept = avoid_.from(narrows ? convert<Real>(convert<float>(*each)) : *each);
-            *each = *each == Target<V, Holes>::kNoTaps ? marker
-                    : rounds                           ? round_lanes(kept, plan_.rounding)
-                                                       : kept;
-          }
-          std::byte* const row = buffers_.output.row<std::byte>(plane, d, h) +
-                                 (box_.ranges[kWidth].begin * inner_ + box_.channels.begin) * size;
-          if (channels == inner_) {
-            for (int64_t x = 1; pitch != bytes && x < pixels; ++x)
-              std::memmove(results + x * bytes, results + x * pitch, bytes);
-            cast(real::kDTypeOf<Real>, results, plan_.output.dtype, row, pixels * channels);
-            continue;
-          }
-          for (int64_t x = 0; x < pixels; ++x)
-            cast(real::kDTypeOf<Real>, results + x * pitch, plan_.output.dtype, row + x * inner_ * size,
-                 channels);
-        }
+             ++h, results += columns_ * lanes)
+          results_.store_row(box_, plane, d, h, results, is_wide_ ? pixel_vectors_ * lanes : inner_);
       }
     }
   }
@@ -397,7 +331,7 @@ class Tile {
   const int64_t inner_;
   const bool is_wide_, marks_by_bits_;
   const Real marker_, border_;
-  const AvoidNodata<Real> avoid_;
+  const Results<Real, Holes> results_;
   int last_axis_ = kWidth;
 
   pool::Box box_;
