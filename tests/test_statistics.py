@@ -7,8 +7,9 @@ import pytest
 
 import pyacl
 
+import reference
 from support import statistic_cases
-from support.accuracy import assert_identical
+from support.accuracy import assert_accurate, assert_identical
 
 NAN = math.nan
 SLIDING = {"stride": 1, "padding": "same"}
@@ -67,6 +68,20 @@ def test_the_median_of_a_long_window(dtype, order, length, backend):
     x[0] = 255 if dtype == "uint8" else 2**30
     got = pyacl.pool1d(x, output_size=1, mode="median", dtype="float64", device=backend.device)
     assert got == np.median(x.astype(float))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "float64"])
+@pytest.mark.parametrize("border", ["exclude", "constant", "reflect"])
+@pytest.mark.parametrize(("side", "channels"), [(3, 1), (5, 1), (5, 3)])
+def test_a_square_median_filter_among_rare_special_values(dtype, border, side, channels, backend):
+    rng = np.random.default_rng(side)
+    x = rng.integers(-100, 100, (2, 27, 530, channels)).astype(dtype)
+    for value in [NAN, math.inf, -math.inf, -0.0] * 3 * (x.dtype.kind == "f"):
+        x[tuple(rng.integers(x.shape))] = value
+    options = {"kernel": side, "mode": "median", "border": border, "layout": "NHWC", **SLIDING}
+    assert_accurate(
+        pyacl.pool2d(x, **options, device=backend.device), reference.pool2d(x, **options), zero_sign=False
+    )
 
 
 def test_a_splines_last_taps_may_fold_to_a_weight_just_over_one(backend):

@@ -20,6 +20,7 @@ constexpr Role wrapper = Role::wrapper, engine = Role::engine, special = Role::s
 constexpr KernelRow kRows[] = {
     {"pool_min_valid", wrapper, pool_min_valid},
     {"pool_ranked", wrapper, ranked_pool},
+    {"pool_median_interior", special, SIMD(interior_median)},
     {"pool_median_mean", wrapper, SIMD(median_mean)},
     {"pool_global", special, SIMD(reducing<pool::global_kernel>)},
     {"pool_global_channels", special, SIMD(reducing<pool::global_channels_kernel>)},

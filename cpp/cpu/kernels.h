@@ -47,6 +47,7 @@ KernelPtr channel_indices(const PoolPlan& plan);
 KernelPtr row_indices(const PoolPlan& plan);
 KernelPtr long_indices(const PoolPlan& plan);
 KernelPtr vector_majority(const PoolPlan& plan);
+KernelPtr interior_median(const PoolPlan& plan);
 KernelPtr square_median(const PoolPlan& plan);
 KernelPtr network_median(const PoolPlan& plan);
 KernelPtr sliding_median(const PoolPlan& plan);

@@ -33,6 +33,8 @@ struct TileAxis {
 template <class Key>
 struct KeyTile {
   using V = Vec<Key>;
+  static constexpr int64_t kPrefetchBytes =
+      4096;  // of the tile: its short rows defeat the hardware's prefetcher
 
   Key* keys;
   Key* absent;    // -1 for a tap that is left out or missing, and else 0. Null if no tap can be
@@ -46,6 +48,7 @@ struct KeyTile {
     const int64_t slices = depth.length(box.ranges[kDepth].size()),
                   rows = height.length(box.ranges[kHeight].size());
     const int64_t length = width.length(box.ranges[kWidth].size()) * box.channels.size();
+    const int64_t ahead = std::max<int64_t>(kPrefetchBytes / (length * sizeof(Key)), 1) * input.row_stride;
     V greatest = splat(rule.kLeast);
     for (int64_t slice = 0, at = 0; slice < slices; ++slice) {
       const int64_t z = depth.position(box.ranges[kDepth].begin, slice), d = depth.windows.source(z);
@@ -57,7 +60,7 @@ struct KeyTile {
         }
         const Key* const source =
             d == kOutside || h == kOutside ? nullptr : input.row<Key>(box.planes.begin, d, h);
-        greatest = max(greatest, fill_row(plan, rule, width, box, source, at));
+        greatest = max(greatest, fill_row(plan, rule, width, box, source, at, ahead));
       }
       poll_interrupt(rows * length);
     }
@@ -73,7 +76,7 @@ struct KeyTile {
 
   // `source` is null for a row of the constant border.
   V fill_row(const PoolPlan& plan, const Keys<Key>& rule, const TileAxis& axis, const pool::Box& box,
-             const Key* source, int64_t at) {
+             const Key* source, int64_t at, int64_t ahead) {
     const int64_t channels = box.channels.size(), places = axis.length(box.ranges[kWidth].size());
     V greatest = splat(rule.kLeast);
     for (int64_t place = 0, pixels; place < places; place += pixels, at += pixels * channels) {
@@ -86,8 +89,8 @@ struct KeyTile {
         continue;
       }
       if (source && w != kOutside) {
-        greatest =
-            max(greatest, rule.convert(source + w * plan.input.inner + box.channels.begin, keys + at, count));
+        greatest = max(greatest, rule.convert(source + w * plan.input.inner + box.channels.begin, keys + at,
+                                              count, ahead));
       } else {
         std::fill_n(keys + at, count, rule.border);
         greatest = max(greatest, splat(rule.border));

@@ -45,7 +45,8 @@ class Keys {
   bool is_nan(Key key) const { return are_floats && key == kGreatest; }
 
   // Converts `count` elements, and may write up to a vector more. Returns the greatest key of each lane.
-  PYACL_INLINE V convert(const Key* elements, Key* keys, int64_t count) const {
+  // Prefetches what lies `ahead` bytes on.
+  PYACL_INLINE V convert(const Key* elements, Key* keys, int64_t count, int64_t ahead) const {
     const Keys own = *this;  // which stores cannot change
     if (count < lanes) {
       const V some = own.of(load_partial<V>(elements, count * sizeof(Key)));
@@ -54,6 +55,7 @@ class Keys {
     V greatest = splat(kLeast);
     for (int64_t next = 0; next < count; next += lanes) {
       const int64_t at = std::min(next, count - lanes);
+      prefetch(elements + at, ahead);
       const V some = own.of(load(elements + at));
       store(keys + at, some);
       greatest = max(greatest, some);

@@ -51,6 +51,41 @@ PYACL_INLINE void sort_in_registers(V* keys, std::index_sequence<I...>) {
   [[maybe_unused]] const int steps[] = {order(keys[exchanges[I].low], keys[exchanges[I].high])...};
 }
 
+template <class V, size_t Count>
+PYACL_INLINE std::array<V, Count> sorted(std::array<V, Count> keys) {
+  sort_in_registers<Count>(keys.data(), std::make_index_sequence<all_exchanges<Count>().size()>{});
+  return keys;
+}
+
+template <size_t Phase, class V, size_t Count>
+PYACL_INLINE auto alternate(const std::array<V, Count>& keys) {
+  std::array<V, (Count + 1 - Phase) / 2> some{};
+  PYACL_UNROLL
+  for (size_t i = Phase; i < Count; i += 2) some[i / 2] = keys[i];
+  return some;
+}
+
+// Batcher's odd-even merge of two sorted lists.
+template <class V, size_t A, size_t B>
+PYACL_INLINE std::array<V, A + B> merged(const std::array<V, A>& a, const std::array<V, B>& b) {
+  if constexpr (A == 0) {
+    return b;
+  } else if constexpr (B == 0) {
+    return a;
+  } else if constexpr (A + B == 2) {
+    return {min(a[0], b[0]), max(a[0], b[0])};
+  } else {
+    const auto evens = merged(alternate<0>(a), alternate<0>(b));
+    const auto odds = merged(alternate<1>(a), alternate<1>(b));
+    std::array<V, A + B> all{evens[0]};
+    all.back() = evens.size() > odds.size() ? evens.back() : odds.back();
+    PYACL_UNROLL
+    for (size_t i = 0; i < (A + B - 1) / 2; ++i)
+      all[2 * i + 1] = min(odds[i], evens[i + 1]), all[2 * i + 2] = max(odds[i], evens[i + 1]);
+    return all;
+  }
+}
+
 template <class Key>
 struct Middles {
   Vec<Key> before, middle;

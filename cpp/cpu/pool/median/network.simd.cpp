@@ -108,7 +108,7 @@ class NetworkKernel : public Kernel {
   Tensor tile_sizes() const {
     const Tensor& output = plan_.output;
     const int64_t bytes = sizeof(Key),
-                  room = std::clamp<int64_t>(kTileBytes / rows_of(4), 4 * kVectorBytes, 8192) / bytes;
+                  room = std::clamp<int64_t>(kTileBytes / rows_of(1), 4 * kVectorBytes, 8192) / bytes;
     Tensor tile{output.dtype, 1, {1, 1, 1}, output.inner};
     if (has_wide_pixels_)
       tile.inner = std::min(round_up(pool::even_share(output.inner, room / axes_[kWidth].length(1)), lanes),

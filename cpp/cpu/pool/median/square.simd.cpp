@@ -1,77 +1,126 @@
-// Medians of 3x3 windows one apart, straight from the input. Each row's three taps are sorted once. The
-// median is then that of the greatest low, the median middle and the least high of three rows.
+// Medians of 3x3 and 5x5 windows one apart, straight from the input. Each row's taps are sorted once, and the
+// rows that two windows above each other have in common are merged once.
+#include <tuple>
+
 #include "cpu/pool/median/keys.h"
+#include "cpu/pool/median/network.h"
 #include "cpu/pool/row_taps.h"
 
 namespace pyacl::cpu::PYACL_TARGET::median {
 namespace {
 
-constexpr int64_t kBand = 8, kMostChannels = 16;
+constexpr int64_t kBand = 12, kMostSide = 5, kMostChannels = 16;
 
-template <class V>
-struct Sorted {
-  V low, middle, high;
+// The median of two sorted lists, of which the first is much the longer.
+template <class V, size_t Many, size_t Few>
+PYACL_INLINE V median_of(const std::array<V, Many>& many, const std::array<V, Few>& few) {
+  constexpr size_t middle = (Many + Few) / 2;
+  V found = many[middle];
+  PYACL_UNROLL
+  for (size_t i = 0; i < Few; ++i) found = min(found, max(many[middle - 1 - i], few[i]));
+  return found;
+}
 
-  PYACL_INLINE Sorted(V a, V b, V c) {
-    const V least = min(a, b), greatest = max(a, b), rest = min(greatest, c);
-    low = min(least, rest), middle = max(least, rest), high = max(greatest, c);
+// The windows under each other, two at a time: `write(row, common, own)` gets one's taps as two sorted lists.
+template <int Side, class Read, class Write>
+PYACL_INLINE void for_each_window(int64_t count, const Read& row_at, const Write& write) {
+  if constexpr (Side == 3) {
+    auto a = row_at(0), b = row_at(1);
+    for (int64_t row = 0; row < count; row += 2) {
+      const auto c = row_at(row + 2), d = row_at(row + 3);
+      const auto common = merged(b, c);
+      write(row, common, a);
+      if (row + 1 < count) write(row + 1, common, d);
+      a = c, b = d;
+    }
+  } else {
+    auto a = row_at(0), c = row_at(2), d = row_at(3);
+    auto upper = merged(row_at(1), c);
+    for (int64_t row = 0; row < count; row += 2) {
+      const auto e = row_at(row + 4);
+      const auto lower = merged(d, e);
+      const auto common = merged(upper, lower);
+      write(row, common, a);
+      a = c, c = e, d = row_at(row + 5), upper = lower;
+      if (row + 1 < count) write(row + 1, common, d);
+    }
   }
-};
+}
 
-// `rows` are two more than `results`, and begin at their first taps. `length` is at least a vector.
-template <class Key, bool AreFloats>
+// `rows` begin at their first taps, and cover an even number of windows. `length` is at least a vector.
+template <class Key, int Side, bool AreFloats>
 void write_band(Keys<Key> rule, const Key* const* rows, int64_t inner, Key* const* results, int64_t count,
                 int64_t length) {
-  using V = Vec<Key>;
   rule.are_floats = AreFloats;
   for (int64_t next = 0; next < length; next += rule.lanes) {
     const int64_t at = std::min(next, length - rule.lanes);
-    const auto sorted = [&](int64_t row) PYACL_INLINED {
-      const Key* const taps = rows[row] + at;
-      prefetch_nearest(taps, tuning::kPrefetchNearest);
-      return Sorted<V>(rule.of(load(taps)), rule.of(load(taps + inner)), rule.of(load(taps + 2 * inner)));
+    const auto taps_of = [&](int64_t row, const auto& convert) PYACL_INLINED {
+      const Key* const first = rows[row] + at;
+      prefetch_nearest(first, tuning::kPrefetchNearest);
+      std::array<decltype(convert(load(first))), Side> taps;
+      PYACL_UNROLL
+      for (int i = 0; i < Side; ++i) taps[i] = convert(load(first + i * inner));
+      return taps;
     };
-    Sorted<V> a = sorted(0), b = sorted(1);
-#pragma GCC unroll 2
-    for (int64_t row = 0; row < count; ++row) {
-      const Sorted<V> c = sorted(row + 2);
-      V found = Sorted<V>(max(max(b.low, c.low), a.low), Sorted<V>(b.middle, c.middle, a.middle).middle,
-                          min(min(b.high, c.high), a.high))
-                    .middle;
-      if constexpr (AreFloats)
-        found = max(max(b.high, c.high), a.high) == rule.kGreatest ? splat(rule.kGreatest) : found;
-      store(results[row] + at, rule.elements_of(found));
-      a = b, b = c;
+    const auto write = [&](int64_t row, auto elements) PYACL_INLINED {
+      prefetch_nearest(results[row] + at, tuning::kPrefetchNearest);
+      store(results[row] + at, elements);
+    };
+
+    // Finite floats need no keys.
+    if constexpr (AreFloats && sizeof(Key) >= 4) {
+      using Real = std::conditional_t<sizeof(Key) == 4, float, double>;
+      Vec<Real> zeros{};
+      const auto row_at = [&](int64_t row) PYACL_INLINED {
+        const auto taps = taps_of(row, [](auto bits) PYACL_INLINED { return loaded_once(as<Real>(bits)); });
+        zeros = fma(std::apply([](auto... each) PYACL_INLINED { return (each + ...); }, taps), Vec<Real>{},
+                    zeros);
+        return sorted(taps);
+      };
+      for_each_window<Side>(count, row_at,
+                            [&](int64_t row, const auto& common, const auto& own)
+                                PYACL_INLINED { write(row, median_of(common, own) + Real(0)); });
+      if (!any(zeros != zeros)) continue;
     }
+    const auto row_at = [&](int64_t row) PYACL_INLINED {
+      return sorted(taps_of(row, [&](auto bits) PYACL_INLINED { return rule.of(bits); }));
+    };
+    for_each_window<Side>(count, row_at, [&](int64_t row, const auto& common, const auto& own) PYACL_INLINED {
+      Vec<Key> found = median_of(common, own);
+      if constexpr (AreFloats)
+        found = max(common.back(), own.back()) == rule.kGreatest ? splat(rule.kGreatest) : found;
+      write(row, rule.elements_of(found));
+    });
   }
 }
 
 // A unit is a band of output rows.
 template <class Key>
 class SquareKernel : public Kernel {
-  static constexpr int64_t lanes = kLanes<Key>, kStripLength = lanes + 3 * kMostChannels;
+  static constexpr int64_t lanes = kLanes<Key>, kStripLength = lanes + (kMostSide + 2) * kMostChannels;
 
  public:
   explicit SquareKernel(const PoolPlan& plan) : plan_(plan), rule_(plan), bands_(plan.output) {
     bands_.size[kHeight] = ceil_div(plan.output.size[kHeight], kBand);
     units = bands_.rows();
-    unit_nanoseconds = 2.0 * kBand * double(plan.output.row_length()) / lanes;
+    unit_nanoseconds = 0.5 * plan.kernel_taps() * kBand * double(plan.output.row_length()) / lanes;
   }
 
   void run(const Buffers& buffers, Range range) const override {
     const WindowAxis &height = plan_.axes[kHeight], &width = plan_.axes[kWidth];
-    const int64_t inner = plan_.input.inner, strip = ceil_div(lanes, inner);
+    const int64_t inner = plan_.input.inner, side = width.kernel,
+                  strip = std::max(ceil_div(lanes, inner), side / 2);
     const Range interior = width.interior();
-    const auto write = rule_.are_floats ? write_band<Key, true> : write_band<Key, false>;
+    const auto write = side == 3 ? loop_for<3>() : loop_for<5>();
     RowCursor band(bands_, range.begin);
     for (int64_t left = range.size(); left > 0; --left, band.advance(bands_)) {
       const Range outputs = nth_chunk(band.height, kBand, height.outputs);
       const auto write_columns = [&](Range columns, bool is_edge) {
-        const Key* rows[kBand + 2];
-        Key *results[kBand], strips[kBand + 2][kStripLength];
-        for (int64_t i = 0; i < outputs.size() + 2; ++i) {
-          const Key* const row = buffers.input.row<Key>(band.outer, band.depth,
-                                                        height.source(outputs.begin - height.before + i));
+        const Key* rows[kBand + kMostSide];
+        Key *results[kBand], strips[kBand + kMostSide][kStripLength];
+        for (int64_t i = 0; i < round_up(outputs.size(), 2) + side - 1; ++i) {
+          const int64_t y = outputs.begin - height.before + std::min(i, outputs.size() + side - 2);
+          const Key* const row = buffers.input.row<Key>(band.outer, band.depth, height.source(y));
           rows[i] =
               is_edge ? unfolded(row, columns, strips[i]) : row + (columns.begin - width.before) * inner;
           if (i < outputs.size())
@@ -87,14 +136,26 @@ class SquareKernel : public Kernel {
   }
 
  private:
-  // The taps of those outputs, of which the first or the last lies on the border.
+  template <int Side>
+  auto loop_for() const {
+    if constexpr (sizeof(Key) > 1) {
+      if (rule_.are_floats) return write_band<Key, Side, true>;
+    }
+    return write_band<Key, Side, false>;
+  }
+
+  // The taps of those outputs, some of which lie on the border.
   const Key* unfolded(const Key* row, Range columns, Key* strip) const {
     const WindowAxis& width = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, first = columns.begin - width.before,
                   pixel = inner * sizeof(Key);
-    std::memcpy(strip + inner, row + (first + 1) * inner, columns.size() * pixel);
-    for (const int64_t end : {int64_t{0}, columns.size() + 1})
-      copy_few<2 * kVectorBytes>(strip + end * inner, row + width.source(first + end) * inner, pixel);
+    const Range all{first, first + columns.size() + width.kernel - 1},
+        inside{std::max<int64_t>(all.begin, 0), std::min(all.end, width.size)};
+    std::memcpy(strip + (inside.begin - first) * inner, row + inside.begin * inner, inside.size() * pixel);
+    for (const Range margin : {Range{all.begin, inside.begin}, Range{inside.end, all.end}}) {
+      for (int64_t x = margin.begin; x < margin.end; ++x)
+        copy_few<2 * kVectorBytes>(strip + (x - first) * inner, row + width.source(x) * inner, pixel);
+    }
     return strip;
   }
 
@@ -107,14 +168,17 @@ class SquareKernel : public Kernel {
 }  // namespace pyacl::cpu::PYACL_TARGET::median
 
 pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::square_median(const PoolPlan& plan) {
-  const auto slides = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1 && !axis.is_adaptive() &&
-           axis.border != Border::constant && axis.margins().before <= 1 && axis.margins().after <= 1;
+  const int64_t side = plan.axes[kWidth].kernel;
+  const auto slides = [&](const WindowAxis& axis) {
+    const int64_t margin = std::max(axis.margins().before, axis.margins().after);
+    return axis.kernel == side && (side == 3 || side == 5) && axis.stride == 1 && axis.dilation == 1 &&
+           !axis.is_adaptive() && margin <= (repeats_input(axis.border) ? side / 2 : 0);
   };
   const int64_t pixel = plan.input.inner * size_of(plan.input.dtype);
   const bool fits = plan.statistic == Statistic::median && !plan.writes_middles() &&
                     pool::is_untouched(plan.axes[kDepth]) && slides(plan.axes[kHeight]) &&
                     slides(plan.axes[kWidth]) && plan.input.inner <= median::kMostChannels &&
-                    pixel <= 2 * kVectorBytes && plan.axes[kWidth].interior().size() * pixel >= kVectorBytes;
+                    pixel <= 2 * kVectorBytes &&
+                    plan.axes[kWidth].interior().size() * pixel >= std::max<int64_t>(kVectorBytes, 2 * pixel);
   return fits ? median::for_keys_of<median::SquareKernel>(plan) : nullptr;
 }
