@@ -123,10 +123,16 @@ INLINE void find_core(Total core[LANES], const Line* line, const Sizes* sizes) {
     for (Index i = 0; i < line->stride; ++i) add_tap(core, line, tap + i, false, sizes);
     tap = (line->blocks + 1) * line->run * line->stride;
   }
+  // Padding may be far longer than the array, so a long core skips the taps that read nothing.
+  Index end = line->axis.taps;
+  if (HAS_LONG_CORE && !line->is_inside && line->axis.border <= CONSTANT) {
+    tap += max(-line->start / line->axis.dilation - tap, (Index)0) / CHUNK * CHUNK;
+    end = min(end, CEIL_DIV(max(line->axis.size - line->start, (Index)0), line->axis.dilation));
+  }
   LongTotal sums[LANES];
   UNROLL for (int lane = 0; lane < LANES; ++lane) sums[lane] = MAKE(LongTotal){core[lane], no_taps()};
-  NO_UNROLL for (; tap + CHUNK <= line->axis.taps; tap += CHUNK) add_chunk(sums, line, tap, CHUNK, sizes);
-  add_chunk(sums, line, tap, line->axis.taps - tap, sizes);
+  NO_UNROLL for (; tap + CHUNK <= end; tap += CHUNK) add_chunk(sums, line, tap, CHUNK, sizes);
+  add_chunk(sums, line, tap, end - tap, sizes);
   UNROLL for (int lane = 0; lane < LANES; ++lane) core[lane] = sums[lane].total;
 }
 

@@ -132,6 +132,7 @@ FAR_WINDOWS = {
     "dilated-strided": lambda gap: (3, gap, gap, (gap, gap)),
     "strided": lambda gap: (3, gap, 1, (1, 1)),
     "padded": lambda gap: (gap, gap - 1, 1, (gap - 1, gap - 40)),
+    "sliding": lambda gap: (gap, 1, 1, (gap - 20, 5)),
 }
 
 

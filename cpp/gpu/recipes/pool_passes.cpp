@@ -28,13 +28,16 @@ struct Slide {
 
   Slide(const WindowAxis& windows, int64_t most_run) : axis(windows) {
     if (axis.is_adaptive() || axis.outputs == 1) return;
-    const int64_t common = std::gcd(axis.stride, axis.dilation);
+    const int64_t common = std::gcd(axis.stride, axis.dilation), phases = axis.dilation / common;
     stride = axis.stride / common;
-    run = std::min({axis.kernel / stride + 1, kMostRunTaps / stride, most_run, axis.outputs});
+    run =
+        std::min({axis.kernel / stride + 1, kMostRunTaps / stride, most_run, ceil_div(axis.outputs, phases)});
     run = std::max<int64_t>(run - 1 + run % 2, 1);
     if (axis.kernel < 2 * stride) run = 1;
-    if (run > 1) spacing = axis.dilation / common;
-    if (axis.dilation == 1 && stride <= kMaxPlainTaps && axis.kernel > std::max(kLongestCore, 6 * block()))
+    if (run > 1) spacing = phases;
+    // Blocks cover the padding too, which a core by itself skips.
+    const bool is_long = axis.kernel > std::max(kLongestCore, 6 * block());
+    if (axis.dilation == 1 && stride <= kMaxPlainTaps && is_long && axis.kernel / runs() <= axis.most_reads())
       blocks = axis.kernel / block() - 1;
   }
 
@@ -209,7 +212,8 @@ class PassBuilder {
     add_launch(
         independent_launch(std::move(source), {from.slot, to.slot, Slot::indices, joined.slot},
                            outer * round_up(slide.runs(), stack) * round_up(columns, strip), group_size),
-        lanes * (slide.direct_taps() + slide.block()), {slide.run, lanes, stack});
+        lanes * (std::min(slide.direct_taps(), slide.axis.most_reads()) + slide.block()),
+        {slide.run, lanes, stack});
   }
 
   int64_t result_bytes(const Slide& across) const { return across.run > 1 ? size_of(plan_.output.dtype) : 0; }
