@@ -41,7 +41,9 @@ def main():
     families = {}
     for dtype in "float32", "uint8":
         for family, name, ours, theirs in jobs(dtype):
-            if abs(ours().astype("f4") - theirs()).max() > (1 if dtype == "uint8" else 0.01):
+            # CuPy does not saturate a spline's overshoot.
+            want = theirs(output="f4").clip(0, 255) if (family, dtype) == ("spline", "uint8") else theirs()
+            if abs(ours().astype("f4") - want).max() > (1 if dtype == "uint8" else 0.01):
                 raise SystemExit(f"{family} {dtype} {name}: pyacl's result differs from CuPy's")
             time = seconds(ours)
             families.setdefault(family, []).append(ratio := seconds(theirs) / time)

@@ -14,22 +14,14 @@ INLINE Bits elected(Tally best, const Sizes* sizes) {
 
 #if NETWORK_STAGES
 
-// For small windows whose sides are known, a work-item per output.
-KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output, Sizes given) {
-  const Sizes* const sizes = &given;
-  const Index item = get_global_id(0);
-  if (item >= ITEMS) return;
-  const Ballot ballot = ballot_of(input, item, sizes);
-  Bits keys[SLOTS];
-  const int votes = collect(keys, ballot, sizes);
-  sort(keys);
-  Tally best = {keys[0], votes > 0};
+INLINE void write_of_sorted(GLOBAL Out* output, const Bits keys[SLOTS], Census census, const Sizes* sizes) {
+  Tally best = {keys[0], census.votes > 0};
   Index length = 1;
   UNROLL for (int i = 1; i < SLOTS; ++i) {
     length = keys[i] == keys[i - 1] ? length + 1 : 1;
-    if (i < votes && length > best.count) best = MAKE(Tally){keys[i], length};
+    if (i < census.votes && length > best.count) best = MAKE(Tally){keys[i], length};
   }
-  output[ballot.target] = elected(best, sizes);
+  *output = elected(best, sizes);
 }
 
 #elif !SORTS

@@ -22,12 +22,15 @@ INLINE Bits flip_if_negative(Bits bits, const Sizes* sizes) {
   return bits ^ (((SignedBits)bits >> (8 * sizeof(Bits) - 1)) & (Bits)KEY_MAGNITUDE);
 }
 
+// One zero stands for both, and one NaN for all. The float lies in the high bits.
+INLINE Bits canonical(Bits bits, const Sizes* sizes) {
+  const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
+  return !KEY_MAGNITUDE ? bits : magnitude > infinity ? infinity | infinity >> 1 : magnitude ? bits : 0;
+}
+
+// For indices, zeros tie, and so do NaNs.
 INLINE Bits key_of(Bits bits, const Sizes* sizes) {
-  bits <<= KEY_SHIFT;
-  if (KEYS_TIE && KEY_MAGNITUDE) {  // zeros tie, and so do NaNs
-    const Bits magnitude = bits & KEY_MAGNITUDE, infinity = KEY_MAGNITUDE - KEY_OFFSET;
-    bits = magnitude > infinity ? infinity | infinity >> 1 : magnitude ? bits : 0;
-  }
+  bits = WITH_INDICES ? canonical(bits << KEY_SHIFT, sizes) : bits << KEY_SHIFT;
   return (flip_if_negative(bits, sizes) ^ (Bits)KEY_FLIP) - (Bits)KEY_OFFSET;
 }
 

@@ -256,7 +256,6 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.define("EMULATES_DOUBLE", reduction.emulates_double);
   source.define("COMPUTES", reduction.sums || reduction.spreads);
   source.define("HAS_NEUTRAL", !reduction.spreads);
-  source.define("KEYS_TIE", plan.with_indices() || plan.statistic == Statistic::median);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;
   if (reduction.spreads) {
