@@ -1,4 +1,4 @@
-"""Opens a picture file for preprocess, which turns it upright and knows its colours."""
+"""Opens picture files for the other examples, as Pillow images that preprocess takes."""
 
 import os
 
