@@ -133,7 +133,8 @@ def main():
     parser.add_argument("--seconds", type=float, default=3)
     options = parser.parse_args()
     timing.keep_freed_memory()
-    torch.use_deterministic_algorithms(options.deterministic)
+    # Plain torch has no deterministic gradient of max_pool3d on a GPU.
+    torch.use_deterministic_algorithms(options.deterministic, warn_only=True)
     scale, batch = (1, 4) if options.device == "cpu" else (2, 16)
     print(f"{'':12}{'batch 1, ms':>12}{'pyacl':>7}{f'training {batch}, ms':>18}{'pyacl':>7}")
     for name, (build, shapes) in models(scale).items():

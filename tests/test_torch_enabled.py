@@ -60,6 +60,24 @@ def test_only_calls_that_gain_are_taken():
         assert [*map(ours_in, results), ours_in(F.interpolate(small, 512))] == [0, 0, 1, 1]
 
 
+def test_global_means_are_not_looked_at_until_determinism_asks_for_them():
+    run_python("""
+        import torch, pyacl.torch, torch.nn.functional as F
+        from pyacl._torch import gains
+        x, seen = torch.rand(1, 64, 64, 64, requires_grad=True), []
+        gains._number = lambda size: seen.append(size) or size
+        is_ours = lambda size: "Recorded" in F.adaptive_avg_pool2d(x, size).grad_fn.name()
+        with pyacl.torch.enabled():
+            assert not is_ours(1) and not seen
+            assert is_ours(3)
+            mapped = torch.vmap(lambda x: F.adaptive_avg_pool2d(x, 3))(x)
+            torch.testing.assert_close(mapped, F.adaptive_avg_pool2d(x, 3))
+        torch.use_deterministic_algorithms(True)
+        with pyacl.torch.enabled():
+            assert is_ours(1)
+    """)
+
+
 def test_any_spelling_is_taken_but_on_no_other_thread():
     x, elsewhere = picture().requires_grad_(), []
     with strict():
@@ -207,11 +225,11 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_programs_give_torchs_results(name):
     model, results = network().double(), []
-    for scope in contextlib.nullcontext, strict:
+    for scope in contextlib.nullcontext, strict, deterministic:
         torch.compiler.reset()
         with scope():
             results.append(PROGRAMS[name](model, picture(dtype=torch.float64)))
-    torch.testing.assert_close(*results, rtol=1e-5, atol=1e-5)
+        torch.testing.assert_close(results[-1], results[0], rtol=1e-5, atol=1e-5)
 
 
 def test_a_gradient_under_functionalize_is_left_to_torch():

@@ -80,6 +80,8 @@ LENIENT_KEY, STRICT_KEY = "TESTING_ONLY_GenericMode", "TESTING_ONLY_GenericWrapp
 #: Where `torch.nn.functional` turns off before its operators, on GPUs under deterministic algorithms.
 LINEAR_DETOUR = "torch._decomp.decompositions", "_upsample_linear_vec"
 REPLICATE_DETOUR = "torch._decomp.decompositions", "_replication_pad"
+#: Gathers what the compiler's caches on disk are keyed by. All its attributes count.
+CACHE_KEY = "torch._inductor.codecache:FxGraphHashDetails", "__init__"
 #: Each gets the function that a checkpoint runs again as its second argument.
 CHECKPOINTS = [
     ("torch.utils.checkpoint:_CheckpointFrame", "__init__"),
@@ -109,10 +111,10 @@ class DispatchKey:
         self._kernels.impl(operator, kernel, self._name)
 
 
-def quick_call(operator: Any) -> Callable[..., Any]:
-    """An overload of `torch.ops`, without its Python wrapper."""
-    call: Callable[..., Any] = operator._op
-    return call
+def binding_of(name: str) -> Callable[..., Any] | None:
+    """How `torch.nn.functional` calls the operator. That costs a third less than `torch.ops` does."""
+    torch = sys.modules["torch"]
+    return getattr(torch._C._nn, name, None) or getattr(torch, name, None)
 
 
 def wrap(place: tuple[str, str], wrapper: Callable[..., Any]) -> None:

@@ -5,40 +5,38 @@ The key lies above autograd. So a call that pyacl took keeps its backward pass, 
 
 import functools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.compiler import allow_in_graph, assume_constant_result
-from torch.compiler import config as compiler_config
 
 from .._arrays import torch_internals
-from .._arrays.torch_internals import DispatchKey, is_jit_tracing
+from .._arrays.torch_internals import DispatchKey, is_jit_tracing, is_transformed
 from .._core import DeviceError
 from . import gains, layers
 from .functional import RANKS, refusal
 
 Kernel = Callable[..., Any]
-_KEYS = {
-    "lenient": DispatchKey(torch_internals.LENIENT_KEY),
-    "strict": DispatchKey(torch_internals.STRICT_KEY),
-}
+#: An operator's name and overload, and pyacl's function for it.
+Replacement = tuple[str, str, Kernel]
+_LENIENT, _STRICT = DispatchKey(torch_internals.LENIENT_KEY), DispatchKey(torch_internals.STRICT_KEY)
+_KEYS = {"lenient": _LENIENT, "strict": _STRICT}
 
 
 @assume_constant_result  # type: ignore[untyped-decorator]
 def _state() -> str:
-    return next((name for name, key in _KEYS.items() if key.is_on()), "off")
+    return "lenient" if _LENIENT.is_on() else "strict" if _STRICT.is_on() else "off"
 
 
 @allow_in_graph  # type: ignore[untyped-decorator]
 @torch.fx.node.has_side_effect
 def _set_state(state: str) -> None:
-    for name, key in _KEYS.items():
-        key.turn(name == state)
-    # The compiler's cache on disk knows nothing of keys.
-    tag = compiler_config.cache_key_tag.partition(" pyacl ")[0]
-    compiler_config.cache_key_tag = tag if state == "off" else f"{tag} pyacl {state}"
+    _LENIENT.turn(state == "lenient")
+    _STRICT.turn(state == "strict")
+    if state == "lenient" and torch.are_deterministic_algorithms_enabled():
+        _take_global_means()
 
 
 class Switch:
@@ -83,15 +81,14 @@ def _nearest(mode: str, rank: int, x: Tensor, size: Any, factor: Any) -> Any:
     return layers.upsample(mode, rank, False, x, size, False, factor)
 
 
-def _operators() -> Iterator[tuple[str, str, Kernel]]:
-    """The name and the overload of each that `torch.nn.functional` calls, and pyacl's function for it."""
+def _operators() -> Iterator[Replacement]:
+    """Those that `torch.nn.functional` calls, but for adaptive averages."""
     partial = functools.partial
     yield "pad", "default", layers.pad
     for rank in (1, 2, 3):
         yield f"max_pool{rank}d", "default", partial(layers.max_pool, rank, False)
         yield f"max_pool{rank}d_with_indices", "default", partial(layers.max_pool, rank, True)
         yield f"avg_pool{rank}d", "default", partial(layers.avg_pool, rank)
-        yield f"adaptive_avg_pool{rank}d", "default", partial(layers.adaptive_pool, "avg", rank, False)
         yield f"adaptive_max_pool{rank}d", "default", partial(layers.adaptive_pool, "max", rank, True)
         yield f"max_unpool{rank}d", "default", partial(layers.max_unpool, rank)
         for mode in ("nearest", "nearest-exact"):
@@ -103,6 +100,38 @@ def _operators() -> Iterator[tuple[str, str, Kernel]]:
                 "vec",
                 partial(layers.upsample, mode, rank, antialias),
             )
+
+
+def _averages() -> Iterator[Replacement]:
+    for rank in (1, 2, 3):
+        yield (
+            f"adaptive_avg_pool{rank}d",
+            "default",
+            functools.partial(layers.adaptive_pool, "avg", rank, False),
+        )
+
+
+def _inner_averages() -> Iterator[Replacement]:
+    """What those call unless they take a global mean. Networks have many such, and even a look at each costs."""
+
+    def average(rank: int, x: Tensor, size: Any) -> Any:
+        layers.require(not is_transformed(), "a call that no transform has begun on")
+        return layers.adaptive_pool("avg", rank, False, x, size)
+
+    for rank in (2, 3):
+        yield f"_adaptive_avg_pool{rank}d", "default", functools.partial(average, rank)
+
+
+def _register(state: str, replacements: Iterable[Replacement]) -> None:
+    for name, overload, ours in replacements:
+        if theirs := torch_internals.binding_of(name):
+            operator = getattr(getattr(torch.ops.aten, name), overload)
+            _KEYS[state].register(operator, _kernel(state, name, ours, theirs, gains.rule_for(name)))
+
+
+@functools.cache
+def _take_global_means() -> None:
+    _register("lenient", _averages())
 
 
 def _detour(name: str, ours: Kernel) -> Kernel:
@@ -132,16 +161,20 @@ def _checkpoint(start: Kernel, owner: Any, function: Kernel, *others: Any, **nam
     return start(owner, again, *others, **named)
 
 
+def _cache_key(gather: Kernel, details: Any, *arguments: Any, **named: Any) -> None:
+    """The compiler's caches on disk know nothing of dispatch keys."""
+    gather(details, *arguments, **named)
+    if (state := _state()) != "off":
+        details.pyacl = state
+
+
 def _install() -> None:
-    for name, overload, ours in _operators():
-        if hasattr(torch.ops.aten, name):
-            operator = getattr(getattr(torch.ops.aten, name), overload)
-            theirs = torch_internals.quick_call(operator)
-            for state, key in _KEYS.items():
-                key.register(operator, _kernel(state, name, ours, theirs, gains.rule_for(name)))
+    _register("strict", [*_operators(), *_averages()])
+    _register("lenient", [*_operators(), *_inner_averages()])
     wrap = torch_internals.wrap
     wrap(torch_internals.LINEAR_DETOUR, _detour("interpolate", _linear))
     wrap(torch_internals.REPLICATE_DETOUR, _detour("pad", functools.partial(layers.pad, mode="replicate")))
+    wrap(torch_internals.CACHE_KEY, _cache_key)
     for place in torch_internals.CHECKPOINTS:
         wrap(place, _checkpoint)
 
