@@ -29,9 +29,11 @@ def normalised(batch):
 def frames(antialias):
     x = noise(64, 1080, 1920, 3)
     planar = x.permute(0, 3, 1, 2)
+    scaled = functools.partial(pyacl.scale, x, SIZE, layout="NHWC", antialias=antialias)
     return {
         "pyacl": lambda: preprocess(x, layout="NHWC", antialias=antialias),
-        "scale alone": lambda: pyacl.scale(x, SIZE, layout="NHWC", antialias=antialias),
+        "scale alone": scaled,
+        "scale, then normalising": lambda: normalised(scaled().permute(0, 3, 1, 2)),
         "torchvision": lambda: normalised(transforms.resize(planar, SIZE, antialias=antialias)),
     }
 

@@ -15,9 +15,9 @@ enum { kMemory, kShape, kPlanes, kSourceHasAlpha, kSourceChroma };
 // The images of a batch, and what must be planned for them on the host.
 class BatchDraft {
  public:
-  explicit BatchDraft(const PreprocessPlan& plan) : plan_(plan) {}
+  BatchDraft(const PreprocessPlan& plan, size_t images) : plan_(plan) { batch_.images.reserve(images); }
 
-  void add(gpu::DeviceImage image, bool has_alpha, const ImageBox& box, bool may_leave_to_device) {
+  void add(gpu::DeviceImage&& image, bool has_alpha, const ImageBox& box, bool may_leave_to_device) {
     if (may_leave_to_device && !has_alpha) image.rules = image_rules(plan_, image.size, box);
     add_to(batch_.images, std::move(image), has_alpha, box, std::nullopt);
   }
@@ -62,7 +62,7 @@ class BatchDraft {
     const ImageRunner* runner;
   };
 
-  void add_to(std::vector<gpu::DeviceImage>& list, gpu::DeviceImage image, bool has_alpha,
+  void add_to(std::vector<gpu::DeviceImage>& list, gpu::DeviceImage&& image, bool has_alpha,
               const ImageBox& box, std::optional<FrameStep> step) {
     const cpu::ImageForm form{
         {image.plan->input_dtype, 1, image.size, image.channels}, has_alpha, std::nullopt};
@@ -164,7 +164,7 @@ std::shared_ptr<const gpu::Pipeline> DeviceBatches::make(gpu::Device& device, co
   };
   const bool leaves_to_device =
       device.info.has_float64 && !std::all_of(uses.begin(), uses.end(), is_like_first);
-  BatchDraft draft(plan_);
+  BatchDraft draft(plan_, uses.size());
   for (const Use& use : uses) {
     gpu::DeviceImage image{&plan_,
                            {1, use.height, use.width},

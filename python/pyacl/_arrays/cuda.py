@@ -41,6 +41,10 @@ class Library(ABC):
     def address(self, array: Any) -> int: ...
 
     @abstractmethod
+    def strides(self, array: Any) -> Shape:
+        """In elements."""
+
+    @abstractmethod
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any: ...
 
     @abstractmethod
@@ -76,6 +80,9 @@ class _CuPy(Library):
     def address(self, array: Any) -> int:
         return int(array.data.ptr)
 
+    def strides(self, array: Any) -> Shape:
+        return tuple([step / array.itemsize for step in array.strides])
+
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
         with like.device:
             return sys.modules["cupy"].empty(shape, dtype)
@@ -106,6 +113,9 @@ class _Jax(Library):
         if not address:
             raise TypeError("a JAX array must have the default layout")
         return address
+
+    def strides(self, array: Any) -> Shape:
+        return dense_strides(array.shape, range(array.ndim))
 
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
         with keeping_64_bits():
@@ -162,6 +172,12 @@ class CudaArray(Operand):
     def read(self, region: Region = ()) -> Array:
         raise self.not_on_host()
 
+    def alike(self, array: Any) -> "CudaArray":
+        """Another array of this library, device and dtype."""
+        return CudaArray(
+            array, self.name, self.library, self.dtype, self.library.strides(array), self.ordinal
+        )
+
     def beside(self, values: Any, name: str, dtype: np.dtype[Any]) -> "CudaArray":
         """A copy here of an array of this shape, which is NumPy's or this library's."""
         array = self.library.converted(values, dtype, self.array)
@@ -204,7 +220,7 @@ class CudaArray(Operand):
 
 
 def of_cupy(x: Any, name: str) -> CudaArray:
-    return CudaArray(x, name, _CUPY, x.dtype, tuple([step / x.itemsize for step in x.strides]), x.device.id)
+    return CudaArray(x, name, _CUPY, x.dtype, _CUPY.strides(x), x.device.id)
 
 
 def of_jax(x: Any, name: str) -> CudaArray | None:
@@ -212,7 +228,7 @@ def of_jax(x: Any, name: str) -> CudaArray | None:
     kind, ordinal = x.__dlpack_device__() if len(x.devices()) == 1 else (0, 0)
     if kind != _DLPACK_CUDA:
         return None
-    return CudaArray(x, name, _JAX, x.dtype, dense_strides(x.shape, range(x.ndim)), ordinal)
+    return CudaArray(x, name, _JAX, x.dtype, _JAX.strides(x), ordinal)
 
 
 def keeping_64_bits() -> Any:

@@ -119,6 +119,10 @@ class _Torch(Library):
         address: int = array.data_ptr()
         return address
 
+    def strides(self, array: Any) -> Shape:
+        strides: Shape = array.stride()
+        return strides
+
     def empty(self, shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
         return like.new_empty(shape, dtype=torch_dtype(dtype))
 

@@ -127,7 +127,8 @@ class Images(NamedTuple):
     def _picture(self, index: int, orientation: int, uses: int) -> Picture:
         x = self.operands[index]
         if type(x) is Frame:
-            return Picture(x.array, orientation, False, x.chroma, x.chroma_planes)
+            planes = x.host_planes()
+            return Picture(planes[0], orientation, False, x.chroma, planes[1:])
         # Only bytes are scaled as they lie whatever their orientation, and so row by row.
         if type(x.array) is Strips and x.dtype.itemsize == 1 and uses <= 4 and min(x.shape[:2]) > 1:
             return Picture(x.array.outline(), orientation, self.has_alpha(index), read_rows=x.array.rows)

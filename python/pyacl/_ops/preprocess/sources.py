@@ -77,7 +77,7 @@ def sent(images: Images, send: Callable[[Array], Any]) -> list[Source]:
     distinct = {key: index for index, key in enumerate(keys)}  # a list may hold one image many times
     for key, index in distinct.items():
         x = images.operands[index]
-        for array in (x.array, *x.chroma_planes) if type(x) is Frame else (images.pixels(index),):
+        for array in x.host_planes() if type(x) is Frame else (images.pixels(index),):
             order = _core.memory_order(array)
             planes.setdefault(key, []).append(
                 _plane(end, dense_strides(array.shape, order), images.is_batch, False)

@@ -21,6 +21,7 @@ from .video_frames import planes_and_colours
 #: NumPy's arrays, or one library's in CUDA memory.
 Planes = tuple[Any, ...]
 _BYTES = np.dtype(np.uint8)
+_CHROMA_RULES, _FORMATS = get_args(ChromaRule), get_args(BufferFormat)
 
 
 class Chroma(NamedTuple):
@@ -35,40 +36,39 @@ class Chroma(NamedTuple):
 
 
 class Frame(Operand):
-    """A frame in a call, with its RGB image's shape and dtype. `array` is the luma, as (H, W, 1)."""
+    """A frame in a call, with its RGB image's shape and dtype. `array` is the luma."""
 
-    __slots__ = ("_first", "chroma", "chroma_planes", "cuda_planes", "nbytes")
+    __slots__ = ("_first", "chroma", "cuda_planes", "planes")
     place = "memory"
 
     def __init__(self, planes: Planes, chroma: Chroma, first: Operand) -> None:
         """The planes' shapes give the shifts of `chroma`. Results are of the kind of `first`."""
-        luma, blue, red = planes
-        if luma.ndim != 2 or 0 in luma.shape:
-            raise ValueError(f"y has shape {tuple(luma.shape)}; it must be (h, w), and not empty")
-        height, width = luma.shape
+        luma, blue, red = [tuple(plane.shape) for plane in planes]
+        if len(luma) != 2 or 0 in luma:
+            raise ValueError(f"y has shape {luma}; it must be (h, w), and not empty")
+        height, width = luma
         half_height, half_width = (height + 1) // 2, (width + 1) // 2
         shifts = {(half_height, half_width): (1, 1), (height, half_width): (0, 1), (height, width): (0, 0)}
-        if blue.shape != red.shape or blue.shape not in shifts:
-            raise ValueError(
-                f"u and v have shapes {tuple(blue.shape)} and {tuple(red.shape)}; "
-                f"both must be one of {list(shifts)}"
-            )
-        super().__init__(luma[..., None], "images")
-        self.nbytes = sum(math.prod(plane.shape) for plane in planes) * first.dtype.itemsize
-        self.cuda_planes = [_in_cuda(plane) for plane in planes] if isinstance(first, CudaArray) else []
-        self.shape, self.dtype = (height, width, 3), _BYTES
-        self.chroma_planes, self._first = (blue[..., None], red[..., None]), first
-        self.chroma = Chroma(*chroma[:2], *shifts[blue.shape], *chroma[4:])
+        if blue != red or blue not in shifts:
+            raise ValueError(f"u and v have shapes {blue} and {red}; both must be one of {list(shifts)}")
+        self.array, self.name, self.shape, self.dtype = planes[0], "images", (height, width, 3), _BYTES
+        self.planes, self._first, self.metadata = planes, first, None
+        self.cuda_planes = list(map(first.alike, planes)) if isinstance(first, CudaArray) else []
+        self.chroma = Chroma(*chroma[:2], *shifts[blue], *chroma[4:])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(math.prod(plane.shape) for plane in self.planes) * self._first.dtype.itemsize
+
+    def host_planes(self) -> Planes:
+        """Each as (H, W, 1)."""
+        return tuple([plane[..., None] for plane in self.planes])
 
     def wrap(self, result: Array) -> Any:
         return self._first.wrap(result)
 
     def new_result(self, *arguments: Any) -> tuple[Any, Any]:
         return self._first.new_result(*arguments)
-
-
-def _in_cuda(plane: Any) -> CudaArray:
-    return cast(CudaArray, operand(plane, "images"))
 
 
 def _arrays_of(given: list[Operand]) -> list[Any]:
@@ -107,11 +107,12 @@ def _checked_bits(bits: object, planes: list[Operand]) -> int:
 def _unpacked(format: str, size: Shape | None, buffer: Any) -> Planes:
     """The planes of the picture of that size, at the top left of a buffer."""
     is_packed = format in ("yuyv", "uyvy")
-    fits = buffer.shape[2:] == (2,) if is_packed else buffer.ndim == 2 and len(buffer) % 3 == 0
-    if not fits or buffer.shape[1] % 2 or 0 in buffer.shape:
+    shape = tuple(buffer.shape)
+    fits = shape[2:] == (2,) if is_packed else len(shape) == 2 and shape[0] % 3 == 0
+    if not fits or shape[1] % 2 or 0 in shape:
         wanted = "(h, w, 2) with an even w" if is_packed else "(h * 3 // 2, w) with even h and w"
-        raise ValueError(f"buffer has shape {tuple(buffer.shape)}; for {format!r} it must be {wanted}")
-    rows, stride = len(buffer) if is_packed else len(buffer) * 2 // 3, buffer.shape[1]
+        raise ValueError(f"buffer has shape {shape}; for {format!r} it must be {wanted}")
+    rows, stride = shape[0] if is_packed else shape[0] * 2 // 3, shape[1]
     height, width = size or (rows, stride)
     if height > rows or width > stride:
         raise ValueError(f"size is {size}, but the buffer has room for only {(rows, stride)}")
@@ -119,7 +120,9 @@ def _unpacked(format: str, size: Shape | None, buffer: Any) -> Planes:
         luma = int(format == "uyvy")
         y, u, v = buffer[..., luma], buffer[:, ::2, 1 - luma], buffer[:, 1::2, 1 - luma]
     elif format == "i420":
-        row_step, step = (buffer if isinstance(buffer, np.ndarray) else _in_cuda(buffer)).strides
+        row_step, step = (
+            buffer if isinstance(buffer, np.ndarray) else cast(CudaArray, operand(buffer, "buffer"))
+        ).strides
         if row_step > stride * step > 0:
             raise ValueError(
                 "buffer has gaps between its rows, and a cut through I420 loses the places of its chroma; "
@@ -181,7 +184,7 @@ class YUV(metaclass=Public):
         chroma: object,
     ) -> None:
         colours = choice("matrix", matrix, _core.MATRICES), flag("full_range", full_range)
-        is_scaled = choice("chroma", chroma, get_args(ChromaRule)) == "scaled"
+        is_scaled = choice("chroma", chroma, _CHROMA_RULES) == "scaled"
         is_on_loan = False
 
         def opened() -> Frame:
@@ -217,7 +220,7 @@ class YUV(metaclass=Public):
         YUV(<1080x1920, 4:2:0>, matrix='bt709', full_range=False)
         """
         with Naming("YUV.from_buffer"):
-            name = choice("format", format, get_args(BufferFormat))
+            name = choice("format", format, _FORMATS)
             shown = None if size is None else per_axis("size", size, 2, integer)
             if name == "p010":
                 given = operand(buffer, "buffer")
@@ -257,9 +260,7 @@ class YUV(metaclass=Public):
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        frame = self._frame()
-        planes = [plane[..., 0] for plane in (frame.array, *frame.chroma_planes)]
-        return functools.partial(YUV, **self._options()), tuple(planes)
+        return functools.partial(YUV, **self._options()), tuple(self._frame().planes)
 
     def __repr__(self) -> str:
         frame = self._frame()
