@@ -43,6 +43,11 @@ Recipe backward_recipe(const MaxBackwardPlan& plan, const BackwardTile& tile, co
   source.define("TILE_H", tile.height);
   source.define("TILE_W", tile.width);
   source.define("LANES", tile.lanes);
+  const int64_t strides_across = tile.width / plan.axes[kWidth].stride;
+  const bool has_runs = tile.is_regular && output.inner == 1 && tier == Tier::specialised;
+  source.define("RUN_W", has_runs
+                             ? lanes_dividing(std::gcd(strides_across, plan.input.row_length()), output.dtype)
+                             : 1);
   const int64_t adjacent =
       tile.lanes == output.inner ? std::gcd(tile.width * tile.lanes, output.row_length()) : tile.lanes;
   source.define("STORE_LANES", tier == Tier::general ? 1 : lanes_dividing(adjacent, output.dtype));
@@ -60,7 +65,7 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
   if (tier == Tier::general) return {{1, 1, 1, false}};
   const Tensor& output = plan.output;
   const WindowAxis &rows = plan.axes[kHeight], &columns = plan.axes[kWidth];
-  const int64_t lanes = lanes_dividing(output.inner, output.dtype);
+  const int64_t lanes = lanes_dividing(lanes_dividing(output.inner, plan.index_dtype), output.dtype);
   std::vector<BackwardTile> tiles;
   const auto add = [&](int64_t strides_down, int64_t width, int64_t tried_lanes) {
     const int64_t height = rows.stride * (output.size[kHeight] > 1 ? strides_down : 1);
@@ -74,7 +79,9 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
     const int64_t wide = output.inner == 1
                              ? std::lcm(columns.stride, lanes_dividing(output.row_length(), output.dtype))
                              : columns.stride;
-    for (const int64_t strides_down : {lanes == 1 && most_windows(plan) > 1 ? 2 : 1, 1, 2})
+    // The more windows cover an element, the more a tall tile saves in loads.
+    const int64_t usual = most_windows(plan) < 9 ? 1 : lanes == 1 ? 2 : 4;
+    for (const int64_t strides_down : {usual, std::min<int64_t>(usual, 2), int64_t{1}, int64_t{2}})
       add(strides_down, wide, lanes);
     if (tier == Tier::family && !tiles.empty()) tiles.resize(1);
     add(2, columns.stride, lanes > 1 && tier == Tier::specialised ? lanes / 2 : lanes);

@@ -184,7 +184,10 @@ class TileChoices {
 void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
   const int64_t size = size_of(plan.input.dtype), overlap = overlap_of(plan.axes[kWidth]);
   const int64_t usual = std::max<int64_t>(8 / size, 1), few = std::min<int64_t>(lanes, size == 1 ? 4 : 2);
-  if (overlap >= 4 || (overlap >= 2 && size == 1)) choices.by_pixel(4, 4, few);
+  if (overlap >= 4 || (overlap >= 2 && size == 1)) {
+    const bool is_sliding_mean = plan.statistic == Statistic::mean && overlap >= 3;
+    is_sliding_mean ? choices.by_pixel(6, 3, few) : choices.by_pixel(overlap >= 4 ? 5 : 4, 4, few);
+  }
   if (overlap >= 2) choices.by_pixel(4, 2, std::min<int64_t>(lanes, 4));
   if (plan.axes[kDepth].kernel > 2) choices.by_pixel(1, 1, lanes);
   choices.by_pixel(size == 1 ? 4 : 2, 1, usual);
@@ -200,15 +203,17 @@ void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t 
 void choose_for_narrow_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
   const WindowAxis& width = plan.axes[kWidth];
   const int64_t size = size_of(plan.input.dtype), overlap = overlap_of(width);
-  const int64_t height = overlap >= 2 || size == 1 ? 4 : 2;
+  const bool is_deep = plan.axes[kDepth].kernel > 2;
+  const int64_t height = overlap >= 4 && size < 4 ? 10 : overlap < 2 ? 2 : is_deep ? 8 : 4;
   const int64_t pack_bytes = overlap >= 2 && size >= 4 ? 16 : 8;
   if (plan.input.row_bytes() % pack_bytes == 0 && width.outputs > 1) choices.by_rows(height, 1, pack_bytes);
   if (size >= 4 && overlap < 2 && width.kernel <= 4) choices.by_pixel(4, 1, lanes);
   if (size == 1 && overlap < 2 && plan.input.inner == 1) choices.staged(8, 1, 2);
+  if (size >= 4 && overlap >= 4) choices.by_pixel(6, 3, lanes);
   choices.staged(overlap >= 4 ? 10 : 8, 3, 1);
   choices.by_rows(4, 2, 2 * size);
   if (overlap >= 2) choices.by_pixel(8, 2, lanes);
-  choices.by_pixel(4, plan.axes[kDepth].kernel > 2 ? 3 : 1, lanes);
+  choices.by_pixel(is_deep ? 2 : 4, is_deep ? 3 : 1, lanes);
 
   for (const int64_t tried : {2, 4}) choices.by_rows(tried, 1, 16), choices.by_rows(tried, 1, 8);
   for (const auto& [rows, columns] : {std::pair{8, 1}, {16, 1}, {4, 3}, {4, 7}})
