@@ -69,25 +69,35 @@ INLINE void run_half(Input input, Output output, Tables tables, LOCAL Held* held
 
 #else
 
-INLINE void run_pixel(Input input, Output output, Tables tables, Index pixel, const Sizes* sizes) {
+// REPEATS pixels, GROUP apart. Those past the end repeat the last: without a branch, the image is read once.
+INLINE void run_pixels(Input input, Output output, Tables tables, Index first, const Sizes* sizes) {
   GLOBAL const Image* image = input.image;
-  const Index x = take(&pixel, image->shown[1]), y = pixel;
-  if (y >= image->shown[0]) return;
-  Value values[LANES];
-#if PICKS
-  const Spot picked = {{0, tables[image->passes[0].first + y], tables[image->passes[1].first + x], 0}};
-  read_lanes(values, moved(input, input_offset(input, picked, 0, sizes)), LANES, 0, sizes);
-#else
+  const Index pixels = (Index)image->shown[0] * image->shown[1];
+  if (first >= pixels) return;
+#if !PICKS
+  const bool is_down_first = image->is_down_first;
   Reader reader = {input, 0, 1, LANES, 0, {0}, {no_pass()}};
   UNROLL for (int n = 1; n < 3; ++n) {
-    const int axis = (n == 2) == image->is_down_first;
+    const int axis = (n == 2) == is_down_first;
     reader.passes[n] = pass_of(image, axis, n == 1);
-    reader.taps[n] = taps_of(reader.passes[n], tables, axis ? x : y, sizes);
+    if (IS_BILINEAR) reader.passes[n].width = 2;
     reader.strides[n] = input_stride(input, ROW + axis, sizes);
   }
-  weigh_thrice(values, &reader, 0, sizes);
 #endif
-  write_lanes(output, (MAKE(Spot){{0, y, x, 0}}), values, LANES, 0, sizes);
+  NO_UNROLL for (int i = 0; i < REPEATS; ++i) {
+    Index y = min(first + i * GROUP, pixels - 1);
+    const Index x = take(&y, image->shown[1]);
+    Value values[LANES];
+#if PICKS
+    const Spot picked = {{0, tables[image->passes[0].first + y], tables[image->passes[1].first + x], 0}};
+    read_lanes(values, moved(input, input_offset(input, picked, 0, sizes)), LANES, 0, sizes);
+#else
+    UNROLL for (int n = 1; n < 3; ++n) reader.taps[n] =
+        taps_of(reader.passes[n], tables, (n == 2) == is_down_first ? x : y, sizes);
+    weigh_thrice(values, &reader, 0, sizes);
+#endif
+    write_lanes(output, (MAKE(Spot){{0, y, x, 0}}), values, LANES, 0, sizes);
+  }
 }
 
 #endif
@@ -96,7 +106,7 @@ INLINE void fill_margins(Output output, Index own, const Sizes* sizes) {
   GLOBAL const Image* image = output.image;
   const Index pixels = (Index)image->canvas[0] * image->canvas[1];
   if ((Index)image->shown[0] * image->shown[1] == pixels) return;
-  for (Index pixel = own; pixel < pixels; pixel += TILES * GROUP) {
+  NO_UNROLL for (Index pixel = own; pixel < pixels; pixel += TILES * GROUP) {
     Index y = pixel;
     const Index x = take(&y, image->canvas[1]);
     if (is_inside(y - image->place[0], image->shown[0]) && is_inside(x - image->place[1], image->shown[1]))
@@ -132,7 +142,6 @@ void run(GLOBAL const Sample* restrict samples, GLOBAL Out* restrict batch, Tabl
   if (image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, true, true, sizes);
   if (!image->is_down_first) run_half(input, output, planned, (LOCAL Held*)held, own, false, true, sizes);
 #else
-  NO_UNROLL for (int i = 0; i < REPEATS; ++i)
-      run_pixel(input, output, planned, (own * REPEATS + i) * GROUP + member, sizes);
+  run_pixels(input, output, planned, own * REPEATS * GROUP + member, sizes);
 #endif
 }

@@ -23,7 +23,7 @@ INLINE Pack read_pack(Input from, int lanes, int pack) {
 
 INLINE void read_lanes(Value* values, Input from, int lanes, int pack, const Sizes* sizes) {
 #if READS_HELD
-  load_held_global(values, from, lanes, pack);
+  load_held_global(values, from, lanes, pack, 0);
 #else
   const bool is_pack = (lanes & (lanes - 1)) == 0;
   const Pack loaded = read_pack(from, is_pack ? lanes : 1, pack);

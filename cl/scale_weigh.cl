@@ -119,11 +119,25 @@ INLINE void weigh_pairs(Value* results, const Reader* reader, Index offset, cons
 #endif
 
 #if IS_TILED
+// Work-items that each read two whole packs would meet in the banks of local memory, so every other four read
+// the second pack first. This gives the lane that comes first.
+INLINE int twist_of(const Reader* reader) {
+  const bool has_two_packs = LANES_OF(2) == 2 * HELD_PER_PACK && PACK_OF(2) >= HELD_PER_PACK;
+  return HELD_PER_PACK > 1 && has_two_packs && get_local_id(0) & 4 ? HELD_PER_PACK : 0;
+}
+
 INLINE void read_held(Value* values, const Reader* reader, Index offset, const Sizes* sizes) {
   FOR_EACH (line, LINES_OF(2), MOST_LINES)
     load_held_local(values + line * LANES_OF(2), reader->held + offset + reader->line_offsets[line],
-                    LANES_OF(2), PACK_OF(2));
+                    LANES_OF(2), PACK_OF(2), twist_of(reader));
 }
 
-DEFINE_WEIGH(weigh_held, 2, 2, read_held)
+DEFINE_WEIGH(weigh_twisted, 2, 2, read_held)
+
+INLINE void weigh_held(Value* results, const Reader* reader, Index offset, const Sizes* sizes) {
+  Value twisted[MOST_VALUES];
+  weigh_twisted(twisted, reader, offset, sizes);
+  FOR_EACH (i, LINES_OF(2) * LANES_OF(2), MOST_VALUES)
+    results[i] = twist_of(reader) ? twisted[(i ^ HELD_PER_PACK) % MOST_VALUES] : twisted[i];
+}
 #endif

@@ -276,6 +276,7 @@ def test_marks_and_their_gradients_stay_between_guards(backend, shape, arguments
             extreme_case(*each, dtype)
             for each, dtype in zip(WINDOWS[:4], [*PRECISION, "float32"], strict=True)
         ),
+        extreme_case((2, 7, 12), {"kernel": 5, "stride": 1, "padding": 2, "layout": "CHW"}, "float16"),
         Case("pool2d", (3, 9, 8), "float16", {"kernel": 2, "mode": "avg", "layout": "CHW"}),
         Case(
             "pool2d",

@@ -9,7 +9,7 @@ import pytest
 import pyacl
 from pyacl._run.job import Job
 
-from support import copy_cases, pool_cases, scale_cases
+from support import copy_cases, pool_cases, scale_cases, statistic_cases
 from support.accuracy import assert_identical
 from support.case import Case
 from support.kernel_cases import FAMILIES, STEM, pool, scale
@@ -40,7 +40,9 @@ def test_cooperating_kernels_fit_small_work_groups_and_little_local_memory(famil
 
 
 @pytest.mark.parametrize(
-    "groups", [pool_cases.SMALL, scale_cases.SMALL, copy_cases.PAD], ids=["pool", "scale", "pad"]
+    "groups",
+    [pool_cases.SMALL, scale_cases.SMALL, copy_cases.PAD, statistic_cases.ALL],
+    ids=["pool", "scale", "pad", "statistics"],
 )
 @pytest.mark.parametrize("draw", range(4))
 def test_random_candidates_give_the_general_kernels_bits(groups, draw, request):

@@ -178,8 +178,7 @@ def test_random_calls_have_torchs_values_strides_and_errors(stem, place):
             )
             try:
                 compare(place)
-            except AssertionError:
-                print("torch's CUDA may differ from its CPU, which pyacl follows:", call)
+            except AssertionError:  # where torch's CUDA differs from its CPU, pyacl follows the CPU
                 compare("cpu")
             compared += 1
     assert compared > 200

@@ -40,6 +40,18 @@ FAMILIES = [
     ("network", pool((6, 8, 10), "uint16", "DHW", kernel=2, mode="majority")),
     ("sorted", pool((2, 20, 30), "uint8", "CHW", mode="majority", output_size=(1, 2))),
     ("network", pool((9, 21), "float32", "HW", kernel=3, **SLIDING, mode="median")),
+    (
+        "network",
+        pool(
+            (3, 7, 6),
+            "int8",
+            "DHW",
+            kernel=(2, 3, 2),
+            **SLIDING,
+            mode="median",
+            border=("constant", "reflect", "exclude"),
+        ),
+    ),
     ("bisected", pool((9, 21), "int16", "HW", kernel=9, **SLIDING, mode="median", border="wrap")),
     ("network", pool((2, 9, 21), "float32", "CHW", kernel=2, mode="median", nodata=3, min_valid=4)),
     ("bisected_by_teams", pool((2, 51, 61), "float16", "CHW", mode="median", output_size=1)),

@@ -2,6 +2,7 @@
 
 import torch
 
+SHARPEST = "lanczos" if hasattr(torch.ops.aten, "_upsample_lanczos2d_aa") else "bicubic"
 STEMS = [
     "max_pool",
     "avg_pool",
@@ -61,7 +62,7 @@ def random_call(rng, stem, place):
         mode = rng.choice(
             ["nearest", "nearest-exact", "area", *[["linear", "bilinear", "trilinear"][rank - 1]] * 2]
         )
-        mode = rng.choice([mode, mode, "bicubic", "lanczos"]) if rank == 2 else mode
+        mode = rng.choice([mode, mode, "bicubic", SHARPEST]) if rank == 2 else mode
         size, factor = (sizes(1, 2, 5, 12), None) if flag() else (None, sizes(0.5, 1.0, 1.3, 2.0, 3.0))
         corners = None if mode in ("nearest", "nearest-exact", "area") else flag()
         antialias = mode == "lanczos" or (mode.startswith("bi") and flag())

@@ -80,7 +80,7 @@ std::vector<BackwardTile> backward_tiles(const MaxBackwardPlan& plan, Tier tier)
                              ? std::lcm(columns.stride, lanes_dividing(output.row_length(), output.dtype))
                              : columns.stride;
     // The more windows cover an element, the more a tall tile saves in loads.
-    const int64_t usual = most_windows(plan) < 9 ? 1 : lanes == 1 ? 2 : 4;
+    const int64_t usual = most_windows(plan) < 8 ? 1 : lanes == 1 ? 2 : 4;
     for (const int64_t strides_down : {usual, std::min<int64_t>(usual, 2), int64_t{1}, int64_t{2}})
       add(strides_down, wide, lanes);
     if (tier == Tier::family && !tiles.empty()) tiles.resize(1);

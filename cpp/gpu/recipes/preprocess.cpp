@@ -11,7 +11,7 @@ namespace {
 // A work-item holds a pixel of up to so many channels, and writes up to so many.
 constexpr int64_t kMostLanes = 4, kMostWritten = 8;
 // Small work-groups, of which many share a unit, hide the latency of loops whose lengths are not known.
-constexpr int64_t kMostGroupSize = 128, kHeldBytes = 10 << 10, kItemsPerUnit = 1024;
+constexpr int64_t kMostGroupSize = 128, kHeldBytes = 12 << 10, kItemsPerUnit = 1024;
 constexpr int64_t kRepeats = 4;  // the pixels of a work-item, where there are no tiles
 constexpr int64_t kRowPackBytes = 16, kUnalignedPackBytes = 8;
 constexpr int kSides[] = {kHeight, kWidth};
@@ -172,7 +172,7 @@ class KindBuilder {
     const auto even = [&](int axis, int64_t most) {
       return ceil_div(record.shown[axis], ceil_div(record.shown[axis], most));
     };
-    int64_t other = held == 1 ? 2 : 64;
+    int64_t other = held == 1 ? 4 : 64;
     while (other > 1 && other * span(std::min(held == 1 ? 16 : 8, record.shown[held])) > room) other /= 2;
     other = even(1 - held, other);
     int64_t own = even(held, std::clamp<int64_t>(int64_t(double(room / other - span(1)) / step), 1,
@@ -291,6 +291,7 @@ class KindBuilder {
   }
 
   void count_tiles(const ImageRecord& record) {
+    is_bilinear_ &= !kind_.is_tiled && record.passes[0].width == 2 && record.passes[1].width == 2;
     const int64_t taps = int64_t{record.passes[0].width} * record.passes[1].width;
     item_steps_ = std::max(
         item_steps_, kind_.lanes * (kind_.is_tiled ? 64 * (record.passes[0].width + record.passes[1].width)
@@ -365,7 +366,10 @@ class KindBuilder {
         {"IS_IDENTITY_2", false},
         {"TAPS_AT_ONCE_0", 1},
         {"TAPS_AT_ONCE_1", kind_.sample_bytes ? 2 : 4},
-        {"TAPS_AT_ONCE_2", kind_.is_tiled ? 4 : 1},
+        {"TAPS_AT_ONCE_2", kind_.is_tiled ? 4
+                           : is_bilinear_ ? 2
+                                          : 1},
+        {"IS_BILINEAR", is_bilinear_},
         {"KEEPS_INTEGERS", plan_.keeps_integers()},
         {"OUT_KIND", kind_of(plan_.output.dtype)}};
     for (const auto& [name, value] : constants) source.define(name, value);
@@ -390,7 +394,7 @@ class KindBuilder {
   const PreprocessPlan& plan_;  // the images' plans differ at most in their canvases and borders
   const int64_t group_size_;
 
-  bool has_border_ = false;
+  bool has_border_ = false, is_bilinear_ = true;
   int64_t row_lanes_ = 0, row_pack_ = 1;
   int64_t tiles_ = 1, extent_ = 0, item_steps_ = 0, planned_words_ = 0;
   std::map<const PreprocessPlan*, int32_t> channel_tables_;

@@ -391,9 +391,10 @@ class StepPlanner {
         if (pixels < 1) break;
         launch.tile = {1, rows, even_side(whole[kPixel], pixels, pixel_unit), slab};
         launch.span = usual_span(launch, launch.tile[held_axis]);
+        // Small planes share a tile. Half the room is quicker for them than all of it.
         if (rows == whole[kRow] && launch.tile[kPixel] == whole[kPixel] && slab == whole[kChannel])
           launch.tile[kSlice] =
-              even_side(whole[kSlice], std::max<int64_t>(capacity / launch.held_strides()[kSlice], 1));
+              even_side(whole[kSlice], std::max<int64_t>(capacity / 2 / launch.held_strides()[kSlice], 1));
         weigh_tile(launch);
         if (!best || launch.cost < best->cost) best = launch;
       }

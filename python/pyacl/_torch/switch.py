@@ -112,7 +112,7 @@ def _averages() -> Iterator[Replacement]:
 
 
 def _inner_averages() -> Iterator[Replacement]:
-    """What those call unless they take a global mean. Networks have many such, and even a look at each costs."""
+    """What those call, but not for a global mean. Networks have many, and even a look at each costs time."""
 
     def average(rank: int, x: Tensor, size: Any) -> Any:
         layers.require(not is_transformed(), "a call that no transform has begun on")
