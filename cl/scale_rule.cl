@@ -70,14 +70,17 @@ typedef struct {
   Exact sliver;           // 0 if it has none
 } RuledTaps;
 
-// Not yet normalised.
+// A filter's. These two are not yet normalised.
+INLINE RuledTaps taps_around(Rule rule, Place place) {
+  return MAKE(RuledTaps){place.whole + 1 - rule.side, 2 * (int)rule.side, place.rest};
+}
+
 INLINE RuledTaps ruled_taps(Rule rule, long output) {
   if (METHOD == AREA) {
     const Place from = place_at(rule, output, 0), to = place_at(rule, output + 1, 0);
     return MAKE(RuledTaps){from.whole, (int)max(to.whole - from.whole, 0L) + 1, from.rest, to.rest};
   }
-  const Place place = place_at(rule, 2 * output + rule.centred, rule.offset);
-  return MAKE(RuledTaps){place.whole + 1 - rule.side, 2 * (int)rule.side, place.rest};
+  return taps_around(rule, place_at(rule, 2 * output + rule.centred, rule.offset));
 }
 
 INLINE Exact raw_weight(Rule rule, const RuledTaps* taps, int tap) {

@@ -58,6 +58,17 @@ typedef struct {
   (MAKE(Rule){(long)DENOMINATOR, (long)WHOLE_START, (long)WHOLE_LENGTH, (long)CENTRED, (long)PLACE_OFFSET, \
               SIDE, as_exact(START_REST), as_exact(LENGTH_REST), as_exact(TIMES), as_exact(UNIT),          \
               as_exact(CUBIC_A), as_exact(SLIVER)})
+
+#if HAS_ROUNDED_POSITIONS
+// As RoundedPositions in cpp/plan/scale/exact.h.
+INLINE Place rounded_position(long output, const Sizes* sizes) {
+  const double offset = as_double(POSITION_OFFSET);
+  const double moved = ROUNDS_OUTPUT ? (float)output + (float)offset : output + offset;
+  double position = moved * as_double(POSITION_STEP) + as_double(POSITION_START) - offset;
+  if (ROUNDS_POSITION) position = (float)position;
+  return MAKE(Place){(long)WHOLE_START + (long)floor(position), position - floor(position)};
+}
+#endif
 #endif
 
 // A signal's tables have the outputs before HEAD, then a PERIOD of them, then those from TAIL on. The rest
@@ -70,7 +81,11 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
   if (pass.is_signal && output >= HEAD && output < TAIL) {
 #if FOLLOWS_RULE
     taps.is_ruled = true;
+#if HAS_ROUNDED_POSITIONS
+    taps.ruled = taps_around(RULE, rounded_position((long)FIRST_OUTPUT + output, sizes));
+#else
     taps.ruled = ruled_taps(RULE, (long)FIRST_OUTPUT + output);
+#endif
     normalise_taps(RULE, &taps.ruled, 0, pass.width);
     taps.first = taps.ruled.start, taps.centre = taps.ruled.heaviest;
     return taps;

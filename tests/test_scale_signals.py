@@ -1,5 +1,6 @@
 """A signal's plan keeps a rule in place of a table, and gives what the table would."""
 
+import functools
 import hashlib
 import itertools
 
@@ -13,6 +14,7 @@ from support import signal_cases
 from support.accuracy import assert_identical
 from support.backends import threads
 from support.case import Case
+from support.opencl import discrete_gpu, operators_of
 from support.scale_cases import FILTERS, METHODS
 
 BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
@@ -103,6 +105,41 @@ def test_no_option_brings_the_table_back(options):
     jobs, table_bytes = _core.cache_use()
     assert jobs > 0  # a job with a large table is not kept at all
     assert table_bytes < x.nbytes
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize(
+    ("dtype", "length", "outputs", "options"),
+    [
+        ("float32", 18_000_001, 700_003, {"like": "torch"}),
+        ("float16", 200_001, 450_007, {"like": "torch", "sampling": "align_corners"}),
+        ("float32", 300_007, 130_003, {"like": "pillow", "method": "lanczos"}),
+        ("int16", 200_001, 450_007, {"like": "opencv", "method": "cubic"}),
+        ("float32", 200_001, 450_007, {"like": "acl", "border": "constant", "border_value": 7}),
+    ],
+    ids=str,
+)
+def test_a_device_follows_a_presets_rounded_positions_without_a_table(dtype, length, outputs, options):
+    x, device = scrambled((1, length), "uint8").astype(dtype), discrete_gpu()
+    call = functools.partial(pyacl.scale, x, (outputs,), **options, layout="CW")
+    got, (operator,) = operators_of(lambda: call(device=device))
+    assert operator.table_bytes < 4096
+    np.testing.assert_allclose(got, call(), atol={"float32": 1e-3, "float16": 0.25, "int16": 1}[dtype])
+    for number in range(len(operator.candidates()[:2])):
+        operator.select(number)
+        assert_identical(call(device=device), got)
+
+
+@pytest.mark.opencl
+def test_a_device_keeps_a_table_that_outweighs_the_data_once_its_call_recurs():
+    x = np.zeros((1, 200_017), "uint8")
+
+    def call():
+        pyacl.scale(x, (1, 900_001), method="cubic", like="pillow", device="opencl")
+        return _core.cache_use()[0]
+
+    _core.clear_cache()
+    assert [call(), call(), call()] == [0, 1, 1]
 
 
 @pytest.mark.cpu

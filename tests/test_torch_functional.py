@@ -163,9 +163,8 @@ def test_random_calls_have_torchs_values_strides_and_errors(stem, place):
             continue  # an index that is out of range ends torch's use of the GPU
         ours, theirs = error_of(function, x, *arguments), error_of(getattr(F, name), x, *arguments)
         if theirs and not ours:  # torch lacks some kernels
-            assert re.search(
-                "not implemented for|Unsupport(ed)? memory format|Expected input_depth", str(theirs)
-            ), call
+            lacks = "not implemented for|Unsupport(ed)? memory format|Expected input_depth"
+            assert re.search(lacks + "|CUDA error: invalid argument" * (x.numel() == 0), str(theirs)), call
         elif ours:
             assert type(ours) is type(theirs) if theirs else "pyacl cannot" in str(ours), call
         else:

@@ -70,7 +70,8 @@ struct AxisRule {
   std::optional<Polyphase> phases{};       // the same taps, nearly, if they have that form
   Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge
   double gain = 1;                         // about the largest sum of an output's |weight|
-  std::optional<std::pair<Method, ExactRule>> exact{};  // the same taps, unless they are a preset's
+  std::optional<std::pair<Method, ExactRule>> exact{};  // the same taps, if a device can work them out
+  std::optional<RoundedPositions> positions{};          // with `exact`, under a preset
 };
 
 // A signal's axis, or a part of it.

@@ -39,13 +39,20 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
       plan.min_valid || (plan.working_dtype == DType::f64 && !device.has_float64))
     return std::nullopt;
   const auto& [method, rule] = *ruled.rule->exact;
-  const bool is_area = method == Method::area, is_whole = rule.start_rest == 0 && rule.length_rest == 0;
+  // A preset's bytes are rounded in their own way.
+  if (ruled.rule->positions && plan.arithmetic != Arithmetic::real) return std::nullopt;
+  const bool is_area = method == Method::area;
+  const bool is_whole = rule.start_rest == 0 && rule.length_rest == 0 && !ruled.rule->positions;
   const int64_t multiple = is_area ? 1 : 2, common = std::gcd(multiple * rule.whole_length, rule.denominator);
   SignalRows rows{};
   rows.width =
       is_area
           ? int64_t(std::ceil((double(rule.whole_length) + rule.length_rest) / double(rule.denominator))) + 1
           : 2 * rule.side;
+  if (const std::optional<RoundedPositions>& at = ruled.rule->positions; at && at->rounds_position) {
+    const auto last = double(ruled.first_output + taps.outputs);
+    rows.jitter = int64_t(std::ceil(last * at->step * 0x1p-22));
+  }
   if (is_whole && rule.denominator / common * rows.width <= kMostPeriodTaps) {
     rows.period = rule.denominator / common;
     rows.period_step = multiple * rule.whole_length / common;
@@ -109,6 +116,15 @@ void SignalRows::define(Source& source, const ScalePlan& plan) const {
   source.define("METHOD", int(method));
   source.define("RULE_IN_DOUBLE", in_double);
   source.size("SIDE", rule.side);
+  const std::optional<RoundedPositions>& positions = taps.ruled.rule->positions;
+  source.define("HAS_ROUNDED_POSITIONS", positions.has_value());
+  if (positions) {
+    source.define("ROUNDS_OUTPUT", positions->rounds_output);
+    source.define("ROUNDS_POSITION", positions->rounds_position);
+    source.size_bits("POSITION_START", Element::of(positions->start).bits);
+    source.size_bits("POSITION_STEP", Element::of(positions->step).bits);
+    source.bits("POSITION_OFFSET", Element::of(positions->offset).bits);
+  }
   const std::pair<const char*, int64_t> wholes[] = {
       {"DENOMINATOR", rule.denominator},   {"WHOLE_START", rule.whole_start - taps.ruled.first_input},
       {"WHOLE_LENGTH", rule.whole_length}, {"CENTRED", rule.centred},

@@ -10,6 +10,7 @@ struct SignalRows {
   int64_t head, tail;
   int64_t period = 0, period_step = 0;  // in outputs and in inputs; 0 if the rule is followed
   int64_t width;                        // of the rule's taps
+  int64_t jitter = 0;                   // how far rounding may move a position
   bool in_double;
 
   // Nothing if the device cannot, or if a table of the whole is small.

@@ -325,8 +325,9 @@ class StepPlanner {
     const bool wraps = passes_.wraps(pass);
     if (passes_.is_signal(pass)) {
       launch.lead = width;
-      launch.span = std::min(round_up(usual_span(launch, side) + 2 * width + 2, launch.alignment),
-                             wraps ? size + width : size);
+      launch.span = std::min(
+          round_up(usual_span(launch, side) + 2 * (width + passes_.signal->jitter + 1), launch.alignment),
+          wraps ? size + width : size);
       return;
     }
     const auto for_each_output = [&](const auto& body) {

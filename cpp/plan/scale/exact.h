@@ -1,4 +1,4 @@
-// pyacl's own sampling of one axis as plain numbers, from which a device works out the taps.
+// The sampling of one axis as plain numbers, from which a device works out the taps.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,18 @@ struct ExactRule {
   int64_t denominator, whole_start, whole_length, centred, offset, side;
   double start_rest, length_rest, times, unit, cubic_a;
   double sliver;  // see AxisRule::sliver
+};
+
+// The positions of a preset, which a device follows in the place of those. The denominator is then 1.
+struct RoundedPositions {
+  double start, step, offset;
+  bool rounds_output, rounds_position;  // to float32
+
+  double operator()(int64_t output) const {
+    const double moved = rounds_output ? float(output) + float(offset) : double(output) + offset;
+    const double position = moved * step + start - offset;
+    return rounds_position ? float(position) : position;
+  }
 };
 
 }  // namespace pyacl

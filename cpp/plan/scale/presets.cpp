@@ -56,6 +56,16 @@ double jitter_of(const ScaleAxis& axis) {
 float fused(float a, float b, float c) { return float(double(a) * b + c); }
 double fused(double a, double b, double c) { return std::fma(a, b, c); }
 
+// Lets a device work out the taps of `filter` around `positions`. Its Lanczos has three lobes.
+void describe_for_devices(AxisRule& rule, const Filter& filter, RoundedPositions positions) {
+  if (filter.radius() > 3) return;
+  ExactRule exact{};
+  exact.denominator = 1, exact.side = side_of(filter);
+  exact.times = filter.spacing(), exact.unit = 1, exact.cubic_a = filter.cubic_a();
+  rule.exact.emplace(filter.method(), exact);
+  rule.positions = positions;
+}
+
 // The taps of `filter` at its own width, around `position(output)`. Positions are about `step` apart.
 template <class Position>
 AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, double step,
@@ -71,6 +81,7 @@ AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border 
   AxisRule rule{weigh, 2 * double(side), border};
   if (axis.signal)
     weigh_by_filter(rule.phases.emplace(located_rule(step, jitter, locating(side - 1, position))), filter);
+  if constexpr (std::is_same_v<Position, RoundedPositions>) describe_for_devices(rule, filter, position);
   return weighted_taps(axis, std::move(rule));
 }
 
@@ -144,6 +155,7 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
     weigh_by_filter(rule.phases.emplace(located_rule(step, 2 * ulp, locating(side_of(filter) - 1, position))),
                     filter);
   }
+  if (std::is_same_v<Real, double>) describe_for_devices(rule, filter, {start, step, 0.5, false, false});
   return on_grid(weighted_taps(axis, std::move(rule)), Sampling::center, step, start);
 }
 
@@ -233,20 +245,19 @@ template <class Real>
 AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool floors_in_float32) {
   const Real step = torch_step<Real>(axis, options.sampling);
   if (options.antialias) return convolution_taps<Real>(axis, options, 0, step);
-  const auto position_of = [=](int64_t i) {
-    const Real position = options.sampling == Sampling::align_corners
-                              ? step * Real(i)
-                              : fused(step, Real(i) + Real(0.5), Real(-0.5));
-    if (!floors_in_float32) return position;
-    const auto whole = Real(floor_of(float(position)));
-    return std::clamp(position, whole, whole + 1);
+  const double offset = options.sampling == Sampling::align_corners ? 0 : 0.5;
+  const auto taps_at = [&](double jitter, auto position) {
+    return on_grid(interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, step,
+                                      jitter, position),
+                   options.sampling, torch_step<double>(axis, options.sampling));
   };
-  return on_grid(
-      interpolating_taps(
-          axis, Filter(options.method, options.cubic_a, 1), options.border, step,
-          std::is_same_v<Real, float> || floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis),
-          position_of),
-      options.sampling, torch_step<double>(axis, options.sampling));
+  if (std::is_same_v<Real, float>)
+    return taps_at(jitter_of<float>(axis), RoundedPositions{0, step, offset, true, true});
+  return taps_at(floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis), [=](int64_t i) {
+    const double position = fused(double(step), double(i) + offset, -offset);
+    const auto whole = double(floor_of(float(position)));
+    return floors_in_float32 ? std::clamp(position, whole, whole + 1) : position;
+  });
 }
 
 // Small results have a kernel of their own, which knows a kept or doubled size whatever the factor.
@@ -366,10 +377,7 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   }
   if (options.method != Method::area) {
     const bool rounds = !opencv_uses_ipp(spec);
-    const auto position_of = [=](int64_t i) {
-      const double position = (double(i) + 0.5) * step - 0.5;
-      return rounds ? float(position) : position;
-    };
+    const RoundedPositions position_of{0, step, 0.5, false, rounds};
     const Filter filter(options.method, options.cubic_a, 1, 4);
     return on_grid(interpolating_taps(axis, filter, options.border, step,
                                       rounds ? jitter_of<float>(axis) : jitter_of<double>(axis), position_of),
@@ -404,7 +412,7 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
   const bool aligned = options.sampling == Sampling::align_corners && axis.outputs > 1;
   const float step = float(axis.size - aligned) / float(axis.outputs - aligned);
   const float offset = options.sampling == Sampling::center ? 0.5f : 0;
-  const auto position_of = [=](int64_t i) { return fused(float(i) + offset, step, -offset); };
+  const RoundedPositions position_of{0, step, offset, true, true};
   const auto pick = [=](int64_t i) {
     const float position = (float(i) + offset) * step;
     return int64_t(aligned ? std::round(position) : position);

@@ -14,6 +14,7 @@ class Filter {
   Filter(Method method, double cubic_a, double spacing, int lobes = 3);
 
   Method method() const { return method_; }
+  double cubic_a() const { return cubic_a_; }
   double spacing() const { return spacing_; }
 
   // The weight is 0 from this distance on.

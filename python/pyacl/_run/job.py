@@ -24,7 +24,7 @@ Spec = tuple[Any, ...]
 FOREVER = 2**62
 
 
-_OVERSIZED_BYTES = 24 << 20  # more than half of the cache
+_OVERSIZED_BYTES = 12 << 20  # the cache has room for two: a call and its gradient
 _MOST_ROUTES = 16
 #: A Quant holds two Python numbers for each channel.
 _CHANNEL_BYTES = 80
@@ -78,6 +78,8 @@ class Job(Cacheable):
         self.cuda_routes: dict[object, Any] = {}
         #: What `table_bytes` has besides the host's tables.
         self._other_bytes = _CHANNEL_BYTES * _channels_of(spec)
+        #: Whether large tables have been made for a device before, for just such a call.
+        self._recurs = False
         #: Shortcuts to the jobs of its gradient. They are weak, as only the cache counts what it holds.
         self.marking: Callable[[], Job | None] = _nothing
         self.adjoint: Callable[[], Job | None] = _nothing
@@ -115,8 +117,9 @@ class Job(Cacheable):
     @property
     def table_bytes(self) -> int:
         total = self.host.table_bytes + self._other_bytes
-        # Planning takes far longer than a GPU's run, so the cache keeps one job that is too large for it.
-        return min(total, _OVERSIZED_BYTES) if self.device_operators and total <= self._moved_bytes else total
+        # Planning takes far longer than a GPU's run, so the cache keeps such jobs though they are too large.
+        is_worth_keeping = self.device_operators and (self._recurs or total <= self._moved_bytes)
+        return min(total, _OVERSIZED_BYTES) if is_worth_keeping else total
 
     @property
     def _moved_bytes(self) -> int:
@@ -169,6 +172,8 @@ class Job(Cacheable):
             self.device_operators[key] = operator
             # It may have a plan of its own, and its tables lie on the host as well as on the device.
             self._other_bytes += plan.table_bytes + 2 * operator.table_bytes
+            if self._other_bytes > _OVERSIZED_BYTES:
+                self._recurs = next(_calls_with(hash((settings, self.shape, repr(self.spec))))) > 0
         return operator
 
     def keep_cuda_route(self, key: object, route: object) -> None:
