@@ -17,6 +17,7 @@ void to_hub(const void* source, void* target, int64_t blocks) {
   const From* __restrict from = static_cast<const From*>(source);
   Hub* __restrict to = static_cast<Hub*>(target);
   for (; blocks > 0; --blocks, from += kBlock, to += kBlock) {
+    prefetch_span<kBlock * sizeof(From)>(from, tuning::kPrefetchFar);
     if constexpr (std::is_floating_point_v<Hub> && sizeof(From) <= sizeof(Hub) && (sizeof(From) > 1) &&
                   !(sizeof(Hub) == 4 && sizeof(From) == 4)) {
       for (int i = 0; i < kBlock; i += kLanes<Hub>) store(to + i, real::load_real<From, Hub>(from + i));
