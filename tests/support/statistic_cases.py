@@ -42,6 +42,7 @@ LARGE_WINDOWS = [
     ((70, 1100), "HW", {"kernel": 3, **SLIDING}),
     ((90, 210, 3), "HWC", {"kernel": 5, **SLIDING}),
     ((2, 130, 301), "CHW", {"kernel": 2}),
+    ((4, 22, 96), "DHW", {"kernel": 2, "padding": (1, 0, 0)}),
     ((31, 400), "HW", {"kernel": 3, "padding": 1, "ceil_mode": True}),
     ((9, 10, 2200), "DHW", {"kernel": (2, 3, 4), "padding": (1, 0, 2)}),
     ((45, 330), "HW", {"kernel": (9, 13), "stride": (2, 1), "padding": ((8, 0), (3, 12))}),

@@ -119,7 +119,7 @@ class BlockSpread : public Kernel {
     rows.length = length, rows.ahead = plan_.axes[kHeight].stride * input.row_stride;
     rows.marker = Holes ? Real(plan_.nodata->input.as_double(plan_.input.dtype)) : NAN;
     rows.border = Real(plan_.border_value.as_double(plan_.input.dtype));
-    rows.centres = target_of<Real, Holes>(plan_, nullptr, 0, false).centres;
+    rows.centres = centres_pivots<Real>(plan_);
     V counts[lanes] = {splat(Real(1))};  // of each channel
     RowCursor output(plan_.output, outputs.begin);
     for (int64_t lane = 0; lane < outputs.size(); ++lane, output.advance(plan_.output)) {
@@ -160,15 +160,15 @@ class BlockSpread : public Kernel {
   void list(const View& input, const RowCursor& output, int64_t offset, Rows<Real>& rows) const {
     const WindowAxis &depth = plan_.axes[kDepth], &height = plan_.axes[kHeight];
     const Window slices = depth.reads(output.depth), taps = height.reads(output.height);
-    rows.count = 0;
+    const int64_t step = input.row_stride;
+    const std::byte** line = rows.lines;
     for (int64_t d = 0; d < slices.count; ++d) {
-      for (int64_t h = 0; h < taps.count; ++h) {
-        rows.lines[rows.count++] =
-            input.row<std::byte>(output.outer, depth.source(slices.start + d * depth.dilation),
-                                 height.source(taps.start + h * height.dilation)) +
-            offset;
-      }
+      const std::byte* const first =
+          input.row<std::byte>(output.outer, depth.source(slices.start + d * depth.dilation), 0) + offset;
+      for (int64_t h = 0; h < taps.count; ++h)
+        *line++ = first + height.source(taps.start + h * height.dilation) * step;
     }
+    rows.count = line - rows.lines;
     rows.on_border = depth.divisor(output.depth) * height.divisor(output.height) - rows.count;
   }
 

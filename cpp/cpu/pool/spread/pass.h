@@ -29,24 +29,51 @@ struct Target {
   static constexpr Lane<V> kNoTaps = -1;  // as a result
 };
 
-template <class Source, class Target>
+// `Columns` at a time, so that their sums hide each other's latency.
+template <int Columns, class Source, class Target>
 PYACL_NOINLINE void add_each_window(const WindowLines& axis, int64_t columns, const Source source,
                                     const Target target) {
   const std::byte* const* const lines = axis.lines.data();
   for (int64_t output = 0, outputs = int64_t(axis.windows.size()); output < outputs; ++output) {
     const Range window = axis.windows[output];
-    for (int64_t column = 0; column < columns; ++column) {
-      typename Source::Total total = source.at(lines[window.begin], column);
-      for (int64_t line = window.begin + 1; line < window.end; ++line) source.add(total, lines[line], column);
-      target.write(output, column, total);
+    for (int64_t next = 0; next < columns; next += Columns) {
+      const int64_t first = std::min(next, columns - Columns);
+      typename Source::Total totals[Columns];
+      PYACL_UNROLL
+      for (int i = 0; i < Columns; ++i) totals[i] = source.at(lines[window.begin], first + i);
+      for (int64_t line = window.begin + 1; line < window.end; ++line) {
+        PYACL_UNROLL
+        for (int i = 0; i < Columns; ++i) source.add(totals[i], lines[line], first + i);
+      }
+      PYACL_UNROLL
+      for (int i = 0; i < Columns; ++i) target.write(output, first + i, totals[i]);
     }
   }
 }
 
+// What is kept of a suffix. Without holes, its pivot and its count follow from those of its last line.
+template <class V, bool Holes>
+struct Suffix {
+  Moments<V, Holes> total;
+
+  PYACL_INLINE void keep(const Moments<V, Holes>& all) { total = all; }
+  PYACL_INLINE Moments<V, Holes> moments(const Moments<V, Holes>&, int64_t) const { return total; }
+};
+
+template <class V>
+struct Suffix<V, false> {
+  V sum, squares;
+
+  PYACL_INLINE void keep(const Moments<V, false>& all) { sum = all.sum, squares = all.squares; }
+  PYACL_INLINE Moments<V, false> moments(const Moments<V, false>& last, int64_t lines) const {
+    return {last.pivot, sum, squares, last.count * Lane<V>(lines)};
+  }
+};
+
 // The windows that begin within one are each a suffix of it, and a prefix of what follows.
-template <class Source, class Target>
+template <class Source, class V, bool Holes>
 PYACL_NOINLINE void add_shared_windows(const WindowLines& axis, int64_t columns, const Source source,
-                                       const Target target, typename Source::Total* __restrict suffixes) {
+                                       const Target<V, Holes> target, Suffix<V, Holes>* __restrict suffixes) {
   const std::byte* const* const lines = axis.lines.data();
   const Range* const windows = axis.windows.data();
   const int64_t outputs = int64_t(axis.windows.size()), spacing = axis.spacing;
@@ -55,14 +82,16 @@ PYACL_NOINLINE void add_shared_windows(const WindowLines& axis, int64_t columns,
       const auto [begin, split] = windows[first];
       while (end < outputs && windows[end].begin < split) end += spacing;
       for (int64_t column = 0; column < columns; ++column) {
-        auto total = suffixes[split - 1 - begin] = source.at(lines[split - 1], column);
+        const auto last = source.at(lines[split - 1], column);
+        auto total = last;
+        suffixes[split - 1 - begin].keep(total);
         for (int64_t line = split - 2; line >= begin; --line)
-          source.add(total, lines[line], column), suffixes[line - begin] = total;
+          source.add(total, lines[line], column), suffixes[line - begin].keep(total);
         for (int64_t output = first, next = split; output < end; output += spacing) {
           const Range window = windows[output];
           if (next == split && next < window.end) total = source.at(lines[next++], column);
           while (next < window.end) source.add(total, lines[next++], column);
-          auto whole = suffixes[window.begin - begin];
+          auto whole = suffixes[window.begin - begin].moments(last, split - window.begin);
           if (next > split) whole.add(total);
           target.write(output, column, whole);
         }
@@ -72,13 +101,15 @@ PYACL_NOINLINE void add_shared_windows(const WindowLines& axis, int64_t columns,
 }
 
 // `suffixes` has room for a window's taps, where windows overlap.
-template <class Source, class Target>
-void add_windows(const WindowLines& axis, int64_t columns, const Source& source, const Target& target,
-                 std::byte* suffixes) {
+template <class Source, class V, bool Holes>
+void add_windows(const WindowLines& axis, int64_t columns, const Source& source,
+                 const Target<V, Holes>& target, std::byte* suffixes) {
   if (axis.overlap) {
-    add_shared_windows(axis, columns, source, target, reinterpret_cast<typename Source::Total*>(suffixes));
+    add_shared_windows(axis, columns, source, target, reinterpret_cast<Suffix<V, Holes>*>(suffixes));
+  } else if (columns == 4 || columns >= 8) {  // of other counts, the last four would repeat too many
+    add_each_window<4>(axis, columns, source, target);
   } else {
-    add_each_window(axis, columns, source, target);
+    add_each_window<1>(axis, columns, source, target);
   }
   poll_interrupt(int64_t(axis.lines.size()) * columns);
 }

@@ -10,10 +10,20 @@
 
 namespace pyacl::cpu::PYACL_TARGET::spread {
 
+template <class Real>
+bool sums_are_whole(const PoolPlan& plan) {
+  return sizeof(Real) == 8 && !is_float(plan.input.dtype);
+}
+
+// Whether pivots move to their taps' mean between passes.
+template <class Real>
+bool centres_pivots(const PoolPlan& plan) {
+  return !sums_are_whole<Real>(plan) && plan.window_taps() > 64;
+}
+
 template <class Real, bool Holes>
 Target<Vec<Real>, Holes> target_of(const PoolPlan& plan, std::byte* first, int64_t step, bool is_last) {
-  const bool is_whole = sizeof(Real) == 8 && !is_float(plan.input.dtype);
-  return {first, step, is_last, !is_whole && plan.window_taps() > 64, is_whole, plan.roots};
+  return {first, step, is_last, centres_pivots<Real>(plan), sums_are_whole<Real>(plan), plan.roots};
 }
 
 template <class Real, bool Holes>

@@ -120,18 +120,8 @@ class SmallSpread : public Kernel {
     const Range slices = positions_of(depth, box.ranges[kDepth]),
                 rows = positions_of(height, box.ranges[kHeight]), pixels = positions_of(width, outputs);
     const bool stays = plan_.input.dtype == kReal && pixels.begin >= 0 && pixels.end <= width.size;
-    const Real** const lines = reinterpret_cast<const Real**>(memory.at(lines_));
-    const int64_t pitch = line_bytes(outputs.size());
-    for (int64_t z = slices.begin, line = 0; z < slices.end; ++z) {
-      for (int64_t y = rows.begin; y < rows.end; ++y, ++line) {
-        const int64_t d = depth.source(z), h = height.source(y);
-        lines[line] = reals(memory, border_);
-        if (d == kOutside || h == kOutside) continue;
-        const std::byte* const row = buffers.input.row<std::byte>(box.planes.begin, d, h);
-        lines[line] = stays ? reinterpret_cast<const Real*>(row) + pixels.begin * plan_.input.inner
-                            : staged(row, pixels, reals(memory, staged_ + line * pitch));
-      }
-    }
+    const Real* const* const lines =
+        list_lines(buffers.input, box.planes.begin, {slices, rows, pixels}, stays, memory);
 
     Columns<Real> columns = columns_of(outputs, memory);
     const int64_t per_band = band_rows(height), length = outputs.size() * plan_.input.inner;
@@ -164,6 +154,35 @@ class SmallSpread : public Kernel {
                target(some.begin + i), length);
       });
     }
+  }
+
+  // The rows at those positions as reals: where they lie if the input `stays`, or else staged.
+  const Real* const* list_lines(const View& input, int64_t plane, const PerAxis<Range>& positions, bool stays,
+                                const HeldScratch& memory) const {
+    const auto& [depth, height, width] = plan_.axes;
+    const auto [slices, rows, pixels] = positions;
+    const Real** const lines = reinterpret_cast<const Real**>(memory.at(lines_));
+    // Whole rows that follow each other take one cast, since starting one costs as much as a short row.
+    const bool joins = !stays && pixels.begin == 0 && pixels.end == width.size && rows.begin >= 0 &&
+                       rows.end <= height.size && input.row_stride == plan_.input.row_bytes();
+    const int64_t length = pixels.size() * plan_.input.inner,
+                  pitch = joins ? length : round_up(length, kLanes<Real>);
+    for (int64_t z = slices.begin, line = 0; z < slices.end; ++z) {
+      const int64_t d = depth.source(z);
+      for (int64_t y = rows.begin; y < rows.end; ++y, ++line) {
+        const int64_t h = height.source(y);
+        lines[line] = reals(memory, border_);
+        if (d == kOutside || h == kOutside) continue;
+        const std::byte* const row = input.row<std::byte>(plane, d, h);
+        Real* const room = reals(memory, staged_) + line * pitch;
+        if (joins && y == rows.begin)
+          cast(plan_.input.dtype, row, kReal, reinterpret_cast<std::byte*>(room), rows.size() * length);
+        lines[line] = stays   ? reinterpret_cast<const Real*>(row) + pixels.begin * plan_.input.inner
+                      : joins ? room
+                              : staged(row, pixels, room);
+      }
+    }
+    return lines;
   }
 
   // The positions of a row that windows count.

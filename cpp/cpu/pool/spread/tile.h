@@ -49,17 +49,24 @@ class Tile {
     pixel_vectors_ = ceil_div(box.channels.size(), lanes);
     columns_ =
         is_wide_ ? axes_[kWidth].outputs * pixel_vectors_ : ceil_div(axes_[kWidth].outputs * inner_, lanes);
-    rows_.clear();
+    const int64_t slices = box.planes.size() * axes_[kDepth].size;
+    // A few slices at a time pass along the width and down the height, so that their moments stay in the
+    // cache.
+    slices_together_ =
+        last_axis_ == kWidth ? slices : std::min(slices, ceil_div(8 * lanes, axes_[kHeight].size));
+    const HeldScratch memory(lay_out());
+    memory_ = memory.at(0);
+    Range listed;
     for (int64_t plane = box.planes.begin; plane < box.planes.end; ++plane) {
       for_each_source(kDepth, [&](int64_t d) {
         for_each_source(kHeight,
                         [&](int64_t h) { rows_.push_back(buffers_.input.row<std::byte>(plane, d, h)); });
+        if (++listed.end < slices && listed.size() < slices_together_) return;
+        pool_width(), pool_heights(listed);
+        rows_.clear(), listed.begin = listed.end;
       });
     }
-    const HeldScratch memory(lay_out());
-    memory_ = memory.at(0);
-    pool_width();
-    pool_heights_and_depths();
+    pool_depths();
     store_results();
   }
 
@@ -70,6 +77,7 @@ class Tile {
       for (int64_t i = range.begin; i < range.end; ++i) body(i);
   }
 
+  int64_t rows_together() const { return slices_together_ * axes_[kHeight].size; }
   bool has_runs() const { return !is_wide_ && has_long_runs(plan_); }
   int64_t row_bytes(int axis) const { return columns_ * (axis == last_axis_ ? kVector : Between::kBytes); }
   std::byte* rows_after(int axis) const { return memory_ + after_[axis]; }
@@ -78,7 +86,7 @@ class Tile {
     ScratchLayout layout;
     const int64_t slices = box_.planes.size() * axes_[kDepth].size;
     const PerAxis<int64_t> rows{box_.planes.size() * axes_[kDepth].outputs * axes_[kHeight].outputs,
-                                slices * axes_[kHeight].outputs, int64_t(rows_.size())};
+                                slices * axes_[kHeight].outputs, rows_together()};
     for (int axis = kWidth; axis >= last_axis_; --axis)
       after_[axis] = layout.add(rows[axis] * row_bytes(axis));
     const WindowAxis& width = axes_[kWidth];
@@ -145,8 +153,8 @@ class Tile {
   Range pieced_columns() const {
     const Range columns = box_.ranges[kWidth], interior = plan_.axes[kWidth].interior();
     const Range inside{std::max(columns.begin, interior.begin), std::min(columns.end, interior.end)};
-    return last_axis_ == kWidth && 2 * int64_t(rows_.size()) <= lanes && inside.size() >= 2 * lanes ? inside
-                                                                                                    : Range{};
+    return last_axis_ == kWidth && 2 * rows_together() <= lanes && inside.size() >= 2 * lanes ? inside
+                                                                                              : Range{};
   }
 
   // The most outputs of one call of pool_lanes.
@@ -267,17 +275,20 @@ class Tile {
           totals[channel].add({total.pivot[lane], total.sum[lane], total.squares[lane], total.count[lane]});
         }
       }
-      for (int64_t i = groups * group, channel = 0; i < run.size();
-           ++i, channel = channel + 1 == inner ? 0 : channel + 1) {
-        const bool is_missing =
-            Holes && (values[i] == marker_ || (values[i] != values[i] && marker_ != marker_));
-        if (!is_missing) totals[channel].add({values[i], values[i] - values[i], 0, 1});
+      for (int64_t channel = 0; channel < inner; ++channel) {
+        Moments<double, true> total = totals[channel];  // in registers
+        for (int64_t i = groups * group + channel; i < run.size(); i += inner) {
+          const bool is_missing =
+              Holes && (values[i] == marker_ || (values[i] != values[i] && marker_ != marker_));
+          if (!is_missing) total.add({values[i], values[i] - values[i], 0, 1});
+        }
+        totals[channel] = total;
       }
       poll_interrupt(run.size());
     });
   }
 
-  void pool_heights_and_depths() {
+  void pool_heights(Range slices) {
     if (last_axis_ == kWidth) return;
     Real* const counts = reinterpret_cast<Real*>(memory_ + counts_);
     const int64_t pixel = is_wide_ ? pixel_vectors_ * lanes : inner_;
@@ -286,9 +297,13 @@ class Tile {
       std::fill_n(counts + x * pixel, pixel, Real(axes_[kWidth].divisor(x)));
 
     const int64_t held = row_bytes(kWidth), heights = axes_[kHeight].outputs, pooled = row_bytes(kHeight);
-    for (int64_t slice = 0; slice < box_.planes.size() * axes_[kDepth].size; ++slice)
-      pool_lines(kHeight, rows_after(kWidth) + slice * axes_[kHeight].size * held, held, 1,
+    for (int64_t slice = slices.begin; slice < slices.end; ++slice)
+      pool_lines(kHeight, rows_after(kWidth) + (slice - slices.begin) * axes_[kHeight].size * held, held, 1,
                  rows_after(kHeight) + slice * heights * pooled, pooled);
+  }
+
+  void pool_depths() {
+    const int64_t heights = axes_[kHeight].outputs, pooled = row_bytes(kHeight);
     for (int64_t plane = 0; last_axis_ == kDepth && plane < box_.planes.size(); ++plane) {
       for (int64_t h = 0; h < heights; ++h) {
         pool_lines(kDepth, rows_after(kHeight) + (plane * axes_[kDepth].size * heights + h) * pooled,
@@ -337,7 +352,8 @@ class Tile {
   pool::Box box_;
   PerAxis<WindowAxis> axes_;  // of the box's part, which reads `sources_`
   PerAxis<std::vector<Range>> sources_;
-  std::vector<const std::byte*> rows_;
+  std::vector<const std::byte*> rows_;  // of the slices that pass together
+  int64_t slices_together_ = 0;
   WindowLines lines_;
   int64_t pixel_vectors_ = 0, columns_ = 0;  // the vectors of a wide pixel, and of a row of outputs
 
