@@ -70,6 +70,16 @@ def test_the_median_of_a_long_window(dtype, order, length, backend):
     assert got == np.median(x.astype(float))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("block", [(3, 11), (7, 7), (5, 10), (7, 9), (8, 8), (16, 16), (5, 67)])
+def test_block_medians_match_numpys(dtype, block, backend):
+    x = np.random.default_rng(0).integers(0, 256, (2, block[0], 70, block[1])).astype(dtype)
+    x[0, :, :3], x[0, 0, :2, 0] = 255, 0  # all taps but one lie past any pivot
+    x = x.reshape(2 * block[0], -1)
+    got = pyacl.pool2d(x, block, mode="median", dtype="float64", device=backend.device)
+    assert_identical(got, np.median(x.reshape(2, block[0], 70, -1).astype(float), (1, 3)))
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "float64"])
 @pytest.mark.parametrize("border", ["exclude", "constant", "reflect"])
 @pytest.mark.parametrize(("side", "channels"), [(3, 1), (5, 1), (5, 3)])

@@ -49,6 +49,7 @@ LARGE_WINDOWS = [
     ((20, 150), "HW", {"kernel": 5, "dilation": (2, 1), **SLIDING}),
     ((6, 13, 200), "DHW", {"kernel": 3, **SLIDING}),
     ((95, 700, 3), "HWC", {"kernel": 5, "stride": (4, 5), "padding": 2, "ceil_mode": True}),
+    ((20, 140), "HW", {"kernel": 7, **SLIDING}),
     ((9, 11, 300), "HWC", {"kernel": 3, "stride": 2, "padding": 1}),
     ((12, 9, 4100), "HWC", {"kernel": (2, 1), "stride": 3}),
     ((80, 75), "HW", {"kernel": (17, 12), **SLIDING}),

@@ -33,8 +33,8 @@ struct TileAxis {
 template <class Key>
 struct KeyTile {
   using V = Vec<Key>;
-  static constexpr int64_t kPrefetchBytes =
-      4096;  // of the tile: its short rows defeat the hardware's prefetcher
+  // How far ahead in the tile to prefetch: its short rows defeat the hardware's prefetcher.
+  static constexpr int64_t kPrefetchBytes = 4096;
 
   Key* keys;
   Key* absent;    // -1 for a tap that is left out or missing, and else 0. Null if no tap can be

@@ -95,17 +95,45 @@ struct Middles {
 template <class Key>
 using FindMiddles = void (*)(const Key* first, const int64_t* offsets, int64_t count, Middles<Key>& found);
 
+template <int Count, class Key>
+PYACL_INLINE std::array<Vec<Key>, Count> sorted_at(const Key* first, const int64_t* offsets) {
+  std::array<Vec<Key>, Count> keys;
+#pragma GCC unroll 32
+  for (int i = 0; i < Count; ++i) keys[i] = loaded_once(load(first + offsets[i]));
+  sort_in_registers<Count>(keys.data(), std::make_index_sequence<all_exchanges<Count>().size()>{});
+  return keys;
+}
+
 // The compiler drops the exchanges that neither depends on.
 template <class Key, int Count, bool NeedsBefore = true>
 void sorted_middles(const Key* first, const int64_t* offsets, int64_t, Middles<Key>& found) {
-  Vec<Key> keys[Count];
-#pragma GCC unroll 32
-  for (int i = 0; i < Count; ++i) keys[i] = loaded_once(load(first + offsets[i]));
-  sort_in_registers<Count>(keys, std::make_index_sequence<all_exchanges<Count>().size()>{});
+  const auto keys = sorted_at<Count>(first, offsets);
   found = {keys[Count / 2 - NeedsBefore], keys[Count / 2]};
 }
 
-// For more keys than registers hold: a bisection for a pivot with half of them under it. A lane counts them.
+// For twice as many keys as registers hold. Each half is sorted, and one is laid backwards along the other:
+// the lesser of each pair then make up the lower half of all.
+template <class Key, int Half>
+void middles_of_halves(const Key* first, const int64_t* offsets, int64_t, Middles<Key>& found) {
+  Vec<Key> halves[2][Half];
+#pragma GCC unroll 1
+  for (int half = 0; half < 2; ++half) {
+    const auto keys = sorted_at<Half>(first, offsets + half * Half);
+#pragma GCC unroll 32
+    for (int i = 0; i < Half; ++i) halves[half][i] = keys[i];
+  }
+  Vec<Key> before = halves[0][0], middle = halves[1][Half - 1];
+  order(before, middle);
+  for (int i = 1; i < Half; ++i) {
+    Vec<Key> low = halves[0][i], high = halves[1][Half - 1 - i];
+    order(low, high);
+    before = max(before, low), middle = min(middle, high);
+  }
+  found = {before, middle};
+}
+
+// For more keys than registers hold: a bisection for a pivot with half of them under it. A lane counts those
+// past it, which are never all, so bytes serve 256 keys.
 template <class Key>
 void bisected_middles(const Key* first, const int64_t* offsets, int64_t count, Middles<Key>& found) {
   using V = Vec<Key>;

@@ -7,7 +7,7 @@
 namespace pyacl::cpu::PYACL_TARGET::median {
 namespace {
 
-constexpr int64_t kMostSpan = 4096, kTileBytes = 96 << 10, kMostSorted = 32;
+constexpr int64_t kMostSpan = 4096, kTileBytes = 96 << 10, kMostSorted = 64;
 
 // Neighbouring outputs whose taps are neighbours too.
 template <class Key>
@@ -19,7 +19,7 @@ struct Run {
 
 // The keys that a search takes for so many taps: networks come in a few sizes.
 int64_t slots_for(int64_t taps) {
-  for (const int64_t size : {4, 9, 16, 25, 32})
+  for (const int64_t size : {4, 9, 16, 25, 32, 50, 64})
     if (taps <= size) return size;
   return taps;
 }
@@ -31,7 +31,9 @@ FindMiddles<Key> search_for(int64_t slots, bool needs_before) {
     case 9: return sorted_middles<Key, 9>;
     case 16: return sorted_middles<Key, 16>;
     case 25: return needs_before ? sorted_middles<Key, 25> : sorted_middles<Key, 25, false>;
-    case kMostSorted: return sorted_middles<Key, kMostSorted>;
+    case 32: return sorted_middles<Key, 32>;
+    case 50: return middles_of_halves<Key, 25>;
+    case kMostSorted: return middles_of_halves<Key, kMostSorted / 2>;
     default: return bisected_middles<Key>;
   }
 }
@@ -144,13 +146,13 @@ class NetworkKernel : public Kernel {
   void write(const pool::Box& box, const KeyTile<Key>& tile, const Buffers& buffers, const Room& room) const {
     const Range slices = box.ranges[kDepth], rows = box.ranges[kHeight], columns = box.ranges[kWidth];
     const int64_t channels = box.channels.size(), held_rows = axes_[kHeight].length(rows.size());
-    for (int64_t d = 0, *tap = room.taps; d < plan_.axes[kDepth].kernel; ++d) {
-      for (int64_t h = 0; h < plan_.axes[kHeight].kernel; ++h) {
-        for (int64_t w = 0; w < plan_.axes[kWidth].kernel; ++w) {
-          const int64_t place = w * axes_[kWidth].tap_step();
-          *tap++ = (d * held_rows + h * axes_[kHeight].tap_step()) * tile.pitch +
-                   (place % phases_ * phase_length(columns.size()) + place / phases_) * channels;
-        }
+    const auto& [depth, height, width] = plan_.axes;
+    for (int64_t w = 0; w < width.kernel; ++w) {
+      const int64_t place = w * axes_[kWidth].tap_step(),
+                    column = (place % phases_ * phase_length(columns.size()) + place / phases_) * channels;
+      for (int64_t d = 0, tap = w; d < depth.kernel; ++d) {
+        for (int64_t h = 0; h < height.kernel; ++h, tap += width.kernel)
+          room.taps[tap] = (d * held_rows + h * axes_[kHeight].tap_step()) * tile.pitch + column;
       }
     }
     const int64_t column_step = axes_[kWidth].output_step() / phases_;
@@ -169,6 +171,28 @@ class NetworkKernel : public Kernel {
             tile.has_nan, room);
       }
     }
+  }
+
+  // Of each lane: its greatest tap, and whether an odd number of its slots, or all, are absent.
+  struct Gathered {
+    V greatest, lacks_odd, lacks_all;
+  };
+
+  // Copies the taps into their slots. Absent ones become the greatest and the least key in turn, which leaves
+  // the middles where they were. Inlined, GCC would keep the totals on the stack.
+  PYACL_NOINLINE Gathered gather(const Run<Key> run, int64_t at, const Room room) const {
+    const int64_t taps = taps_;
+    V greatest = splat(rule_.kLeast), lacks_odd = splat(Key(-((slots_ - taps) % 2))),
+      lacks_all = splat<Key>(run.absent ? -1 : 0);
+    for (int64_t i = 0; i < taps && !run.absent; ++i)
+      greatest = max(greatest, room.slots[i] = load(run.keys + at + room.taps[i]));
+    for (int64_t i = 0; i < taps && run.absent; ++i) {
+      const V keys = load(run.keys + at + room.taps[i]), is_absent = load(run.absent + at + room.taps[i]);
+      room.slots[i] = is_absent != 0 ? lacks_odd ^ rule_.kGreatest : keys;
+      greatest = max(greatest, keys & ~is_absent);
+      lacks_odd ^= is_absent, lacks_all &= is_absent;
+    }
+    return {greatest, lacks_odd, lacks_all};
   }
 
   void write_run(const Run<Key> run, bool has_nan, const Room room) const {
@@ -193,22 +217,12 @@ class NetworkKernel : public Kernel {
         write(rule.elements_of(taps % 2 ? found.middle : found.before), rule.elements_of(found.middle));
         continue;
       }
-      // Absent taps become the greatest and the least key in turn, which leaves the middles where they were.
-      V greatest = splat(rule.kLeast), lacks_odd = splat(Key(-((slots - taps) % 2))),
-        lacks_all = splat<Key>(run.absent ? -1 : 0);
-      for (int64_t i = 0; i < taps && !run.absent; ++i)
-        greatest = max(greatest, room.slots[i] = load(run.keys + at + room.taps[i]));
-      for (int64_t i = 0; i < taps && run.absent; ++i) {
-        const V keys = load(run.keys + at + room.taps[i]), is_absent = load(run.absent + at + room.taps[i]);
-        room.slots[i] = is_absent != 0 ? lacks_odd ^ rule.kGreatest : keys;
-        greatest = max(greatest, keys & ~is_absent);
-        lacks_odd ^= is_absent, lacks_all &= is_absent;
-      }
+      const Gathered taken = gather(run, at, room);
       search(reinterpret_cast<Key*>(room.slots), room.places, slots, found);
-      const V either = lacks_odd != 0 ? found.before : found.middle;
+      const V either = taken.lacks_odd != 0 ? found.before : found.middle;
       const auto element = [&](V keys) PYACL_INLINED {
-        if (rule.are_floats) keys = greatest == rule.kGreatest ? greatest : keys;
-        return lacks_all != 0 ? splat(rule.marker) : rule.elements_of(keys);
+        if (rule.are_floats) keys = taken.greatest == rule.kGreatest ? taken.greatest : keys;
+        return taken.lacks_all != 0 ? splat(rule.marker) : rule.elements_of(keys);
       };
       write(element(slots % 2 ? either : found.before), element(slots % 2 ? found.middle : either));
     }
@@ -226,17 +240,22 @@ class NetworkKernel : public Kernel {
 }  // namespace
 
 double network_nanoseconds(const PoolPlan& plan) {
-  double taps = 1;
-  for (const WindowAxis& axis : plan.axes) taps *= axis.is_adaptive() ? INFINITY : double(axis.kernel);
+  double taps = 1, fresh = 1;  // the taps that no earlier window has read
+  for (const WindowAxis& axis : plan.axes) {
+    taps *= axis.is_adaptive() ? INFINITY : double(axis.kernel);
+    fresh *= double(std::min(axis.kernel, axis.stride));
+  }
   const int64_t lanes = kVectorBytes / size_of(plan.input.dtype);
   const WindowAxis& width = plan.axes[kWidth];
   const bool spans_far = plan.input.inner < lanes && std::max(width.span(), width.stride) > kMostSpan;
   const int size = size_of(plan.input.dtype);
-  if (taps > (size == 1 ? 255 : 1024) || spans_far || pool::is_mostly_empty(plan)) return INFINITY;
-  const double rounds = std::min(8.0 * size, std::log2(taps) + 11),
-               per_tap = taps <= kMostSorted ? 0.8 : 1 + 0.17 * rounds;
-  const double gathered = plan.input.inner < lanes && width.stride > 1 ? 0.025 * size * taps : 0;
-  return (per_tap * taps + 2) / double(std::min(lanes, plan.output.row_length())) + gathered;
+  if (taps > (size == 1 ? 256 : 1024) || spans_far || pool::is_mostly_empty(plan)) return INFINITY;
+  const int64_t slots = slots_for(int64_t(taps));
+  const double rounds = std::min(8.0 * size, std::log2(taps) + 11);
+  const double exchange = size == 8 && kVectorBytes < 64 ? 2 : 1;  // only AVX-512 has a 64-bit minimum
+  const double per_slot = slots <= kMostSorted ? (slots <= 32 ? 0.8 : 1.6) * exchange : 2 + 0.23 * rounds;
+  const double gathered = plan.input.inner < lanes && width.stride > 1 ? 0.075 * size * fresh : 0;
+  return (per_slot * double(slots) + 2) / double(std::min(lanes, plan.output.row_length())) + gathered;
 }
 
 }  // namespace pyacl::cpu::PYACL_TARGET::median

@@ -109,6 +109,42 @@ struct Selection {
   }
 };
 
+// Turns a window's elements into keys, and finds their range. Missing taps become the greatest key, and so
+// lie past the middle of the others.
+template <class Key>
+struct Intake {
+  using V = Vec<Key>;
+  static constexpr int64_t lanes = kLanes<Key>;
+
+  const Keys<Key> rule;
+  Key* next;  // with a vector to spare
+  int64_t missing = 0;
+  V least = splat(rule.kGreatest), greatest = splat(rule.kLeast);
+
+  // Prefetches what lies `ahead` bytes on.
+  PYACL_INLINE void add(const Key* elements, int64_t count, int64_t ahead) {
+    int64_t i = 0;
+    for (; i + lanes <= count && !rule.has_nodata; i += lanes) {
+      prefetch(elements + i, ahead);
+      const V keys = rule.of(load(elements + i));
+      store(next + i, keys);
+      least = min(least, keys), greatest = max(greatest, keys);
+    }
+    for (; i < count; i += lanes) {
+      prefetch(elements + i, ahead);
+      const int64_t left = std::min(count - i, lanes);
+      const V keys =
+          rule.of(left == lanes ? load(elements + i) : load_partial<V>(elements + i, left * sizeof(Key)));
+      V counts = iota<Key>() < Key(left);
+      if (rule.has_nodata) counts &= ~rule.are_missing(keys), missing += left - sum_of_lanes(-counts);
+      const V kept = counts != 0 ? keys : splat(rule.kGreatest);
+      store(next + i, kept);
+      least = min(least, kept), greatest = counts != 0 ? max(greatest, keys) : greatest;
+    }
+    next += count;
+  }
+};
+
 // A unit is a chunk of an output row.
 template <class Key>
 class SelectionKernel : public Kernel {
@@ -134,21 +170,33 @@ class SelectionKernel : public Kernel {
   }
 
  private:
-  // The elements as they are.
-  Selection<Key> gather(const View& input, const RowCursor& at, int64_t element, Key* taps) const {
+  // A window, the taps of it that are not missing, and the range of their keys.
+  struct Gathered {
+    Selection<Key> window;
+    int64_t present;
+    Key low, high;
+  };
+
+  PYACL_NOINLINE Gathered gather(const View& input, const RowCursor& at, int64_t element, Key* taps) const {
     const auto& [depth, height, width] = plan_.axes;
     const int64_t inner = plan_.input.inner, x = element / inner, step = inner * width.dilation;
     const Window slices = depth.reads(at.depth), rows = height.reads(at.height), columns = width.reads(x);
-    const bool is_inside = columns.count == width.inside(x).count;
+    const bool is_inside = columns.count == width.inside(x).count, is_run = is_inside && step == 1;
+    const bool fills_vectors = is_run && columns.count >= lanes;
+    const int64_t ahead = std::max<int64_t>(columns.count * sizeof(Key), tuning::kPrefetchNearest);
+    Intake<Key> intake{rule_, taps};
     Key* next = taps;
-    for (int64_t d = 0; d < slices.count; ++d) {
+    for (int64_t d = 0; d < slices.count && columns.count > 0; ++d) {
+      const Key* const slice =
+          input.row<Key>(at.outer, depth.source(slices.start + d * depth.dilation), 0) + element % inner;
       for (int64_t h = 0; h < rows.count; ++h, next += columns.count) {
-        const Key* const row = input.row<Key>(at.outer, depth.source(slices.start + d * depth.dilation),
-                                              height.source(rows.start + h * height.dilation)) +
-                               element % inner;
-        if (is_inside && step == 1 && columns.count > 0) {
-          prefetch(row + columns.start, tuning::kPrefetchNearest);
-          std::memcpy(next, row + columns.start, columns.count * sizeof(Key));
+        const Key* const row =
+            moved_by(slice, height.source(rows.start + h * height.dilation) * input.row_stride);
+        if (fills_vectors) {
+          intake.add(row + columns.start, columns.count, ahead);
+        } else if (is_run) {
+          prefetch(row + columns.start, ahead);
+          copy_few<kVectorBytes / 2>(next, row + columns.start, columns.count * sizeof(Key));
         } else if (is_inside) {
           for (int64_t w = 0; w < columns.count; ++w) next[w] = row[columns.start * inner + w * step];
         } else {
@@ -157,30 +205,23 @@ class SelectionKernel : public Kernel {
         }
       }
     }
+    const int64_t count = next - taps;
+    if (!fills_vectors) intake.add(taps, count, 0);
     const int64_t divisor = depth.divisor(at.depth) * height.divisor(at.height) * width.divisor(x);
-    const bool has_border = !(rule_.has_nodata && rule_.are_missing(rule_.border));
-    return {taps, next - taps, rule_.border, has_border ? divisor - (next - taps) : 0};
+    const int64_t outside = rule_.has_nodata && rule_.are_missing(rule_.border) ? 0 : divisor - count;
+    const Key low = extreme_lane<false>(intake.least), high = extreme_lane<true>(intake.greatest);
+    return {{taps, count, rule_.border, outside},
+            outside + count - intake.missing,
+            outside ? std::min(low, rule_.border) : low,
+            outside ? std::max(high, rule_.border) : high};
   }
 
-  // Missing taps become the greatest key, and so lie past the middle of the others.
-  std::pair<Key, Key> middles(Selection<Key> window) const {
-    const Keys<Key> rule = rule_;
-    V least = splat(window.outside ? rule.border : rule.kGreatest),
-      greatest = splat(window.outside ? rule.border : rule.kLeast);
-    int64_t present = window.outside + (rule.has_nodata ? 0 : window.count);
-    for (int64_t i = 0; i < window.count; i += lanes) {
-      const V keys = rule.of(load(window.keys + i));
-      V counts = iota<Key>() < Key(std::min(window.count - i, lanes));
-      if (rule.has_nodata) counts &= ~rule.are_missing(keys), present += sum_of_lanes(-counts);
-      const V kept = counts != 0 ? keys : splat(rule.kGreatest);
-      store(window.keys + i, kept);
-      least = min(least, kept), greatest = counts != 0 ? max(greatest, keys) : greatest;
-    }
-    if (present == 0) return {rule.marker, rule.marker};
-    const Key top = extreme_lane<true>(greatest);
-    if (rule.is_nan(top)) return {top, top};
-    const auto [lower, next] = window.from((present - 1) / 2, extreme_lane<false>(least), top, present);
-    return {rule.element_of(lower), rule.element_of(present % 2 ? lower : next)};
+  std::pair<Key, Key> middles(Gathered taken) const {
+    auto& [window, present, low, high] = taken;
+    if (present == 0) return {rule_.marker, rule_.marker};
+    if (rule_.is_nan(high)) return {high, high};
+    const auto [lower, next] = window.from((present - 1) / 2, low, high, present);
+    return {rule_.element_of(lower), rule_.element_of(present % 2 ? lower : next)};
   }
 
   const PoolPlan& plan_;
