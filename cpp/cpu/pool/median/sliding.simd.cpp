@@ -1,11 +1,10 @@
 // Medians of large windows that overlap much. A tile's keys are sorted once, and a window snakes through it.
 #include "cpu/pool/median/key_tile.h"
+#include "cpu/pool/median/members.h"
 #include "cpu/pool/median/ranks.h"
 
 namespace pyacl::cpu::PYACL_TARGET::median {
 namespace {
-
-using cpu::median::Members, cpu::median::Step;
 
 // A tile is a few windows wide: a larger one sorts its overlap less often, but spreads its members out.
 Tensor tile_sizes(const PoolPlan& plan) {
@@ -55,7 +54,7 @@ class SlidingKernel : public Kernel {
         slabs_[axis] = places_of(slab);
       }
       Members window(words_, ranks_.data(), limits_);
-      window.toggle(0, places_of(sides_), 1);
+      window.add(places_of(sides_));
       PerAxis<int64_t> place{}, direction{1, 1, 1};
       RowCursor row(plan_.output, 0);
       row.outer = box.planes.begin;
@@ -150,7 +149,7 @@ class SlidingKernel : public Kernel {
     std::vector<Key> sorted_;  // the element of each rank that is present, and then the marker
     std::vector<uint64_t> wide_keys_, room_, words_;
     std::vector<uint32_t> places_, ranks_;  // each of the other
-    cpu::median::RankLimits limits_{};
+    RankLimits limits_{};
 
     PerAxis<int64_t> steps_{}, sides_{};
     PerAxis<std::vector<uint32_t>> slabs_;  // the taps that leave a window as it moves along an axis
