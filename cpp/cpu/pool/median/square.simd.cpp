@@ -111,25 +111,33 @@ class SquareKernel : public Kernel {
     const int64_t inner = plan_.input.inner, side = width.kernel,
                   strip = std::max(ceil_div(lanes, inner), side / 2);
     const Range interior = width.interior();
+    // The middle leaves out the strips at the edges, so that its stores lie as the rows do, unless it is
+    // short.
+    const Range between{interior.begin > 0 ? strip : 0,
+                        width.outputs - (interior.end < width.outputs ? strip : 0)};
+    const Range middle = between.size() >= strip ? between : interior;
     const auto write = side == 3 ? loop_for<3>() : loop_for<5>();
     RowCursor band(bands_, range.begin);
     for (int64_t left = range.size(); left > 0; --left, band.advance(bands_)) {
       const Range outputs = nth_chunk(band.height, kBand, height.outputs);
+      const int64_t count = round_up(outputs.size(), 2) + side - 1;
+      const Key* sources[kBand + kMostSide];
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t y = outputs.begin - height.before + std::min(i, outputs.size() + side - 2);
+        sources[i] = buffers.input.row<Key>(band.outer, band.depth, height.source(y));
+      }
+      Key* const target = buffers.output.row<Key>(band.outer, band.depth, outputs.begin);
       const auto write_columns = [&](Range columns, bool is_edge) {
         const Key* rows[kBand + kMostSide];
         Key *results[kBand], strips[kBand + kMostSide][kStripLength];
-        for (int64_t i = 0; i < round_up(outputs.size(), 2) + side - 1; ++i) {
-          const int64_t y = outputs.begin - height.before + std::min(i, outputs.size() + side - 2);
-          const Key* const row = buffers.input.row<Key>(band.outer, band.depth, height.source(y));
-          rows[i] =
-              is_edge ? unfolded(row, columns, strips[i]) : row + (columns.begin - width.before) * inner;
-          if (i < outputs.size())
-            results[i] =
-                buffers.output.row<Key>(band.outer, band.depth, outputs.begin + i) + columns.begin * inner;
-        }
+        if (is_edge) unfold(sources, count, columns, strips);
+        for (int64_t i = 0; i < count; ++i)
+          rows[i] = is_edge ? strips[i] : sources[i] + (columns.begin - width.before) * inner;
+        for (int64_t i = 0; i < outputs.size(); ++i)
+          results[i] = moved_by(target + columns.begin * inner, i * buffers.output.row_stride);
         write(rule_, rows, inner, results, outputs.size(), columns.size() * inner);
       };
-      write_columns(interior, false);
+      write_columns(middle, false);
       if (interior.begin > 0) write_columns({0, strip}, true);
       if (interior.end < width.outputs) write_columns({width.outputs - strip, width.outputs}, true);
     }
@@ -145,18 +153,19 @@ class SquareKernel : public Kernel {
   }
 
   // The taps of those outputs, some of which lie on the border.
-  const Key* unfolded(const Key* row, Range columns, Key* strip) const {
+  void unfold(const Key* const* rows, int64_t count, Range columns, Key (*strips)[kStripLength]) const {
     const WindowAxis& width = plan_.axes[kWidth];
     const int64_t inner = plan_.input.inner, first = columns.begin - width.before,
                   pixel = inner * sizeof(Key);
     const Range all{first, first + columns.size() + width.kernel - 1},
         inside{std::max<int64_t>(all.begin, 0), std::min(all.end, width.size)};
-    std::memcpy(strip + (inside.begin - first) * inner, row + inside.begin * inner, inside.size() * pixel);
-    for (const Range margin : {Range{all.begin, inside.begin}, Range{inside.end, all.end}}) {
-      for (int64_t x = margin.begin; x < margin.end; ++x)
-        copy_few<2 * kVectorBytes>(strip + (x - first) * inner, row + width.source(x) * inner, pixel);
-    }
-    return strip;
+    const auto copy = [&](int64_t from, int64_t to, int64_t pixels) {
+      for (int64_t i = 0; i < count; ++i)
+        std::memcpy(strips[i] + (to - first) * inner, rows[i] + from * inner, pixels * pixel);
+    };
+    copy(inside.begin, inside.begin, inside.size());
+    for (const Range margin : {Range{all.begin, inside.begin}, Range{inside.end, all.end}})
+      for (int64_t x = margin.begin; x < margin.end; ++x) copy(width.source(x), x, 1);
   }
 
   const PoolPlan& plan_;
