@@ -2,10 +2,9 @@
 // input, and other kernels the four strips around them.
 #include <deque>
 
-#include "cpu/kernels.h"
+#include "cpu/pool/median/keys.h"
 #include "cpu/pool/row_taps.h"
 #include "cpu/select.h"
-#include "cpu/simd/simd.h"
 
 namespace pyacl::cpu::PYACL_TARGET::median {
 namespace {
@@ -16,15 +15,24 @@ Region region_of(const PoolPlan& plan, Range rows, Range columns) {
 
 class InteriorKernel : public Kernel {
  public:
-  InteriorKernel(const PoolPlan& plan, Range rows, Range columns) : plan_(plan) {
-    units = 1;
+  // `interior` is the part of those rows and columns.
+  InteriorKernel(const PoolPlan& plan, const Part<PoolPlan>& interior, Range rows, Range columns)
+      : plan_(plan) {
     const int64_t height = plan.output.size[kHeight], width = plan.output.size[kWidth];
-    add(rows, columns);
+    pieces_.emplace_back(interior, rows, columns);
     add({0, rows.begin}, {0, width});
     add({rows.end, height}, {0, width});
     add(rows, {0, columns.begin});
     add(rows, {columns.end, width});
+    units = 1;
+    for (const Piece& piece : pieces_) unit_nanoseconds += piece.wrapped.nanoseconds();
     name = pieces_.front().wrapped.kernel->name;
+  }
+
+  int64_t table_bytes() const override {
+    int64_t bytes = 0;
+    for (const Piece& piece : pieces_) bytes += piece.wrapped.table_bytes();
+    return bytes;
   }
 
   void run(const Buffers& buffers, Range) const override {
@@ -49,7 +57,6 @@ class InteriorKernel : public Kernel {
   void add(Range rows, Range columns) {
     if (rows.size() == 0 || columns.size() == 0) return;
     pieces_.emplace_back(plan_.part(region_of(plan_, rows, columns)), rows, columns);
-    unit_nanoseconds += pieces_.back().wrapped.nanoseconds();
   }
 
   const PoolPlan& plan_;
@@ -71,7 +78,7 @@ pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::interior_median(const PoolPlan& 
   const bool repays_strips =
       rows.size() > height / 2 && columns.size() > width / 2 && plan.output.row_bytes() >= 8 * kVectorBytes;
   if (!has_strips || !repays_strips) return nullptr;
-  const PoolPlan interior = plan.part(median::region_of(plan, rows, columns)).plan;
-  if (interior.averages_middles() || !square_median(interior)) return nullptr;
-  return std::make_unique<median::InteriorKernel>(plan, rows, columns);
+  const Part<PoolPlan> interior = plan.part(median::region_of(plan, rows, columns));
+  if (interior.plan.averages_middles() || !median::takes_squares(interior.plan)) return nullptr;
+  return std::make_unique<median::InteriorKernel>(plan, interior, rows, columns);
 }

@@ -88,6 +88,9 @@ KernelPtr for_keys_of(const PoolPlan& plan, const Arguments&... arguments) {
   });
 }
 
+// Whether the kernel of sliding 3x3 and 5x5 windows takes the plan.
+bool takes_squares(const PoolPlan& plan);
+
 // About what each way takes for one result.
 double network_nanoseconds(const PoolPlan& plan);
 double sliding_nanoseconds(const PoolPlan& plan);

@@ -174,9 +174,8 @@ class SquareKernel : public Kernel {
 };
 
 }  // namespace
-}  // namespace pyacl::cpu::PYACL_TARGET::median
 
-pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::square_median(const PoolPlan& plan) {
+bool takes_squares(const PoolPlan& plan) {
   const int64_t side = plan.axes[kWidth].kernel;
   const auto slides = [&](const WindowAxis& axis) {
     const int64_t margin = std::max(axis.margins().before, axis.margins().after);
@@ -184,10 +183,14 @@ pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::square_median(const PoolPlan& pl
            !axis.is_adaptive() && margin <= (repeats_input(axis.border) ? side / 2 : 0);
   };
   const int64_t pixel = plan.input.inner * size_of(plan.input.dtype);
-  const bool fits = plan.statistic == Statistic::median && !plan.writes_middles() &&
-                    pool::is_untouched(plan.axes[kDepth]) && slides(plan.axes[kHeight]) &&
-                    slides(plan.axes[kWidth]) && plan.input.inner <= median::kMostChannels &&
-                    pixel <= 2 * kVectorBytes &&
-                    plan.axes[kWidth].interior().size() * pixel >= std::max<int64_t>(kVectorBytes, 2 * pixel);
-  return fits ? median::for_keys_of<median::SquareKernel>(plan) : nullptr;
+  return plan.statistic == Statistic::median && !plan.writes_middles() &&
+         pool::is_untouched(plan.axes[kDepth]) && slides(plan.axes[kHeight]) && slides(plan.axes[kWidth]) &&
+         plan.input.inner <= kMostChannels && pixel <= 2 * kVectorBytes &&
+         plan.axes[kWidth].interior().size() * pixel >= std::max<int64_t>(kVectorBytes, 2 * pixel);
+}
+
+}  // namespace pyacl::cpu::PYACL_TARGET::median
+
+pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::square_median(const PoolPlan& plan) {
+  return median::takes_squares(plan) ? median::for_keys_of<median::SquareKernel>(plan) : nullptr;
 }
