@@ -100,6 +100,17 @@ def test_a_splines_last_taps_may_fold_to_a_weight_just_over_one(backend):
     np.testing.assert_allclose(got[3100:], 97, atol=1e-5)
 
 
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+@pytest.mark.parametrize("depth", [23, 70])
+def test_a_spline_across_slices_whose_outputs_share_long_sums(dtype, depth, backend):
+    x = np.random.default_rng(0).integers(-1000, 1000, (45, 2, 150)).astype(dtype)
+    x[:, :, :9] = 7
+    options = {"size": (depth, 2, 150), "method": "spline", "layout": "DHW", "dtype": "float64"}
+    got = pyacl.scale(x, **options, device=backend.device)
+    assert_accurate(got, reference.scale(x, **options))
+    assert (got[:, :, :9] == 7).all()
+
+
 def test_a_spline_gives_nodata_where_it_weighs_a_missing_tap(backend):
     x = np.ones(100, np.float32)
     x[50] = NAN

@@ -27,6 +27,12 @@ class ChunkSums {
     for (int i = 0; i < Count; ++i) held_[level][i] = std::exchange(sums[i], V{});
   }
 
+  // The same, if the first `done` of `count` taps end one of several chunks.
+  PYACL_INLINE void after(int64_t done, int64_t count, V* sums) {
+    if (count > kChunkTaps && (done % kChunkTaps == 0 || done == count))
+      add(sums, (done - 1) / kChunkTaps, done == count);
+  }
+
  private:
   static constexpr int kLevels = 27;
   static_assert(kMaxExtent / kChunkTaps < int64_t{1} << (kLevels - 1));

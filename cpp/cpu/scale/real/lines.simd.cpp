@@ -93,8 +93,9 @@ struct Sum {
     finish(source, target, places, access, is_suspect, sums);
   }
 
-  // Writes the next output too. The `shared` taps, two or more, are read once.
-  template <class Places>
+  // Writes the next output too. The `shared` taps, two or more, are read once. Without `HasChunks`
+  // both sums are a single chunk, which saves short ones a tenth.
+  template <bool HasChunks, class Places>
   PYACL_INLINE void write_with(const Sum& next, int64_t shared, const LineArray& source, LineArray target,
                                Places places) const {
     constexpr int kCount = Places::kCount;
@@ -107,6 +108,7 @@ struct Sum {
     for (; tap < own; ++tap) add(tap, line<Places>(source, tap, first_fresh), places, access, sums);
 
     Mask<Real> found{};
+    ChunkSums<Vec<Real>, kCount> chunks, next_chunks;
     const auto share = [&](auto how_many) PYACL_INLINED {
       constexpr int at_once = how_many;
       const std::byte* lines[at_once];
@@ -124,14 +126,17 @@ struct Sum {
         if (at_once == 2) found |= same(values[0], values[at_once - 1]);
       }
       tap += at_once;
+      if (HasChunks) chunks.after(tap, count, sums), next_chunks.after(tap - own, next.count, next_sums);
     };
     if (compares) share(std::integral_constant<int, 2>{});
     while (tap < count) share(std::integral_constant<int, 1>{});
     const bool is_suspect = compares && any(found);
     finish(source, target, places, access, is_suspect, sums);
 
-    for (tap = shared; tap < next.count; ++tap)
+    for (tap = shared; tap < next.count; ++tap) {
       next.add(tap, next.template line<Places>(source, tap, first_fresh - own), places, access, next_sums);
+      if (HasChunks) next_chunks.after(tap + 1, next.count, next_sums);
+    }
     target.data += target.stride;
     next.finish(source, target, places, access, is_suspect, next_sums);
   }
@@ -340,7 +345,7 @@ PYACL_NOINLINE void weigh_line_ends(const SparseTaps<RealOf<From>>& taps, Range 
 }
 
 // One output, or two that share taps.
-template <int Outputs, class From, class To>
+template <int Outputs, class From, class To, bool HasChunks = false>
 PYACL_NOINLINE void weigh_long_lines(const SparseTaps<RealOf<From>>& taps, int64_t output,
                                      const LineArray& source, const LineArray& target, int64_t repeats,
                                      int64_t length, Flatness flatness) {
@@ -356,12 +361,26 @@ PYACL_NOINLINE void weigh_long_lines(const SparseTaps<RealOf<From>>& taps, int64
       from.data = source.data + repeat * source.repeat_stride + at * int64_t{sizeof(From)};
       to.data = target.data + repeat * target.repeat_stride + at * int64_t{sizeof(To)};
       if constexpr (Outputs == 1) sum.write(from, to, Places{});
-      if constexpr (Outputs == 2) sum.write_with(next, shared, from, to, Places{});
+      if constexpr (Outputs == 2) sum.template write_with<HasChunks>(next, shared, from, to, Places{});
     }
   }
   if (end < length)
     weigh_line_ends<From, To>(taps, {output, output + Outputs}, source, target, repeats, end, length,
                               flatness);
+}
+
+// Whether that output or the next has several.
+template <class Real>
+bool has_chunks(const SparseTaps<Real>& taps, int64_t output) {
+  return std::max(taps.count(output), taps.count(output + 1)) > kChunkTaps;
+}
+
+// With the next output. Few taps round in their own way, which must not depend on where a tile begins. Pairs
+// with chunks are compiled only for reals.
+template <class From, class To>
+bool may_pair(const SparseTaps<RealOf<From>>& taps, int64_t output) {
+  return taps.shared[output] >= 2 && !is_few(taps.count(output + 1)) &&
+         (std::is_same_v<From, To> || !has_chunks(taps, output));
 }
 
 template <class From, class To>
@@ -377,9 +396,10 @@ void weigh_each_output(const SparseTaps<RealOf<From>>& taps, Range outputs, cons
                           : count == 3 ? blender<3, From, To>
                                        : blender<4, From, To>)(flatness);
       i = blend(taps, {i, outputs.end}, source, lines, repeats, length);
-    } else if (is_long && taps.shared[i] >= 2 && i + 1 < outputs.end && !is_few(taps.count(i + 1))) {
-      // Few taps round in their own way, which must not depend on where a tile begins.
-      weigh_long_lines<2, From, To>(taps, i, source, lines, repeats, length, flatness);
+    } else if (is_long && i + 1 < outputs.end && may_pair<From, To>(taps, i)) {
+      (has_chunks(taps, i)
+           ? weigh_long_lines<2, From, To, std::is_same_v<From, To>>
+           : weigh_long_lines<2, From, To>)(taps, i, source, lines, repeats, length, flatness);
       i += 2;
     } else if (is_long) {
       weigh_long_lines<1, From, To>(taps, i++, source, lines, repeats, length, flatness);

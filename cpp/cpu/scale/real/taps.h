@@ -27,8 +27,7 @@ std::vector<Segment> cut_axis(const AxisTaps& taps, int64_t tile, int64_t gap, b
 template <class Real>
 struct SparseTaps {
   std::vector<int32_t> starts, indices;
-  std::vector<uint8_t>
-      shared;  // how many of an output's last taps are the next one's first, if both are one chunk
+  std::vector<uint8_t> shared;  // how many of an output's last taps are the next one's first, or else 0
   std::vector<Real> weights;
   std::vector<Real> biases;  // what each sum starts from: the constant border's share, or -0 if it is no tap
   Real border_value = 0;

@@ -41,8 +41,9 @@ int64_t position_of(int64_t index, const std::vector<Run>& runs) {
 uint8_t shared_taps(const int32_t* starts, const int32_t* indices) {
   const int32_t *const first = indices + starts[0], *const second = indices + starts[1],
                        *const end = indices + starts[2];
-  if (second == end || std::max(second - first, end - second) > kChunkTaps) return 0;
+  if (second == end || std::max(second - first, end - second) > UINT8_MAX) return 0;
   const int32_t* const common = std::find(first, second, *second);
+  if (common - first + 2 > kChunkTaps) return 0;  // the first two shared taps are weighed as one step
   return second - common <= end - second && std::equal(common, second, second) ? uint8_t(second - common) : 0;
 }
 

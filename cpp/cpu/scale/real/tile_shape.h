@@ -11,9 +11,10 @@ namespace pyacl::cpu::PYACL_TARGET::real {
 constexpr int64_t kRowBytes = tuning::kL1Bytes;        // of a tile at most; memory streams best in long rows
 constexpr int64_t kSmallBytes = tuning::kL1Bytes / 2;  // tiles grow to this size at least
 constexpr int64_t kCachedBytes =
-    tuning::kL2Bytes * 3 / 8;         // and past this size only to keep their overlap down
-constexpr int64_t kMaxRows = 64;      // of a tile
-constexpr int64_t kWantedBands = 16;  // for the threads to share, unless that leaves each little to do
+    tuning::kL2Bytes * 3 / 8;           // and past this size only to keep their overlap down
+constexpr int64_t kMaxRows = 64;        // of a tile
+constexpr int64_t kSlicesTogether = 4;  // of a tile, where they share most of their taps
+constexpr int64_t kWantedBands = 16;    // for the threads to share, unless that leaves each little to do
 
 class TileShape {
  public:
@@ -81,7 +82,11 @@ class TileShape {
 
   // Tiles repeat the earlier stages where they overlap.
   int64_t least(int axis, double parts) const {
-    if (stages_.front().reads_in_place(axis)) return 1;
+    if (stages_.front().reads_in_place(axis)) {
+      // Slices that many outputs read, as a spline's, come from memory once for a few of them.
+      const Reach& reach = reach_[axis];
+      return axis == kDepth && reach.width > 8 * std::max(1.0, reach.step) ? kSlicesTogether : 1;
+    }
     return std::max<int64_t>(1, reach_[axis].outputs_to_dwarf_overlap(parts));
   }
 
