@@ -240,7 +240,7 @@ class NetworkKernel : public Kernel {
 }  // namespace
 
 double network_nanoseconds(const PoolPlan& plan) {
-  double taps = 1, fresh = 1;  // the taps that no earlier window has read
+  double taps = 1, fresh = 1;  // `fresh` are those that no earlier window has read
   for (const WindowAxis& axis : plan.axes) {
     taps *= axis.is_adaptive() ? INFINITY : double(axis.kernel);
     fresh *= double(std::min(axis.kernel, axis.stride));

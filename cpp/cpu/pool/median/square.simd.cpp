@@ -111,8 +111,8 @@ class SquareKernel : public Kernel {
     const int64_t inner = plan_.input.inner, side = width.kernel,
                   strip = std::max(ceil_div(lanes, inner), side / 2);
     const Range interior = width.interior();
-    // The middle leaves out the strips at the edges, so that its stores lie as the rows do, unless it is
-    // short.
+    // Unless the row is short, the middle lies between the edge strips, so that its stores are aligned as
+    // rows are and no output is made twice.
     const Range between{interior.begin > 0 ? strip : 0,
                         width.outputs - (interior.end < width.outputs ? strip : 0)};
     const Range middle = between.size() >= strip ? between : interior;

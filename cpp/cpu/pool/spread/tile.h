@@ -50,8 +50,7 @@ class Tile {
     columns_ =
         is_wide_ ? axes_[kWidth].outputs * pixel_vectors_ : ceil_div(axes_[kWidth].outputs * inner_, lanes);
     const int64_t slices = box.planes.size() * axes_[kDepth].size;
-    // A few slices at a time pass along the width and down the height, so that their moments stay in the
-    // cache.
+    // A few slices at a time pass along the width and down the height, while their moments are in the cache.
     slices_together_ =
         last_axis_ == kWidth ? slices : std::min(slices, ceil_div(8 * lanes, axes_[kHeight].size));
     const HeldScratch memory(lay_out());

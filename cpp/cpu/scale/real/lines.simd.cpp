@@ -369,14 +369,14 @@ PYACL_NOINLINE void weigh_long_lines(const SparseTaps<RealOf<From>>& taps, int64
                               flatness);
 }
 
-// Whether that output or the next has several.
+// Whether the sum of that output, or of the next, has several chunks.
 template <class Real>
 bool has_chunks(const SparseTaps<Real>& taps, int64_t output) {
   return std::max(taps.count(output), taps.count(output + 1)) > kChunkTaps;
 }
 
-// With the next output. Few taps round in their own way, which must not depend on where a tile begins. Pairs
-// with chunks are compiled only for reals.
+// Whether that output and the next may be weighed together. Few taps round in their own way, which must not
+// depend on where a tile begins. Pairs with chunks are compiled only for reals.
 template <class From, class To>
 bool may_pair(const SparseTaps<RealOf<From>>& taps, int64_t output) {
   return taps.shared[output] >= 2 && !is_few(taps.count(output + 1)) &&
