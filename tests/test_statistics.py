@@ -70,6 +70,16 @@ def test_the_median_of_a_long_window(dtype, order, length, backend):
     assert got == np.median(x.astype(float))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float32", "float64"])
+@pytest.mark.parametrize("block", [(3, 11), (7, 7), (5, 10), (7, 9), (8, 8), (16, 16), (5, 67)])
+def test_block_medians_match_numpys(dtype, block, backend):
+    x = np.random.default_rng(0).integers(0, 256, (2, block[0], 70, block[1])).astype(dtype)
+    x[0, :, :3], x[0, 0, :2, 0] = 255, 0  # all taps but one lie past any pivot
+    x = x.reshape(2 * block[0], -1)
+    got = pyacl.pool2d(x, block, mode="median", dtype="float64", device=backend.device)
+    assert_identical(got, np.median(x.reshape(2, block[0], 70, -1).astype(float), (1, 3)))
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32", "float64"])
 @pytest.mark.parametrize("border", ["exclude", "constant", "reflect"])
 @pytest.mark.parametrize(("side", "channels"), [(3, 1), (5, 1), (5, 3)])
@@ -88,6 +98,17 @@ def test_a_splines_last_taps_may_fold_to_a_weight_just_over_one(backend):
     x = np.arange(98.0)[:, None].repeat(8, 1)
     got = pyacl.scale(x, (5000, 8), method="spline", box=((24.7756, 160.994), (0, 8)), device=backend.device)
     np.testing.assert_allclose(got[3100:], 97, atol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+@pytest.mark.parametrize("depth", [23, 70])
+def test_a_spline_across_slices_whose_outputs_share_long_sums(dtype, depth, backend):
+    x = np.random.default_rng(0).integers(-1000, 1000, (45, 2, 150)).astype(dtype)
+    x[:, :, :9] = 7
+    options = {"size": (depth, 2, 150), "method": "spline", "layout": "DHW", "dtype": "float64"}
+    got = pyacl.scale(x, **options, device=backend.device)
+    assert_accurate(got, reference.scale(x, **options))
+    assert (got[:, :, :9] == 7).all()
 
 
 def test_a_spline_gives_nodata_where_it_weighs_a_missing_tap(backend):
