@@ -135,13 +135,13 @@ def main():
     timing.keep_freed_memory()
     # Plain torch has no deterministic gradient of max_pool3d on a GPU.
     torch.use_deterministic_algorithms(options.deterministic, warn_only=True)
-    scale, batch = (1, 4) if options.device == "cpu" else (2, 16)
-    print(f"{'':12}{'batch 1, ms':>12}{'pyacl':>7}{f'training {batch}, ms':>18}{'pyacl':>7}")
+    scale, most = (1, 4) if options.device == "cpu" else (2, 16)
+    print(f"{'':12}{'batch 1, ms':>12}{'pyacl':>7}{'training, ms':>18}{'pyacl':>7}")
     for name, (build, shapes) in models(scale).items():
         if not re.search(options.only, name):
             continue
         torch.manual_seed(0)
-        model, figures = build().to(options.device), []
+        model, figures, batch = build().to(options.device), [], 4 if name == "detector" else most
         for trains in (False, True):
             inputs = [torch.rand(batch if trains else 1, *shape, device=options.device) for shape in shapes]
             if options.channels_last:

@@ -243,7 +243,7 @@ def test_compiled_code_follows_the_scope_that_calls_it(compiler):
     torch.compiler.reset()
 
     def model(x):
-        return F.interpolate(F.max_pool2d(x, 3, 1), scale_factor=1.7, mode="bicubic")
+        return F.interpolate(F.max_pool2d(x, 3, 1), scale_factor=1.7, mode="bilinear")
 
     compiled, x = torch.compile(model, fullgraph=True, backend=compiler), picture()
     for scope in contextlib.nullcontext, strict, contextlib.nullcontext:
