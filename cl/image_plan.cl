@@ -174,7 +174,7 @@ KERNEL WHOLE_GROUP void run(Tables tables, GLOBAL int* planned, Sizes given) {
       const Request request = requests[axis];
       const Extremes extremes = axis ? across : down;
       ImagePass pass = draft->passes[axis];
-      pass.width = extremes.width;
+      pass.width = max(extremes.width, min(pass.width, 2));  // a launch that IS_BILINEAR reads two
       const int bits = FIXED_POINT ? choose_format(&pass, extremes, format, precision, turn == 0) : 0;
       const double error = write_taps(planned, pass, draft->shown[axis], &request, bits, format, turn == 0);
       if (get_local_id(0) == 0) image->passes[axis] = pass;

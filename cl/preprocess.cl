@@ -69,7 +69,8 @@ INLINE void run_half(Input input, Output output, Tables tables, LOCAL Held* held
 
 #else
 
-// REPEATS pixels, GROUP apart. Those past the end repeat the last: without a branch, the image is read once.
+// REPEATS pixels, GROUP apart. Those past the end repeat the last, as behind a branch each would read the
+// image's record again.
 INLINE void run_pixels(Input input, Output output, Tables tables, Index first, const Sizes* sizes) {
   GLOBAL const Image* image = input.image;
   const Index pixels = (Index)image->shown[0] * image->shown[1];

@@ -73,6 +73,7 @@ BAD_VALUES = [
     ("scale", F32, {"border_value": 1}, "border_value is 1"),
     ("pad", F32, {"padding": "same"}, "padding is 'same'"),
     ("pad", F32, {"border": "exclude"}, "border is 'exclude'"),
+    ("pad", F32, {"border": "edge"}, "must be one of 'constant'"),
     ("pad", U8, {"border_value": 256}, "border_value is 256; .* 0 to 255"),
     ("pad", U8, {"border_value": 0.5}, "border_value is 0.5; .* whole"),
     ("pad", U8, {"border_value": math.nan}, "border_value is nan"),

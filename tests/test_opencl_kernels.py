@@ -165,3 +165,13 @@ def test_kernels_read_views_where_they_lie(view):
 )
 def test_a_familys_kernels_give_the_general_kernels_bits(case):
     assert verify_candidates(case, discrete_gpu(), list, of_family=True)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_a_box_whose_outputs_lie_on_pixels_has_one_tap_beside_boxes_that_have_two(dtype):
+    x = np.random.default_rng(0).integers(0, 256, (60, 70, 3)).astype(dtype)
+    others = [((1.3, 40), (2, 55.5)), ((5, 31), (7, 49))]
+    # The first call leaves its weights in the scratch.
+    for boxes in others, [((3, 39), (9, 45)), others[1]]:
+        call = functools.partial(pyacl.preprocess, x, 12, box=boxes, antialias=False)
+        np.testing.assert_allclose(call(device=discrete_gpu()), call(), atol=1e-3)

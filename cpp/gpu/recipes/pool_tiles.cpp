@@ -184,10 +184,8 @@ class TileChoices {
 void choose_for_wide_pixels(TileChoices& choices, const PoolPlan& plan, int64_t lanes) {
   const int64_t size = size_of(plan.input.dtype), overlap = overlap_of(plan.axes[kWidth]);
   const int64_t usual = std::max<int64_t>(8 / size, 1), few = std::min<int64_t>(lanes, size == 1 ? 4 : 2);
-  if (overlap >= 4 || (overlap >= 2 && size == 1)) {
-    const bool is_sliding_mean = plan.statistic == Statistic::mean && overlap >= 3;
-    is_sliding_mean ? choices.by_pixel(6, 3, few) : choices.by_pixel(overlap >= 4 ? 5 : 4, 4, few);
-  }
+  if (overlap >= (size == 1 ? 3 : 4) && plan.statistic == Statistic::mean) choices.by_pixel(6, 3, few);
+  if (overlap >= (size == 1 ? 2 : 4)) choices.by_pixel(overlap >= 4 ? 5 : 4, 4, few);
   if (overlap >= 2) choices.by_pixel(4, 2, std::min<int64_t>(lanes, 4));
   if (plan.axes[kDepth].kernel > 2) choices.by_pixel(1, 1, lanes);
   choices.by_pixel(size == 1 ? 4 : 2, 1, usual);

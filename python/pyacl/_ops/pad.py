@@ -34,7 +34,7 @@ def _prepare_pad(
             f"padding is {show(padding)}; with no window it must be an int, or one entry per axis"
         )
     spatial = spatial_axes(layout, axes, shape, rank_of("padding", padding))
-    border = choice("border", border, _core.BORDERS)
+    border = choice("border", border, [name for name in _core.BORDERS if name != "exclude"])
     element = border_element(border_value, name, quant_pair(quant, None, name)[0], border)
     return PadJob(PadSpec(margins(padding, len(spatial)), border, element), shape, dtype, spatial)
 

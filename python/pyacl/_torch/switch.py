@@ -4,6 +4,7 @@ The key lies above autograd. So a call that pyacl took keeps its backward pass, 
 """
 
 import functools
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -23,6 +24,7 @@ Kernel = Callable[..., Any]
 Replacement = tuple[str, str, Kernel]
 _LENIENT, _STRICT = DispatchKey(torch_internals.LENIENT_KEY), DispatchKey(torch_internals.STRICT_KEY)
 _KEYS = {"lenient": _LENIENT, "strict": _STRICT}
+_REGISTERING = threading.Lock()
 
 
 @assume_constant_result  # type: ignore[untyped-decorator]
@@ -36,7 +38,8 @@ def _set_state(state: str) -> None:
     _LENIENT.turn(state == "lenient")
     _STRICT.turn(state == "strict")
     if state == "lenient" and torch.are_deterministic_algorithms_enabled():
-        _take_global_means()
+        with _REGISTERING:
+            _take_global_means()
 
 
 class Switch:
@@ -104,11 +107,8 @@ def _operators() -> Iterator[Replacement]:
 
 def _averages() -> Iterator[Replacement]:
     for rank in (1, 2, 3):
-        yield (
-            f"adaptive_avg_pool{rank}d",
-            "default",
-            functools.partial(layers.adaptive_pool, "avg", rank, False),
-        )
+        average = functools.partial(layers.adaptive_pool, "avg", rank, False)
+        yield f"adaptive_avg_pool{rank}d", "default", average
 
 
 def _inner_averages() -> Iterator[Replacement]:
