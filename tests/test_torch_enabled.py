@@ -66,7 +66,7 @@ def test_global_means_are_not_looked_at_until_determinism_asks_for_them():
         from pyacl._torch import gains
         x, seen = torch.rand(1, 64, 64, 64, requires_grad=True), []
         gains._number = lambda size: seen.append(size) or size
-        is_ours = lambda size: "Recorded" in F.adaptive_avg_pool2d(x, size).grad_fn.name()
+        is_ours = lambda size: "Recorded" in str(F.adaptive_avg_pool2d(x, size).grad_fn)
         with pyacl.torch.enabled():
             assert not is_ours(1) and not seen
             assert is_ours(3)
