@@ -18,6 +18,10 @@ pytest.register_assert_rewrite("support")
 
 from support.backends import Backend, instruction_set, instruction_sets, sample_seed  # noqa: E402
 
+# PoCL does not guard its cache against other processes that build the same program.
+if "POCL_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["POCL_CACHE_DIR"] += "-" + os.environ["PYTEST_XDIST_WORKER"]
+
 # A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build a program.
 CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
 

@@ -55,6 +55,13 @@ def test_a_flat_image_stays_flat(backend, dtype):
             assert (got == value).all(), (shape, arguments, value)
 
 
+def test_the_largest_bfloat16_stays_flat_under_negative_weights(backend):
+    x = np.full((9, 30, 3), ml_dtypes.finfo("bfloat16").max)
+    options = {"method": "cubic", "device": backend.device}
+    assert (pyacl.scale(x, (20, 47), **options) == x[0, 0]).all()
+    assert (pyacl.preprocess([x, x[1:]], (20, 47), **options) == x[0, 0, 0]).all()
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16"])
 def test_negative_weights_keep_equal_infinities_and_spread_a_nan(backend, dtype):
     x = np.full((9, 30), -np.inf, dtype)

@@ -81,6 +81,7 @@ Kind image_kind(const DeviceImage& image, const DeviceInfo& device) {
   kind.sums.uses_double |= dtype == DType::f64 || plan.output.dtype == DType::f64;
   kind.sums.cancels_infinities =
       is_float(dtype) && (plan.method == Method::cubic || plan.method == Method::lanczos);
+  kind.sums.guard_range(dtype);
   const bool has_planes = !image.chroma && !kind.weighs_alpha && std::abs(image.planes[0].pixel) == 1;
   if (has_planes || image.channels > kMostLanes ||
       (int64_t(plan.channels.size()) > kMostWritten && !kind.weighs_alpha))
