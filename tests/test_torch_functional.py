@@ -142,7 +142,7 @@ def _assert_same_values(ours, theirs, arguments, call, their_place):
         run(theirs, *moved),
         rtol=tolerance,
         atol=tolerance,
-        check_device=False,
+        check_device=x.device.type == their_place,
         msg=lambda text: f"{text}\n{call}",
     )
 
