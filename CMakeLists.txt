@@ -9,7 +9,7 @@ endif()
 set(PYACL_TARGETS "${default_targets}" CACHE STRING "Instruction sets to build beside the scalar kernels")
 option(PYACL_WERROR "Treat compiler warnings as errors" OFF)
 option(PYACL_PYTHON "Build the Python extension" ON)
-option(PYACL_FUZZ "Build the libFuzzer target; needs clang" OFF)
+option(PYACL_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -69,13 +69,16 @@ endforeach()
 
 find_package(Threads REQUIRED)
 
+if(PYACL_PYTHON OR PYACL_FUZZ)
+  add_subdirectory(cpp/gpu)
+  precompile_system_headers(gpu <atomic> <list> <map> <mutex> <unordered_map>)
+endif()
+
 if(PYACL_FUZZ)
   add_subdirectory(fuzz)
 endif()
 
 if(PYACL_PYTHON)
-  add_subdirectory(cpp/gpu)
-  precompile_system_headers(gpu <atomic> <list> <map> <mutex> <unordered_map>)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
   if(NOT NUMPY_INCLUDE_DIR)  # a cross build names it

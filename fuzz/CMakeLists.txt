@@ -1,3 +1,6 @@
 add_executable(fuzz_plans plans.cpp ${cpu_objects})
-target_link_options(fuzz_plans PRIVATE -fsanitize=fuzzer)
-target_link_libraries(fuzz_plans PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+add_executable(fuzz_recipes recipes.cpp $<TARGET_OBJECTS:gpu> ${cpu_objects})
+foreach(target IN ITEMS fuzz_plans fuzz_recipes)
+  target_link_options(${target} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()

@@ -5,14 +5,30 @@
 
 #include "array.h"
 #include "core/convert.h"
+#include "plan/pad.h"
 #include "plan/pool.h"
 #include "plan/preprocess.h"
 
 namespace pyacl::fuzz {
 
+// Calls `make`, and gives nothing if it refuses the arguments.
+template <class Make>
+auto unless_refused(const Make& make) -> std::optional<decltype(make())> {
+  try {
+    return make();
+  } catch (const ValueError&) {
+  } catch (const TypeError&) {
+  } catch (const MemoryError&) {
+  }
+  return std::nullopt;
+}
+
 class Arguments {
  public:
-  Arguments(const uint8_t* data, size_t size) : bytes_(data, size) {}
+  // Of arrays. Only small ones can be run.
+  enum class Sizes { small, any };
+
+  Arguments(const uint8_t* data, size_t size, Sizes sizes) : bytes_(data, size), sizes_(sizes) {}
 
   int64_t between(int64_t low, int64_t high) { return bytes_.ConsumeIntegralInRange(low, high); }
   bool one_in(int64_t chances) { return between(1, chances) == chances; }
@@ -38,6 +54,14 @@ class Arguments {
             rank >= 2 ? extent(1, std::min<int64_t>(high, 40)) : 1, extent(1, high)};
   }
 
+  // As many are short as are long.
+  PerAxis<int64_t> sides(int rank) {
+    if (sizes_ == Sizes::small) return extents(rank, 200);
+    PerAxis<int64_t> found{1, 1, 1};
+    for (int axis = 3 - rank; axis < 3; ++axis) found[axis] = between(1, 1 << between(0, 24 - 5 * rank));
+    return found;
+  }
+
   PerAxis<Margins> margins(int rank) {
     PerAxis<Margins> margins{};
     for (int axis = 3 - rank; axis < 3; ++axis) margins[axis] = {extent(0, 8), extent(0, 8)};
@@ -45,7 +69,7 @@ class Arguments {
   }
 
   Tensor tensor(int rank) {
-    return {up_to(DType::f64), between(1, 4), extents(rank, 200),
+    return {up_to(DType::f64), between(1, sizes_ == Sizes::any && one_in(3) ? 1000 : 4), sides(rank),
             one_in(4) ? between(5, 140) : between(1, 4)};
   }
 
@@ -90,7 +114,7 @@ class Arguments {
     if (one_in(3)) {
       spec.factor = {real(0, 2), real(0, 4), real(0, 4)};
     } else {
-      spec.size = extents(rank, 200);
+      spec.size = sides(rank);
     }
     spec.method = up_to(Method::majority);
     if (one_in(3)) spec.antialias = one_in(2);
@@ -109,6 +133,13 @@ class Arguments {
     }
     draw_values(spec);
     return spec;
+  }
+
+  PadPlan planned_pad(int rank) {
+    const Tensor input = tensor(rank);
+    const PerAxis<Margins> added = margins(rank);
+    const Border border = up_to(Border::wrap);
+    return plan_pad(input, added, border, border == Border::constant ? element(input.dtype) : Element{});
   }
 
   PreprocessSpec preprocess() {
@@ -175,6 +206,7 @@ class Arguments {
   }
 
   FuzzedDataProvider bytes_;
+  const Sizes sizes_;
 };
 
 }  // namespace pyacl::fuzz

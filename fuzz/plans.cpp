@@ -111,18 +111,6 @@ void check(const PlanType& plan, Slack slack, Arguments& arguments) {
   }
 }
 
-// Calls `make`, and gives nothing if it refuses the arguments.
-template <class Make>
-auto unless_refused(const Make& make) -> std::optional<decltype(make())> {
-  try {
-    return make();
-  } catch (const ValueError&) {
-  } catch (const TypeError&) {
-  } catch (const MemoryError&) {
-  }
-  return std::nullopt;
-}
-
 // Sums of many terms differ in their last bits, so this only runs each instruction set and the views.
 template <class PlanType>
 void check_adjoint(const PlanType& plan, Arguments& arguments) {
@@ -190,11 +178,7 @@ void fuzz_scale(int rank, Arguments& arguments) {
 }
 
 void fuzz_pad(int rank, Arguments& arguments) {
-  const Tensor input = arguments.tensor(rank);
-  const PerAxis<Margins> margins = arguments.margins(rank);
-  const Border border = arguments.up_to(Border::wrap);
-  const Element value = border == Border::constant ? arguments.element(input.dtype) : Element{};
-  if (const auto plan = unless_refused([&] { return plan_pad(input, margins, border, value); })) {
+  if (const auto plan = unless_refused([&] { return arguments.planned_pad(rank); })) {
     check(*plan, kExact, arguments);
     check_adjoint(*plan, arguments);
   }
@@ -278,7 +262,7 @@ void fuzz_preprocess(Arguments& arguments) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace pyacl::fuzz;
-  Arguments arguments(data, size);
+  Arguments arguments(data, size, Arguments::Sizes::small);
   const int64_t choice = arguments.between(0, 17);
   const int rank = arguments.one_in(4) ? 3 : arguments.one_in(8) ? 1 : 2;
   if (choice < 7) {

@@ -74,7 +74,6 @@ DeviceInfo describe_device(cl::Platform platform, cl::DeviceId id) {
 }  // namespace
 
 void check_profile(const DeviceInfo& device) {
-  constexpr int64_t kArgumentBytes = 1024;  // as a full profile has
   const char* lack = !device.has_int64         ? "64-bit integers"
                      : !device.has_ieee_floats ? "floats that round to nearest and may be infinite"
                      : device.max_argument_bytes < kArgumentBytes

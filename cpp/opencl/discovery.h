@@ -8,6 +8,9 @@
 
 namespace pyacl::opencl {
 
+// What a kernel's arguments may take, as a full profile has it.
+constexpr int64_t kArgumentBytes = 1024;
+
 struct DeviceInfo : gpu::DeviceInfo {
   cl::Platform platform;
   cl::DeviceId id;
