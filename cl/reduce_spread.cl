@@ -13,7 +13,7 @@ INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
 
 // A pivot far from the mean costs digits, the more so the more taps share it.
 INLINE Total centred(Total total) {
-  const Real mean = total.pivot + total.sum / total.count, distance = mean - total.pivot;
+  const Real mean = total.pivot + total.sum * inverse_of(total.count), distance = mean - total.pivot;
   const Real moved = total.sum - total.count * distance;
   return MAKE(Total){mean, moved, total.squares - distance * (total.sum + moved), total.count};
 }
@@ -39,7 +39,7 @@ typedef Total Carried;
 INLINE Real real_result(Total total, const Sizes* sizes) {
   const Real variance =
       SUMS_ARE_WHOLE ? over(total.squares * total.count - total.sum * total.sum, total.count * total.count)
-                     : (total.squares - total.sum * (total.sum / total.count)) / total.count;
+                     : over(total.squares - total.sum * over(total.sum, total.count), total.count);
   const Real result = variance <= 0 ? 0 : ROOTS ? root_of(variance) : variance;
   return BY_WAY_OF_FLOAT ? (Real)(float)result : result;
 }

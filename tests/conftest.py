@@ -22,6 +22,9 @@ from support.backends import Backend, instruction_set, instruction_sets, sample_
 if "POCL_CACHE_DIR" in os.environ and "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["POCL_CACHE_DIR"] += "-" + os.environ["PYTEST_XDIST_WORKER"]
 
+# PoCL would catch every division by zero in the process, and so hide one that crashes beside another driver.
+os.environ["POCL_SIGFPE_HANDLER"] = "0"
+
 # A plain `pytest` takes minutes, so it samples. An OpenCL driver may take a second to build a program.
 CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
 

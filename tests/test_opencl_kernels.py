@@ -151,6 +151,8 @@ def test_kernels_read_views_where_they_lie(view):
             {"size": (13, 17), "antialias": True, "dtype": "float16", "layout": "HW"},
         ),
         scale((3, 9, 11), "float16", "CHW", (13, 32), method="nearest"),
+        scale((700,), "float32", "W", (9,), method="area"),
+        pool((2, 31, 33), "float32", "CHW", kernel=7, stride=6, mode="var"),
     ],
     ids=[
         "tiles",
@@ -161,6 +163,8 @@ def test_kernels_read_views_where_they_lie(view):
         "steps",
         "steps-between-casts",
         "nearest",
+        "steps-of-one-value",
+        "variance",
     ],
 )
 def test_a_familys_kernels_give_the_general_kernels_bits(case):

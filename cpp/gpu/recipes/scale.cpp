@@ -100,7 +100,7 @@ Launch step_launch(Recipe& recipe, Slot from, Slot to, const ScalePasses& passes
   };
   const std::pair<const char*, int64_t> constants[] = {
       {"TAPS_AT_ONCE_0", widths[0]},
-      {"PAIRS_AT_ONCE", ceil_div(taps_at_once(widths[1], is_known, terms(first) / 2), 2)},
+      {"PAIRS_AT_ONCE", ceil_div(taps_at_once(widths[1], is_known, ceil_div(terms(first), 2)), 2)},
       {"TAPS_AT_ONCE_1", taps_at_once(widths[1], is_known, widths[0] * terms(first))},
       {"TAPS_AT_ONCE_2", taps_at_once(widths[2], is_known, terms(second))},
       {"READS_HELD", launch.from.holds_values},
