@@ -4,11 +4,7 @@ namespace pyacl {
 
 PadPlan plan_pad(const Tensor& input, const PerAxis<Margins>& margins, Border border, Element border_value) {
   check_tensor(input, "input");
-  if (border == Border::exclude) {
-    fail<ValueError>(
-        "border is 'exclude', which has nothing to pad with; it must be one of 'constant', 'replicate', "
-        "'reflect', 'symmetric', 'wrap'");
-  }
+  if (border == Border::exclude) fail<ValueError>("border is 'exclude', which has nothing to pad with");
   PadPlan plan{};
   plan.input = plan.output = input;
   plan.border_value = border_value;

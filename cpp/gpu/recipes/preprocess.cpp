@@ -79,9 +79,7 @@ Kind image_kind(const DeviceImage& image, const DeviceInfo& device) {
       image.rules.has_value(),
       false};
   kind.sums.uses_double |= dtype == DType::f64 || plan.output.dtype == DType::f64;
-  kind.sums.cancels_infinities =
-      is_float(dtype) && (plan.method == Method::cubic || plan.method == Method::lanczos);
-  kind.sums.guard_range(dtype);
+  if (plan.method == Method::cubic || plan.method == Method::lanczos) kind.sums.allow_negative_weights(dtype);
   const bool has_planes = !image.chroma && !kind.weighs_alpha && std::abs(image.planes[0].pixel) == 1;
   if (has_planes || image.channels > kMostLanes ||
       (int64_t(plan.channels.size()) > kMostWritten && !kind.weighs_alpha))
@@ -278,6 +276,7 @@ class KindBuilder {
     if (image.rules) request_taps(image, record);
     if (image.planned && !made_.count(image.planned.get()))
       add_taps(image, record), made_[image.planned.get()] = record;
+    is_bilinear_ &= !kind_.is_tiled && record.passes[0].width == 2 && record.passes[1].width == 2;
     count_tiles(record);
     return record;
   }
@@ -292,7 +291,6 @@ class KindBuilder {
   }
 
   void count_tiles(const ImageRecord& record) {
-    is_bilinear_ &= !kind_.is_tiled && record.passes[0].width == 2 && record.passes[1].width == 2;
     const int64_t taps = int64_t{record.passes[0].width} * record.passes[1].width;
     item_steps_ = std::max(
         item_steps_, kind_.lanes * (kind_.is_tiled ? 64 * (record.passes[0].width + record.passes[1].width)

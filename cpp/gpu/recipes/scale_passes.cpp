@@ -46,7 +46,10 @@ Sums::Sums(Arithmetic kind, DType input, DType working, DType output)
       fits_shorts(kind == Arithmetic::fixed),
       pairs_taps(fits_shorts) {}
 
-void Sums::guard_range(DType input) { keeps_flat |= cancels_infinities && input == DType::bf16; }
+void Sums::allow_negative_weights(DType input) {
+  cancels_infinities = is_float(input);
+  keeps_flat |= input == DType::bf16;
+}
 
 void Sums::define(Source& source) const {
   const std::pair<const char*, int64_t> choices[] = {{"FIXED_POINT", arithmetic == Arithmetic::fixed},
@@ -94,9 +97,7 @@ ScalePasses::ScalePasses(const ScalePlan& scale, const DeviceInfo& device)
 
   sums.uses_double |= requantizes_in_double(plan.working_dtype, plan.requant, device);
   sums.keeps_flat = is_real && plan.is_mean && (sums.keeps_flat || plan.requant.changes_values());
-  sums.cancels_infinities =
-      is_real && plan.is_mean && is_float(plan.input.dtype) && plan.has_negative_weights();
-  sums.guard_range(plan.input.dtype);
+  if (is_real && plan.is_mean && plan.has_negative_weights()) sums.allow_negative_weights(plan.input.dtype);
   sums.compensates = is_real && *std::max_element(widths.begin(), widths.end()) > Sums::kMostPlainTaps;
   sums.skips_missing = plan.nodata.has_value();
 }

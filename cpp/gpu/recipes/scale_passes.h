@@ -38,8 +38,8 @@ struct Sums {
     return std::tuple(arithmetic, cancels_infinities, compensates, is_wide, fits_shorts, pairs_taps);
   }
 
-  // Under negative weights, a plain sum of bfloat16 could overflow on the way to a flat region's value.
-  void guard_range(DType input);
+  // They let infinities cancel, and a plain sum of bfloat16 overflow on the way to a flat region's value.
+  void allow_negative_weights(DType input);
 
   void define(Source& source) const;
 };
