@@ -7,8 +7,8 @@
 //   window 2       s c c c c c c p p
 //   window 3         c c c c c c p p p
 //
-// A block is as many taps as a run advances by. Where a core has many whole blocks, earlier launches have
-// joined those, by the same means.
+// A block is as many taps as a run advances by, or for a run of one a divisor of that. Where a core has many
+// whole blocks, earlier launches have joined those, by the same means.
 
 #if READS_TOTALS
 typedef Carried Source;
@@ -30,7 +30,7 @@ typedef union {
 typedef struct {
   Axis axis;
   int run;
-  Index stride;  // in taps
+  Index stride;  // in taps; for a run of one, those of a block
   Index blocks;  // how many of the core's are joined already
   GLOBAL const Carried* joined;
 
@@ -120,8 +120,8 @@ INLINE void find_core(Total core[LANES], const Line* line, const Sizes* sizes) {
   clear(core);
   if (line->blocks) {
     read_carried(core, line->joined, BOUND(JOINED_BITS), sizes);
-    for (Index i = 0; i < line->stride; ++i) add_tap(core, line, tap + i, false, sizes);
-    tap = (line->blocks + 1) * line->run * line->stride;
+    for (Index i = 0; line->run > 1 && i < line->stride; ++i) add_tap(core, line, tap + i, false, sizes);
+    tap = (line->blocks + (line->run > 1)) * line->run * line->stride;
   }
   // Padding may be far longer than the array, so a long core skips the taps that read nothing.
   Index end = line->axis.taps;

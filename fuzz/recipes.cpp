@@ -14,6 +14,9 @@ namespace {
 // Larger tables would take most of the fuzzer's time.
 constexpr int64_t kMostTableBytes = 4 << 20, kMostScaledSide = 1 << 21;
 
+// Their number grows with the logarithm of a window at most.
+constexpr size_t kMostLaunches = 64;
+
 gpu::DeviceInfo draw_device(Arguments& arguments) {
   gpu::DeviceInfo device{};
   device.is_gpu = true;
@@ -49,7 +52,7 @@ void require(bool holds, const std::string& name, const char* what) {
 }
 
 void check_recipe(const gpu::Recipe& recipe, const gpu::DeviceInfo& device) {
-  require(!recipe.launches.empty(), recipe.name, "launches");
+  require(!recipe.launches.empty() && recipe.launches.size() <= kMostLaunches, recipe.name, "a few launches");
   for (const gpu::Launch& launch : recipe.launches) {
     require(launch.items > 0, recipe.name, "work-items");
     require(launch.group_size > 0 && launch.group_size <= device.max_group_size, recipe.name,

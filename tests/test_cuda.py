@@ -14,6 +14,7 @@ from pyacl import _core
 from support import copy_cases, pool_cases, scale_cases, science_cases, statistic_cases
 from support.accuracy import assert_identical
 from support.backends import Backend, sample_seed
+from support.process import run_python
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 cuda = pytest.mark.cuda
@@ -218,9 +219,8 @@ def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(library):
     assert (fetched(y) == 4).all()
 
 
-@cuda
-def test_a_training_step_is_captured_in_a_graph_that_outlives_the_caches():
-    torch = pytest.importorskip("torch")
+def capture_a_training_step():
+    import torch
 
     def step(x, size):
         y, indices = pyacl.pool2d(x, **STEM, return_indices=True)
@@ -243,6 +243,17 @@ def test_a_training_step_is_captured_in_a_graph_that_outlives_the_caches():
     x.data.uniform_()
     graph.replay()
     torch.testing.assert_close(captured, step(x.detach().requires_grad_(), 77), rtol=0, atol=0)
+
+
+@cuda
+def test_a_training_step_is_captured_in_a_graph_that_outlives_the_caches():
+    pytest.importorskip("torch")
+    # In a process without JAX, whose threads poll their streams and so spoil any capture that is under way.
+    run_python(f"""
+        sys.path.append({str(Path(__file__).parent)!r})
+        import test_cuda
+        test_cuda.capture_a_training_step()
+    """)
 
 
 @cuda

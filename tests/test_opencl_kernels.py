@@ -171,6 +171,23 @@ def test_a_familys_kernels_give_the_general_kernels_bits(case):
     assert verify_candidates(case, discrete_gpu(), list, of_family=True)
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        pool((1, 100_001), "float32", "HW", kernel=(1, 100_000), stride=1, mode="avg"),
+        pool((1, 9020), "int16", "HW", kernel=(1, 9000), stride=1, return_indices=True),
+        pool((2, 30_000), "uint8", "HW", kernel=(1, 7001), stride=(1, 900), padding=(0, 500), mode="avg"),
+        pool((9000, 2), "float32", "HW", kernel=(2000, 1), stride=(131, 1), ceil_mode=True, mode="l2"),
+        pool((5000, 9), "float32", "HW", kernel=(5000, 3), stride=1, mode="std"),
+    ],
+    ids=["two-windows", "two-runs", "long-hops", "prime-hops", "a-whole-axis"],
+)
+def test_few_long_windows_are_joined_from_blocks(case):
+    (name,) = verify_candidates(case, discrete_gpu(), lambda names: names[:1])
+    launches = (name.count("x") + 1) // 3  # the name has three figures for each
+    assert "_passes_" in name and 3 <= launches <= 12
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_a_box_whose_outputs_lie_on_pixels_has_one_tap_beside_boxes_that_have_two(dtype):
     x = np.random.default_rng(0).integers(0, 256, (60, 70, 3)).astype(dtype)

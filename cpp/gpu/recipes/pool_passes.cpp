@@ -21,27 +21,39 @@ struct PassArray {
   int bound_bits() const { return __builtin_ctzll(power_of_two_above(taps)); }
 };
 
+// The block of a window that runs alone. Windows must start where blocks do, and short ones keep many
+// work-items busy.
+int64_t lone_block(const WindowAxis& axis) {
+  constexpr int64_t kLeast = 32, kMost = 1024;
+  if (axis.outputs == 1) return kLeast;
+  for (int64_t taps = kLeast; taps <= std::min(axis.stride, kMost); ++taps)
+    if (axis.stride % taps == 0) return taps;
+  return axis.stride;
+}
+
 // The windows of a pass, and its runs. They decide the order of a sum, so they are the same in all tiers.
 struct Slide {
   WindowAxis axis;
   int64_t run = 1, spacing = 1, stride = 1, blocks = 0;  // as cl/pool_slide.cl has them
 
   Slide(const WindowAxis& windows, int64_t most_run) : axis(windows) {
-    if (axis.is_adaptive() || axis.outputs == 1) return;
+    if (axis.is_adaptive()) return;
     const int64_t common = std::gcd(axis.stride, axis.dilation), phases = axis.dilation / common;
     stride = axis.stride / common;
-    run =
-        std::min({axis.kernel / stride + 1, kMostRunTaps / stride, most_run, ceil_div(axis.outputs, phases)});
-    run = std::max<int64_t>(run - 1 + run % 2, 1);
-    if (axis.kernel < 2 * stride) run = 1;
-    if (run > 1) spacing = phases;
-    // Blocks cover the padding too, which a core by itself skips.
-    const bool is_long = axis.kernel > std::max(kLongestCore, 6 * block());
-    if (axis.dilation == 1 && stride <= kMaxPlainTaps && is_long && axis.kernel / runs() <= axis.most_reads())
-      blocks = axis.kernel / block() - 1;
+    // A run is odd, which spreads neighbours over the banks of local memory.
+    run = std::min(
+        {axis.kernel / stride + 1, kMostRunTaps / stride, most_run, ceil_div(axis.outputs, phases) | 1});
+    run = axis.kernel < 2 * stride ? 1 : std::max<int64_t>(run - 1 + run % 2, 1);
+    run > 1 ? spacing = phases : stride = lone_block(axis);
+    // Blocks cover gaps and padding too, which a core by itself skips.
+    const bool is_dense = axis.dilation == 1 && (axis.stride <= axis.kernel || axis.outputs == 1) &&
+                          axis.kernel / runs() <= axis.most_reads();
+    if (is_dense && axis.kernel > std::max(kLongestCore, 6 * block()))
+      blocks = (axis.kernel - lead()) / block();
   }
 
   int64_t block() const { return run * stride; }
+  int64_t lead() const { return run > 1 ? block() : 0; }  // the taps before the joined blocks
   int64_t runs() const { return ceil_div(axis.outputs, run * spacing) * spacing; }
   int64_t direct_taps() const { return axis.kernel - blocks * block(); }
   bool is_identity() const {
@@ -120,10 +132,11 @@ class PassBuilder {
   PassArray join_blocks(const PassArray& from, int axis, const Slide& slide) {
     WindowAxis blocks = slide.axis, cores;
     blocks.kernel = blocks.stride = slide.block();
-    blocks.before -= slide.block();
-    cores.size = blocks.outputs = slide.runs() + slide.blocks - 1;
-    cores.outputs = slide.runs();
+    blocks.before -= slide.lead();
     cores.kernel = slide.blocks;
+    cores.stride = ceil_div(slide.run * slide.axis.stride, slide.block());
+    cores.outputs = slide.runs();
+    cores.size = blocks.outputs = (cores.outputs - 1) * cores.stride + cores.kernel;
     return add_pass(add_pass(from, axis, slide_of(blocks), false), axis, slide_of(cores), false);
   }
 
@@ -212,7 +225,7 @@ class PassBuilder {
     add_launch(
         independent_launch(std::move(source), {from.slot, to.slot, Slot::indices, joined.slot},
                            outer * round_up(slide.runs(), stack) * round_up(columns, strip), group_size),
-        lanes * (std::min(slide.direct_taps(), slide.axis.most_reads()) + slide.block()),
+        lanes * (std::min(slide.direct_taps(), slide.axis.most_reads()) + slide.lead()),
         {slide.run, lanes, stack});
   }
 
@@ -224,7 +237,7 @@ class PassBuilder {
                   budget = std::min(choices_.local_bytes, target_.device.local_bytes * 7 / 8);
     if (target_.tier != Tier::specialised || !target_.device.has_local_memory ||
         inner * sizes_.carried >= 32 || across.spacing > 1 || across.axis.dilation > 1 ||
-        down.axis.dilation > 1 || down.blocks ||
+        down.axis.dilation > 1 || down.blocks || (across.blocks && across.run == 1) ||
         (!down.is_identity() &&
          (across.blocks || (down.direct_taps() > kMaxPlainTaps) != (across.direct_taps() > kMaxPlainTaps))))
       return std::nullopt;
