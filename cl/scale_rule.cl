@@ -1,4 +1,4 @@
-// The taps of pyacl's own sampling, worked out as cpp/plan/scale/{exact,taps}.cpp do it. In float64 the steps
+// The taps of a scale, worked out as cpp/plan/scale/{exact,taps}.cpp do it. In float64 the steps
 // are the host's, one by one, so that weights round to the same whole numbers.
 
 #if RULE_IN_DOUBLE
@@ -43,14 +43,18 @@ INLINE Exact quotient_of(Exact a, Exact b, Exact inverse) {
   return fma(fma(-rough, b, a), inverse, rough);
 }
 
-// Of 3 lobes, from the series of sin(t) / t for t = pi x / 3. The sine of 3 t follows from that of t.
+// From the series of sin(t) / t, for t = pi x / 3, or with 4 lobes pi x / 8. The sines of its multiples
+// follow.
 INLINE Exact lanczos(Exact x) {
-  const Exact square = x * x * NINTH_OF_PI_SQUARED;
+  const Exact square = x * x * NINTH_OF_PI_SQUARED * (LOBES == 3 ? 1 : (Exact)9 / 64);
   Exact factors[SINC_TERMS] = {1}, sinc = 0;
   UNROLL for (int n = 1; n < SINC_TERMS; ++n) factors[n] = factors[n - 1] / (-2 * n * (2 * n + 1));
   UNROLL for (int n = SINC_TERMS - 1; n >= 0; --n) sinc = fma(sinc, square, factors[n]);
-  const Exact weight = sinc * sinc * (1 - sinc * sinc * square * ((Exact)4 / 3));
-  return x >= 3 || x == 1 || x == 2 ? 0 : x == 0 ? 1 : weight;
+  const Exact sin_squared = sinc * sinc * square, cos_2t = 1 - 2 * sin_squared;
+  const Exact weight = sinc * sinc *
+                       (LOBES == 3 ? 1 - sin_squared * ((Exact)4 / 3)
+                                   : (1 - sin_squared) * cos_2t * (2 * cos_2t * cos_2t - 1));
+  return x >= LOBES || x == 1 || x == 2 || x == 3 ? 0 : x == 0 ? 1 : weight;
 }
 
 INLINE Exact filter_at(Exact x, Exact a) {

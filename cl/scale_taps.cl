@@ -64,7 +64,12 @@ typedef struct {
 INLINE Place rounded_position(long output, const Sizes* sizes) {
   const double offset = as_double(POSITION_OFFSET);
   const double moved = ROUNDS_OUTPUT ? (float)output + (float)offset : output + offset;
-  double position = moved * as_double(POSITION_STEP) + as_double(POSITION_START) - offset;
+  const double step = as_double(POSITION_STEP), start = as_double(POSITION_START);
+  double position = FUSES_POSITION ? fma(moved, step, start - offset) : moved * step + start - offset;
+  if (FLOORS_IN_FLOAT) {
+    const double whole = floor((float)position);
+    position = clamp(position, whole, whole + 1);
+  }
   if (ROUNDS_POSITION) position = (float)position;
   return MAKE(Place){(long)WHOLE_START + (long)floor(position), position - floor(position)};
 }
@@ -119,7 +124,7 @@ INLINE Weight weight_of(Pass pass, Taps* taps, Index tap, const Sizes* sizes) {
     const long one = 1L << (pass.shift + FRACTION_BITS);
     const int rounded = round_half_away(weight * one + taps->carried);
     if (REQUANTIZES) taps->carried += weight * one - rounded;
-    taps->bias += (Term)(128 * ((tap == 0 ? one : 0) - rounded));
+    if (IS_CENTRED) taps->bias += (Term)(128 * ((tap == 0 ? one : 0) - rounded));
     return rounded;
   }
 #endif

@@ -116,6 +116,12 @@ def test_no_option_brings_the_table_back(options):
         ("float32", 300_007, 130_003, {"like": "pillow", "method": "lanczos"}),
         ("int16", 200_001, 450_007, {"like": "opencv", "method": "cubic"}),
         ("float32", 200_001, 450_007, {"like": "acl", "border": "constant", "border_value": 7}),
+        ("float64", 18_000_001, 700_003, {"like": "torch"}),
+        ("float32", 200_001, 130_003, {"like": "opencv", "method": "lanczos"}),
+        ("uint8", 200_001, 450_007, {"like": "opencv", "method": "lanczos"}),
+        ("uint8", 200_001, 450_007, {"like": "torch"}),
+        ("int8", 200_001, 400_002, {"like": "pillow", "method": "cubic"}),
+        ("uint8", 900_001, 130_003, {"like": "pillow", "box": ((70.25, 899_000),)}),
     ],
     ids=str,
 )
@@ -124,7 +130,8 @@ def test_a_device_follows_a_presets_rounded_positions_without_a_table(dtype, len
     call = functools.partial(pyacl.scale, x, (outputs,), **options, layout="CW")
     got, (operator,) = operators_of(lambda: call(device=device))
     assert operator.table_bytes < 4096
-    np.testing.assert_allclose(got, call(), atol={"float32": 1e-3, "float16": 0.25, "int16": 1}[dtype])
+    slack = {"float64": 1e-10, "float32": 1e-3, "float16": 0.25, "int16": 1}.get(dtype, 0)
+    np.testing.assert_allclose(got, call(), atol=slack)
     for number in range(len(operator.candidates()[:2])):
         operator.select(number)
         assert_identical(call(device=device), got)
@@ -135,7 +142,7 @@ def test_a_device_keeps_a_table_that_outweighs_the_data_once_its_call_recurs():
     x = np.zeros((1, 200_017), "uint8")
 
     def call():
-        pyacl.scale(x, (1, 900_001), method="cubic", like="pillow", device="opencl")
+        pyacl.scale(x, (1, 900_001), method="area", like="opencv", device="opencl")
         return _core.cache_use()[0]
 
     _core.clear_cache()

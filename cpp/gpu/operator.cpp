@@ -35,6 +35,13 @@ Recipe named(Recipe recipe, const DeviceInfo& device, Tier tier) {
   return recipe;
 }
 
+// The default recipe's source changes with the plan and with the kernels.
+std::string tuning_key(const Recipe& usual, const DeviceInfo& device) {
+  std::string key = "tuning\n" + device.identity;
+  for (const Launch& launch : usual.launches) key += launch.source.text();
+  return key;
+}
+
 }  // namespace
 
 Operator::Operator(Device& device, Candidates candidates, Footprint footprint, CallForecast forecast)
@@ -44,7 +51,7 @@ Operator::Operator(Device& device, Candidates candidates, Footprint footprint, C
       forecast_(std::move(forecast)) {
   const int64_t enough_calls = std::max(kRecurringCalls, kRecurringBytes / footprint.total());
   const bool is_large = footprint.total() >= kLargeBytes;
-  if (forecast_.expected_calls >= enough_calls) pipeline_ = is_large ? build_specialised() : build_tuned();
+  if (forecast_.expected_calls >= enough_calls) pipeline_ = build_specialised(!is_large);
   if (!pipeline_ && forecast_.is_first && footprint.total() >= kHugeBytes) pipeline_ = build_specialised();
   if ((is_final_ = pipeline_ != nullptr)) return;
 
@@ -111,7 +118,10 @@ std::vector<Operator::Timing> Operator::tune() {
   return timings;
 }
 
-void Operator::remember(size_t number) { store_cached(tuning_key(), std::to_string(number)); }
+void Operator::remember(size_t number) {
+  store_cached(tuning_key(candidates_(device.info, Tier::specialised)[0](), device.info),
+               std::to_string(number));
+}
 
 std::vector<Recipe> Operator::recipes(Tier tier) const {
   std::vector<Recipe> made;
@@ -143,22 +153,18 @@ std::shared_ptr<const Pipeline> Operator::build(Tier tier, size_t number, bool m
   });
 }
 
-std::shared_ptr<const Pipeline> Operator::build_tuned() {
-  const std::optional<std::string> tuned = load_cached(tuning_key());
-  return tuned ? build(Tier::specialised, std::strtoul(tuned->c_str(), nullptr, 10)) : nullptr;
-}
-
-std::shared_ptr<const Pipeline> Operator::build_specialised() {
-  const auto tuned = build_tuned();
-  return tuned ? tuned : build(Tier::specialised, 0);
-}
-
-// Keyed by the default candidate's source, which changes with the plan and with the kernels.
-std::string Operator::tuning_key() {
-  const Recipe first = candidates_(device.info, Tier::specialised)[0]();
-  std::string key = "tuning\n" + device.info.identity;
-  for (const Launch& launch : first.launches) key += launch.source.text();
-  return key;
+// The default recipe is made only once, as its tables may take seconds.
+std::shared_ptr<const Pipeline> Operator::build_specialised(bool only_if_tuned) {
+  std::optional<std::string> tuned;
+  return fitting_pipeline(device, [&](const DeviceInfo& limits) -> std::optional<Recipe> {
+    const std::vector<Candidate> candidates = candidates_(limits, Tier::specialised);
+    Recipe recipe = candidates[0]();
+    if (!tuned) tuned = load_cached(tuning_key(recipe, limits));
+    if (!tuned && only_if_tuned) return std::nullopt;
+    const size_t number = tuned ? std::strtoul(tuned->c_str(), nullptr, 10) : 0;
+    if (0 < number && number < candidates.size()) recipe = candidates[number]();
+    return named(std::move(recipe), limits, Tier::specialised);
+  });
 }
 
 void Operator::install(std::shared_ptr<const Pipeline> pipeline) {

@@ -49,11 +49,10 @@ class Operator : public std::enable_shared_from_this<Operator> {
 
   // Null if there is no such candidate, or if it would have to compile and may not.
   Built build(Tier tier, size_t number, bool may_compile = true);
-  Built build_tuned();  // null if tune() left no choice on disk
-  Built build_specialised();
+  // The candidate that tune() left on disk, or else the first.
+  Built build_specialised(bool only_if_tuned = false);
   void build_ahead(size_t family_size);
   void improve_in_background(Tier tier);
-  std::string tuning_key();
   void install(Built pipeline);
 
   const Candidates candidates_;

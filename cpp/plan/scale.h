@@ -72,6 +72,7 @@ struct AxisRule {
   double gain = 1;                         // about the largest sum of an output's |weight|
   std::optional<std::pair<Method, ExactRule>> exact{};  // the same taps, if a device can work them out
   std::optional<RoundedPositions> positions{};          // with `exact`, under a preset
+  int lobes = 3;                                        // with `exact`, of a Lanczos filter
 };
 
 // A signal's axis, or a part of it.

@@ -106,16 +106,16 @@ void define_picks(const ScalePlan& plan, Source& source, Recipe& recipe) {
   uint64_t rule[] = {0, 1, 1};
   for (int axis : {kDepth, kHeight, kWidth}) {
     const AxisTaps& taps = plan.axes[axis];
-    std::vector<int32_t> first = taps.first;
+    const int64_t first = recipe.add_table(taps.first);
     for (size_t i = 0; i < taps.outside.size(); ++i)
-      if (taps.outside[i] != 0) first[i] = kOutside, has_border = true;
+      if (taps.outside[i] != 0) recipe.tables[first + i] = kOutside, has_border = true;
     if (taps.ruled.rule) {
       rule[0] = uint64_t(first_position(taps.ruled));
       rule[1] = taps.ruled.phases().step, rule[2] = taps.ruled.phases().period;
     }
     source.setting(on_axis("IS_KEPT", axis), taps.size == 1 && taps.outputs == 1 && taps.outside.empty());
     source.setting(on_axis("IS_RULED", axis), taps.ruled.rule != nullptr);
-    source.size(on_axis("FIRST", axis), recipe.add_table(first));
+    source.size(on_axis("FIRST", axis), first);
   }
   source.size_bits("FIRST_POSITION", rule[0]);
   source.size_bits("STEP", rule[1]);

@@ -319,6 +319,7 @@ class KindBuilder {
     Source source = source_of({"scale_rule", "scale_taps", "image", "image_plan"}, planned_words_);
     source.define("RULE_IN_DOUBLE", true);
     source.define("METHOD", int(plan_.method));
+    source.define("LOBES", 3);
     source.size("DRAFTS", drafts);
     source.size("REQUESTS", recipe_.add_table(requests_));
     return cooperative_launch(std::move(source), {Slot::tables, planned}, int64_t(images_.size()),

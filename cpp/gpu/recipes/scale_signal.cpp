@@ -39,8 +39,6 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
       plan.min_valid || (plan.working_dtype == DType::f64 && !device.has_float64))
     return std::nullopt;
   const auto& [method, rule] = *ruled.rule->exact;
-  // A preset's bytes are rounded in their own way.
-  if (ruled.rule->positions && plan.arithmetic != Arithmetic::real) return std::nullopt;
   const bool is_area = method == Method::area;
   const bool is_whole = rule.start_rest == 0 && rule.length_rest == 0 && !ruled.rule->positions;
   const int64_t multiple = is_area ? 1 : 2, common = std::gcd(multiple * rule.whole_length, rule.denominator);
@@ -49,7 +47,8 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
       is_area
           ? int64_t(std::ceil((double(rule.whole_length) + rule.length_rest) / double(rule.denominator))) + 1
           : 2 * rule.side;
-  if (const std::optional<RoundedPositions>& at = ruled.rule->positions; at && at->rounds_position) {
+  if (const std::optional<RoundedPositions>& at = ruled.rule->positions;
+      at && (at->rounds_position || at->floors_in_float32)) {
     const auto last = double(ruled.first_output + taps.outputs);
     rows.jitter = int64_t(std::ceil(last * at->step * 0x1p-22));
   }
@@ -114,13 +113,17 @@ void SignalRows::define(Source& source, const ScalePlan& plan) const {
   const AxisTaps& taps = plan.axes[plan.signal_axis()];
   const auto& [method, rule] = *taps.ruled.rule->exact;
   source.define("METHOD", int(method));
+  source.define("LOBES", taps.ruled.rule->lobes);
   source.define("RULE_IN_DOUBLE", in_double);
+  source.define("IS_CENTRED", plan.passes[0].is_centred);
   source.size("SIDE", rule.side);
   const std::optional<RoundedPositions>& positions = taps.ruled.rule->positions;
   source.define("HAS_ROUNDED_POSITIONS", positions.has_value());
   if (positions) {
     source.define("ROUNDS_OUTPUT", positions->rounds_output);
     source.define("ROUNDS_POSITION", positions->rounds_position);
+    source.define("FUSES_POSITION", positions->is_fused);
+    source.define("FLOORS_IN_FLOAT", positions->floors_in_float32);
     source.size_bits("POSITION_START", Element::of(positions->start).bits);
     source.size_bits("POSITION_STEP", Element::of(positions->step).bits);
     source.bits("POSITION_OFFSET", Element::of(positions->offset).bits);

@@ -1,6 +1,8 @@
 // The sampling of one axis as plain numbers, from which a device works out the taps.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 namespace pyacl {
@@ -19,10 +21,16 @@ struct ExactRule {
 struct RoundedPositions {
   double start, step, offset;
   bool rounds_output, rounds_position;  // to float32
+  bool is_fused = false;
+  bool floors_in_float32 = false;  // then it stays beside the element that it would have there
 
   double operator()(int64_t output) const {
     const double moved = rounds_output ? float(output) + float(offset) : double(output) + offset;
-    const double position = moved * step + start - offset;
+    const double position = is_fused ? std::fma(moved, step, start - offset) : moved * step + start - offset;
+    if (floors_in_float32) {
+      const double whole = std::floor(float(position));
+      return std::clamp(position, whole, whole + 1);
+    }
     return rounds_position ? float(position) : position;
   }
 };

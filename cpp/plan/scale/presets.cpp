@@ -56,14 +56,14 @@ double jitter_of(const ScaleAxis& axis) {
 float fused(float a, float b, float c) { return float(double(a) * b + c); }
 double fused(double a, double b, double c) { return std::fma(a, b, c); }
 
-// Lets a device work out the taps of `filter` around `positions`. Its Lanczos has three lobes.
+// Lets a device work out the taps of `filter` around `positions`.
 void describe_for_devices(AxisRule& rule, const Filter& filter, RoundedPositions positions) {
-  if (filter.radius() > 3) return;
   ExactRule exact{};
   exact.denominator = 1, exact.side = side_of(filter);
   exact.times = filter.spacing(), exact.unit = 1, exact.cubic_a = filter.cubic_a();
   rule.exact.emplace(filter.method(), exact);
   rule.positions = positions;
+  rule.lobes = int(filter.radius());
 }
 
 // The taps of `filter` at its own width, around `position(output)`. Positions are about `step` apart.
@@ -246,18 +246,13 @@ AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool f
   const Real step = torch_step<Real>(axis, options.sampling);
   if (options.antialias) return convolution_taps<Real>(axis, options, 0, step);
   const double offset = options.sampling == Sampling::align_corners ? 0 : 0.5;
-  const auto taps_at = [&](double jitter, auto position) {
-    return on_grid(interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, step,
-                                      jitter, position),
-                   options.sampling, torch_step<double>(axis, options.sampling));
-  };
-  if (std::is_same_v<Real, float>)
-    return taps_at(jitter_of<float>(axis), RoundedPositions{0, step, offset, true, true});
-  return taps_at(floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis), [=](int64_t i) {
-    const double position = fused(double(step), double(i) + offset, -offset);
-    const auto whole = double(floor_of(float(position)));
-    return floors_in_float32 ? std::clamp(position, whole, whole + 1) : position;
-  });
+  // In float32 the product is exact, and fusing it would only take longer.
+  const bool rounds = std::is_same_v<Real, float>;
+  const RoundedPositions positions{0, step, offset, rounds, rounds, !rounds, floors_in_float32};
+  const double jitter = rounds || floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis);
+  return on_grid(interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, step,
+                                    jitter, positions),
+                 options.sampling, torch_step<double>(axis, options.sampling));
 }
 
 // Small results have a kernel of their own, which knows a kept or doubled size whatever the factor.
