@@ -131,7 +131,11 @@ def main():
     rows.sort(key=lambda row: row[0])
     if options.json:
         with open(options.json, "w") as file:
-            json.dump([vars(call) | {"share": part, "first": first} for part, first, call in rows], file)
+            json.dump(
+                [vars(call) | {"share": part, "first": first} for part, first, call in rows],
+                file,
+                default=repr,
+            )
     for first, call in [(f"{part:.4f}", call) for part, _, call in rows[: options.show]] + faults:
         print(first, call)
     shares, waits = [row[0] for row in rows], [row[1] for row in rows]

@@ -76,8 +76,8 @@ INLINE Place rounded_position(long output, const Sizes* sizes) {
 #endif
 #endif
 
-// A signal's tables have the outputs before HEAD, then a PERIOD of them, then those from TAIL on. The rest
-// repeat that period, or if there is none, follow the rule.
+// A signal's tables have the outputs from FIRST_DISTINCT to HEAD, then a PERIOD of them, then those from TAIL
+// to LAST_DISTINCT. Those between repeat that period, or if there is none, follow the rule.
 INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) {
   Taps taps = {output, 0, (GLOBAL const Weight*)tables};
   if (pass.is_identity) return taps;
@@ -99,8 +99,9 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
     row = HEAD + take(&turns, PERIOD), moved = turns * PERIOD_STEP;
 #endif
   } else if (pass.is_signal && output >= TAIL) {
-    row = output - TAIL + HEAD + PERIOD;
+    row = min(output, (Index)LAST_DISTINCT) - TAIL + HEAD + PERIOD;
   }
+  if (pass.is_signal) row = max(row - (Index)FIRST_DISTINCT, (Index)0);
 #endif
   taps.first = tables[pass.first + row] + moved;
   taps.centre = TAKES_DIFFERENCES ? tables[pass.centres + row] : 0;

@@ -122,10 +122,22 @@ def test_no_option_brings_the_table_back(options):
         ("uint8", 200_001, 450_007, {"like": "torch"}),
         ("int8", 200_001, 400_002, {"like": "pillow", "method": "cubic"}),
         ("uint8", 900_001, 130_003, {"like": "pillow", "box": ((70.25, 899_000),)}),
+        (
+            "uint8",
+            200_001,
+            450_007,
+            {"box": ((-50_000.5, 260_000),), "border": "constant", "border_value": 9},
+        ),
+        (
+            "float32",
+            200_000,
+            600_000,
+            {"box": ((-40_000, 260_000),), "border": "replicate", "method": "cubic"},
+        ),
     ],
     ids=str,
 )
-def test_a_device_follows_a_presets_rounded_positions_without_a_table(dtype, length, outputs, options):
+def test_a_device_follows_presets_and_boxes_without_a_table(dtype, length, outputs, options):
     x, device = scrambled((1, length), "uint8").astype(dtype), discrete_gpu()
     call = functools.partial(pyacl.scale, x, (outputs,), **options, layout="CW")
     got, (operator,) = operators_of(lambda: call(device=device))

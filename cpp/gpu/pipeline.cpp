@@ -1,11 +1,16 @@
 #include "gpu/pipeline.h"
 
 #include <algorithm>
+#include <atomic>
+#include <future>
 
 #include "gpu/fork.h"
 
 namespace pyacl::gpu {
 namespace {
+
+// A recipe's programs are compiled side by side, but each compiler takes much memory.
+constexpr ptrdiff_t kMostCompilers = 4;
 
 // A GPU that shares the host's memory also draws its screen, and its driver ends a job that takes long:
 // panfrost after 500 ms. The slowest of them read about a hundred million elements a second.
@@ -27,8 +32,19 @@ void check_indices(const Launch& launch, Launcher& launcher, Memory verdict, Mem
 
 }  // namespace
 
-Pipeline::Pipeline(Recipe recipe, Device& device) : recipe_(std::move(recipe)), device_(device.info) {
-  for (const Launch& launch : recipe_.launches) programs_.push_back(device.programs.get(launch.source));
+Pipeline::Pipeline(Recipe recipe, Device& device)
+    : recipe_(std::move(recipe)), device_(device.info), programs_(recipe_.launches.size()) {
+  const auto is_missing = [&](const Launch& launch) { return !device.programs.is_in_memory(launch.source); };
+  const auto further = std::count_if(recipe_.launches.begin() + 1, recipe_.launches.end(), is_missing);
+  std::atomic<size_t> next{0};
+  const auto build = [&] {
+    for (size_t i; (i = next++) < programs_.size();)
+      programs_[i] = device.programs.get(recipe_.launches[i].source);
+  };
+  std::vector<std::future<void>> helpers(std::min(further, kMostCompilers - 1));
+  for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, build);
+  build();
+  for (std::future<void>& helper : helpers) helper.get();
 }
 
 bool Pipeline::fits_device() const {

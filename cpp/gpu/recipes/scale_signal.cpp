@@ -75,6 +75,14 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
   rows.tail = first_where(taps.outputs,
                           [&](int64_t output) { return start_of(output) + 2 * rows.width > taps.size; });
   if (rows.head + rows.period >= rows.tail) return std::nullopt;
+  rows.distinct = {0, taps.outputs};
+  if (ruled.rule->border == Border::constant || ruled.rule->border == Border::replicate) {
+    const int64_t begin = first_where(taps.outputs,
+                                      [&](int64_t output) { return start_of(output) + rows.width > 0; }),
+                  end = first_where(taps.outputs,
+                                    [&](int64_t output) { return start_of(output) >= taps.size; });
+    rows.distinct = {std::max<int64_t>(begin - 1, 0), std::min(end + 1, taps.outputs)};
+  }
   return rows;
 }
 
@@ -83,7 +91,7 @@ ScalePlan SignalRows::tabulated(const ScalePlan& plan) const {
   ScalePlan joined = plan;
   AxisTaps& taps = joined.axes[axis];
   ScalePass& pass = joined.passes[0];
-  const Range ranges[] = {{0, head + period}, {tail, taps.outputs}};
+  const Range ranges[] = {{distinct.begin, head + period}, {tail, distinct.end}};
   taps.ruled = {}, taps.outputs = 0, taps.width = int32_t(width) + 1;
   pass.weights = {}, pass.bias = {};
   for (const Range range : ranges) {
@@ -105,6 +113,8 @@ ScalePlan SignalRows::tabulated(const ScalePlan& plan) const {
 }
 
 void SignalRows::define(Source& source, const ScalePlan& plan) const {
+  source.size("FIRST_DISTINCT", distinct.begin);
+  source.size("LAST_DISTINCT", distinct.end - 1);
   source.size("HEAD", head);
   source.size("TAIL", tail);
   source.size("PERIOD", period, period == 0);

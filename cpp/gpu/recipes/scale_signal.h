@@ -8,6 +8,7 @@ namespace pyacl::gpu {
 // As cl/scale_taps.cl describes them.
 struct SignalRows {
   int64_t head, tail;
+  Range distinct;  // the outputs beyond these lie past an end, and repeat the first or the last
   int64_t period = 0, period_step = 0;  // in outputs and in inputs; 0 if the rule is followed
   int64_t width;                        // of the rule's taps
   int64_t jitter = 0;                   // how far rounding may move a position

@@ -1,4 +1,7 @@
 // What lies around a scale's passes: limits, masks, alpha, and a preset's conversion of its input.
+#include <numeric>
+
+#include "core/convert.h"
 #include "gpu/recipes/elementwise.h"
 #include "gpu/recipes/gather.h"
 #include "gpu/recipes/min_valid.h"
@@ -9,10 +12,17 @@ namespace {
 
 const Storage kDense;
 
+// Products of whole numbers are kept as such, where that is narrower than the working dtype.
+DType premultiplied_dtype(const ScalePlan& plan) {
+  const DType input = plan.input.dtype, working = plan.working_dtype;
+  if (working != DType::f64) return working;
+  return input == DType::u8 ? DType::u16 : input == DType::u16 ? DType::u32 : working;
+}
+
 Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot from, Slot to, Target target) {
   const Tensor& tensor = multiplies ? plan.input : plan.output;
   const DType input = multiplies ? tensor.dtype : plan.working_dtype,
-              output = multiplies ? plan.working_dtype : tensor.dtype;
+              output = multiplies ? premultiplied_dtype(plan) : tensor.dtype;
   const bool uses_double = plan.working_dtype == DType::f64;
   Source source = runs_source({"wide", "alpha"}, tensor, target);
   define_types(source, input, output, uses_double, target.device);
@@ -21,9 +31,12 @@ Launch alpha_launch(bool multiplies, const ScalePlan& plan, Slot from, Slot to, 
   source.define("EMULATES_DOUBLE", false);
   source.define("MULTIPLIES", multiplies);
   source.define("ALPHA_CHANNELS", plan.alpha_channels);
+  const int64_t lanes = std::gcd<int64_t>(plan.alpha_channels, 4);
+  source.define("LANES", lanes);
   source.bits("UNIT_BITS",
               (uses_double ? Element::of(plan.alpha_unit) : Element::of(float(plan.alpha_unit))).bits);
-  return independent_launch(std::move(source), {from, to}, tensor.elements(), group_size_for(target.device));
+  return independent_launch(std::move(source), {from, to}, tensor.elements() / lanes,
+                            group_size_for(target.device));
 }
 
 Launch clip_launch(const Clip& clip, int64_t elements, Slot slot, const DeviceInfo& device) {
@@ -129,12 +142,17 @@ std::vector<Stage> min_valid_stages(const ScalePlan& plan, Target target) {
                 });
 }
 
-// With alpha, the input becomes a dense copy in the working dtype, and so does the result. Without, only the
-// input.
+// The input becomes a dense copy, in the working dtype or premultiplied. With alpha, the result is a copy
+// too.
 std::vector<Stage> copying_stages(const ScalePlan& plan, Target target) {
   ScalePlan working = plan.working();
   working.axes = plan.axes;  // nearest's kernel has a border of its own
-  if (!plan.alpha_channels) working.output.dtype = plan.output.dtype;
+  if (plan.alpha_channels) {
+    working.input.dtype = premultiplied_dtype(plan);
+    working.border_element = converted(plan.border_value, working.input.dtype);
+  } else {
+    working.output.dtype = plan.output.dtype;
+  }
   const Storage copy = target.storage.of_copy(plan.input);
   return around(
       std::move(working), copy, target,
