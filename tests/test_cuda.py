@@ -219,40 +219,32 @@ def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(library):
     assert (fetched(y) == 4).all()
 
 
-def capture_a_training_step():
-    import torch
-
-    def step(x, size):
-        y, indices = pyacl.pool2d(x, **STEM, return_indices=True)
-        y = pyacl.scale(
-            pyacl.unpool2d(y, indices, x.shape[2:], layout="NCHW"), size, method="lanczos", layout="NCHW"
-        )
-        return y.detach(), torch.autograd.grad(
-            pyacl.pool2d(y, 2, mode="avg", layout="NCHW").square().sum(), x
-        )[0]
-
-    x, graph = torch.rand(4, 8, 100, 120, device="cuda", requires_grad=True), torch.cuda.CUDAGraph()
-    with torch.cuda.stream(torch.cuda.Stream()):
-        step(x[:1, :1, :9, :9].detach().requires_grad_(), 8)  # torch itself needs that
-    with torch.cuda.graph(graph):
-        captured = step(x, 77)
-    _core.clear_cache()
-    for size in range(200_000, 200_030):  # enough tables for the old ones to be freed
-        pyacl.scale(x.detach()[0, 0, 0], size, like="torch")
-        _core.clear_cache()
-    x.data.uniform_()
-    graph.replay()
-    torch.testing.assert_close(captured, step(x.detach().requires_grad_(), 77), rtol=0, atol=0)
-
-
 @cuda
 def test_a_training_step_is_captured_in_a_graph_that_outlives_the_caches():
     pytest.importorskip("torch")
-    # In a process without JAX, whose threads poll their streams and so spoil any capture that is under way.
-    run_python(f"""
-        sys.path.append({str(Path(__file__).parent)!r})
-        import test_cuda
-        test_cuda.capture_a_training_step()
+    # In a process without JAX, which polls its streams from a thread and so spoils any long capture.
+    run_python("""
+        import torch
+
+        def step(x, size):
+            y, indices = pyacl.pool2d(x, 3, stride=2, padding=1, layout="NCHW", return_indices=True)
+            y = pyacl.unpool2d(y, indices, x.shape[2:], layout="NCHW")
+            y = pyacl.scale(y, size, method="lanczos", layout="NCHW")
+            loss = pyacl.pool2d(y, 2, mode="avg", layout="NCHW").square().sum()
+            return y.detach(), torch.autograd.grad(loss, x)[0]
+
+        x, graph = torch.rand(4, 8, 100, 120, device="cuda", requires_grad=True), torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream()):
+            step(x[:1, :1, :9, :9].detach().requires_grad_(), 8)  # torch itself needs that
+        with torch.cuda.graph(graph):
+            captured = step(x, 77)
+        pyacl._core.clear_cache()
+        for size in range(200_000, 200_030):  # enough tables for the old ones to be freed
+            pyacl.scale(x.detach()[0, 0, 0], size, method="area", like="torch")
+            pyacl._core.clear_cache()
+        x.data.uniform_()
+        graph.replay()
+        torch.testing.assert_close(captured, step(x.detach().requires_grad_(), 77), rtol=0, atol=0)
     """)
 
 
