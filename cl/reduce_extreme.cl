@@ -71,8 +71,15 @@ typedef Total Carried;
 #define carried(total, bound, sizes) (total)
 #define resumed(total, bound, sizes) (total)
 #else
+// With nodata, the keys under the marker's move up by one. That leaves 0 to the missing, so none need be
+// counted.
 INLINE Total total_of(Bits bits, Index position, const Sizes* sizes) {
-  return MAKE(Total){key_of(bits, sizes)};
+  const Bits key = key_of(bits, sizes);
+#if HAS_NODATA
+  return MAKE(Total){IS_MISSING(bits) ? 0 : key + ((Bits)(key < key_of(NEUTRAL_BITS, sizes)) << KEY_SHIFT)};
+#else
+  return MAKE(Total){key};
+#endif
 }
 INLINE Total combine(Total earlier, Total later) { return MAKE(Total){max(earlier.key, later.key)}; }
 
@@ -86,5 +93,9 @@ INLINE Total resumed(Carried key, Real bound, const Sizes* sizes) {
 INLINE Total repeat(Total total, Index count) { return total; }
 
 INLINE Bits finish(Total total, Divisor divisor, const Sizes* sizes) {
+#if HAS_NODATA && !WITH_INDICES
+  if (total.key == 0) return OUTPUT_NODATA;
+  total.key -= (Bits)(total.key <= key_of(NEUTRAL_BITS, sizes)) << KEY_SHIFT;
+#endif
   return STORE_PICKED(element_of(total.key, sizes), ROUNDING);
 }

@@ -1,5 +1,7 @@
 """A result of present taps is never nodata, and what cannot leave a tap out gives nodata instead."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,24 @@ def test_a_missing_tap_never_wins(backend, mode):
     x = np.int8([[9, -128, 9, 127, 9, 9]])
     values, indices = pyacl.pool2d(x, (1, 2), mode=mode, nodata=9, return_indices=True, device=backend.device)
     assert (values.tolist(), indices.tolist()) == ([[-128, 127, 9]], [[1, 3, 4]])
+
+
+@pytest.mark.parametrize("taps", [2, 12])
+@pytest.mark.parametrize("dtype", ["uint8", "int64", "float16"])
+def test_extremes_beside_any_marker(backend, dtype, taps):
+    if dtype == "float16":
+        values = np.array([-np.inf, -65504, -6e-8, -0.0, 0, 6e-8, 3, 3.002, np.inf, np.nan, -np.nan], dtype)
+    else:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        values = np.array([low, low + 1, 2, 3, 4, high - 1, high], dtype)
+    pairs = np.array(list(itertools.product(values, values)))
+    x = np.repeat(pairs, taps, axis=1)
+    windows = np.lib.stride_tricks.sliding_window_view(x, taps, axis=1).astype(np.promote_types(dtype, "i8"))
+    for marker, mode in itertools.product(values, ["max", "min"]):
+        is_missing = np.isnan(windows) if np.isnan(marker) else windows == marker
+        want = getattr(np.ma.array(windows, mask=is_missing), mode)(axis=2).filled(marker)
+        got = pyacl.pool1d(x, taps, stride=1, mode=mode, nodata=marker, axes=1, device=backend.device)
+        np.testing.assert_array_equal(got, want, f"{mode} without {marker}")
 
 
 @pytest.mark.parametrize("dtype", ["int16", "int32", "float32"])

@@ -153,6 +153,10 @@ std::vector<Candidate> followed(PoolPlan first, PoolPlan second, Target target, 
 
 }  // namespace
 
+bool counts_taps(const PoolPlan& plan) {
+  return plan.nodata && (plan.statistic != Statistic::extremum || plan.with_indices());
+}
+
 bool are_short(const PerAxis<WindowAxis>& axes) {
   return std::all_of(axes.begin(), axes.end(),
                      [](const WindowAxis& axis) { return !axis.is_adaptive() && axis.kernel <= 16; });
@@ -219,7 +223,7 @@ TotalSizes total_sizes(const PoolPlan& plan, int64_t carried_taps, const DeviceI
     sizes = {reduction.sum_bits / 8, fits_short ? 2 : reduction.sum_bits / 8, reduction.sum_bits < 128};
   }
   // A position or a count is an Index, which may be 64 bits.
-  for (const bool has_index : {plan.with_indices(), plan.nodata.has_value()})
+  for (const bool has_index : {plan.with_indices(), counts_taps(plan)})
     if (has_index) sizes = {round_up(sizes.total, 8) + 8, round_up(sizes.carried, 8) + 8, false};
   return sizes;
 }
@@ -239,7 +243,7 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   const Requant requant = plan.squares || plan.requant.changes_values() ? plan.requant : Requant{};
 
   std::vector<const char*> all = {"wide", "border", "window", reduction.file()};
-  if (plan.nodata && !has_ballots(plan)) all.push_back("nodata");
+  if (counts_taps(plan) && !has_ballots(plan)) all.push_back("nodata");
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), target.tier, std::max(pool_extent(plan, target.storage), extent));
   define_types(source, dtype, plan.output.dtype, reduction.uses_double, target.device);

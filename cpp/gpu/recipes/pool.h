@@ -37,6 +37,9 @@ inline int64_t overlap_of(const WindowAxis& axis) {
   return axis.is_adaptive() ? 1 : std::min(axis.kernel / axis.stride, axis.outputs);
 }
 
+// Whether its totals have a count of the present taps beside them: see cl/nodata.cl.
+bool counts_taps(const PoolPlan& plan);
+
 // The sizes of a reduction's types. Those of structs are upper bounds.
 struct TotalSizes {
   int64_t total, carried;

@@ -169,7 +169,8 @@ class TileChoices {
   }
 
   void add(const Tile& tile) {
-    if (tile.height * tile.width * tile.lanes * (plan_.with_indices() || plan_.nodata ? 2 : 1) <= kMaxTotals)
+    if (tile.height * tile.width * tile.lanes * (plan_.with_indices() || counts_taps(plan_) ? 2 : 1) <=
+        kMaxTotals)
       add_once(tiles, tile);
   }
 
