@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "plan/scale/polyphase.h"
+
 namespace pyacl {
 
 // Position `m` is `whole_start + (m * (whole_length + length_rest) + offset + start_rest) / denominator`.
@@ -28,7 +30,7 @@ struct RoundedPositions {
     const double moved = rounds_output ? float(output) + float(offset) : double(output) + offset;
     const double position = is_fused ? std::fma(moved, step, start - offset) : moved * step + start - offset;
     if (floors_in_float32) {
-      const double whole = std::floor(float(position));
+      const auto whole = double(floor_of(float(position)));
       return std::clamp(position, whole, whole + 1);
     }
     return rounds_position ? float(position) : position;
