@@ -72,6 +72,9 @@ typedef struct {
   int heaviest;
   Exact heaviest_weight;  // with the slivers'
   Exact sliver;           // 0 if it has none
+#if KEPT_TAPS
+  Exact kept[KEPT_TAPS];  // all its raw weights, where they are few and costly
+#endif
 } RuledTaps;
 
 // A filter's. These two are not yet normalised.
@@ -87,7 +90,7 @@ INLINE RuledTaps ruled_taps(Rule rule, long output) {
   return taps_around(rule, place_at(rule, 2 * output + rule.centred, rule.offset));
 }
 
-INLINE Exact raw_weight(Rule rule, const RuledTaps* taps, int tap) {
+INLINE Exact new_weight(Rule rule, const RuledTaps* taps, int tap) {
   const Exact denominator = rule.denominator;
   if (METHOD == AREA) {
     if (tap >= taps->count) return 0;
@@ -98,6 +101,16 @@ INLINE Exact raw_weight(Rule rule, const RuledTaps* taps, int tap) {
   }
   const Exact distance = ((Exact)(tap + 1 - (int)rule.side) * denominator - taps->rest) * rule.times;
   return filter_at(fabs(quotient_of(distance, rule.unit, 1 / rule.unit)), rule.cubic_a);
+}
+
+INLINE Exact raw_weight(Rule rule, const RuledTaps* taps, int tap) {
+#if KEPT_TAPS
+  Exact weight = 0;  // an index would take them out of the registers
+  UNROLL for (int i = 0; i < KEPT_TAPS; ++i) weight = i == tap ? taps->kept[i] : weight;
+  return weight;
+#else
+  return new_weight(rule, taps, tap);
+#endif
 }
 
 INLINE Exact share_of(Rule rule, const RuledTaps* taps, int tap) {
@@ -112,6 +125,10 @@ INLINE void normalise_taps(Rule rule, RuledTaps* taps, int begin, int end) {
   const bool is_between = fmin(taps->rest, rule.denominator - taps->rest) >= rule.sliver * rule.denominator;
   taps->sliver = interpolates && is_between ? 0 : rule.sliver;
   taps->sum = 0;
+#if KEPT_TAPS
+  UNROLL for (int tap = 0; tap < KEPT_TAPS; ++tap) taps->kept[tap] = new_weight(rule, taps, tap);
+  begin = 0, end = KEPT_TAPS;  // as they are on a signal; constants let the next loop unroll
+#endif
   UNROLL_BY(8) for (int tap = begin; tap < end; ++tap) {
     const Exact weight = raw_weight(rule, taps, tap);
     taps->sum += weight;

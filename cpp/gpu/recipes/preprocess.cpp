@@ -320,6 +320,7 @@ class KindBuilder {
     source.define("RULE_IN_DOUBLE", true);
     source.define("METHOD", int(plan_.method));
     source.define("LOBES", 3);
+    source.define("KEPT_TAPS", 0);
     source.size("DRAFTS", drafts);
     source.size("REQUESTS", recipe_.add_table(requests_));
     return cooperative_launch(std::move(source), {Slot::tables, planned}, int64_t(images_.size()),

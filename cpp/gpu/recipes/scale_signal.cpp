@@ -124,6 +124,7 @@ void SignalRows::define(Source& source, const ScalePlan& plan) const {
   const auto& [method, rule] = *taps.ruled.rule->exact;
   source.define("METHOD", int(method));
   source.define("LOBES", taps.ruled.rule->lobes);
+  source.define("KEPT_TAPS", method == Method::lanczos && width <= 8 ? width : 0);
   source.define("RULE_IN_DOUBLE", in_double);
   source.define("IS_CENTRED", plan.passes[0].is_centred);
   source.size("SIDE", rule.side);
