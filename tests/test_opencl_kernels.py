@@ -188,6 +188,15 @@ def test_few_long_windows_are_joined_from_blocks(case):
     assert "_passes_" in name and 3 <= launches <= 12
 
 
+def test_a_presets_rule_reads_nothing_before_a_signal():
+    # The first window starts at 0, and the device's at -1. A simulator sees that read.
+    x = np.random.default_rng(0).random(72_200, np.float32)
+    options = {"size": 65_601, "box": ((0.3, 72_199),), "like": "pillow", "axes": 0}
+    np.testing.assert_allclose(
+        pyacl.scale(x, **options, device="opencl"), pyacl.scale(x, **options), atol=1e-5
+    )
+
+
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_a_box_whose_outputs_lie_on_pixels_has_one_tap_beside_boxes_that_have_two(dtype):
     x = np.random.default_rng(0).integers(0, 256, (60, 70, 3)).astype(dtype)

@@ -44,7 +44,8 @@ struct Slide {
     run = std::min(
         {axis.kernel / stride + 1, kMostRunTaps / stride, most_run, ceil_div(axis.outputs, phases) | 1});
     run = axis.kernel < 2 * stride ? 1 : std::max<int64_t>(run - 1 + run % 2, 1);
-    run > 1 ? spacing = phases : stride = lone_block(axis);
+    if (run > 1) spacing = phases;
+    if (run == 1) stride = lone_block(axis);
     // Blocks cover gaps and padding too, which a core by itself skips.
     const bool is_dense = axis.dilation == 1 && (axis.stride <= axis.kernel || axis.outputs == 1) &&
                           axis.kernel / runs() <= axis.most_reads();

@@ -38,7 +38,8 @@ struct Sums {
     return std::tuple(arithmetic, cancels_infinities, compensates, is_wide, fits_shorts, pairs_taps);
   }
 
-  // They let infinities cancel, and a plain sum of bfloat16 overflow on the way to a flat region's value.
+  // Under negative weights infinities may cancel, and a plain sum of bfloat16 may overflow on the way to a
+  // flat region's value.
   void allow_negative_weights(DType input);
 
   void define(Source& source) const;

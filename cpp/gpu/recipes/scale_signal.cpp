@@ -71,7 +71,9 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
   const auto start_of = [&](int64_t output) {
     return ruled.rule->taps(ruled.first_output + output, weights) - ruled.first_input;
   };
-  rows.head = first_where(taps.outputs, [&](int64_t output) { return start_of(output) >= 0; });
+  // A device's window may start one tap before a preset's, with a weight of 0.
+  const int64_t spare = ruled.rule->positions.has_value();
+  rows.head = first_where(taps.outputs, [&](int64_t output) { return start_of(output) >= spare; });
   rows.tail = first_where(taps.outputs,
                           [&](int64_t output) { return start_of(output) + 2 * rows.width > taps.size; });
   if (rows.head + rows.period >= rows.tail) return std::nullopt;
