@@ -29,6 +29,7 @@ gpu::DeviceInfo describe(int device) {
   info.local_bytes = attribute_of(device, DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK);
   info.max_group_size = attribute_of(device, DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   info.compute_units = attribute_of(device, DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  info.compilers = 4;  // each takes much memory
   return info;
 }
 

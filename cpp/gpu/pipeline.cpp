@@ -9,9 +9,6 @@
 namespace pyacl::gpu {
 namespace {
 
-// A recipe's programs are compiled side by side, but each compiler takes much memory.
-constexpr ptrdiff_t kMostCompilers = 4;
-
 // A GPU that shares the host's memory also draws its screen, and its driver ends a job that takes long:
 // panfrost after 500 ms. The slowest of them read about a hundred million elements a second.
 int64_t slice_items(const Launch& launch, const DeviceInfo& device) {
@@ -41,7 +38,7 @@ Pipeline::Pipeline(Recipe recipe, Device& device)
     for (size_t i; (i = next++) < programs_.size();)
       programs_[i] = device.programs.get(recipe_.launches[i].source);
   };
-  std::vector<std::future<void>> helpers(std::min(further, kMostCompilers - 1));
+  std::vector<std::future<void>> helpers(std::min<int64_t>(further, device_.compilers - 1));
   for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, build);
   build();
   for (std::future<void>& helper : helpers) helper.get();
