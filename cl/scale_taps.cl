@@ -83,6 +83,10 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
   if (pass.is_identity) return taps;
   Index row = output, moved = 0;
 #if HAS_SIGNAL
+  if (pass.is_signal) {
+    row = clamp(output, (Index)FIRST_DISTINCT, (Index)LAST_DISTINCT) - FIRST_DISTINCT;
+    row -= output >= TAIL ? TAIL - HEAD - PERIOD : 0;
+  }
   if (pass.is_signal && output >= HEAD && output < TAIL) {
 #if FOLLOWS_RULE
     taps.is_ruled = true;
@@ -96,12 +100,9 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
     return taps;
 #else
     Index turns = output - HEAD;
-    row = HEAD + take(&turns, PERIOD), moved = turns * PERIOD_STEP;
+    row = HEAD - FIRST_DISTINCT + take(&turns, PERIOD), moved = turns * PERIOD_STEP;
 #endif
-  } else if (pass.is_signal && output >= TAIL) {
-    row = min(output, (Index)LAST_DISTINCT) - TAIL + HEAD + PERIOD;
   }
-  if (pass.is_signal) row = max(row - (Index)FIRST_DISTINCT, (Index)0);
 #endif
   taps.first = tables[pass.first + row] + moved;
   taps.centre = TAKES_DIFFERENCES ? tables[pass.centres + row] : 0;
