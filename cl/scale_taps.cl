@@ -83,6 +83,7 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
   if (pass.is_identity) return taps;
   Index row = output, moved = 0;
 #if HAS_SIGNAL
+  // Intel's compiler gives the rule's outputs wrong taps if this follows their early return.
   if (pass.is_signal) {
     row = clamp(output, (Index)FIRST_DISTINCT, (Index)LAST_DISTINCT) - FIRST_DISTINCT;
     row -= output >= TAIL ? TAIL - HEAD - PERIOD : 0;

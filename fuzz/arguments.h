@@ -54,7 +54,7 @@ class Arguments {
             rank >= 2 ? extent(1, std::min<int64_t>(high, 40)) : 1, extent(1, high)};
   }
 
-  // As many are short as are long.
+  // An array's spatial sizes. Under Sizes::any, each power of two is as likely a bound as any other.
   PerAxis<int64_t> sides(int rank) {
     if (sizes_ == Sizes::small) return extents(rank, 200);
     PerAxis<int64_t> found{1, 1, 1};

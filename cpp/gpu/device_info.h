@@ -17,8 +17,8 @@ struct DeviceInfo {
   bool has_local_memory;  // of its own. Mali and CPUs imitate it in global memory
   int64_t memory_bytes, max_buffer_bytes, local_bytes;
   int64_t max_group_size, compute_units;
-  int64_t compilers =
-      1;  // how many of a recipe's programs to build at once. Some OpenCL drivers crash on more
+  // How many of a recipe's programs to build at once. Some OpenCL drivers crash on more than one.
+  int64_t compilers = 1;
 
   void define(const char* trait, bool holds) {
     prelude += std::string("#define ") + trait + (holds ? " 1\n" : " 0\n");

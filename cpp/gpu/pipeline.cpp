@@ -32,13 +32,15 @@ void check_indices(const Launch& launch, Launcher& launcher, Memory verdict, Mem
 Pipeline::Pipeline(Recipe recipe, Device& device)
     : recipe_(std::move(recipe)), device_(device.info), programs_(recipe_.launches.size()) {
   const auto is_missing = [&](const Launch& launch) { return !device.programs.is_in_memory(launch.source); };
-  const auto further = std::count_if(recipe_.launches.begin() + 1, recipe_.launches.end(), is_missing);
+  const int64_t further =
+      device_.compilers > 1 ? std::count_if(recipe_.launches.begin() + 1, recipe_.launches.end(), is_missing)
+                            : 0;
   std::atomic<size_t> next{0};
   const auto build = [&] {
     for (size_t i; (i = next++) < programs_.size();)
       programs_[i] = device.programs.get(recipe_.launches[i].source);
   };
-  std::vector<std::future<void>> helpers(std::min<int64_t>(further, device_.compilers - 1));
+  std::vector<std::future<void>> helpers(std::min(further, device_.compilers - 1));
   for (std::future<void>& helper : helpers) helper = std::async(std::launch::async, build);
   build();
   for (std::future<void>& helper : helpers) helper.get();
