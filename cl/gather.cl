@@ -14,10 +14,20 @@
 #if PADS
 #define SOURCE_OF(axis, output) source_index((output) - BEFORE_##axis, SIZE_##axis)
 #else
-// An axis that IS_RULED has no table: its sources follow the Polyphase of cpp/plan/scale/polyphase.h.
-#define SOURCE_OF(axis, output)                                             \
-  (IS_KEPT_##axis    ? (output)                                             \
-   : IS_RULED_##axis ? (Index)((FIRST_POSITION + (output) * STEP) / PERIOD) \
+// An axis that IS_RULED has no table. Its sources follow a PlainRule, or else the Polyphase of
+// cpp/plan/scale/polyphase.h.
+INLINE Index ruled_source(Index output, Index size, GLOBAL const int* tables, const Sizes* sizes) {
+#if FOLLOWS_RULE
+  const long pick = signal_pick((long)FIRST_OUTPUT + output, tables, sizes);
+  return source_index(clamp(pick, (long)FIRST_PICK, (long)LAST_PICK), size);
+#else
+  return source_index(FIRST_PICK + (Index)((FIRST_PHASE + output * STEP) / PERIOD), size);
+#endif
+}
+
+#define SOURCE_OF(axis, output)                                         \
+  (IS_KEPT_##axis    ? (output)                                         \
+   : IS_RULED_##axis ? ruled_source(output, SIZE_##axis, tables, sizes) \
                      : tables[FIRST_##axis + (output)])
 #endif
 
@@ -25,22 +35,22 @@
 typedef struct {
   Index offset;
   bool inside;
-} Place;
+} Start;
 
-INLINE Place row_place(Index row, GLOBAL const int* tables, const Sizes* sizes) {
+INLINE Start row_start(Index row, GLOBAL const int* tables, const Sizes* sizes) {
   Index middle = MIDDLE_AXIS == 2 ? take(&row, MIDDLE) : 0;
   const Index y = take(&row, OUTPUTS_H);
   if (MIDDLE_AXIS == 1) middle = take(&row, MIDDLE);
   const Index z = take(&row, OUTPUTS_D), outer = MIDDLE_AXIS ? row * MIDDLE + middle : row;
   const Index h = SOURCE_OF(H, y), d = SOURCE_OF(D, z);
   const bool inside = !HAS_BORDER || (is_inside(h, SIZE_H) && is_inside(d, SIZE_D));
-  return MAKE(Place){inside ? OFFSET(IN, outer, d, h, 0, 0) : IN_ORIGIN, inside};
+  return MAKE(Start){inside ? OFFSET(IN, outer, d, h, 0, 0) : IN_ORIGIN, inside};
 }
 
-INLINE Place run_place(Index element, GLOBAL const int* tables, const Sizes* sizes) {
+INLINE Start run_start(Index element, GLOBAL const int* tables, const Sizes* sizes) {
   const Index channel = take(&element, INNER), w = SOURCE_OF(W, element);
   const bool inside = !HAS_BORDER || is_inside(w, SIZE_W);
-  return MAKE(Place){inside ? w * IN_W + channel * IN_C : 0, inside};
+  return MAKE(Start){inside ? w * IN_W + channel * IN_C : 0, inside};
 }
 
 INLINE Bits result_of(Bits bits, const Sizes* sizes) {
@@ -66,11 +76,11 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
   Index row_in_band = take(&item, BAND_ROWS * ROW_LENGTH / LANES) * LANES;
   const Index start = take(&row_in_band, ROW_LENGTH);
 
-  Place runs[RUNS];
+  Start runs[RUNS];
   bool in_next_row[RUNS];
   UNROLL for (int r = 0; r < RUNS; ++r) {
     in_next_row[r] = BAND_ROWS > 1 && start + r * RUN >= ROW_LENGTH;
-    runs[r] = run_place(start + r * RUN - (in_next_row[r] ? ROW_LENGTH : 0), tables, sizes);
+    runs[r] = run_start(start + r * RUN - (in_next_row[r] ? ROW_LENGTH : 0), tables, sizes);
   }
 
   // Rows past the end read the last one, so that all loads are in flight before the first store.
@@ -78,8 +88,8 @@ KERNEL void run(GLOBAL const In* restrict input, GLOBAL Out* restrict output,
   Pack results[REPEATS] = {{{0}}};
   UNROLL for (int band = 0; band < REPEATS; ++band) {
     const Index row = first_row + band * BAND_ROWS;
-    const Place here = row_place(LEAST(row, ROWS - 1), tables, sizes);
-    const Place next = BAND_ROWS > 1 ? row_place(LEAST(row + 1, ROWS - 1), tables, sizes) : here;
+    const Start here = row_start(LEAST(row, ROWS - 1), tables, sizes);
+    const Start next = BAND_ROWS > 1 ? row_start(LEAST(row + 1, ROWS - 1), tables, sizes) : here;
     UNROLL for (int r = 0; r < RUNS; ++r) {
       const Index offset = (in_next_row[r] ? next.offset : here.offset) + runs[r].offset;
       const bool inside = (in_next_row[r] ? next.inside : here.inside) && runs[r].inside;

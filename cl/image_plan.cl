@@ -139,10 +139,8 @@ INLINE bool is_down_first_cheaper(double row_step, double column_step, int row_w
 
 INLINE void write_picks(GLOBAL int* planned, int first, int kept, const Request* request) {
   for (int own = get_local_id(0); own < kept; own += GROUP) {
-    const Rule rule = request->rule;
-    const Place place = place_at(rule, 2 * (own + request->first_kept) + rule.centred, rule.offset);
-    planned[first + own] =
-        clamp(place.whole + (2 * place.rest >= rule.denominator), 0L, request->size - 1L) + request->shift;
+    const long pick = pick_at(request->rule, own + request->first_kept, true);
+    planned[first + own] = clamp(pick, 0L, request->size - 1L) + request->shift;
   }
 }
 

@@ -1,7 +1,7 @@
 // The arithmetic of a scale's passes, as cpp/plan/scale.h defines it. Each kind defines:
 //   Value                            what a pass reads and gives
 //   decode(bits), encode(value)      from the input's elements, and to the result's
-//   Sum, no_sum(centre), add_product(sum, weight, value), end_sum(sum, taps)
+//   Sum, no_sum(centre), add_product(sum, weight, value), join_sums(sum, other), end_sum(sum, taps)
 // Only sums that take differences read `centre`, which is the heaviest tap's value.
 
 #if FIXED_POINT
@@ -31,6 +31,8 @@ INLINE Sum no_sum(Pass pass, const Taps* taps, Value centre) {
 INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
   *sum += (Term)((Sum)weight * (Sum)value + (1 << pass.product_shift) / 2) >> pass.product_shift;
 }
+
+INLINE void join_sums(Sum* sum, Sum other) { *sum += other; }
 
 INLINE Value end_sum(Sum sum, Pass pass, const Taps* taps, const Sizes* sizes) {
   const int value = (int)((Term)(sum + (FOLLOWS_RULE ? taps->bias : 0)) >> pass.shift) + pass.middle;
@@ -114,6 +116,11 @@ INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
 
 INLINE void settle(Sum* sum) { settle_tally(&sum->values), settle_tally(&sum->weights); }
 
+INLINE void join_sums(Sum* sum, Sum other) {
+  sum->values.part += total_of(other.values), sum->weights.part += total_of(other.weights);
+  sum->least = fmin(sum->least, other.least), sum->greatest = fmax(sum->greatest, other.greatest);
+}
+
 // Rounding alone could take a mean past its taps.
 INLINE Value end_sum(Sum sum, Pass pass, const Taps* taps, const Sizes* sizes) {
   const Real weight = total_of(sum.weights), mean = total_of(sum.values) / weight;
@@ -157,6 +164,11 @@ INLINE void add_product(Sum* sum, Pass pass, Weight weight, Value value) {
 }
 
 INLINE void settle(Sum* sum) { settle_tally(&sum->tally); }
+
+INLINE void join_sums(Sum* sum, Sum other) { sum->tally.part += total_of(other.tally); }
+
+// A sum of these is infinite if all its terms are the same infinity.
+INLINE Real if_infinite(Real value) { return isinf(value) ? value : as_float(0x7fc00000); }
 
 INLINE Value end_sum(Sum sum, Pass pass, const Taps* taps, const Sizes* sizes) {
   if (!TAKES_DIFFERENCES) return total_of(sum.tally);

@@ -21,7 +21,7 @@ enum { SLICE, ROW, PIXEL, CHANNEL };
 
 // Passes are numbered 0 to 2 in the order in which they run. Every output has `width` taps.
 // `first`, `centres`, `weights` and `bias` are offsets into the tables, in words. Those have `rows` rows, and
-// weights are stored tap by tap, so that neighbouring outputs read neighbouring words.
+// weights are stored tap by tap, so that neighbouring outputs read neighbouring words; IN_TEAMS, row by row.
 typedef struct {
   Index size, rows, width, first, centres, weights, bias;
   int product_shift, shift;
@@ -41,6 +41,7 @@ typedef struct {
   int centre;  // the heaviest tap, or -1 if there is only the border
   GLOBAL const Weight* weights;
   Term bias;  // of reals: the weight of a constant border
+  bool is_mirrored;
 #if FOLLOWS_RULE
   bool is_ruled;
   RuledTaps ruled;
@@ -48,36 +49,29 @@ typedef struct {
 #endif
 } Taps;
 
-#if FOLLOWS_RULE
-#if RULE_IN_DOUBLE
-#define as_exact as_double
+#ifdef FOLDS
+#define MIRRORS (FOLDS && SIGNAL_BORDER != WRAP)
 #else
-#define as_exact(bits) as_float((uint)(bits))
+#define MIRRORS false
 #endif
-#define RULE                                                                                               \
-  (MAKE(Rule){(long)DENOMINATOR, (long)WHOLE_START, (long)WHOLE_LENGTH, (long)CENTRED, (long)PLACE_OFFSET, \
-              SIDE, as_exact(START_REST), as_exact(LENGTH_REST), as_exact(TIMES), as_exact(UNIT),          \
-              as_exact(CUBIC_A), as_exact(SLIVER)})
 
-#if HAS_ROUNDED_POSITIONS
-// As RoundedPositions in cpp/plan/scale/exact.h.
-INLINE Place rounded_position(long output, const Sizes* sizes) {
-  const double offset = as_double(POSITION_OFFSET);
-  const double moved = ROUNDS_OUTPUT ? (float)output + (float)offset : output + offset;
-  const double step = as_double(POSITION_STEP), start = as_double(POSITION_START);
-  double position = FUSES_POSITION ? fma(moved, step, start - offset) : moved * step + start - offset;
-  if (FLOORS_IN_FLOAT) {
-    const double whole = floor((float)position);
-    position = clamp(position, whole, whole + 1);
-  }
-  if (ROUNDS_POSITION) position = (float)position;
-  return MAKE(Place){(long)WHOLE_START + (long)floor(position), position - floor(position)};
+// Where among its weights a tap's lies.
+INLINE Index unmirrored(Pass pass, const Taps* taps, Index tap) {
+  return MIRRORS && taps->is_mirrored ? pass.width - 1 - tap : tap;
 }
-#endif
+
+#if HAS_SIGNAL
+// Moves taps that lie wholly past an end to the elements that the border repeats.
+INLINE void fold_taps(Pass pass, Taps* taps) {
+  taps->is_mirrored = MIRRORS;
+  taps->first = folded(taps->first + unmirrored(pass, taps, 0), pass.size, SIGNAL_BORDER, true);
+  taps->centre = unmirrored(pass, taps, taps->centre);
+}
 #endif
 
 // A signal's tables have the outputs from FIRST_DISTINCT to HEAD, then a PERIOD of them, then those from TAIL
-// to LAST_DISTINCT. Those between repeat that period, or if there is none, follow the rule.
+// to LAST_DISTINCT. Those between repeat that period, or if there is none, follow the rule. Those beyond do
+// the same if the border FOLDS them back, and else repeat the first or the last row.
 INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) {
   Taps taps = {output, 0, (GLOBAL const Weight*)tables};
   if (pass.is_identity) return taps;
@@ -88,27 +82,29 @@ INLINE Taps taps_of(Pass pass, Tables tables, Index output, const Sizes* sizes) 
     row = clamp(output, (Index)FIRST_DISTINCT, (Index)LAST_DISTINCT) - FIRST_DISTINCT;
     row -= output >= TAIL ? TAIL - HEAD - PERIOD : 0;
   }
-  if (pass.is_signal && output >= HEAD && output < TAIL) {
+  const bool is_folded = FOLDS && pass.is_signal && (output < FIRST_DISTINCT || output > LAST_DISTINCT);
+  if (is_folded || (pass.is_signal && output >= HEAD && output < TAIL)) {
 #if FOLLOWS_RULE
     taps.is_ruled = true;
-#if HAS_ROUNDED_POSITIONS
-    taps.ruled = taps_around(RULE, rounded_position((long)FIRST_OUTPUT + output, sizes));
-#else
-    taps.ruled = ruled_taps(RULE, (long)FIRST_OUTPUT + output);
-#endif
-    normalise_taps(RULE, &taps.ruled, 0, pass.width);
+    taps.ruled = signal_taps((long)FIRST_OUTPUT + output, sizes);
+    if (!IN_TEAMS) normalise_taps(RULE, &taps.ruled, 0, pass.width);
     taps.first = taps.ruled.start, taps.centre = taps.ruled.heaviest;
+    if (is_folded) fold_taps(pass, &taps);
     return taps;
 #else
-    Index turns = output - HEAD;
-    row = HEAD - FIRST_DISTINCT + take(&turns, PERIOD), moved = turns * PERIOD_STEP;
+    const Index early_turns = FOLDS ? CEIL_DIV(HEAD, PERIOD) : 0;
+    Index turns = output - HEAD + early_turns * PERIOD;
+    row = HEAD - FIRST_DISTINCT + take(&turns, PERIOD), moved = (turns - early_turns) * PERIOD_STEP;
 #endif
   }
 #endif
   taps.first = tables[pass.first + row] + moved;
   taps.centre = TAKES_DIFFERENCES ? tables[pass.centres + row] : 0;
-  taps.weights = (GLOBAL const Weight*)(tables + pass.weights) + row;
+  taps.weights = (GLOBAL const Weight*)(tables + pass.weights) + row * (IN_TEAMS ? pass.width : 1);
   if (pass.has_bias) taps.bias = ((GLOBAL const Term*)(tables + pass.bias))[row];
+#if HAS_SIGNAL
+  if (is_folded) fold_taps(pass, &taps);
+#endif
   return taps;
 }
 
@@ -122,7 +118,7 @@ INLINE Weight weight_of(Pass pass, Taps* taps, Index tap, const Sizes* sizes) {
   if (pass.is_identity) return 1;
 #if FOLLOWS_RULE
   if (taps->is_ruled) {
-    const Exact weight = ruled_weight(RULE, &taps->ruled, tap);
+    const Exact weight = ruled_weight(RULE, &taps->ruled, unmirrored(pass, taps, tap));
     if (!FIXED_POINT) return weight;
     const long one = 1L << (pass.shift + FRACTION_BITS);
     const int rounded = round_half_away(weight * one + taps->carried);
@@ -131,5 +127,5 @@ INLINE Weight weight_of(Pass pass, Taps* taps, Index tap, const Sizes* sizes) {
     return rounded;
   }
 #endif
-  return taps->weights[tap * pass.rows];
+  return taps->weights[unmirrored(pass, taps, tap) * (IN_TEAMS ? 1 : pass.rows)];
 }

@@ -35,21 +35,20 @@ INLINE void read_input(Value* values, const Reader* reader, Index offset, const 
 
 // Negative weights make a NaN of equal infinities, so the taps of a NaN are looked at again.
 #if MAY_CANCEL_INFINITIES
-#define KEEP_INFINITIES(n, read)                                                                        \
-  bool has_nan = false;                                                                                 \
-  FOR_EACH (i, count, MOST_VALUES) has_nan |= isnan(results[i]);                                        \
-  if (has_nan) {                                                                                        \
-    const Value border = taps.bias != 0 ? decode(BORDER_ELEMENT, sizes) : 0;                            \
-    Value sums[MOST_VALUES];                                                                            \
-    FOR_EACH (i, count, MOST_VALUES) sums[i] = isinf(border) || taps.bias == 0 ? border : NOT_A_NUMBER; \
-    NO_UNROLL for (Index tap = 0; tap < pass.width; ++tap) {                                            \
-      if (weight_of(pass, &taps, tap, sizes) == 0) continue;                                            \
-      read(values, reader, offset + tap_index(pass, taps.first, tap) * reader->strides[n], sizes);      \
-      FOR_EACH (i, count, MOST_VALUES) sums[i] += isinf(values[i]) ? values[i] : NOT_A_NUMBER;          \
-    }                                                                                                   \
-    FOR_EACH (i, count, MOST_VALUES) results[i] = isinf(sums[i]) ? sums[i] : results[i];                \
+#define KEEP_INFINITIES(n, read)                                                                   \
+  bool has_nan = false;                                                                            \
+  FOR_EACH (i, count, MOST_VALUES) has_nan |= isnan(results[i]);                                   \
+  if (has_nan) {                                                                                   \
+    Value sums[MOST_VALUES];                                                                       \
+    FOR_EACH (i, count, MOST_VALUES)                                                               \
+      sums[i] = taps.bias != 0 ? if_infinite(decode(BORDER_ELEMENT, sizes)) : 0;                   \
+    NO_UNROLL for (Index tap = 0; tap < pass.width; ++tap) {                                       \
+      if (weight_of(pass, &taps, tap, sizes) == 0) continue;                                       \
+      read(values, reader, offset + tap_index(pass, taps.first, tap) * reader->strides[n], sizes); \
+      FOR_EACH (i, count, MOST_VALUES) sums[i] += if_infinite(values[i]);                          \
+    }                                                                                              \
+    FOR_EACH (i, count, MOST_VALUES) results[i] = isinf(sums[i]) ? sums[i] : results[i];           \
   }
-#define NOT_A_NUMBER as_float(0x7fc00000)
 #else
 #define KEEP_INFINITIES(n, read)
 #endif

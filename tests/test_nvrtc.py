@@ -18,6 +18,8 @@ CASES = [case for _, case in FAMILIES] + [
     scale((9, 11, 4), "uint8", "HWC", (5, 20), alpha=True),
     scale((300_000,), "uint8", "W", (400_009,), method="lanczos"),
     scale((300_000,), "float32", "W", (400_009,), like="torch"),
+    scale((300_000,), "uint8", "W", (301,), method="area", like="pillow"),
+    scale((1000,), "uint8", "W", (3_000_001,), method="nearest", like="pillow"),
     scale((9, 11), "float32", "HW", (5, 20), nodata=3, like="pillow"),
     scale((9, 11), "float32", "HW", (5, 20), method="cubic", clip=(0, 1)),
 ]

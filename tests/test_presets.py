@@ -183,6 +183,15 @@ def test_opencv(backend, dtype, channels, flag):
         check(backend, x, want, 1, factor=factor, like="opencv", **OPENCV_FLAGS[flag])
 
 
+@pytest.mark.parametrize(("length", "outputs"), [(5003, 2000), (5003, 3001), (500_009, 300_007)])
+def test_opencvs_area_loses_the_weight_of_slivers(backend, length, outputs):
+    cv2 = pytest.importorskip("cv2")
+    for x in (noise((1, length), "float32") + 10, noise((length, 2), "float32") + 10):
+        size = (1, outputs) if len(x) == 1 else (outputs, 1)
+        want = cv2.resize(x, size[::-1], interpolation=cv2.INTER_AREA)
+        check(backend, x, want, 1, size=size, like="opencv", method="area")
+
+
 def test_acl_nearest_multiplies_in_float32():
     differences = 0
     for n in range(1, 40):

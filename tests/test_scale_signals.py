@@ -14,10 +14,11 @@ from support import signal_cases
 from support.accuracy import assert_identical
 from support.backends import threads
 from support.case import Case
-from support.opencl import discrete_gpu, operators_of
+from support.opencl import discrete_gpu, imitation, operators_of, verify_candidates
 from support.scale_cases import FILTERS, METHODS
 
 BORDERS = ["exclude", "constant", "replicate", "reflect", "symmetric", "wrap"]
+REQUANTIZED = {"quant": pyacl.Quant(0.5, 3), "out_quant": pyacl.Quant(0.3, 0)}
 
 
 def scrambled(shape, dtype):
@@ -93,8 +94,12 @@ def test_presets_keep_the_bits_of_their_tables(backend, like):
         {"like": "opencv", "method": "nearest"},
         {"box": ((0, 1), (-70_000, 3_100_000)), "border": "reflect"},
         {"box": ((0, 1), (0.25, 2_999_990.5)), "antialias": True},
-        {"quant": pyacl.Quant(0.5, 3), "out_quant": pyacl.Quant(0.3, 0)},
+        REQUANTIZED,
         {"size": (1, 30), "antialias": True},
+        {"like": "pillow", "method": "area"},
+        {"size": (1, 9_000_003), "like": "torch", "method": "area"},
+        {"size": (1, 9_000_001), "method": "nearest", "box": ((0, 1), (-70_000.5, 3e6)), "border": "wrap"},
+        {"size": (1, 9_000_001), "method": "nearest", **REQUANTIZED},
     ],
     ids=str,
 )
@@ -134,6 +139,25 @@ def test_no_option_brings_the_table_back(options):
             600_000,
             {"box": ((-40_000, 260_000),), "border": "replicate", "method": "cubic"},
         ),
+        ("float32", 200_000, 600_000, {"box": ((-40_000, 260_000),), "border": "reflect", "method": "cubic"}),
+        ("uint8", 200_000, 600_000, {"box": ((-40_000, 260_000),), "border": "symmetric", **REQUANTIZED}),
+        ("int8", 200_001, 130_003, {"box": ((-190_000.5, 390_000),), "border": "wrap", "method": "area"}),
+        ("uint8", 150_001, 100_003, {"method": "spline"}),
+        ("float32", 100_003, 50_021, {"method": "spline"}),
+        ("uint8", 900_001, 130_003, {"like": "pillow", "method": "area"}),
+        ("float32", 17_000_003, 17_000_000, {"like": "torch", "method": "area"}),
+        ("float32", 900_001, 130_003, {"like": "opencv", "method": "area"}),
+        ("uint8", 200_001, 450_007, {"like": "opencv", "method": "area"}),
+        ("uint8", 200_001, 2_200_003, {"like": "pillow", "method": "nearest"}),
+        ("uint8", 200_001, 17_000_003, {"like": "torch", "method": "nearest", "sampling": "center"}),
+        ("uint8", 200_001, 9_000_001, {"like": "acl", "method": "nearest", "sampling": "align_corners"}),
+        (
+            "uint8",
+            200_001,
+            8_000_001,
+            {"method": "nearest", "box": ((-5e5, 7e5 + 0.5),), "border": "reflect"},
+        ),
+        ("int8", 200_001, 8_000_001, {"method": "nearest", "box": ((-9_000, 3e5),), "border": "constant"}),
     ],
     ids=str,
 )
@@ -149,12 +173,75 @@ def test_a_device_follows_presets_and_boxes_without_a_table(dtype, length, outpu
         assert_identical(call(device=device), got)
 
 
+@pytest.mark.parametrize("border", BORDERS[1:])
+def test_millions_of_picks_and_their_gradient_follow_a_border(border):
+    torch = pytest.importorskip("torch")
+    length, outputs, start, stop = 1_000_003, 8_000_009, -300_000, 1_700_001
+    x = torch.arange(1, length + 1, dtype=torch.float32, requires_grad=True)
+    mode = {"replicate": "edge"}.get(border, border)
+    padded = np.pad(np.arange(1, length + 1), (-start, stop - length), mode)
+    want = padded[(2 * np.arange(outputs) + 1) * (stop - start) // (2 * outputs)]
+    got = pyacl.scale(x, (outputs,), method="nearest", box=[(start, stop)], border=border, layout="W")
+    np.testing.assert_array_equal(got.detach(), want)
+    got.sum().backward()
+    np.testing.assert_array_equal(x.grad, np.bincount(want, minlength=length + 1)[1:])
+
+
+@pytest.mark.parametrize(
+    ("length", "outputs"), [(3, 2_500_000), (2_000_003, 2_999_999), (9_000_001, 2**21 + 1)]
+)
+def test_pillows_nearest_follows_a_running_sum_to_its_end(length, outputs):
+    steps = np.full(outputs, length / outputs)
+    steps[0] /= 2
+    x = np.arange(length, dtype="int32")
+    got = pyacl.scale(x, (outputs,), method="nearest", like="pillow", layout="W")
+    np.testing.assert_array_equal(got, np.add.accumulate(steps).astype("int32"))
+
+
+@pytest.mark.opencl
+@pytest.mark.parametrize(
+    ("dtype", "outputs", "options"),
+    [
+        ("float32", 101, {"method": "area"}),
+        ("float32", 7, {"method": "area", "nodata": 3}),
+        ("uint8", 101, {"method": "lanczos", "antialias": True, "border": "constant", "border_value": 200}),
+        ("float64", 53, {"antialias": True, "box": ((-250_000.5, 700_000),), "border": "reflect"}),
+        ("int16", 300, {"method": "cubic", "antialias": True}),
+    ],
+    ids=str,
+)
+def test_a_device_shares_out_the_taps_of_few_outputs(dtype, outputs, options):
+    case = Case("scale", (2, 600_000), dtype, {"size": (outputs,), "layout": "CW", **options})
+    assert verify_candidates(case, discrete_gpu(), lambda names: [name for name in names if "teams" in name])
+
+
+@pytest.mark.opencl
+def test_shared_taps_keep_flat_regions_and_infinities():
+    x = np.repeat(np.float32([0.1, np.inf, -3e38, np.nan]), 200_003)
+    got = pyacl.scale(x, (163,), method="lanczos", antialias=True, layout="W", device=discrete_gpu())
+    assert_identical(got[:36], np.full(36, 0.1, "float32"))
+    assert np.isposinf(got[45:77]).all()
+    assert_identical(got[86:118], np.full(32, -3e38, "float32"))
+    assert np.isnan(got[127:]).all()
+
+
+@pytest.mark.opencl
+def test_a_devices_sum_of_many_weights_does_not_drift():
+    """On a device that any call fills, one work-item adds up all the weights of an output."""
+    x = np.zeros((1, 3_000_001), "float32")
+    x[:, 1::2] = 1
+    device = imitation(compute_units=0)
+    got, (operator,) = operators_of(lambda: pyacl.scale(x, (11,), method="area", layout="CW", device=device))
+    assert "teams" not in operator.name
+    np.testing.assert_allclose(got, 0.5, atol=1e-5)
+
+
 @pytest.mark.opencl
 def test_a_device_keeps_a_table_that_outweighs_the_data_once_its_call_recurs():
     x = np.zeros((1, 200_017), "uint8")
 
     def call():
-        pyacl.scale(x, (1, 900_001), method="area", like="opencv", device="opencl")
+        pyacl.scale(x, (1, 900_001), method="cubic", nodata=3, device="opencl")
         return _core.cache_use()[0]
 
     _core.clear_cache()

@@ -77,6 +77,9 @@ std::vector<Candidate> candidates_of(const std::vector<Stage>& stages);
 // Below this a launch takes longer than any kernel does, and another program is not worth building.
 constexpr int64_t kLargeBytes = 1 << 20;
 
+// So many work-items keep a compute unit busy.
+constexpr int64_t kItemsPerUnit = 768;
+
 // Every buffer starts at a multiple of this.
 constexpr int64_t kVectorBytes = 16;
 

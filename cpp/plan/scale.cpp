@@ -336,6 +336,7 @@ ScalePlan plan_scale(const ScaleSpec& given) {
     return plan;
   }
   plan.keeps_order = !is_float(plan.output.dtype);
+  for (const AxisTaps& taps : plan.axes) plan.is_mean &= !taps.loses_weight;
   plan.arithmetic = size_of(spec.input.dtype) == 1 ? Arithmetic::fixed : Arithmetic::real;
   // No library requantizes, so there is no rounding of theirs to follow.
   const ByteFormat format = plan.requant.changes_values() ? ByteFormat::own : checked.options.byte_format;
@@ -382,6 +383,8 @@ bool ScalePlan::has_constant_border() const {
 bool ScalePlan::is_staged() const {
   // The kernel that follows a signal's phases converts by itself.
   if (nodata || (arithmetic == Arithmetic::real && !alpha_channels && is_polyphase())) return false;
+  // Only a table tells which picks lie outside.
+  if (arithmetic == Arithmetic::nearest && signal_axis() != kNoSignalAxis && !is_polyphase()) return false;
   return alpha_channels || input.dtype != working_dtype || output.dtype != working_dtype ||
          (arithmetic == Arithmetic::nearest && has_constant_border());
 }

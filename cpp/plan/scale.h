@@ -59,6 +59,17 @@ struct SampleGrid {
 // Sets `weights` for neighbouring positions, in any unit, and returns the first position.
 using TapRule = std::function<int64_t(int64_t output, std::vector<double>& weights)>;
 
+// A signal's taps as plain numbers, from which a device works them out: see cl/scale_signal.cl.
+struct PlainRule {
+  Method method;
+  ExactRule numbers{};
+  std::optional<RoundedPositions> positions{};  // a preset's
+  std::vector<Stretch> stretches{};             // or those of its nearest, by a running sum
+  bool rounds = false;                          // whether nearest does, or floors
+  int lobes = 3;
+  Cover cover = Cover::overlaps;
+};
+
 // How the table of an axis is made. A signal keeps this in place of the table.
 struct AxisRule {
   TapRule taps;  // null if outputs are single elements, which `phases` then finds
@@ -70,9 +81,7 @@ struct AxisRule {
   std::optional<Polyphase> phases{};       // the same taps, nearly, if they have that form
   Range seams[2]{};                        // with `phases`: the outputs whose windows lie across an edge
   double gain = 1;                         // about the largest sum of an output's |weight|
-  std::optional<std::pair<Method, ExactRule>> exact{};  // the same taps, if a device can work them out
-  std::optional<RoundedPositions> positions{};          // with `exact`, under a preset
-  int lobes = 3;                                        // with `exact`, of a Lanczos filter
+  std::optional<PlainRule> plain{};        // the same taps, if a device can work them out
 };
 
 // A signal's axis, or a part of it.
@@ -97,7 +106,8 @@ struct AxisTaps {
   std::vector<double> weights;
   std::vector<double> outside;  // empty unless a constant border is reached
   bool wraps = false;
-  int weight_bits = 0;  // if not 0, weights have so many bits after the point: see round_real_weights
+  bool loses_weight = false;  // whether some outputs' weights sum to less than 1
+  int weight_bits = 0;        // if not 0, weights have so many bits after the point: see round_real_weights
   Margins margins;
   Interval box{0, 1};  // what the outputs cover of the input
   SignalAxis ruled;
@@ -210,7 +220,7 @@ struct ScaleSettings : Plan {
 
   double most_votes = 0;  // of an output
 
-  bool is_mean = true;  // whether each output's weights sum to 1. An adjoint's need not
+  bool is_mean = true;  // whether each output's weights sum to 1. An adjoint's need not, nor OpenCV's area's
   double gain = 1;  // under `real`: bounds an output's sum of |weight|, and so how far rounding errors grow
 
   static constexpr double kMaxFloatGain = 8;  // past it, sums in float32 could break the promised accuracy

@@ -69,6 +69,8 @@ FAMILIES = [
     ("direct", scale((7, 9, 16), "uint16", "HWC", (12, 5), method="cubic", border="wrap")),
     ("steps", scale((2, 9, 14, 8), "float64", "CDHW", (5, 6, 11), antialias=True, border="wrap")),
     ("in", scale((3, 30, 41), "float32", "CHW", (11, 17), method="area", nodata=3)),
+    ("teams", scale((2, 1301), "float32", "CW", (4,), method="cubic", antialias=True, border="wrap")),
+    ("teams", scale((1201, 2, 3), "int8", "HWC", (2, 2), method="area")),
     ("nearest", scale((2, 7, 9, 3), "uint8", "NHWC", (15, 19), method="nearest")),
     ("nearest", scale((3, 7, 8), "float32", "CHW", (14, 16), method="nearest")),
     (

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "gpu/recipes/pool.h"
+#include "gpu/recipes/scale_signal.h"
 
 namespace pyacl::gpu {
 namespace {
@@ -16,6 +17,7 @@ struct Gather {
   std::optional<double> weight;
   int64_t reach;  // bounds the positions on an axis
   std::function<void(Source&, Recipe&)> define_sources;
+  std::vector<const char*> files = {"border", "gather"};
 };
 
 void add_gather(Recipe& recipe, Slot from, Slot to, const Gather& gather, int64_t lanes, int64_t repeats,
@@ -30,7 +32,7 @@ void add_gather(Recipe& recipe, Slot from, Slot to, const Gather& gather, int64_
                            ((gather.weight || casts) && casts_in_double(input.dtype, output.dtype, device));
 
   recipe.name = recipe_name(input.dtype, gather.family, {repeats * band_rows, lanes});
-  Source source({"border", "gather"}, target.tier,
+  Source source(gather.files, target.tier,
                 std::max({strides.reach(input), output.elements() + overhang, gather.reach}));
   define_types(source, input.dtype, output.dtype, uses_double, device);
   define_shapes(source, input, output);
@@ -90,11 +92,42 @@ std::vector<Stage> gather_stages(const Gather& gather, Target target) {
   return found;
 }
 
-// The position of a part's first output, from the start of the part's input.
-__int128 first_position(const SignalAxis& ruled) {
-  const Polyphase& phases = ruled.phases();
-  return phases.first_position + __int128(ruled.first_output) * phases.step -
-         __int128(ruled.first_input) * phases.period;
+// Whether the picks of the plan's signal come from its PlainRule.
+bool follows_rule(const ScalePlan& plan) {
+  return plan.signal_axis() != ScalePlan::kNoSignalAxis &&
+         plan.axes[plan.signal_axis()].ruled.phases().locate;
+}
+
+// Defines what ruled_source reads, also where there is no signal.
+void define_ruled_picks(const ScalePlan& plan, Source& source, Recipe& recipe) {
+  int64_t first = 0, last = 0, phase = 0, step = 1, period = 1;
+  Border border = Border::exclude;
+  bool is_near = true;
+  if (plan.signal_axis() != ScalePlan::kNoSignalAxis) {
+    const AxisTaps& taps = plan.axes[plan.signal_axis()];
+    const Polyphase& phases = taps.ruled.phases();
+    first = taps.ruled.start_of(0), last = taps.ruled.start_of(taps.outputs - 1);
+    step = phases.step, period = phases.period;
+    if (follows_rule(plan)) {
+      const std::vector<Stretch>& stretches = taps.ruled.rule->plain->stretches;
+      define_plain_rule(source, plan, true);
+      source.size("STRETCHES", recipe.add_table(stretches));
+      source.size("LAST_STRETCH", int64_t(stretches.size()) - 1);
+    } else {
+      phase =
+          phases.first_position + taps.ruled.first_output * step - (first + taps.ruled.first_input) * period;
+    }
+    if (first < 0 || last >= taps.size) border = taps.ruled.rule->border;
+    is_near = first > -taps.size && last < 2 * taps.size - 1;
+  }
+  source.define("FOLLOWS_RULE", follows_rule(plan));
+  source.setting("BORDER", int(border));
+  source.setting("BORDER_IS_NEAR", is_near);
+  source.size("FIRST_PICK", first);
+  source.size("LAST_PICK", last);
+  source.size_bits("FIRST_PHASE", phase);
+  source.size_bits("STEP", step);
+  source.size_bits("PERIOD", period);
 }
 
 void define_picks(const ScalePlan& plan, Source& source, Recipe& recipe) {
@@ -102,25 +135,17 @@ void define_picks(const ScalePlan& plan, Source& source, Recipe& recipe) {
   source.bits("BORDER_BITS", plan.border_element.bits);
   source.define("HAS_NODATA", plan.nodata.has_value());
   if (plan.nodata) define_nodata(source, *plan.nodata);
-  bool has_border = false;
-  uint64_t rule[] = {0, 1, 1};
   for (int axis : {kDepth, kHeight, kWidth}) {
     const AxisTaps& taps = plan.axes[axis];
     const int64_t first = recipe.add_table(taps.first);
     for (size_t i = 0; i < taps.outside.size(); ++i)
-      if (taps.outside[i] != 0) recipe.tables[first + i] = kOutside, has_border = true;
-    if (taps.ruled.rule) {
-      rule[0] = uint64_t(first_position(taps.ruled));
-      rule[1] = taps.ruled.phases().step, rule[2] = taps.ruled.phases().period;
-    }
+      if (taps.outside[i] != 0) recipe.tables[first + i] = kOutside;
     source.setting(on_axis("IS_KEPT", axis), taps.size == 1 && taps.outputs == 1 && taps.outside.empty());
     source.setting(on_axis("IS_RULED", axis), taps.ruled.rule != nullptr);
     source.size(on_axis("FIRST", axis), first);
   }
-  source.size_bits("FIRST_POSITION", rule[0]);
-  source.size_bits("STEP", rule[1]);
-  source.size_bits("PERIOD", rule[2]);
-  source.define("HAS_BORDER", has_border);
+  define_ruled_picks(plan, source, recipe);
+  source.define("HAS_BORDER", plan.has_constant_border());
 }
 
 }  // namespace
@@ -136,12 +161,6 @@ std::optional<double> only_weight(const ScalePlan& plan) {
     product *= greatest;
   }
   return product;
-}
-
-bool follows_picks(const ScalePlan& plan) {
-  const SignalAxis& ruled = plan.axes[plan.signal_axis()].ruled;
-  return plan.arithmetic == Arithmetic::nearest && !ruled.is_adjoint && !ruled.phases().locate &&
-         first_position(ruled) >= 0;
 }
 
 std::vector<Candidate> candidates(const PadPlan& plan, Target target) {
@@ -160,9 +179,12 @@ std::vector<Candidate> candidates(const PadPlan& plan, Target target) {
 
 std::vector<Stage> nearest_stages(const ScalePlan& plan, Target target) {
   const auto define_sources = [&plan](Source& source, Recipe& recipe) { define_picks(plan, source, recipe); };
-  const int64_t table_words = plan.output.size[kDepth] + plan.output.size[kHeight] + plan.output.size[kWidth];
-  return gather_stages({plan, "scale_nearest", plan.requant, only_weight(plan), table_words, define_sources},
-                       target);
+  int64_t reach = 0;
+  for (const AxisTaps& taps : plan.axes)
+    reach += taps.outputs + (taps.ruled.rule ? 2 * taps.size + taps.margins.before + taps.margins.after : 0);
+  Gather gather{plan, "scale_nearest", plan.requant, only_weight(plan), reach, define_sources};
+  if (follows_rule(plan)) gather.files.insert(gather.files.begin(), {"scale_rule", "scale_signal"});
+  return gather_stages(gather, target);
 }
 
 }  // namespace pyacl::gpu

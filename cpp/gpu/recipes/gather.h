@@ -8,9 +8,6 @@ namespace pyacl::gpu {
 // The one weight of an adjoint whose outputs have a tap each, if all have the same.
 std::optional<double> only_weight(const ScalePlan& plan);
 
-// Whether the device works out the picks of the plan's signal. If not, it must be tabulated.
-bool follows_picks(const ScalePlan& plan);
-
 // For a scale that is nearest or has only one weight. It may change the dtype, and have nodata.
 std::vector<Stage> nearest_stages(const ScalePlan& plan, Target target);
 

@@ -308,9 +308,9 @@ class KindBuilder {
     define_types(source, plan_.input_dtype, plan_.output.dtype, kind_.sums.uses_double, device_);
     define_levels(source, plan_.input_dtype, {}, kind_.sums.uses_double);
     kind_.sums.define(source);
-    for (const char* unused : {"BY_WAY_OF_FLOAT", "BORDER_ELEMENT", "FRACTION_BITS"})
+    for (const char* unused :
+         {"BY_WAY_OF_FLOAT", "BORDER_ELEMENT", "FRACTION_BITS", "FOLLOWS_RULE", "IN_TEAMS"})
       source.define(unused, 0);
-    source.define("FOLLOWS_RULE", false);
     source.define("PICKS", kind_.sums.arithmetic == Arithmetic::nearest);
     return source;
   }

@@ -185,6 +185,7 @@ void define_whole_scale(Source& source, Recipe& recipe, const ScalePasses& passe
 }
 
 std::vector<Stage> weighted_stages(const ScalePasses& passes, Target target) {
+  if (std::optional<Stage> teams = team_stage(passes, target)) return {*teams};
   const ScalePlan& plan = passes.plan;
   const auto direct = [&](int64_t rows, int64_t lanes) -> Stage {
     return [=](Recipe& recipe, Slot from, Slot to) {

@@ -113,14 +113,18 @@ int64_t ScalePasses::first_tap(int axis, int64_t output) const {
   return taps.wraps ? taps.first[output] : std::min<int64_t>(taps.first[output], taps.size - widths[axis]);
 }
 
+int64_t ScalePasses::place_of(int axis, int64_t output, int64_t tap) const {
+  return in_teams ? output * widths[axis] + tap : tap * tabulated().axes[axis].outputs + output;
+}
+
 template <class Weight, class Given>
-std::vector<Weight> ScalePasses::by_tap(int axis, const std::vector<Given>& weights) const {
+std::vector<Weight> ScalePasses::laid_out(int axis, const std::vector<Given>& weights) const {
   const AxisTaps& taps = tabulated().axes[axis];
   std::vector<Weight> table(widths[axis] * taps.outputs);
   for (int64_t output = 0; output < taps.outputs; ++output) {
     const int64_t moved = taps.first[output] - first_tap(axis, output);
     for (int64_t k = 0; k < taps.count[output]; ++k) {
-      table[(moved + k) * taps.outputs + output] = Weight(weights[output * taps.width + k]);
+      table[place_of(axis, output, moved + k)] = Weight(weights[output * taps.width + k]);
     }
   }
   return table;
@@ -137,8 +141,8 @@ PassFields ScalePasses::add_pass(Recipe& recipe, int axis, int64_t shift) const 
   fields.first = recipe.add_table(first);
 
   if (plan.arithmetic == Arithmetic::fixed) {
-    fields.weights =
-        recipe.add_table(pass ? by_tap<int32_t>(axis, pass->weights) : std::vector<int32_t>(taps.outputs, 1));
+    fields.weights = recipe.add_table(pass ? laid_out<int32_t>(axis, pass->weights)
+                                           : std::vector<int32_t>(taps.outputs, 1));
     if (!pass) return fields;
     fields.bias =
         sums.is_wide ? recipe.add_table(pass->bias) : recipe.add_table(converted<int32_t>(pass->bias));
@@ -155,12 +159,12 @@ PassFields ScalePasses::add_pass(Recipe& recipe, int axis, int64_t shift) const 
     return sums.uses_double ? recipe.add_table(values) : recipe.add_table(converted<float>(values));
   };
   const std::vector<double> table =
-      pass ? by_tap<double>(axis, taps.weights) : std::vector<double>(taps.outputs, 1);
+      pass ? laid_out<double>(axis, taps.weights) : std::vector<double>(taps.outputs, 1);
   for (size_t output = 0; output < centres.size(); ++output) {
     double heaviest = 0;
     centres[output] = taps.outside.empty() ? 0 : -1;
     for (int32_t tap = 0; tap < widths[axis]; ++tap)
-      if (const double weight = table[tap * taps.outputs + output]; weight > heaviest)
+      if (const double weight = table[place_of(axis, output, tap)]; weight > heaviest)
         heaviest = weight, centres[output] = tap;
     if (taps.outside_of(output) > heaviest) centres[output] = -1;
   }
@@ -173,7 +177,10 @@ PassFields ScalePasses::add_pass(Recipe& recipe, int axis, int64_t shift) const 
 }
 
 void ScalePasses::define_pass(Source& source, Recipe& recipe, int number, int axis, bool knows_width) const {
-  const PassFields pass = has_pass(axis) ? add_pass(recipe, axis) : PassFields{};
+  define_pass(source, number, has_pass(axis) ? add_pass(recipe, axis) : PassFields{}, knows_width);
+}
+
+void ScalePasses::define_pass(Source& source, int number, const PassFields& pass, bool knows_width) const {
   // Looking for zeros where there are none changes nothing, so only a specialised program asks.
   const bool may_spread =
       plan.arithmetic == Arithmetic::real && is_float(plan.input.dtype) && !pass.is_identity;
@@ -205,7 +212,8 @@ Source ScalePasses::source(const std::vector<const char*>& files, Tier tier, int
     extent = std::max(extent, 2 * (plan.axes[axis].size + widths[axis]));
   }
   std::vector<const char*> all = {"scale_taps"};
-  if (follows_rule()) all.insert(all.begin(), "scale_rule");
+  if (follows_rule()) all.insert(all.begin(), {"scale_rule", "scale_signal"});
+  if (signal) all.insert(all.begin(), "border");
   all.insert(all.end(), files.begin(), files.end());
   Source source(std::move(all), tier, std::max(extent, table_words));
   define_types(source, plan.input.dtype, plan.output.dtype, sums.uses_double, device_);
@@ -213,6 +221,7 @@ Source ScalePasses::source(const std::vector<const char*>& files, Tier tier, int
   sums.define(source);
   source.define("HAS_SIGNAL", signal.has_value());
   source.define("FOLLOWS_RULE", follows_rule());
+  source.define("IN_TEAMS", in_teams);
   source.setting("BY_WAY_OF_FLOAT", plan.rounds_by_way_of_float());
   source.bits("BORDER_ELEMENT", plan.border_element.bits);
   source.setting("FRACTION_BITS", plan.fraction_bits);

@@ -35,7 +35,8 @@ struct Sums {
     return (uses_double && arithmetic == Arithmetic::real ? 8 : 4) * (skips_missing ? 2 : 1);
   }
   auto fields() const {
-    return std::tuple(arithmetic, cancels_infinities, compensates, is_wide, fits_shorts, pairs_taps);
+    return std::tuple(arithmetic, keeps_flat, cancels_infinities, compensates, is_wide, fits_shorts,
+                      pairs_taps);
   }
 
   // Under negative weights infinities may cancel, and a plain sum of bfloat16 may overflow on the way to a
@@ -62,6 +63,7 @@ class ScalePasses {
   // Defines PASS(number), which is the identity for kNoAxis. With `knows_width`, a family's program has that
   // too.
   void define_pass(Source& source, Recipe& recipe, int number, int axis, bool knows_width) const;
+  void define_pass(Source& source, int number, const PassFields& pass, bool knows_width) const;
 
   // Every output gets `widths[axis]` taps from here on, all of them inside unless the axis wraps.
   // Not for a signal.
@@ -78,13 +80,15 @@ class ScalePasses {
   PerAxis<int> order;  // the axes: those without a pass, and then the others as they run
   PerAxis<int64_t> widths{1, 1, 1};
   Sums sums;
+  bool in_teams = false;         // the tables are for cl/scale_teams.cl
   bool weighs_in_pairs = false;  // the tables hold the pairs of cl/wide.cl
 
  private:
   const ScalePlan& tabulated() const { return seams_ ? *seams_ : plan; }
   const ScalePass* pass_of(int axis) const;
+  int64_t place_of(int axis, int64_t output, int64_t tap) const;  // among an axis's weights
   template <class Weight, class Given>
-  std::vector<Weight> by_tap(int axis, const std::vector<Given>& weights) const;
+  std::vector<Weight> laid_out(int axis, const std::vector<Given>& weights) const;
 
   const DeviceInfo& device_;
   std::shared_ptr<const ScalePlan> seams_;  // what of a signal has tables

@@ -10,7 +10,7 @@ constexpr int kNoAxis = ScalePasses::kNoAxis;
 // In instructions of one work-item. A byte costs what it does from the last cache, and more where it is not
 // there.
 constexpr double kItemCost = 30, kTileCost = 40, kCachedByteCost = 2, kScratchByteCost = 4, kLaunchCost = 4e7;
-constexpr int64_t kWarp = 32, kSectorBytes = 32, kItemsPerUnit = 768, kMostLines = 8;
+constexpr int64_t kWarp = 32, kSectorBytes = 32, kMostLines = 8;
 
 int64_t product_of(const Box& box) { return box[0] * box[1] * box[2] * box[3]; }
 

@@ -81,28 +81,33 @@ class Samples {
                    "; say what lies outside with border=, such as \"constant\" or \"replicate\"");
 }
 
+PlainRule plain_rule(const ScaleOptions& options, const ScaleAxis& axis) {
+  PlainRule plain{options.method, exact_numbers(options, axis)};
+  plain.rounds = options.sampling != Sampling::top_left, plain.lobes = options.lobes;
+  return plain;
+}
+
 AxisTaps exact_nearest(const ScaleOptions& options, const ScaleAxis& axis) {
-  const Samples samples(options.sampling, axis);
-  std::vector<double> outside;
-  Margins margins;
-  AxisTaps taps = nearest_taps(axis, [&](int64_t output) {
+  const bool rounds = options.sampling != Sampling::top_left;
+  // Only rounding takes a position past an edge that the box does not cross.
+  const int64_t lowest = axis.box.start < 0 ? INT64_MIN : 0,
+                highest = axis.box.stop > double(axis.size) ? INT64_MAX : axis.size - 1;
+  const auto pick = [=, samples = Samples(options.sampling, axis)](int64_t output) {
     const auto [whole, rest] = samples.at(output);
-    const int64_t position =
-        whole + (options.sampling != Sampling::top_left && 2 * rest >= samples.denominator());
-    // Only rounding takes a position past an edge that the box does not cross.
-    if (!(position < 0 && axis.box.start < 0) &&
-        !(position >= axis.size && axis.box.stop > double(axis.size)))
-      return position;
-    if (options.border == Border::exclude) refuse_outside(axis, output);
-    margins = {std::max(margins.before, -position), std::max(margins.after, position + 1 - axis.size)};
-    if (options.border != Border::constant) return source_index(position, axis.size, options.border);
-    outside.resize(axis.outputs);
-    outside[output] = 1;
+    return std::clamp(whole + (rounds && 2 * rest >= samples.denominator()), lowest, highest);
+  };
+  if (axis.outputs > kMostCachedPicks) {
+    if (auto taps = signal_picks(axis, located_rule(axis.step(), 1, locating(0, pick)), options.border,
+                                 plain_rule(options, axis)))
+      return std::move(*taps);
+  }
+  const auto checked_pick = [&](int64_t output) {
+    const int64_t position = pick(output);
+    if (options.border == Border::exclude && (position < 0 || position >= axis.size))
+      refuse_outside(axis, output);
     return position;
-  });
-  taps.outside = std::move(outside);
-  taps.margins = margins;
-  return taps;
+  };
+  return nearest_taps(axis, locating(0, checked_pick), options.border);
 }
 
 bool has_whole_box(const ScaleAxis& axis) {
@@ -124,7 +129,7 @@ double sliver_weight(const ScaleOptions& options, const ScaleAxis& axis) {
 AxisTaps boxed_taps(const ScaleOptions& options, const ScaleAxis& axis, AxisRule rule) {
   rule.sliver = sliver_weight(options, axis);
   rule.interpolates = options.method != Method::area && !widens_filter(options, axis);
-  if (axis.signal) rule.exact.emplace(options.method, exact_numbers(options, axis));
+  if (axis.signal) rule.plain = plain_rule(options, axis);
   // Taps outside take no room, but they take time.
   if (axis.leaves_input() && axis.step() * double(axis.outputs) > 3 * double(axis.size))
     check_table(double(axis.outputs) * rule.reach, axis.size, axis.outputs);
@@ -346,7 +351,8 @@ AxisTaps own_taps(const ScaleSpec&, const ScaleOptions& options, int axis, const
 AxisTaps exact_taps(const ScaleOptions& options, const ScaleAxis& axis) {
   std::optional<Polyphase> phases = exact_rule(options, axis);
   std::optional<AxisTaps> taps;
-  if (phases && phases->window == 1) taps = signal_picks(axis, *std::exchange(phases, std::nullopt));
+  if (phases && phases->window == 1)
+    taps = signal_picks(axis, *std::exchange(phases, std::nullopt), options.border);
   if (!taps) {
     taps = options.method == Method::nearest ? exact_nearest(options, axis)
            : options.method == Method::area  ? exact_area(options, axis, std::move(phases))

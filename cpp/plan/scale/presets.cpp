@@ -52,43 +52,67 @@ double jitter_of(const ScaleAxis& axis) {
          std::clamp(axis.step(), 0.5, 2.0);
 }
 
-// std::fma, which in float32 needs no call: float64 holds the product, and nearly always the sum.
-float fused(float a, float b, float c) { return float(double(a) * b + c); }
-double fused(double a, double b, double c) { return std::fma(a, b, c); }
-
-// Lets a device work out the taps of `filter` around `positions`.
-void describe_for_devices(AxisRule& rule, const Filter& filter, RoundedPositions positions) {
-  ExactRule exact{};
-  exact.denominator = 1, exact.side = side_of(filter);
-  exact.times = filter.spacing(), exact.unit = 1, exact.cubic_a = filter.cubic_a();
-  rule.exact.emplace(filter.method(), exact);
-  rule.positions = positions;
+PlainRule plain_filter(const Filter& filter, RoundedPositions positions) {
+  PlainRule rule{filter.method(), {}, positions};
+  rule.numbers.side = side_of(filter);
+  rule.numbers.times = filter.spacing(), rule.numbers.cubic_a = filter.cubic_a();
   rule.lobes = int(filter.radius());
+  return rule;
 }
 
-// The taps of `filter` at its own width, around `position(output)`. Positions are about `step` apart.
-template <class Position>
-AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, double step,
-                            double jitter, Position position) {
+PlainRule plain_area(Cover cover, RoundedPositions positions) {
+  PlainRule rule{Method::area, {}, positions};
+  rule.numbers.length_rest = positions.step;
+  rule.cover = cover;
+  return rule;
+}
+
+// The taps of `filter` at its own width.
+AxisTaps interpolating_taps(const ScaleAxis& axis, const Filter& filter, Border border, double jitter,
+                            RoundedPositions positions) {
   const int64_t side = int64_t(filter.radius());
+  const auto locate = [=](int64_t first, int64_t count, int64_t* starts, double* fractions) {
+    positions.locate(first, count, side - 1, starts, fractions);
+  };
   const auto weigh = [=](int64_t i, std::vector<double>& weights) {
-    const double at = position(i), whole = std::floor(at);
+    int64_t start;
+    double fraction;
+    locate(i, 1, &start, &fraction);
     weights.resize(2 * side);
-    for (int64_t k = 0; k < 2 * side; ++k) weights[k] = double(k + 1 - side) - (at - whole);
+    for (int64_t k = 0; k < 2 * side; ++k) weights[k] = double(k + 1 - side) - fraction;
     filter.weigh(weights);
-    return int64_t(whole) + 1 - side;
+    return start;
   };
   AxisRule rule{weigh, 2 * double(side), border};
-  if (axis.signal)
-    weigh_by_filter(rule.phases.emplace(located_rule(step, jitter, locating(side - 1, position))), filter);
-  if constexpr (std::is_same_v<Position, RoundedPositions>) describe_for_devices(rule, filter, position);
+  if (axis.signal) weigh_by_filter(rule.phases.emplace(located_rule(positions.step, jitter, locate)), filter);
+  rule.plain = plain_filter(filter, positions);
   return weighted_taps(axis, std::move(rule));
+}
+
+// A position past the last element takes that.
+Locate picking(const ScaleAxis& axis, RoundedPositions positions, bool rounds) {
+  return [=, last = axis.size - 1](int64_t first, int64_t count, int64_t* starts, double* fractions) {
+    positions.pick(first, count, rounds, starts, fractions);
+    for (int64_t i = count - 1; i >= 0 && starts[i] > last; --i) starts[i] = last;
+  };
+}
+
+std::optional<AxisTaps> ruled_picks(const ScaleAxis& axis, double jitter, RoundedPositions positions,
+                                    bool rounds) {
+  if (!axis.signal) return std::nullopt;
+  return signal_picks(axis, located_rule(positions.step, jitter, picking(axis, positions, rounds)),
+                      Border::exclude, PlainRule{Method::nearest, {}, positions, {}, rounds});
+}
+
+AxisTaps picked_taps(const ScaleAxis& axis, double jitter, RoundedPositions positions, bool rounds = false) {
+  std::optional<AxisTaps> taps = ruled_picks(axis, jitter, positions, rounds);
+  return taps ? std::move(*taps) : nearest_taps(axis, picking(axis, positions, rounds));
 }
 
 // The plain means of `covered(output)`, which are `step` elements give or take one or two. A phase stands for
 // a count.
 template <class Covered>
-AxisTaps uniform_taps(const ScaleAxis& axis, double step, Covered covered) {
+AxisTaps uniform_taps(const ScaleAxis& axis, double step, PlainRule plain, Covered covered) {
   constexpr int kCounts = 4;
   const auto weigh = [=](int64_t i, std::vector<double>& weights) {
     const Range range = covered(i);
@@ -97,6 +121,7 @@ AxisTaps uniform_taps(const ScaleAxis& axis, double step, Covered covered) {
   };
   const int64_t fewest = std::max<int64_t>(int64_t(step) - 1, 1);
   AxisRule rule{weigh, double(fewest + kCounts), Border::exclude};
+  rule.plain = std::move(plain);
   if (axis.signal && step < Polyphase::kMaxWindow) {
     const auto position = [=](int64_t i) {
       const Range range = covered(i);
@@ -131,7 +156,10 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
     return (Real(position) - centre + 0.5) * spacing;
   };
   if (is_box) {
-    return uniform_taps(axis, step, [=](int64_t i) {
+    const RoundedPositions centres{start, step, 0.5};
+    if (auto picks = step <= 1 ? ruled_picks(axis, jitter_of<Real>(axis), centres, false) : std::nullopt)
+      return std::move(*picks);
+    return uniform_taps(axis, step, plain_area(Cover::centres, centres), [=](int64_t i) {
       const Real centre = centre_of(i);
       Range range = around(centre);
       range.begin += range.size() > 0 && !(distance(range.begin, centre) > -0.5);
@@ -155,40 +183,41 @@ AxisTaps convolution_taps(const ScaleAxis& axis, const ScaleOptions& options, Re
     weigh_by_filter(rule.phases.emplace(located_rule(step, 2 * ulp, locating(side_of(filter) - 1, position))),
                     filter);
   }
-  if (std::is_same_v<Real, double>) describe_for_devices(rule, filter, {start, step, 0.5, false, false});
+  if (std::is_same_v<Real, double>) rule.plain = plain_filter(filter, {start, step, 0.5, 0.5});
   return on_grid(weighted_taps(axis, std::move(rule)), Sampling::center, step, start);
 }
 
-// `pick(output)`, or the last element if that is past it. Picks are about `step` apart.
-template <class Pick>
-AxisTaps picked_taps(const ScaleAxis& axis, double step, double jitter, Pick pick) {
-  const auto inside = [=, last = axis.size - 1](int64_t i) { return std::min(pick(i), last); };
-  std::optional<AxisTaps> taps =
-      axis.signal ? signal_picks(axis, located_rule(step, jitter, locating(0, inside))) : std::nullopt;
-  return taps ? std::move(*taps) : nearest_taps(axis, pick);
+// The first `count` values of a running sum.
+std::vector<Stretch> stretches_of(double sum, double step, int64_t count) {
+  std::vector<Stretch> stretches;
+  for (int64_t first = 0; first < count;) {
+    const double second = sum + step, third = second + step, even = second - sum;
+    const double limit = std::ldexp(2.0, std::ilogb(sum));
+    // A tie rounds to an even sum, so only the first step may differ.
+    const double length = even == 0                                 ? INFINITY
+                          : third < limit && third - second == even ? std::floor((limit - sum) / even) - 1
+                                                                    : 1;
+    stretches.push_back({double(first), sum, even});
+    first += int64_t(std::min(length, double(count)));
+    sum = stretches.back().at(first - 1) + step;
+  }
+  return stretches;
 }
 
 // The pixels under the outputs' centres, by a running sum with all its rounding errors.
 AxisTaps stepping_nearest(const ScaleAxis& axis, double start, double step) {
-  constexpr int64_t kKeptEvery = 256;
-  double next = start + step * 0.5;
-  std::optional<AxisTaps> taps;
-  if (axis.signal) {
-    std::vector<double> sums;
-    double sum = next;
-    for (int64_t i = 0; i < axis.outputs; ++i, sum += step)
-      if (i % kKeptEvery == 0) sums.push_back(sum);
-    const auto locate = [=, sums = std::move(sums), last = axis.size - 1](
-                            int64_t first, int64_t count, int64_t* starts, double* fractions) {
-      double at = sums[first / kKeptEvery];
-      for (int64_t i = -(first % kKeptEvery); i < count; ++i, at += step)
-        if (i >= 0) starts[i] = std::min(int64_t(at), last);
-      std::fill_n(fractions, count, 0);
-    };
-    taps = signal_picks(axis, located_rule(step, jitter_of<double>(axis), locate));
-  }
-  if (!taps) taps = nearest_taps(axis, [&](int64_t) { return int64_t(std::exchange(next, next + step)); });
-  return on_grid(std::move(*taps), Sampling::center, step, start);
+  const PlainRule plain{Method::nearest, {}, {}, stretches_of(start + step * 0.5, step, axis.outputs)};
+  const auto locate = [=, stretches = plain.stretches, last = axis.size - 1](
+                          int64_t first, int64_t count, int64_t* starts, double* fractions) {
+    auto stretch = stretches.rbegin();
+    while (stretch->first_output > double(first)) ++stretch;
+    double at = stretch->at(first);
+    for (int64_t i = 0; i < count; ++i, at += step) starts[i] = std::min(int64_t(at), last);
+    std::fill_n(fractions, count, 0);
+  };
+  std::optional<AxisTaps> taps =
+      signal_picks(axis, located_rule(step, jitter_of<double>(axis), locate), Border::exclude, plain);
+  return on_grid(taps ? std::move(*taps) : nearest_taps(axis, locate), Sampling::center, step, start);
 }
 
 // Pillow ---------------------------------------------------------------------------------------------
@@ -210,8 +239,8 @@ AxisTaps pillow_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const double step = double(stop - start) / double(axis.outputs);
   if (options.method != Method::nearest) return convolution_taps<double>(axis, options, start, step);
   if (spec.input.dtype != DType::u16) return stepping_nearest(axis, start, step);
-  const auto pick = [=](int64_t i) { return int64_t(step * (double(i) + 0.5) + start); };
-  return on_grid(picked_taps(axis, step, jitter_of<double>(axis), pick), Sampling::center, step, start);
+  return on_grid(picked_taps(axis, jitter_of<double>(axis), {start, step, 0.5}), Sampling::center, step,
+                 start);
 }
 
 // torch ----------------------------------------------------------------------------------------------
@@ -248,11 +277,11 @@ AxisTaps torch_filter(const ScaleOptions& options, const ScaleAxis& axis, bool f
   const double offset = options.sampling == Sampling::align_corners ? 0 : 0.5;
   // In float32 the product is exact, and fusing it would only take longer.
   const bool rounds = std::is_same_v<Real, float>;
-  const RoundedPositions positions{0, step, offset, rounds, rounds, !rounds, floors_in_float32};
+  const RoundedPositions positions{0, step, offset, offset, rounds, rounds, !rounds, floors_in_float32};
   const double jitter = rounds || floors_in_float32 ? jitter_of<float>(axis) : jitter_of<double>(axis);
-  return on_grid(interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, step,
-                                    jitter, positions),
-                 options.sampling, torch_step<double>(axis, options.sampling));
+  return on_grid(
+      interpolating_taps(axis, Filter(options.method, options.cubic_a, 1), options.border, jitter, positions),
+      options.sampling, torch_step<double>(axis, options.sampling));
 }
 
 // Small results have a kernel of their own, which knows a kept or doubled size whatever the factor.
@@ -261,11 +290,15 @@ AxisTaps torch_nearest(Sampling sampling, ScaleAxis axis, bool is_small) {
   const bool centred = sampling == Sampling::center;
   if (is_small && !centred && (axis.outputs == axis.size || axis.outputs == 2 * axis.size)) axis.factor = 0;
   const Real step = torch_step<Real>(axis, sampling);
-  const auto pick = [=](int64_t i) {
-    if (centred && !is_small) return int64_t(float(fused(step, Real(i) + Real(0.5), Real(-0.5)) + 0.5));
-    return int64_t(float((double(i) + 0.5 * centred) * step));
-  };
-  return on_grid(picked_taps(axis, step, jitter_of<float>(axis), pick), sampling,
+  RoundedPositions positions{0, step, 0.5 * centred};
+  positions.floors_in_float32 = true;
+  const bool rounds = centred && !is_small;
+  if (rounds) {
+    positions.shift = 0.5;
+    positions.rounds_output = positions.rounds_position = std::is_same_v<Real, float>;
+    positions.is_fused = std::is_same_v<Real, double>;
+  }
+  return on_grid(picked_taps(axis, jitter_of<float>(axis), positions, rounds), sampling,
                  torch_step<double>(axis, sampling));
 }
 
@@ -280,7 +313,9 @@ AxisTaps torch_taps(const ScaleSpec& spec, const ScaleOptions& options, int inde
                                             : torch_nearest<float>(options.sampling, axis, is_small);
   }
   if (options.method == Method::area) {  // adaptive pooling
-    return uniform_taps(axis, axis.step(), [=](int64_t i) {
+    PlainRule plain{Method::area, exact_numbers(options, axis)};
+    plain.cover = Cover::touched;
+    return uniform_taps(axis, axis.step(), plain, [=](int64_t i) {
       return Range{i * size / outputs, ceil_div((i + 1) * size, outputs)};
     });
   }
@@ -309,10 +344,12 @@ double opencv_zoom(const ScaleAxis& axis) {
   return axis.factor > 0 ? axis.factor : double(axis.outputs) / double(axis.size);
 }
 
-// A true area mean, less slivers under a thousandth of a pixel. Their weight is lost, which a byte's
-// rounding hides; there, weights still sum to 1 as fixed point needs.
-AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool loses_slivers) {
-  constexpr double kSliver = 1e-3;
+// A true area mean, less slivers. Their weight is lost, which a byte's rounding hides; there, weights still
+// sum to 1 as fixed point needs.
+AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool may_lose_weight) {
+  // If any edge cuts off a sliver, one of the first thousand does, unless rounding decides it.
+  constexpr int64_t kTriedOutputs = 1 << 12;
+  constexpr double kRoundingLoss = 1e-12;
   const auto covered = [=](int64_t i) {
     return Interval{double(i) * step, std::min(double(i) * step + step, double(axis.size))};
   };
@@ -325,29 +362,33 @@ AxisTaps opencv_shrinking_area(const ScaleAxis& axis, double step, bool loses_sl
     weights.resize(std::max<int64_t>(0, int64_t(std::ceil(area.stop)) - first));
     for (int64_t k = 0; k < int64_t(weights.size()); ++k) {
       const double weight = overlap(area, first + k);
-      weights[k] = weight > kSliver ? weight : 0;
+      weights[k] = weight > kOpenCvSliver ? weight : 0;
     }
     return first;
   };
-  AxisRule rule{weigh, step + 3, Border::exclude};
-  if (loses_slivers) {
-    rule.total = [=](int64_t i) {
-      const Interval area = covered(i);
-      const int64_t first = int64_t(area.start), last = int64_t(std::ceil(area.stop)) - 1;
-      const auto lost = [&](int64_t index) {
-        return overlap(area, index) <= kSliver ? overlap(area, index) : 0;
-      };
-      return last < first ? 1
-                          : 1 - (lost(first) + (last > first ? lost(last) : 0)) / (area.stop - area.start);
+  const auto total = [=](int64_t i) {
+    const Interval area = covered(i);
+    const int64_t first = int64_t(area.start), last = int64_t(std::ceil(area.stop)) - 1;
+    const auto lost = [&](int64_t index) {
+      return overlap(area, index) <= kOpenCvSliver ? overlap(area, index) : 0;
     };
-  }
+    return last < first ? 1 : 1 - (lost(first) + (last > first ? lost(last) : 0)) / (area.stop - area.start);
+  };
+  bool loses_weight = false;
+  for (int64_t i = 0; may_lose_weight && !loses_weight && i < std::min(axis.outputs, kTriedOutputs); ++i)
+    loses_weight = total(i) < 1 - kRoundingLoss;
+  AxisRule rule{weigh, step + 3, Border::exclude};
+  if (loses_weight) rule.total = total;
   if (axis.signal) {
     Polyphase& phases = rule.phases.emplace(located_rule(
         step, jitter_of<double>(axis), locating(0, [=](int64_t i) { return double(i) * step; })));
-    weigh_by_area(phases, step, kSliver);
-    if (loses_slivers) phases.fixed_total = step;
+    weigh_by_area(phases, step, kOpenCvSliver);
+    if (loses_weight) phases.fixed_total = step;
   }
-  return weighted_taps(axis, std::move(rule));
+  rule.plain = plain_area(Cover::without_slivers, {0, step});
+  AxisTaps taps = weighted_taps(axis, std::move(rule));
+  taps.loses_weight = loses_weight;
+  return taps;
 }
 
 // Whether OpenCV's x86 builds pass the job to Intel's IPP, whose positions are not rounded to float32.
@@ -367,25 +408,22 @@ AxisTaps opencv_taps(const ScaleSpec& spec, const ScaleOptions& options, int ind
   const double zoom = keeps_size(kHeight) && keeps_size(kWidth) ? 1 : opencv_zoom(axis), step = 1 / zoom;
   if (options.method == Method::nearest) {
     if (options.sampling == Sampling::center) return stepping_nearest(axis, 0, axis.step());
-    const auto pick = [=](int64_t i) { return int64_t(double(i) * step); };
-    return on_grid(picked_taps(axis, step, jitter_of<double>(axis), pick), Sampling::top_left, step);
+    return on_grid(picked_taps(axis, jitter_of<double>(axis), {0, step}), Sampling::top_left, step);
   }
   if (options.method != Method::area) {
     const bool rounds = !opencv_uses_ipp(spec);
-    const RoundedPositions position_of{0, step, 0.5, false, rounds};
+    const RoundedPositions positions{0, step, 0.5, 0.5, false, rounds};
     const Filter filter(options.method, options.cubic_a, 1, 4);
-    return on_grid(interpolating_taps(axis, filter, options.border, step,
-                                      rounds ? jitter_of<float>(axis) : jitter_of<double>(axis), position_of),
+    return on_grid(interpolating_taps(axis, filter, options.border,
+                                      rounds ? jitter_of<float>(axis) : jitter_of<double>(axis), positions),
                    Sampling::center, step);
   }
   if (opencv_zoom(axes[kHeight]) <= 1 && opencv_zoom(axes[kWidth]) <= 1)
     return opencv_shrinking_area(axis, step, size_of(spec.input.dtype) > 1);
   // As soon as one axis grows, both blend two neighbours.
-  return interpolating_taps(axis, Filter(Method::linear, 0, 1), Border::replicate, step, 1, [=](int64_t i) {
-    const auto left = double(int64_t(double(i) * step));
-    const float share = float(double(i + 1) - (left + 1) * zoom);
-    return left + (share <= 0 ? 0 : share - float(int64_t(share)));
-  });
+  RoundedPositions positions{0, step};
+  positions.zoom = zoom;
+  return interpolating_taps(axis, Filter(Method::linear, 0, 1), Border::replicate, 1, positions);
 }
 
 // The Arm Compute Library ----------------------------------------------------------------------------
@@ -407,15 +445,11 @@ AxisTaps acl_taps(const ScaleSpec&, const ScaleOptions& options, int index, cons
   const bool aligned = options.sampling == Sampling::align_corners && axis.outputs > 1;
   const float step = float(axis.size - aligned) / float(axis.outputs - aligned);
   const float offset = options.sampling == Sampling::center ? 0.5f : 0;
-  const RoundedPositions position_of{0, step, offset, true, true};
-  const auto pick = [=](int64_t i) {
-    const float position = (float(i) + offset) * step;
-    return int64_t(aligned ? std::round(position) : position);
-  };
-  return on_grid(options.method == Method::linear
-                     ? interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border, step,
-                                          jitter_of<float>(axis), position_of)
-                     : picked_taps(axis, step, jitter_of<float>(axis), pick),
+  const bool is_linear = options.method == Method::linear;
+  const RoundedPositions positions{0, step, offset, is_linear ? offset : 0, true, true};
+  return on_grid(is_linear ? interpolating_taps(axis, Filter(Method::linear, 0, 1), options.border,
+                                                jitter_of<float>(axis), positions)
+                           : picked_taps(axis, jitter_of<float>(axis), positions, aligned),
                  options.sampling, double(axis.size - aligned) / double(axis.outputs - aligned));
 }
 

@@ -26,7 +26,7 @@ struct SignalUse {
   DType sums;          // one whose accuracy the curves must have
   bool skips_missing;  // the weights of present taps are scaled
   bool has_kernel;     // that follows a Polyphase, if the taps are weighted
-  bool may_pick;       // the same if they only pick
+  bool may_pick;       // the same if they only pick, and inside
 };
 
 struct ScaleAxis {

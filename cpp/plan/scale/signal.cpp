@@ -52,6 +52,15 @@ bool is_worth_following(const Polyphase& rule, const ScaleAxis& axis) {
           has_large_table(rule.window, axis));
 }
 
+void find_seams(AxisRule& rule, const ScaleAxis& axis) {
+  const Polyphase& phases = *rule.phases;
+  for (const int side : {0, 1}) {
+    const int64_t edge = side * axis.size;
+    rule.seams[side] = {phases.first_from(edge - phases.window + 1, axis.outputs),
+                        phases.first_from(edge, axis.outputs)};
+  }
+}
+
 // Finds the seams and fits the curves. False if no kernel should follow the rule's phases.
 bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
   Polyphase& phases = *rule.phases;
@@ -59,11 +68,7 @@ bool prepare_phases(AxisRule& rule, const ScaleAxis& axis) {
   if (!axis.signal->has_kernel || !is_worth_following(phases, axis) || phases.start_of(0) <= -axis.size ||
       phases.start_of(axis.outputs - 1) + phases.window >= 2 * axis.size)
     return false;
-  for (const int side : {0, 1}) {
-    const int64_t edge = side * axis.size;
-    rule.seams[side] = {phases.first_from(edge - phases.window + 1, axis.outputs),
-                        phases.first_from(edge, axis.outputs)};
-  }
+  find_seams(rule, axis);
   if (rule.border == Border::exclude) {
     rule.seams[0].begin = 0;
     rule.seams[1].end = axis.outputs;
@@ -90,6 +95,46 @@ AxisTaps signal_taps(const ScaleAxis& axis, std::shared_ptr<const AxisRule> rule
   return taps;
 }
 
+void reach_for(int64_t position, AxisTaps& taps) {
+  taps.margins = {std::max(taps.margins.before, -position),
+                  std::max(taps.margins.after, position + 1 - taps.size)};
+}
+
+// Makes `table` that of some outputs, for an input that starts at `first_input`.
+void tabulate_picks(const Locate& locate, Range outputs, int64_t first_input, Border border,
+                    AxisTaps& table) {
+  constexpr int64_t kAtOnce = 1024;
+  check_table(4 * double(outputs.size()), table.size, outputs.size());
+  table.outputs = outputs.size();
+  table.first.resize(table.outputs);
+  table.outside.clear();
+  int64_t starts[kAtOnce];
+  double fractions[kAtOnce];
+  for (int64_t i = 0; i < table.outputs; ++i) {
+    if (i % kAtOnce == 0) locate(outputs.begin + i, std::min(kAtOnce, table.outputs - i), starts, fractions);
+    int64_t position = starts[i % kAtOnce] - first_input;
+    if (position < 0 || position >= table.size) {
+      reach_for(position, table);
+      if (border == Border::constant) table.outside.resize(table.outputs), table.outside[i] = 1;
+      position = source_index(position, table.size, repeats_input(border) ? border : Border::replicate);
+    }
+    table.first[i] = int32_t(position);
+  }
+}
+
+// Steps through a rule's picks without dividing.
+Locate stepping(const Polyphase& rule) {
+  return [&rule](int64_t first, int64_t count, int64_t* starts, double*) {
+    const int64_t period = rule.period, whole = rule.step / period, rest = rule.step % period;
+    int64_t start = rule.start_of(first), phase = rule.first_position + first * rule.step - start * period;
+    for (int64_t i = 0; i < count; ++i) {
+      starts[i] = start;
+      const bool turns = (phase += rest) >= period;
+      start += whole + turns, phase -= turns ? period : 0;
+    }
+  };
+}
+
 }  // namespace
 
 bool is_large_table(double taps, double data_bytes) {
@@ -107,7 +152,12 @@ AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule) {
                       std::max(taps.margins.after, rows.margins.after)};
       kept->gain = std::max(kept->gain, gain_of(rows));
     }
-    if (taps.width > 1) return taps;  // outputs that only pick have an arithmetic of their own
+    // Only a whole table can show that all outputs just pick. That saves time, and the bits of 64-bit
+    // integers.
+    const DType dtype = axis.signal->sums;
+    if (axis.outputs > kMostCachedPicks && (size_of(dtype) < 8 || is_float(dtype)))
+      taps.width = std::max(taps.width, 2);
+    if (taps.width > 1) return taps;
   }
   AxisTaps taps;
   taps.size = axis.size;
@@ -116,23 +166,27 @@ AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule) {
   return taps;
 }
 
-std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases) {
-  if (!axis.signal || !axis.signal->may_pick || !is_worth_following(phases, axis) || phases.start_of(0) < 0 ||
-      phases.start_of(axis.outputs - 1) >= axis.size)
+std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases, Border border,
+                                     std::optional<PlainRule> plain) {
+  if (!axis.signal || !is_worth_following(phases, axis)) return std::nullopt;
+  const int64_t first = phases.start_of(0), last = phases.start_of(axis.outputs - 1);
+  const bool leaves = first < 0 || last >= axis.size;
+  // Where no kernel follows the rule, the CPU makes its table anew in each call.
+  if ((leaves && border == Border::exclude) ||
+      ((leaves || !axis.signal->may_pick) && axis.outputs <= kMostCachedPicks))
     return std::nullopt;
-  AxisRule rule{nullptr, 1, Border::exclude};
-  rule.phases = std::move(phases);
-  return signal_taps(axis, std::make_shared<AxisRule>(std::move(rule)));
+  AxisRule rule{nullptr, 1, border};
+  rule.phases = std::move(phases), rule.plain = std::move(plain);
+  find_seams(rule, axis);
+  AxisTaps taps = signal_taps(axis, std::make_shared<AxisRule>(std::move(rule)));
+  reach_for(first, taps), reach_for(last, taps);
+  return taps;
 }
 
-AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick) {
-  check_table(4 * double(axis.outputs), axis.size, axis.outputs);
+AxisTaps nearest_taps(const ScaleAxis& axis, const Locate& locate, Border border) {
   AxisTaps taps;
   taps.size = axis.size;
-  taps.outputs = axis.outputs;
-  taps.first.resize(axis.outputs);
-  for (int64_t i = 0; i < axis.outputs; ++i)
-    taps.first[i] = int32_t(std::clamp<int64_t>(pick(i), 0, axis.size - 1));
+  tabulate_picks(locate, {0, axis.outputs}, 0, border, taps);
   return taps;
 }
 
@@ -186,23 +240,11 @@ void weigh_by_area(Polyphase& rule, double step, double sliver) {
 void tabulate(const AxisTaps& taps, Range outputs, AxisTaps& table, std::vector<double>& weights) {
   const SignalAxis& ruled = taps.ruled;
   table.size = ruled.is_adjoint ? taps.outputs : taps.size;
-  if (ruled.rule->taps)
-    return tabulate(*ruled.rule, {ruled.first_output + outputs.begin, ruled.first_output + outputs.end},
-                    ruled.first_input, table, weights);
-  check_table(4 * double(outputs.size()), table.size, outputs.size());
-  table.outputs = outputs.size();
-  table.first.resize(table.outputs);
+  const Range own{ruled.first_output + outputs.begin, ruled.first_output + outputs.end};
+  if (ruled.rule->taps) return tabulate(*ruled.rule, own, ruled.first_input, table, weights);
   const Polyphase& phases = ruled.phases();
-  constexpr int64_t kAtOnce = 1024;
-  int64_t starts[kAtOnce];
-  double fractions[kAtOnce];
-  for (int64_t i = 0; i < table.outputs; ++i) {
-    const int64_t output = ruled.first_output + outputs.begin + i;
-    if (phases.locate && i % kAtOnce == 0)
-      phases.locate(output, std::min(kAtOnce, table.outputs - i), starts, fractions);
-    table.first[i] =
-        int32_t((phases.locate ? starts[i % kAtOnce] : phases.start_of(output)) - ruled.first_input);
-  }
+  tabulate_picks(phases.locate ? phases.locate : stepping(phases), own, ruled.first_input, ruled.rule->border,
+                 table);
 }
 
 AxisTaps tabulated(const AxisTaps& taps, Range outputs) {
@@ -253,6 +295,9 @@ bool ScalePlan::is_polyphase() const {
   if (signal_axis() == kNoSignalAxis) return false;
   const AxisTaps& taps = axes[signal_axis()];
   if (!taps.ruled.rule->phases || taps.ruled.is_adjoint) return false;
+  if (arithmetic == Arithmetic::nearest &&
+      (requant.changes_values() || taps.margins.before > 0 || taps.margins.after > 0))
+    return false;
   if (arithmetic == Arithmetic::fixed && passes.front().shift + fraction_bits > kMostCurveBits) return false;
   const int64_t channels = input.elements() / taps.size;
   return size_of(working_dtype) > 1 || input.inner > 1 || channels <= kFewChannels ||

@@ -8,11 +8,15 @@ namespace pyacl {
 // `rule.phases` is without curves, and need only be given for a signal.
 AxisTaps weighted_taps(const ScaleAxis& axis, AxisRule rule);
 
-// For outputs that are single elements. `phases` has a window of 1. Nothing unless that is worth keeping.
-std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases);
+// A table of so many picks still fits the cache of calls, and so is made only once.
+constexpr int64_t kMostCachedPicks = 8'000'000;
 
-// `pick` is called for each output in order. A position past an end takes that end.
-AxisTaps nearest_taps(const ScaleAxis& axis, const std::function<int64_t(int64_t)>& pick);
+// For outputs that are single elements. `phases` has a window of 1. Nothing unless that is worth keeping.
+std::optional<AxisTaps> signal_picks(const ScaleAxis& axis, Polyphase phases, Border border = Border::exclude,
+                                     std::optional<PlainRule> plain = {});
+
+// The table of those. `locate` is called for the outputs in order.
+AxisTaps nearest_taps(const ScaleAxis& axis, const Locate& locate, Border border = Border::exclude);
 
 // Give a located rule its weights. Its positions are those of samples, or of the starts of areas.
 void weigh_by_filter(Polyphase& rule, const Filter& filter);

@@ -18,8 +18,6 @@ class SignalAdjoint : public Kernel {
   explicit SignalAdjoint(const ScalePlan& plan)
       : taps_(plan.axes[plan.signal_axis()]), rule_(*taps_.ruled.rule), lines_(plan) {
     if (rule_.phases && rule_.taps) weigher_.emplace(taps_.ruled, 0, false, false);
-    if (rule_.phases)
-      inside_ = rule_.taps ? Range{rule_.seams[0].end, rule_.seams[1].begin} : Range{0, taps_.size};
     units = 1;
     unit_nanoseconds = double(plan.input.elements()) * taps_.width + double(plan.output.elements());
   }
@@ -31,7 +29,6 @@ class SignalAdjoint : public Kernel {
       for (int64_t i = range.begin; i < range.end; ++i) run_tile(buffers, nth_chunk(i, tile, size));
     });
     if (!rule_.phases) return add_rows(buffers, {0, taps_.size});
-    if (!rule_.taps) return;
     const auto repeated = [&](int64_t position) { return source_index(position, size, rule_.border); };
     add_by_curves(buffers, {0, rule_.seams[0].begin}, repeated);
     add_rows(buffers, rule_.seams[0]);
@@ -48,7 +45,8 @@ class SignalAdjoint : public Kernel {
     });
     if (!rule_.phases) return;
     const auto reaching = [&](int64_t position) {
-      return std::clamp(rule_.phases->first_from(position, taps_.size), inside_.begin, inside_.end);
+      return std::clamp(rule_.phases->first_from(position, taps_.size), rule_.seams[0].end,
+                        rule_.seams[1].begin);
     };
     add_by_curves(buffers, {reaching(tile.begin - rule_.phases->window + 1), reaching(tile.end)},
                   [=](int64_t position) {
@@ -112,7 +110,6 @@ class SignalAdjoint : public Kernel {
   const AxisTaps& taps_;
   const AxisRule& rule_;
   Lines lines_;
-  Range inside_;
   std::optional<Weigher<Weight>> weigher_;  // unless outputs only pick, or have no curves
 };
 

@@ -47,7 +47,7 @@ Element real_sum(const ScalePlan& plan, const OutputTaps& taps, const Tap& tap) 
       add(chunk, taps.weights[k], double(*reinterpret_cast<const T*>(tap(k))));
     sum += chunk;
   }
-  if (plan.axes[plan.signal_axis()].ruled.rule->total) return plan.stored(sum);  // which is no mean
+  if (!plan.is_mean) return plan.stored(sum);
   if (!has_nan && least == greatest) sum = least;
   // Rounding alone could take a mean of the largest finite values to infinity.
   if (!plan.has_negative_weights() && sum == sum) sum = std::clamp(sum, least, greatest);

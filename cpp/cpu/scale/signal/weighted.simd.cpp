@@ -111,7 +111,7 @@ class WeightedSignal : public Kernel {
 
   // Whether equal taps must give their value, although no rounding sees to that.
   static bool keeps_flat(const ScalePlan& plan) {
-    if (plan.arithmetic == Arithmetic::fixed || plan.axes[plan.signal_axis()].ruled.rule->total) return false;
+    if (plan.arithmetic == Arithmetic::fixed || !plan.is_mean) return false;
     return plan.requant.changes_values() || !nodata::rounding_hides_errors(plan, sizeof(Real));
   }
 
