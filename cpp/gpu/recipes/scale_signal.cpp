@@ -100,11 +100,8 @@ std::optional<SignalRows> SignalRows::of(const ScalePlan& plan, const DeviceInfo
     rows.period = rows.period_step = 0;
   rows.in_double = !is_whole || plan.arithmetic == Arithmetic::fixed || !fits_float32(plan.working_dtype) ||
                    requantizes_in_double(plan.working_dtype, plan.requant, device);
-  if (!rows.period &&
-      (!can_follow(taps, rows.in_double, device) ||
-       (plan.arithmetic == Arithmetic::fixed && plan.passes[0].shift + plan.fraction_bits > 30)))
+  if ((!rows.period && !can_follow(taps, rows.in_double, device)) || rows.head + rows.period >= rows.tail)
     return std::nullopt;
-  if (rows.head + rows.period >= rows.tail) return std::nullopt;
   return rows;
 }
 
