@@ -1,5 +1,29 @@
 // Wraps a reduction, whichever it is, so that it counts its taps and leaves out the missing ones.
 
+INLINE Bits finish_valid(Total total, Index count, const Sizes* sizes) {
+  const Divisor valid = {1, max(count, (Index)1)};
+  Bits result = finish(total, valid, sizes);
+#if COMPUTES
+  if (COLLIDES(result)) result = is_short(total, valid, sizes) ? BELOW_NODATA : ABOVE_NODATA;
+#endif
+  return count ? result : (Bits)OUTPUT_NODATA;
+}
+
+#if PACKS_COUNT
+
+// A sum of integers has room for its count in COUNT_BITS low bits, so one addition serves both.
+#define COUNT_UNIT ((Total)1 << COUNT_BITS)
+
+INLINE Total counted_of(Bits bits, Index position, const Sizes* sizes) {
+  return IS_MISSING(bits) ? 0 : total_of(bits, position, sizes) * COUNT_UNIT + 1;
+}
+
+INLINE Bits finish_counted(Total total, Divisor divisor, const Sizes* sizes) {
+  return finish_valid(total >> COUNT_BITS, total & (COUNT_UNIT - 1), sizes);
+}
+
+#else
+
 typedef struct {
   Total valid;
   Index count;
@@ -23,15 +47,6 @@ INLINE Counted repeat_counted(Counted total, Index count) {
   return MAKE(Counted){repeat(total.valid, count), total.count * count};
 }
 
-INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
-  const Divisor valid = {1, max(total.count, (Index)1)};
-  Bits result = finish(total.valid, valid, sizes);
-#if COMPUTES
-  if (COLLIDES(result)) result = is_short(total.valid, valid, sizes) ? BELOW_NODATA : ABOVE_NODATA;
-#endif
-  return total.count ? result : (Bits)OUTPUT_NODATA;
-}
-
 typedef struct {
   Carried valid;
   Index count;
@@ -45,6 +60,10 @@ INLINE Counted resumed_counted(CarriedCounted total, Real bound, const Sizes* si
   return MAKE(Counted){resumed(total.valid, bound, sizes), total.count};
 }
 
+INLINE Bits finish_counted(Counted total, Divisor divisor, const Sizes* sizes) {
+  return finish_valid(total.valid, total.count, sizes);
+}
+
 #undef carried
 #undef resumed
 #define Carried CarriedCounted
@@ -52,9 +71,12 @@ INLINE Counted resumed_counted(CarriedCounted total, Real bound, const Sizes* si
 #define resumed resumed_counted
 #define Total Counted
 #define no_taps none_counted
-#define total_of counted_of
 #define combine combine_counted
 #define repeat repeat_counted
-#define finish finish_counted
 #undef index_of
 #define index_of(total, pixel, sizes) index_or_first((total).count != 0, (total).valid, pixel, sizes)
+
+#endif
+
+#define total_of counted_of
+#define finish finish_counted

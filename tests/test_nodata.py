@@ -101,3 +101,22 @@ def test_area_reads_nothing_past_its_box(backend, start, outputs):
     options = {"method": "area", "box": [(start, 5)], "device": backend.device}
     assert (pyacl.scale(np.float32([1] * 5 + [np.nan] * 2), outputs, **options) == 1).all()
     assert (pyacl.scale(np.int16([-1] * 5 + [700] * 2), outputs, nodata=-1, **options) == -1).all()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mode", "bits"),
+    [
+        ("uint8", "avg", 11),
+        ("int8", "avg", 11),
+        ("uint8", "l2", 7),
+        ("int16", "avg", 7),
+        ("uint16", "l2", 15),
+    ],
+)
+def test_the_largest_sums_and_their_counts_stay_apart(backend, dtype, mode, bits):
+    """A device keeps a count of so many bits in the word of its sum."""
+    extreme = np.iinfo(dtype).min or np.iinfo(dtype).max
+    for taps in (2**bits - 1, 2**bits):
+        x = np.repeat(np.array([extreme, 1], dtype), [2 * taps, taps + 1])
+        y = pyacl.pool1d(x, taps, stride=1, mode=mode, nodata=1, device=backend.device)
+        assert_identical(y, x[: len(y)])

@@ -39,9 +39,9 @@ uint64_t define_keys(Source& source, DType dtype, bool least_wins) {
   return is_float(dtype) ? infinity | (least_wins ? 0 : sign) : flip;
 }
 
-double largest_sum(const PoolPlan& plan) {
-  return std::ldexp(double(plan.window_taps()), 8 * size_of(plan.input.dtype) * (plan.squares ? 2 : 1));
-}
+int term_bits(const PoolPlan& plan) { return 8 * size_of(plan.input.dtype) * (plan.squares ? 2 : 1); }
+
+double largest_sum(const PoolPlan& plan) { return std::ldexp(double(plan.window_taps()), term_bits(plan)); }
 
 // To another dtype. Where only the last bit of a narrower float is at stake, a device may do without.
 bool converts_in_double(const PoolPlan& plan, const DeviceInfo& device) {
@@ -56,7 +56,8 @@ bool converts_in_double(const PoolPlan& plan, const DeviceInfo& device) {
 // How a plan's totals are held.
 struct Reduction {
   bool sums, spreads, sums_reals, emulates_double, uses_double, may_overflow;
-  int sum_bits;  // of integers
+  int sum_bits;        // of integers
+  int count_bits = 0;  // if not 0, so many of those count the present taps
 
   Reduction(const PoolPlan& plan, const DeviceInfo& device) {
     const DType dtype = plan.input.dtype;
@@ -74,6 +75,10 @@ struct Reduction {
     }
     may_overflow = is_float(dtype) && dtype != DType::f16;
     sum_bits = largest_sum(plan) < 0x1p31 ? 32 : largest_sum(plan) < 0x1p63 ? 64 : 128;
+    if (sums && !sums_reals && plan.nodata && sum_bits < 128) {
+      const int room = std::max(sum_bits - 1 - term_bits(plan), 0) / 2;
+      if (plan.window_taps() >> room == 0) count_bits = room;
+    }
   }
 
   const char* file() const {
@@ -219,11 +224,12 @@ TotalSizes total_sizes(const PoolPlan& plan, int64_t carried_taps, const DeviceI
     const int64_t sums = reduction.may_overflow && !reduction.emulates_double ? 2 + plan.squares : 1;
     sizes = {real * sums, real, !reduction.emulates_double};
   } else if (reduction.sums) {
-    const bool fits_short = size == 1 && !plan.squares && reduction.sum_bits == 32 && carried_taps <= 128;
+    const bool fits_short = size == 1 && !plan.squares && reduction.sum_bits == 32 && carried_taps <= 128 &&
+                            !reduction.count_bits;
     sizes = {reduction.sum_bits / 8, fits_short ? 2 : reduction.sum_bits / 8, reduction.sum_bits < 128};
   }
   // A position or a count is an Index, which may be 64 bits.
-  for (const bool has_index : {plan.with_indices(), counts_taps(plan)})
+  for (const bool has_index : {plan.with_indices(), counts_taps(plan) && !reduction.count_bits})
     if (has_index) sizes = {round_up(sizes.total, 8) + 8, round_up(sizes.carried, 8) + 8, false};
   return sizes;
 }
@@ -259,6 +265,8 @@ Source pool_source(const PoolPlan& plan, const std::vector<const char*>& files, 
   source.setting("ADDS", plan.adds);
   source.define("EMULATES_DOUBLE", reduction.emulates_double);
   source.define("COMPUTES", reduction.sums || reduction.spreads);
+  source.define("PACKS_COUNT", reduction.count_bits > 0);
+  if (reduction.count_bits) source.setting("COUNT_BITS", reduction.count_bits);
   source.define("HAS_NEUTRAL", !reduction.spreads);
   source.define("HAS_NODATA", plan.nodata.has_value());
   uint64_t neutral = 0;

@@ -167,7 +167,7 @@ class PassBuilder {
     source.define("MOST_RUN", is_known ? most_run : kMostRun);
     source.define("READS_TOTALS", from.taps > 0);
     source.define("WRITES_TOTALS", to.taps > 0);
-    source.define("CARRIES_SHORTS", carries_shorts());
+    source.define("CARRIES_SHORTS", sizes_.carried == 2);
     source.size("SOURCE_BITS", from.bound_bits());
     source.size("TARGET_BITS", to.bound_bits());
     source.size("JOINED_BITS", joined.bound_bits());
@@ -175,12 +175,6 @@ class PassBuilder {
     source.size("RUNS", slide.runs());
     source.size("TARGET_D", to.tensor.size[kDepth], to.tensor.size[kDepth] == 1);
     return source;
-  }
-
-  bool carries_shorts() const {
-    PoolPlan plain = plan_;
-    plain.nodata.reset();
-    return total_sizes(plain, carried_taps(), target_.device).carried == 2;
   }
 
   void define_slide(Source& source, char letter, const Slide& slide) const {
