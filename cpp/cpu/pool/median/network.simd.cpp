@@ -253,8 +253,11 @@ double network_nanoseconds(const PoolPlan& plan) {
   const int64_t slots = slots_for(int64_t(taps));
   const double rounds = std::min(8.0 * size, std::log2(taps) + 11);
   const double exchange = size == 8 && kVectorBytes < 64 ? 2 : 1;  // only AVX-512 has a 64-bit minimum
-  const double per_slot = slots <= kMostSorted ? (slots <= 32 ? 0.8 : 1.6) * exchange : 2 + 0.23 * rounds;
-  const double gathered = plan.input.inner < lanes && width.stride > 1 ? 0.075 * size * fresh : 0;
+  const double spilling = 1 + double(slots) / 1300;                // from the first cache
+  const double per_slot =
+      slots <= kMostSorted ? (slots <= 32 ? 0.8 : 1.6) * exchange : (2 + 0.23 * rounds) * spilling;
+  const double planes = plan.has_all_taps() ? 1 : 2;  // a second marks the absent taps
+  const double gathered = plan.input.inner < lanes && width.stride > 1 ? 0.075 * size * fresh * planes : 0;
   return (per_slot * double(slots) + 2) / double(std::min(lanes, plan.output.row_length())) + gathered;
 }
 

@@ -23,6 +23,16 @@ bool is_tiled(const PoolPlan& plan) {
 // Otherwise each pixel is a run of its own.
 bool has_runs(const PoolPlan& plan) { return plan.axes[kWidth].stride == 1 || is_tiled(plan); }
 
+// Whether the engine is quicker: where rows are too few or too short to pay for setting up each, and for
+// blocks of many taps, which it reduces axis by axis.
+bool gains_nothing(const PoolPlan& plan) {
+  const WindowAxis& width = plan.axes[kWidth];
+  if (plan.output.size[kDepth] * plan.output.size[kHeight] == 1)
+    return plan.input.inner >= 32 || plan.input.row_length() < (is_tiled(plan) ? 256 : 1024);
+  const bool has_ragged_end = width.interior().size() < width.outputs;
+  return is_tiled(plan) && plan.kernel_taps() > (has_ragged_end && width.outputs < 128 ? 4 : 16);
+}
+
 int64_t band_rows(const WindowAxis& height) {
   return height.dilation == 1 ? ceil_div(height.kernel, height.stride) : 1;
 }
@@ -271,7 +281,7 @@ pyacl::cpu::KernelPtr pyacl::cpu::PYACL_TARGET::small_spread(const PoolPlan& pla
            std::max(axis.before, axis.after) < axis.span();
   };
   if (!std::all_of(plan.axes.begin(), plan.axes.end(), is_small) || height.kernel > kMostBandRows ||
-      depth.kernel * width.kernel > kMostRowTaps || plan.input.inner > kLineLength)
+      depth.kernel * width.kernel > kMostRowTaps || plan.input.inner > kLineLength || gains_nothing(plan))
     return nullptr;
   // Under a dilation, the pixel at the edge is no tap of every window that passes it.
   if (width.dilation > 1 && width.fully_divided().size() < width.outputs) return nullptr;
