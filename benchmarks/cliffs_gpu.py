@@ -6,6 +6,7 @@ compares each result with the CPU's. Then one process times the calls on a quiet
 
 import argparse
 import dataclasses
+import itertools
 import json
 import math
 import multiprocessing
@@ -14,7 +15,7 @@ import time
 
 import cupy
 import numpy as np
-from cliffs import Draw
+from cliffs import Call, Draw
 
 import pyacl
 
@@ -33,6 +34,37 @@ class LargeDraw(Draw):
         if (low, high) == (1e6, 16e6):
             self.drawn_bytes = value
         return value
+
+
+def corner_calls():
+    """Kinds of call that a draw seldom has, or never."""
+    length, box = 60_000_001, ((-9_000_000.5, 70_000_000),)
+    signals = [
+        (2003, {"method": "area"}),
+        (2003, {"method": "lanczos", "antialias": True}),
+        (101, {"antialias": True}),
+        (100_003, {"antialias": True}),
+        (7_000_003, {"method": "lanczos", "antialias": True}),
+        (80_000_003, {"method": "lanczos"}),
+        (80_000_003, {"method": "spline"}),
+        (80_000_003, {"method": "cubic", "box": box, "border": "reflect"}),
+        (80_000_003, {"method": "nearest", "box": box, "border": "wrap"}),
+        *[
+            (size, {"method": method, "like": like})
+            for like in ("pillow", "torch", "opencv")
+            for size, method in ((80_000_003, "nearest"), (7_000_003, "area"), (2 * length, "area"))
+        ],
+    ]
+    sliding = {"stride": 1, "padding": "same", "nodata": 3, "layout": "NCHW"}
+    for dtype in ("uint8", "float32"):
+        for size, args in signals:
+            yield Call(
+                "scale", (1, 1, length), dtype, "dense", "noise", {"size": (size,), "layout": "NCW"} | args
+            )
+    for dtype, mode, side in itertools.product(("uint8", "uint16"), ("avg", "l2"), (11, 301, 957)):
+        yield Call(
+            "pool2d", (1, 1, 8001, 8003), dtype, "dense", "noise", {"mode": mode, "kernel": side} | sliding
+        )
 
 
 def make_input(call):
@@ -116,12 +148,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--calls", type=int, default=200)
+    parser.add_argument("--corners", action="store_true", help="long signals and windows, in place of a draw")
     parser.add_argument("--workers", type=int, default=12)
     parser.add_argument("--show", type=int, default=25, help="how many of the slowest to print")
     parser.add_argument("--json", help="a file for every call's figures")
     options = parser.parse_args()
     draw = LargeDraw(options.seed)
-    calls = [draw.call() for _ in range(options.calls)]
+    calls = list(corner_calls()) if options.corners else [draw.call() for _ in range(options.calls)]
     with multiprocessing.get_context("spawn").Pool(options.workers) as workers:
         firsts = workers.map(first_call, calls, 1)
     faults = [(fault, call) for (_, fault), call in zip(firsts, calls, strict=True) if fault]

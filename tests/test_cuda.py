@@ -200,6 +200,23 @@ def test_lanczos_of_a_very_long_signal():
 
 
 @cuda
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": 101, "method": "lanczos", "antialias": True},
+        {"size": 130_003, "method": "area", "like": "opencv"},
+        {"size": 3_000_001, "method": "nearest", "like": "pillow"},
+        {"size": 700_001, "method": "spline", "box": [(-9000.5, 1e6)], "border": "reflect"},
+    ],
+    ids=str,
+)
+def test_signals_of_bytes_get_the_cpus_bits(options):
+    x = np.random.default_rng(0).integers(0, 256, 900_001, np.uint8)
+    call = functools.partial(pyacl.scale, **options, axes=0)
+    assert_identical(fetched(call(sent(x, "torch"))), call(x))
+
+
+@cuda
 @pytest.mark.parametrize("library", ["torch", "cupy"])
 def test_a_call_is_ordered_on_the_current_stream_and_does_not_wait(library):
     torch, cupy = pytest.importorskip("torch"), pytest.importorskip("cupy")
