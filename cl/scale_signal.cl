@@ -69,7 +69,7 @@ typedef struct {
 // Most outputs lie in the last few.
 INLINE long signal_pick(long output, GLOBAL const int* tables, const Sizes* sizes) {
   GLOBAL const Stretch* stretch = (GLOBAL const Stretch*)(tables + STRETCHES) + LAST_STRETCH;
-  NO_UNROLL while (stretch->first_output > output)-- stretch;
+  while (stretch->first_output > output) --stretch;
   return (long)WHOLE_START + (long)(stretch->sum + (output - stretch->first_output) * stretch->step);
 }
 
