@@ -34,7 +34,9 @@ def distinct_values(rng, shape):
 
 def slope(case, x, direction):
     """The reference's derivative."""
-    step = 1e-4 if case.arguments.get("mode") in ("max", "min", "l2") else 1
+    step = {"max": 1e-4, "min": 1e-4, "l2": 1e-5}.get(
+        case.arguments.get("mode"), 1
+    )  # l2 bends sharply near 0
     ends = [
         getattr(reference, case.op)(x + s * direction, *case.inputs[1:], **case.arguments).values
         for s in (step, -step)
