@@ -120,3 +120,10 @@ def test_the_largest_sums_and_their_counts_stay_apart(backend, dtype, mode, bits
         x = np.repeat(np.array([extreme, 1], dtype), [2 * taps, taps + 1])
         y = pyacl.pool1d(x, taps, stride=1, mode=mode, nodata=1, device=backend.device)
         assert_identical(y, x[: len(y)])
+
+
+@pytest.mark.parametrize("length", [76_005, 85_006, 112_009])
+def test_an_area_of_very_many_taps_leaves_out_the_missing(backend, length):
+    """At these lengths, rounding takes the sum of the weights past 1."""
+    x = np.resize(np.float32([5, 5, 3]), length)
+    assert_identical(pyacl.scale(x, 1, method="area", nodata=3, device=backend.device), np.float32([5]))

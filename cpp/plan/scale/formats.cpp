@@ -336,7 +336,12 @@ void round_signal_weights(const ScalePlan& signal, const AxisTaps& rows, ScalePa
 }
 
 double gain_of(const AxisTaps& taps) {
-  return taps.ruled.rule ? taps.ruled.rule->gain : std::max(Extremes(taps).gain, 1.0);
+  if (taps.ruled.rule) return taps.ruled.rule->gain;
+  // Rounding alone takes a sum of many weights past 1.
+  const auto has_negative = [](const std::vector<double>& weights) {
+    return std::any_of(weights.begin(), weights.end(), [](double weight) { return weight < 0; });
+  };
+  return has_negative(taps.weights) || has_negative(taps.outside) ? std::max(Extremes(taps).gain, 1.0) : 1;
 }
 
 void add_picking_pass(ScalePlan& plan, int axis) {
