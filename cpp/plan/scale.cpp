@@ -375,8 +375,8 @@ Element ScalePlan::picked_border() const {
 
 bool ScalePlan::has_constant_border() const {
   return std::any_of(axes.begin(), axes.end(), [](const AxisTaps& taps) {
-    const bool leaves = taps.margins.before > 0 || taps.margins.after > 0;
-    return taps.ruled.rule ? taps.ruled.rule->border == Border::constant && leaves : !taps.outside.empty();
+    return taps.ruled.rule ? taps.ruled.rule->border == Border::constant && taps.leaves_input()
+                           : !taps.outside.empty();
   });
 }
 

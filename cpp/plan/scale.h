@@ -115,6 +115,7 @@ struct AxisTaps {
   // Where the outputs lie. Without a grid, as under a preset's area, each lies at the mean of its taps.
   std::optional<SampleGrid> grid;
 
+  bool leaves_input() const { return margins.before > 0 || margins.after > 0; }
   int64_t first_output_at(int64_t position) const;
   double outside_of(int64_t output) const { return outside.empty() ? 0 : outside[output]; }
 

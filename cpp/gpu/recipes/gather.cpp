@@ -114,8 +114,7 @@ void define_ruled_picks(const ScalePlan& plan, Source& source, Recipe& recipe) {
       source.size("STRETCHES", recipe.add_table(stretches));
       source.size("LAST_STRETCH", int64_t(stretches.size()) - 1);
     } else {
-      phase =
-          phases.first_position + taps.ruled.first_output * step - (first + taps.ruled.first_input) * period;
+      phase = phases.phase_of(taps.ruled.first_output);
     }
     if (first < 0 || last >= taps.size) border = taps.ruled.rule->border;
     is_near = first > -taps.size && last < 2 * taps.size - 1;

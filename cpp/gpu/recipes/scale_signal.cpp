@@ -8,17 +8,6 @@ namespace {
 // A table of more taps is too large to be kept between calls, or outweighs the data as it is read.
 constexpr int64_t kMostTabulatedTaps = 1 << 18, kMostPeriodTaps = 1 << 18;
 
-// The first of `count` outputs of which `holds`, which stays true from there on.
-template <class Holds>
-int64_t first_where(int64_t count, const Holds& holds) {
-  Range range{0, count};
-  while (range.size() > 0) {
-    const int64_t middle = range.begin + range.size() / 2;
-    holds(middle) ? range.end = middle : range.begin = middle + 1;
-  }
-  return range.begin;
-}
-
 // Rows of `width`, from rows of `old_width`.
 template <class T>
 void append_rows(std::vector<T>& table, int64_t width, const std::vector<T>& rows, int64_t old_width) {

@@ -172,12 +172,7 @@ int64_t Polyphase::start_of(int64_t output) const {
 }
 
 int64_t Polyphase::first_from(int64_t position, int64_t outputs) const {
-  Range range{0, outputs};
-  while (range.size() > 0) {
-    const int64_t middle = range.begin + range.size() / 2;
-    range = start_of(middle) < position ? Range{middle + 1, range.end} : Range{range.begin, middle};
-  }
-  return range.begin;
+  return first_where(outputs, [&](int64_t output) { return start_of(output) >= position; });
 }
 
 std::optional<WeightCurves> fit_curves(const Polyphase& rule, DType dtype) {

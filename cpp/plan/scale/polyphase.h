@@ -14,6 +14,17 @@ inline int64_t floor_of(double value) {
   return truncated - (value < double(truncated));
 }
 
+// The first of `count` outputs of which `holds`, which stays true from there on.
+template <class Holds>
+int64_t first_where(int64_t count, const Holds& holds) {
+  Range range{0, count};
+  while (range.size() > 0) {
+    const int64_t middle = range.begin + range.size() / 2;
+    holds(middle) ? range.end = middle : range.begin = middle + 1;
+  }
+  return range.begin;
+}
+
 // A rule's weights as polynomials of the phase, for kernels that work them out as they go.
 //
 // The phases are cut into cells, at every multiple of 2^shift and at every knot. So a phase lies in cell
@@ -77,6 +88,10 @@ struct Polyphase {
   Range weigh(double phase, std::vector<double>& weights) const;
 
   int64_t start_of(int64_t output) const;
+  // Not for a rule with `locate`.
+  int64_t phase_of(int64_t output) const {
+    return first_position + output * step - start_of(output) * period;
+  }
   // The first of so many outputs whose window starts at or past `position`.
   int64_t first_from(int64_t position, int64_t outputs) const;
   double elements_per_output() const { return double(step) / double(period); }

@@ -126,7 +126,7 @@ void tabulate_picks(const Locate& locate, Range outputs, int64_t first_input, Bo
 Locate stepping(const Polyphase& rule) {
   return [&rule](int64_t first, int64_t count, int64_t* starts, double*) {
     const int64_t period = rule.period, whole = rule.step / period, rest = rule.step % period;
-    int64_t start = rule.start_of(first), phase = rule.first_position + first * rule.step - start * period;
+    int64_t start = rule.start_of(first), phase = rule.phase_of(first);
     for (int64_t i = 0; i < count; ++i) {
       starts[i] = start;
       const bool turns = (phase += rest) >= period;
@@ -295,9 +295,7 @@ bool ScalePlan::is_polyphase() const {
   if (signal_axis() == kNoSignalAxis) return false;
   const AxisTaps& taps = axes[signal_axis()];
   if (!taps.ruled.rule->phases || taps.ruled.is_adjoint) return false;
-  if (arithmetic == Arithmetic::nearest &&
-      (requant.changes_values() || taps.margins.before > 0 || taps.margins.after > 0))
-    return false;
+  if (arithmetic == Arithmetic::nearest && (requant.changes_values() || taps.leaves_input())) return false;
   if (arithmetic == Arithmetic::fixed && passes.front().shift + fraction_bits > kMostCurveBits) return false;
   const int64_t channels = input.elements() / taps.size;
   return size_of(working_dtype) > 1 || input.inner > 1 || channels <= kFewChannels ||
