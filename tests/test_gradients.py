@@ -125,6 +125,8 @@ WINDOWS = [
     ((7, 6, 9, 45), {"kernel": 3, "stride": (1, 2, 3), "padding": 1, "layout": "DHWC"}),
     ((19, 23, 12), {"output_size": (4, 30), "layout": "HWC"}),
     ((40, 41, 3), {"kernel": 17, "stride": 5, "layout": "HWC"}),
+    ((2, 40, 37), {"kernel": 9, "stride": 1, "padding": 4, "layout": "CHW"}),
+    ((3, 900), {"kernel": 200, "stride": 2, "padding": 70, "layout": "CW"}),
     ((16, 16, 9), {"output_size": 1, "layout": "HWC"}),
     ((2, 70000), {"kernel": 5, "stride": 2, "layout": "CW"}),
     ((150, 300, 2), {"kernel": 2, "stride": 3, "layout": "WHC"}),

@@ -32,6 +32,7 @@ def random_call(rng, rank, sizes):
     """Calls whose results are exact, or have the same bits however the data lies."""
     border = pick(rng, ["exclude", "constant", "reflect", "wrap"])
     window = {"kernel": tuple(min(n, between(rng, 1, 4)) for n in sizes), "stride": between(rng, 1, 2)}
+    overlapping = {"kernel": 18 // rank, "stride": 1, "padding": "same"}
     size = tuple(max(1, round(n * rng.uniform(0.2, 1.4))) for n in sizes)
     pool = f"pool{rank}d"
     return pick(
@@ -39,6 +40,7 @@ def random_call(rng, rank, sizes):
         [
             (pool, "float32", {**window, "padding": "same", "return_indices": True}),
             (pool, "int16", {**window, "mode": "min", "return_indices": True}),
+            (pool, "uint8", {**overlapping, "return_indices": True}),
             (pool, "uint8", {"output_size": pick(rng, [1, 3]), "return_indices": True}),
             (pool, "uint8", {**window, "mode": "avg", "padding": "same", "border": border}),
             (pool, "int32", {"output_size": pick(rng, [1, 3]), "mode": "avg"}),

@@ -32,6 +32,7 @@ constexpr KernelRow kRows[] = {
     {"pool_planes", special, SIMD(pool_planes_as_channels)},
     {"pool_running_sums", special, SIMD(reducing<pool::running_sums_kernel>)},
     {"pool_separable", engine, SIMD(reducing<pool::separable_kernel>)},
+    {"pool_indices_sliding", special, SIMD(sliding_indices)},
     {"pool_indices_channels", special, SIMD(channel_indices)},
     {"pool_indices_rows", special, SIMD(row_indices)},
     {"pool_indices", engine, SIMD(long_indices)},

@@ -43,6 +43,7 @@ ByteLoops byte_loops();
 namespace PYACL_TARGET {
 
 KernelPtr pool_planes_as_channels(const PoolPlan& plan);
+KernelPtr sliding_indices(const PoolPlan& plan);
 KernelPtr channel_indices(const PoolPlan& plan);
 KernelPtr row_indices(const PoolPlan& plan);
 KernelPtr long_indices(const PoolPlan& plan);

@@ -30,6 +30,7 @@ bool AnyPlan::may_reorder_axes() const {
 int AnyPlan::staged_bytes() const {
   if (const auto* pool = std::get_if<PoolPlan>(&plan_)) {
     const int size = size_of(pool->input.dtype);
+    if (pool->slides_indices()) return size + int{sizeof(int32_t)};
     return pool->min_valid                                 ? std::max(size, size_of(DType::f32))
            : pool->is_ranked() || pool->averages_middles() ? size
                                                            : 0;

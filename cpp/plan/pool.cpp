@@ -213,6 +213,18 @@ bool PoolPlan::has_all_taps() const {
   return !nodata && std::all_of(axes.begin(), axes.end(), is_whole);
 }
 
+bool PoolPlan::slides_indices() const {
+  if (!with_indices()) return false;
+  double sum = 0, product = 1;  // of the windows on each axis that read an element
+  for (const WindowAxis& axis : axes) {
+    if (axis.is_adaptive()) return false;
+    const double readers = double(axis.most_reads()) * double(axis.outputs) / double(axis.size);
+    sum += readers, product *= readers;
+  }
+  // With a stride of 1, passes beat a search of each window from 25 taps, 8 x 8 and 6 x 6 x 6.
+  return sum >= 16 && product >= 25;
+}
+
 bool PoolPlan::averages_middles() const {
   return statistic == Statistic::median && !writes_middles() &&
          (!has_all_taps() || window_taps() % 2 == 0 || output.dtype != input.dtype ||

@@ -105,6 +105,9 @@ struct PoolPlan : WindowPlan {
   // Whether the CPU pools the elements' ranks in their place, of which a missing one has the lowest.
   bool is_ranked() const { return with_indices() && nodata; }
 
+  // Whether so many windows read each element that the CPU finds their indices axis by axis.
+  bool slides_indices() const;
+
   void store_index(std::byte* indices, int64_t place, int64_t index) const {
     if (index_dtype == DType::u8) return void(indices[place] = std::byte(index));
     reinterpret_cast<int64_t*>(indices)[place] = index;

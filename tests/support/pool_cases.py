@@ -136,6 +136,27 @@ def long_rows(rng, mode, dtype):
         yield from _case(rng, mode, dtype, shape, layout, geometry)
 
 
+def overlapping(rng, mode, dtype):
+    """Windows that read each element dozens of times, on some axes or all, also wider than the array."""
+    for kind in CHANNEL_KINDS * 6:
+        rank = pick(rng, [1, 2, 2, 3])
+        longest = {1: 300, 2: 30, 3: 12}[rank]
+        kernel = tuple(pick(rng, [1, *[between(rng, longest // 2, longest)] * 5]) for _ in range(rank))
+        dilation = tuple(pick(rng, [1, 1, 1, 2, 3]) for _ in range(rank))
+        reaches = [(k - 1) * d for k, d in zip(kernel, dilation, strict=True)]
+        geometry = {
+            "kernel": kernel,
+            "stride": tuple(pick(rng, [1, 1, 1, 2, 3]) for _ in range(rank)),
+            "dilation": dilation,
+            "padding": tuple((between(rng, n // 2, n), between(rng, 0, n)) for n in reaches),
+            "ceil_mode": bool(rng.integers(2)),
+        }
+        sizes = tuple(between(rng, longest // 2, longest + 6) for _ in range(rank))
+        channels = {"planes": 1, "pixels": between(rng, 2, 5)}.get(kind, between(rng, 6, 35))
+        shape, layout = (between(rng, 1, 2), *sizes, channels), f"N{'DHW'[-rank:]}C"
+        yield from _case(rng, mode, dtype, shape, layout, geometry)
+
+
 LARGE_POOLS = [
     ((2, 24, 112, 112), "NCHW", {"kernel": 3, "stride": 2, "padding": 1}),
     ((2, 57, 59, 72), "NHWC", {"kernel": 3, "stride": 2, "padding": 1}),
@@ -177,6 +198,14 @@ SMALL += [
     Group(long_rows, (mode, dtype), weight=3)
     for mode in ("max", "argmax", "avg", "l2")
     for dtype in ("float32", "float16", "uint8", "int16")
+]
+SMALL += [
+    Group(overlapping, (mode, dtype), weight=3)
+    for mode, dtypes in {
+        "argmax": ("float32", "float16", "uint8", "int64"),
+        "argmin": ("float64", "int16", "uint32"),
+    }.items()
+    for dtype in dtypes
 ]
 LARGE = [
     Group(large, (mode, dtype), weight=10)

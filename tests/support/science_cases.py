@@ -135,6 +135,11 @@ def missing(rng, family, dtype):
         yield with_nodata(rng, case)
 
 
+def missing_in_overlapping(rng, mode, dtype):
+    for case in _unquantized(pool_cases.overlapping(rng, mode, dtype)):
+        yield with_nodata(rng, case)
+
+
 def large_science(rng, family, dtype):
     """Enough work to be threaded, tiled and cut into blocks, and windows of very many taps."""
     if family in scale_cases.METHODS:
@@ -293,6 +298,9 @@ MISSING += [
     Group(missing, (method, dtype))
     for method in ("nearest", "cubic", "lanczos")
     for dtype in ("uint8", "int16", "int32", "float16", "float32", "float64")
+]
+MISSING += [
+    Group(missing_in_overlapping, pair, weight=3) for pair in (("argmax", "float32"), ("argmin", "uint8"))
 ]
 BOXES = [
     Group(boxes_past, (method, dtype))

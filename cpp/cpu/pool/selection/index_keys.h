@@ -67,6 +67,12 @@ struct IndexKeys {
     return ((a <= b) == 0) & (b == b);
   }
 
+  // The same where taps come in any order: of equals, the lower index wins.
+  template <class V, class I>
+  static PYACL_INLINE auto replaces(V key, I index, V best, I best_index) {
+    return beats(key, best) | ((beats(best, key) == 0) & (index < best_index));
+  }
+
   Vec<Index> flip;
 };
 

@@ -165,7 +165,7 @@ class IndicesKernel : public Kernel {
         const auto here =
             load_tap(folded.indices + shift.input, group.taps[tap], offsets, group.steps, load<Index>) +
             column_of(line, group, tap);
-        const auto wins = Keys::beats(key, best) | (~Keys::beats(best, key) & (here < index));
+        const auto wins = Keys::replaces(key, here, best, index);
         best = wins ? key : best;
         index = wins ? here : index;
       }

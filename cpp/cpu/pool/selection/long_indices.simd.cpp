@@ -35,11 +35,6 @@ class LongIndicesKernel : public Kernel {
   }
 
  private:
-  template <class V, class I>
-  static PYACL_INLINE auto replaces(V key, I index, V best, I best_index) {
-    return Keys::beats(key, best) | ((Keys::beats(best, key) == 0) & (index < best_index));
-  }
-
   void run_pixel(const Buffers& buffers, const RowCursor& at, int64_t x, int64_t first_channel) const {
     const auto& [depth, height, width] = plan_.axes;
     const PerAxis<int64_t>& steps = plan_.index_steps;
@@ -78,7 +73,7 @@ class LongIndicesKernel : public Kernel {
           row_best = wins ? key : row_best;
           row_index = wins ? here : row_index;
         }
-        const auto wins = replaces(row_best, row_index, best, index);
+        const auto wins = Keys::replaces(row_best, row_index, best, index);
         best = wins ? row_best : best;
         index = wins ? row_index : index;
       }
@@ -86,7 +81,7 @@ class LongIndicesKernel : public Kernel {
 
     for (int64_t lane = channels; lane < std::min(pixels * channels, length); ++lane) {
       const int64_t channel = lane % inner;
-      if (replaces<Key, Index>(best[lane], index[lane], best[channel], index[channel])) {
+      if (Keys::template replaces<Key, Index>(best[lane], index[lane], best[channel], index[channel])) {
         best[channel] = best[lane];
         index[channel] = index[lane];
       }
