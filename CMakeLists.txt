@@ -3,8 +3,10 @@ project(pyacl LANGUAGES CXX)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64)$")
   set(default_targets avx2 avx512)
+  set(intrinsics <immintrin.h>)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   set(default_targets neon neon82)
+  set(intrinsics <arm_neon.h>)
 endif()
 set(PYACL_TARGETS "${default_targets}" CACHE STRING "Instruction sets to build beside the scalar kernels")
 option(PYACL_WERROR "Treat compiler warnings as errors" OFF)
@@ -30,21 +32,18 @@ include_directories(cpp)
 set(flags_neon82 -march=armv8.2-a+dotprod+fp16 -DPYACL_TARGET_NEON)
 set(flags_avx2 -mavx2 -mfma -mf16c -mbmi2 -DPYACL_TARGET_X86)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-if(NOT CMAKE_CXX_COMPILER_LAUNCHER)  # a precompiled header loses the pragmas of simd/x86.h
-  list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-endif()
+# GCC 12 warns about the "undefined" operands inside its own intrinsics.
+list(APPEND flags_avx512 $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 file(GLOB_RECURSE baseline_sources CONFIGURE_DEPENDS cpp/core/*.cpp cpp/plan/*.cpp cpp/cpu/*.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS cpp/cpu/*.simd.cpp)
 file(GLOB_RECURSE sources_neon82 CONFIGURE_DEPENDS cpp/cpu/*.neon82.cpp)
 list(REMOVE_ITEM baseline_sources ${kernel_sources} ${sources_neon82} ${PROJECT_SOURCE_DIR}/cpp/cpu/kernel_table.cpp)
 
-# System headers take most of a small file's time. A compiler cache does better without this.
+# System headers take most of a small file's time.
 function(precompile_system_headers target)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <memory> <optional>
-                              <stdexcept> <string> <vector> ${ARGN})
-  endif()
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <cmath> <functional> <memory> <optional>
+                            <stdexcept> <string> <vector> ${ARGN})
 endfunction()
 
 add_library(baseline OBJECT ${baseline_sources})
@@ -60,7 +59,7 @@ foreach(target IN ITEMS neon neon82 avx2 avx512)
     add_library(kernels_${target} OBJECT cpp/cpu/kernel_table.cpp ${kernel_sources} ${sources_${target}})
     target_compile_options(kernels_${target} PRIVATE ${flags_${target}})
     target_compile_definitions(kernels_${target} PRIVATE PYACL_TARGET=${target} PYACL_TARGET_${upper})
-    precompile_system_headers(kernels_${target} ${PROJECT_SOURCE_DIR}/cpp/cpu/simd/simd.h)
+    precompile_system_headers(kernels_${target} ${intrinsics})
     set_property(SOURCE cpp/cpu/runtime/isa.cpp cpp/cpu/select.cpp
                  APPEND PROPERTY COMPILE_DEFINITIONS PYACL_HAS_${upper})
     list(APPEND cpu_objects $<TARGET_OBJECTS:kernels_${target}>)

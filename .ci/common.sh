@@ -35,16 +35,22 @@ environment() {
     python3 -c 'import ensurepip' 2>/dev/null || need python3-venv python3-dev
     python3 -m venv "$1"
   fi
-  (($# == 1)) || retry "$1/bin/pip" install -q "${@:2}"
+  (($# == 1)) || retry "$1/bin/pip" install -q --no-compile "${@:2}"
+}
+
+# Sets up build/$1 with the other arguments as CMake options.
+configure() {
+  local build=$root/build/$1
+  cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DPYACL_WERROR=ON \
+    -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$build/site/pyacl" \
+    -DPython_EXECUTABLE="$(command -v python3)" -Dpybind11_DIR="$(python3 -m pybind11 --cmakedir)" \
+    "${@:2}" >/dev/null
 }
 
 # Builds the package into build/$1/site with the other arguments as CMake options, incrementally.
 build_site() {
   local build=$root/build/$1
-  cmake -S . -B "$build" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DPYACL_WERROR=ON \
-    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_LIBRARY_OUTPUT_DIRECTORY="$build/site/pyacl" \
-    -DPython_EXECUTABLE="$(command -v python3)" -Dpybind11_DIR="$(python3 -m pybind11 --cmakedir)" \
-    "${@:2}" >/dev/null
+  configure "$@"
   ninja --quiet -j "$jobs" -C "$build"
   find "$build/site/pyacl" -name '*.py' -delete
   tar -C python --exclude='*.so' --exclude=__pycache__ -c pyacl | tar -C "$build/site" -x

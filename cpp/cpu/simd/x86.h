@@ -1,14 +1,7 @@
 // What AVX2 and AVX-512 share. simd.h says what each function means.
 #pragma once
 
-// GCC 12 warns about the "undefined" operands inside its own intrinsics.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#ifndef __clang__
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
-#endif
 #include <immintrin.h>
-#pragma GCC diagnostic pop
 
 #include "cpu/simd/vector.h"
 
