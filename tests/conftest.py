@@ -31,7 +31,11 @@ CPU_CASES, OPENCL_CASES, ONE_OPENCL_TEST_IN = 4, 2, 32
 
 def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
-    group.addoption("--backend", help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl")
+    group.addoption(
+        "--backend",
+        help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl, vector is cpu but scalar",
+    )
+    group.addoption("--one-group-in", type=int, default=1, help="samples the groups of random cases")
     group.addoption(
         "--cases",
         type=int,
@@ -45,11 +49,12 @@ def pytest_addoption(parser):
 
 def _selected_backends(config):
     available = [*instruction_sets(), "opencl"]
+    aliases = {"cpu": instruction_sets(), "vector": [name for name in instruction_sets() if name != "scalar"]}
     names = []
     for name in (config.getoption("--backend") or "cpu,opencl").split(","):
-        if name != "cpu" and name not in available:
+        if name not in aliases and name not in available:
             raise pytest.UsageError(f"--backend {name}: this machine has {', '.join(available)}")
-        names += instruction_sets() if name == "cpu" else [name]
+        names += aliases.get(name, [name])
     return names
 
 
@@ -69,12 +74,16 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(config, items):
     selected = _selected_backends(config)
 
+    def is_sampled(item, one_in):
+        return (zlib.crc32(item.nodeid.encode()) + config.getoption("--case-seed")) % one_in == 0
+
     def is_wanted(item):
+        if "group" in item.fixturenames and not is_sampled(item, config.getoption("--one-group-in")):
+            return False
         if item.get_closest_marker("opencl"):
-            is_sampled = (
-                zlib.crc32(item.nodeid.encode()) + config.getoption("--case-seed")
-            ) % ONE_OPENCL_TEST_IN == 0
-            return "opencl" in selected if config.getoption("--backend") else is_sampled
+            if config.getoption("--backend"):
+                return "opencl" in selected
+            return is_sampled(item, ONE_OPENCL_TEST_IN)
         name = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
         return name in selected if name else selected != ["opencl"]
 
