@@ -5,6 +5,7 @@ root=$PWD
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/pyacl-ci
 jobs=${JOBS:-$(nproc)}
 mkdir -p "$cache"
+unset PYTHONDONTWRITEBYTECODE # each process would compile torch and the tests again
 
 retry() {
   "$@" || { sleep 5 && "$@"; } || { sleep 30 && "$@"; }

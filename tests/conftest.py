@@ -33,7 +33,7 @@ def pytest_addoption(parser):
     group = parser.getgroup("pyacl")
     group.addoption(
         "--backend",
-        help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl, vector is cpu but scalar",
+        help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl, vector omits scalar",
     )
     group.addoption("--one-group-in", type=int, default=1, help="samples the groups of random cases")
     group.addoption(
