@@ -1,5 +1,6 @@
 """No kernel touches a byte outside the rows of its arrays. A failure here is a crash: rerun with `-s`."""
 
+import itertools
 import math
 import subprocess
 import sys
@@ -91,6 +92,12 @@ def kernels_for(case, monkeypatch):
     return isa, set(rows.split("+"))
 
 
+def interleaved(groups):
+    """One group of each kind after another, so that a search meets the rare kernels early."""
+    kinds = [list(kind) for _, kind in itertools.groupby(groups, lambda group: group.generate)]
+    return [group for turn in itertools.zip_longest(*kinds) for group in turn if group]
+
+
 @pytest.mark.cpu
 def test_every_kernel_runs_whatever_the_sample(request, backend, monkeypatch):
     # test_preprocess.py, test_alpha.py, test_clip.py and test_gradients.py reach their own kernels.
@@ -102,7 +109,8 @@ def test_every_kernel_runs_whatever_the_sample(request, backend, monkeypatch):
         "scale_signal_adjoint",
     )
     unreached = {name for name in _core.kernel_roles() if not name.startswith(guarded_elsewhere)}
-    for case in (case for group in GROUPS for case in group.cases(request.config.getoption("--case-seed"))):
+    seed = request.config.getoption("--case-seed")
+    for case in (case for group in interleaved(GROUPS) for case in group.cases(seed)):
         _core.clear_cache()
         isa, rows = kernels_for(case, monkeypatch)
         if isa in backend.kernel_prefixes and rows & unreached:

@@ -113,12 +113,13 @@ def test_area_reads_nothing_past_its_box(backend, start, outputs):
         ("uint16", "l2", 15),
     ],
 )
-def test_the_largest_sums_and_their_counts_stay_apart(backend, dtype, mode, bits):
+@pytest.mark.parametrize("device", ["cpu", pytest.param("opencl", marks=pytest.mark.opencl)])
+def test_the_largest_sums_and_their_counts_stay_apart(device, dtype, mode, bits):
     """A device keeps a count of so many bits in the word of its sum."""
     extreme = np.iinfo(dtype).min or np.iinfo(dtype).max
     for taps in (2**bits - 1, 2**bits):
         x = np.repeat(np.array([extreme, 1], dtype), [2 * taps, taps + 1])
-        y = pyacl.pool1d(x, taps, stride=1, mode=mode, nodata=1, device=backend.device)
+        y = pyacl.pool1d(x, taps, stride=1, mode=mode, nodata=1, device=device)
         assert_identical(y, x[: len(y)])
 
 
