@@ -11,15 +11,16 @@
 #include "core/half.h"
 #include "cpu/common/lines.h"
 
-#define PYACL_INLINE inline __attribute__((always_inline))
-#define PYACL_NOINLINE __attribute__((noinline))
-// For lambdas: `[&](int i) PYACL_INLINED { ... }`.
+// PYACL_INLINED is for lambdas: `[&](int i) PYACL_INLINED { ... }`. Sanitizers build far sooner without.
+#ifdef PYACL_SANITIZED
+#define PYACL_INLINED
+#else
 #define PYACL_INLINED __attribute__((always_inline))
-// Before a loop of a few fixed steps, so that its arrays stay in registers. Sanitizers build far sooner
-// without.
-#ifndef PYACL_UNROLL
-#define PYACL_UNROLL _Pragma("GCC unroll 16")
 #endif
+#define PYACL_INLINE inline PYACL_INLINED
+#define PYACL_NOINLINE __attribute__((noinline))
+// Before a loop of a few fixed steps, so that its arrays stay in registers.
+#define PYACL_UNROLL _Pragma("GCC unroll 16")
 // Before a loop that the compiler should vectorise without checking whether its arrays overlap.
 #ifdef __clang__
 #define PYACL_INDEPENDENT
