@@ -35,7 +35,7 @@ def pytest_addoption(parser):
         "--backend",
         help="any of scalar,neon,avx2,avx512,unforced,opencl; cpu is all but opencl, vector omits scalar",
     )
-    group.addoption("--one-group-in", type=int, default=1, help="samples the groups of random cases")
+    group.addoption("--one-in", type=int, default=1, help="samples the tests that have parameters")
     group.addoption(
         "--cases",
         type=int,
@@ -78,13 +78,14 @@ def pytest_collection_modifyitems(config, items):
         return (zlib.crc32(item.nodeid.encode()) + config.getoption("--case-seed")) % one_in == 0
 
     def is_wanted(item):
-        if "group" in item.fixturenames and not is_sampled(item, config.getoption("--one-group-in")):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if parameters.keys() - {"backend"} and not is_sampled(item, config.getoption("--one-in")):
             return False
         if item.get_closest_marker("opencl"):
             if config.getoption("--backend"):
                 return "opencl" in selected
             return is_sampled(item, ONE_OPENCL_TEST_IN)
-        name = item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+        name = parameters.get("backend")
         return name in selected if name else selected != ["opencl"]
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
