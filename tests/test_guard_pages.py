@@ -110,7 +110,8 @@ def test_every_kernel_runs_whatever_the_sample(request, backend, monkeypatch):
     )
     unreached = {name for name in _core.kernel_roles() if not name.startswith(guarded_elsewhere)}
     seed = request.config.getoption("--case-seed")
-    for case in (case for group in interleaved(GROUPS) for case in group.cases(seed)):
+    groups = [group for group in GROUPS if group not in scale_cases.PRESETS]  # the reference has no presets
+    for case in (case for group in interleaved(groups) for case in group.cases(seed)):
         _core.clear_cache()
         isa, rows = kernels_for(case, monkeypatch)
         if isa in backend.kernel_prefixes and rows & unreached:
